@@ -1,0 +1,62 @@
+find_package(SheafBlas REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(hwy 1.0 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(SHEAF_CUDA)
+  file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.cu)
+  list(FILTER sources EXCLUDE REGEX "/no_cuda\\.cpp$")
+endif()
+add_library(sheaf ${sources} ${cuda_sources})
+add_library(Sheaf::sheaf ALIAS sheaf)
+set_target_properties(sheaf PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  VERSION ${PROJECT_VERSION}
+  INSTALL_RPATH_USE_LINK_PATH ON)
+
+# This folder is <sheaf/...> in the build tree, as it is once installed.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/sheaf SYMBOLIC)
+target_include_directories(sheaf PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(sheaf INTERFACE cxx_std_20)
+
+# Highway builds each kernel for AVX-512, AVX2, SSE4, NEON and plain C++, where they apply. Vectors
+# of unknown size (SVE, RVV) cannot be members of a reducer's state.
+set(SHEAF_HWY_TARGETS
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)"
+  CACHE INTERNAL "")
+target_compile_definitions(sheaf PRIVATE
+  SHEAF_CUDA_BUILT=$<BOOL:${SHEAF_CUDA}>
+  SHEAF_VERSION="${PROJECT_VERSION}"
+  $<$<COMPILE_LANGUAGE:CXX>:${SHEAF_HWY_TARGETS}>)
+target_compile_options(sheaf PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=fast;-fno-math-errno;-fno-semantic-interposition>"
+  # Without this, GCC keeps a state of several vectors in memory.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=sra-max-scalarization-size-Ospeed=1024;-Wno-psabi>")
+target_link_libraries(sheaf PRIVATE Sheaf::blas OpenMP::OpenMP_CXX hwy::hwy)
+if(SHEAF_CUDA)
+  find_package(CUDAToolkit 12.0 REQUIRED)
+  target_link_libraries(sheaf PRIVATE CUDA::cudart_static CUDA::cublas)
+endif()
+
+file(STRINGS sheaf.h includes REGEX "^#include")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS sheaf.h)
+list(TRANSFORM includes REPLACE "^#include \"sheaf/(.*)\"$" "\\1")
+foreach(header sheaf.h ${includes})
+  get_filename_component(folder ${header} DIRECTORY)
+  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sheaf/${folder})
+endforeach()
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Sheaf)
+configure_file(${PROJECT_SOURCE_DIR}/cmake/SheafConfig.cmake.in SheafConfig.cmake @ONLY)
+write_basic_package_version_file(SheafConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS sheaf EXPORT SheafTargets)
+install(EXPORT SheafTargets NAMESPACE Sheaf:: DESTINATION ${package_folder})
+install(FILES
+  ${CMAKE_CURRENT_BINARY_DIR}/SheafConfig.cmake
+  ${CMAKE_CURRENT_BINARY_DIR}/SheafConfigVersion.cmake
+  ${PROJECT_SOURCE_DIR}/cmake/FindSheafBlas.cmake
+  DESTINATION ${package_folder})

@@ -1,0 +1,114 @@
+#include "sheaf/autograd/grad_check.h"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "sheaf/autograd/gradients.h"
+#include "sheaf/core/random/random.h"
+#include "sheaf/core/shape/convert.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+namespace {
+
+constexpr const char* kName = "GradCheck";
+
+void CheckPrecise(const XTensor& x, const char* role) {
+  if (x.dtype() != DataType::Float64) {
+    Fail(kName, "finite differences need Float64, but ", role, " is ", x.dtype());
+  }
+}
+
+/// The change from `below` to `above`, weighted by the seed. Elements that stay as they are do not
+/// count, even if they are not finite, like the result for an empty bag.
+double Rise(const std::vector<double>& above, const std::vector<double>& below,
+            const std::vector<double>& seed) {
+  double rise = 0;
+  for (size_t i = 0; i < seed.size(); ++i) {
+    const bool same = above[i] == below[i] || (std::isnan(above[i]) && std::isnan(below[i]));
+    if (!same) rise += seed[i] * (above[i] - below[i]);
+  }
+  return rise;
+}
+
+/// The elements to check. Half of a sample is drawn from those with a gradient, which can be rare.
+std::vector<int64_t> Sample(const std::vector<double>& grad, int64_t samples,
+                            Generator& generator) {
+  std::vector<int64_t> chosen;
+  const bool all = std::ssize(grad) <= samples;
+  for (int64_t i = 0; i < std::ssize(grad); ++i) {
+    if (all || grad[i] != 0) chosen.push_back(i);
+  }
+  if (all) return chosen;
+  std::shuffle(chosen.begin(), chosen.end(), generator);
+  chosen.resize(std::min(std::ssize(chosen), samples / 2));
+  while (std::ssize(chosen) < samples)
+    chosen.push_back(static_cast<int64_t>(generator() % grad.size()));
+  return chosen;
+}
+
+}  // namespace
+
+GradCheckResult GradCheck(const std::function<XTensor(const std::vector<XTensor>&)>& function,
+                          const std::vector<XTensor>& inputs, const GradCheckOptions& options) {
+  if (!(options.step > 0 && options.tolerance >= 0 && options.samples > 0)) {
+    Fail(kName, "step ", options.step, ", tolerance ", options.tolerance, " and samples ",
+         options.samples, " must be positive");
+  }
+  std::vector<XTensor> copies;
+  for (const XTensor& input : inputs) {
+    CheckDefined(kName, input);
+    if (input.requires_grad()) CheckPrecise(input, "an input");
+    copies.push_back(Detach(input).set_requires_grad(input.requires_grad()));
+  }
+  if (std::none_of(copies.begin(), copies.end(), std::mem_fn(&XTensor::requires_grad))) {
+    Fail(kName, "none of the ", inputs.size(), " inputs requires a gradient");
+  }
+  const XTensor result = function(copies);
+  CheckPrecise(result, "the result");
+  Generator generator(0);
+  const XTensor seed = Normal(result.shape(), generator, result.device(), result.dtype());
+  const std::vector<double> seed_values = seed.ToVector<double>();
+  std::vector<std::pair<XTensor, XTensor>> leaves;
+  if (result.requires_grad()) leaves = LeafGradients(result, XNet(result), seed, true);
+
+  const NoGrad no_grad;
+  for (size_t k = 0; k < copies.size(); ++k) {
+    const XTensor input = copies[k];
+    if (!input.requires_grad()) continue;
+    std::vector<double> grad(input.size());
+    for (const auto& [leaf, found] : leaves) {
+      if (&TensorState::Of(leaf) == &TensorState::Of(input)) grad = found.ToVector<double>();
+    }
+    std::vector<double> values = input.ToVector<double>();
+    for (const int64_t i : Sample(grad, options.samples, generator)) {
+      const double middle = values[i];
+      const double step = options.step * std::max(1.0, std::abs(middle));
+      const auto result_at = [&](double value) {
+        values[i] = value;
+        copies[k] = FromVector(values, input.shape(), input.device());
+        values[i] = middle;
+        return function(copies).ToVector<double>();
+      };
+      const double slope =
+          Rise(result_at(middle + step), result_at(middle - step), seed_values) / (2 * step);
+      if (std::abs(slope - grad[i]) <= options.tolerance * std::max(1.0, std::abs(grad[i])) &&
+          std::isfinite(grad[i])) {
+        continue;
+      }
+      std::ostringstream message;
+      message << "input " << k << ", element " << i << ": Backward gives " << grad[i]
+              << ", finite differences give " << slope;
+      return {message.str()};
+    }
+    copies[k] = input;
+  }
+  return {};
+}
+
+}  // namespace sheaf

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "sheaf/tensor/xlink.h"
+#include "sheaf/tensor/xtensor.h"
+
+namespace sheaf {
+
+/// The options of a backward pass, given by name.
+struct BackwardOptions {
+  /// Keeps the links and what they saved, so that another pass can go through them.
+  bool keep_graph = false;
+};
+
+/// The graph behind a tensor: its links, in the order in which the backward pass visits them.
+class XNet {
+ public:
+  /// Collects the links behind `root`, which must require a gradient.
+  explicit XNet(const XTensor& root);
+
+  /// The links; each comes before those that made its inputs.
+  const std::vector<std::shared_ptr<XLink>>& links() const { return links_; }
+
+  /// Adds to each leaf's gradient, where `seed` is the root's. If it throws, no leaf has changed.
+  void Backward(const XTensor& seed, const BackwardOptions& options = {}) const;
+
+ private:
+  XTensor root_;
+  std::vector<std::shared_ptr<XLink>> links_;
+};
+
+/// Adds the gradient of `root`, which has one element, to each leaf behind it.
+void Backward(const XTensor& root, const BackwardOptions& options = {});
+
+/// The same for a root of any shape, whose own gradient is `seed`.
+void Backward(const XTensor& root, const XTensor& seed, const BackwardOptions& options = {});
+
+}  // namespace sheaf

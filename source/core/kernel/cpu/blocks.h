@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+
+#include "sheaf/core/kernel/arithmetic.h"
+#include "sheaf/core/kernel/layout.h"
+
+namespace sheaf::detail {
+
+/// A rectangle of adjacent rows that lies within one bag and one head.
+struct Block {
+  int64_t bag, row, rows, head, column, columns;
+};
+
+/// The CPU's traversal for whatever writes every element: calls `body(block)` on blocks that cover
+/// the layout, whose heads are `width` columns wide.
+template <class Body>
+void ForEachBlock(const Layout& layout, int64_t width, const Body& body) {
+  constexpr int64_t kTask = 1 << 14;
+  if (layout.rows == 0 || layout.inner == 0) return;
+  const int64_t task_rows = std::max<int64_t>(1, kTask / layout.inner);
+  const int64_t column_tasks = CeilDiv(layout.inner, kTask);
+  const int64_t tasks = CeilDiv(layout.rows, task_rows) * column_tasks;
+  ParallelFor(tasks, layout.rows * layout.inner, [&](int64_t task) {
+    const int64_t first_column = task % column_tasks * kTask;
+    const int64_t column_end = std::min(first_column + kTask, layout.inner);
+    const int64_t first_head = first_column / width;
+    int64_t member = task / column_tasks * task_rows;
+    const int64_t end = std::min(member + task_rows, layout.rows);
+    const int64_t* offsets = layout.offsets;
+    int64_t bag = offsets ? std::upper_bound(offsets, offsets + layout.bags, member) - offsets - 1
+                          : member / layout.longest;
+    while (member < end) {
+      while (layout.Begin(bag + 1) <= member) ++bag;
+      const int64_t rows = layout.members ? 1 : std::min(end, layout.Begin(bag + 1)) - member;
+      for (int64_t head = first_head, column = first_column; column < column_end; ++head) {
+        const int64_t stop = std::min((head + 1) * width, column_end);
+        body(Block{bag, layout.RowOf(member), rows, head, column, stop - column});
+        column = stop;
+      }
+      member += rows;
+    }
+  });
+}
+
+}  // namespace sheaf::detail

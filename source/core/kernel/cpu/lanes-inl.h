@@ -1,0 +1,230 @@
+// The CPU's lanes: a Highway vector that reads like a number. Formulas and reducers are written
+// against this vocabulary, which cuda/lanes.cuh provides for plain numbers. Highway includes this
+// file once for each target, hence the toggled guard.
+#if defined(SHEAF_LANES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SHEAF_LANES_INL
+#undef SHEAF_LANES_INL
+#else
+#define SHEAF_LANES_INL
+#endif
+
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#define SHEAF_LANES HWY_INLINE
+
+HWY_BEFORE_NAMESPACE();
+namespace sheaf::detail::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// The outcome of a comparison, in each lane.
+template <class T>
+struct Mask {
+  SHEAF_LANES Mask operator&&(Mask b) const { return {hn::And(raw, b.raw)}; }
+  SHEAF_LANES Mask operator||(Mask b) const { return {hn::Or(raw, b.raw)}; }
+  SHEAF_LANES Mask operator!() const { return {hn::Not(raw)}; }
+
+  hn::Mask<hn::ScalableTag<T>> raw;
+};
+
+template <class T>
+struct Pack {
+  using Lane = T;
+  using Tag = hn::ScalableTag<T>;
+  static constexpr int64_t kLanes = hn::MaxLanes(Tag());
+
+  Pack() = default;
+  SHEAF_LANES Pack(hn::Vec<Tag> vector) : raw(vector) {}
+  template <class U, std::enable_if_t<std::is_arithmetic_v<U>, int> = 0>
+  SHEAF_LANES Pack(U number) : raw(hn::Set(Tag(), static_cast<T>(number))) {}
+
+  /// Reads `count` elements, converting them; the other lanes are 0 and their memory is not
+  /// touched.
+  template <class Stored>
+  static SHEAF_LANES Pack Load(const Stored* from, int64_t count = kLanes) {
+    const hn::Rebind<Stored, Tag> tag;
+    const auto stored = count >= kLanes ? hn::LoadU(tag, from) : LoadSome(tag, from, count);
+    if constexpr (std::is_same_v<Stored, T>) {
+      return stored;
+    } else {
+      return hn::PromoteTo(Tag(), stored);
+    }
+  }
+
+  SHEAF_LANES void Store(T* to, int64_t count = kLanes) const {
+    if (count >= kLanes) return hn::StoreU(raw, Tag(), to);
+#if HWY_TARGET <= HWY_AVX3
+    hn::BlendedStore(raw, First(count).raw, Tag(), to);
+#else
+    T lanes[kLanes];
+    hn::StoreU(raw, Tag(), lanes);
+    for (int64_t i = 0; i < kLanes; ++i) {
+      if (i < count) to[i] = lanes[i];
+    }
+#endif
+  }
+
+  static SHEAF_LANES Mask<T> First(int64_t count) { return {hn::FirstN(Tag(), count)}; }
+  static SHEAF_LANES Pack Iota() { return hn::Iota(Tag(), 0); }
+
+  SHEAF_LANES Pack operator+(Pack b) const { return hn::Add(raw, b.raw); }
+  SHEAF_LANES Pack operator-(Pack b) const { return hn::Sub(raw, b.raw); }
+  SHEAF_LANES Pack operator/(Pack b) const { return hn::Div(raw, b.raw); }
+  SHEAF_LANES Pack operator-() const { return hn::Neg(raw); }
+  SHEAF_LANES Pack operator*(Pack b) const {
+    if constexpr (std::is_integral_v<T>) {
+      // Highway 1.0 has no 64-bit product, and signed overflow must wrap.
+      T left[kLanes];
+      T right[kLanes];
+      Store(left);
+      b.Store(right);
+      for (int64_t i = 0; i < kLanes; ++i) __builtin_mul_overflow(left[i], right[i], &left[i]);
+      return Load(left);
+    } else {
+      return hn::Mul(raw, b.raw);
+    }
+  }
+
+  SHEAF_LANES Mask<T> operator==(Pack b) const { return {hn::Eq(raw, b.raw)}; }
+  SHEAF_LANES Mask<T> operator<(Pack b) const { return {hn::Lt(raw, b.raw)}; }
+  SHEAF_LANES Mask<T> operator>(Pack b) const { return b < *this; }
+  SHEAF_LANES Mask<T> operator<=(Pack b) const {
+    if constexpr (std::is_integral_v<T>) {
+      return !(b < *this);
+    } else {
+      return {hn::Le(raw, b.raw)};
+    }
+  }
+
+  hn::Vec<Tag> raw;
+
+ private:
+  template <class D>
+  static SHEAF_LANES hn::Vec<D> LoadSome(D tag, const hn::TFromD<D>* from, int64_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+    hn::TFromD<D> lanes[kLanes];
+    for (int64_t i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : 0;
+    return hn::LoadU(tag, lanes);
+#else
+    return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+#endif
+  }
+};
+
+template <class V>
+using LaneOf = typename V::Lane;
+
+template <class V>
+concept Real = std::is_floating_point_v<LaneOf<V>>;
+
+/// A parameter that also takes a plain number.
+template <class T>
+using Like = std::type_identity_t<Pack<T>>;
+
+template <class T>
+SHEAF_LANES Pack<T> Select(Mask<T> condition, Like<T> yes, Like<T> no) {
+  return hn::IfThenElse(condition.raw, yes.raw, no.raw);
+}
+
+template <class T>
+SHEAF_LANES bool All(Mask<T> condition) {
+  return hn::AllTrue(hn::ScalableTag<T>(), condition.raw);
+}
+
+template <Real V>
+SHEAF_LANES V Infinity() {
+  return std::numeric_limits<LaneOf<V>>::infinity();
+}
+
+/// Minus infinity, or the smallest integer.
+template <class V>
+SHEAF_LANES V Lowest() {
+  using Limits = std::numeric_limits<LaneOf<V>>;
+  return Limits::has_infinity ? -Limits::infinity() : Limits::min();
+}
+
+template <class V>
+SHEAF_LANES V FlipBits(V x, V bits) {
+  return hn::Xor(x.raw, bits.raw);
+}
+
+template <class V>
+SHEAF_LANES auto IsNumber(V x) {
+  return x == x;  // NOLINT(misc-redundant-expression): false for NaN.
+}
+
+/// The larger one, or NaN if either is.
+template <class V>
+SHEAF_LANES V Larger(V a, V b) {
+  return Select(b <= a || !IsNumber(a), a, b);
+}
+
+template <Real V>
+SHEAF_LANES V Abs(V x) {
+  return hn::Abs(x.raw);
+}
+
+template <Real V>
+SHEAF_LANES V Sqrt(V x) {
+  return hn::Sqrt(x.raw);
+}
+
+/// 1 / n for a count; the GPU's may be off in the last place.
+template <Real V>
+SHEAF_LANES V Reciprocal(V n) {
+  return V(1) / n;
+}
+
+// Highway's functions hold only for finite arguments in range, so the rest is put right here.
+
+template <Real V>
+SHEAF_LANES V Exp(V x) {
+  const V overflows = sizeof(LaneOf<V>) == 4 ? 89 : 710;
+  const V y = hn::Exp(typename V::Tag(), Select(x < overflows, x, overflows).raw);
+  return Select(IsNumber(x), y, x);
+}
+
+/// exp(-x) for an x that is not negative, as a term beside 1: the GPU's has a small absolute error.
+template <Real V>
+SHEAF_LANES V Decay(V x) {
+  return Select(IsNumber(x), hn::Exp(typename V::Tag(), (-x).raw), x);
+}
+
+/// Corrects `y`, the logarithm of `x`, where `x` is not positive and finite.
+template <Real V>
+SHEAF_LANES V MendLog(V x, V y) {
+  const V nan = std::numeric_limits<LaneOf<V>>::quiet_NaN();
+  return Select(x > 0, Select(x < Infinity<V>(), y, x), Select(x == 0, -Infinity<V>(), nan));
+}
+
+template <Real V>
+SHEAF_LANES V Log(V x) {
+  return MendLog<V>(x, hn::Log(typename V::Tag(), x.raw));
+}
+
+template <Real V>
+SHEAF_LANES V Log1p(V x) {
+  return MendLog<V>(x + 1, hn::Log1p(typename V::Tag(), x.raw));
+}
+
+template <Real V>
+SHEAF_LANES V Tanh(V x) {
+  return Select(IsNumber(x), hn::Tanh(typename V::Tag(), x.raw), x);
+}
+
+/// For a base that is not negative.
+template <Real V>
+SHEAF_LANES V Power(V base, V exponent) {
+  return Select(base == 1 || exponent == 0, 1, Exp(Log(base) * exponent));
+}
+
+}  // namespace sheaf::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,80 @@
+// The GPU's lanes are plain numbers. This gives them the vocabulary of cpu/lanes-inl.h.
+#pragma once
+
+#include <cuda/std/limits>
+#include <type_traits>
+
+#define SHEAF_LANES __device__ __forceinline__
+
+namespace sheaf::detail::cuda {
+
+template <class V>
+using LaneOf = V;
+
+template <class V>
+concept Real = std::is_floating_point_v<V>;
+
+/// One of `yes` and `no` may be an integer literal.
+template <class A, class B>
+SHEAF_LANES auto Select(bool condition, A yes, B no) {
+  using V = std::common_type_t<A, B>;
+  return condition ? static_cast<V>(yes) : static_cast<V>(no);
+}
+
+SHEAF_LANES bool All(bool condition) { return condition; }
+
+template <Real V>
+SHEAF_LANES V Infinity() {
+  return ::cuda::std::numeric_limits<V>::infinity();
+}
+
+template <class V>
+SHEAF_LANES V Lowest() {
+  using Limits = ::cuda::std::numeric_limits<V>;
+  return Limits::has_infinity ? -Limits::infinity() : Limits::min();
+}
+
+template <class V>
+SHEAF_LANES V FlipBits(V x, V bits) {
+  if constexpr (std::is_same_v<V, float>) {
+    return __int_as_float(__float_as_int(x) ^ __float_as_int(bits));
+  } else if constexpr (std::is_same_v<V, double>) {
+    return __longlong_as_double(__double_as_longlong(x) ^ __double_as_longlong(bits));
+  } else {
+    return x ^ bits;
+  }
+}
+
+template <class V>
+SHEAF_LANES bool IsNumber(V x) {
+  return x == x;
+}
+
+template <class V>
+SHEAF_LANES V Larger(V a, V b) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (std::is_same_v<V, float>) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
+  return b <= a || !IsNumber(a) ? a : b;
+}
+
+SHEAF_LANES float Decay(float x) { return __expf(-x); }
+SHEAF_LANES double Decay(double x) { return exp(-x); }
+SHEAF_LANES float Reciprocal(float n) { return __fdividef(1, n); }
+SHEAF_LANES double Reciprocal(double n) { return 1 / n; }
+
+// clang-format off
+template <Real V> SHEAF_LANES V Abs(V x) { return fabs(x); }
+template <Real V> SHEAF_LANES V Sqrt(V x) { return sqrt(x); }
+template <Real V> SHEAF_LANES V Exp(V x) { return exp(x); }
+template <Real V> SHEAF_LANES V Log(V x) { return log(x); }
+template <Real V> SHEAF_LANES V Log1p(V x) { return log1p(x); }
+template <Real V> SHEAF_LANES V Tanh(V x) { return tanh(x); }
+// Out of line, as it is long and rarely reached.
+template <Real V> __device__ __noinline__ V Power(V base, V exponent) { return pow(base, exponent); }
+// clang-format on
+
+}  // namespace sheaf::detail::cuda

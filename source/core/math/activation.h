@@ -1,0 +1,17 @@
+// Activations, element by element, for floats. NaN stays NaN.
+#pragma once
+
+#include "sheaf/tensor/xtensor.h"
+
+namespace sheaf {
+
+/// max(x, 0), whose gradient at 0 is 0.
+XTensor Rectify(const XTensor& x);
+
+/// 1 / (1 + exp(-x)).
+XTensor Sigmoid(const XTensor& x);
+
+/// The hyperbolic tangent.
+XTensor Tanh(const XTensor& x);
+
+}  // namespace sheaf

@@ -1,0 +1,130 @@
+#include "sheaf/core/math/arithmetic.h"
+
+#include "sheaf/core/math/map.h"
+#include "sheaf/core/reduce/sum_to.h"
+#include "sheaf/core/shape/rearrange.h"
+#include "sheaf/tensor/backend.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+namespace {
+
+const XTensor& TensorOf(const Term& term) { return term.tensor ? *term.tensor : Nothing(); }
+
+/// The term's tensor if the gradient of `reader` is wanted, which is when it has to be saved.
+const XTensor& SavedFor(const Term& reader, const Term& term) {
+  return IsTracked(TensorOf(reader)) ? TensorOf(term) : Nothing();
+}
+
+/// Gives back a term that was saved as a tensor or captured as a number.
+Term Restore(const XTensor& saved, Scalar number) {
+  return saved.defined() ? Term(saved) : Term(number);
+}
+
+XTensor Add(const Term& a, const Term& b) {
+  return Record("Add", Map("Add", Formula::Add, {a, b}), {TensorOf(a), TensorOf(b)}, {},
+                [](const Step& step) { return SumTo(step.grad, step.shape); });
+}
+
+XTensor Subtract(const Term& a, const Term& b) {
+  const XTensor y = Map("Subtract", Formula::Subtract, {a, b});
+  return Record("Subtract", y, {TensorOf(a), TensorOf(b)}, {}, [](const Step& step) {
+    const XTensor grad = SumTo(step.grad, step.shape);
+    return step.input == 0 ? grad : -grad;
+  });
+}
+
+XTensor Multiply(const Term& a, const Term& b) {
+  const XTensor y = Map("Multiply", Formula::Multiply, {a, b});
+  return Record("Multiply", y, {TensorOf(a), TensorOf(b)}, {SavedFor(a, b), SavedFor(b, a)},
+                [number = a.tensor ? b.number : a.number](const Step& step) {
+                  const Term other = Restore(step.saved(step.input), number);
+                  return SumTo(Map("Multiply", Formula::Multiply, {step.grad, other}), step.shape);
+                });
+}
+
+XTensor Divide(const Term& a, const Term& b) {
+  CheckFloat("Divide", TensorOf(a.tensor ? a : b));
+  const XTensor y = Map("Divide", Formula::Divide, {a, b});
+  return Record("Divide", y, {TensorOf(a), TensorOf(b)}, {TensorOf(b), SavedFor(b, y)},
+                [number = b.number](const Step& step) {
+                  const Term divisor = Restore(step.saved(0), number);
+                  return SumTo(step.input == 0
+                                   ? Map("Divide", Formula::Divide, {step.grad, divisor})
+                                   : Map("Divide", Formula::DivisorGradient,
+                                         {step.grad, step.saved(1), divisor}),
+                               step.shape);
+                });
+}
+
+/// Checks an update in place, and returns a source that the update will not overwrite as it goes.
+XTensor PrepareUpdate(const char* name, const XTensor& target, const XTensor& source) {
+  CheckDefined(name, target);
+  if (IsTracked(target) || IsTracked(source)) {
+    Fail(name, "an update in place has no gradient; do it under NoGrad, or make a new tensor");
+  }
+  const bool aliased =
+      source.defined() && TensorState::Of(source).storage == TensorState::Of(target).storage;
+  return aliased ? CopyTo(source, source.device()) : source;
+}
+
+const XTensor& Update(const char* name, Formula formula, const XTensor& a, const Term& b) {
+  const XTensor source = PrepareUpdate(name, a, TensorOf(b));
+  if (formula == Formula::Divide) CheckFloat(name, a);
+  MapInto(name, a, formula, {a, b.tensor ? Term(source) : b});
+  MarkChanged(a);
+  return a;
+}
+
+}  // namespace
+
+XTensor operator+(const XTensor& a, const XTensor& b) { return Add(a, b); }
+XTensor operator+(const XTensor& a, Scalar b) { return Add(a, b); }
+XTensor operator+(Scalar a, const XTensor& b) { return Add(a, b); }
+XTensor operator-(const XTensor& a, const XTensor& b) { return Subtract(a, b); }
+XTensor operator-(const XTensor& a, Scalar b) { return Subtract(a, b); }
+XTensor operator-(Scalar a, const XTensor& b) { return Subtract(a, b); }
+XTensor operator*(const XTensor& a, const XTensor& b) { return Multiply(a, b); }
+XTensor operator*(const XTensor& a, Scalar b) { return Multiply(a, b); }
+XTensor operator*(Scalar a, const XTensor& b) { return Multiply(a, b); }
+XTensor operator/(const XTensor& a, const XTensor& b) { return Divide(a, b); }
+XTensor operator/(const XTensor& a, Scalar b) { return Divide(a, b); }
+XTensor operator/(Scalar a, const XTensor& b) { return Divide(a, b); }
+
+XTensor operator-(const XTensor& x) {
+  return Record("Negate", Map("Negate", Formula::Negate, {x}), {x}, {},
+                [](const Step& step) { return -step.grad; });
+}
+
+XTensor ScaleAndShift(const XTensor& x, Scalar scale, Scalar shift) {
+  const XTensor y = Map("ScaleAndShift", Formula::ScaleAndShift, {x, scale, shift});
+  return Record("ScaleAndShift", y, {x}, {},
+                [scale](const Step& step) { return step.grad * scale; });
+}
+
+void Assign(const XTensor& target, const XTensor& source) {
+  CheckAlike("Assign", target, source);
+  if (BroadcastShape(target.shape(), source.shape()) != target.shape()) {
+    Fail("Assign", "shape ", source.shape(), " does not broadcast to ", target.shape());
+  }
+  const XTensor full = Broadcast(PrepareUpdate("Assign", target, source), target.shape());
+  CopyBytes(DataOf(target), target.device(), DataOf(full), full.device(), BytesOf(target));
+  MarkChanged(target);
+}
+
+// clang-format off
+const XTensor& operator+=(const XTensor& a, const XTensor& b) { return Update("+=", Formula::Add, a, b); }
+const XTensor& operator+=(const XTensor& a, Scalar b) { return Update("+=", Formula::Add, a, b); }
+const XTensor& operator-=(const XTensor& a, const XTensor& b) { return Update("-=", Formula::Subtract, a, b); }
+const XTensor& operator-=(const XTensor& a, Scalar b) { return Update("-=", Formula::Subtract, a, b); }
+const XTensor& operator*=(const XTensor& a, const XTensor& b) { return Update("*=", Formula::Multiply, a, b); }
+const XTensor& operator*=(const XTensor& a, Scalar b) { return Update("*=", Formula::Multiply, a, b); }
+const XTensor& operator/=(const XTensor& a, const XTensor& b) { return Update("/=", Formula::Divide, a, b); }
+const XTensor& operator/=(const XTensor& a, Scalar b) { return Update("/=", Formula::Divide, a, b); }
+// clang-format on
+
+}  // namespace sheaf

@@ -1,0 +1,57 @@
+// Elementwise arithmetic. Tensors broadcast as in NumPy, and a number takes the tensor's type.
+// Integers wrap around on overflow.
+#pragma once
+
+#include "sheaf/tensor/xtensor.h"
+
+namespace sheaf {
+
+/// a + b.
+XTensor operator+(const XTensor& a, const XTensor& b);
+XTensor operator+(const XTensor& a, Scalar b);
+XTensor operator+(Scalar a, const XTensor& b);
+
+/// a - b.
+XTensor operator-(const XTensor& a, const XTensor& b);
+XTensor operator-(const XTensor& a, Scalar b);
+XTensor operator-(Scalar a, const XTensor& b);
+
+/// a * b, element by element.
+XTensor operator*(const XTensor& a, const XTensor& b);
+XTensor operator*(const XTensor& a, Scalar b);
+XTensor operator*(Scalar a, const XTensor& b);
+
+/// a / b, for floats.
+XTensor operator/(const XTensor& a, const XTensor& b);
+XTensor operator/(const XTensor& a, Scalar b);
+XTensor operator/(Scalar a, const XTensor& b);
+
+/// -x.
+XTensor operator-(const XTensor& x);
+
+/// x * scale + shift.
+XTensor ScaleAndShift(const XTensor& x, Scalar scale, Scalar shift = 0);
+
+// Updates in place change every alias of the target. They record no link, so tensors that require a
+// gradient take part only under NoGrad.
+
+/// Overwrites `target` with `source`, which is broadcast to its shape.
+void Assign(const XTensor& target, const XTensor& source);
+
+/// Adds in place.
+const XTensor& operator+=(const XTensor& a, const XTensor& b);
+const XTensor& operator+=(const XTensor& a, Scalar b);
+
+/// Subtracts in place.
+const XTensor& operator-=(const XTensor& a, const XTensor& b);
+const XTensor& operator-=(const XTensor& a, Scalar b);
+
+/// Multiplies in place.
+const XTensor& operator*=(const XTensor& a, const XTensor& b);
+const XTensor& operator*=(const XTensor& a, Scalar b);
+
+/// Divides in place, for floats.
+const XTensor& operator/=(const XTensor& a, const XTensor& b);
+const XTensor& operator/=(const XTensor& a, Scalar b);
+
+}  // namespace sheaf

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+namespace sheaf::detail {
+
+/// The elementwise kernels. formulas.inc says what each computes.
+enum class Formula {
+  Add,
+  Subtract,
+  Multiply,
+  Negate,
+  ScaleAndShift,
+  Divide,
+  DivisorGradient,
+  Log,
+  Mask,
+  Rectify,
+  RectifyGradient,
+  Sigmoid,
+  SigmoidGradient,
+  Tanh,
+  TanhGradient,
+  LogisticLoss,
+  LogisticLossGradient,
+  WeightedMeanGradient,
+  MeanWeightGradient,
+  VarianceFactor,
+  StdFactor,
+  ScaledDeviation,
+  LogSumExpGradient,
+  NormFactor,
+  NormGradient,
+  Softmax,
+  SoftmaxGradient,
+  LogSoftmax,
+  LogSoftmaxGradient,
+  Count
+};
+
+inline constexpr int kMostOperands = 4;
+
+/// Selects a formula's overload of Apply.
+template <Formula kFormula>
+struct Is {};
+
+/// Calls `visit(Is<formula>())`.
+template <class Visitor>
+void VisitFormula(Formula formula, const Visitor& visit) {
+  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    (void)((formula == Formula{kIndex} && (visit(Is<Formula{kIndex}>()), true)) || ...);
+  }
+  (std::make_index_sequence<static_cast<size_t>(Formula::Count)>());
+}
+
+}  // namespace sheaf::detail

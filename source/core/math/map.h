@@ -1,0 +1,38 @@
+// Applying a Formula to tensors. Nothing here records a link.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+
+#include "sheaf/core/kernel/layout.h"
+#include "sheaf/core/math/formula.h"
+#include "sheaf/tensor/xtensor.h"
+
+namespace sheaf::detail {
+
+/// An operand of Map: a tensor, which must outlive the call, or a number.
+struct Term {
+  Term(const XTensor& x) : tensor(&x) {}
+  Term(Scalar value) : number(value) {}
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
+  Term(T value) : number(value) {}
+
+  const XTensor* tensor = nullptr;
+  Scalar number = 0;
+};
+
+/// The formula of the terms, broadcast as in NumPy. At least one is a tensor.
+XTensor Map(const char* name, Formula formula, std::initializer_list<Term> terms);
+
+/// The same, written over `out`, to whose shape the terms must broadcast.
+void MapInto(const char* name, const XTensor& out, Formula formula,
+             std::initializer_list<Term> terms);
+
+/// Fills `out`, which `layout` describes, from operands that are already laid out.
+void MapOperands(const XTensor& out, const Layout& layout, int64_t width, Formula formula,
+                 std::initializer_list<Operand> operands);
+
+/// The shape that `a` and `b` broadcast to, if they do.
+std::optional<Shape> BroadcastShape(const Shape& a, const Shape& b);
+
+}  // namespace sheaf::detail

@@ -1,0 +1,115 @@
+// OpenBLAS's own threads give other bits at another thread count. So the product is cut into tiles
+// by its shape alone, and each tile is one single-threaded call inside Sheaf's own loop.
+#include <cblas.h>
+#include <omp.h>
+
+#include <algorithm>
+
+#include "sheaf/core/kernel/arithmetic.h"
+#include "sheaf/core/matrix/kernels.h"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail {
+namespace {
+
+constexpr int64_t kMostTiles = 32;
+constexpr int64_t kTileWork = 1 << 22;  // Multiplications below which a tile is not cut again.
+constexpr int64_t kShortestSide = 128;  // Shorter sides spend too much time packing.
+
+/// Keeps OpenBLAS on the calling thread.
+class SerialBlas {
+ public:
+  SerialBlas() {
+    // The pthread build has one setting for the process; the OpenMP build asks OpenMP at each call.
+    [[maybe_unused]] static const bool once = [] {
+      if (openblas_get_parallel() == OPENBLAS_THREAD) openblas_set_num_threads(1);
+      return true;
+    }();
+    omp_set_num_threads(1);
+  }
+  ~SerialBlas() { omp_set_num_threads(before_); }
+  SerialBlas(const SerialBlas&) = delete;
+  SerialBlas& operator=(const SerialBlas&) = delete;
+
+ private:
+  int before_ = omp_get_max_threads();
+};
+
+/// One of the product's three lengths, in equal parts.
+struct Side {
+  int64_t step() const { return CeilDiv(CeilDiv(length, parts), 16) * 16; }
+  int64_t count() const { return CeilDiv(length, step()); }
+  int SizeOf(int64_t part) const {
+    return static_cast<int>(std::min(step(), length - part * step()));
+  }
+
+  int64_t length;
+  int64_t parts = 1;
+};
+
+template <class T>
+void Multiply(const ProductKernel& kernel) {
+  Side rows{kernel.rows};
+  Side columns{kernel.columns};
+  Side depth{kernel.depth};
+  const int64_t cells = kernel.rows * kernel.columns;
+  const double work = static_cast<double>(cells) * static_cast<double>(kernel.depth);
+  for (int64_t tiles = 2; tiles <= kMostTiles && work >= static_cast<double>(tiles * kTileWork);
+       tiles *= 2) {
+    Side* longest = rows.step() >= columns.step() ? &rows : &columns;
+    // Cutting the depth costs a partial result, so it has to be much the longest.
+    if (depth.step() >= 4 * longest->step()) longest = &depth;
+    if (longest->step() < 2 * kShortestSide) break;
+    longest->parts *= 2;
+  }
+
+  T* const out = static_cast<T*>(kernel.out);
+  const Scratch<T> partials(Device::Cpu(), (depth.count() - 1) * cells);
+  const int64_t tiles = rows.count() * columns.count();
+  ParallelFor(tiles * depth.count(), kParallelWork, [&](int64_t task) {
+    const int64_t layer = task / tiles;
+    const int m = rows.SizeOf(task % tiles / columns.count());
+    const int n = columns.SizeOf(task % columns.count());
+    const int64_t row = task % tiles / columns.count() * rows.step();
+    const int64_t column = task % columns.count() * columns.step();
+    const int64_t skipped = layer * depth.step();
+    const int64_t lda = kernel.a_stride();
+    const int64_t ldb = kernel.b_stride();
+    const T* a = static_cast<const T*>(kernel.a) +
+                 (kernel.transpose_a ? skipped * lda + row : row * lda + skipped);
+    const T* b = static_cast<const T*>(kernel.b) +
+                 (kernel.transpose_b ? column * ldb + skipped : skipped * ldb + column);
+    T* c = (layer == 0 ? out : &partials[(layer - 1) * cells]) + row * kernel.columns + column;
+    const bool biased = kernel.bias != nullptr && layer == 0;
+    for (int r = 0; biased && r < m; ++r) {
+      std::copy_n(static_cast<const T*>(kernel.bias) + column, n, c + r * kernel.columns);
+    }
+    const auto gemm = [] {
+      if constexpr (sizeof(T) == sizeof(float)) {
+        return cblas_sgemm;
+      } else {
+        return cblas_dgemm;
+      }
+    }();
+    const SerialBlas serial;
+    gemm(CblasRowMajor, kernel.transpose_a ? CblasTrans : CblasNoTrans,
+         kernel.transpose_b ? CblasTrans : CblasNoTrans, m, n, depth.SizeOf(layer), 1, a,
+         static_cast<int>(lda), b, static_cast<int>(ldb), biased ? 1 : 0, c,
+         static_cast<int>(kernel.columns));
+  });
+  if (depth.count() == 1) return;
+  ParallelRanges(cells, depth.count(), [&](int64_t begin, int64_t end) {
+    for (int64_t layer = 1; layer < depth.count(); ++layer) {
+      const T* partial = &partials[(layer - 1) * cells];
+      for (int64_t i = begin; i < end; ++i) out[i] += partial[i];
+    }
+  });
+}
+
+}  // namespace
+
+void RunOnCpu(const ProductKernel& kernel) {
+  VisitFloat(kernel.dtype, [&]<class T>(T) { Multiply<T>(kernel); });
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,68 @@
+// Element i of a random tensor is a hash of i and the tensor's key, so elements can be made in any
+// order. The hash is the output function of SplitMix64 (Steele, Lea and Flood).
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "sheaf/core/kernel/launch.h"
+#include "sheaf/tensor/types.h"
+
+namespace sheaf::detail {
+
+inline constexpr uint64_t kRandomStep = 0x9e3779b97f4a7c15;
+
+SHEAF_SHARED uint64_t Scramble(uint64_t bits) {
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+/// The top bits as a number in [0, 1): as many as T holds, so that none rounds up to 1.
+template <class T>
+SHEAF_SHARED T Fraction(uint64_t bits) {
+  constexpr int kDigits = sizeof(T) == 4 ? 24 : 53;
+  return static_cast<T>(static_cast<int64_t>(bits >> (64 - kDigits))) / (int64_t{1} << kDigits);
+}
+
+enum class Distribution { Uniform, Normal, DropoutMask };
+
+struct RandomKernel {
+  template <class T>
+  struct Body {
+    SHEAF_SHARED void operator()(int64_t i) const {
+      const uint64_t bits = Scramble(key + i * kRandomStep);
+      if (distribution == Distribution::Uniform) {
+        out[i] = Fraction<T>(bits);
+      } else if (distribution == Distribution::Normal) {
+        // Box and Muller's transform.
+        const T radius = std::sqrt(-2 * std::log(1 - Fraction<T>(bits)));
+        out[i] = radius * std::cos(static_cast<T>(2 * M_PI) * Fraction<T>(Scramble(bits)));
+      } else {
+        out[i] = kept * static_cast<T>(bits >> 1 >= dropped_below);
+      }
+    }
+    T* out;
+    Distribution distribution;
+    uint64_t key;
+    uint64_t dropped_below;
+    T kept;
+  };
+
+  void operator()(const auto& loop) const {
+    VisitFloat(dtype, [&]<class T>(T) {
+      loop(count,
+           Body<T>{static_cast<T*>(out), distribution, key, static_cast<uint64_t>(rate * 0x1p63),
+                   static_cast<T>(rate < 1 ? 1 / (1 - rate) : 0)});
+    });
+  }
+
+  void* out;
+  DataType dtype;
+  int64_t count;
+  Distribution distribution;
+  uint64_t key;
+  double rate;
+};
+
+}  // namespace sheaf::detail

@@ -1,0 +1,46 @@
+#include "sheaf/core/random/random.h"
+
+#include "sheaf/core/math/map.h"
+#include "sheaf/core/random/kernels.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+namespace {
+
+XTensor Draw(const char* name, Distribution distribution, const Shape& shape, Generator& generator,
+             Device device, DataType dtype, double rate = 0) {
+  if (!IsFloat(dtype)) Fail(name, "needs a floating-point type, not ", dtype);
+  XTensor x = Empty(shape, dtype, device);
+  LaunchLoop(device, RandomKernel{DataOf(x), dtype, x.size(), distribution, generator(), rate});
+  return x;
+}
+
+}  // namespace
+
+uint64_t Generator::operator()() { return Scramble(state_ += kRandomStep); }
+
+XTensor Uniform(const Shape& shape, Generator& generator, Device device, DataType dtype) {
+  return Draw("Uniform", Distribution::Uniform, shape, generator, device, dtype);
+}
+
+XTensor Normal(const Shape& shape, Generator& generator, Device device, DataType dtype) {
+  return Draw("Normal", Distribution::Normal, shape, generator, device, dtype);
+}
+
+XTensor Dropout(const XTensor& x, double rate, Generator& generator) {
+  CheckFloat("Dropout", x);
+  if (!(rate >= 0 && rate <= 1)) Fail("Dropout", "the rate ", rate, " is not between 0 and 1");
+  if (rate == 0) return x;
+  const XTensor mask =
+      Draw("Dropout", Distribution::DropoutMask, x.shape(), generator, x.device(), x.dtype(), rate);
+  return Record("Dropout", Map("Dropout", Formula::Mask, {x, mask}), {x}, {mask},
+                [](const Step& step) {
+                  return Map("Dropout", Formula::Mask, {step.grad, step.saved(0)});
+                });
+}
+
+}  // namespace sheaf

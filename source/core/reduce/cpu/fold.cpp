@@ -1,0 +1,396 @@
+// The CPU's traversal for every reducer. A task is a tile of short bags or a piece of a long one:
+// - Rows of several columns: lanes run along the columns, a few rows at a time (Sweep). Narrow rows
+//   that are adjacent in memory are taken several at once, as one wide row.
+// - Rows of one column: lanes run down the rows, and one transposing tree then merges the lanes of
+//   as many bags as there are lanes (Scan).
+// The pieces of a long bag are merged pairwise afterwards.
+#include <algorithm>
+
+#include "sheaf/core/kernel/plan.h"
+#include "sheaf/core/reduce/kernels.h"
+#include "sheaf/tensor/storage.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "sheaf/core/reduce/cpu/fold.cpp"
+#include <hwy/foreach_target.h>
+
+#include "sheaf/core/kernel/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sheaf::detail::HWY_NAMESPACE {
+namespace {
+
+#include "sheaf/core/reduce/reducers.inc"
+
+constexpr int64_t kRun = 256;       // Additions in one lane before merging takes over.
+constexpr int64_t kColumns = 1024;  // Slices whose states are at hand at once.
+constexpr int64_t kGroup = 8;       // Rows added to a state while it is in registers.
+constexpr int64_t kTileElements = 16384;
+constexpr int64_t kPrefetchBytes = 4096;
+
+/// States in memory, a plane for each field.
+template <class T>
+struct Planes {
+  Planes operator+(int64_t slices) const { return {data + slices, stride}; }
+  T* Plane(int field) const { return data + field * stride; }
+
+  T* data;
+  int64_t stride;
+};
+
+/// Writes the indices of `count` slices from `cell` on, whose positions count from `skipped`.
+template <class T, class Index>
+void WriteIndices(const Layout& layout, const T* positions, int64_t skipped, int64_t bag,
+                  int64_t count, Index* out) {
+  const int64_t begin = layout.Begin(bag);
+  const bool same_bag = layout.inner > 1 || !layout.offsets;
+  if (same_bag && !layout.members && begin != layout.Begin(bag + 1)) {
+    const auto first = static_cast<Index>(layout.IndexOf(begin, skipped));
+    for (int64_t i = 0; i < count; ++i) out[i] = first + static_cast<int32_t>(positions[i]);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i, bag += same_bag ? 0 : 1) {
+    const int64_t own = layout.Begin(bag);
+    const int64_t position = skipped + static_cast<int32_t>(positions[i]);
+    out[i] = static_cast<Index>(own == layout.Begin(bag + 1) ? -1 : layout.IndexOf(own, position));
+  }
+}
+
+template <Fold kFold, class Stored>
+class Folder {
+ public:
+  explicit Folder(const FoldKernel& kernel)
+      : kernel_(kernel),
+        layout_(kernel.layout),
+        settings_(SettingsOf<T>(kernel.options)),
+        abreast_(RowsAbreast(layout_)),
+        plan_(PlanFor(layout_, Device::Cpu(), GrainOf(layout_, abreast_))),
+        memory_(Device::Cpu(), (kFields + IsIndexed(kFold)) * plan_.slots * layout_.inner),
+        partials_{memory_.data(), plan_.slots * layout_.inner} {}
+
+  void Run() const {
+    const int64_t inner = layout_.inner;
+    const int64_t chunks = CeilDiv(inner, kColumns);
+    const int64_t piece_tasks = inner == 1 ? CeilDiv(plan_.pieces, kLanes) : plan_.pieces;
+    ParallelFor((plan_.tiles + piece_tasks) * chunks, (layout_.rows + layout_.bags) * inner,
+                [&](int64_t task) { RunTask(task / chunks, task % chunks * kColumns); });
+    ParallelFor(plan_.cuts, partials_.stride * kFields,
+                [&](int64_t i) { Join(plan_.CutAt(layout_, i)); });
+  }
+
+ private:
+  using T = Computed<kFold, Stored>;
+  using V = Pack<T>;
+  using State = Fields<V, FieldsOf(kFold)>;
+  static constexpr int kFields = FieldsOf(kFold);
+  static constexpr int64_t kLanes = V::kLanes;
+
+  /// Planes for kColumns slices, with room to store whole vectors.
+  struct Room {
+    Planes<T> planes() { return {data, kColumns + kLanes}; }
+    alignas(64) T data[kFields * (kColumns + kLanes)];
+  };
+
+  /// How many rows are added side by side.
+  static int64_t RowsAbreast(const Layout& layout) {
+    if (layout.inner == 1) return kLanes;
+    const bool narrow = layout.inner < 4 * kLanes && !layout.members && !IsWeighted(kFold);
+    return narrow ? PowerOfTwoAtLeast(CeilDiv(8 * kLanes, layout.inner)) : 1;
+  }
+
+  static Grain GrainOf(const Layout& layout, int64_t abreast) {
+    const int64_t piece = std::max(kRun * abreast, CeilDiv(layout.longest, kMostPieces));
+    return {piece, std::max(piece, kTileElements / layout.inner), piece};
+  }
+
+  HWY_INLINE Reducer<kFold, V> MakeReducer() const {
+    Reducer<kFold, V> reducer;
+    static_cast<Settings<V>&>(reducer) = {settings_.empty, settings_.correction, settings_.p,
+                                          settings_.flip, settings_.root};
+    return reducer;
+  }
+
+  static HWY_INLINE State LoadState(Planes<T> from, int64_t count = kLanes) {
+    State state;
+    for (int f = 0; f < kFields; ++f) state.field[f] = V::Load(from.Plane(f), count);
+    return state;
+  }
+
+  static HWY_INLINE void StoreState(const State& state, Planes<T> to, int64_t count = kLanes) {
+    for (int f = 0; f < kFields; ++f) state.field[f].Store(to.Plane(f), count);
+  }
+
+  HWY_NOINLINE void RunTask(int64_t unit, int64_t column) const {
+    Room room;
+    const Planes<T> states = room.planes();
+    const bool is_tile = unit < plan_.tiles;
+    if (layout_.inner == 1) {
+      return is_tile ? ScanTile(plan_.TileAt(layout_, unit), states)
+                     : ScanPieces((unit - plan_.tiles) * kLanes, states);
+    }
+    const int64_t end = std::min(column + kColumns, layout_.inner);
+    for (int64_t head = column / kernel_.width; column < end; ++head) {
+      const int64_t columns = std::min((head + 1) * kernel_.width, end) - column;
+      if (is_tile) {
+        const Tile tile = plan_.TileAt(layout_, unit);
+        for (int64_t bag = tile.bag; bag < tile.bag_end; ++bag) {
+          SweepPiece({bag, layout_.Begin(bag), layout_.Begin(bag + 1), -1}, head, column, columns,
+                     states);
+          Emit(states, bag, column, columns);
+        }
+      } else {
+        const Piece piece = plan_.PieceAt(layout_, unit - plan_.tiles);
+        SweepPiece(piece, head, column, columns, states);
+        Keep(states, piece, column, columns);
+      }
+      column += columns;
+    }
+  }
+
+  HWY_INLINE void SweepPiece(const Piece& piece, int64_t head, int64_t column, int64_t columns,
+                             Planes<T> states) const {
+    if (abreast_ > 1 && piece.end - piece.begin >= 8 * abreast_) return SweepAbreast(piece, states);
+    Sweep(piece, 1, head, column, columns, states);
+  }
+
+  /// Folds the members of `piece`, of which each `abreast` count as one row of `columns`.
+  HWY_NOINLINE void Sweep(const Piece& piece, int64_t abreast, int64_t head, int64_t column,
+                          int64_t columns, Planes<T> states) const {
+    const auto reducer = MakeReducer();
+    const Layout layout = layout_;
+    const Operand& weights = kernel_.weights;
+    const Stored* const x = static_cast<const Stored*>(kernel_.x) + column;
+    const int64_t lead = abreast * std::max<int64_t>(kGroup, prefetch_rows_ / abreast);
+    int64_t member = piece.begin;
+    do {
+      const Stored* rows[kGroup];
+      const Stored* later[kGroup];
+      const Stored* row_weights[kGroup];
+      const V first_position = member - piece.begin;
+      const bool fresh = member == piece.begin;
+      int64_t group = 0;
+      for (; group < kGroup && member < piece.end; ++group, member += abreast) {
+        const int64_t row = layout.RowOf(member);
+        rows[group] = x + row * layout.inner;
+        later[group] = x + layout.RowOf(std::min(member + lead, layout.rows - 1)) * layout.inner;
+        if constexpr (IsWeighted(kFold)) {
+          row_weights[group] = static_cast<const Stored*>(weights.data) +
+                               weights.Offset(piece.bag, row, head, column);
+        }
+      }
+      for (int64_t c = 0; c < columns; c += kLanes) {
+        State state = fresh ? reducer.Start() : LoadState(states + c);
+        Item<V> item{0, 0, first_position};
+        for (int64_t r = 0; r < group; ++r) {
+          __builtin_prefetch(later[r] + c);
+          item.value = V::Load(rows[r] + c, columns - c);
+          if constexpr (IsWeighted(kFold)) {
+            item.weight =
+                weights.per_column ? V::Load(row_weights[r] + c, columns - c) : V(*row_weights[r]);
+          }
+          state = reducer.Add(state, item);
+          item.position = item.position + abreast;
+        }
+        StoreState(state, states + c);
+      }
+    } while (member < piece.end);
+  }
+
+  HWY_NOINLINE void SweepAbreast(const Piece& piece, Planes<T> states) const {
+    const int64_t inner = layout_.inner;
+    const int64_t rest = piece.end - (piece.end - piece.begin) % abreast_;
+    const auto shift_positions = [&](int64_t part, int64_t by) {
+      if (!IsIndexed(kFold)) return;
+      for (int64_t c = 0; c < inner; ++c) states.Plane(1)[part * inner + c] += static_cast<T>(by);
+    };
+    Sweep({piece.bag, piece.begin, rest, -1}, abreast_, 0, 0, abreast_ * inner, states);
+    Sweep({piece.bag, rest, piece.end, -1}, 1, 0, 0, inner, states + abreast_ * inner);
+    for (int64_t part = 1; part < abreast_; ++part) shift_positions(part, part);
+    shift_positions(abreast_, rest - piece.begin);
+    MergeRows(states, abreast_ + 1);
+  }
+
+  /// Folds members [begin, end) of one column into the lanes of a state.
+  HWY_INLINE State Scan(const Reducer<kFold, V>& reducer, int64_t bag, int64_t begin,
+                        int64_t end) const {
+    State state = reducer.Start();
+    V position = V::Iota();
+    for (int64_t member = begin; member < end; member += kLanes, position = position + kLanes) {
+      const int64_t count = end - member;
+      Item<V> item{ReadDown(static_cast<const Stored*>(kernel_.x), member, count), 0, position};
+      if constexpr (IsWeighted(kFold)) {
+        const Operand& weights = kernel_.weights;
+        const Stored* from = static_cast<const Stored*>(weights.data) + bag * weights.bag_stride;
+        item.weight = weights.row_stride == 0 ? V(*from) : ReadDown(from, member, count);
+      }
+      const State next = reducer.Add(state, item);
+      const Mask<T> real = V::First(std::min(count, kLanes));
+      for (int f = 0; f < kFields; ++f)
+        state.field[f] = Select(real, next.field[f], state.field[f]);
+    }
+    return state;
+  }
+
+  HWY_INLINE V ReadDown(const Stored* column, int64_t member, int64_t count) const {
+    if (HWY_UNLIKELY(layout_.members)) return GatherDown(column, layout_.members + member, count);
+    __builtin_prefetch(column + member + kPrefetchBytes / sizeof(Stored));
+    return V::Load(column + member, count);
+  }
+
+  static HWY_NOINLINE V GatherDown(const Stored* column, const int64_t* rows, int64_t count) {
+    Stored values[kLanes] = {};
+    for (int64_t i = 0; i < std::min(count, kLanes); ++i) values[i] = column[rows[i]];
+    return V::Load(values);
+  }
+
+  /// Folds up to kLanes stretches of one column, `piece_at(i)`, into one state each.
+  template <class PieceAt>
+  HWY_INLINE void ScanMany(int64_t count, const PieceAt& piece_at, Planes<T> states) const {
+    const auto reducer = MakeReducer();
+    State tree[kLanes];
+    for (int64_t i = 0; i < kLanes; ++i) {
+      const Piece piece = i < count ? piece_at(i) : Piece{};
+      tree[i] = Scan(reducer, piece.bag, piece.begin, piece.end);
+    }
+#if HWY_TARGET != HWY_SCALAR
+    const typename V::Tag tag;
+    for (int64_t left = kLanes / 2; left > 0; left /= 2) {
+      for (int64_t i = 0; i < left; ++i) {
+        State even;
+        State odd;
+        for (int f = 0; f < kFields; ++f) {
+          even.field[f] =
+              hn::ConcatEven(tag, tree[2 * i + 1].field[f].raw, tree[2 * i].field[f].raw);
+          odd.field[f] = hn::ConcatOdd(tag, tree[2 * i + 1].field[f].raw, tree[2 * i].field[f].raw);
+        }
+        tree[i] = reducer.Merge(even, odd);
+      }
+    }
+#endif
+    StoreState(tree[0], states);
+  }
+
+  HWY_NOINLINE void ScanTile(const Tile& tile, Planes<T> states) const {
+    const Layout layout = layout_;
+    for (int64_t first = tile.bag; first < tile.bag_end; first += kColumns) {
+      const int64_t bags = std::min(kColumns, tile.bag_end - first);
+      for (int64_t done = 0; done < bags; done += kLanes) {
+        const auto bag_at = [&](int64_t i) {
+          const int64_t bag = first + done + i;
+          return Piece{bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
+        };
+        ScanMany(bags - done, bag_at, states + done);
+      }
+      Emit(states, first, 0, bags);
+    }
+  }
+
+  HWY_NOINLINE void ScanPieces(int64_t first, Planes<T> states) const {
+    const auto piece_at = [&](int64_t i) { return plan_.PieceAt(layout_, first + i); };
+    const int64_t count = std::min(kLanes, plan_.pieces - first);
+    ScanMany(count, piece_at, states);
+    for (int64_t i = 0; i < count; ++i) Keep(states + i, piece_at(i), 0, 1);
+  }
+
+  void Keep(Planes<T> states, const Piece& piece, int64_t column, int64_t columns) const {
+    const Planes<T> kept = partials_ + (piece.slot * layout_.inner + column);
+    for (int f = 0; f < kFields; ++f) std::copy_n(states.Plane(f), columns, kept.Plane(f));
+    if constexpr (IsIndexed(kFold)) {
+      const int64_t number = (piece.begin - layout_.Begin(piece.bag)) / plan_.piece_rows;
+      std::copy_n(states.Plane(1), columns, kept.Plane(2));
+      std::fill_n(kept.Plane(1), columns, static_cast<T>(number));
+    }
+  }
+
+  /// Merges `rows` rows of states pairwise into the first.
+  HWY_NOINLINE void MergeRows(Planes<T> states, int64_t rows) const {
+    const auto reducer = MakeReducer();
+    for (; rows > 1; rows -= rows / 2) {
+      const int64_t slices = rows / 2 * layout_.inner;
+      const Planes<T> others = states + (rows * layout_.inner - slices);
+      for (int64_t c = 0; c < slices; c += kLanes) {
+        const int64_t count = slices - c;
+        StoreState(reducer.Merge(LoadState(states + c, count), LoadState(others + c, count)),
+                   states + c, count);
+      }
+    }
+  }
+
+  HWY_NOINLINE void Join(const Cut& cut) const {
+    const int64_t inner = layout_.inner;
+    const Planes<T> states = partials_ + cut.slot * inner;
+    MergeRows(states, cut.pieces);
+    EmitValues(states, cut.bag, 0, inner);
+    if constexpr (IsIndexed(kFold)) {
+      for (int64_t c = 0; c < inner; ++c) {
+        const auto number = static_cast<int64_t>(states.Plane(1)[c]);
+        EmitIndices(states.Plane(2) + number * inner + c, number * plan_.piece_rows, cut.bag, c, 1);
+      }
+    }
+  }
+
+  /// Writes `count` results: for columns of one bag or, with a single column, for that many bags.
+  HWY_INLINE void Emit(Planes<T> states, int64_t bag, int64_t column, int64_t count) const {
+    EmitValues(states, bag, column, count);
+    if constexpr (IsIndexed(kFold)) EmitIndices(states.Plane(1), 0, bag, column, count);
+  }
+
+  HWY_NOINLINE void EmitValues(Planes<T> states, int64_t bag, int64_t column, int64_t count) const {
+    const auto reducer = MakeReducer();
+    const int64_t cell = bag * layout_.inner + column;
+    // Integers need only know whether a slice is empty, and Int32 could not count a long one.
+    const auto length_of = [&](int64_t k) {
+      const int64_t length = layout_.Begin(k + 1) - layout_.Begin(k);
+      return static_cast<T>(std::is_integral_v<T> ? length != 0 : length);
+    };
+    const bool lengths_vary = layout_.inner == 1 && layout_.offsets;
+    T lengths[kColumns];
+    for (int64_t i = 0; i < (lengths_vary ? count : 1); ++i) lengths[i] = length_of(bag + i);
+    T* const out = static_cast<T*>(kernel_.out) + cell;
+    for (int64_t c = 0; c < count; c += kLanes) {
+      const V n = lengths_vary ? V::Load(lengths + c, count - c) : V(lengths[0]);
+      const V result = reducer.Finish(LoadState(states + c, count - c), n);
+      Select(n == 0, reducer.empty, result).Store(out + c, count - c);
+    }
+    if (kernel_.states == nullptr) return;
+    const Planes<T> saved{static_cast<T*>(kernel_.states) + cell, layout_.bags * layout_.inner};
+    for (int f = 0; f < kFields; ++f) std::copy_n(states.Plane(f), count, saved.Plane(f));
+  }
+
+  void EmitIndices(const T* positions, int64_t skipped, int64_t bag, int64_t column,
+                   int64_t count) const {
+    const int64_t cell = bag * layout_.inner + column;
+    void* const out = kernel_.indices.data;
+    kernel_.indices.wide
+        ? WriteIndices(layout_, positions, skipped, bag, count, static_cast<int64_t*>(out) + cell)
+        : WriteIndices(layout_, positions, skipped, bag, count, static_cast<int32_t*>(out) + cell);
+  }
+
+  const FoldKernel& kernel_;
+  const Layout layout_;
+  const Settings<T> settings_;
+  const int64_t abreast_;
+  const int64_t prefetch_rows_ = kPrefetchBytes / int64_t{sizeof(Stored)} / layout_.inner;
+  const Plan plan_;
+  const Scratch<T> memory_;
+  const Planes<T> partials_;
+};
+
+}  // namespace
+
+void RunFold(const FoldKernel& kernel) {
+  VisitFold(kernel,
+            [&]<class B, class Stored>(B, Stored) { Folder<B::kValue, Stored>(kernel).Run(); });
+}
+
+}  // namespace sheaf::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sheaf::detail {
+
+HWY_EXPORT(RunFold);
+void RunOnCpu(const FoldKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunFold)(kernel); }
+
+}  // namespace sheaf::detail
+#endif

@@ -1,0 +1,53 @@
+#include <algorithm>
+
+#include "sheaf/core/kernel/cpu/blocks.h"
+#include "sheaf/core/reduce/kernels.h"
+
+namespace sheaf::detail {
+namespace {
+
+template <class Word>
+void SpreadEverywhere(const SpreadKernel& kernel) {
+  const int64_t inner = kernel.layout.inner;
+  ForEachBlock(kernel.layout, inner, [&](const Block& block) {
+    const Word* values = static_cast<const Word*>(kernel.values) + block.bag * inner + block.column;
+    Word* out = static_cast<Word*>(kernel.out) + block.row * inner + block.column;
+    if (inner == 1) {
+      std::fill_n(out, block.rows, *values);
+      return;
+    }
+    for (int64_t r = 0; r < block.rows; ++r) std::copy_n(values, block.columns, out + r * inner);
+  });
+}
+
+/// Each block is cleared, and gets its values while it is in the cache.
+template <class Word, class Index>
+void SpreadToIndices(const SpreadKernel& kernel) {
+  const Layout& layout = kernel.layout;
+  const int64_t inner = layout.inner;
+  ForEachBlock(layout, inner, [&](const Block& block) {
+    const int64_t cell = block.bag * inner + block.column;
+    const Word* values = static_cast<const Word*>(kernel.values) + cell;
+    const Index* indices = static_cast<const Index*>(kernel.indices.data) + cell;
+    Word* out = static_cast<Word*>(kernel.out) + block.row * inner + block.column;
+    // A block of several rows has all the columns.
+    std::fill_n(out, block.rows * block.columns, 0);
+    const int64_t first = layout.offsets ? block.row : block.row - layout.Begin(block.bag);
+    for (int64_t c = 0, columns = block.columns; c < columns; ++c) {
+      const int64_t r = indices[c] - first;
+      if (r >= 0 && r < block.rows) out[r * inner + c] = values[c];
+    }
+  });
+}
+
+}  // namespace
+
+void RunOnCpu(const SpreadKernel& kernel) {
+  VisitWidth(SizeOf(kernel.dtype), [&]<class Word>(Word) {
+    if (kernel.indices.data == nullptr) return SpreadEverywhere<Word>(kernel);
+    kernel.indices.wide ? SpreadToIndices<Word, int64_t>(kernel)
+                        : SpreadToIndices<Word, int32_t>(kernel);
+  });
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,70 @@
+#include "sheaf/core/reduce/fold.h"
+
+#include <utility>
+
+#include "sheaf/core/reduce/sum_to.h"
+#include "sheaf/core/shape/rearrange.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf::detail {
+namespace {
+
+Indices IndicesIn(const XTensor& indices) {
+  return {DataOrNull(indices), indices.defined() && indices.dtype() == DataType::Int64};
+}
+
+}  // namespace
+
+Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, Extra extra) {
+  const XTensor& x = sliced.x;
+  const Slicing& slicing = sliced.slicing;
+  const bool widens = fold == Fold::Sum && !IsFloat(x.dtype());
+  Folded folded{Empty(slicing.result, widens ? DataType::Int64 : x.dtype(), x.device()), {}};
+  const Weighting weighting(sliced.weights, slicing);
+  FoldKernel kernel{fold,      options,           x.dtype(),       slicing.layout,
+                    DataOf(x), weighting.operand, weighting.width, DataOf(folded.values)};
+  if (extra == Extra::States) {
+    folded.extra = Empty({FieldsOf(fold), slicing.result.size()}, x.dtype(), x.device());
+    kernel.states = DataOf(folded.extra);
+  } else if (extra != Extra::None) {
+    const int64_t most = slicing.bags ? slicing.layout.rows : slicing.layout.longest;
+    const bool compact = extra == Extra::CompactIndices && std::in_range<int32_t>(most);
+    folded.extra = Empty(slicing.result, compact ? DataType::Int32 : DataType::Int64, x.device());
+    kernel.indices = IndicesIn(folded.extra);
+  }
+  if (slicing.result.size() > 0) Launch(x.device(), kernel);
+  return folded;
+}
+
+XTensor Spread(const XTensor& values, const Slicing& slicing, const XTensor& indices) {
+  XTensor out = Empty(slicing.input, values.dtype(), values.device());
+  Launch(out.device(), SpreadKernel{out.dtype(), slicing.layout, DataOf(values), IndicesIn(indices),
+                                    DataOf(out)});
+  return out;
+}
+
+XTensor SumTo(const XTensor& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  const int added = x.order() - shape.order();
+  const auto is_summed = [&](int dim) { return dim < added || shape[dim - added] == 1; };
+  // One fold for each run of summed dimensions, from the innermost run out.
+  XTensor sum = x;
+  int64_t inner = 1;
+  for (int end = x.order(); end > 0;) {
+    int first = end;
+    while (first > 0 && is_summed(first - 1)) --first;
+    if (first == end) {
+      inner *= x.dim(--end);
+      continue;
+    }
+    Slicing slicing;
+    slicing.layout =
+        Layout::Dense(SizeBetween(x.shape(), 0, first), SizeBetween(x.shape(), first, end), inner);
+    slicing.result = {slicing.layout.bags, inner};
+    if (slicing.layout.longest != 1) sum = SumSlices(sum, slicing);
+    end = first;
+  }
+  return View(sum, shape);
+}
+
+}  // namespace sheaf::detail

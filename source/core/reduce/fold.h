@@ -1,0 +1,29 @@
+// Running the reduction kernels on tensors. Nothing here records a link.
+#pragma once
+
+#include "sheaf/core/reduce/kernels.h"
+#include "sheaf/core/reduce/slicing.h"
+
+namespace sheaf::detail {
+
+/// What a fold gives besides its values.
+enum class Extra { None, States, Indices, CompactIndices };
+
+struct Folded {
+  XTensor values;
+  /// The states as `[fields, slices]`, or the indices: compact ones are Int32 if all would fit.
+  XTensor extra;
+};
+
+Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options = {},
+                  Extra extra = Extra::None);
+
+/// The sum of each slice of `x`, weighted if `weights` is defined.
+inline XTensor SumSlices(const XTensor& x, const Slicing& slicing, const XTensor& weights = {}) {
+  return FoldSlices({x, weights, slicing}, weights.defined() ? Fold::Dot : Fold::Sum).values;
+}
+
+/// A tensor of the input's shape with each slice's value: everywhere, or only at its index.
+XTensor Spread(const XTensor& values, const Slicing& slicing, const XTensor& indices = {});
+
+}  // namespace sheaf::detail

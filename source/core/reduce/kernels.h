@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "sheaf/core/kernel/layout.h"
+
+namespace sheaf::detail {
+
+/// The ways to fold a slice into a state. reducers.inc says what each computes.
+enum class Fold { Sum, Extreme, ArgExtreme, Mean, Dot, WeightedMean, Moments, LogSumExp, Norm };
+
+/// How many numbers a fold's state has.
+SHEAF_SHARED constexpr int FieldsOf(Fold fold) {
+  if (fold == Fold::Sum || fold == Fold::Extreme || fold == Fold::Dot) return 1;
+  return fold == Fold::WeightedMean || fold == Fold::Moments ? 4 : 2;
+}
+
+SHEAF_SHARED constexpr bool IsWeighted(Fold fold) {
+  return fold == Fold::Dot || fold == Fold::WeightedMean;
+}
+
+/// Such a state is {value, position}. The position is of the value's type, so it counts within a
+/// piece. When pieces are merged it is the piece's number, and a third plane keeps the rest.
+SHEAF_SHARED constexpr bool IsIndexed(Fold fold) { return fold == Fold::ArgExtreme; }
+
+/// The pieces of one bag that a float can number.
+inline constexpr int64_t kMostPieces = 1 << 24;
+
+/// The type in which a fold of `Stored` is computed and returned.
+template <Fold kFold, class Stored>
+using Computed =
+    std::conditional_t<kFold == Fold::Sum && std::is_integral_v<Stored>, int64_t, Stored>;
+
+struct FoldOptions {
+  Number empty = {};
+  double correction = 0;
+  double p = 2;
+  bool smallest = false;  ///< Extremes: the minimum.
+  bool root = false;      ///< Moments: the deviation.
+};
+
+/// FoldOptions in a reducer's type.
+template <class V>
+struct Settings {
+  V empty, correction, p;
+  V flip;  ///< The bits whose flipping reverses the order, for the minimum.
+  bool root;
+};
+
+template <class T>
+Settings<T> SettingsOf(const FoldOptions& options) {
+  const T reverse = std::is_integral_v<T> ? T(-1) : -T(0);
+  return {options.empty.As<T>(), static_cast<T>(options.correction), static_cast<T>(options.p),
+          options.smallest ? reverse : T(0), options.root};
+}
+
+/// Int32 or Int64 indices, one for each slice.
+struct Indices {
+  void* data = nullptr;
+  bool wide = true;
+};
+
+/// Folds every slice. The order of the additions depends on the shapes alone.
+struct FoldKernel {
+  Fold fold;
+  FoldOptions options;
+  DataType dtype;
+  Layout layout;
+  const void* x;
+  Operand weights = {};
+  int64_t width = 0;       ///< Of a head of the weights.
+  void* out = nullptr;     ///< `[bags, inner]`.
+  void* states = nullptr;  ///< If wanted, `[fields, bags, inner]`: the final states.
+  Indices indices = {};    ///< For an indexed fold.
+};
+
+template <Fold kFold>
+struct By {
+  static constexpr Fold kValue = kFold;
+};
+
+/// Calls `visit(By<fold>(), Stored())`. Integers have only sums and extremes.
+template <class Visitor>
+void VisitFold(const FoldKernel& kernel, const Visitor& visit) {
+  const auto numbers = [&](auto by) { VisitNumeric(kernel.dtype, [&](auto t) { visit(by, t); }); };
+  const auto floats = [&](auto by) { VisitFloat(kernel.dtype, [&](auto t) { visit(by, t); }); };
+  switch (kernel.fold) {
+    case Fold::Sum:
+      return numbers(By<Fold::Sum>());
+    case Fold::Extreme:
+      return numbers(By<Fold::Extreme>());
+    case Fold::ArgExtreme:
+      return numbers(By<Fold::ArgExtreme>());
+    case Fold::Mean:
+      return floats(By<Fold::Mean>());
+    case Fold::Dot:
+      return floats(By<Fold::Dot>());
+    case Fold::WeightedMean:
+      return floats(By<Fold::WeightedMean>());
+    case Fold::Moments:
+      return floats(By<Fold::Moments>());
+    case Fold::LogSumExp:
+      return floats(By<Fold::LogSumExp>());
+    case Fold::Norm:
+      return floats(By<Fold::Norm>());
+  }
+}
+
+void RunOnCpu(const FoldKernel& kernel);
+void RunOnCuda(Device device, const FoldKernel& kernel);
+
+/// Gives each element its slice's value: everywhere, or with `indices` only at the slice's index
+/// and 0 elsewhere.
+struct SpreadKernel {
+  DataType dtype;
+  Layout layout;
+  const void* values;
+  Indices indices;
+  void* out;
+};
+
+void RunOnCpu(const SpreadKernel& kernel);
+void RunOnCuda(Device device, const SpreadKernel& kernel);
+
+}  // namespace sheaf::detail

@@ -1,0 +1,84 @@
+// What a reduction goes over, and its options.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "sheaf/core/segment/segments.h"
+#include "sheaf/tensor/xtensor.h"
+
+namespace sheaf {
+
+/// Several dimensions, reduced together; negative ones count from the end.
+class Dims {
+ public:
+  /// These dimensions, in any order.
+  explicit Dims(std::initializer_list<int> dims) : dims_(dims) {}
+  explicit Dims(std::vector<int> dims) : dims_(std::move(dims)) {}
+
+  /// The dimensions as they were given.
+  const std::vector<int>& list() const { return dims_; }
+
+ private:
+  std::vector<int> dims_;
+};
+
+/// The second argument of a reduction: a dimension, Dims or Segments.
+template <class O>
+concept Over = (std::integral<O> && !std::same_as<O, bool>) || std::same_as<O, Dims> ||
+               std::same_as<O, Segments>;
+
+/// An option that takes only `true` or `false`, so that `{0}` is never mistaken for options.
+class Flag {
+ public:
+  /// Holds `value`.
+  template <std::same_as<bool> B>
+  Flag(B value) : value_(value) {}
+
+  /// The value.
+  explicit operator bool() const { return value_; }
+
+ private:
+  bool value_;
+};
+
+/// How a quantile between two values is found; the names and definitions are NumPy's.
+enum class QuantileMethod { Linear, Lower, Higher, Nearest, Midpoint, Weibull, InvertedCdf };
+
+/// The options of reductions, given by name. A reduction refuses one that it cannot honour.
+struct ReduceOptions {
+  /// Keeps each reduced dimension, with length 1. Not for bags.
+  Flag keep_dim = false;
+  /// The result for an empty bag or dimension.
+  std::optional<Scalar> empty = {};
+  /// For sums, means and quantiles: a vector along what is reduced, or a tensor of the input's
+  /// order that broadcasts to its shape.
+  XTensor weights = {};
+  /// Variances and deviations divide by n - correction; 0 by default.
+  std::optional<double> correction = {};
+  /// The order of a norm, above 0 and possibly infinite; 2 by default.
+  std::optional<double> p = {};
+  /// For quantiles: Linear by default, and InvertedCdf with weights.
+  std::optional<QuantileMethod> method = {};
+};
+
+namespace detail {
+
+/// Any Over, or with none of them all the elements, for the length of one call.
+struct Axes {
+  Axes() = default;
+  explicit Axes(std::integral auto one) : dim(static_cast<int64_t>(one)) {}
+  explicit Axes(const Dims& several) : dims(&several) {}
+  explicit Axes(const Segments& bags) : segments(&bags) {}
+
+  std::optional<int64_t> dim;
+  const Dims* dims = nullptr;
+  const Segments* segments = nullptr;
+};
+
+}  // namespace detail
+}  // namespace sheaf

@@ -1,0 +1,194 @@
+#include "sheaf/core/reduce/reduce.h"
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "sheaf/core/reduce/fold.h"
+#include "sheaf/core/reduce/sum_to.h"
+#include "sheaf/core/shape/convert.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf::detail {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+/// Bool has no kernels of its own.
+XTensor AsNumbers(const char* name, const XTensor& x) {
+  CheckDefined(name, x);
+  return x.dtype() == DataType::Bool ? Cast(x, DataType::Int32) : x;
+}
+
+Extra StatesIf(bool wanted) { return wanted ? Extra::States : Extra::None; }
+
+/// Records a link with the input and the weights, each saved only if the other's gradient is
+/// wanted.
+template <class Rule>
+XTensor RecordWeighted(const char* name, const Sliced& in, const Folded& out, Rule&& rule) {
+  const bool for_weights = IsTracked(in.weights);
+  return Record(name, out.values, {in.x, in.weights},
+                {IsTracked(in.x) ? in.weights : Nothing(), for_weights ? in.x : Nothing(),
+                 out.extra, for_weights && out.extra.defined() ? out.values : Nothing()},
+                std::forward<Rule>(rule));
+}
+
+XTensor WeightedSum(const Sliced& in, const FoldOptions& options) {
+  const Folded out = FoldSlices(in, Fold::Dot, options);
+  return RecordWeighted("ReduceSum", in, out, [s = in.slicing](const Step& step) {
+    // The input's gradient is the weights times the result's, and the other way round.
+    const Weighting other(step.saved(step.input), s);
+    return SumTo(MapElements(step.grad, s, Formula::Multiply,
+                             {PerSlice(step.grad, s), other.operand}, other.width),
+                 step.shape);
+  });
+}
+
+XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
+  const Folded out = FoldSlices(in, Fold::WeightedMean, options,
+                                StatesIf(IsTracked(in.x) || IsTracked(in.weights)));
+  return RecordWeighted("ReduceMean", in, out, [s = in.slicing](const Step& step) {
+    const Operand grad = PerSlice(step.grad, s);
+    const Operand total = PerSlice(step.saved(2), s, 0);
+    if (step.input == 0) {
+      const Weighting weights(step.saved(0), s);
+      return MapElements(step.grad, s, Formula::WeightedMeanGradient,
+                         {grad, weights.operand, total}, weights.width);
+    }
+    return SumTo(
+        MapElements(step.grad, s, Formula::MeanWeightGradient,
+                    {grad, PerElement(step.saved(1), s), PerSlice(step.saved(3), s), total}),
+        step.shape);
+  });
+}
+
+XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
+                const ReduceOptions& options) {
+  const Sliced in = SliceUp(name, AsNumbers(name, x), over, options, kEmpty);
+  const FoldOptions settings{
+      .empty = EmptyValue(name, options, x.dtype(), LimitOf(x.dtype(), smallest)),
+      .smallest = smallest};
+  if (!IsTracked(x)) return Cast(FoldSlices(in, Fold::Extreme, settings).values, x.dtype());
+  const Folded out = FoldSlices(in, Fold::ArgExtreme, settings, Extra::CompactIndices);
+  return Record(name, out.values, {in.x}, {out.extra},
+                [s = in.slicing](const Step& step) { return Spread(step.grad, s, step.saved(0)); });
+}
+
+XTensor ArgExtreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
+                   const ReduceOptions& options) {
+  const NoGrad no_grad;
+  const Sliced in = SliceUp(name, AsNumbers(name, x), over, options);
+  return RestoreIndices(
+      FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::Indices).extra, in.slicing);
+}
+
+XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& over,
+                   const ReduceOptions& options) {
+  CheckFloat(name, x);
+  const double correction = options.correction.value_or(0);
+  if (!std::isfinite(correction)) Fail(name, "the correction ", correction, " is not finite");
+  const Sliced in = SliceUp(name, x, over, options, kEmpty | kCorrection);
+  const Folded out = FoldSlices(
+      in, Fold::Moments,
+      {.empty = EmptyValue(name, options, x.dtype(), kNaN), .correction = correction, .root = root},
+      StatesIf(IsTracked(x)));
+  return Record(name, out.values, {in.x}, {in.x, out.extra},
+                [s = in.slicing, correction, root](const Step& step) {
+                  const auto state = [&](int field) { return PerSlice(step.saved(1), s, field); };
+                  const XTensor factor =
+                      MapSlices(step.grad, s, root ? Formula::StdFactor : Formula::VarianceFactor,
+                                {PerSlice(step.grad, s), state(3), state(0), Constant(correction)});
+                  return MapElements(
+                      step.grad, s, Formula::ScaledDeviation,
+                      {PerSlice(factor, s), PerElement(step.saved(0), s), state(1), state(2)});
+                });
+}
+
+}  // namespace
+
+XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  constexpr const char* kName = "ReduceSum";
+  const Sliced in = SliceUp(kName, AsNumbers(kName, x), over, options, kEmpty | kWeights);
+  const DataType dtype = IsFloat(x.dtype()) ? x.dtype() : DataType::Int64;
+  const FoldOptions settings{.empty = EmptyValue(kName, options, dtype, 0)};
+  if (in.weights.defined()) return WeightedSum(in, settings);
+  return Record(kName, FoldSlices(in, Fold::Sum, settings).values, {in.x}, {},
+                [s = in.slicing](const Step& step) { return Spread(step.grad, s); });
+}
+
+XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  constexpr const char* kName = "ReduceMean";
+  CheckFloat(kName, x);
+  const Sliced in = SliceUp(kName, x, over, options, kEmpty | kWeights);
+  const FoldOptions settings{.empty = EmptyValue(kName, options, x.dtype(), kNaN)};
+  if (in.weights.defined()) return WeightedMean(in, settings);
+  return Record(
+      kName, FoldSlices(in, Fold::Mean, settings).values, {in.x}, {},
+      [s = in.slicing](const Step& step) {
+        const Operand lengths = SliceLengths(s, step.grad.device(), step.grad.dtype());
+        return MapElements(step.grad, s, Formula::Divide, {PerSlice(step.grad, s), lengths});
+      });
+}
+
+XTensor ReduceMaxOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return Extreme("ReduceMax", false, x, over, options);
+}
+
+XTensor ReduceMinOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return Extreme("ReduceMin", true, x, over, options);
+}
+
+XTensor ArgMaxOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return ArgExtreme("ArgMax", false, x, over, options);
+}
+
+XTensor ArgMinOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return ArgExtreme("ArgMin", true, x, over, options);
+}
+
+XTensor ReduceVarianceOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return Dispersion("ReduceVariance", false, x, over, options);
+}
+
+XTensor ReduceStdOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return Dispersion("ReduceStd", true, x, over, options);
+}
+
+XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  constexpr const char* kName = "ReduceLogSumExp";
+  CheckFloat(kName, x);
+  const Sliced in = SliceUp(kName, x, over, options, kEmpty);
+  const Folded out =
+      FoldSlices(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
+                 StatesIf(IsTracked(x)));
+  return Record(kName, out.values, {in.x}, {in.x, out.extra}, [s = in.slicing](const Step& step) {
+    return MapElements(step.grad, s, Formula::LogSumExpGradient,
+                       {PerSlice(step.grad, s), PerElement(step.saved(0), s),
+                        PerSlice(step.saved(1), s, 0), PerSlice(step.saved(1), s, 1)});
+  });
+}
+
+XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  constexpr const char* kName = "ReduceNorm";
+  CheckFloat(kName, x);
+  const double p = options.p.value_or(2);
+  if (!(p > 0)) Fail(kName, "p must be above 0, not ", p);
+  const Sliced in = SliceUp(kName, x, over, options, kEmpty | kP);
+  const Folded out =
+      FoldSlices(in, Fold::Norm, {.empty = EmptyValue(kName, options, x.dtype(), 0), .p = p},
+                 StatesIf(IsTracked(x)));
+  return Record(kName, out.values, {in.x}, {in.x, out.extra, out.values},
+                [s = in.slicing, p](const Step& step) {
+                  const XTensor factor =
+                      MapSlices(step.grad, s, Formula::NormFactor,
+                                {PerSlice(step.grad, s), PerSlice(step.saved(2), s),
+                                 PerSlice(step.saved(1), s, 1), Constant(p)});
+                  return MapElements(step.grad, s, Formula::NormGradient,
+                                     {PerSlice(factor, s), PerElement(step.saved(0), s),
+                                      PerSlice(step.saved(1), s, 0), Constant(p)});
+                });
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,113 @@
+// Reductions. Each goes over all the elements, or over a dimension, Dims or Segments. With
+// Segments,
+// `[N, ...]` becomes `[bags, ...]`. NaN propagates, and the same input always gives the same bits.
+#pragma once
+
+#include "sheaf/core/reduce/over.h"
+
+namespace sheaf {
+
+namespace detail {
+XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceMaxOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceMinOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ArgMaxOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ArgMinOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceVarianceOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceStdOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+}  // namespace detail
+
+/// The sum, or with `weights` the weighted sum. Integers and Bool sum in Int64. Empty: 0.
+inline XTensor ReduceSum(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceSumOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceSum(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceSumOver(x, detail::Axes(over), options);
+}
+
+/// The mean of floats; with `weights` it divides by their total. Empty, or a total of 0: NaN.
+inline XTensor ReduceMean(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceMeanOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceMean(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceMeanOver(x, detail::Axes(over), options);
+}
+
+/// The largest value, whose gradient goes to the first of equals. Empty: -inf or the type's limit.
+inline XTensor ReduceMax(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceMaxOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceMax(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceMaxOver(x, detail::Axes(over), options);
+}
+
+/// The smallest value, whose gradient goes to the first of equals. Empty: +inf or the type's limit.
+inline XTensor ReduceMin(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceMinOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceMin(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceMinOver(x, detail::Axes(over), options);
+}
+
+/// The Int64 index of the first largest value or the first NaN; for bags, its row. Empty: -1.
+inline XTensor ArgMax(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ArgMaxOver(x, {}, options);
+}
+template <Over O>
+XTensor ArgMax(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ArgMaxOver(x, detail::Axes(over), options);
+}
+
+/// The Int64 index of the first smallest value or the first NaN; for bags, its row. Empty: -1.
+inline XTensor ArgMin(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ArgMinOver(x, {}, options);
+}
+template <Over O>
+XTensor ArgMin(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ArgMinOver(x, detail::Axes(over), options);
+}
+
+/// The sum of squared deviations from the mean, divided by n - `correction`. Empty: NaN.
+inline XTensor ReduceVariance(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceVarianceOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceVariance(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceVarianceOver(x, detail::Axes(over), options);
+}
+
+/// The square root of ReduceVariance, whose gradient is 0 where it is 0. Empty: NaN.
+inline XTensor ReduceStd(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceStdOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceStd(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceStdOver(x, detail::Axes(over), options);
+}
+
+/// log(sum(exp(x))), without overflow. Empty: -inf.
+inline XTensor ReduceLogSumExp(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceLogSumExpOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceLogSumExp(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceLogSumExpOver(x, detail::Axes(over), options);
+}
+
+/// sum(|x|^p)^(1/p), without overflow or underflow. Empty: 0.
+inline XTensor ReduceNorm(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceNormOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceNorm(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceNormOver(x, detail::Axes(over), options);
+}
+
+}  // namespace sheaf

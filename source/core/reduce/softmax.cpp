@@ -1,0 +1,68 @@
+#include "sheaf/core/reduce/softmax.h"
+
+#include "sheaf/core/reduce/fold.h"
+#include "sheaf/core/reduce/reduce.h"
+#include "sheaf/core/segment/bags.h"
+#include "sheaf/core/shape/rearrange.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+namespace {
+
+Sliced SliceForSoftmax(const char* name, const XTensor& x, const Axes& over) {
+  CheckFloat(name, x);
+  CheckPartition(name, over);
+  return SliceUp(name, x, over);
+}
+
+}  // namespace
+
+XTensor detail::SoftmaxOver(const XTensor& x, const Axes& over) {
+  const Sliced in = SliceForSoftmax("Softmax", x, over);
+  const Slicing& s = in.slicing;
+  const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
+  const XTensor y =
+      MapElements(x, s, Formula::Softmax,
+                  {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(states, s, 1)});
+  Record("Softmax", y, {in.x}, {y}, [s](const Step& step) {
+    const XTensor dot = SumSlices(step.grad, s, step.saved(0));
+    return MapElements(step.grad, s, Formula::SoftmaxGradient,
+                       {PerElement(step.grad, s), PerElement(step.saved(0), s), PerSlice(dot, s)});
+  });
+  return RestoreOrder(y, s);
+}
+
+XTensor detail::LogSoftmaxOver(const XTensor& x, const Axes& over) {
+  const Sliced in = SliceForSoftmax("LogSoftmax", x, over);
+  const Slicing& s = in.slicing;
+  const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
+  const XTensor log_sum = MapSlices(x, s, Formula::Log, {PerSlice(states, s, 1)});
+  const XTensor y =
+      MapElements(x, s, Formula::LogSoftmax,
+                  {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(log_sum, s)});
+  Record("LogSoftmax", y, {in.x}, {y}, [s](const Step& step) {
+    const XTensor sum = SumSlices(step.grad, s);
+    return MapElements(step.grad, s, Formula::LogSoftmaxGradient,
+                       {PerElement(step.grad, s), PerElement(step.saved(0), s), PerSlice(sum, s)});
+  });
+  return RestoreOrder(y, s);
+}
+
+XTensor Expand(const XTensor& y, const Segments& bags) {
+  CheckDefined("Expand", y);
+  CheckPartition("Expand", Axes(bags));
+  if (y.order() == 0 || y.dim(0) != bags.size()) {
+    Fail("Expand", "shape ", y.shape(), " does not have a row for each of ", bags.size(), " bags");
+  }
+  Slicing slicing;
+  slicing.input = WithRows(y.shape(), {bags.rows()});
+  slicing.layout = Bags::Of(bags)->LayoutOn(y.device(), SizeBetween(y.shape(), 1, y.order()));
+  return Record("Expand", Spread(y, slicing), {y}, {},
+                [bags](const Step& step) { return ReduceSum(step.grad, bags); });
+}
+
+}  // namespace sheaf

@@ -1,0 +1,29 @@
+#include <utility>
+
+#include "sheaf/core/segment/bags.h"
+#include "sheaf/core/segment/indices.h"
+#include "sheaf/core/segment/kernels.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+Segments KeySplit(const XTensor& keys, int64_t limit) {
+  CheckInteger("KeySplit", "keys", keys);
+  if (keys.order() != 1) Fail("KeySplit", "keys must be a vector, not of shape ", keys.shape());
+  if (limit < 1 || limit > Bags::kMostBags) {
+    Fail("KeySplit", "the limit ", limit, " is not between 1 and ", Bags::kMostBags);
+  }
+  const XTensor members = Empty(keys.shape(), DataType::Int64, keys.device());
+  std::vector<int64_t> offsets(limit + 1);
+  if (keys.size() > 0) {
+    Launch(keys.device(), SplitKernel{DataOf(keys), keys.dtype(), keys.size(), limit,
+                                      members.data<int64_t>(), offsets.data()});
+  }
+  if (offsets.back() != keys.size()) CheckRange("KeySplit", "key", keys, limit);
+  return Bags::Make(std::move(offsets), keys.size(), members);
+}
+
+}  // namespace sheaf

@@ -1,0 +1,34 @@
+#include "sheaf/core/shape/convert.h"
+
+#include "sheaf/core/shape/kernels.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+XTensor Clone(const XTensor& x) {
+  CheckDefined("Clone", x);
+  return Record("Clone", CopyTo(x, x.device()), {x}, {},
+                [](const Step& step) { return step.grad; });
+}
+
+XTensor To(const XTensor& x, Device device) {
+  CheckDefined("To", x);
+  if (x.device() == device) return x;
+  return Record("To", CopyTo(x, device), {x}, {},
+                [home = x.device()](const Step& step) { return To(step.grad, home); });
+}
+
+XTensor Cast(const XTensor& x, DataType dtype) {
+  CheckDefined("Cast", x);
+  if (x.dtype() == dtype) return x;
+  XTensor y = Empty(x.shape(), dtype, x.device());
+  LaunchLoop(x.device(), CastKernel{DataOf(y), dtype, DataOf(x), x.dtype(), x.size()});
+  if (!IsFloat(dtype)) return y;
+  return Record("Cast", y, {x}, {},
+                [before = x.dtype()](const Step& step) { return Cast(step.grad, before); });
+}
+
+}  // namespace sheaf

@@ -1,0 +1,33 @@
+#include "sheaf/core/shape/create.h"
+
+#include "sheaf/core/shape/kernels.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+XTensor Full(const Shape& shape, Scalar value, Device device, DataType dtype) {
+  const Number number("Full", value, dtype);
+  XTensor x = Empty(shape, dtype, device);
+  LaunchLoop(device, FillKernel{DataOf(x), dtype, x.size(), number});
+  return x;
+}
+
+XTensor Zeros(const Shape& shape, Device device, DataType dtype) {
+  return Full(shape, 0, device, dtype);
+}
+
+XTensor Ones(const Shape& shape, Device device, DataType dtype) {
+  return Full(shape, 1, device, dtype);
+}
+
+XTensor Range(int64_t count, Device device, DataType dtype) {
+  if (count < 0) Fail("Range", "the count ", count, " is negative");
+  if (count > 0) Number("Range", count - 1, dtype);
+  XTensor x = Empty({count}, dtype, device);
+  LaunchLoop(device, RangeKernel{DataOf(x), dtype, count});
+  return x;
+}
+
+}  // namespace sheaf

@@ -1,0 +1,12 @@
+#include "sheaf/core/kernel/cuda/launch.cuh"
+#include "sheaf/core/shape/kernels.h"
+
+namespace sheaf::detail {
+
+template void LoopOnCuda(Device, const FillKernel&);
+template void LoopOnCuda(Device, const RangeKernel&);
+template void LoopOnCuda(Device, const CastKernel&);
+template void LoopOnCuda(Device, const StridedKernel&);
+template void LoopOnCuda(Device, const TakeRowsKernel&);
+
+}  // namespace sheaf::detail

@@ -1,0 +1,30 @@
+#include "sheaf/tensor/cpu/parallel.h"
+
+#include <exception>
+
+#include "sheaf/tensor/device.h"
+
+namespace sheaf::detail {
+
+void RunInParallel(int64_t tasks, void (*call)(const void*, int64_t), const void* body) {
+  const int threads = ThreadCount();
+  if (threads == 1) {
+    for (int64_t task = 0; task < tasks; ++task) call(body, task);
+    return;
+  }
+  // Long stretches of neighbouring tasks keep the prefetcher fed; several a thread even the load.
+  const int64_t stretch = std::max<int64_t>(1, tasks / threads / 8);
+  std::exception_ptr failure;
+#pragma omp parallel for num_threads(threads) schedule(dynamic, stretch)
+  for (int64_t task = 0; task < tasks; ++task) {
+    try {
+      call(body, task);
+    } catch (...) {
+#pragma omp critical(sheaf_failure)
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace sheaf::detail

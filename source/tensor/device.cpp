@@ -1,0 +1,59 @@
+#include "sheaf/tensor/device.h"
+
+#include <omp.h>
+
+#include <atomic>
+
+#include "sheaf/tensor/backend.h"
+#include "sheaf/tensor/fail.h"
+
+namespace sheaf {
+namespace {
+
+std::atomic<int>& Threads() {
+  static std::atomic<int> count = omp_get_max_threads();
+  return count;
+}
+
+}  // namespace
+
+Device Device::Cuda(int index) {
+  const int count = CudaDeviceCount();
+  if (count == 0)
+    detail::Fail("Device::Cuda", "no GPU is available: ", detail::CountCudaDevices().problem);
+  if (index < 0 || index >= count) {
+    detail::Fail("Device::Cuda", "there is no GPU ", index, "; this machine has ", count);
+  }
+  return Device(index);
+}
+
+std::ostream& operator<<(std::ostream& out, Device device) {
+  return device.is_cuda() ? out << "cuda:" << device.index() : out << "cpu";
+}
+
+int CudaDeviceCount() { return static_cast<int>(detail::CountCudaDevices().names.size()); }
+
+void Synchronize(Device device) { detail::BackendOf(device).Synchronize(); }
+
+void SetThreadCount(int count) {
+  constexpr int kMaxThreads = 1024;
+  if (count < 1 || count > kMaxThreads) {
+    detail::Fail("SetThreadCount", count, " is not between 1 and ", kMaxThreads);
+  }
+  Threads() = count;
+}
+
+int ThreadCount() { return Threads(); }
+
+void detail::CopyBytes(void* to, Device to_device, const void* from, Device from_device,
+                       int64_t bytes) {
+  if (bytes == 0) return;
+  const bool between_gpus =
+      to_device.is_cuda() && from_device.is_cuda() && to_device != from_device;
+  if (between_gpus) Synchronize(to_device);
+  BackendOf(from_device.is_cuda() ? from_device : to_device)
+      .Copy(to, from, bytes, !to_device.is_cuda());
+  if (between_gpus) Synchronize(from_device);
+}
+
+}  // namespace sheaf

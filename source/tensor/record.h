@@ -1,0 +1,57 @@
+// How an operation records its link, and how the backward pass uses it.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+#include "sheaf/tensor/state.h"
+#include "sheaf/tensor/xlink.h"
+
+namespace sheaf::detail {
+
+/// A braced list of tensors that copies no handle. Undefined tensors keep their place in it.
+using TensorList = std::initializer_list<std::reference_wrapper<const XTensor>>;
+
+/// Stands in a TensorList for a tensor that is not needed.
+const XTensor& Nothing();
+
+/// What a gradient rule is given. It is called once for each input that needs a gradient.
+struct Step {
+  const XTensor& saved(size_t i) const { return saved_tensors[i].tensor; }
+
+  const XTensor& grad;  ///< The gradient of the result.
+  int input;            ///< Which input's gradient is wanted.
+  const Shape& shape;   ///< That input's shape.
+  const std::vector<SavedTensor>& saved_tensors;
+};
+
+/// Whether an operation on `x` is to be recorded on this thread.
+bool IsTracked(const XTensor& x);
+
+/// Where the gradient of `x` goes. Refuses a result that has been changed since it was computed.
+XLink::Input SourceOf(const char* operation, const XTensor& x);
+
+struct LinkAccess {
+  static void Attach(const char* name, const XTensor& result, TensorList inputs, TensorList saved,
+                     GradientRule rule);
+  /// Throws unless the link still has its rule, and its saved tensors are unchanged.
+  static void CheckUsable(const XLink& link);
+  static XTensor Gradient(const XLink& link, const XTensor& grad, int input);
+  static void Free(XLink& link);
+};
+
+/// Gives `result` a link if any input is tracked, and returns it. `saved` is what `rule` reads.
+template <class Rule>
+XTensor Record(const char* name, const XTensor& result, TensorList inputs, TensorList saved,
+               Rule&& rule) {
+  for (const XTensor& input : inputs) {
+    if (!IsTracked(input)) continue;
+    LinkAccess::Attach(name, result, inputs, saved, std::forward<Rule>(rule));
+    break;
+  }
+  return result;
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,60 @@
+// The inside of an XTensor, for the library's own operations.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "sheaf/tensor/storage.h"
+#include "sheaf/tensor/types.h"
+#include "sheaf/tensor/xtensor.h"
+
+namespace sheaf::detail {
+
+struct TensorState {
+  /// The state behind a defined handle.
+  static TensorState& Of(const XTensor& x) {
+    if (!x.state_) Fail("XTensor", "the tensor is undefined");
+    return *x.state_;
+  }
+
+  /// Uninitialised memory, or with `storage` a view that starts at `data`.
+  static XTensor Make(const Shape& shape, DataType dtype, Device device,
+                      std::shared_ptr<Storage> storage = {}, void* data = nullptr);
+
+  /// Whether nothing but this handle can see the memory.
+  static bool IsSoleOwner(const XTensor& x) {
+    return x.state_.use_count() == 1 && x.state_->storage.use_count() == 1;
+  }
+
+  Shape shape;
+  DataType dtype = DataType::Float32;
+  Device device = Device::Cpu();
+  std::shared_ptr<Storage> storage;
+  void* data = nullptr;
+
+  bool requires_grad = false;
+  XTensor grad;
+  std::shared_ptr<XLink> link;
+  uint64_t linked_version = 0;  ///< The storage's version when `link` was recorded.
+};
+
+inline void* DataOf(const XTensor& x) { return TensorState::Of(x).data; }
+inline void* DataOrNull(const XTensor& x) { return x.defined() ? DataOf(x) : nullptr; }
+inline int64_t BytesOf(const XTensor& x) { return x.size() * SizeOf(x.dtype()); }
+
+inline XTensor Empty(const Shape& shape, DataType dtype, Device device) {
+  return TensorState::Make(shape, dtype, device);
+}
+
+inline XTensor EmptyLike(const XTensor& x) { return Empty(x.shape(), x.dtype(), x.device()); }
+
+/// The memory of `x` from element `first` on, under another shape and with no link.
+XTensor View(const XTensor& x, const Shape& shape, int64_t first = 0);
+
+/// A copy of `x` on `device`, with no link.
+XTensor CopyTo(const XTensor& x, Device device);
+
+/// Tells Backward that the elements of `x`, and of its aliases, are no longer what they were.
+inline void MarkChanged(const XTensor& x) { TensorState::Of(x).storage->MarkChanged(); }
+
+}  // namespace sheaf::detail

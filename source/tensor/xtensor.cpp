@@ -1,0 +1,94 @@
+#include "sheaf/tensor/xtensor.h"
+
+#include <utility>
+
+#include "sheaf/tensor/backend.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/state.h"
+#include "sheaf/tensor/xlink.h"
+
+namespace sheaf {
+
+using detail::Fail;
+using detail::TensorState;
+
+const Shape& XTensor::shape() const { return TensorState::Of(*this).shape; }
+DataType XTensor::dtype() const { return TensorState::Of(*this).dtype; }
+Device XTensor::device() const { return TensorState::Of(*this).device; }
+bool XTensor::requires_grad() const { return TensorState::Of(*this).requires_grad; }
+XTensor XTensor::grad() const { return TensorState::Of(*this).grad; }
+void XTensor::ClearGrad() const { TensorState::Of(*this).grad = {}; }
+const XLink* XTensor::link() const { return TensorState::Of(*this).link.get(); }
+
+XTensor& XTensor::set_requires_grad(bool required) {
+  if (required == requires_grad()) return *this;
+  if (link() != nullptr) {
+    Fail("set_requires_grad", "this is the result of ", link()->name(), "; Detach it instead");
+  }
+  detail::CheckFloat("set_requires_grad", *this);
+  state_->requires_grad = required;
+  return *this;
+}
+
+void* XTensor::Address(const char* operation, DataType dtype) const {
+  detail::CheckDefined(operation, *this);
+  if (dtype != state_->dtype) {
+    Fail(operation, "asked for ", dtype, " from a tensor of ", state_->dtype, "; Cast it first");
+  }
+  return state_->data;
+}
+
+void XTensor::Read(const char* operation, void* values, DataType dtype, int64_t count) const {
+  const void* from = Address(operation, dtype);
+  if (count != size()) Fail(operation, "shape ", shape(), " does not hold exactly one element");
+  detail::CopyBytes(values, Device::Cpu(), from, device(), detail::BytesOf(*this));
+}
+
+XTensor Detach(const XTensor& x) {
+  detail::CheckDefined("Detach", x);
+  return detail::View(x, x.shape());
+}
+
+namespace detail {
+
+XTensor TensorState::Make(const Shape& shape, DataType dtype, Device device,
+                          std::shared_ptr<Storage> storage, void* data) {
+  XTensor x;
+  x.state_ = std::make_shared<TensorState>();
+  TensorState& state = *x.state_;
+  state.shape = shape;
+  state.dtype = dtype;
+  state.device = device;
+  if (!storage) {
+    storage = std::make_shared<Storage>(device, shape.size() * SizeOf(dtype));
+    data = storage->data();
+  }
+  state.storage = std::move(storage);
+  state.data = data;
+  return x;
+}
+
+XTensor View(const XTensor& x, const Shape& shape, int64_t first) {
+  const TensorState& state = TensorState::Of(x);
+  return TensorState::Make(shape, state.dtype, state.device, state.storage,
+                           static_cast<char*>(state.data) + first * SizeOf(state.dtype));
+}
+
+XTensor CopyTo(const XTensor& x, Device device) {
+  XTensor copy = Empty(x.shape(), x.dtype(), device);
+  CopyBytes(DataOf(copy), device, DataOf(x), x.device(), BytesOf(x));
+  return copy;
+}
+
+XTensor FromHost(const void* values, size_t count, DataType dtype, const Shape& shape,
+                 Device device) {
+  if (std::cmp_not_equal(count, shape.size())) {
+    Fail("FromVector", count, " values do not fill shape ", shape, ", which holds ", shape.size());
+  }
+  XTensor x = Empty(shape, dtype, device);
+  CopyBytes(DataOf(x), device, values, Device::Cpu(), BytesOf(x));
+  return x;
+}
+
+}  // namespace detail
+}  // namespace sheaf
