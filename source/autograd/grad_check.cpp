@@ -26,12 +26,19 @@ void CheckPrecise(const XTensor& x, const char* role) {
 
 /// The change from `below` to `above`, weighted by the seed. Elements that stay as they are do not
 /// count, even if they are not finite, like the result for an empty bag.
-double Rise(const std::vector<double>& above, const std::vector<double>& below,
+struct Rise {
+  double value = 0;
+  double rounding = 0;  ///< How much of it the rounding of the results could account for.
+};
+
+Rise RiseOf(const std::vector<double>& above, const std::vector<double>& below,
             const std::vector<double>& seed) {
-  double rise = 0;
+  Rise rise;
   for (size_t i = 0; i < seed.size(); ++i) {
     const bool same = above[i] == below[i] || (std::isnan(above[i]) && std::isnan(below[i]));
-    if (!same) rise += seed[i] * (above[i] - below[i]);
+    if (same) continue;
+    rise.value += seed[i] * (above[i] - below[i]);
+    rise.rounding += 0x1p-50 * std::abs(seed[i] * above[i]);
   }
   return rise;
 }
@@ -95,12 +102,11 @@ GradCheckResult GradCheck(const std::function<XTensor(const std::vector<XTensor>
         values[i] = middle;
         return function(copies).ToVector<double>();
       };
-      const double slope =
-          Rise(result_at(middle + step), result_at(middle - step), seed_values) / (2 * step);
-      if (std::abs(slope - grad[i]) <= options.tolerance * std::max(1.0, std::abs(grad[i])) &&
-          std::isfinite(grad[i])) {
-        continue;
-      }
+      const Rise rise = RiseOf(result_at(middle + step), result_at(middle - step), seed_values);
+      const double slope = rise.value / (2 * step);
+      const double allowed =
+          options.tolerance * std::max(1.0, std::abs(grad[i])) + rise.rounding / step;
+      if (std::isfinite(allowed) && std::abs(slope - grad[i]) <= allowed) continue;
       std::ostringstream message;
       message << "input " << k << ", element " << i << ": Backward gives " << grad[i]
               << ", finite differences give " << slope;

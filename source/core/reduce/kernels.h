@@ -27,10 +27,15 @@ SHEAF_SHARED constexpr bool IsIndexed(Fold fold) { return fold == Fold::ArgExtre
 /// The pieces of one bag that a float can number.
 inline constexpr int64_t kMostPieces = 1 << 24;
 
-/// The type in which a fold of `Stored` is computed and returned.
+/// The type of the results, and of the saved states, of a fold of `Stored`.
 template <Fold kFold, class Stored>
-using Computed =
+using Result =
     std::conditional_t<kFold == Fold::Sum && std::is_integral_v<Stored>, int64_t, Stored>;
+
+/// The type that it is computed in. In double, the mean of equal floats is exactly that float.
+template <Fold kFold, class Stored>
+using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean, double,
+                                    Result<kFold, Stored>>;
 
 struct FoldOptions {
   Number empty = {};

@@ -57,17 +57,15 @@ struct Pack {
     }
   }
 
-  SHEAF_LANES void Store(T* to, int64_t count = kLanes) const {
-    if (count >= kLanes) return hn::StoreU(raw, Tag(), to);
-#if HWY_TARGET <= HWY_AVX3
-    hn::BlendedStore(raw, First(count).raw, Tag(), to);
-#else
-    T lanes[kLanes];
-    hn::StoreU(raw, Tag(), lanes);
-    for (int64_t i = 0; i < kLanes; ++i) {
-      if (i < count) to[i] = lanes[i];
+  /// Writes the first `count` lanes, converting them.
+  template <class Stored>
+  SHEAF_LANES void Store(Stored* to, int64_t count = kLanes) const {
+    const hn::Rebind<Stored, Tag> tag;
+    if constexpr (std::is_same_v<Stored, T>) {
+      StoreSome(tag, raw, to, count);
+    } else {
+      StoreSome(tag, hn::DemoteTo(tag, raw), to, count);
     }
-#endif
   }
 
   static SHEAF_LANES Mask<T> First(int64_t count) { return {hn::FirstN(Tag(), count)}; }
@@ -105,6 +103,20 @@ struct Pack {
   hn::Vec<Tag> raw;
 
  private:
+  template <class D>
+  static SHEAF_LANES void StoreSome(D tag, hn::Vec<D> vector, hn::TFromD<D>* to, int64_t count) {
+    if (count >= kLanes) return hn::StoreU(vector, tag, to);
+#if HWY_TARGET <= HWY_AVX3
+    hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
+#else
+    hn::TFromD<D> lanes[kLanes];
+    hn::StoreU(vector, tag, lanes);
+    for (int64_t i = 0; i < kLanes; ++i) {
+      if (i < count) to[i] = lanes[i];
+    }
+#endif
+  }
+
   template <class D>
   static SHEAF_LANES hn::Vec<D> LoadSome(D tag, const hn::TFromD<D>* from, int64_t count) {
 #if HWY_MEM_OPS_MIGHT_FAULT

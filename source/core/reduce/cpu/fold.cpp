@@ -80,6 +80,7 @@ class Folder {
 
  private:
   using T = Computed<kFold, Stored>;
+  using Out = Result<kFold, Stored>;
   using V = Pack<T>;
   using State = Fields<V, FieldsOf(kFold)>;
   static constexpr int kFields = FieldsOf(kFold);
@@ -179,7 +180,9 @@ class Folder {
         }
       }
       for (int64_t c = 0; c < columns; c += kLanes) {
-        State state = fresh ? reducer.Start() : LoadState(states + c);
+        // Where merging is one instruction, summing each group apart is as quick and more accurate.
+        constexpr bool kApart = kFields == 1;
+        State state = fresh || kApart ? reducer.Start() : LoadState(states + c);
         Item<V> item{0, 0, first_position};
         for (int64_t r = 0; r < group; ++r) {
           __builtin_prefetch(later[r] + c);
@@ -191,7 +194,8 @@ class Folder {
           state = reducer.Add(state, item);
           item.position = item.position + abreast;
         }
-        StoreState(state, states + c);
+        StoreState(kApart && !fresh ? reducer.Merge(LoadState(states + c), state) : state,
+                   states + c);
       }
     } while (member < piece.end);
   }
@@ -346,14 +350,14 @@ class Folder {
     const bool lengths_vary = layout_.inner == 1 && layout_.offsets;
     T lengths[kColumns];
     for (int64_t i = 0; i < (lengths_vary ? count : 1); ++i) lengths[i] = length_of(bag + i);
-    T* const out = static_cast<T*>(kernel_.out) + cell;
+    Out* const out = static_cast<Out*>(kernel_.out) + cell;
     for (int64_t c = 0; c < count; c += kLanes) {
       const V n = lengths_vary ? V::Load(lengths + c, count - c) : V(lengths[0]);
       const V result = reducer.Finish(LoadState(states + c, count - c), n);
       Select(n == 0, reducer.empty, result).Store(out + c, count - c);
     }
     if (kernel_.states == nullptr) return;
-    const Planes<T> saved{static_cast<T*>(kernel_.states) + cell, layout_.bags * layout_.inner};
+    const Planes<Out> saved{static_cast<Out*>(kernel_.states) + cell, layout_.bags * layout_.inner};
     for (int f = 0; f < kFields; ++f) std::copy_n(states.Plane(f), count, saved.Plane(f));
   }
 

@@ -259,8 +259,8 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
         static_cast<const Stored*>(kernel.x),
         kernel.weights,
         Divider(kernel.width),
-        static_cast<T*>(kernel.out),
-        static_cast<T*>(kernel.states),
+        static_cast<Result<J::kFold, Stored>*>(kernel.out),
+        static_cast<Result<J::kFold, Stored>*>(kernel.states),
         kernel.indices,
         partials.data()};
   static_cast<Settings<T>&>(job.reducer) = SettingsOf<T>(kernel.options);

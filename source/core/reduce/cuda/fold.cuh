@@ -24,8 +24,8 @@ struct Job {
   const Stored* x;
   Operand weights;
   Divider by_width;
-  T* out;
-  T* states;
+  Result<kFold, Stored>* out;
+  Result<kFold, Stored>* states;
   Indices indices;
   T* partials;  ///< `[fields, slots, inner]`, with one more plane if the fold is indexed.
 };
@@ -81,7 +81,8 @@ struct Accumulator {
     vector.Store(to);
   }
 
-  __device__ void StorePlane(int field, T* to) const {
+  template <class Out>
+  __device__ void StorePlane(int field, Out* to) const {
     StoreEach(to, [&](int k) { return states[k].field[field]; });
   }
 

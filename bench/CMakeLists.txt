@@ -1,0 +1,12 @@
+find_package(benchmark REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(sheaf-bench ${sources})
+target_compile_definitions(sheaf-bench PRIVATE SHEAF_CUDA_BUILT=$<BOOL:${SHEAF_CUDA}>)
+target_link_libraries(sheaf-bench PRIVATE
+  Sheaf::sheaf benchmark::benchmark CLI11::CLI11 nlohmann_json::nlohmann_json)
+if(SHEAF_CUDA)
+  target_sources(sheaf-bench PRIVATE cub.cu)
+endif()

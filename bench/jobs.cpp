@@ -1,0 +1,96 @@
+// What Sheaf runs for each workload.
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <stdexcept>
+
+#include "sheaf/tensor/state.h"
+#include "workload.h"
+
+namespace bench {
+namespace {
+
+using namespace sheaf;
+using detail::BytesOf;
+
+XTensor Reduce(const std::string& operation, const XTensor& weights, const auto&... arguments) {
+  if (operation == "sum") return ReduceSum(arguments...);
+  if (operation == "max") return ReduceMax(arguments...);
+  if (operation == "argmax") return ArgMax(arguments...);
+  if (operation == "variance") return ReduceVariance(arguments...);
+  (void)weights;
+  return ReduceLogSumExp(arguments...);
+}
+
+Segments BagsOf(const Spec& spec, Device device) {
+  Segments bags = Segments::FromLengths(spec.lengths);
+  if (!spec.by_keys) return bags;
+  std::vector<int64_t> keys = Expand(Range(bags.size()), bags).ToVector<int64_t>();
+  std::shuffle(keys.begin(), keys.end(), Generator(1));
+  return KeySplit(FromVector(keys, {bags.rows()}, device), bags.size());
+}
+
+Job PrepareReduction(const Spec& spec, XTensor x) {
+  Generator generator(2);
+  const Device device = x.device();
+  const XTensor weights =
+      spec.operation == "weighted-median" ? Uniform(x.shape(), generator, device) : XTensor();
+  std::optional<Segments> bags;
+  if (!spec.lengths.empty()) bags = BagsOf(spec, device);
+  x.set_requires_grad(spec.gradient);
+  const auto forward = [=, operation = spec.operation, dim = spec.dim] {
+    if (bags) return Reduce(operation, weights, x, *bags);
+    return dim < 0 ? Reduce(operation, weights, x) : Reduce(operation, weights, x, dim);
+  };
+  const XTensor result = forward();
+  Check(spec, x, weights, bags ? &*bags : nullptr, result);
+  const int64_t input = BytesOf(x) * (weights.defined() ? 2 : 1);
+  if (!spec.gradient) return {forward, input, input + BytesOf(result), BytesOf(result)};
+
+  const XTensor seed = Normal(result.shape(), generator, device);
+  // For a sum or a maximum, the gradient times the input adds up to the seed times the result.
+  Backward(result, seed);
+  const auto dot = [](const XTensor& a, const XTensor& b) {
+    return ReduceSum(Cast(Detach(a), DataType::Float64) * Cast(Detach(b), DataType::Float64))
+        .Item<double>();
+  };
+  if (std::abs(dot(x.grad(), x) - dot(seed, result)) > 1e-4 * std::sqrt(x.size())) {
+    throw std::runtime_error(NameOf(spec) + ": the gradient is wrong");
+  }
+  x.ClearGrad();
+  const auto both = [=] {
+    Backward(forward(), seed);
+    x.ClearGrad();
+  };
+  return {both, input, 2 * (input + BytesOf(result)),
+          input + (spec.operation == "max" ? 2 : 1) * BytesOf(result)};
+}
+
+Job PrepareSplit(const Spec& spec, const XTensor& keys) {
+  const Segments bags = KeySplit(keys, spec.limit);
+  const XTensor rebuilt = Expand(Range(spec.limit, keys.device(), DataType::Int32), bags);
+  const std::vector<int64_t> first = bags.members(0).ToVector<int64_t>();
+  if (ReduceMax(rebuilt - keys).Item<int32_t>() != 0 ||
+      ReduceMin(rebuilt - keys).Item<int32_t>() != 0 ||
+      !std::is_sorted(first.begin(), first.end())) {
+    throw std::runtime_error(NameOf(spec) + ": the split is wrong");
+  }
+  return {[keys, limit = spec.limit] { KeySplit(keys, limit); }, BytesOf(keys), 3 * BytesOf(keys),
+          2 * BytesOf(keys)};
+}
+
+}  // namespace
+
+Job Prepare(const Spec& spec, Device device) {
+  if (spec.family == "train") return PrepareTraining(spec, device);
+  if (spec.family == "segments") return {[&spec] { Segments::FromLengths(spec.lengths); }};
+  XTensor x = InputOf(spec, device);
+  if (spec.family == "overhead") return {[y = x.set_requires_grad(true)] { y + y; }};
+  Job job = spec.family == "split" ? PrepareSplit(spec, x) : PrepareReduction(spec, x);
+  if constexpr (SHEAF_CUDA_BUILT) {
+    if (device.is_cuda()) job.run_cub = CubPeer(spec, x);
+  }
+  return job;
+}
+
+}  // namespace bench

@@ -1,0 +1,64 @@
+"""A row of the benchmark: what is run, and what was measured."""
+
+import array
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass
+class Spec:
+    """The Spec of workload.h."""
+
+    name: str
+    family: str
+    operation: str
+    layout: str
+    shape: list[int]
+    dim: int
+    by_keys: bool
+    gradient: bool
+    offset: int
+    values: str
+    limit: int
+    layers: list[int]
+    lengths: "array.array[int]"
+
+    @staticmethod
+    def load(path: Path) -> "Spec":
+        lengths = array.array("q", path.with_suffix(".lengths").read_bytes())
+        return Spec(**json.loads(path.read_text()), lengths=lengths)
+
+    @property
+    def is_workload(self) -> bool:
+        """False for the rows that repeat a workload on awkward data."""
+        return self.values in ("normal", "labels", "fractions")
+
+
+@dataclass
+class Row:
+    """Times are in milliseconds."""
+
+    spec: Spec
+    time: float
+    floor: float
+    scratch: float  # As a share of the input.
+    allocations: int
+    peers: dict[str, float] = field(default_factory=dict)
+
+    @staticmethod
+    def from_run(spec: Spec, run: dict[str, Any], bytes_per_ms: float) -> "Row":
+        scratch = max(run["scratch_bytes"], 0) / run["input_bytes"] if run["input_bytes"] else 0
+        floor = run["least_bytes"] / bytes_per_ms
+        return Row(spec, run["real_time"], floor, scratch, int(run["allocations"]))
+
+    @property
+    def best_peer(self) -> str | None:
+        """A CUDA graph is shown beside the table, but training is judged against eager PyTorch."""
+        judged = [name for name in self.peers if "graph" not in name]
+        return min(judged, key=lambda name: self.peers[name], default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        return self.peers[self.best_peer] / self.time if self.best_peer else None

@@ -1,0 +1,146 @@
+"""PyTorch's and NumPy's ways to do each row."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rows import Spec
+
+Ways = dict[str, Callable[[], Any]]
+
+
+def _input(spec: Spec, device: str) -> Tensor:
+    if spec.limit:
+        return torch.randint(spec.limit, spec.shape, dtype=torch.int32, device=device)
+    if spec.values == "labels":
+        return torch.randint(100, spec.shape, device=device).float()
+    if spec.values == "fractions":
+        return torch.randint(1 << 23, spec.shape, device=device).float() / (1 << 23)
+    flat = torch.randn(math.prod(spec.shape) + spec.offset, device=device)
+    return flat[spec.offset :].view(spec.shape)
+
+
+def _weighted_median(x: Tensor, weights: Tensor, dim: int) -> Tensor:
+    values, order = x.movedim(dim, -1).contiguous().sort()
+    running = weights.movedim(dim, -1).gather(-1, order).cumsum(-1)
+    return values.gather(-1, torch.searchsorted(running, running[..., -1:] / 2))
+
+
+def _dense(spec: Spec, x: Tensor) -> Ways:
+    dim = max(spec.dim, 0)  # A row over all the elements has a vector for its input.
+    if spec.operation == "weighted-median":
+        return {"PyTorch": partial(_weighted_median, x, torch.rand_like(x), dim)}
+    if spec.operation == "median":
+        ways: Ways = {"PyTorch": x.median if spec.dim < 0 else partial(x.median, dim)}
+        ways["PyTorch sort"] = lambda: x.sort(dim).values.select(dim, x.shape[dim] // 2)
+        if not x.is_cuda:
+            ways["NumPy"] = partial(np.median, x.numpy(), dim)
+        return ways
+    if spec.operation == "variance":
+        return {"PyTorch": partial(x.var, dim, correction=0)}
+    method = "amax" if spec.operation == "max" else spec.operation
+    return {"PyTorch": partial(getattr(x, method), dim)}
+
+
+def _segmented(spec: Spec, x: Tensor) -> Ways:
+    lengths = torch.tensor(np.asarray(spec.lengths), device=x.device)
+    bags, operation = len(lengths), spec.operation
+    reduce = "amax" if operation == "max" else operation
+    ids = torch.repeat_interleave(lengths)
+    if spec.by_keys:
+        ids = ids[torch.randperm(len(ids), device=x.device)]
+    offsets = functional.pad(lengths.cumsum(0), (1, 0))
+    rows = ids.argsort(stable=True)
+    cells = ids[:, None].expand_as(x)
+    x.requires_grad_(spec.gradient)
+    ways: Ways = {
+        "embedding_bag": lambda: functional.embedding_bag(rows, x, offsets[:-1], mode=operation),
+        "scatter_reduce": lambda: x.new_zeros(bags, x.shape[1]).scatter_reduce_(
+            0, cells, x, reduce, include_self=operation == "sum"
+        ),
+    }
+    if not spec.by_keys:
+        ways["segment_reduce"] = lambda: torch.segment_reduce(
+            x, operation, offsets=offsets, unsafe=True
+        )
+    if not spec.by_keys and bags <= 100 and min(spec.lengths) > 0:
+        sizes = list(spec.lengths)
+        ways = {"loop": lambda: torch.stack([getattr(b, reduce)(0) for b in x.split(sizes)])} | ways
+    if not spec.gradient:
+        return ways
+    seed = torch.randn(bags, x.shape[1], device=x.device)
+
+    def both(forward: Callable[[], Tensor]) -> Any:
+        return torch.autograd.grad(forward(), x, seed)
+
+    return {name: partial(both, forward) for name, forward in ways.items()}
+
+
+def _training_step(spec: Spec, x: Tensor, capturable: bool) -> Callable[[], None]:
+    *widths, attention = spec.layers
+    sizes = [
+        *zip(widths, widths[1:], strict=False),
+        (widths[-1], attention),
+        (widths[-1], attention),
+    ]
+    sizes += [(attention, 1), (widths[-1], 1)]
+    layers = nn.ModuleList(nn.Linear(a, b, device=x.device) for a, b in sizes)
+    *encoder, content, gate, score, classifier = layers
+    optimizer = torch.optim.AdamW(layers.parameters(), 1e-5, fused=True, capturable=capturable)
+    bags = len(spec.lengths)
+    ids = torch.repeat_interleave(torch.tensor(np.asarray(spec.lengths))).to(x.device)
+    labels = torch.rand(bags, 1, device=x.device)
+
+    def pool(h: Tensor, scores: Tensor) -> Tensor:
+        if bags == 1:
+            return scores.softmax(0).T @ h
+        peaks = scores.new_zeros(bags, 1)
+        peaks.scatter_reduce_(0, ids[:, None], scores.detach(), "amax", include_self=False)
+        terms = (scores - peaks.index_select(0, ids)).exp()
+        totals = terms.new_zeros(bags, 1).index_add_(0, ids, terms)
+        return h.new_zeros(bags, h.shape[1]).index_add_(0, ids, terms * h) / totals
+
+    def step() -> None:
+        h = x
+        for layer in encoder:
+            h = layer(h).relu_()
+        logits = classifier(pool(h, score(content(h).tanh() * gate(h).sigmoid())))
+        functional.binary_cross_entropy_with_logits(logits, labels).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
+def _training(spec: Spec, x: Tensor) -> Ways:
+    ways: Ways = {"PyTorch": _training_step(spec, x, capturable=False)}
+    if x.is_cuda:
+        step = _training_step(spec, x, capturable=True)
+        with torch.cuda.stream(torch.cuda.Stream()):
+            for _ in range(3):
+                step()
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            step()
+        ways["a PyTorch CUDA graph"] = lambda: (graph.replay(), step)  # The step owns the tensors.
+    return ways
+
+
+def ways(spec: Spec, device: str) -> Ways:
+    if spec.family == "segments":
+        return {}
+    x = _input(spec, device)
+    if spec.family == "overhead":
+        return {"PyTorch": partial(x.requires_grad_().add, x)}
+    if spec.family == "train":
+        return _training(spec, x)
+    if spec.family == "split":
+        return {"PyTorch": lambda: (x.sort(stable=True), x.bincount(minlength=spec.limit))}
+    return _segmented(spec, x) if spec.lengths else _dense(spec, x)

@@ -1,0 +1,49 @@
+// A training step of a gated-attention network: forward, backward and AdamW.
+#include <memory>
+#include <stdexcept>
+
+#include "workload.h"
+
+namespace bench {
+
+using namespace sheaf;
+
+Job PrepareTraining(const Spec& spec, Device device) {
+  Generator generator(1);
+  const std::vector<int64_t>& widths = spec.layers;
+  const size_t depth = widths.size() - 2;
+  std::vector<nn::Linear> layers;
+  for (size_t i = 0; i < depth; ++i)
+    layers.emplace_back(widths[i], widths[i + 1], generator, device);
+  layers.emplace_back(widths[depth], widths.back(), generator, device);
+  layers.emplace_back(widths[depth], widths.back(), generator, device);
+  layers.emplace_back(widths.back(), 1, generator, device);
+  layers.emplace_back(widths[depth], 1, generator, device);
+  std::vector<XTensor> parameters;
+  for (const nn::Linear& layer : layers)
+    parameters.insert(parameters.end(), {layer.weight(), layer.bias()});
+  const auto optimizer =
+      std::make_shared<nn::AdamW>(parameters, nn::AdamWOptions{.learning_rate = 1e-5});
+  const XTensor x = InputOf(spec, device);
+  const XTensor labels = Uniform({std::ssize(spec.lengths), 1}, generator, device);
+
+  const auto step = [=, lengths = spec.lengths] {
+    const Segments bags = Segments::FromLengths(lengths);
+    XTensor h = x;
+    for (size_t i = 0; i < depth; ++i) h = Rectify(layers[i](h));
+    const XTensor scores =
+        layers[depth + 2](Tanh(layers[depth](h)) * Sigmoid(layers[depth + 1](h)));
+    const XTensor pooled = ReduceSum(h, bags, {.weights = Softmax(scores, bags)});
+    XTensor loss = nn::BinaryCrossEntropyWithLogits(layers[depth + 3](pooled), labels);
+    Backward(loss);
+    optimizer->Step();
+    optimizer->ClearGrad();
+    return loss;
+  };
+  const auto before = step().Item<float>();
+  if (!(step().Item<float>() < before))
+    throw std::runtime_error(NameOf(spec) + ": the loss did not fall");
+  return {step};
+}
+
+}  // namespace bench

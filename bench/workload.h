@@ -1,0 +1,63 @@
+// A row of the benchmark. Its `spec` tells the peers what to run, so both get the same shapes and
+// bags.
+#pragma once
+
+#include <sheaf/sheaf.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+struct Spec {
+  std::string family;
+  std::string operation;
+  std::string layout;
+  std::vector<int64_t> shape = {};
+  int dim = -1;                       ///< -1 for all the elements.
+  std::vector<int64_t> lengths = {};  ///< Of bags, which take the place of `dim`.
+  bool by_keys = false;               ///< The bags' rows are shuffled.
+  bool gradient = false;
+  int64_t offset = 0;                ///< Elements by which the input is off its alignment.
+  std::string values = "normal";     ///< Or labels, fractions, equal, two, sorted or tails.
+  int64_t limit = 0;                 ///< Of keys.
+  std::vector<int64_t> layers = {};  ///< The widths of a network, and last of its attention.
+};
+
+std::string NameOf(const Spec& spec);
+
+/// The workloads, with `scale` times their usual size.
+std::vector<Spec> Workloads(sheaf::Device device, double scale);
+
+/// 200 seeded random shapes and bag distributions.
+std::vector<Spec> RandomSweep(sheaf::Device device);
+
+/// A workload whose inputs are made and whose result has been checked.
+struct Job {
+  std::function<void()> run;
+  int64_t input_bytes = 0;
+  int64_t least_bytes = 0;  ///< What must be read and written.
+  int64_t kept_bytes = 0;   ///< Results, gradients and saved indices, which are not scratch.
+  std::function<void()> run_cub = {};
+};
+
+/// Throws if Sheaf's result is wrong.
+Job Prepare(const Spec& spec, sheaf::Device device);
+Job PrepareTraining(const Spec& spec, sheaf::Device device);
+
+/// The input of `spec`. Normal values are views of one pool for each device.
+sheaf::XTensor InputOf(const Spec& spec, sheaf::Device device);
+
+/// Compares some slices of `result` with plain loops in double, and throws if one differs.
+void Check(const Spec& spec, const sheaf::XTensor& x, const sheaf::XTensor& weights,
+           const sheaf::Segments* bags, const sheaf::XTensor& result);
+
+// These are in cub.cu.
+
+/// CUB's way to do `spec`, if it has one.
+std::function<void()> CubPeer(const Spec& spec, const sheaf::XTensor& x);
+/// A kernel that only reads `x`.
+std::function<void()> CudaReader(const sheaf::XTensor& x);
+
+}  // namespace bench

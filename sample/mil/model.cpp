@@ -1,0 +1,61 @@
+#include "mil/model.h"
+
+#include <array>
+
+namespace mil {
+
+using namespace sheaf;
+
+namespace {
+
+constexpr std::array<int64_t, 3> kWidths = {256, 128, 64};
+constexpr int64_t kAttentionWidth = 64;
+constexpr double kDropout = 0.25;
+
+}  // namespace
+
+Model::Model(int64_t features, Pool pool, Generator& generator, Device device)
+    : pool_(pool),
+      content_(kWidths.back(), kAttentionWidth, generator, device),
+      gate_(kWidths.back(), kAttentionWidth, generator, device),
+      score_(kAttentionWidth, 1, generator, device),
+      classifier_(kWidths.back(), 1, generator, device) {
+  for (const int64_t width : kWidths) {
+    encoder_.emplace_back(features, width, generator, device);
+    features = width;
+  }
+}
+
+XTensor Model::Logits(const XTensor& features, const Segments& bags, Generator* noise) const {
+  XTensor h = features;
+  for (const nn::Linear& layer : encoder_) {
+    if (noise != nullptr) h = Dropout(h, kDropout, *noise);
+    h = Rectify(layer(h));
+  }
+  return classifier_(Pooled(h, bags));
+}
+
+XTensor Model::Pooled(const XTensor& h, const Segments& bags) const {
+  switch (pool_) {
+    case Pool::Max:
+      return ReduceMax(h, bags);
+    case Pool::Mean:
+      return ReduceMean(h, bags);
+    case Pool::LogSumExp:
+      return ReduceLogSumExp(h, bags);
+    case Pool::Attention:
+      break;
+  }
+  const XTensor scores = score_(Tanh(content_(h)) * Sigmoid(gate_(h)));
+  return ReduceSum(h, bags, {.weights = Softmax(scores, bags)});
+}
+
+std::vector<XTensor> Model::parameters() const {
+  std::vector<nn::Linear> layers = encoder_;
+  layers.insert(layers.end(), {content_, gate_, score_, classifier_});
+  std::vector<XTensor> all;
+  for (const nn::Linear& layer : layers) all.insert(all.end(), {layer.weight(), layer.bias()});
+  return all;
+}
+
+}  // namespace mil

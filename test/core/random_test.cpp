@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <cmath>
+
+#include "support/testing.h"
+
+namespace sheaf::test {
+namespace {
+
+SHEAF_ON_BOTH_DEVICES(Random);
+
+constexpr int64_t kCount = 100000;
+
+/// Kolmogorov and Smirnov's statistic, which exceeds 2 by chance less than once in a thousand
+/// times.
+double DistanceFrom(double (*cdf)(double), std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  double most = 0;
+  for (int64_t i = 0; i < kCount; ++i) {
+    most = std::max(most, std::abs(cdf(values[i]) - static_cast<double>(i) / kCount));
+  }
+  return most * std::sqrt(kCount);
+}
+
+TEST_P(Random, FollowsItsDistributions) {
+  Generator generator(1);
+  const auto flat = [](double x) { return x; };
+  const auto bell = [](double x) { return std::erfc(-x / std::sqrt(2)) / 2; };
+  for (const DataType dtype : {DataType::Float32, DataType::Float64}) {
+    EXPECT_LT(DistanceFrom(flat, ValuesOf(Uniform({kCount}, generator, device(), dtype))), 2);
+    EXPECT_LT(DistanceFrom(bell, ValuesOf(Normal({kCount}, generator, device(), dtype))), 2);
+  }
+}
+
+TEST_P(Random, DependsOnTheSeedAlone) {
+  Generator here(5);
+  Generator there(5);
+  EXPECT_EQ(ValuesOf(Uniform({999}, here)), ValuesOf(Uniform({999}, there, device())));
+  Generator resumed(there.state());
+  EXPECT_EQ(ValuesOf(Normal({999}, there, device())), ValuesOf(Normal({999}, resumed, device())));
+}
+
+TEST_P(Random, SuccessiveTensorsAreUncorrelated) {
+  Generator generator(0);
+  const XTensor a = Normal({kCount}, generator, device());
+  const XTensor b = Normal({kCount}, generator, device());
+  EXPECT_NEAR(ReduceMean(a * b).Item<float>(), 0, 4 / std::sqrt(kCount));
+}
+
+TEST_P(Random, DropoutDropsItsShareAndScalesTheRest) {
+  Generator generator(2);
+  const XTensor ones = Ones({kCount}, device());
+  const std::vector<float> kept = Dropout(ones, 0.2, generator).ToVector<float>();
+  const int64_t dropped = std::count(kept.begin(), kept.end(), 0);
+  EXPECT_NEAR(dropped, 20000, 500);
+  EXPECT_EQ(std::count(kept.begin(), kept.end(), 1.25), kCount - dropped);
+  EXPECT_THAT(Dropout(Vector({1, kInf}), 1, generator), Holds({0, 0}));
+  EXPECT_REFUSED(Dropout(ones, 1.5, generator), "the rate 1.5");
+  EXPECT_REFUSED(Uniform({1}, generator, device(), DataType::Int32), "not Int32");
+}
+
+}  // namespace
+}  // namespace sheaf::test

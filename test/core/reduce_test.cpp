@@ -1,0 +1,232 @@
+// Worked values on which libraries have been wrong, and what reductions refuse.
+#include <cmath>
+#include <numeric>
+
+#include "support/testing.h"
+
+namespace sheaf::test {
+namespace {
+
+SHEAF_ON_BOTH_DEVICES(Reduce);
+
+TEST_P(Reduce, MinIsNotMax) {
+  const XTensor least = ReduceMin(Leaf({3, 1, 2}));
+  EXPECT_THAT(least, Holds({1}));
+  EXPECT_EQ(least.link()->name(), "ReduceMin");
+}
+
+TEST_P(Reduce, MaxOfNegativeBagsDoesNotStartFromZero) {
+  const XTensor x = Leaf({-0.1F, -0.3F, -0.2F});
+  const Segments bags = Segments::FromLengths({2, 1});
+  EXPECT_THAT(ReduceMax(x, bags), Holds({-0.1, -0.2}));
+  EXPECT_THAT(ArgMax(x, bags), Holds({0, 2}));
+  Backward(ReduceSum(ReduceMax(x, bags)));
+  EXPECT_THAT(x.grad(), Holds({1, 0, 1}));
+}
+
+TEST_P(Reduce, InfiniteExtremesHaveIndices) {
+  const XTensor x = Vector({1, 5, -kInf, -kInf});
+  const Segments bags = Segments::FromLengths({2, 2});
+  EXPECT_THAT(ReduceMax(x, bags), Holds({5, -kInf}));
+  EXPECT_THAT(ArgMax(x, bags), Holds({1, 2}));
+  OnEachTarget([&] {
+    for (const int64_t length : {10, 100000}) {
+      EXPECT_THAT(ReduceMin(Full({length}, kInf, device())), Holds({kInf}));
+      EXPECT_THAT(ArgMin(Full({length}, kInf, device())), Holds({0}));
+      EXPECT_THAT(ArgMin(Full({length, 3}, kInf, device()), 0), Holds({0, 0, 0}));
+    }
+  });
+}
+
+TEST_P(Reduce, NaNWinsFromEveryPosition) {
+  OnEachTarget([&] {
+    for (int at = 0; at < 67; ++at) {
+      std::vector<float> values(67);
+      std::iota(values.begin(), values.end(), 1);
+      values[at] = kNaN;
+      const XTensor x = Vector(values);
+      EXPECT_THAT(ReduceMax(x), Holds({kNaN}));
+      EXPECT_THAT(ReduceMin(x, Segments::FromLengths({67})), Holds({kNaN}));
+      EXPECT_EQ(ArgMax(x).Item<int64_t>(), at);
+      EXPECT_EQ(ArgMin(x).Item<int64_t>(), at);
+    }
+  });
+}
+
+TEST_P(Reduce, TiesSendTheGradientToTheFirst) {
+  const XTensor x = Leaf({3, 3, 1});
+  Backward(ReduceMax(x), Full({}, -1, device()));
+  EXPECT_THAT(x.grad(), Holds({-1, 0, 0}));
+  EXPECT_THAT(ArgMax(Vector({-0.0F, 0.0F})), Holds({0}));
+}
+
+TEST_P(Reduce, EmptyBagsHaveDefaultsAndSpoilNoGradient) {
+  const XTensor x = Leaf({1, 3});
+  EXPECT_THAT(ReduceSum(Vector({1, 1}), Segments::FromLengths({0, 2, 0})), Holds({0, 2, 0}));
+  const Segments bags = Segments::FromLengths({1, 0, 1});
+  EXPECT_THAT(ReduceMean(x, bags), Holds({1, kNaN, 3}));
+  EXPECT_THAT(ReduceMean(x, bags, {.empty = 0}), Holds({1, 0, 3}));
+  EXPECT_THAT(ReduceSum(x, bags, {.empty = 0.5}), Holds({1, 0.5, 3}));
+  Backward(ReduceMean(x, bags), Vector({1, kNaN, 1}));
+  EXPECT_THAT(x.grad(), Holds({1, 1}));
+}
+
+TEST_P(Reduce, WeightsThatTotalZeroMakeAMeanEmpty) {
+  const XTensor x = Leaf({1, 2, 3});
+  const XTensor weights = Leaf({0, 0, 2});
+  const Segments bags = Segments::FromLengths({2, 1});
+  EXPECT_THAT(ReduceMean(x, bags, {.empty = 7, .weights = weights}), Holds({7, 3}));
+  Backward(ReduceSum(ReduceMean(x, bags, {.weights = weights})));
+  EXPECT_THAT(x.grad(), Holds({0, 0, 1}));
+  EXPECT_THAT(weights.grad(), Holds({0, 0, 0}));
+}
+
+TEST_P(Reduce, AVectorOfWeightsRunsAlongWhatIsReduced) {
+  const XTensor x = Reshape(Vector({1, 2, 3, 4}), {2, 2});
+  const XTensor weights = Leaf({10, 1});
+  EXPECT_THAT(ReduceSum(x, 0, {.weights = weights}), Holds({13, 24}));
+  EXPECT_THAT(ReduceSum(x, 1, {.weights = weights}), Holds({12, 34}));
+  EXPECT_THAT(ReduceSum(x, {.weights = Vector({1, 0, 0, 2})}), Holds({9}));
+  Backward(ReduceSum(ReduceSum(x, 0, {.weights = weights})));
+  EXPECT_THAT(weights.grad(), Holds({3, 7}));
+}
+
+TEST_P(Reduce, ARepeatedRowCountsEachTime) {
+  const XTensor x = Leaf({10, 20, 30});
+  const XTensor sum = ReduceSum(x, Segments::FromLists({{0, 1, 0}}, 3));
+  EXPECT_THAT(sum, Holds({40}));
+  Backward(sum);
+  EXPECT_THAT(x.grad(), Holds({2, 1, 0}));
+}
+
+TEST_P(Reduce, LongSumsDoNotStall) {
+  constexpr int64_t kCount = 1 << 25;
+  EXPECT_THAT(ReduceSum(Ones({1, kCount}, device()), 1), Holds({33554432}));
+  EXPECT_THAT(ReduceSum(Ones({kCount, 2}, device()), 0), Holds({33554432, 33554432}));
+  EXPECT_THAT(ReduceSum(Ones({kCount}, device()), Segments::FromLengths({kCount})),
+              Holds({33554432}));
+  EXPECT_THAT(ReduceMean(Full({kCount}, 0.1, device())), Holds({0.1}, 4e-6));
+}
+
+TEST_P(Reduce, MeansAndNormsNeitherOverflowNorUnderflow) {
+  OnEachTarget([&] {
+    const XTensor huge = Full({3}, 3e38, device());
+    EXPECT_THAT(ReduceMean(huge), Holds({3e38}));
+    EXPECT_THAT(ReduceMean(huge, Segments::FromLengths({3})), Holds({3e38}));
+    EXPECT_THAT(ReduceMean(huge, {.weights = huge}), Holds({3e38}, 1e-6));
+    EXPECT_THAT(ReduceMean(Vector<double>({1.5e308, 1.5e308})), Holds({1.5e308}));
+    EXPECT_THAT(ReduceMean(Full({1000}, 1e-37, device())), Holds({1e-37}, 1e-5));
+    EXPECT_THAT(ReduceNorm(Vector({3e30F, 4e30F})), Holds({5e30}, 1e-6));
+    EXPECT_THAT(ReduceNorm(Vector({3e-30F, 4e-30F})), Holds({5e-30}, 1e-6));
+  });
+}
+
+TEST_P(Reduce, VarianceSurvivesALargeOffset) {
+  OnEachTarget([&] {
+    const XTensor x = Leaf({1000001, 1000002, 1000003});
+    EXPECT_THAT(ReduceVariance(x), Holds({2.0 / 3}));
+    EXPECT_THAT(ReduceVariance(x, Segments::FromLengths({3})), Holds({2.0 / 3}));
+    Backward(ReduceVariance(x));
+    EXPECT_THAT(x.grad(), Holds({-2.0 / 3, 0, 2.0 / 3}));
+    EXPECT_THAT(ReduceVariance(Full({5000}, 3e38, device())), Holds({0}));
+  });
+}
+
+TEST_P(Reduce, ADeviationOrNormOfZeroHasGradientZero) {
+  const XTensor x = Leaf({1, 1, 1, 5});
+  const XTensor deviation = ReduceStd(x, Segments::FromLengths({3, 1}));
+  EXPECT_THAT(deviation, Holds({0, 0}));
+  Backward(ReduceSum(deviation) + ReduceNorm(x * 0) + ReduceNorm(x * 0, {.p = 0.5}));
+  EXPECT_THAT(x.grad(), Holds({0, 0, 0, 0}));
+}
+
+TEST_P(Reduce, LogSumExpHandlesLargeAndInfiniteValues) {
+  OnEachTarget([&] {
+    const XTensor x = Leaf({1000, 1000, -kInf, -kInf, kInf, 1});
+    const XTensor y = ReduceLogSumExp(x, Segments::FromLengths({2, 2, 2}));
+    EXPECT_THAT(y, Holds({1000.6931, -kInf, kInf}, 1e-7));
+    EXPECT_THAT(ReduceLogSumExp(Reshape(x, {3, 2}), 1), Holds({1000.6931, -kInf, kInf}, 1e-7));
+    Backward(y, Ones({3}, device()));
+    EXPECT_THAT(x.grad(), Holds({0.5, 0.5, 0, 0, 0, 0}));
+  });
+}
+
+TEST_P(Reduce, SoftmaxOfAMaskedBagIsZero) {
+  const XTensor x = Leaf({-kInf, -kInf, 1e30F, 1e30F, -kInf});
+  const XTensor y = Softmax(x, Segments::FromLengths({2, 3}));
+  EXPECT_THAT(y, Holds({0, 0, 0.5, 0.5, 0}));
+  Backward(y, Vector({1, 2, 4, 0, 9}));
+  EXPECT_THAT(x.grad(), Holds({0, 0, 1, -1, 0}));
+}
+
+TEST_P(Reduce, ADimensionOfLengthOneGivesTheInput) {
+  const XTensor x = Reshape(Range(524281, device(), DataType::Float32), {1, -1});
+  EXPECT_EQ(ReduceSum(x, 0).ToVector<float>(), x.ToVector<float>());
+}
+
+TEST_P(Reduce, IntegersAndBoolsSumInInt64) {
+  EXPECT_EQ(ReduceSum(Vector<int32_t>({INT32_MAX, INT32_MAX})).Item<int64_t>(), 4294967294);
+  EXPECT_EQ(ReduceMax(Vector<int64_t>({INT64_MAX - 1, 0})).Item<int64_t>(), INT64_MAX - 1);
+  EXPECT_EQ(ReduceMax(Vector<int64_t>({}), {.empty = INT64_MAX - 1}).Item<int64_t>(),
+            INT64_MAX - 1);
+  const XTensor flags = Vector<bool>({true, false, true});
+  EXPECT_EQ(ReduceSum(flags).Item<int64_t>(), 2);
+  EXPECT_THAT(ReduceMin(flags, Segments::FromLengths({2, 0, 1})).ToVector<bool>(),
+              testing::ElementsAre(false, true, true));
+}
+
+// Needs 9 GB, so it runs only with --gtest_also_run_disabled_tests.
+TEST_P(Reduce, DISABLED_IndicesGoPastTwoToThe31) {
+  constexpr int64_t kCount = (int64_t{1} << 31) + 5;
+  const XTensor last = Expand(Vector({0, 1}), Segments::FromLengths({kCount - 1, 1}));
+  EXPECT_EQ(ArgMax(last).Item<int64_t>(), 2147483652);
+  EXPECT_EQ(ArgMax(last, Segments::FromLengths({kCount})).Item<int64_t>(), 2147483652);
+  EXPECT_THAT(ReduceSum(last), Holds({1}));
+  EXPECT_THAT(ReduceVariance(last), Holds({1.0 / kCount}, 1e-5));
+}
+
+TEST_P(Reduce, RefusesWhatItCannotHonour) {
+  const XTensor x = Zeros({4, 2}, device());
+  const XTensor integers = Range(4, device());
+  const Segments bags = Segments::FromLengths({3, 1});
+  EXPECT_EQ(ErrorOf([&] { ReduceMax(x, 3); }),
+            "ReduceMax: dimension 3 is out of range for shape [4, 2]");
+  EXPECT_REFUSED(ReduceSum(x, int64_t{1} << 32), "dimension 4294967296");
+  EXPECT_REFUSED(ReduceSum(x, Dims{}), "Dims is empty");
+  EXPECT_REFUSED(ReduceSum(x, Dims({1, -1})), "dimension -1 is twice");
+  EXPECT_REFUSED(ReduceSum(x, Segments::FromLengths({2, 1})), "for 3 rows, but shape [4, 2] has 4");
+  EXPECT_REFUSED(ReduceSum(x, bags, {.keep_dim = true}), "keep_dim");
+  EXPECT_REFUSED(ReduceSum(x, bags, {.weights = Ones({3}, device())}), "weights of shape [3]");
+  EXPECT_REFUSED(ReduceSum(x, 0, {.weights = integers}), "Float32 and Int64");
+  EXPECT_REFUSED(ReduceMax(x, bags, {.weights = x}),
+                 "ReduceMax: does not take the option `weights`");
+  EXPECT_REFUSED(ReduceSum(x, {.p = 1}), "`p`");
+  EXPECT_REFUSED(ReduceMean(x, {.correction = 1}), "`correction`");
+  EXPECT_REFUSED(ArgMax(x, {.empty = 0}), "`empty`");
+  EXPECT_REFUSED(ReduceNorm(x, {.p = 0}), "p must be above 0, not 0");
+  EXPECT_REFUSED(ReduceMean(integers), "ReduceMean: needs a floating-point tensor, not Int64");
+  EXPECT_REFUSED(ReduceMax(integers, {.empty = 0.5}), "Int64 cannot hold the number 0.5");
+  EXPECT_REFUSED(ReduceSum(XTensor()), "ReduceSum: the tensor is undefined");
+  EXPECT_REFUSED(Softmax(x, Segments::FromLists({{0, 1, 2, 2}}, 4)), "exactly one bag");
+  EXPECT_REFUSED(Expand(x, bags), "a row for each of 2 bags");
+}
+
+template <class X>
+constexpr bool kMisleadingCallCompiles = requires(X x) {
+  ReduceSum(x, {0});
+}
+|| requires(X x) { ReduceSum(x, {0, 1}); }
+|| requires(X x) { ReduceSum(x, true); }
+|| requires(X x) { ReduceSum(x, 0.5); }
+|| requires(X x) { ReduceSum(x, 1, true); }
+|| requires(X x) { ReduceSum(x, 1, {1}); }
+|| requires(X x) { ReduceSum(x, x); }
+|| requires(X x) { Softmax(x, {1}); };
+template <class X>
+constexpr bool kPlainCallCompiles = requires(X x) {
+  ReduceSum(x, 1, {true});
+};
+static_assert(!kMisleadingCallCompiles<XTensor> && kPlainCallCompiles<XTensor>);
+
+}  // namespace
+}  // namespace sheaf::test

@@ -1,0 +1,78 @@
+// What all the tests share: devices, literal tensors and matchers.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sheaf/sheaf.h>
+
+#include <functional>
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace sheaf::test {
+
+inline constexpr float kInf = std::numeric_limits<float>::infinity();
+inline constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+
+/// Whether an environment variable is 1.
+bool IsSet(const char* variable);
+
+/// Runs on the CPU and on the GPU. Without a GPU the second run is skipped, or with
+/// SHEAF_REQUIRE_CUDA=1 fails.
+class DeviceTest : public testing::Test {
+ protected:
+  void Choose(bool cuda);
+
+  Device device() const { return device_; }
+
+  /// A vector on the device.
+  template <Element T = float>
+  XTensor Vector(const std::vector<T>& values) const {
+    return FromVector(values, {std::ssize(values)}, device_);
+  }
+
+  /// A vector on the device that collects gradients.
+  XTensor Leaf(const std::vector<float>& values) const {
+    return Vector(values).set_requires_grad(true);
+  }
+
+  /// Calls `body` once for each set of vector instructions that this machine has, or once on a GPU.
+  void OnEachTarget(const std::function<void()>& body) const;
+
+ private:
+  Device device_ = Device::Cpu();
+};
+
+class OnBothDevices : public DeviceTest, public testing::WithParamInterface<bool> {
+ protected:
+  void SetUp() override { Choose(GetParam()); }
+};
+
+/// Declares a suite for TEST_P whose tests are named `.../Cpu` and `.../Cuda`.
+#define SHEAF_ON_BOTH_DEVICES(Suite)                 \
+  using Suite = ::sheaf::test::OnBothDevices;        \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Bool(), \
+                           [](const auto& which) { return which.param ? "Cuda" : "Cpu"; })
+
+/// The elements of a tensor of any type.
+std::vector<double> ValuesOf(const XTensor& x);
+
+/// Matches a tensor with these elements, to within `tolerance` of each one's size. NaN matches NaN.
+testing::Matcher<const XTensor&> Holds(const std::vector<double>& values, double tolerance = 0);
+
+/// The message of the sheaf::Error that `body` throws.
+std::string ErrorOf(const std::function<void()>& body);
+
+/// Expects `statement` to throw a sheaf::Error whose message has `text` in it.
+#define EXPECT_REFUSED(statement, text) \
+  EXPECT_THAT(::sheaf::test::ErrorOf([&] { statement; }), testing::HasSubstr(text))
+
+}  // namespace sheaf::test
+
+namespace sheaf {
+
+/// Shows GoogleTest a tensor's first elements.
+void PrintTo(const XTensor& x, std::ostream* out);
+
+}  // namespace sheaf

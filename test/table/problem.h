@@ -1,0 +1,86 @@
+// The inputs that the table's operations are tried on, held in plain vectors.
+#pragma once
+
+#include <sheaf/sheaf.h>
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace sheaf::test {
+
+struct Array {
+  /// The element that position `i` of `full` gets when this is broadcast to it.
+  double Broadcast(const Shape& full, int64_t i) const;
+
+  Shape shape;
+  std::vector<double> values = {};
+  std::optional<DataType> dtype = {};  ///< Set if it is not the type under test.
+};
+
+struct Everything {};
+
+/// Bags as lists of rows, and which of Sheaf's makers is to be given them.
+struct BagLists {
+  enum Maker { Lengths, Offsets, Lists, Keys };
+
+  Segments Make(int64_t rows, Device device) const;
+
+  Maker maker;
+  std::vector<std::vector<int64_t>> lists;
+  bool is_partition = true;
+};
+
+using Grouping = std::variant<Everything, int, Dims, BagLists>;
+
+struct Problem {
+  std::string Describe() const;
+
+  std::vector<Array> inputs;
+  Grouping over = {};
+};
+
+/// What is reduced into one number: flat positions in the input, and what Sheaf calls their
+/// indices.
+struct Slice {
+  std::vector<int64_t> positions;
+  std::vector<int64_t> indices;
+};
+
+struct Slices {
+  Shape shape;  ///< With an element for each slice.
+  std::vector<Slice> all;
+};
+
+Slices SlicesOf(const Problem& problem);
+
+enum class Data {
+  Distinct,
+  Sorted,
+  Reversed,
+  AllEqual,
+  TwoValued,
+  Ties,
+  HeavyTailed,
+  Special,
+  Count
+};
+
+/// Fills the inputs that have no values with ones that `dtype` holds exactly. The first input is of
+/// the kind `data`, and later ones are distinct and in (0, 1), or small integers.
+Problem Filled(Problem problem, Data data, DataType dtype);
+
+// Each family's problems, with sizes on both sides of every edge in the kernels.
+std::vector<Problem> UnaryProblems();
+std::vector<Problem> BroadcastProblems();
+std::vector<Problem> SameShapeProblems();
+std::vector<Problem> ReductionProblems();
+std::vector<Problem> WeightedProblems();
+std::vector<Problem> PartitionProblems();
+std::vector<Problem> BagProblems();
+std::vector<Problem> ExpandProblems();
+std::vector<Problem> GatherProblems();
+std::vector<Problem> ProductProblems(bool transpose_a, bool transpose_b, bool bias);
+
+}  // namespace sheaf::test

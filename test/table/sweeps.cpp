@@ -1,0 +1,248 @@
+// The shapes and bags of each family's problems.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "table/problem.h"
+
+namespace sheaf::test {
+namespace {
+
+using Lengths = std::vector<int64_t>;
+
+Problem On(const std::vector<Shape>& shapes, Grouping over = {}) {
+  Problem problem{{}, std::move(over)};
+  for (const Shape& shape : shapes) problem.inputs.push_back({shape});
+  return problem;
+}
+
+int64_t Total(const Lengths& lengths) {
+  return std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
+}
+
+/// Consecutive bags, or for lists and keys bags whose rows are shuffled.
+BagLists Partition(const Lengths& lengths, BagLists::Maker maker) {
+  std::vector<int64_t> rows(Total(lengths));
+  std::iota(rows.begin(), rows.end(), 0);
+  std::mt19937_64 random(rows.size());
+  if (maker >= BagLists::Lists) std::shuffle(rows.begin(), rows.end(), random);
+  BagLists bags{maker, {}};
+  auto next = rows.begin();
+  for (const int64_t length : lengths) {
+    std::vector<int64_t>& list = bags.lists.emplace_back(next, next + length);
+    if (maker == BagLists::Keys) std::sort(list.begin(), list.end());
+    next += length;
+  }
+  return bags;
+}
+
+Lengths Tiny(int64_t bags, int64_t shortest = 0) {
+  std::mt19937_64 random(bags);
+  Lengths lengths(bags);
+  for (int64_t& length : lengths) length = shortest + static_cast<int64_t>(random() % 8);
+  return lengths;
+}
+
+Lengths Lognormal(int64_t bags) {
+  std::mt19937_64 random(bags);
+  std::lognormal_distribution<double> draw(3, 1.2);
+  Lengths lengths(bags);
+  for (int64_t& length : lengths) length = static_cast<int64_t>(draw(random));
+  return lengths;
+}
+
+Lengths Skewed(int64_t bags, int64_t longest) {
+  Lengths lengths = Tiny(bags);
+  lengths[bags / 3] = longest;
+  return lengths;
+}
+
+void AddDense(std::vector<Problem>& all) {
+  for (const int64_t length :
+       {0, 1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 255, 256, 257}) {
+    for (const int64_t inner : {1, 3, 4, 16, 17}) all.push_back(On({{3, length, inner}}, 1));
+  }
+  for (const int64_t length :
+       {511, 513, 1023, 1024, 1025, 2047, 2048, 2049, 4096, 4097, 8193, 20000}) {
+    all.push_back(On({{2, length}}, -1));
+  }
+  for (const int64_t inner : {2, 5, 8, 10, 15, 31, 32, 33, 36, 63, 64, 65, 130, 166}) {
+    all.push_back(On({{30000 / inner, inner}}, 0));
+  }
+  for (const Problem& problem :
+       {On({Shape()}), On({{0}}), On({{5, 0}}, 0), On({{150001}}), On({{7, 11, 3}}),
+        On({{1500, 10}}, 1), On({{5000, 1}}, 1), On({{130, 100}}, 1), On({{19, 300}}, 1),
+        On({{3, 1023}}, 0), On({{9, 1028}}, 0), On({{2, 17000}}, 0), On({{2, 600, 36}}, 1),
+        On({{400, 5, 3}}, 1), On({{4, 5, 6}}, Dims{0, 1}), On({{4, 5, 6}}, Dims{-1, 0}),
+        On({{3, 4, 5, 6}}, Dims{1, 3}), On({{2, 0, 3}}, Dims{0, 2}), On({{2, 3, 0}}, Dims{0, 2})}) {
+    all.push_back(problem);
+  }
+}
+
+void AddPartitions(std::vector<Problem>& all) {
+  const std::vector<std::pair<Lengths, std::vector<int64_t>>> sweeps = {
+      {{}, {1, 4}},
+      {{0, 0}, {1, 4}},
+      {{0, 2, 0, 0, 1, 0}, {0, 1, 3, 16, 1030}},
+      {{31, 32, 33, 0, 63, 64, 65, 127, 128, 129, 255, 256, 257}, {1, 2, 4, 17, 32}},
+      {{1023, 1024, 1025, 0, 2047, 2049, 4096, 4097, 1}, {1, 3}},
+      {Tiny(300), {1, 10, 64}},
+      {Tiny(4500, 1), {1}},
+      {Lognormal(300), {1, 4}},
+      {Lognormal(12), {128, 230}},
+      {Skewed(40, 5000), {2, 8}},
+      {Skewed(100, 70000), {1}}};
+  int turn = 0;
+  for (const auto& [lengths, widths] : sweeps) {
+    for (const int64_t width : widths) {
+      const Shape shape = width == 1 ? Shape{Total(lengths)} : Shape{Total(lengths), width};
+      ++turn;
+      all.push_back(
+          On({shape}, Partition(lengths, turn % 2 ? BagLists::Lengths : BagLists::Offsets)));
+      const bool by_keys = turn % 3 != 0 && !lengths.empty();
+      all.push_back(On({shape}, Partition(lengths, by_keys ? BagLists::Keys : BagLists::Lists)));
+    }
+  }
+  all.push_back(On({{6, 2, 4}}, Partition({1, 0, 5}, BagLists::Lengths)));
+}
+
+void AddOverlaps(std::vector<Problem>& all) {
+  all.push_back(On({{5, 3}}, BagLists{BagLists::Lists, {{0, 1, 0}, {}, {4, 1}}, false}));
+  all.push_back(On({{3}}, BagLists{BagLists::Lists, {{2, 2}, {0}}, false}));
+  all.push_back(On({{2, 4}}, BagLists{BagLists::Lists, {{}, {}}, false}));
+  BagLists bags = Partition(Lognormal(30), BagLists::Lists);
+  for (auto& list : bags.lists) {
+    for (int64_t& row : list) row %= 90;
+  }
+  bags.is_partition = false;
+  all.push_back(On({{100, 20}}, bags));
+}
+
+}  // namespace
+
+std::vector<Problem> UnaryProblems() {
+  std::vector<Problem> all = {On({Shape()}), On({{3, 0}}), On({{5, 7, 4}})};
+  for (const int64_t size : {1, 3, 4, 7, 8, 15, 16, 17, 33, 1023, 1024, 2052, 16385, 70000}) {
+    all.push_back(On({{size}}));
+  }
+  return all;
+}
+
+std::vector<Problem> SameShapeProblems() {
+  std::vector<Problem> all = UnaryProblems();
+  for (Problem& problem : all) problem.inputs.push_back(problem.inputs[0]);
+  return all;
+}
+
+std::vector<Problem> BroadcastProblems() {
+  std::vector<Problem> all = SameShapeProblems();
+  const std::vector<std::pair<Shape, Shape>> pairs = {{{5, 8}, {8}},
+                                                      {{5, 17}, {17}},
+                                                      {{9, 12}, {9, 1}},
+                                                      {{33, 1}, {1, 20}},
+                                                      {{7}, Shape()},
+                                                      {{4, 3, 8}, {3, 1}},
+                                                      {{4, 3, 8}, {4, 1, 8}},
+                                                      {{2, 1, 4, 1}, {3, 1, 5}},
+                                                      {{2, 3, 2, 3, 2}, {2, 1, 2, 1, 2}},
+                                                      {{0, 3}, {1, 3}},
+                                                      {{1, 1}, {3}},
+                                                      {{7000, 10}, {10}},
+                                                      {{3, 20000}, {3, 1}}};
+  for (const auto& [a, b] : pairs) all.insert(all.end(), {On({a, b}), On({b, a})});
+  return all;
+}
+
+std::vector<Problem> BagProblems() {
+  std::vector<Problem> all;
+  AddPartitions(all);
+  AddOverlaps(all);
+  return all;
+}
+
+std::vector<Problem> PartitionProblems() {
+  std::vector<Problem> all;
+  AddDense(all);
+  AddPartitions(all);
+  return all;
+}
+
+std::vector<Problem> ReductionProblems() {
+  std::vector<Problem> all = PartitionProblems();
+  AddOverlaps(all);
+  return all;
+}
+
+std::vector<Problem> WeightedProblems() {
+  // Weights that broadcast along each set of dimensions in turn, so every pattern meets many
+  // shapes.
+  std::vector<Problem> all;
+  unsigned pattern = 0;
+  const auto add = [&](Problem problem, unsigned broadcast) {
+    const Shape shape = problem.inputs[0].shape;
+    std::vector<int64_t> dims(shape.begin(), shape.end());
+    for (int dim = 0; dim < shape.order(); ++dim) dims[dim] = broadcast >> dim & 1 ? 1 : dims[dim];
+    problem.inputs.push_back({dims});
+    all.push_back(problem);
+  };
+  for (const Problem& problem : ReductionProblems()) add(problem, pattern++ % 7);
+  for (unsigned broadcast = 0; broadcast < 16; ++broadcast) {
+    add(On({{2, 40, 3, 4}}, 1), broadcast);
+    add(On({{300, 2, 3, 8}}, Partition({7, 0, 293}, BagLists::Keys)), broadcast);
+  }
+  add(On({{50, 4, 300}}, Partition({45, 5}, BagLists::Lengths)), 4);
+  add(On({{5000}}, Partition({4500, 500}, BagLists::Lengths)), 0);
+  return all;
+}
+
+std::vector<Problem> ExpandProblems() {
+  std::vector<Problem> all;
+  AddPartitions(all);
+  for (Problem& problem : all) {
+    Shape& shape = problem.inputs[0].shape;
+    shape = SlicesOf(problem).shape;
+  }
+  return all;
+}
+
+std::vector<Problem> GatherProblems() {
+  std::vector<Problem> all;
+  const std::vector<std::pair<Shape, Shape>> pairs = {
+      {{5}, {9}},    {{5, 3}, {2, 4}}, {{4, 2, 4}, Shape()}, {{6, 64}, {700}},
+      {{3, 7}, {0}}, {{0, 2}, {0}},    {{4, 0}, {3}},        {{1000, 6}, {9000}}};
+  for (const auto& [shape, indices] : pairs) {
+    std::mt19937_64 random(indices.size());
+    Array rows{indices, std::vector<double>(indices.size()),
+               all.size() % 2 ? DataType::Int32 : DataType::Int64};
+    for (double& row : rows.values) row = static_cast<double>(random() % shape[0]);
+    all.push_back({{{shape}, rows}});
+  }
+  return all;
+}
+
+std::vector<Problem> ProductProblems(bool transpose_a, bool transpose_b, bool bias) {
+  std::vector<Problem> all;
+  for (const Lengths& sizes : std::vector<Lengths>{{1, 1, 1},
+                                                   {2, 3, 4},
+                                                   {0, 3, 2},
+                                                   {2, 0, 3},
+                                                   {3, 2, 0},
+                                                   {5, 166, 65},
+                                                   {17, 33, 1},
+                                                   {1, 70, 31},
+                                                   {8, 300, 40},
+                                                   {9, 5, 130},
+                                                   {290, 210, 280},
+                                                   {33, 9000, 30}}) {
+    const int64_t rows = sizes[0];
+    const int64_t depth = sizes[1];
+    const int64_t columns = sizes[2];
+    all.push_back(On({transpose_a ? Shape{depth, rows} : Shape{rows, depth},
+                      transpose_b ? Shape{columns, depth} : Shape{depth, columns}}));
+    if (bias) all.back().inputs.push_back({{columns}});
+  }
+  return all;
+}
+
+}  // namespace sheaf::test

@@ -1,0 +1,165 @@
+// Every operation, with its reference. table_test.cpp runs each row on both devices.
+#include <cmath>
+
+#include "table/case.h"
+#include "table/reference.h"
+
+namespace sheaf::test {
+namespace {
+
+namespace ref = reference;
+
+/// An operation that reads the same on tensors and on doubles.
+template <class Function>
+Case Both(const std::string& name, Function function) {
+  if constexpr (std::is_invocable_v<Function, double>) {
+    return Unary(name, function, function).Within(2);
+  } else {
+    return Binary(name, function, function).Within(2);
+  }
+}
+
+std::vector<Case> Elementwise() {
+  const auto same = [](double x) { return x; };
+  // Dropout's reference is the mask that the same seed gives to ones.
+  const auto dropout = [](const XTensor& x) {
+    Generator generator(3);
+    return Dropout(x, 0.5, generator);
+  };
+  const auto masked = [dropout](const Problem& problem) {
+    Array result = problem.inputs[0];
+    const std::vector<float> mask = dropout(Ones(result.shape)).ToVector<float>();
+    for (size_t i = 0; i < mask.size(); ++i)
+      result.values[i] = mask[i] == 0 ? 0 : 2 * result.values[i];
+    return result;
+  };
+  return {
+      Both("Add", [](auto a, auto b) { return a + b; }).WithIntegers(),
+      Both("Subtract", [](auto a, auto b) { return a - b; }).WithIntegers(),
+      Both("Multiply", [](auto a, auto b) { return a * b; }).WithIntegers(),
+      Both("Divide", [](auto a, auto b) { return a / b; }),
+      Both("Negate", [](auto x) { return -x; }).WithIntegers(),
+      Both("AddNumber", [](auto x) { return 3 + x; }).WithIntegers(),
+      Both("SubtractFromNumber", [](auto x) { return 2 - x; }).WithIntegers(),
+      Both("MultiplyByNumber", [](auto x) { return x * -3; }).WithIntegers(),
+      Both("DivideByNumber", [](auto x) { return x / 3; }),
+      Both("DivideNumber", [](auto x) { return 2 / (x * x + 1); }),
+      Unary(
+          "ScaleAndShift", [](auto x) { return ScaleAndShift(x, 3, 2); },
+          [](double x) { return 3 * x + 2; })
+          .WithIntegers(),
+      Unary("Rectify", Rectify, [](double x) { return x <= 0 ? 0 : x; }).Exact(),
+      Unary("Sigmoid", Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }).Within(4),
+      Unary("Tanh", Tanh, [](double x) { return std::tanh(x); }).Within(4),
+      Unary("Clone", Clone, same).WithIntegers().Exact(),
+      Unary(
+          "To", [](auto x) { return To(To(x, Device::Cpu()), x.device()); }, same)
+          .WithIntegers()
+          .Exact(),
+      Unary(
+          "Cast", [](auto x) { return Cast(x, DataType::Float64); }, same)
+          .WithIntegers()
+          .Exact(),
+      Unary(
+          "Reshape",
+          [](auto x) {
+            return Reshape(Reshape(x, {1, -1}), x.shape());
+          },
+          same)
+          .WithIntegers()
+          .Exact(),
+      {"Dropout", UnaryProblems, [=](const Call& call) { return dropout(call.in[0]); }, masked},
+  };
+}
+
+std::vector<Case> Reductions() {
+  const auto norm = [](const char* name, double p) {
+    return Reduction(name, OVER(ReduceNorm(x..., {.p = p})),
+                     [p](auto& s) { return ref::Norm(s, p); })
+        .Within(128);
+  };
+  return {
+      Reduction("ReduceSum", OVER(ReduceSum(x...)), ref::Sum).WithIntegers(),
+      Reduction("ReduceMean", OVER(ReduceMean(x...)), ref::Mean),
+      Reduction("WeightedSum", OVER(ReduceSum(x..., {.weights = call.in[1]})), ref::Sum,
+                WeightedProblems)
+          .Within(64),
+      Reduction("WeightedMean", OVER(ReduceMean(x..., {.weights = call.in[1]})), ref::Mean,
+                WeightedProblems)
+          .Within(64),
+      Reduction("ReduceMax", OVER(ReduceMax(x...)), [](auto& s) { return ref::Extreme(s, false); })
+          .WithIntegers()
+          .Exact(),
+      Reduction("ReduceMin", OVER(ReduceMin(x...)), [](auto& s) { return ref::Extreme(s, true); })
+          .WithIntegers()
+          .Exact(),
+      Reduction("ArgMax", OVER(ArgMax(x...)), [](auto& s) { return ref::ArgExtreme(s, false); })
+          .WithIntegers()
+          .WithoutGradient()
+          .Exact(),
+      Reduction("ArgMin", OVER(ArgMin(x...)), [](auto& s) { return ref::ArgExtreme(s, true); })
+          .WithIntegers()
+          .WithoutGradient()
+          .Exact(),
+      Reduction("ReduceVariance", OVER(ReduceVariance(x..., {.correction = 1})),
+                [](auto& s) { return ref::Variance(s, 1); })
+          .Within(64),
+      Reduction("ReduceStd", OVER(ReduceStd(x...)),
+                [](auto& s) { return std::sqrt(ref::Variance(s, 0)); }),
+      Reduction("ReduceLogSumExp", OVER(ReduceLogSumExp(x...)), ref::LogSumExp)
+          .Within(64)
+          .NearZeroAsNearOne(),
+      norm("ReduceNorm", 2),
+      norm("ReduceNorm1", 1),
+      norm("ReduceNorm3", 3),
+      norm("ReduceNormInfinity", HUGE_VAL),
+      Transform("Softmax", OVER(Softmax(x...)), ref::Softmax).Within(128),
+      Transform("LogSoftmax", OVER(LogSoftmax(x...)), ref::LogSoftmax)
+          .Within(64)
+          .NearZeroAsNearOne(),
+      Case{"Expand", ExpandProblems,
+           [](const Call& call) { return Expand(call.in[0], std::get<Segments>(call.over)); },
+           ref::Expand}
+          .WithIntegers()
+          .Exact(),
+  };
+}
+
+std::vector<Case> Others() {
+  const auto product = [](const char* name, bool a, bool b, bool bias) {
+    return Case{name, [=] { return ProductProblems(a, b, bias); },
+                [=](const Call& call) {
+                  return MatrixMul(call.in[0], call.in[1], {a, b, bias ? call.in[2] : XTensor()});
+                },
+                [=](const Problem& problem) { return ref::Product(problem, a, b); }}
+        .Within(128);
+  };
+  return {
+      Case{"Gather", GatherProblems,
+           [](const Call& call) { return Gather(call.in[0], call.in[1]); }, ref::Gather}
+          .WithIntegers()
+          .Exact(),
+      product("MatrixMul", false, false, false),
+      product("MatrixMulTransposeA", true, false, true),
+      product("MatrixMulTransposeB", false, true, true),
+      product("MatrixMulTransposeBoth", true, true, false),
+      {"BinaryCrossEntropy", SameShapeProblems,
+       [](const Call& call) { return nn::BinaryCrossEntropyWithLogits(call.in[0], call.in[1]); },
+       ref::BinaryCrossEntropy},
+  };
+}
+
+}  // namespace
+
+const std::vector<Case>& Table() {
+  static const std::vector<Case> table = [] {
+    std::vector<Case> all;
+    for (const auto& family : {Elementwise(), Reductions(), Others()}) {
+      all.insert(all.end(), family.begin(), family.end());
+    }
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace sheaf::test

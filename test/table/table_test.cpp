@@ -1,0 +1,219 @@
+// The checks that each row of the table gets, on each device.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <tuple>
+
+#include "sheaf/tensor/state.h"
+#include "support/testing.h"
+#include "table/case.h"
+
+namespace sheaf::test {
+namespace {
+
+class Operation : public DeviceTest, public testing::WithParamInterface<std::tuple<size_t, bool>> {
+ protected:
+  void SetUp() override { Choose(std::get<1>(GetParam())); }
+
+  static const Case& row() { return Table()[std::get<0>(GetParam())]; }
+
+  /// Calls `check(problem, turn)` for each of the row's problems, until one fails. Sanitizers run
+  /// slowly, so SHEAF_TEST_THIN=1 takes every seventh problem, from a start that differs by row.
+  static void ForEachProblem(const std::function<void(const Problem&, int)>& check) {
+    const std::vector<Problem> problems = row().problems();
+    const size_t step = IsSet("SHEAF_TEST_THIN") ? 7 : 1;
+    for (size_t i = std::get<0>(GetParam()) % step; i < problems.size() && !HasFailure();
+         i += step) {
+      SCOPED_TRACE(problems[i].Describe());
+      check(problems[i], static_cast<int>(i + std::get<0>(GetParam())));
+    }
+  }
+};
+
+/// An input between guard values that would spoil a result if they were read. An odd margin also
+/// takes it off the alignment of vectors.
+XTensor Guarded(const Array& array, DataType dtype, Device device, int64_t margin) {
+  std::vector<double> padded(array.values.size() + 2 * margin, HUGE_VAL);
+  std::copy(array.values.begin(), array.values.end(), padded.begin() + margin);
+  const XTensor whole = To(Cast(FromVector(padded, {std::ssize(padded)}), dtype), device);
+  return detail::View(whole, array.shape, margin);
+}
+
+Call MakeCall(const Problem& problem, DataType dtype, Device device, bool tracked, int turn = 0) {
+  Call call;
+  for (const Array& input : problem.inputs) {
+    const int64_t margin = turn % 4 == 3 ? 1 : turn % 4 == 1 ? 16 : 0;
+    call.in.push_back(Guarded(input, input.dtype.value_or(dtype), device, margin));
+    if (tracked && !input.dtype) call.in.back().set_requires_grad(true);
+  }
+  std::visit(
+      [&]<class O>(const O& over) {
+        if constexpr (std::same_as<O, BagLists>) {
+          int64_t members = 0;
+          for (const auto& list : over.lists) members += std::ssize(list);
+          call.over = over.Make(over.is_partition ? members : call.in[0].dim(0), device);
+        } else {
+          call.over = over;
+        }
+      },
+      problem.over);
+  return call;
+}
+
+testing::AssertionResult Agree(const std::vector<double>& found, const std::vector<double>& wanted,
+                               const std::function<double(size_t)>& allowed) {
+  if (found.size() != wanted.size()) return testing::AssertionFailure() << "the sizes differ";
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (found[i] == wanted[i] || (std::isnan(found[i]) && std::isnan(wanted[i]))) continue;
+    if (std::isfinite(wanted[i]) && std::abs(found[i] - wanted[i]) <= allowed(i)) continue;
+    return testing::AssertionFailure()
+           << "element " << i << " is " << found[i] << ", not " << wanted[i];
+  }
+  return testing::AssertionSuccess();
+}
+
+/// What a result of `dtype` makes of an exact one: the limit for an infinity, and wrapping.
+std::vector<double> HeldBy(DataType dtype, std::vector<double> values) {
+  for (double& value : values) {
+    if (dtype == DataType::Int64) value = std::clamp(value, -0x1p63, 0x1p63);
+    if (dtype != DataType::Int32) continue;
+    value = std::isinf(value) ? std::clamp<double>(value, INT32_MIN, INT32_MAX)
+                              : static_cast<int32_t>(static_cast<int64_t>(value));
+  }
+  return values;
+}
+
+/// The gradients of all the inputs, end to end, for a seed that is the same for every type and
+/// device.
+std::vector<double> Gradients(const Case& row, const Call& call) {
+  const XTensor result = row.run(call);
+  Generator generator(1);
+  Backward(result, Cast(Uniform(result.shape(), generator, result.device()) + 0.5, result.dtype()));
+  std::vector<double> all;
+  for (const XTensor& input : call.in) {
+    if (!input.requires_grad()) continue;
+    const std::vector<double> grad = ValuesOf(input.grad());
+    all.insert(all.end(), grad.begin(), grad.end());
+    input.ClearGrad();
+  }
+  return all;
+}
+
+Data OddData(int turn) { return static_cast<Data>(1 + turn % (static_cast<int>(Data::Count) - 1)); }
+
+TEST_P(Operation, MatchesItsReference) {
+  const auto check = [&](const Problem& empty, int turn, Data data,
+                         const std::vector<DataType>& types) {
+    SCOPED_TRACE("data of kind " + std::to_string(static_cast<int>(data)));
+    Problem problem = Filled(empty, data, types[0]);
+    const Array wanted = row().reference(problem);
+    std::vector<Call> calls;
+    for (const DataType dtype : types) {
+      // A recorded operation can take another kernel.
+      const bool tracked = turn % 3 == 0 && types[0] == DataType::Float32;
+      calls.push_back(MakeCall(problem, dtype, device(), tracked, turn));
+    }
+    for (double& value : problem.inputs[0].values)
+      value = std::isfinite(value) ? std::abs(value) : 0;
+    const Array sizes = row().ulps > 0 ? row().reference(problem) : wanted;
+    OnEachTarget([&] {
+      for (const Call& call : calls) {
+        const XTensor found = row().run(call);
+        const DataType dtype = call.in[0].dtype();
+        const double unit = dtype == DataType::Float32   ? 0x1p-23
+                            : dtype == DataType::Float64 ? 0x1p-52
+                                                         : 0;
+        ASSERT_EQ(found.shape(), wanted.shape);
+        ASSERT_EQ(found.device(), device());
+        ASSERT_TRUE(Agree(ValuesOf(found), HeldBy(found.dtype(), wanted.values), [&](size_t i) {
+          return row().ulps * unit *
+                 std::max({row().floor, std::abs(wanted.values[i]), std::abs(sizes.values[i])});
+        })) << dtype;
+      }
+    });
+  };
+  ForEachProblem([&](const Problem& problem, int turn) {
+    const std::vector<DataType> floats = {DataType::Float32, DataType::Float64};
+    check(problem, turn, Data::Distinct, floats);
+    check(problem, turn + 1, OddData(turn), floats);
+    if (turn % 2 == 0) check(problem, turn / 2, Data::Special, floats);
+    if (row().integers) check(problem, turn, OddData(turn + 3), {DataType::Int32, DataType::Int64});
+  });
+}
+
+TEST_P(Operation, GivesTheSameBitsAtAnyThreadCount) {
+  const int threads = ThreadCount();
+  ForEachProblem([&](const Problem& empty, int turn) {
+    if (empty.inputs[0].shape.size() < 4000) return;
+    const Call call =
+        MakeCall(Filled(empty, turn % 2 ? Data::HeavyTailed : Data::Ties, DataType::Float32),
+                 DataType::Float32, device(), row().gradient);
+    std::vector<double> first;
+    for (const int count : {1, 2, 7}) {
+      SetThreadCount(count);
+      std::vector<double> bits = ValuesOf(row().run(call));
+      if (row().gradient) {
+        for (const double grad : Gradients(row(), call)) bits.push_back(grad);
+      }
+      if (count == 1) first = bits;
+      EXPECT_EQ(std::memcmp(bits.data(), first.data(), bits.size() * sizeof(double)), 0) << count;
+    }
+  });
+  SetThreadCount(threads);
+}
+
+using Differentiable = Operation;
+
+TEST_P(Differentiable, AgreesWithFiniteDifferences) {
+  ForEachProblem([&](const Problem& problem, int turn) {
+    Call call = MakeCall(Filled(problem, Data::Distinct, DataType::Float64), DataType::Float64,
+                         device(), true, turn);
+    const auto function = [&](const std::vector<XTensor>& inputs) {
+      return row().run({inputs, call.over});
+    };
+    const int64_t samples = call.in[0].size() > 2000 ? 4 : 16;
+    EXPECT_EQ(GradCheck(function, call.in, {.step = 5e-7, .samples = samples}).message, "");
+  });
+}
+
+// Finite differences check a few elements; this carries their verdict to all the elements, in both
+// types and on every target, and to ties, which must go to the same elements everywhere.
+TEST_P(Differentiable, AgreesWithTheGradientInFloat64OnTheCpu) {
+  ForEachProblem([&](const Problem& empty, int turn) {
+    const Problem problem =
+        Filled(empty, turn % 2 ? Data::Distinct : Data::Ties, DataType::Float32);
+    const std::vector<double> wanted =
+        Gradients(row(), MakeCall(problem, DataType::Float64, Device::Cpu(), true));
+    double largest = 0;
+    for (const double grad : wanted) largest = std::max(largest, std::abs(grad));
+    // The gradient of a broadcast input sums many terms, which can cancel.
+    const int64_t size = problem.inputs[0].shape.size();
+    const int64_t terms = size / std::max<int64_t>(1, problem.inputs.back().shape.size());
+    for (const DataType dtype : {DataType::Float32, DataType::Float64}) {
+      const Call call = MakeCall(problem, dtype, device(), true, turn);
+      const auto allowed = [&](int64_t i) {
+        return (largest * 512 + static_cast<double>(i < size ? 1 : terms) * 16) *
+               (dtype == DataType::Float32 ? 0x1p-23 : 0x1p-52);
+      };
+      OnEachTarget([&] { ASSERT_TRUE(Agree(Gradients(row(), call), wanted, allowed)) << dtype; });
+    }
+  });
+}
+
+auto Rows(bool with_gradient) {
+  std::vector<size_t> rows;
+  for (size_t i = 0; i < Table().size(); ++i) {
+    if (Table()[i].gradient || !with_gradient) rows.push_back(i);
+  }
+  return testing::Combine(testing::ValuesIn(rows), testing::Bool());
+}
+
+std::string NameOf(const testing::TestParamInfo<std::tuple<size_t, bool>>& info) {
+  return Table()[std::get<0>(info.param)].name + (std::get<1>(info.param) ? "Cuda" : "Cpu");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Operation, Rows(false), NameOf);
+INSTANTIATE_TEST_SUITE_P(, Differentiable, Rows(true), NameOf);
+
+}  // namespace
+}  // namespace sheaf::test
