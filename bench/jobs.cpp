@@ -18,8 +18,9 @@ XTensor Reduce(const std::string& operation, const XTensor& weights, const auto&
   if (operation == "max") return ReduceMax(arguments...);
   if (operation == "argmax") return ArgMax(arguments...);
   if (operation == "variance") return ReduceVariance(arguments...);
-  (void)weights;
-  return ReduceLogSumExp(arguments...);
+  if (operation == "logsumexp") return ReduceLogSumExp(arguments...);
+  if (operation == "mode") return ReduceMode(arguments...).values;
+  return ReduceMedian(arguments..., {.weights = weights});
 }
 
 Segments BagsOf(const Spec& spec, Device device) {
@@ -45,7 +46,10 @@ Job PrepareReduction(const Spec& spec, XTensor x) {
   const XTensor result = forward();
   Check(spec, x, weights, bags ? &*bags : nullptr, result);
   const int64_t input = BytesOf(x) * (weights.defined() ? 2 : 1);
-  if (!spec.gradient) return {forward, input, input + BytesOf(result), BytesOf(result)};
+  // A mode also has indices and counts.
+  if (!spec.gradient)
+    return {forward, input, input + BytesOf(result),
+            BytesOf(result) * (spec.operation == "mode" ? 5 : 1)};
 
   const XTensor seed = Normal(result.shape(), generator, device);
   // For a sum or a maximum, the gradient times the input adds up to the seed times the result.

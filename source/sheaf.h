@@ -7,6 +7,7 @@
 #include "sheaf/core/math/activation.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/matrix/matrix.h"
+#include "sheaf/core/order/order.h"
 #include "sheaf/core/random/random.h"
 #include "sheaf/core/reduce/over.h"
 #include "sheaf/core/reduce/reduce.h"

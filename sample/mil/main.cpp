@@ -27,10 +27,10 @@ struct Arguments {
 };
 
 const std::map<std::string, mil::Pool>& Pools() {
-  static const std::map<std::string, mil::Pool> pools = {{"max", mil::Pool::Max},
-                                                         {"mean", mil::Pool::Mean},
-                                                         {"lse", mil::Pool::LogSumExp},
-                                                         {"attention", mil::Pool::Attention}};
+  static const std::map<std::string, mil::Pool> pools = {
+      {"max", mil::Pool::Max},       {"mean", mil::Pool::Mean},
+      {"lse", mil::Pool::LogSumExp}, {"attention", mil::Pool::Attention},
+      {"median", mil::Pool::Median}, {"topk", mil::Pool::TopK}};
   return pools;
 }
 

@@ -1,5 +1,6 @@
 #include "mil/model.h"
 
+#include <algorithm>
 #include <array>
 
 namespace mil {
@@ -11,6 +12,16 @@ namespace {
 constexpr std::array<int64_t, 3> kWidths = {256, 128, 64};
 constexpr int64_t kAttentionWidth = 64;
 constexpr double kDropout = 0.25;
+constexpr int64_t kTop = 3;
+
+/// For each feature, the mean of a bag's kTop largest values, or of all if it has fewer.
+XTensor MeanOfTop(const XTensor& h, const Segments& bags) {
+  std::vector<float> counts;
+  for (const int64_t length : bags.lengths())
+    counts.push_back(static_cast<float>(std::min(length, kTop)));
+  return ReduceSum(TopK(h, kTop, bags, {.empty = 0}).values, 1) /
+         FromVector(counts, {bags.size(), 1}, h.device());
+}
 
 }  // namespace
 
@@ -43,6 +54,10 @@ XTensor Model::Pooled(const XTensor& h, const Segments& bags) const {
       return ReduceMean(h, bags);
     case Pool::LogSumExp:
       return ReduceLogSumExp(h, bags);
+    case Pool::Median:
+      return ReduceMedian(h, bags);
+    case Pool::TopK:
+      return MeanOfTop(h, bags);
     case Pool::Attention:
       break;
   }

@@ -7,7 +7,7 @@
 
 namespace mil {
 
-enum class Pool { Max, Mean, LogSumExp, Attention };
+enum class Pool { Max, Mean, LogSumExp, Attention, Median, TopK };
 
 class Model {
  public:

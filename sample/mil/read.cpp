@@ -53,7 +53,7 @@ class Reader {
 
   std::optional<float> LabelOf(const std::string& field) const {
     const std::optional<double> number = table_.Number(field);
-    if (number != 1 && number != 0 && number != -1) return std::nullopt;
+    if (!number || (*number != 0 && std::abs(*number) != 1)) return std::nullopt;
     return static_cast<float>(*number);
   }
 

@@ -44,8 +44,7 @@ TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
   for (const char* text : {
            "1,a,1.5,2\n0,b,3,4\n1,a,5,-6\n",
            "a,a_1,1.5,2,1.\nb,b_1,3,4,0.\na,a_2,5,-6,1.",
-           "\xEF\xBB\xBF"
-           "1,a,1.5,2\r\n0,b,3,4\r\n1,a,5,-6\r\n",
+           "\uFEFF1,a,1.5,2\r\n0,b,3,4\r\n1,a,5,-6\r\n",
            "1,a,1.5,2\r0,b,3,4\r1,a,5,-6\r",
            "1;a;1,5;2\n0;b;3;4\n1;a;5;-6\n",
            "+1\ta\t1.5\t2\n-1\tb\t3\t4\n+1\ta\t5\t-6e0\n",

@@ -39,12 +39,26 @@ SHEAF_ON_BOTH_DEVICES(Mil);
 TEST_P(Mil, EachPoolingFindsPlantedInstances) {
   Generator generator(1);
   const mil::PlantedData planted = mil::PlantBags(400, generator);
-  for (const mil::Pool pool :
-       {mil::Pool::Max, mil::Pool::Mean, mil::Pool::LogSumExp, mil::Pool::Attention}) {
+  for (const mil::Pool pool : {mil::Pool::Max, mil::Pool::Mean, mil::Pool::LogSumExp,
+                               mil::Pool::Attention, mil::Pool::TopK}) {
     const mil::DemoResult result = mil::RunDemo(planted, {device(), pool});
     EXPECT_GT(result.score.auc, 0.85) << static_cast<int>(pool);
     EXPECT_GT(result.key_hits, 0.8) << static_cast<int>(pool);
   }
+}
+
+TEST_P(Mil, MedianAndTopKPoolTheRightInstances) {
+  // Models from one seed have the same weights, so pools that pick the same rows give the same
+  // logit.
+  const auto logit = [&](mil::Pool pool, const std::vector<float>& instances) {
+    Generator generator(1);
+    return mil::Model(1, pool, generator, device())
+        .Logits(Reshape(Vector(instances), {-1, 1}), Segments::FromLengths({std::ssize(instances)}))
+        .Item<float>();
+  };
+  EXPECT_NEAR(logit(mil::Pool::Median, {2, 90, 2}), logit(mil::Pool::Mean, {2}), 1e-5);
+  EXPECT_NEAR(logit(mil::Pool::TopK, {2, 90}), logit(mil::Pool::Mean, {2, 90}), 1e-5);
+  EXPECT_NEAR(logit(mil::Pool::TopK, {2, 2, 2, 90, 90, 90}), logit(mil::Pool::Max, {2, 90}), 1e-5);
 }
 
 TEST_P(Mil, TheSeedDecidesTheResult) {

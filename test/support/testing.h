@@ -50,10 +50,13 @@ class OnBothDevices : public DeviceTest, public testing::WithParamInterface<bool
 };
 
 /// Declares a suite for TEST_P whose tests are named `.../Cpu` and `.../Cuda`.
+// NOLINTBEGIN(bugprone-macro-parentheses): Suite is a name.
 #define SHEAF_ON_BOTH_DEVICES(Suite)                 \
   using Suite = ::sheaf::test::OnBothDevices;        \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Bool(), \
                            [](const auto& which) { return which.param ? "Cuda" : "Cpu"; })
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// The elements of a tensor of any type.
 std::vector<double> ValuesOf(const XTensor& x);

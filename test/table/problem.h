@@ -34,11 +34,24 @@ struct BagLists {
 
 using Grouping = std::variant<Everything, int, Dims, BagLists>;
 
+enum class Data {
+  Distinct,
+  Sorted,
+  Reversed,
+  AllEqual,
+  TwoValued,
+  Ties,
+  HeavyTailed,
+  Special,
+  Count
+};
+
 struct Problem {
   std::string Describe() const;
 
   std::vector<Array> inputs;
   Grouping over = {};
+  std::optional<Data> data = {};  ///< Set if the problem is about one kind of data.
 };
 
 /// What is reduced into one number: flat positions in the input, and what Sheaf calls their
@@ -55,18 +68,6 @@ struct Slices {
 
 Slices SlicesOf(const Problem& problem);
 
-enum class Data {
-  Distinct,
-  Sorted,
-  Reversed,
-  AllEqual,
-  TwoValued,
-  Ties,
-  HeavyTailed,
-  Special,
-  Count
-};
-
 /// Fills the inputs that have no values with ones that `dtype` holds exactly. The first input is of
 /// the kind `data`, and later ones are distinct and in (0, 1), or small integers.
 Problem Filled(Problem problem, Data data, DataType dtype);
@@ -78,7 +79,10 @@ std::vector<Problem> SameShapeProblems();
 std::vector<Problem> ReductionProblems();
 std::vector<Problem> WeightedProblems();
 std::vector<Problem> PartitionProblems();
-std::vector<Problem> BagProblems();
+/// For order statistics: the reductions' problems, and lengths around each change of algorithm.
+std::vector<Problem> OrderProblems();
+std::vector<Problem> SortProblems();
+std::vector<Problem> WeightedOrderProblems();
 std::vector<Problem> ExpandProblems();
 std::vector<Problem> GatherProblems();
 std::vector<Problem> ProductProblems(bool transpose_a, bool transpose_b, bool bias);

@@ -15,6 +15,19 @@ double Norm(const Sample& s, double p);
 std::vector<double> LogSoftmax(const Sample& s);
 std::vector<double> Softmax(const Sample& s);
 
+/// The positions in the slice, in a stable order with NaN greatest.
+std::vector<size_t> Order(const Sample& s, bool descending);
+
+struct Mode {
+  double value, index, count;
+};
+
+Mode ModeOf(const Sample& s);
+double Quantile(const Sample& s, double q, QuantileMethod method);
+double WeightedQuantile(const Sample& s, double q);
+std::vector<double> Sorted(const Sample& s, bool descending, bool indices);
+Array TopK(const Problem& problem, int64_t k, bool smallest, bool indices);
+
 Array Expand(const Problem& problem);
 Array Gather(const Problem& problem);
 Array Product(const Problem& problem, bool transpose_a, bool transpose_b);

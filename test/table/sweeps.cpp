@@ -154,13 +154,6 @@ std::vector<Problem> BroadcastProblems() {
   return all;
 }
 
-std::vector<Problem> BagProblems() {
-  std::vector<Problem> all;
-  AddPartitions(all);
-  AddOverlaps(all);
-  return all;
-}
-
 std::vector<Problem> PartitionProblems() {
   std::vector<Problem> all;
   AddDense(all);
@@ -193,6 +186,38 @@ std::vector<Problem> WeightedProblems() {
   }
   add(On({{50, 4, 300}}, Partition({45, 5}, BagLists::Lengths)), 4);
   add(On({{5000}}, Partition({4500, 500}, BagLists::Lengths)), 0);
+  return all;
+}
+
+std::vector<Problem> SortProblems() {
+  std::vector<Problem> all = PartitionProblems();
+  const Lengths lengths = {32,   33,   64,   65,   128, 129,   256,  257,
+                           1024, 1025, 4096, 4097, 0,   32768, 32769};
+  for (int data = 1; data < static_cast<int>(Data::Count); ++data) {
+    for (Problem problem :
+         {On({{Total(lengths)}}, Partition(lengths, data % 2 ? BagLists::Lengths : BagLists::Keys)),
+          On({{131072 + data % 3}}), On({{4100, 3}}, 0)}) {
+      problem.data = static_cast<Data>(data);
+      all.push_back(problem);
+    }
+  }
+  all.push_back(On({{33000, 2}}, 0));
+  return all;
+}
+
+std::vector<Problem> OrderProblems() {
+  std::vector<Problem> all = SortProblems();
+  AddOverlaps(all);
+  return all;
+}
+
+std::vector<Problem> WeightedOrderProblems() {
+  std::vector<Problem> all = OrderProblems();
+  for (size_t i = 0; i < all.size(); ++i) {
+    std::vector<int64_t> dims(all[i].inputs[0].shape.begin(), all[i].inputs[0].shape.end());
+    if (dims.size() > 1 && i % 3 == 0) dims.back() = 1;
+    all[i].inputs.push_back({dims});
+  }
   return all;
 }
 

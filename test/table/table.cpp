@@ -19,6 +19,14 @@ Case Both(const std::string& name, Function function) {
   }
 }
 
+XTensor QuantileOf(double q, const ReduceOptions& options, const XTensor& x, const auto&... over) {
+  return ReduceQuantile(x, q, over..., options);
+}
+
+SortResult TopKOf(int64_t k, const TopKOptions& options, const XTensor& x, const auto&... over) {
+  return TopK(x, k, over..., options);
+}
+
 std::vector<Case> Elementwise() {
   const auto same = [](double x) { return x; };
   // Dropout's reference is the mask that the same seed gives to ones.
@@ -125,6 +133,69 @@ std::vector<Case> Reductions() {
   };
 }
 
+std::vector<Case> OrderStatistics() {
+  using enum QuantileMethod;
+  const auto quantile = [](const char* name, double q, QuantileMethod method) {
+    return Reduction(
+               name, OVER(QuantileOf(q, {.method = method}, x...)),
+               [=](auto& s) { return ref::Quantile(s, q, method); }, OrderProblems)
+        .Within(2)
+        .NearZeroAsNearOne();
+  };
+  // Integers have no NaN for an empty slice.
+  const auto lower = [](const Sample& s) { return s.x.empty() ? 7 : ref::Quantile(s, 0.6, Lower); };
+  const auto mode = [](const char* name, XTensor ModeResult::*found, double ref::Mode::*wanted) {
+    return Reduction(
+               name, OVER(ReduceMode(x..., {.empty = 7}).*found),
+               [=](auto& s) { return ref::ModeOf(s).*wanted; }, OrderProblems)
+        .WithIntegers()
+        .Exact();
+  };
+  const auto part = [](const SortResult& result, bool indices) {
+    return indices ? result.indices : result.values;
+  };
+  const auto sort = [=](const char* name, bool descending, bool indices) {
+    return Transform(
+               name, OVER(part(Sort(x..., {.descending = descending}), indices)),
+               [=](auto& s) { return ref::Sorted(s, descending, indices); }, SortProblems)
+        .WithIntegers()
+        .Exact();
+  };
+  const auto top = [=](const char* name, int64_t k, bool smallest, bool indices) {
+    return Case{name, OrderProblems, OVER(part(TopKOf(k, {.smallest = smallest}, x...), indices)),
+                [=](const Problem& problem) { return ref::TopK(problem, k, smallest, indices); }}
+        .WithIntegers()
+        .Exact();
+  };
+  return {
+      mode("Mode", &ModeResult::values, &ref::Mode::value),
+      mode("ModeIndices", &ModeResult::indices, &ref::Mode::index).WithoutGradient(),
+      mode("ModeCounts", &ModeResult::counts, &ref::Mode::count).WithoutGradient(),
+      Reduction(
+          "Median", OVER(ReduceMedian(x...)), [](auto& s) { return ref::Quantile(s, 0.5, Linear); },
+          OrderProblems)
+          .Within(1),
+      quantile("QuantileLinear", 0.37, Linear),
+      quantile("QuantileHigher", 0.25, Higher).Exact(),
+      quantile("QuantileNearest", 0.5, Nearest).Exact(),
+      quantile("QuantileMidpoint", 0.99, Midpoint),
+      quantile("QuantileWeibull", 0.1, Weibull),
+      quantile("QuantileInvertedCdf", 0.75, InvertedCdf).Exact(),
+      Reduction("QuantileLower", OVER(QuantileOf(0.6, {.empty = 7, .method = Lower}, x...)), lower,
+                OrderProblems)
+          .WithIntegers()
+          .Exact(),
+      Reduction(
+          "WeightedQuantile", OVER(QuantileOf(0.43, {.weights = call.in[1]}, x...)),
+          [](auto& s) { return ref::WeightedQuantile(s, 0.43); }, WeightedOrderProblems)
+          .Exact(),
+      sort("Sort", false, false),
+      sort("SortDescendingIndices", true, true).WithoutGradient(),
+      top("TopK", 3, false, false),
+      top("TopKSmallestIndices", 5, true, true).WithoutGradient(),
+  };
+}
+
 std::vector<Case> Others() {
   const auto product = [](const char* name, bool a, bool b, bool bias) {
     return Case{name, [=] { return ProductProblems(a, b, bias); },
@@ -154,7 +225,7 @@ std::vector<Case> Others() {
 const std::vector<Case>& Table() {
   static const std::vector<Case> table = [] {
     std::vector<Case> all;
-    for (const auto& family : {Elementwise(), Reductions(), Others()}) {
+    for (const auto& family : {Elementwise(), Reductions(), OrderStatistics(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     return all;

@@ -92,7 +92,8 @@ std::vector<double> Gradients(const Case& row, const Call& call) {
   std::vector<double> all;
   for (const XTensor& input : call.in) {
     if (!input.requires_grad()) continue;
-    const std::vector<double> grad = ValuesOf(input.grad());
+    const std::vector<double> grad =
+        input.grad().defined() ? ValuesOf(input.grad()) : std::vector<double>(input.size());
     all.insert(all.end(), grad.begin(), grad.end());
     input.ClearGrad();
   }
@@ -134,7 +135,8 @@ TEST_P(Operation, MatchesItsReference) {
   };
   ForEachProblem([&](const Problem& problem, int turn) {
     const std::vector<DataType> floats = {DataType::Float32, DataType::Float64};
-    check(problem, turn, Data::Distinct, floats);
+    check(problem, turn, problem.data.value_or(Data::Distinct), floats);
+    if (problem.data) return;
     check(problem, turn + 1, OddData(turn), floats);
     if (turn % 2 == 0) check(problem, turn / 2, Data::Special, floats);
     if (row().integers) check(problem, turn, OddData(turn + 3), {DataType::Int32, DataType::Int64});
@@ -166,6 +168,7 @@ using Differentiable = Operation;
 
 TEST_P(Differentiable, AgreesWithFiniteDifferences) {
   ForEachProblem([&](const Problem& problem, int turn) {
+    if (problem.data) return;
     Call call = MakeCall(Filled(problem, Data::Distinct, DataType::Float64), DataType::Float64,
                          device(), true, turn);
     const auto function = [&](const std::vector<XTensor>& inputs) {
@@ -180,8 +183,8 @@ TEST_P(Differentiable, AgreesWithFiniteDifferences) {
 // types and on every target, and to ties, which must go to the same elements everywhere.
 TEST_P(Differentiable, AgreesWithTheGradientInFloat64OnTheCpu) {
   ForEachProblem([&](const Problem& empty, int turn) {
-    const Problem problem =
-        Filled(empty, turn % 2 ? Data::Distinct : Data::Ties, DataType::Float32);
+    const Problem problem = Filled(
+        empty, empty.data.value_or(turn % 2 ? Data::Distinct : Data::Ties), DataType::Float32);
     const std::vector<double> wanted =
         Gradients(row(), MakeCall(problem, DataType::Float64, Device::Cpu(), true));
     double largest = 0;

@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <type_traits>
 
 #define SHEAF_LANES HWY_INLINE
@@ -60,11 +61,18 @@ struct Pack {
   /// Writes the first `count` lanes, converting them.
   template <class Stored>
   SHEAF_LANES void Store(Stored* to, int64_t count = kLanes) const {
-    const hn::Rebind<Stored, Tag> tag;
+    [[maybe_unused]] const hn::Rebind<Stored, Tag> tag;
     if constexpr (std::is_same_v<Stored, T>) {
       StoreSome(tag, raw, to, count);
     } else {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+      // These targets' DemoteTo can turn an infinity into the largest float.
+      T lanes[kLanes];
+      Store(lanes);
+      std::copy_n(lanes, std::min(count, kLanes), to);
+#else
       StoreSome(tag, hn::DemoteTo(tag, raw), to, count);
+#endif
     }
   }
 
@@ -149,6 +157,33 @@ SHEAF_LANES bool All(Mask<T> condition) {
   return hn::AllTrue(hn::ScalableTag<T>(), condition.raw);
 }
 
+/// The even and the odd lanes of `low` followed by `high`.
+template <class V>
+SHEAF_LANES void Unzip(V low, V high, V& even, V& odd) {
+#if HWY_TARGET == HWY_SCALAR
+  even = low;
+  odd = high;
+#else
+  even = hn::ConcatEven(typename V::Tag(), high.raw, low.raw);
+  odd = hn::ConcatOdd(typename V::Tag(), high.raw, low.raw);
+#endif
+}
+
+/// Lane j of vector i becomes lane i of vector j.
+template <class V>
+SHEAF_LANES void Transpose(V (&square)[V::kLanes]) {
+  constexpr int64_t kHalf = V::kLanes / 2;
+#pragma GCC unroll 4
+  for (int64_t round = 1; round < V::kLanes; round *= 2) {
+    V next[V::kLanes];
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kHalf; ++i)
+      Unzip(square[2 * i], square[2 * i + 1], next[i], next[kHalf + i]);
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < V::kLanes; ++i) square[i] = next[i];
+  }
+}
+
 template <Real V>
 SHEAF_LANES V Infinity() {
   return std::numeric_limits<LaneOf<V>>::infinity();
@@ -202,10 +237,24 @@ SHEAF_LANES V Exp(V x) {
   return Select(IsNumber(x), y, x);
 }
 
-/// exp(-x) for an x that is not negative, as a term beside 1: the GPU's has a small absolute error.
+/// exp(-x) for an x that is not negative, as a term beside 1: its error is small absolutely.
 template <Real V>
 SHEAF_LANES V Decay(V x) {
-  return Select(IsNumber(x), hn::Exp(typename V::Tag(), (-x).raw), x);
+  const typename V::Tag tag;
+  if constexpr (sizeof(LaneOf<V>) == 8) {
+    return Select(IsNumber(x), hn::Exp(tag, (-x).raw), x);
+  } else {
+    // exp(-x) = 2^n * exp(r). Adding kRound leaves the biased exponent of 2^n in the lowest bits.
+    constexpr float kRound = 0x1.8p23F + 127;
+    x = Select(x > 60, 60, x);
+    const V rounded = x * -std::numbers::log2e + kRound;
+    const V r = (V(kRound) - rounded) * std::numbers::ln2 - x;
+    const V series =
+        ((((r * (1 / 720.0) + 1 / 120.0) * r + 1 / 24.0) * r + 1 / 6.0) * r + 0.5) * r + 1;
+    const auto power =
+        hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(tag)>(), rounded.raw));
+    return (series * r + 1) * V(hn::BitCast(tag, power));
+  }
 }
 
 /// Corrects `y`, the logarithm of `x`, where `x` is not positive and finite.

@@ -13,25 +13,37 @@ struct Cell {
 };
 
 struct CellGrid {
-  __device__ int64_t BagOf(int64_t member) const {
-    if (layout.bags == 1) return 0;
-    if (layout.offsets == nullptr) return member / by_length;
-    const BagFinder::Mark mark = finder.marks[member >> 5];
-    const uint32_t rank = mark.earlier + __popc(mark.starts << (31 - (member & 31))) - 1;
-    return finder.filled ? finder.filled[rank] : rank;
-  }
-
-  __device__ Cell At(int64_t element) const {
-    if (flat) return {0, 0, 0, element};
-    const int64_t member = layout.inner == 1 ? element : element / by_inner;
-    const int64_t column = element - member * layout.inner;
-    return {BagOf(member), layout.RowOf(member), has_heads ? column / by_width : 0, column};
+  /// Each step is taken for all the cells before the next, so that their loads overlap.
+  template <int kCells>
+  __device__ void Locate(const int64_t (&elements)[kCells], Cell (&cells)[kCells]) const {
+    const auto each = [&](const auto& step) {
+#pragma unroll
+      for (int i = 0; i < kCells; ++i) step(cells[i], i);
+    };
+    each([&](Cell& cell, int i) { cell = {0, 0, 0, elements[i]}; });
+    if (flat) return;
+    each([&](Cell& cell, int i) {
+      cell.row = layout.inner == 1 ? elements[i] : elements[i] / by_inner;
+      cell.column -= cell.row * layout.inner;
+    });
+    if (has_heads) each([&](Cell& cell, int) { cell.head = cell.column / by_width; });
+    if (finder.marks) {
+      BagFinder::Mark marks[kCells];
+      each([&](Cell& cell, int i) { marks[i] = finder.marks[cell.row >> 5]; });
+      each([&](Cell& cell, int i) {
+        cell.bag = marks[i].earlier + __popc(marks[i].starts << (31 - (cell.row & 31))) - 1;
+      });
+      if (finder.filled) each([&](Cell& cell, int) { cell.bag = finder.filled[cell.bag]; });
+    } else if (layout.bags > 1) {
+      each([&](Cell& cell, int) { cell.bag = cell.row / by_length; });
+    }
+    if (layout.members) each([&](Cell& cell, int) { cell.row = layout.members[cell.row]; });
   }
 
   Layout layout;
   BagFinder finder;
   Divider by_inner, by_length, by_width;
-  int64_t elements;
+  int64_t size;
   bool flat, has_heads;
 };
 
@@ -46,18 +58,20 @@ __global__ void __launch_bounds__(kCellThreads)
     CellKernel(const __grid_constant__ CellGrid grid, T* out, const __grid_constant__ Body body) {
   constexpr int kCells = kCellsPerThread<kCount>;
   const int64_t first = (int64_t{blockIdx.x} * kCells * kCellThreads + threadIdx.x) * kCount;
+  int64_t elements[kCells];
   Cell cells[kCells];
   typename Body::template Inputs<kCount> inputs[kCells];
 #pragma unroll
   for (int i = 0; i < kCells; ++i) {
     // Threads past the end read the last vector again, which keeps the loads free of branches.
-    cells[i] = grid.At(Least(first + i * kCellThreads * kCount, grid.elements - kCount));
+    elements[i] = Least(first + i * kCellThreads * kCount, grid.size - kCount);
   }
+  grid.Locate(elements, cells);
 #pragma unroll
   for (int i = 0; i < kCells; ++i) inputs[i] = body.template Read<kCount>(cells[i]);
 #pragma unroll
   for (int i = 0; i < kCells; ++i) {
-    if (first + i * kCellThreads * kCount >= grid.elements) return;
+    if (first + i * kCellThreads * kCount >= grid.size) return;
     body.template Compute<kCount>(inputs[i], cells[i])
         .Store(out + cells[i].row * grid.layout.inner + cells[i].column);
   }
@@ -71,14 +85,15 @@ void ForEachCell(const Stream& stream, const Layout& layout, int64_t width, bool
   const int64_t elements = layout.rows * layout.inner;
   if (elements == 0) return;
   const bool has_heads = width != layout.inner;
-  const CellGrid grid{layout,
-                      layout.offsets ? FinderFor(layout, stream.device()) : BagFinder{},
-                      Divider(layout.inner),
-                      Divider(layout.longest),
-                      Divider(width),
-                      elements,
-                      layout.rows == 1 && layout.bags == 1 && !has_heads,
-                      has_heads};
+  const CellGrid grid{
+      layout,
+      layout.offsets && layout.bags > 1 ? FinderFor(layout, stream.device()) : BagFinder{},
+      Divider(layout.inner),
+      Divider(layout.longest),
+      Divider(width),
+      elements,
+      layout.rows == 1 && layout.bags == 1 && !has_heads,
+      has_heads};
   constexpr int kCount = kPerVector<T>;
   const bool wide = aligned && width % kCount == 0 && IsAligned(out, 16);
   const int per_thread = wide ? kCount * kCellsPerThread<kCount> : kCellsPerThread<1>;

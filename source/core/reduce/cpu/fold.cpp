@@ -2,7 +2,7 @@
 // - Rows of several columns: lanes run along the columns, a few rows at a time (Sweep). Narrow rows
 //   that are adjacent in memory are taken several at once, as one wide row.
 // - Rows of one column: lanes run down the rows, and one transposing tree then merges the lanes of
-//   as many bags as there are lanes (Scan).
+//   as many bags as there are lanes (Scan). Equal, very short bags are transposed first instead.
 // The pieces of a long bag are merged pairwise afterwards.
 #include <algorithm>
 
@@ -22,9 +22,10 @@ namespace {
 
 #include "sheaf/core/reduce/reducers.inc"
 
-constexpr int64_t kRun = 256;       // Additions in one lane before merging takes over.
-constexpr int64_t kColumns = 1024;  // Slices whose states are at hand at once.
-constexpr int64_t kGroup = 8;       // Rows added to a state while it is in registers.
+constexpr int64_t kRun = 256;        // Additions in one lane before merging takes over.
+constexpr int64_t kColumns = 1024;   // Slices whose states are at hand at once.
+constexpr int64_t kGroup = 8;        // Rows added to a state while it is in registers.
+constexpr int64_t kAcrossRows = 32;  // Equal bags up to this length get a lane each.
 constexpr int64_t kTileElements = 16384;
 constexpr int64_t kPrefetchBytes = 4096;
 
@@ -179,13 +180,17 @@ class Folder {
                                weights.Offset(piece.bag, row, head, column);
         }
       }
+      // Adjacent rows are prefetched in the order of memory, which the hardware then runs ahead of.
+      const bool adjacent = !layout.members && columns == abreast * layout.inner;
+      for (int64_t r = 1; adjacent && r < group; ++r) later[r] = later[0] + r * kLanes;
+      const int64_t pace = adjacent ? group : 1;
       for (int64_t c = 0; c < columns; c += kLanes) {
         // Where merging is one instruction, summing each group apart is as quick and more accurate.
         constexpr bool kApart = kFields == 1;
         State state = fresh || kApart ? reducer.Start() : LoadState(states + c);
         Item<V> item{0, 0, first_position};
         for (int64_t r = 0; r < group; ++r) {
-          __builtin_prefetch(later[r] + c);
+          __builtin_prefetch(later[r] + c * pace);
           item.value = V::Load(rows[r] + c, columns - c);
           if constexpr (IsWeighted(kFold)) {
             item.weight =
@@ -256,22 +261,40 @@ class Folder {
       const Piece piece = i < count ? piece_at(i) : Piece{};
       tree[i] = Scan(reducer, piece.bag, piece.begin, piece.end);
     }
-#if HWY_TARGET != HWY_SCALAR
-    const typename V::Tag tag;
+
     for (int64_t left = kLanes / 2; left > 0; left /= 2) {
       for (int64_t i = 0; i < left; ++i) {
         State even;
         State odd;
         for (int f = 0; f < kFields; ++f) {
-          even.field[f] =
-              hn::ConcatEven(tag, tree[2 * i + 1].field[f].raw, tree[2 * i].field[f].raw);
-          odd.field[f] = hn::ConcatOdd(tag, tree[2 * i + 1].field[f].raw, tree[2 * i].field[f].raw);
+          Unzip(tree[2 * i].field[f], tree[2 * i + 1].field[f], even.field[f], odd.field[f]);
         }
         tree[i] = reducer.Merge(even, odd);
       }
     }
-#endif
     StoreState(tree[0], states);
+  }
+
+  /// Folds up to kLanes equal, short bags by transposing them, so that each has one lane.
+  HWY_INLINE void ScanAcross(int64_t bag, int64_t bags, Planes<T> states) const {
+    const auto reducer = MakeReducer();
+    const int64_t length = layout_.longest;
+    const Stored* const x = static_cast<const Stored*>(kernel_.x) + bag * length;
+    State state = reducer.Start();
+    for (int64_t done = 0; done < length; done += kLanes) {
+      V square[kLanes];
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < kLanes; ++i) {
+        const Stored* const from = x + std::min(i, bags - 1) * length + done;
+        __builtin_prefetch(from + kPrefetchBytes / sizeof(Stored));
+        square[i] = V::Load(from, length - done);
+      }
+      Transpose(square);
+      for (int64_t i = 0; i < std::min(kLanes, length - done); ++i) {
+        state = reducer.Add(state, {square[i], 0, done + i});
+      }
+    }
+    StoreState(state, states);
   }
 
   HWY_NOINLINE void ScanTile(const Tile& tile, Planes<T> states) const {
@@ -283,7 +306,11 @@ class Folder {
           const int64_t bag = first + done + i;
           return Piece{bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
         };
-        ScanMany(bags - done, bag_at, states + done);
+        if (!IsWeighted(kFold) && !layout.offsets && layout.longest <= kAcrossRows) {
+          ScanAcross(first + done, bags - done, states + done);
+        } else {
+          ScanMany(bags - done, bag_at, states + done);
+        }
       }
       Emit(states, first, 0, bags);
     }

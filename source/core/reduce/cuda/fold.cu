@@ -238,13 +238,14 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
                     IsVectorAligned<Stored>(kernel.weights);
   const bool tiled = !layout.members && layout.inner <= (wide ? kCount : kNarrow);
 
-  // A warp reads 128 adjacent bytes of a row, and as many rows at once as its lanes allow.
+  // A warp reads a cache line of a row, and as many rows at once as its lanes allow. Where rows do
+  // not start on lines it reads as far along as it can, so that fewer lines are shared.
   const int64_t vectors = wide ? layout.inner / kCount : layout.inner;
-  const int64_t stretches = CeilDiv(vectors, wide ? 8 : kWarp);
+  const int64_t stretches = CeilDiv(vectors, wide && vectors % 8 == 0 ? 8 : kWarp);
   const int across = static_cast<int>(CeilDiv(vectors, stretches));
   const int down = kWarp / across;
   const int64_t loads = Least<int64_t>(
-      wide ? 64 : 256,
+      wide ? (down == 1 ? 128 : 64) : 256,
       Greatest<int64_t>(32, PowerOfTwoAtLeast(layout.rows * vectors / kBusyThreads)));
   const Grain grain{tiled ? kTiledBagElements / layout.inner : kShortRows,
                     tiled ? kTileElements / layout.inner : 0,

@@ -3,11 +3,9 @@
 //   each tile ranks its keys and writes its positions in runs.
 // - More: a radix sort of the positions on the bits that the keys use, then a search for each
 // offset.
-#include <cub/block/block_radix_rank.cuh>
 #include <cub/device/device_radix_sort.cuh>
-#include <cub/device/device_scan.cuh>
 
-#include "sheaf/core/kernel/cuda/launch.cuh"
+#include "sheaf/core/kernel/cuda/radix.cuh"
 #include "sheaf/core/segment/kernels.h"
 #include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/storage.h"
@@ -16,62 +14,47 @@ namespace sheaf::detail {
 namespace cuda {
 namespace {
 
-constexpr int kDigitBits = 8;
-constexpr int kThreads = 1 << kDigitBits;  // One for each key.
-constexpr int kItems = 16;
-constexpr int kTile = kThreads * kItems;
-
 /// Any key out of range becomes `limit`.
 template <class Key>
 __device__ uint32_t Clamped(Key key, int64_t limit) {
   return Least<uint64_t>(int64_t{key}, limit);
 }
 
-/// The position in its tile of a thread's item. A warp's items are consecutive, as ranking
-/// requires.
-__device__ int PositionOf(int item) {
-  return (threadIdx.x / kWarp * kItems + item) * kWarp + threadIdx.x % kWarp;
-}
-
 /// Loads a tile, padded with `limit`.
 template <class Key>
-__device__ void LoadTile(const Key* keys, int64_t count, int limit, uint32_t (&items)[kItems]) {
-  const int64_t first = int64_t{blockIdx.x} * kTile;
-  const int size = Least<int64_t>(count - first, kTile);
+__device__ void LoadTile(const Key* keys, int64_t count, int limit,
+                         uint32_t (&items)[kRadixItems]) {
+  const int64_t first = int64_t{blockIdx.x} * kRadixTile;
+  const int size = Least<int64_t>(count - first, kRadixTile);
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    items[i] = Clamped(PositionOf(i) < size ? keys[first + PositionOf(i)] : limit, limit);
+  for (int i = 0; i < kRadixItems; ++i) {
+    items[i] = Clamped(RadixPosition(i) < size ? keys[first + RadixPosition(i)] : limit, limit);
   }
 }
 
+template <uint32_t kMost>
+struct Digits {
+  __device__ uint32_t Digit(uint32_t key) const { return Least(key, kMost); }
+};
+
 /// counts[key, tile]. Bad keys go uncounted.
 template <class Key>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kDigits)
     CountTiles(const Key* keys, int64_t count, int limit, int64_t* counts) {
-  __shared__ int histogram[kThreads + 1];
-  uint32_t items[kItems];
+  uint32_t items[kRadixItems];
   LoadTile(keys, count, limit, items);
-  histogram[threadIdx.x] = 0;
-  __syncthreads();
-  for (const uint32_t key : items) atomicAdd(&histogram[key], 1);
-  __syncthreads();
-  if (threadIdx.x < limit)
-    counts[int64_t{threadIdx.x} * gridDim.x + blockIdx.x] = histogram[threadIdx.x];
+  const int found = CountDigits(items, Digits<kDigits>());
+  if (threadIdx.x < limit) counts[int64_t{threadIdx.x} * gridDim.x + blockIdx.x] = found;
 }
-
-struct Digits {
-  __device__ uint32_t Digit(uint32_t key) const { return Least<uint32_t>(key, kThreads - 1); }
-};
 
 /// `places` is the exclusive scan of the counts, with the total after it.
 template <class Key>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kDigits)
     DealTiles(const Key* keys, int64_t count, int limit, const int64_t* places, int64_t* members,
               int64_t* offsets) {
-  using Rank = cub::BlockRadixRankMatch<kThreads, kDigitBits, false>;
-  __shared__ typename Rank::TempStorage rank_storage;
-  __shared__ uint32_t ranked[kTile];
-  __shared__ int64_t shifts[kThreads];
+  __shared__ DigitRanker::TempStorage rank_storage;
+  __shared__ uint32_t ranked[kRadixTile];
+  __shared__ int64_t shifts[kDigits];
   const int64_t total = places[int64_t{limit} * gridDim.x];
   const int64_t place =
       threadIdx.x < limit ? places[int64_t{threadIdx.x} * gridDim.x + blockIdx.x] : 0;
@@ -81,44 +64,32 @@ __global__ void __launch_bounds__(kThreads)
   }
   if (total != count) return;
 
-  uint32_t items[kItems];
-  int ranks[kItems];
+  uint32_t items[kRadixItems];
+  int ranks[kRadixItems];
   int first_rank[1];
   LoadTile(keys, count, limit, items);
-  Rank(rank_storage).RankKeys(items, ranks, Digits(), first_rank);
+  DigitRanker(rank_storage).RankKeys(items, ranks, Digits<kDigits - 1>(), first_rank);
   shifts[threadIdx.x] = place - first_rank[0];
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) ranked[ranks[i]] = items[i] * kTile + PositionOf(i);
+  for (int i = 0; i < kRadixItems; ++i) ranked[ranks[i]] = items[i] * kRadixTile + RadixPosition(i);
   __syncthreads();
-  const int64_t first = int64_t{blockIdx.x} * kTile;
-  const int size = Least<int64_t>(count - first, kTile);
-  for (int rank = threadIdx.x; rank < size; rank += kThreads) {
-    members[shifts[ranked[rank] / kTile] + rank] = first + ranked[rank] % kTile;
+  const int64_t first = int64_t{blockIdx.x} * kRadixTile;
+  const int size = Least<int64_t>(count - first, kRadixTile);
+  for (int rank = threadIdx.x; rank < size; rank += kDigits) {
+    members[shifts[ranked[rank] / kRadixTile] + rank] = first + ranked[rank] % kRadixTile;
   }
-}
-
-/// Calls a CUB algorithm twice: to size its working memory, and to run.
-template <class Algorithm>
-void RunCub(const Stream& stream, const Algorithm& algorithm) {
-  size_t bytes = 0;
-  Check(algorithm(nullptr, bytes), "sizing CUB's memory");
-  const Scratch<char> memory(stream.device(), Greatest<int64_t>(bytes, 1));
-  Check(algorithm(memory.data(), bytes), "running CUB");
 }
 
 template <class Key>
 void SplitByCounting(const Stream& stream, const SplitKernel& kernel, int64_t* offsets) {
   const auto* keys = static_cast<const Key*>(kernel.keys);
   const int limit = static_cast<int>(kernel.limit);
-  const int64_t tiles = CeilDiv(kernel.count, kTile);
+  const int64_t tiles = CeilDiv(kernel.count, kRadixTile);
   const Scratch<int64_t> places(stream.device(), tiles * limit + 1);
-  Check(cudaMemsetAsync(places.data(), 0, sizeof(int64_t), stream), "clearing memory");
-  Queue(stream, CountTiles<Key>, tiles, kThreads, keys, kernel.count, limit, places.data() + 1);
-  RunCub(stream, [&](void* memory, size_t& bytes) {
-    return cub::DeviceScan::InclusiveSum(memory, bytes, places.data(), tiles * limit + 1,
-                                         cudaStream_t{stream});
-  });
-  Queue(stream, DealTiles<Key>, tiles, kThreads, keys, kernel.count, limit, places.data(),
+  Check(cudaMemsetAsync(&places[tiles * limit], 0, sizeof(int64_t), stream), "clearing memory");
+  Queue(stream, CountTiles<Key>, tiles, kDigits, keys, kernel.count, limit, places.data());
+  ScanInPlace(stream, places.data(), tiles * limit + 1);
+  Queue(stream, DealTiles<Key>, tiles, kDigits, keys, kernel.count, limit, places.data(),
         kernel.members, offsets);
 }
 
@@ -182,7 +153,7 @@ void RunOnCuda(Device device, const SplitKernel& kernel) {
   const cuda::Stream stream(device);
   const Scratch<int64_t> offsets(device, kernel.limit + 1);
   VisitAmong<int32_t, int64_t>(kernel.dtype, [&]<class Key>(Key) {
-    if (kernel.limit <= cuda::kThreads) {
+    if (kernel.limit <= cuda::kDigits) {
       cuda::SplitByCounting<Key>(stream, kernel, offsets.data());
     } else if (kernel.count <= std::numeric_limits<int32_t>::max()) {
       cuda::SplitBySorting<Key, uint32_t>(stream, kernel, offsets.data());

@@ -1,0 +1,78 @@
+// What the CPU's order kernels share: the loop over runs, and ranking by counting for short ones.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "sheaf/core/kernel/plan.h"
+#include "sheaf/core/order/kernels.h"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail {
+
+/// Working memory that one task uses for run after run.
+class Workspace {
+ public:
+  /// Uninitialised, and good until the next call.
+  template <class T>
+  T* Take(int64_t count) {
+    const int64_t bytes = count * int64_t{sizeof(T)};
+    if (bytes > capacity_) memory_.emplace(Device::Cpu(), capacity_ = bytes);
+    return static_cast<T*>(memory_->data());
+  }
+
+ private:
+  std::optional<Storage> memory_;
+  int64_t capacity_ = -1;
+};
+
+/// Calls `body(run, workspace)` for each run, on several threads. Runs longer than `alone` come
+/// last and one at a time, so that `body` can use the threads itself.
+template <class Key, class Body>
+void ForEachRun(const Runs& runs, int64_t alone, const Body& body) {
+  constexpr int64_t kTask = 4096;
+  constexpr int64_t kStepsPerElement = 8;
+  const Layout& layout = runs.layout;
+  const Plan plan = PlanFor(layout, Device::Cpu(), {kTask, kTask, layout.longest + 1});
+  const int64_t columns = CeilDiv(kTask, std::max<int64_t>(layout.rows, 1));
+  const int64_t chunks = CeilDiv(layout.inner, columns);
+  const auto run_task = [&](int64_t task, bool long_ones) {
+    const int64_t unit = task / chunks;
+    Tile tile = unit < plan.tiles ? plan.TileAt(layout, unit) : Tile{};
+    if (unit >= plan.tiles) {
+      const Piece piece = plan.PieceAt(layout, unit - plan.tiles);
+      tile = {piece.bag, piece.bag + 1, piece.begin, piece.end};
+    }
+    if ((tile.end - tile.begin > alone) != long_ones) return;
+    Workspace workspace;
+    const int64_t first = task % chunks * columns;
+    for (int64_t column = first; column < std::min(first + columns, layout.inner); ++column) {
+      for (int64_t bag = tile.bag; bag < tile.bag_end; ++bag)
+        body(runs.At<Key>(bag, column), workspace);
+    }
+  };
+  const int64_t tasks = (plan.tiles + plan.pieces) * chunks;
+  ParallelFor(tasks, layout.rows * layout.inner * kStepsPerElement,
+              [&](int64_t task) { run_task(task, false); });
+  for (int64_t task = plan.tiles * chunks; layout.longest > alone && task < tasks; ++task)
+    run_task(task, true);
+}
+
+/// Up to this many keys are compared each with each, which has no branches and so beats sorting.
+inline constexpr int kFewKeys = 64;
+
+template <class Key>
+using FewKeys = std::array<Key, kFewKeys>;
+
+// These are in few.cpp.
+
+/// For each of the first `count` keys, its place in a stable sort.
+void RankFew(const FewKeys<int32_t>& keys, int count, FewKeys<int32_t>& ranks);
+void RankFew(const FewKeys<int64_t>& keys, int count, FewKeys<int64_t>& ranks);
+
+/// For each of the first `count` keys, how many of them equal it.
+void CountFew(const FewKeys<int32_t>& keys, int count, FewKeys<int32_t>& counts);
+void CountFew(const FewKeys<int64_t>& keys, int count, FewKeys<int64_t>& counts);
+
+}  // namespace sheaf::detail

@@ -1,0 +1,247 @@
+// Selection by histograms. Each round counts the candidates, the elements whose keys are in a
+// range, into buckets and narrows the range to the bucket that holds the goal. Once the candidates
+// are a small share, their positions are listed so that later rounds skip the rest. It ends when
+// few are left or all are equal. A long run is cut into parts for the threads.
+#include <numeric>
+#include <vector>
+
+#include "sheaf/core/order/cpu/runs.h"
+
+namespace sheaf::detail {
+namespace {
+
+constexpr int64_t kPart = 1 << 17;
+constexpr int64_t kBlock = 512;  // Keys that are made at once, in a loop that vectorises.
+constexpr int kMostBucketBits = 11;
+
+template <class Key, bool kWeighted>
+class Selection {
+ public:
+  Selection(const SelectKernel& kernel, const Run<Key>& run, Workspace& workspace)
+      : kernel_(kernel), run_(run), workspace_(workspace), size_(run.length) {
+    if constexpr (kWeighted) masses_ = kernel.MassesOf(run);
+  }
+
+  Neighbours Find() {
+    for (bool first = true; size_ > kFewKeys; first = false) {
+      const int bits = std::min(kMostBucketBits, BitsFor(size_) - 3);
+      const int shift = std::max(0, static_cast<int>(std::bit_width(span())) - bits);
+      const Census census = Count(shift);
+      if (first) {
+        const uint64_t total =
+            std::accumulate(census.masses, census.masses + census.buckets, uint64_t{0});
+        if (const auto answer = Start(total, census.highest)) return *answer;
+      }
+      if (census.lowest == census.highest) return Walk(census.lowest);
+      int64_t bucket = 0;
+      for (; census.masses[bucket] < goal_.mass; ++bucket) goal_.mass -= census.masses[bucket];
+      const Unsigned base = static_cast<Unsigned>(low_) + (static_cast<Unsigned>(bucket) << shift);
+      const Unsigned last = base + std::min<Unsigned>((Unsigned{1} << shift) - 1, high_ - base);
+      low_ = std::max(static_cast<Key>(base), census.lowest);
+      high_ = std::min(static_cast<Key>(last), census.highest);
+      if (goal_.next && census.masses[bucket] == goal_.mass) return AroundEdge();
+      if (static_cast<int64_t>(census.counts[bucket]) <= std::max<int64_t>(kFewKeys, size_ / 8))
+        List();
+    }
+    return AmongFew();
+  }
+
+ private:
+  using Unsigned = std::make_unsigned_t<Key>;
+
+  struct Census {
+    const uint64_t* counts;
+    const uint64_t* masses;
+    int64_t buckets;
+    Key lowest, highest;  ///< Among the candidates.
+  };
+
+  Unsigned span() const { return static_cast<Unsigned>(high_) - static_cast<Unsigned>(low_); }
+  int64_t parts() const { return CeilDiv(size_, kPart); }
+  int64_t PositionOf(int64_t i) const { return listed_.empty() ? i : listed_[i]; }
+  uint64_t MassOf(int64_t i) const { return kWeighted ? masses_[PositionOf(i)] : 1; }
+
+  /// Calls `visit(keys, first, count)` for blocks of the elements in play in one part.
+  template <class Visitor>
+  void ForEachBlock(int64_t part, const Visitor& visit) const {
+    const Run<Key> run = run_;
+    const int64_t end = std::min(size_, (part + 1) * kPart);
+    for (int64_t first = part * kPart; first < end; first += kBlock) {
+      Key keys[kBlock];
+      const int count = static_cast<int>(std::min(kBlock, end - first));
+      if (listed_.empty()) {
+        for (int i = 0; i < count; ++i) keys[i] = run[first + i];
+      } else {
+        for (int i = 0; i < count; ++i) keys[i] = run[listed_[first + i]];
+      }
+      visit(keys, first, count);
+    }
+  }
+
+  /// Sets the goal, or gives the answer of a run that has a NaN or no mass.
+  std::optional<Neighbours> Start(uint64_t total, Key highest) {
+    if (total == 0) return Neighbours{Neighbours::kEmpty, Neighbours::kEmpty};
+    if (run_.IsNaN(highest)) {
+      int64_t position = 0;
+      while (run_[position] != highest) ++position;
+      return Neighbours{position, position};
+    }
+    goal_ = kernel_.GoalOf(total);
+    return std::nullopt;
+  }
+
+  Census Count(int shift) {
+    // What is out of range goes to spare buckets. Each part has counts, masses and its extremes.
+    constexpr int kSpare = 16;
+    const auto buckets = static_cast<int>(span() >> shift) + 1;
+    const int64_t plane = buckets + kSpare;
+    const int64_t stride = (kWeighted ? 2 : 1) * plane + 2;
+    auto* const tables = workspace_.Take<uint64_t>(parts() * stride);
+    ParallelFor(parts(), size_, [&, low = low_, high = high_, shift, buckets](int64_t part) {
+      uint64_t* const counts = tables + part * stride;
+      std::fill_n(counts, stride, 0);
+      Key lowest = high;
+      Key highest = low;
+      ForEachBlock(part, [&](const Key* keys, int64_t first, int count) {
+        int where[kBlock];
+        for (int i = 0; i < count; ++i) {
+          const Key outside = -Key{keys[i] < low} | -Key{keys[i] > high};
+          const auto bucket = static_cast<int>((static_cast<Unsigned>(keys[i]) - low) >> shift);
+          where[i] =
+              static_cast<int>((outside & (buckets + (i & (kSpare - 1)))) | (~outside & bucket));
+          lowest = std::min<Key>(lowest, (outside & high) | (~outside & keys[i]));
+          highest = std::max<Key>(highest, (outside & low) | (~outside & keys[i]));
+        }
+        for (int i = 0; i < count; ++i) {
+          ++counts[where[i]];
+          if constexpr (kWeighted) counts[plane + where[i]] += MassOf(first + i);
+        }
+      });
+      counts[stride - 2] = lowest;
+      counts[stride - 1] = highest;
+    });
+    Census census{tables, tables + (kWeighted ? plane : 0), buckets, high_, low_};
+    for (int64_t part = 0; part < parts(); ++part) {
+      const uint64_t* const table = tables + part * stride;
+      for (int64_t i = 0; part > 0 && i < stride - 2; ++i) tables[i] += table[i];
+      census.lowest = std::min(census.lowest, static_cast<Key>(table[stride - 2]));
+      census.highest = std::max(census.highest, static_cast<Key>(table[stride - 1]));
+    }
+    return census;
+  }
+
+  void List() {
+    std::vector<std::vector<int64_t>> lists(parts());
+    ParallelFor(parts(), size_, [&, low = low_, range = span()](int64_t part) {
+      ForEachBlock(part, [&](const Key* keys, int64_t first, int count) {
+        int found[kBlock];
+        int size = 0;
+        for (int i = 0; i < count; ++i) {
+          found[size] = i;
+          size += static_cast<Unsigned>(keys[i]) - low <= range;
+        }
+        for (int i = 0; i < size; ++i) lists[part].push_back(PositionOf(first + found[i]));
+      });
+    });
+    for (size_t i = 1; i < lists.size(); ++i)
+      lists[0].insert(lists[0].end(), lists[i].begin(), lists[i].end());
+    listed_ = std::move(lists[0]);
+    size_ = std::ssize(listed_);
+  }
+
+  /// The candidates all have `key`, so they are in order already.
+  Neighbours Walk(Key key) const {
+    uint64_t mass = 0;
+    int64_t i = 0;
+    for (; mass < goal_.mass; ++i) mass += MassOf(i) & -uint64_t{run_[PositionOf(i)] == key};
+    const int64_t lower = PositionOf(i - 1);
+    while (goal_.next && run_[PositionOf(i)] != key) ++i;
+    return {lower, goal_.next ? PositionOf(i) : lower};
+  }
+
+  /// The two neighbours are the last element in the range and the first one above it.
+  Neighbours AroundEdge() const {
+    struct Edge {
+      Key below, above;
+    };
+    std::vector<Edge> edges(parts());
+    ParallelFor(parts(), size_, [&, low = low_, high = high_](int64_t part) {
+      Edge edge{low, kHighestKey<Key>};
+      ForEachBlock(part, [&](const Key* keys, int64_t /*first*/, int count) {
+        for (int i = 0; i < count; ++i) {
+          const Key over = -Key{keys[i] > high};
+          edge.below = std::max<Key>(edge.below, (over & low) | (~over & keys[i]));
+          edge.above = std::min<Key>(edge.above, (over & keys[i]) | (~over & kHighestKey<Key>));
+        }
+      });
+      edges[part] = edge;
+    });
+    int64_t lower_part = 0;
+    int64_t upper_part = 0;
+    for (int64_t part = 1; part < parts(); ++part) {
+      if (edges[part].below >= edges[lower_part].below) lower_part = part;
+      if (edges[part].above < edges[upper_part].above) upper_part = part;
+    }
+    int64_t lower = std::min(size_, (lower_part + 1) * kPart) - 1;
+    int64_t upper = upper_part * kPart;
+    while (run_[PositionOf(lower)] != edges[lower_part].below) --lower;
+    while (run_[PositionOf(upper)] != edges[upper_part].above) ++upper;
+    return {PositionOf(lower), PositionOf(upper)};
+  }
+
+  Neighbours AmongFew() {
+    const auto size = static_cast<int>(size_);
+    FewKeys<Key> keys = {};
+    ForEachBlock(0, [&](const Key* block, int64_t /*first*/, int count) {
+      std::copy_n(block, count, keys.begin());
+    });
+    FewKeys<Key> ranks;
+    RankFew(keys, size, ranks);
+    FewKeys<int> order = {};
+    FewKeys<uint64_t> masses;
+    for (int i = 0; i < size; ++i) {
+      order[ranks[i]] = i;
+      if constexpr (kWeighted) masses[ranks[i]] = MassOf(i);
+    }
+    if constexpr (kWeighted)
+      std::partial_sum(masses.begin(), masses.begin() + size, masses.begin());
+    if (listed_.empty()) {
+      if (const auto answer = Start(kWeighted ? masses[size - 1] : size, keys[order[size - 1]]))
+        return *answer;
+    }
+    const int64_t rank = kWeighted ? std::count_if(masses.begin(), masses.begin() + size,
+                                                   [&](uint64_t mass) { return mass < goal_.mass; })
+                                   : static_cast<int64_t>(goal_.mass) - 1;
+    return {PositionOf(order[rank]), PositionOf(order[rank + goal_.next])};
+  }
+
+  const SelectKernel& kernel_;
+  const Run<Key> run_;
+  Workspace& workspace_;
+  SelectKernel::Masses<Key> masses_ = {};
+  SelectKernel::Goal goal_ = {};  ///< Its mass counts from the first candidate.
+  Key low_ = ~kHighestKey<Key>;
+  Key high_ = kHighestKey<Key>;
+  int64_t size_;                 ///< How many elements are in play.
+  std::vector<int64_t> listed_;  ///< Their positions, ascending; empty while all are.
+};
+
+template <class Key>
+Neighbours Select(const SelectKernel& kernel, const Run<Key>& run, Workspace& workspace) {
+  if (run.length == 0) return {Neighbours::kEmpty, Neighbours::kEmpty};
+  if (kernel.weights == nullptr) return Selection<Key, false>(kernel, run, workspace).Find();
+  if (!kernel.HasGoodWeights(run)) return {Neighbours::kBadWeights, Neighbours::kBadWeights};
+  return Selection<Key, true>(kernel, run, workspace).Find();
+}
+
+}  // namespace
+
+void RunOnCpu(const SelectKernel& kernel) {
+  VisitKey(kernel.runs, [&]<class Key>(Key) {
+    ForEachRun<Key>(kernel.runs, kPart, [&](const Run<Key>& run, Workspace& workspace) {
+      kernel.out[run.cell] = Select(kernel, run, workspace);
+    });
+  });
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,153 @@
+// Sorting and the mode, one thread to a run: a few keys are compared each with each, and more are
+// sorted by radix, which takes about the same time for any data.
+#include <limits>
+#include <utility>
+
+#include "sheaf/core/order/cpu/runs.h"
+
+namespace sheaf::detail {
+namespace {
+
+constexpr int64_t kNoRunIsAlone = std::numeric_limits<int64_t>::max();
+
+template <class Key>
+struct Placed {
+  bool operator<(const Placed& b) const {
+    return key < b.key || (key == b.key && position < b.position);
+  }
+  explicit operator Key() const { return key; }
+
+  Key key;
+  int64_t position;
+};
+
+/// Sorts `count` items stably, a byte of their keys at a time, with room for as many after them.
+/// Returns the half that they end up in.
+template <class Key, class Item>
+Item* SortByRadix(Item* items, int64_t count) {
+  constexpr int kPasses = sizeof(Key);
+  const auto digit = [](const Item& item, int pass) {
+    return static_cast<uint8_t>((static_cast<Key>(item) ^ ~kHighestKey<Key>) >> 8 * pass);
+  };
+  Key varying = 0;
+  for (int64_t i = 0; i < count; ++i)
+    varying |= static_cast<Key>(items[i]) ^ static_cast<Key>(items[0]);
+  Item* spare = items + count;
+  for (int pass = 0; pass < kPasses; ++pass) {
+    if (static_cast<uint8_t>(varying >> 8 * pass) == 0) continue;
+    // Two halves go side by side, so that equal digits do not wait for each other's counter.
+    const int64_t half = count / 2;
+    const Item* const second = items + half;
+    int64_t places[2][256] = {};
+    for (int64_t i = 0; i < half; ++i) {
+      ++places[0][digit(items[i], pass)];
+      ++places[1][digit(second[i], pass)];
+    }
+    if (count % 2 == 1) ++places[1][digit(second[half], pass)];
+    int64_t total = 0;
+    for (int d = 0; d < 256; ++d) {
+      for (auto& of_half : places) total += std::exchange(of_half[d], total);
+    }
+    for (int64_t i = 0; i < half; ++i) {
+      const Item a = items[i];
+      const Item b = second[i];
+      spare[places[0][digit(a, pass)]++] = a;
+      spare[places[1][digit(b, pass)]++] = b;
+    }
+    if (count % 2 == 1) spare[places[1][digit(second[half], pass)]] = second[half];
+    std::swap(items, spare);
+  }
+  return items;
+}
+
+template <class Key>
+FewKeys<Key> KeysOf(const Run<Key>& run) {
+  FewKeys<Key> keys = {};
+  for (int i = 0; i < run.length; ++i) keys[i] = run[i];
+  return keys;
+}
+
+/// The first `top` of a much longer run. Candidates pile up, and are halved whenever there are
+/// twice too many; the last one kept is the bar for the rest.
+template <class Key>
+const Placed<Key>* FirstInOrder(const Run<Key>& run, int64_t top, Workspace& workspace) {
+  auto* const kept = workspace.Take<Placed<Key>>(2 * top);
+  int64_t count = 0;
+  for (int64_t i = 0; i < run.length; ++i) {
+    if (i >= 2 * top && run[i] >= kept[top - 1].key) continue;
+    kept[count++] = {run[i], i};
+    if (count == 2 * top) {
+      std::nth_element(kept, kept + top - 1, kept + count);
+      count = top;
+    }
+  }
+  std::sort(kept, kept + count);
+  return kept;
+}
+
+template <class Key>
+void SortRun(const SortKernel& kernel, const Run<Key> run, Workspace& workspace) {
+  if (run.length <= kFewKeys) {
+    FewKeys<Key> ranks;
+    RankFew(KeysOf(run), static_cast<int>(run.length), ranks);
+    for (int i = 0; i < run.length; ++i) kernel.Emit(run, ranks[i], i);
+    return;
+  }
+  constexpr int64_t kSmallShare = 32;
+  const bool few_wanted = kernel.top > 0 && kernel.top <= run.length / kSmallShare;
+  const Placed<Key>* sorted = nullptr;
+  if (few_wanted) {
+    sorted = FirstInOrder(run, kernel.top, workspace);
+  } else {
+    auto* const items = workspace.Take<Placed<Key>>(2 * run.length);
+    for (int64_t i = 0; i < run.length; ++i) items[i] = {run[i], i};
+    sorted = SortByRadix<Key>(items, run.length);
+  }
+  for (int64_t i = 0; i < (few_wanted ? kernel.top : run.length); ++i)
+    kernel.Emit(run, i, sorted[i].position);
+}
+
+template <class Key>
+void FindMode(const ModeKernel& kernel, const Run<Key> run, Workspace& workspace) {
+  Key mode = kHighestKey<Key>;
+  int64_t most = 0;
+  if (run.length <= kFewKeys) {
+    const FewKeys<Key> keys = KeysOf(run);
+    FewKeys<Key> counts;
+    CountFew(keys, static_cast<int>(run.length), counts);
+    for (int i = 0; i < run.length; ++i) most = std::max<int64_t>(most, counts[i]);
+    for (int i = 0; i < run.length; ++i)
+      mode = std::min(mode, counts[i] == most ? keys[i] : kHighestKey<Key>);
+  } else {
+    Key* keys = workspace.Take<Key>(2 * run.length);
+    for (int64_t i = 0; i < run.length; ++i) keys[i] = run[i];
+    keys = SortByRadix<Key>(keys, run.length);
+    // A key is more frequent than the best so far if it is still there `most` places on.
+    for (int64_t i = 0; i + most < run.length; ++i) {
+      for (; i + most < run.length && keys[i + most] == keys[i]; ++most) mode = keys[i];
+    }
+  }
+  int64_t position = 0;
+  while (position < run.length && run[position] != mode) ++position;
+  kernel.Emit(run, position, most);
+}
+
+}  // namespace
+
+void RunOnCpu(const SortKernel& kernel) {
+  VisitKey(kernel.runs, [&]<class Key>(Key) {
+    ForEachRun<Key>(kernel.runs, kNoRunIsAlone, [&](const Run<Key>& run, Workspace& workspace) {
+      SortRun(kernel, run, workspace);
+    });
+  });
+}
+
+void RunOnCpu(const ModeKernel& kernel) {
+  VisitKey(kernel.runs, [&]<class Key>(Key) {
+    ForEachRun<Key>(kernel.runs, kNoRunIsAlone, [&](const Run<Key>& run, Workspace& workspace) {
+      FindMode(kernel, run, workspace);
+    });
+  });
+}
+
+}  // namespace sheaf::detail

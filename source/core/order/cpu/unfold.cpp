@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "sheaf/core/order/kernels.h"
+
+namespace sheaf::detail {
+namespace {
+
+/// Goes tile by tile through a buffer, so that both sides move in whole cache lines.
+template <class Word>
+void Unfold(const UnfoldKernel& kernel) {
+  constexpr int64_t kRows = 128;
+  constexpr int64_t kColumns = 16;
+  const Layout& layout = kernel.layout;
+  const int64_t across = CeilDiv(layout.inner, kColumns);
+  ParallelFor(CeilDiv(layout.rows, kRows) * across, layout.rows * layout.inner, [&](int64_t tile) {
+    const int64_t member = tile / across * kRows;
+    const int64_t column = tile % across * kColumns;
+    const int64_t rows = std::min(kRows, layout.rows - member);
+    const int64_t columns = std::min(kColumns, layout.inner - column);
+    Word buffer[kColumns][kRows];
+    for (int64_t r = 0; r < rows; ++r) {
+      const Word* from =
+          static_cast<const Word*>(kernel.in) + layout.RowOf(member + r) * layout.inner + column;
+      for (int64_t c = 0; c < columns; ++c) buffer[c][r] = from[c];
+    }
+    for (int64_t c = 0; c < columns; ++c) {
+      std::copy_n(buffer[c], rows,
+                  static_cast<Word*>(kernel.out) + (column + c) * layout.rows + member);
+    }
+  });
+}
+
+}  // namespace
+
+void RunOnCpu(const UnfoldKernel& kernel) {
+  kernel.element_bytes == 4 ? Unfold<uint32_t>(kernel) : Unfold<uint64_t>(kernel);
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,156 @@
+// The mode, by the run's length:
+// - Up to 32: each lane of a warp finds the lanes that match it.
+// - Up to 4096: a block counts the keys in a hash table in shared memory.
+// - Longer: the keys are sorted, and three passes find the count, the key and its first position.
+#include "sheaf/core/order/cuda/runs.cuh"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail {
+namespace cuda {
+namespace {
+
+template <class Key>
+__global__ void ModeOfShort(const __grid_constant__ Division division,
+                            const __grid_constant__ ModeKernel kernel) {
+  Run<Key> run;
+  if (!division.ShortRun(run)) return;
+  const bool active = Lane() < run.length;
+  const Key key = active ? run[Lane()] : 0;
+  const unsigned same = __match_any_sync(kAllLanes, key) & __ballot_sync(kAllLanes, active);
+  const int count = active ? __popc(same) : 0;
+  const int most = -LeastInWarp(-count);
+  const Key mode = LeastInWarp(count == most ? key : kHighestKey<Key>);
+  const int position = __ffs(__ballot_sync(kAllLanes, active && key == mode)) - 1;
+  if (Lane() == 0) kernel.Emit(run, position, most);
+}
+
+/// An entry is 0 while it is free, and then the position of one element above a count of its
+/// equals.
+template <class Key, int kEntries>
+__global__ void ModeOfPiece(const __grid_constant__ Division division,
+                            const __grid_constant__ ModeKernel kernel) {
+  constexpr int kCountBits = 16;
+  constexpr unsigned kCountMask = (1U << kCountBits) - 1;
+  __shared__ unsigned table[kEntries];
+  const Share<Key> share = division.BlockShare<Key>();
+  if (share.slot >= 0) return;
+  const Run<Key>& run = share.run;
+  const int bits = 33 - __clz(share.size - 1);
+  for (int i = threadIdx.x; i < 1 << bits; i += blockDim.x) table[i] = 0;
+  __syncthreads();
+  int most = 0;
+  Key mode = kHighestKey<Key>;
+  for (int i = threadIdx.x; i < share.size; i += blockDim.x) {
+    const Key key = run[i];
+    const uint64_t mixed = (key ^ key >> 15) * 0x9e3779b97f4a7c15;
+    int count = 1;
+    for (unsigned at = mixed >> (64 - bits);; at = (at + 1) & ((1 << bits) - 1)) {
+      const unsigned entry = atomicCAS(&table[at], 0, i << kCountBits | 1);
+      if (entry == 0) break;
+      if (run[entry >> kCountBits] != key) continue;
+      count += atomicAdd(&table[at], 1) & kCountMask;
+      break;
+    }
+    // Whoever adds a key last sees its full count.
+    if (count > most || (count == most && key < mode)) {
+      most = count;
+      mode = key;
+    }
+  }
+  const int best = -LeastInBlock(-most);
+  mode = LeastInBlock(most == best ? mode : kHighestKey<Key>);
+  int position = threadIdx.x;
+  while (position < share.size && run[position] != mode) position += blockDim.x;
+  position = LeastInBlock(position);
+  if (threadIdx.x == 0) kernel.Emit(run, position, best);
+}
+
+/// What the passes over a long run have found. Each is a minimum, so the order of blocks is no
+/// matter.
+struct Findings {
+  long long minus_count, sorted_at, position;
+};
+
+enum class Stage { Count, Key, Position, Emit };
+
+/// How often the key at `i` occurs from there on.
+template <class Key>
+__device__ int64_t Repeats(const Key* sorted, int64_t i, int64_t length) {
+  const auto within = [&](int64_t count) {
+    return i + count <= length && sorted[i + count - 1] == sorted[i];
+  };
+  int64_t count = 1;
+  while (within(2 * count)) count *= 2;
+  for (int64_t step = count / 2; step > 0; step /= 2) count += within(count + step) ? step : 0;
+  return count;
+}
+
+template <class Key>
+__global__ void ModeOfLong(const __grid_constant__ Division division,
+                           const __grid_constant__ ModeKernel kernel, const Key* keys,
+                           Findings* all, Stage stage) {
+  const Share<Key> share = division.BlockShare<Key>();
+  if (share.slot < 0) return;
+  const Run<Key>& run = share.run;
+  const Key* const sorted = keys + run.start;
+  Findings& found = all[share.slot - share.number];
+  if (stage == Stage::Emit) {
+    if (share.number == 0) kernel.Emit(run, found.position, -found.minus_count);
+    return;
+  }
+  const int64_t reach = stage == Stage::Key ? -found.minus_count - 1 : 0;
+  const Key mode = stage == Stage::Position ? sorted[found.sorted_at] : 0;
+  int64_t least = kHighestKey<int64_t>;
+#pragma unroll 4
+  for (int k = threadIdx.x; k < share.size; k += blockDim.x) {
+    const int64_t i = share.first + k;
+    if (stage == Stage::Count) {
+      if (i == 0 || sorted[i - 1] != sorted[i])
+        least = Least(least, -Repeats(sorted, i, run.length));
+    } else if (stage == Stage::Key ? i + reach < run.length && sorted[i + reach] == sorted[i]
+                                   : run[i] == mode) {
+      least = Least(least, i);
+    }
+  }
+  least = LeastInBlock(least);
+  if (threadIdx.x > 0) return;
+  atomicMin(stage == Stage::Count ? &found.minus_count
+            : stage == Stage::Key ? &found.sorted_at
+                                  : &found.position,
+            least);
+}
+
+template <class Key>
+void ModeAs(const Stream& stream, const ModeKernel& kernel) {
+  const Layout& layout = kernel.runs.layout;
+  const Division division(kernel.runs, stream.device(), kSortedPiece);
+  Queue(stream, ModeOfShort<Key>, division.short_blocks(), Division::kShortThreads, division,
+        kernel);
+  const bool small = layout.longest <= kSortedPiece / 4;
+  Queue(stream, small ? ModeOfPiece<Key, kSortedPiece / 2> : ModeOfPiece<Key, 2 * kSortedPiece>,
+        division.single_blocks(),
+        layout.longest <= 128 ? 64
+        : small               ? 128
+                              : 256,
+        division, kernel);
+  if (division.slots() == 0) return;
+  const Scratch<Key> keys(stream.device(), layout.rows * layout.inner);
+  SortLongRuns(stream, division, keys.data(), nullptr);
+  const Scratch<Findings> findings(stream.device(), division.slots());
+  Check(cudaMemsetAsync(findings.data(), 0x7f, division.slots() * sizeof(Findings), stream),
+        "filling memory");
+  for (const Stage stage : {Stage::Count, Stage::Key, Stage::Position, Stage::Emit}) {
+    Queue(stream, ModeOfLong<Key>, division.long_blocks(), stage == Stage::Emit ? 1 : 256, division,
+          kernel, keys.data(), findings.data(), stage);
+  }
+}
+
+}  // namespace
+}  // namespace cuda
+
+void RunOnCuda(Device device, const ModeKernel& kernel) {
+  const cuda::Stream stream(device);
+  VisitKey(kernel.runs, [&]<class Key>(Key) { cuda::ModeAs<Key>(stream, kernel); });
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,205 @@
+// One block's steps in a radix selection. An element's digits are those of its key and then those
+// of its position, which settles ties. Each round counts the candidates by their next digit and
+// keeps the digit that holds the goal, until one candidate is left.
+#pragma once
+
+#include "sheaf/core/order/cuda/runs.cuh"
+
+namespace sheaf::detail::cuda {
+
+using Count = unsigned long long;
+
+/// How far a run's selection has come. It is all zeros at the start.
+template <class Key>
+struct Search {
+  using Bits = std::make_unsigned_t<Key>;
+  static constexpr int kKeyBits = 8 * sizeof(Key);
+  enum Phase { Fresh, Counting, Found, Done };
+
+  static __device__ Bits BitsOf(Key value) { return value ^ ~kHighestKey<Key>; }
+
+  __device__ bool IsCandidate(Key value, int64_t at) const {
+    return (BitsOf(value) & key_mask) == key && (at & position_mask) == position;
+  }
+
+  Phase phase;
+  int known;  ///< Bits.
+  Bits key, key_mask;
+  int64_t position, position_mask;
+  SelectKernel::Goal goal;  ///< Its mass counts from the first candidate.
+};
+
+template <class Key, bool kWeighted, int kBits>
+struct Searcher {
+  static constexpr int kBins = 1 << kBits;
+  using State = Search<Key>;
+
+  /// In shared memory. Masses are added in halves, as it has no quick 64-bit atomics.
+  struct Bins {
+    __device__ Count CountOf(int bin) const { return counts[bin]; }
+    __device__ Count MassOf(int bin) const {
+      return kWeighted ? Count{highs[bin]} << 32 | lows[bin] : counts[bin];
+    }
+    __device__ void AddMass(int bin, Count mass) {
+      const auto low = static_cast<unsigned>(mass);
+      const bool carries = atomicAdd(&lows[bin], low) + low < low;
+      atomicAdd(&highs[bin], static_cast<unsigned>(mass >> 32) + carries);
+    }
+
+    unsigned counts[kBins], lows[kWeighted ? kBins : 1], highs[kWeighted ? kBins : 1];
+  };
+
+  /// The next digit: of the key or of the position.
+  struct Digit {
+    bool of_key;
+    int shift, mask;
+  };
+
+  __device__ Digit NextDigit(const State& search) const {
+    const bool of_key = search.known < State::kKeyBits;
+    const int left =
+        State::kKeyBits + (of_key ? 0 : 64 - __clzll(share.run.length - 1)) - search.known;
+    const int bits = Least(kBits, left);
+    return {of_key, left - bits, (1 << bits) - 1};
+  }
+
+  /// Calls `visit(key, position)` for this thread's elements, with several loads in flight.
+  template <class Visitor>
+  __device__ void ForEachKey(const Visitor& visit) const {
+    constexpr int kLoads = 8;
+    Run<Key> own = share.run;
+    own.bits += share.first;
+    own.descending = 0;
+    const int step = blockDim.x;
+    int i = threadIdx.x;
+    for (; i + (kLoads - 1) * step < share.size; i += kLoads * step) {
+      Key keys[kLoads];
+#pragma unroll
+      for (int k = 0; k < kLoads; ++k) keys[k] = own[i + k * step];
+#pragma unroll
+      for (int k = 0; k < kLoads; ++k) visit(keys[k], share.first + (i + k * step));
+    }
+    for (; i < share.size; i += step) visit(own[i], share.first + i);
+  }
+
+  /// Fills the bins from this block's share. In the first round, returns whether it has a NaN.
+  __device__ bool CountCandidates(const State search, Bins& bins) const {
+    for (int bin = threadIdx.x; bin < kBins; bin += blockDim.x) {
+      bins.counts[bin] = 0;
+      if constexpr (kWeighted) bins.lows[bin] = bins.highs[bin] = 0;
+    }
+    __syncthreads();
+    const Digit digit = NextDigit(search);
+    // A thread adds up a stretch of one bin itself, so equal data does not queue at one address.
+    int held_bin = 0;
+    Count held = 0;
+    const auto add = [&](int bin, int64_t position) {
+      atomicAdd(&bins.counts[bin], 1);
+      if constexpr (kWeighted) {
+        if (bin != held_bin && held > 0) bins.AddMass(held_bin, held);
+        held = (bin == held_bin ? held : 0) + masses[position];
+        held_bin = bin;
+      }
+    };
+    Key highest = 0;
+    if (search.phase == State::Fresh) {
+      ForEachKey([&](Key key, int64_t position) {
+        highest = Greatest(highest, key);
+        add(State::BitsOf(key) >> digit.shift, position);
+      });
+    } else if (digit.of_key) {
+      ForEachKey([&](Key key, int64_t position) {
+        const auto bits = State::BitsOf(key);
+        if ((bits & search.key_mask) == search.key) add(bits >> digit.shift & digit.mask, position);
+      });
+    } else {
+      ForEachKey([&](Key key, int64_t position) {
+        if (search.IsCandidate(key, position)) add(position >> digit.shift & digit.mask, position);
+      });
+    }
+    if (held > 0) bins.AddMass(held_bin, held);
+    return __syncthreads_or(share.run.IsNaN(highest));
+  }
+
+  /// Advances `search` by the whole run's bins; the first warp does it. A run with a NaN is turned
+  /// into a search for what follows the highest number, which is the first NaN.
+  template <class Totals>
+  __device__ void Choose(State& search, const Totals& bins, bool has_nan) const {
+    if (threadIdx.x >= kWarp) return;
+    State next = search;
+    __syncwarp();
+    constexpr int kOwn = kBins / kWarp;
+    Count own = 0;
+    for (int i = 0; i < kOwn; ++i) own += bins.MassOf(Lane() * kOwn + (i + Lane()) % kOwn);
+    Count through = own;
+    for (int gap = 1; gap < kWarp; gap *= 2) {
+      const Count earlier = __shfl_up_sync(kAllLanes, through, gap);
+      through += Lane() >= gap ? earlier : 0;
+    }
+    const Count total = __shfl_sync(kAllLanes, through, kWarp - 1);
+    if (next.phase == State::Fresh && (total == 0 || has_nan)) {
+      if (Lane() > 0) return;
+      if (total == 0) kernel.out[share.run.cell] = {Neighbours::kEmpty, Neighbours::kEmpty};
+      search = {total == 0 ? State::Done : State::Found,
+                0,
+                State::BitsOf(kHighestKey<Key> - 1),
+                ~typename State::Bits{0},
+                0,
+                0,
+                {0, true}};
+      return;
+    }
+    if (next.phase == State::Fresh) next.goal = kernel.GoalOf(total);
+    if (through < next.goal.mass || through - own >= next.goal.mass) return;
+    next.goal.mass -= through - own;
+    int bin = Lane() * kOwn;
+    for (; bins.MassOf(bin) < next.goal.mass; ++bin) next.goal.mass -= bins.MassOf(bin);
+    const Digit digit = NextDigit(next);
+    if (digit.of_key) {
+      next.key |= static_cast<typename State::Bits>(bin) << digit.shift;
+      next.key_mask |= static_cast<typename State::Bits>(digit.mask) << digit.shift;
+    } else {
+      next.position |= int64_t{bin} << digit.shift;
+      next.position_mask |= int64_t{digit.mask} << digit.shift;
+    }
+    next.known += __popc(digit.mask);
+    next.phase = bins.CountOf(bin) == 1 ? State::Found : State::Counting;
+    search = next;
+  }
+
+  /// Writes the one candidate if this block has it. If the next element is wanted too, returns the
+  /// first one of this block's share that comes after the candidate.
+  __device__ Placed<Key> Locate(const State search) const {
+    Neighbours& out = kernel.out[share.run.cell];
+    Placed<Key> after = Placed<Key>::Last();
+    const auto last_key = static_cast<Key>(State::BitsOf(search.key | ~search.key_mask));
+    const auto first_key = static_cast<Key>(State::BitsOf(search.key));
+    ForEachKey([&](Key key, int64_t position) {
+      if (key < first_key) return;
+      if (key <= last_key) {
+        const int64_t place = position & search.position_mask;
+        if (place == search.position) {
+          out.lower = position;
+          if (!search.goal.next) out.upper = position;
+        }
+        if (place <= search.position) return;
+      }
+      if (key < after.key || after.position == kHighestKey<int64_t>) after = {key, position};
+    });
+    return search.goal.next ? LeastInBlock(after) : after;
+  }
+
+  /// Writes the element that follows the candidate in the whole run.
+  __device__ void EmitNext(const State& search, const Placed<Key>& after) const {
+    if (threadIdx.x > 0 || !search.goal.next) return;
+    Neighbours& out = kernel.out[share.run.cell];
+    out.upper = after.position;
+    if (search.goal.mass == 0) out.lower = after.position;
+  }
+
+  const SelectKernel& kernel;
+  Share<Key> share;
+  SelectKernel::Masses<Key> masses;
+};
+
+}  // namespace sheaf::detail::cuda

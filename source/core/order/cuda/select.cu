@@ -1,0 +1,198 @@
+// Selection, by the run's length:
+// - Up to 32: each lane of a warp adds up the mass before its own element.
+// - One piece: a block does all the rounds of search.cuh, reading the run again from the cache.
+// - Longer: a launch for each round, with a block for each piece. The last block of a run to finish
+//   chooses the digit, so the host never waits; once a run is done its blocks leave at once.
+#include "sheaf/core/order/cuda/search.cuh"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail {
+namespace cuda {
+namespace {
+
+constexpr int kPiece = 1 << 15;
+constexpr int kThreads = 256;
+
+template <class Key, bool kWeighted>
+__global__ void SelectInShort(const __grid_constant__ Division division,
+                              const __grid_constant__ SelectKernel kernel) {
+  Run<Key> run;
+  if (!division.ShortRun(run)) return;
+  Neighbours& out = kernel.out[run.cell];
+  const auto answer = [&](int64_t lower, int64_t upper) {
+    if (Lane() == 0) out = {lower, upper};
+  };
+  if (run.length == 0) return answer(Neighbours::kEmpty, Neighbours::kEmpty);
+  if (kWeighted && !kernel.HasGoodWeights(run))
+    return answer(Neighbours::kBadWeights, Neighbours::kBadWeights);
+  const bool active = Lane() < run.length;
+  const Key key = active ? run[Lane()] : 0;
+  const Count mass = !active ? 0 : kWeighted ? kernel.MassesOf(run)[Lane()] : 1;
+  Count before = 0;
+  Count total = kWeighted ? 0 : run.length;
+  const int rank = RankInWarp(key, run.length, [&](int lane, bool is_before) {
+    if constexpr (kWeighted) {
+      const Count other = __shfl_sync(kAllLanes, mass, lane);
+      before += is_before ? other : 0;
+      total += other;
+    }
+  });
+  const auto first = [&](bool condition) {
+    return __ffs(__ballot_sync(kAllLanes, active && condition)) - 1;
+  };
+  if (total == 0) return answer(Neighbours::kEmpty, Neighbours::kEmpty);
+  if (const int nan = first(run.IsNaN(key)); nan >= 0) return answer(nan, nan);
+  const SelectKernel::Goal goal = kernel.GoalOf(total);
+  if (!kWeighted) before = rank;
+  const int lower = first(before < goal.mass && goal.mass <= before + mass);
+  answer(lower, goal.next ? first(before == goal.mass) : lower);
+}
+
+/// Sets a block up for its share; false if its run has bad weights.
+template <class S>
+__device__ bool Prepare(S& searcher) {
+  const SelectKernel& kernel = searcher.kernel;
+  if (kernel.weights == nullptr) return true;
+  if (kernel.HasGoodWeights(searcher.share.run)) {
+    searcher.masses = kernel.MassesOf(searcher.share.run);
+    return true;
+  }
+  if (threadIdx.x == 0 && searcher.share.number == 0) {
+    kernel.out[searcher.share.run.cell] = {Neighbours::kBadWeights, Neighbours::kBadWeights};
+  }
+  return false;
+}
+
+template <class Key, bool kWeighted>
+__global__ void __launch_bounds__(kThreads)
+    SelectInPiece(const __grid_constant__ Division division,
+                  const __grid_constant__ SelectKernel kernel) {
+  using S = Searcher<Key, kWeighted, 8>;
+  __shared__ typename S::Bins bins;
+  __shared__ Search<Key> search;
+  S searcher{kernel, division.BlockShare<Key>(), {}};
+  if (searcher.share.slot >= 0 || (kWeighted && !Prepare(searcher))) return;
+  if (threadIdx.x == 0) search = {};
+  __syncthreads();
+  while (search.phase < Search<Key>::Found) {
+    searcher.Choose(search, bins, searcher.CountCandidates(search, bins));
+    __syncthreads();
+  }
+  if (search.phase == Search<Key>::Found) searcher.EmitNext(search, searcher.Locate(search));
+}
+
+/// A long run's state in device memory, all zeros at the start. Each piece has room for one, and a
+/// run uses its first piece's.
+template <class Key, int kBins, bool kWeighted>
+struct Shared {
+  Search<Key> search;
+  unsigned arrived, has_nan;
+  Count counts[kBins], masses[kWeighted ? kBins : 1];
+};
+
+/// Wider digits save a round, where the bins need no masses.
+template <class Key, bool kWeighted>
+using LongSearcher = Searcher<Key, kWeighted, kWeighted ? 8 : 11>;
+
+template <class Key, bool kWeighted>
+using SharedOf = Shared<Key, LongSearcher<Key, kWeighted>::kBins, kWeighted>;
+
+template <class Key, bool kWeighted>
+__global__ void __launch_bounds__(kThreads)
+    SelectInLong(const __grid_constant__ Division division,
+                 const __grid_constant__ SelectKernel kernel, SharedOf<Key, kWeighted>* all,
+                 Placed<Key>* afters) {
+  using S = LongSearcher<Key, kWeighted>;
+  struct Totals {
+    __device__ Count CountOf(int bin) const { return counts[bin]; }
+    __device__ Count MassOf(int bin) const { return kWeighted ? masses[bin] : counts[bin]; }
+    Count counts[S::kBins], masses[kWeighted ? S::kBins : 1];
+  };
+  __shared__ union {
+    typename S::Bins bins;
+    Totals totals;
+  } room;
+  S searcher{kernel, division.BlockShare<Key>(), {}};
+  const Share<Key>& share = searcher.share;
+  if (share.slot < 0) return;
+  const int64_t first_slot = share.slot - share.number;
+  const int64_t pieces = division.PiecesOf(share.run.length);
+  auto& shared = all[first_slot];
+  const Search<Key> search = shared.search;
+  if (search.phase == Search<Key>::Done || (kWeighted && !Prepare(searcher))) return;
+  const auto arrives_last = [&] {
+    __threadfence();
+    __syncthreads();
+    const bool last =
+        __syncthreads_or(threadIdx.x == 0 && atomicInc(&shared.arrived, pieces - 1) == pieces - 1);
+    __threadfence();
+    return last;
+  };
+
+  if (search.phase == Search<Key>::Found) {
+    Placed<Key> after = searcher.Locate(search);
+    if (threadIdx.x == 0) afters[share.slot] = after;
+    if (!arrives_last()) return;
+    for (int64_t i = first_slot + threadIdx.x; i < first_slot + pieces; i += kThreads) {
+      after = Least(after, Placed<Key>{__ldcg(&afters[i].key), __ldcg(&afters[i].position)});
+    }
+    searcher.EmitNext(search, LeastInBlock(after));
+    if (threadIdx.x == 0) shared.search.phase = Search<Key>::Done;
+    return;
+  }
+
+  if (searcher.CountCandidates(search, room.bins) && threadIdx.x == 0) atomicOr(&shared.has_nan, 1);
+  for (int bin = threadIdx.x; bin < S::kBins; bin += kThreads) {
+    if (room.bins.CountOf(bin) == 0) continue;
+    atomicAdd(&shared.counts[bin], room.bins.CountOf(bin));
+    if constexpr (kWeighted) atomicAdd(&shared.masses[bin], room.bins.MassOf(bin));
+  }
+  if (!arrives_last()) return;
+#pragma unroll
+  for (int step = 0; step < S::kBins; step += kThreads) {
+    const int bin = step + threadIdx.x;
+    room.totals.counts[bin] = atomicExch(&shared.counts[bin], 0);
+    if constexpr (kWeighted) room.totals.masses[bin] = atomicExch(&shared.masses[bin], 0);
+  }
+  __syncthreads();
+  searcher.Choose(shared.search, room.totals, __ldcg(&shared.has_nan) != 0);
+}
+
+template <class Key, bool kWeighted>
+void SelectAs(const Stream& stream, const SelectKernel& kernel) {
+  const Layout& layout = kernel.runs.layout;
+  const Division division(kernel.runs, stream.device(), kPiece);
+  Queue(stream, SelectInShort<Key, kWeighted>, division.short_blocks(), Division::kShortThreads,
+        division, kernel);
+  const int64_t typical = layout.rows / Greatest<int64_t>(division.plan.pieces, 1);
+  Queue(stream, SelectInPiece<Key, kWeighted>, division.single_blocks(),
+        typical <= 512    ? 64
+        : typical <= 4096 ? 128
+                          : kThreads,
+        division, kernel);
+  if (division.slots() == 0) return;
+  const Scratch<SharedOf<Key, kWeighted>> shared(stream.device(), division.slots());
+  const Scratch<Placed<Key>> afters(stream.device(), division.slots());
+  Check(cudaMemsetAsync(shared.data(), 0, division.slots() * sizeof(shared[0]), stream),
+        "clearing memory");
+  const int bits = BitsFor(LongSearcher<Key, kWeighted>::kBins);
+  const int64_t rounds =
+      CeilDiv(Search<Key>::kKeyBits, bits) + CeilDiv(BitsFor(layout.longest), bits);
+  for (int64_t round = 0; round <= rounds; ++round) {
+    Queue(stream, SelectInLong<Key, kWeighted>, division.long_blocks(), kThreads, division, kernel,
+          shared.data(), afters.data());
+  }
+}
+
+}  // namespace
+}  // namespace cuda
+
+void RunOnCuda(Device device, const SelectKernel& kernel) {
+  const cuda::Stream stream(device);
+  VisitKey(kernel.runs, [&]<class Key>(Key) {
+    kernel.weights ? cuda::SelectAs<Key, true>(stream, kernel)
+                   : cuda::SelectAs<Key, false>(stream, kernel);
+  });
+}
+
+}  // namespace sheaf::detail

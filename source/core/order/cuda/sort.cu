@@ -1,0 +1,76 @@
+// Sorting, by the run's length:
+// - Up to 32: each lane of a warp counts the keys before its own.
+// - Up to 4096: a block sorts it in registers, with the smallest of three tiles that holds it.
+// - Longer: radix_sort.cu.
+#include <cub/block/block_radix_sort.cuh>
+
+#include "sheaf/core/order/cuda/runs.cuh"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail {
+namespace cuda {
+namespace {
+
+template <class Key>
+__global__ void SortShort(const __grid_constant__ Division division,
+                          const __grid_constant__ SortKernel kernel) {
+  Run<Key> run;
+  if (!division.ShortRun(run)) return;
+  const bool active = Lane() < run.length;
+  const int rank = RankInWarp(active ? run[Lane()] : Key{0}, run.length, [](int, bool) {});
+  if (active) kernel.Emit(run, rank, Lane());
+}
+
+/// For runs longer than `above`.
+template <class Key, int kThreads, int kItems>
+__global__ void __launch_bounds__(kThreads)
+    SortPiece(const __grid_constant__ Division division, const __grid_constant__ SortKernel kernel,
+              int above) {
+  using Sorter = cub::BlockRadixSort<Key, kThreads, kItems, int>;
+  __shared__ typename Sorter::TempStorage storage;
+  const Run<Key> run = division.BlockShare<Key>().run;
+  if (run.length <= above || run.length > kThreads * kItems) return;
+  Key keys[kItems];
+  int positions[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    positions[i] = threadIdx.x * kItems + i;
+    keys[i] = positions[i] < run.length ? run[positions[i]] : kHighestKey<Key>;
+  }
+  Sorter(storage).SortBlockedToStriped(keys, positions);
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) kernel.Emit(run, i * kThreads + threadIdx.x, positions[i]);
+}
+
+template <class Key, int kThreads, int kItems>
+int SortPieces(const Stream& stream, const Division& division, const SortKernel& kernel,
+               int above) {
+  const Layout& layout = kernel.runs.layout;
+  if (layout.longest > above && (layout.offsets || layout.longest <= kThreads * kItems)) {
+    Queue(stream, SortPiece<Key, kThreads, kItems>, division.single_blocks(), kThreads, division,
+          kernel, above);
+  }
+  return kThreads * kItems;
+}
+
+template <class Key>
+void SortAs(const Stream& stream, const SortKernel& kernel) {
+  const Division division(kernel.runs, stream.device(), kSortedPiece);
+  Queue(stream, SortShort<Key>, division.short_blocks(), Division::kShortThreads, division, kernel);
+  int done = SortPieces<Key, 32, 8>(stream, division, kernel, kWarp);
+  done = SortPieces<Key, 128, 8>(stream, division, kernel, done);
+  SortPieces<Key, 256, kSortedPiece / 256>(stream, division, kernel, done);
+  if (division.slots() == 0) return;
+  const Scratch<Key> keys(stream.device(), kernel.runs.layout.rows * kernel.runs.layout.inner);
+  SortLongRuns(stream, division, keys.data(), &kernel);
+}
+
+}  // namespace
+}  // namespace cuda
+
+void RunOnCuda(Device device, const SortKernel& kernel) {
+  const cuda::Stream stream(device);
+  VisitKey(kernel.runs, [&]<class Key>(Key) { cuda::SortAs<Key>(stream, kernel); });
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,53 @@
+#include "sheaf/core/kernel/cuda/launch.cuh"
+#include "sheaf/core/order/kernels.h"
+
+namespace sheaf::detail {
+namespace cuda {
+namespace {
+
+constexpr int kThreads = 256;
+constexpr int kTileBits = 11;
+
+/// A block turns a tile that is 2^column_bits wide, and as tall as that allows, in shared memory.
+template <class Word>
+__global__ void __launch_bounds__(kThreads)
+    Unfold(const __grid_constant__ UnfoldKernel kernel, int column_bits, Divider across) {
+  __shared__ Word tile[(1 << kTileBits) + kWarp];
+  const Layout& layout = kernel.layout;
+  const int row_bits = kTileBits - column_bits;
+  const int64_t down = int64_t{blockIdx.x} / across;
+  const int64_t member = down << row_bits;
+  const int64_t column = (blockIdx.x - down * across.divisor()) << column_bits;
+  const int pitch = (1 << row_bits) + (kWarp >> column_bits);
+#pragma unroll
+  for (int step = 0; step < 1 << kTileBits; step += kThreads) {
+    const int i = step + threadIdx.x;
+    const int r = i >> column_bits, c = i & ((1 << column_bits) - 1);
+    const int64_t row = layout.RowOf(Least(member + r, layout.rows - 1));
+    tile[c * pitch + r] = __ldg(static_cast<const Word*>(kernel.in) + row * layout.inner +
+                                Least(column + c, layout.inner - 1));
+  }
+  __syncthreads();
+#pragma unroll
+  for (int step = 0; step < 1 << kTileBits; step += kThreads) {
+    const int i = step + threadIdx.x;
+    const int c = i >> row_bits, r = i & ((1 << row_bits) - 1);
+    if (member + r >= layout.rows || column + c >= layout.inner) continue;
+    static_cast<Word*>(kernel.out)[(column + c) * layout.rows + member + r] = tile[c * pitch + r];
+  }
+}
+
+}  // namespace
+}  // namespace cuda
+
+void RunOnCuda(Device device, const UnfoldKernel& kernel) {
+  const Layout& layout = kernel.layout;
+  const int column_bits = Least(BitsFor(layout.inner), 5);
+  const int64_t across = CeilDiv(layout.inner, 1 << column_bits);
+  cuda::Queue(cuda::Stream(device),
+              kernel.element_bytes == 4 ? cuda::Unfold<uint32_t> : cuda::Unfold<uint64_t>,
+              CeilDiv(layout.rows, 1 << (cuda::kTileBits - column_bits)) * across, cuda::kThreads,
+              kernel, column_bits, Divider(across));
+}
+
+}  // namespace sheaf::detail

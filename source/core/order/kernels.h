@@ -1,0 +1,115 @@
+// The kernels that find where order statistics are. picks.h then fetches the values.
+#pragma once
+
+#include <cstdint>
+
+#include "sheaf/core/order/ranks.h"
+#include "sheaf/core/order/runs.h"
+
+namespace sheaf::detail {
+
+/// Copies `[rows, inner]` to `[inner, members]`.
+struct UnfoldKernel {
+  Layout layout;
+  int64_t element_bytes;
+  const void* in;
+  void* out;
+};
+
+void RunOnCpu(const UnfoldKernel& kernel);
+void RunOnCuda(Device device, const UnfoldKernel& kernel);
+
+struct ModeKernel {
+  template <class Key>
+  SHEAF_SHARED void Emit(const Run<Key>& run, int64_t position, int64_t count) const {
+    indices[run.cell] = count == 0 ? -1 : runs.layout.IndexOf(run.begin, position);
+    counts[run.cell] = count;
+  }
+
+  Runs runs;
+  int64_t* indices;
+  int64_t* counts;
+};
+
+void RunOnCpu(const ModeKernel& kernel);
+void RunOnCuda(Device device, const ModeKernel& kernel);
+
+/// A stable sort. With `top`, it writes up to that many indices for each slice into
+/// `[bags, top, inner]`; with 0, all of them into the slice's own places.
+struct SortKernel {
+  template <class Key>
+  SHEAF_SHARED void Emit(const Run<Key>& run, int64_t rank, int64_t position) const {
+    if (rank >= (top > 0 ? Least(top, run.length) : run.length)) return;
+    const Layout& layout = runs.layout;
+    const int64_t row = top > 0 ? run.bag * top + rank : layout.RowOf(run.begin + rank);
+    indices[row * layout.inner + run.column] = layout.IndexOf(run.begin, position);
+  }
+
+  Runs runs;
+  int64_t top;
+  int64_t* indices;
+};
+
+void RunOnCpu(const SortKernel& kernel);
+void RunOnCuda(Device device, const SortKernel& kernel);
+
+/// The positions in its slice of the two elements that a quantile lies between. They are the same
+/// if one is enough, and in a slice with a NaN they are the first one's.
+struct alignas(16) Neighbours {
+  static constexpr int64_t kEmpty = -1;
+  static constexpr int64_t kBadWeights = -2;
+
+  int64_t lower, upper;
+};
+
+/// Finds one quantile of each slice.
+struct SelectKernel {
+  /// What is sought: the first element in order at which the cumulative mass reaches `mass`, and
+  /// with `next` the one after it too. Without weights each element has mass 1.
+  struct Goal {
+    uint64_t mass;
+    bool next;
+  };
+
+  SHEAF_SHARED Goal GoalOf(uint64_t total) const {
+    if (weights) return {MassToReach(q, total), false};
+    const Rank rank = RankOf(method, q, static_cast<int64_t>(total));
+    return {static_cast<uint64_t>(rank.lower) + 1, rank.fraction > 0};
+  }
+
+  /// Whether none of the slice's weights is negative, infinite or NaN.
+  template <class Key>
+  SHEAF_SHARED bool HasGoodWeights(const Run<Key>& run) const {
+    return static_cast<const FloatOf<Key>*>(least_weights)[run.cell] >= 0 &&
+           static_cast<const FloatOf<Key>*>(mean_weights)[run.cell] < HUGE_VAL;
+  }
+
+  /// The mass at each position of a slice with good weights.
+  template <class Key>
+  struct Masses {
+    SHEAF_SHARED uint64_t operator[](int64_t position) const { return scale(weights[position]); }
+
+    const FloatOf<Key>* weights;
+    MassScale scale;
+  };
+
+  template <class Key>
+  SHEAF_SHARED Masses<Key> MassesOf(const Run<Key>& run) const {
+    using T = FloatOf<Key>;
+    return {static_cast<const T*>(weights) + run.start,
+            MassScale(static_cast<const T*>(mean_weights)[run.cell], run.length)};
+  }
+
+  Runs runs;
+  QuantileMethod method;
+  double q = 0;
+  Neighbours* out = nullptr;
+  const void* weights = nullptr;  ///< Laid out as the runs are.
+  const void* mean_weights = nullptr;
+  const void* least_weights = nullptr;
+};
+
+void RunOnCpu(const SelectKernel& kernel);
+void RunOnCuda(Device device, const SelectKernel& kernel);
+
+}  // namespace sheaf::detail

@@ -1,0 +1,225 @@
+#include "sheaf/core/order/order.h"
+
+#include <cmath>
+#include <utility>
+
+#include "sheaf/core/order/picks.h"
+#include "sheaf/core/reduce/fold.h"
+#include "sheaf/core/reduce/reduce.h"
+#include "sheaf/core/shape/convert.h"
+#include "sheaf/core/shape/create.h"
+#include "sheaf/core/shape/rearrange.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+namespace {
+
+/// Runs, and the memory that they are in: the tensor's own if its slices are runs already.
+struct Unfolded {
+  Unfolded(const XTensor& x, const Layout& layout, bool descending = false)
+      : memory(x.dtype() == DataType::Bool ? Cast(x, DataType::Int32) : x) {
+    const int64_t bytes = SizeOf(memory.dtype());
+    if (layout.inner > 1 || layout.members) {
+      const XTensor folded = std::exchange(memory, EmptyLike(memory));
+      Launch(x.device(), UnfoldKernel{layout, bytes, DataOf(folded), DataOf(memory)});
+    }
+    runs = {layout, DataOf(memory), bytes, IsFloat(x.dtype()), descending};
+  }
+
+  XTensor memory;
+  Runs runs;
+};
+
+/// The elements that `indices` name, with the link that sends their gradients back to them.
+XTensor Pick(const char* name, const Sliced& in, const XTensor& indices, Number padding = {}) {
+  const Layout& layout = in.slicing.layout;
+  const XTensor values = Empty(indices.shape(), in.x.dtype(), in.x.device());
+  LaunchLoop(values.device(), PickKernel{layout, values.dtype(), DataOf(in.x), DataOf(values),
+                                         indices.data<int64_t>(), indices.size(), padding});
+  return Record(name, values, {in.x}, {indices}, [s = in.slicing](const Step& step) {
+    XTensor grad = Zeros(s.input, step.grad.device(), step.grad.dtype());
+    LaunchLoop(grad.device(), PickKernel{s.layout,
+                                         grad.dtype(),
+                                         DataOf(grad),
+                                         DataOf(step.grad),
+                                         step.saved(0).data<int64_t>(),
+                                         step.grad.size(),
+                                         {},
+                                         true});
+    return grad;
+  });
+}
+
+Number EmptyOrNaN(const char* name, const ReduceOptions& options, DataType dtype) {
+  return EmptyValue(name, options, dtype, IsFloat(dtype) ? std::nan("") : 0);
+}
+
+QuantileMethod MethodOf(const char* name, DataType dtype, const ReduceOptions& options) {
+  using enum QuantileMethod;
+  const QuantileMethod method =
+      options.method.value_or(options.weights.defined() ? InvertedCdf : Linear);
+  if (options.weights.defined() && method != InvertedCdf) {
+    Fail(name, "with weights the only method is InvertedCdf");
+  }
+  if (dtype == DataType::Bool) Fail(name, "needs numbers, not Bool; convert with Cast");
+  if (!IsFloat(dtype) && (method == Linear || method == Midpoint || method == Weibull)) {
+    Fail(name, "cannot interpolate ", dtype,
+         "; Cast it, or choose the method Lower, Higher, Nearest or InvertedCdf");
+  }
+  return method;
+}
+
+/// The Neighbours of each quantile in each slice, as pairs of Int64.
+XTensor FindNeighbours(const Sliced& in, const std::vector<double>& quantiles,
+                       QuantileMethod method) {
+  const Slicing& s = in.slicing;
+  XTensor found =
+      Empty({std::ssize(quantiles), s.result.size(), 2}, DataType::Int64, in.x.device());
+  if (found.size() == 0) return found;
+  std::optional<Unfolded> weights;
+  XTensor mean;
+  XTensor least;
+  if (in.weights.defined()) {
+    const Sliced full{Broadcast(in.weights, s.input), {}, s};
+    mean = FoldSlices(full, Fold::Mean).values;
+    least = FoldSlices(full, Fold::Extreme, {.smallest = true}).values;
+    weights.emplace(full.x, s.layout);
+  }
+  const Unfolded x(in.x, s.layout);
+  SelectKernel kernel{x.runs,
+                      method,
+                      0,
+                      static_cast<Neighbours*>(DataOf(found)),
+                      weights ? weights->runs.bits : nullptr,
+                      DataOrNull(mean),
+                      DataOrNull(least)};
+  for (const double q : quantiles) {
+    kernel.q = q;
+    Launch(found.device(), kernel);
+    kernel.out += s.result.size();
+  }
+  return found;
+}
+
+/// One quantile after another, since two can share an element.
+void Blend(const Slicing& s, const std::vector<double>& quantiles, QuantileMethod method,
+           const XTensor& neighbours, const XTensor& elements, const XTensor& results,
+           const std::optional<Number>& empty_if_forward) {
+  for (int64_t i = 0; i < std::ssize(quantiles); ++i) {
+    const int64_t skipped = i * s.result.size();
+    LaunchLoop(
+        results.device(),
+        BlendKernel{{s.layout, method, quantiles[i],
+                     static_cast<const Neighbours*>(DataOf(neighbours)) + skipped, DataOf(elements),
+                     DataOf(View(results, s.result, skipped)), !empty_if_forward},
+                    results.dtype(),
+                    empty_if_forward.value_or(Number())});
+  }
+}
+
+XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles, const Axes& over,
+                 const ReduceOptions& options) {
+  CheckDefined(name, x);
+  for (const double q : quantiles.list()) {
+    if (!(q >= 0 && q <= 1)) Fail(name, "the quantile ", q, " is not between 0 and 1");
+  }
+  const QuantileMethod method = MethodOf(name, x.dtype(), options);
+  const Sliced in = SliceUp(name, x, over, options, kEmpty | kWeights | kMethod);
+  const Number empty = EmptyOrNaN(name, options, x.dtype());
+  std::vector<int64_t> dims(in.slicing.result.begin(), in.slicing.result.end());
+  if (quantiles.is_list()) dims.insert(dims.begin(), std::ssize(quantiles.list()));
+  const XTensor y = Empty(dims, x.dtype(), x.device());
+  const XTensor neighbours = FindNeighbours(in, quantiles.list(), method);
+  Blend(in.slicing, quantiles.list(), method, neighbours, in.x, y, empty);
+  return Record(name, y, {in.x}, {neighbours},
+                [s = in.slicing, list = quantiles.list(), method](const Step& step) {
+                  XTensor grad = Zeros(s.input, step.grad.device(), step.grad.dtype());
+                  Blend(s, list, method, step.saved(0), grad, step.grad, std::nullopt);
+                  return grad;
+                });
+}
+
+void FindOrder(const Sliced& in, bool descending, int64_t top, const XTensor& indices) {
+  if (indices.size() == 0) return;
+  const Unfolded x(in.x, in.slicing.layout, descending);
+  Launch(indices.device(), SortKernel{x.runs, top, indices.data<int64_t>()});
+}
+
+}  // namespace
+
+ModeResult detail::ReduceModeOver(const XTensor& x, const Axes& over,
+                                  const ReduceOptions& options) {
+  constexpr const char* kName = "ReduceMode";
+  const Sliced in = SliceUp(kName, x, over, options, kEmpty);
+  const Number empty = EmptyOrNaN(kName, options, x.dtype());
+  const XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
+  const XTensor counts = EmptyLike(indices);
+  if (indices.size() > 0) {
+    const Unfolded unfolded(in.x, in.slicing.layout);
+    Launch(x.device(), ModeKernel{unfolded.runs, indices.data<int64_t>(), counts.data<int64_t>()});
+  }
+  return {Pick(kName, in, indices, empty), RestoreIndices(indices, in.slicing), counts};
+}
+
+XTensor detail::ReduceMedianOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return Quantile("ReduceMedian", x, 0.5, over, options);
+}
+
+XTensor detail::ReduceQuantileOver(const XTensor& x, const Quantiles& q, const Axes& over,
+                                   const ReduceOptions& options) {
+  return Quantile("ReduceQuantile", x, q, over, options);
+}
+
+SortResult detail::SortOver(const XTensor& x, const Axes& over, const SortOptions& options) {
+  CheckPartition("Sort", over);
+  const Sliced in = SliceUp("Sort", x, over);
+  const XTensor indices = Empty(in.slicing.input, DataType::Int64, x.device());
+  FindOrder(in, static_cast<bool>(options.descending), 0, indices);
+  return {RestoreOrder(Pick("Sort", in, indices), in.slicing), RestoreOrder(indices, in.slicing)};
+}
+
+SortResult detail::TopKOver(const XTensor& x, int64_t k, const Axes& over,
+                            const TopKOptions& options) {
+  constexpr const char* kName = "TopK";
+  if (k < 0) Fail(kName, "k is ", k, ", which is negative");
+  const Sliced in = SliceUp(kName, x, over);
+  const Slicing& s = in.slicing;
+  const bool smallest = static_cast<bool>(options.smallest);
+  const Number padding(kName, options.empty.value_or(LimitOf(x.dtype(), smallest)), x.dtype());
+  std::vector<int64_t> dims(s.result.begin(), s.result.end());
+  dims.insert(dims.begin() + (s.bags ? 1 : s.first), k);
+  const XTensor indices = Full(dims, -1, x.device(), DataType::Int64);
+  FindOrder(in, !smallest, k, indices);
+  return {Pick(kName, in, indices, padding), RestoreIndices(indices, s)};
+}
+
+XTensor ReduceSegmented(const XTensor& x, const Segments& bags, Reduction reduction,
+                        const ReduceOptions& options) {
+  switch (reduction) {
+    case Reduction::Sum:
+      return ReduceSum(x, bags, options);
+    case Reduction::Mean:
+      return ReduceMean(x, bags, options);
+    case Reduction::Max:
+      return ReduceMax(x, bags, options);
+    case Reduction::Min:
+      return ReduceMin(x, bags, options);
+    case Reduction::Variance:
+      return ReduceVariance(x, bags, options);
+    case Reduction::Std:
+      return ReduceStd(x, bags, options);
+    case Reduction::LogSumExp:
+      return ReduceLogSumExp(x, bags, options);
+    case Reduction::Median:
+      return ReduceMedian(x, bags, options);
+    case Reduction::Mode:
+      return ReduceMode(x, bags, options).values;
+  }
+  Fail("ReduceSegmented", static_cast<int>(reduction), " is not a Reduction");
+}
+
+}  // namespace sheaf
