@@ -17,6 +17,7 @@ struct Array {
   Shape shape;
   std::vector<double> values = {};
   std::optional<DataType> dtype = {};  ///< Set if it is not the type under test.
+  bool has_gradient = true;
 };
 
 struct Everything {};

@@ -216,7 +216,8 @@ std::vector<Problem> WeightedOrderProblems() {
   for (size_t i = 0; i < all.size(); ++i) {
     std::vector<int64_t> dims(all[i].inputs[0].shape.begin(), all[i].inputs[0].shape.end());
     if (dims.size() > 1 && i % 3 == 0) dims.back() = 1;
-    all[i].inputs.push_back({dims});
+    // A quantile is a step function of its weights.
+    all[i].inputs.push_back({.shape = dims, .has_gradient = false});
   }
   return all;
 }

@@ -44,7 +44,7 @@ Call MakeCall(const Problem& problem, DataType dtype, Device device, bool tracke
   for (const Array& input : problem.inputs) {
     const int64_t margin = turn % 4 == 3 ? 1 : turn % 4 == 1 ? 16 : 0;
     call.in.push_back(Guarded(input, input.dtype.value_or(dtype), device, margin));
-    if (tracked && !input.dtype) call.in.back().set_requires_grad(true);
+    if (tracked && !input.dtype && input.has_gradient) call.in.back().set_requires_grad(true);
   }
   std::visit(
       [&]<class O>(const O& over) {
@@ -92,8 +92,7 @@ std::vector<double> Gradients(const Case& row, const Call& call) {
   std::vector<double> all;
   for (const XTensor& input : call.in) {
     if (!input.requires_grad()) continue;
-    const std::vector<double> grad =
-        input.grad().defined() ? ValuesOf(input.grad()) : std::vector<double>(input.size());
+    const std::vector<double> grad = ValuesOf(input.grad());
     all.insert(all.end(), grad.begin(), grad.end());
     input.ClearGrad();
   }

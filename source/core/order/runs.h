@@ -12,6 +12,10 @@ namespace sheaf::detail {
 template <class Key>
 inline constexpr Key kHighestKey = static_cast<Key>(~std::make_unsigned_t<Key>{0} >> 1);
 
+template <class Key>
+inline constexpr auto kInfinityKey = static_cast<Key>(sizeof(Key) == 4 ? 0x7f800000
+                                                                       : 0x7ff0000000000000);
+
 /// The floats that are as wide as a key.
 template <class Key>
 using FloatOf = std::conditional_t<sizeof(Key) == 4, float, double>;
@@ -23,9 +27,9 @@ struct Run {
   SHEAF_SHARED Key operator[](int64_t position) const {
     Key key;
     memcpy(&key, __builtin_assume_aligned(bits + position, sizeof(Key)), sizeof(Key));
-    constexpr auto kInfinity = static_cast<Key>(sizeof(Key) == 4 ? 0x7f800000 : 0x7ff0000000000000);
+
     const Key size = key & kHighestKey<Key>;
-    const Key of_float = size > kInfinity ? kHighestKey<Key> : key < 0 ? -size : size;
+    const Key of_float = size > kInfinityKey<Key> ? kHighestKey<Key> : key < 0 ? -size : size;
     return ((of_float & is_float) | (key & ~is_float)) ^ descending;
   }
 

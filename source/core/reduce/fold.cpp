@@ -19,10 +19,13 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, E
   const XTensor& x = sliced.x;
   const Slicing& slicing = sliced.slicing;
   const bool widens = fold == Fold::Sum && !IsFloat(x.dtype());
-  Folded folded{Empty(slicing.result, widens ? DataType::Int64 : x.dtype(), x.device()), {}};
+  Folded folded;
+  if (extra != Extra::OnlyIndices) {
+    folded.values = Empty(slicing.result, widens ? DataType::Int64 : x.dtype(), x.device());
+  }
   const Weighting weighting(sliced.weights, slicing);
   FoldKernel kernel{fold,      options,           x.dtype(),       slicing.layout,
-                    DataOf(x), weighting.operand, weighting.width, DataOf(folded.values)};
+                    DataOf(x), weighting.operand, weighting.width, DataOrNull(folded.values)};
   if (extra == Extra::States) {
     folded.extra = Empty({FieldsOf(fold), slicing.result.size()}, x.dtype(), x.device());
     kernel.states = DataOf(folded.extra);

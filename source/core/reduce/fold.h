@@ -6,8 +6,8 @@
 
 namespace sheaf::detail {
 
-/// What a fold gives besides its values.
-enum class Extra { None, States, Indices, CompactIndices };
+/// What a fold gives besides its values, or with OnlyIndices instead of them.
+enum class Extra { None, States, OnlyIndices, CompactIndices };
 
 struct Folded {
   XTensor values;

@@ -75,7 +75,7 @@ struct FoldKernel {
   const void* x;
   Operand weights = {};
   int64_t width = 0;       ///< Of a head of the weights.
-  void* out = nullptr;     ///< `[bags, inner]`.
+  void* out = nullptr;     ///< `[bags, inner]`; null if only indices are wanted.
   void* states = nullptr;  ///< If wanted, `[fields, bags, inner]`: the final states.
   Indices indices = {};    ///< For an indexed fold.
 };

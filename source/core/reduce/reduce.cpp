@@ -81,7 +81,8 @@ XTensor ArgExtreme(const char* name, bool smallest, const XTensor& x, const Axes
   const NoGrad no_grad;
   const Sliced in = SliceUp(name, AsNumbers(name, x), over, options);
   return RestoreIndices(
-      FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::Indices).extra, in.slicing);
+      FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra,
+      in.slicing);
 }
 
 XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& over,

@@ -18,6 +18,10 @@ template <class Body>
 void ForEachBlock(const Layout& layout, int64_t width, const Body& body) {
   constexpr int64_t kTask = 1 << 14;
   if (layout.rows == 0 || layout.inner == 0) return;
+  // Small elementwise operations are worth sparing the divisions below.
+  if (layout.rows == 1 && layout.bags == 1 && width == layout.inner && width <= kTask) {
+    return body(Block{0, 0, 1, 0, 0, width});
+  }
   const int64_t task_rows = std::max<int64_t>(1, kTask / layout.inner);
   const int64_t column_tasks = CeilDiv(layout.inner, kTask);
   const int64_t tasks = CeilDiv(layout.rows, task_rows) * column_tasks;

@@ -1,8 +1,7 @@
-// What the CPU's order kernels share: the loop over runs, and ranking by counting for short ones.
+// What the CPU's order kernels share: the loop over runs.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include "sheaf/core/kernel/plan.h"
@@ -58,21 +57,5 @@ void ForEachRun(const Runs& runs, int64_t alone, const Body& body) {
   for (int64_t task = plan.tiles * chunks; layout.longest > alone && task < tasks; ++task)
     run_task(task, true);
 }
-
-/// Up to this many keys are compared each with each, which has no branches and so beats sorting.
-inline constexpr int kFewKeys = 64;
-
-template <class Key>
-using FewKeys = std::array<Key, kFewKeys>;
-
-// These are in few.cpp.
-
-/// For each of the first `count` keys, its place in a stable sort.
-void RankFew(const FewKeys<int32_t>& keys, int count, FewKeys<int32_t>& ranks);
-void RankFew(const FewKeys<int64_t>& keys, int count, FewKeys<int64_t>& ranks);
-
-/// For each of the first `count` keys, how many of them equal it.
-void CountFew(const FewKeys<int32_t>& keys, int count, FewKeys<int32_t>& counts);
-void CountFew(const FewKeys<int64_t>& keys, int count, FewKeys<int64_t>& counts);
 
 }  // namespace sheaf::detail

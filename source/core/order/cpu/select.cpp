@@ -2,16 +2,26 @@
 // range, into buckets and narrows the range to the bucket that holds the goal. Once the candidates
 // are a small share, their positions are listed so that later rounds skip the rest. It ends when
 // few are left or all are equal. A long run is cut into parts for the threads.
+#include <array>
 #include <numeric>
 #include <vector>
 
 #include "sheaf/core/order/cpu/runs.h"
 
-namespace sheaf::detail {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "sheaf/core/order/cpu/select.cpp"
+#include <hwy/foreach_target.h>
+
+#include "sheaf/core/kernel/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sheaf::detail::HWY_NAMESPACE {
 namespace {
 
+#include "sheaf/core/order/cpu/keys.inc"
+
 constexpr int64_t kPart = 1 << 17;
-constexpr int64_t kBlock = 512;  // Keys that are made at once, in a loop that vectorises.
+constexpr int64_t kBlock = 512;  // Keys that are read at once.
 constexpr int kMostBucketBits = 11;
 
 template <class Key, bool kWeighted>
@@ -70,7 +80,7 @@ class Selection {
       Key keys[kBlock];
       const int count = static_cast<int>(std::min(kBlock, end - first));
       if (listed_.empty()) {
-        for (int i = 0; i < count; ++i) keys[i] = run[first + i];
+        ReadKeys(run, first, count, keys);
       } else {
         for (int i = 0; i < count; ++i) keys[i] = run[listed_[first + i]];
       }
@@ -104,14 +114,23 @@ class Selection {
       Key highest = low;
       ForEachBlock(part, [&](const Key* keys, int64_t first, int count) {
         int where[kBlock];
+        // Locals, which the compiler knows that no store can change.
+        const Key from = low;
+        const Key to = high;
+        const int by = shift;
+        const int spare = buckets;
+        Key least = lowest;
+        Key most = highest;
         for (int i = 0; i < count; ++i) {
-          const Key outside = -Key{keys[i] < low} | -Key{keys[i] > high};
-          const auto bucket = static_cast<int>((static_cast<Unsigned>(keys[i]) - low) >> shift);
+          const Key outside = -Key{keys[i] < from} | -Key{keys[i] > to};
+          const auto bucket = static_cast<int>((static_cast<Unsigned>(keys[i]) - from) >> by);
           where[i] =
-              static_cast<int>((outside & (buckets + (i & (kSpare - 1)))) | (~outside & bucket));
-          lowest = std::min<Key>(lowest, (outside & high) | (~outside & keys[i]));
-          highest = std::max<Key>(highest, (outside & low) | (~outside & keys[i]));
+              static_cast<int>((outside & (spare + (i & (kSpare - 1)))) | (~outside & bucket));
+          least = Least<Key>(least, (outside & to) | (~outside & keys[i]));
+          most = Greatest<Key>(most, (outside & from) | (~outside & keys[i]));
         }
+        lowest = least;
+        highest = most;
         for (int i = 0; i < count; ++i) {
           ++counts[where[i]];
           if constexpr (kWeighted) counts[plane + where[i]] += MassOf(first + i);
@@ -132,13 +151,19 @@ class Selection {
 
   void List() {
     std::vector<std::vector<int64_t>> lists(parts());
-    ParallelFor(parts(), size_, [&, low = low_, range = span()](int64_t part) {
+    ParallelFor(parts(), size_, [&, low = low_, high = high_](int64_t part) {
       ForEachBlock(part, [&](const Key* keys, int64_t first, int count) {
         int found[kBlock];
         int size = 0;
-        for (int i = 0; i < count; ++i) {
-          found[size] = i;
-          size += static_cast<Unsigned>(keys[i]) - low <= range;
+        const Pack<Key> lowest = low;
+        const Pack<Key> highest = high;
+        for (int i = 0; i < count; i += Pack<Key>::kLanes) {
+          const auto some = Pack<Key>::Load(keys + i, count - i);
+          if (All(some < lowest || some > highest)) continue;
+          for (int k = i; k < std::min<int>(count, i + Pack<Key>::kLanes); ++k) {
+            found[size] = k;
+            size += (keys[k] >= low) & (keys[k] <= high);
+          }
         }
         for (int i = 0; i < size; ++i) lists[part].push_back(PositionOf(first + found[i]));
       });
@@ -170,8 +195,8 @@ class Selection {
       ForEachBlock(part, [&](const Key* keys, int64_t /*first*/, int count) {
         for (int i = 0; i < count; ++i) {
           const Key over = -Key{keys[i] > high};
-          edge.below = std::max<Key>(edge.below, (over & low) | (~over & keys[i]));
-          edge.above = std::min<Key>(edge.above, (over & keys[i]) | (~over & kHighestKey<Key>));
+          edge.below = Greatest<Key>(edge.below, (over & low) | (~over & keys[i]));
+          edge.above = Least<Key>(edge.above, (over & keys[i]) | (~over & kHighestKey<Key>));
         }
       });
       edges[part] = edge;
@@ -195,8 +220,7 @@ class Selection {
     ForEachBlock(0, [&](const Key* block, int64_t /*first*/, int count) {
       std::copy_n(block, count, keys.begin());
     });
-    FewKeys<Key> ranks;
-    RankFew(keys, size, ranks);
+    const FewKeys<Key> ranks = CompareFew<Tally::Rank>(keys, size);
     FewKeys<int> order = {};
     FewKeys<uint64_t> masses;
     for (int i = 0; i < size; ++i) {
@@ -227,7 +251,7 @@ class Selection {
 };
 
 template <class Key>
-Neighbours Select(const SelectKernel& kernel, const Run<Key>& run, Workspace& workspace) {
+Neighbours SelectIn(const SelectKernel& kernel, const Run<Key>& run, Workspace& workspace) {
   if (run.length == 0) return {Neighbours::kEmpty, Neighbours::kEmpty};
   if (kernel.weights == nullptr) return Selection<Key, false>(kernel, run, workspace).Find();
   if (!kernel.HasGoodWeights(run)) return {Neighbours::kBadWeights, Neighbours::kBadWeights};
@@ -236,12 +260,22 @@ Neighbours Select(const SelectKernel& kernel, const Run<Key>& run, Workspace& wo
 
 }  // namespace
 
-void RunOnCpu(const SelectKernel& kernel) {
+void RunSelect(const SelectKernel& kernel) {
   VisitKey(kernel.runs, [&]<class Key>(Key) {
     ForEachRun<Key>(kernel.runs, kPart, [&](const Run<Key>& run, Workspace& workspace) {
-      kernel.out[run.cell] = Select(kernel, run, workspace);
+      kernel.out[run.cell] = SelectIn(kernel, run, workspace);
     });
   });
 }
 
+}  // namespace sheaf::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sheaf::detail {
+
+HWY_EXPORT(RunSelect);
+void RunOnCpu(const SelectKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunSelect)(kernel); }
+
 }  // namespace sheaf::detail
+#endif

@@ -1,12 +1,22 @@
 // Sorting and the mode, one thread to a run: a few keys are compared each with each, and more are
 // sorted by radix, which takes about the same time for any data.
+#include <array>
 #include <limits>
 #include <utility>
 
 #include "sheaf/core/order/cpu/runs.h"
 
-namespace sheaf::detail {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "sheaf/core/order/cpu/sort.cpp"
+#include <hwy/foreach_target.h>
+
+#include "sheaf/core/kernel/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sheaf::detail::HWY_NAMESPACE {
 namespace {
+
+#include "sheaf/core/order/cpu/keys.inc"
 
 constexpr int64_t kNoRunIsAlone = std::numeric_limits<int64_t>::max();
 
@@ -63,7 +73,7 @@ Item* SortByRadix(Item* items, int64_t count) {
 template <class Key>
 FewKeys<Key> KeysOf(const Run<Key>& run) {
   FewKeys<Key> keys = {};
-  for (int i = 0; i < run.length; ++i) keys[i] = run[i];
+  ReadKeys(run, 0, run.length, keys.data());
   return keys;
 }
 
@@ -88,8 +98,7 @@ const Placed<Key>* FirstInOrder(const Run<Key>& run, int64_t top, Workspace& wor
 template <class Key>
 void SortRun(const SortKernel& kernel, const Run<Key> run, Workspace& workspace) {
   if (run.length <= kFewKeys) {
-    FewKeys<Key> ranks;
-    RankFew(KeysOf(run), static_cast<int>(run.length), ranks);
+    const FewKeys<Key> ranks = CompareFew<Tally::Rank>(KeysOf(run), static_cast<int>(run.length));
     for (int i = 0; i < run.length; ++i) kernel.Emit(run, ranks[i], i);
     return;
   }
@@ -113,14 +122,15 @@ void FindMode(const ModeKernel& kernel, const Run<Key> run, Workspace& workspace
   int64_t most = 0;
   if (run.length <= kFewKeys) {
     const FewKeys<Key> keys = KeysOf(run);
-    FewKeys<Key> counts;
-    CountFew(keys, static_cast<int>(run.length), counts);
+    const FewKeys<Key> counts = CompareFew<Tally::Equals>(keys, static_cast<int>(run.length));
     for (int i = 0; i < run.length; ++i) most = std::max<int64_t>(most, counts[i]);
-    for (int i = 0; i < run.length; ++i)
-      mode = std::min(mode, counts[i] == most ? keys[i] : kHighestKey<Key>);
+    for (int i = 0; i < run.length; ++i) {
+      const Key rarer = -Key{counts[i] != static_cast<Key>(most)};
+      mode = Least<Key>(mode, (rarer & kHighestKey<Key>) | (~rarer & keys[i]));
+    }
   } else {
     Key* keys = workspace.Take<Key>(2 * run.length);
-    for (int64_t i = 0; i < run.length; ++i) keys[i] = run[i];
+    ReadKeys(run, 0, run.length, keys);
     keys = SortByRadix<Key>(keys, run.length);
     // A key is more frequent than the best so far if it is still there `most` places on.
     for (int64_t i = 0; i + most < run.length; ++i) {
@@ -128,13 +138,19 @@ void FindMode(const ModeKernel& kernel, const Run<Key> run, Workspace& workspace
     }
   }
   int64_t position = 0;
-  while (position < run.length && run[position] != mode) ++position;
+  for (int64_t skipped = kFewKeys; skipped == kFewKeys && position < run.length;
+       position += skipped) {
+    FewKeys<Key> keys;
+    const int64_t count = std::min<int64_t>(kFewKeys, run.length - position);
+    ReadKeys(run, position, count, keys.data());
+    skipped = std::find(keys.begin(), keys.begin() + count, mode) - keys.begin();
+  }
   kernel.Emit(run, position, most);
 }
 
 }  // namespace
 
-void RunOnCpu(const SortKernel& kernel) {
+void RunSort(const SortKernel& kernel) {
   VisitKey(kernel.runs, [&]<class Key>(Key) {
     ForEachRun<Key>(kernel.runs, kNoRunIsAlone, [&](const Run<Key>& run, Workspace& workspace) {
       SortRun(kernel, run, workspace);
@@ -142,7 +158,7 @@ void RunOnCpu(const SortKernel& kernel) {
   });
 }
 
-void RunOnCpu(const ModeKernel& kernel) {
+void RunMode(const ModeKernel& kernel) {
   VisitKey(kernel.runs, [&]<class Key>(Key) {
     ForEachRun<Key>(kernel.runs, kNoRunIsAlone, [&](const Run<Key>& run, Workspace& workspace) {
       FindMode(kernel, run, workspace);
@@ -150,4 +166,17 @@ void RunOnCpu(const ModeKernel& kernel) {
   });
 }
 
+}  // namespace sheaf::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sheaf::detail {
+
+HWY_EXPORT(RunSort);
+void RunOnCpu(const SortKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunSort)(kernel); }
+
+HWY_EXPORT(RunMode);
+void RunOnCpu(const ModeKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunMode)(kernel); }
+
 }  // namespace sheaf::detail
+#endif

@@ -35,7 +35,8 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
   const Share<Key> share = division.BlockShare<Key>();
   if (share.slot >= 0) return;
   const Run<Key>& run = share.run;
-  const int bits = 33 - __clz(share.size - 1);
+  // Four entries for each element where they fit, and two at least.
+  const int bits = Least(34 - __clz(share.size - 1), __ffs(kEntries) - 1);
   for (int i = threadIdx.x; i < 1 << bits; i += blockDim.x) table[i] = 0;
   __syncthreads();
   int most = 0;
@@ -127,7 +128,7 @@ void ModeAs(const Stream& stream, const ModeKernel& kernel) {
   Queue(stream, ModeOfShort<Key>, division.short_blocks(), Division::kShortThreads, division,
         kernel);
   const bool small = layout.longest <= kSortedPiece / 4;
-  Queue(stream, small ? ModeOfPiece<Key, kSortedPiece / 2> : ModeOfPiece<Key, 2 * kSortedPiece>,
+  Queue(stream, small ? ModeOfPiece<Key, kSortedPiece> : ModeOfPiece<Key, 2 * kSortedPiece>,
         division.single_blocks(),
         layout.longest <= 128 ? 64
         : small               ? 128

@@ -40,10 +40,9 @@ struct Division {
   }
   int64_t long_blocks() const { return plan.slots > 0 ? plan.pieces * runs.layout.inner : 0; }
 
-  /// The calling warp's run; false if it has none that is short.
+  /// The run for `cell`, by default the calling warp's; false if there is none that is short.
   template <class Key>
-  __device__ bool ShortRun(Run<Key>& run) const {
-    const int64_t cell = ThreadIndex() / kWarp;
+  __device__ bool ShortRun(Run<Key>& run, int64_t cell = ThreadIndex() / kWarp) const {
     const int64_t bag = runs.layout.inner == 1 ? cell : cell / by_inner;
     if (bag >= runs.layout.bags) return false;
     run = runs.At<Key>(bag, cell - bag * runs.layout.inner);

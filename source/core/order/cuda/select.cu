@@ -1,5 +1,6 @@
 // Selection, by the run's length:
-// - Up to 32: each lane of a warp adds up the mass before its own element.
+// - Up to 32: a thread sorts it in registers. With weights, each lane of a warp adds up the mass
+//   before its own element.
 // - One piece: a block does all the rounds of search.cuh, reading the run again from the cache.
 // - Longer: a launch for each round, with a block for each piece. The last block of a run to finish
 //   chooses the digit, so the host never waits; once a run is done its blocks leave at once.
@@ -13,39 +14,90 @@ namespace {
 constexpr int kPiece = 1 << 15;
 constexpr int kThreads = 256;
 
-template <class Key, bool kWeighted>
-__global__ void SelectInShort(const __grid_constant__ Division division,
-                              const __grid_constant__ SelectKernel kernel) {
+/// A bitonic network. Its indices are all known at compile time, so the keys stay in registers.
+template <class Key>
+__device__ __forceinline__ void SortInRegisters(Key (&keys)[kWarp]) {
+#pragma unroll
+  for (int level = 1; level <= 5; ++level) {
+#pragma unroll
+    for (int step = level - 1; step >= 0; --step) {
+#pragma unroll
+      for (int i = 0; i < kWarp; ++i) {
+        const int j = i ^ (step == level - 1 ? (1 << level) - 1 : 1 << step);
+        const Key a = keys[i], b = keys[j];
+        keys[Least(i, j)] = j > i ? Least(a, b) : b;
+        keys[Greatest(i, j)] = j > i ? Greatest(a, b) : a;
+      }
+    }
+  }
+}
+
+template <class Key>
+__global__ void __launch_bounds__(kThreads)
+    SelectInShort(const __grid_constant__ Division division,
+                  const __grid_constant__ SelectKernel kernel) {
+  Run<Key> run;
+  if (!division.ShortRun(run, ThreadIndex())) return;
+  Neighbours found{Neighbours::kEmpty, Neighbours::kEmpty};
+  const int length = run.length;
+  Key keys[kWarp], sorted[kWarp];
+#pragma unroll
+  for (int i = 0; i < kWarp; ++i) sorted[i] = keys[i] = i < length ? run[i] : kHighestKey<Key>;
+  SortInRegisters(sorted);
+  // Among equal keys, positions are in order already.
+  const auto position_of = [&](int rank) {
+    Key key = sorted[0];
+    int first_rank = 0;
+#pragma unroll
+    for (int i = 1; i < kWarp; ++i) {
+      first_rank = i <= rank && sorted[i] != key ? i : first_rank;
+      key = i <= rank ? sorted[i] : key;
+    }
+    unsigned equal = 0;
+#pragma unroll
+    for (int i = 0; i < kWarp; ++i) equal |= unsigned{keys[i] == key} << i;
+    for (; first_rank < rank; ++first_rank) equal &= equal - 1;
+    return __ffs(equal) - 1;
+  };
+  int numbers = 0;
+#pragma unroll
+  for (const Key key : keys) numbers += !run.IsNaN(key);
+  if (length > 0) {
+    const SelectKernel::Goal goal =
+        numbers < length ? SelectKernel::Goal{numbers + 1UL, false} : kernel.GoalOf(length);
+    found.lower = position_of(goal.mass - 1);
+    found.upper = goal.next ? position_of(goal.mass) : found.lower;
+  }
+  kernel.out[run.cell] = found;
+}
+
+template <class Key>
+__global__ void SelectInShortByWeight(const __grid_constant__ Division division,
+                                      const __grid_constant__ SelectKernel kernel) {
   Run<Key> run;
   if (!division.ShortRun(run)) return;
-  Neighbours& out = kernel.out[run.cell];
-  const auto answer = [&](int64_t lower, int64_t upper) {
-    if (Lane() == 0) out = {lower, upper};
+  const auto answer = [&](int64_t position) {
+    if (Lane() == 0) kernel.out[run.cell] = {position, position};
   };
-  if (run.length == 0) return answer(Neighbours::kEmpty, Neighbours::kEmpty);
-  if (kWeighted && !kernel.HasGoodWeights(run))
-    return answer(Neighbours::kBadWeights, Neighbours::kBadWeights);
+  if (run.length == 0) return answer(Neighbours::kEmpty);
+  if (!kernel.HasGoodWeights(run)) return answer(Neighbours::kBadWeights);
   const bool active = Lane() < run.length;
   const Key key = active ? run[Lane()] : 0;
-  const Count mass = !active ? 0 : kWeighted ? kernel.MassesOf(run)[Lane()] : 1;
+  const Count mass = active ? kernel.MassesOf(run)[Lane()] : 0;
   Count before = 0;
-  Count total = kWeighted ? 0 : run.length;
-  const int rank = RankInWarp(key, run.length, [&](int lane, bool is_before) {
-    if constexpr (kWeighted) {
-      const Count other = __shfl_sync(kAllLanes, mass, lane);
-      before += is_before ? other : 0;
-      total += other;
-    }
+  Count total = 0;
+  RankInWarp(key, run.length, [&](int lane, bool is_before) {
+    const Count other = __shfl_sync(kAllLanes, mass, lane);
+    before += is_before ? other : 0;
+    total += other;
   });
   const auto first = [&](bool condition) {
     return __ffs(__ballot_sync(kAllLanes, active && condition)) - 1;
   };
-  if (total == 0) return answer(Neighbours::kEmpty, Neighbours::kEmpty);
-  if (const int nan = first(run.IsNaN(key)); nan >= 0) return answer(nan, nan);
-  const SelectKernel::Goal goal = kernel.GoalOf(total);
-  if (!kWeighted) before = rank;
-  const int lower = first(before < goal.mass && goal.mass <= before + mass);
-  answer(lower, goal.next ? first(before == goal.mass) : lower);
+  if (total == 0) return answer(Neighbours::kEmpty);
+  const int nan = first(run.IsNaN(key));
+  const Count goal = kernel.GoalOf(total).mass;
+  answer(nan >= 0 ? nan : first(before < goal && goal <= before + mass));
 }
 
 /// Sets a block up for its share; false if its run has bad weights.
@@ -81,8 +133,8 @@ __global__ void __launch_bounds__(kThreads)
   if (search.phase == Search<Key>::Found) searcher.EmitNext(search, searcher.Locate(search));
 }
 
-/// A long run's state in device memory, all zeros at the start. Each piece has room for one, and a
-/// run uses its first piece's.
+/// A long run's state in device memory, all zeros at the start. Dense runs have one each; a
+/// ragged one uses the place of its first piece.
 template <class Key, int kBins, bool kWeighted>
 struct Shared {
   Search<Key> search;
@@ -117,7 +169,7 @@ __global__ void __launch_bounds__(kThreads)
   if (share.slot < 0) return;
   const int64_t first_slot = share.slot - share.number;
   const int64_t pieces = division.PiecesOf(share.run.length);
-  auto& shared = all[first_slot];
+  auto& shared = all[kernel.runs.layout.offsets ? first_slot : share.run.cell];
   const Search<Key> search = shared.search;
   if (search.phase == Search<Key>::Done || (kWeighted && !Prepare(searcher))) return;
   const auto arrives_last = [&] {
@@ -162,8 +214,9 @@ template <class Key, bool kWeighted>
 void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   const Layout& layout = kernel.runs.layout;
   const Division division(kernel.runs, stream.device(), kPiece);
-  Queue(stream, SelectInShort<Key, kWeighted>, division.short_blocks(), Division::kShortThreads,
-        division, kernel);
+  Queue(stream, kWeighted ? SelectInShortByWeight<Key> : SelectInShort<Key>,
+        CeilDiv(division.short_blocks(), kWeighted ? 1 : kWarp), Division::kShortThreads, division,
+        kernel);
   const int64_t typical = layout.rows / Greatest<int64_t>(division.plan.pieces, 1);
   Queue(stream, SelectInPiece<Key, kWeighted>, division.single_blocks(),
         typical <= 512    ? 64
@@ -171,10 +224,10 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
                           : kThreads,
         division, kernel);
   if (division.slots() == 0) return;
-  const Scratch<SharedOf<Key, kWeighted>> shared(stream.device(), division.slots());
+  const int64_t states = layout.offsets ? division.slots() : division.cells();
+  const Scratch<SharedOf<Key, kWeighted>> shared(stream.device(), states);
   const Scratch<Placed<Key>> afters(stream.device(), division.slots());
-  Check(cudaMemsetAsync(shared.data(), 0, division.slots() * sizeof(shared[0]), stream),
-        "clearing memory");
+  Check(cudaMemsetAsync(shared.data(), 0, states * sizeof(shared[0]), stream), "clearing memory");
   const int bits = BitsFor(LongSearcher<Key, kWeighted>::kBins);
   const int64_t rounds =
       CeilDiv(Search<Key>::kKeyBits, bits) + CeilDiv(BitsFor(layout.longest), bits);

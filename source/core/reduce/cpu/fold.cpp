@@ -181,7 +181,8 @@ class Folder {
         }
       }
       // Adjacent rows are prefetched in the order of memory, which the hardware then runs ahead of.
-      const bool adjacent = !layout.members && columns == abreast * layout.inner;
+      const bool adjacent =
+          !layout.members && columns == abreast * layout.inner && columns <= kColumns / 2;
       for (int64_t r = 1; adjacent && r < group; ++r) later[r] = later[0] + r * kLanes;
       const int64_t pace = adjacent ? group : 1;
       for (int64_t c = 0; c < columns; c += kLanes) {
@@ -368,6 +369,7 @@ class Folder {
 
   HWY_NOINLINE void EmitValues(Planes<T> states, int64_t bag, int64_t column, int64_t count) const {
     const auto reducer = MakeReducer();
+    if (kernel_.out == nullptr) return;
     const int64_t cell = bag * layout_.inner + column;
     // Integers need only know whether a slice is empty, and Int32 could not count a long one.
     const auto length_of = [&](int64_t k) {

@@ -91,9 +91,11 @@ struct Accumulator {
                        int64_t skipped = 0) const {
     const Layout& layout = job.layout;
     const int64_t cell = bag * layout.inner + column;
-    StoreEach(job.out + cell, [&](int k) {
-      return length == 0 ? job.reducer.empty : job.reducer.Finish(states[k], T(length));
-    });
+    if (!IsIndexed(J::kFold) || job.out) {
+      StoreEach(job.out + cell, [&](int k) {
+        return length == 0 ? job.reducer.empty : job.reducer.Finish(states[k], T(length));
+      });
+    }
     if constexpr (IsIndexed(J::kFold)) {
       const auto index_of = [&](int k) {
         return length == 0 ? -1 : layout.IndexOf(begin, skipped + int(states[k].field[1]));

@@ -42,13 +42,17 @@ void Split(const SplitKernel& kernel) {
   if (total != kernel.count) return;
 
   for_each_part([&](int64_t* next, int64_t begin, int64_t end) {
-    // Keys write too many streams for the hardware to follow, so each write fetches its next line.
+    // Keys write too many streams for the hardware to follow, so a later key's place is prefetched.
+    constexpr int64_t kAhead = 24;
+    // With few keys, that place is in the cache already and the next line is what is needed.
     constexpr int kLine = 8;
+    const bool few_keys = limit <= 4096;
     int64_t* const members = kernel.members;
     for (int64_t i = begin; i < end; ++i) {
       int64_t* const place = members + next[keys[i]]++;
       *place = i;
-      __builtin_prefetch(place + kLine, 1);
+      __builtin_prefetch(
+          few_keys ? place + kLine : members + next[keys[std::min(i + kAhead, end - 1)]], 1);
     }
   });
 }

@@ -1,0 +1,49 @@
+// What the CPU's order kernels do a vector of keys at a time. This is included inside the namespace
+// of each target.
+
+/// keys[i] = run[first + i].
+template <class Key>
+HWY_INLINE void ReadKeys(const Run<Key>& run, int64_t first, int64_t count, Key* keys) {
+  using V = Pack<Key>;
+  const V descending = run.descending;
+  const Mask<Key> is_float = V(run.is_float) < 0;
+  const Key* const bits = run.bits + first;
+  for (int64_t i = 0; i < count; i += V::kLanes) {
+    const V key = V::Load(bits + i, count - i);
+    const V size = Select(key < 0, FlipBits(key, Lowest<V>()), key);
+    const V of_float =
+        Select(size > kInfinityKey<Key>, kHighestKey<Key>, Select(key < 0, -size, size));
+    FlipBits(Select(is_float, of_float, key), descending).Store(keys + i, count - i);
+  }
+}
+
+/// Up to this many keys are compared each with each, which has no branches and so beats sorting.
+inline constexpr int kFewKeys = 64;
+
+template <class Key>
+using FewKeys = std::array<Key, kFewKeys>;
+
+enum class Tally { Rank, Equals };
+
+/// For each of the first `count` keys: its place in a stable sort, or how many keys equal it.
+template <Tally kTally, class Key>
+HWY_INLINE FewKeys<Key> CompareFew(const FewKeys<Key>& keys, int count) {
+  using V = Pack<Key>;
+  FewKeys<Key> out;
+  int first = 0;
+  do {
+    const V own = V::Load(&keys[first]);
+    const V position = V::Iota() + first;
+    V tally = 0;
+    V other_position = 0;
+    for (int i = 0; i < count; ++i, other_position = other_position + 1) {
+      const V other = keys[i];
+      const Mask<Key> counts = kTally == Tally::Rank
+                                   ? other < own || (other == own && other_position < position)
+                                   : other == own;
+      tally = Select(counts, tally + 1, tally);
+    }
+    tally.Store(&out[first]);
+  } while ((first += V::kLanes) < count);
+  return out;
+}
