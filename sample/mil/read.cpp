@@ -18,6 +18,26 @@ std::string Quoted(const std::string& field) {
   return '"' + field.substr(0, kShown) + (field.size() > kShown ? "...\"" : "\"");
 }
 
+/// How a column's numbers are written. 2.132 among whole numbers alone is more likely 2132.
+struct Spelling {
+  void See(const Table& table, const Record& record, size_t column) {
+    const std::string& field = record.fields[column];
+    if (!table.CouldBeGrouped(field)) {
+      (field.find_first_of(".,") == std::string::npos ? has_whole : has_fraction) = true;
+    } else if (line == 0) {
+      line = record.line;
+      example = field;
+    }
+  }
+
+  bool is_ambiguous() const { return line != 0 && has_whole && !has_fraction; }
+
+  bool has_whole = false;
+  bool has_fraction = false;
+  int64_t line = 0;  ///< Of the first number that could be grouped.
+  std::string example;
+};
+
 /// Turns records into bags. The first record of data decides the layout.
 class Reader {
  public:
@@ -36,6 +56,12 @@ class Reader {
       table_.Refuse(0,
                     "no line has a label, a bag and numeric features, separated by commas, "
                     "semicolons, tabs or bars");
+    }
+    for (const Spelling& spelling : spellings_) {
+      if (!spelling.is_ambiguous()) continue;
+      table_.Refuse(spelling.line, Quoted(spelling.example) +
+                                       " could be a fraction or thousands; save the file with "
+                                       "commas between fields, and no thousands separators");
     }
     for (const int64_t line : headings_) notes_ << "line " << line << " was taken as a heading\n";
     return Group();
@@ -62,7 +88,13 @@ class Reader {
     // A separator at the end of every line adds no column.
     width_ = fields.size();
     while (fields[width_ - 1].empty()) --width_;
+    if (width_ < fields.size())
+      notes_ << "the empty fields after column " << width_ << " are left out\n";
+    spellings_.resize(width_);
     is_musk_ = !table_.Number(fields[0]) && LabelOf(fields[width_ - 1]);
+    const double name = width_ > 1 && !is_musk_ ? table_.Number(fields[1]).value_or(0) : 0;
+    if (name != std::floor(name))
+      notes_ << "column 2 names the bags, but " << fields[1] << " looks like a feature\n";
     if (width_ < (is_musk_ ? 4 : 3)) {
       table_.Refuse(record.line, "there are " + std::to_string(width_) +
                                      " fields, too few for a label, a bag and features");
@@ -83,7 +115,10 @@ class Reader {
     }
     const size_t label_column = is_musk_ ? width_ - 1 : 0;
     const std::optional<float> label = LabelOf(fields[label_column]);
-    if (!label) refuse(label_column, "but a label is 1, or else 0 or -1");
+    if (!label)
+      refuse(label_column,
+             "but a label is 1, or else 0 or -1; the columns must be label,bag,features or "
+             "bag,instance,features,label");
     if (*label != 1 && *label != negative_.value_or(*label)) {
       refuse(label_column, "a third class; labels are 1, and either 0 or -1");
     }
@@ -101,6 +136,7 @@ class Reader {
         refuse(column, "which is not a finite Float32 number");
       }
       features_.push_back(static_cast<float>(*value));
+      spellings_[column].See(table_, record, column);
     }
   }
 
@@ -122,6 +158,7 @@ class Reader {
   Table table_;
   std::ostream& notes_;
   std::vector<int64_t> headings_;
+  std::vector<Spelling> spellings_;
   size_t width_ = 0;
   bool is_musk_ = false;
   std::optional<float> negative_;

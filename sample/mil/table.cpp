@@ -115,6 +115,15 @@ std::optional<double> Table::Number(std::string_view field) const {
   return value;
 }
 
+bool Table::CouldBeGrouped(std::string_view field) const {
+  if (separator_ == ',') return false;
+  if (field.starts_with('-') || field.starts_with('+')) field.remove_prefix(1);
+  const size_t mark = field.find_first_not_of("0123456789");
+  return mark >= 1 && mark <= 3 && field[0] != '0' && field.size() == mark + 4 &&
+         (field[mark] == '.' || field[mark] == ',') &&
+         field.find_first_of("eE") == std::string_view::npos;
+}
+
 void Table::Refuse(int64_t line, const std::string& cause) const {
   throw InputError(path_ + (line != 0 ? ":" + std::to_string(line) : "") + ": " + cause);
 }

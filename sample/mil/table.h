@@ -33,6 +33,9 @@ class Table {
   /// The number that is all of `field`. A decimal comma counts unless commas separate the fields.
   std::optional<double> Number(std::string_view field) const;
 
+  /// Whether the mark in the number `field` could group thousands, as in 2.132 beside semicolons.
+  bool CouldBeGrouped(std::string_view field) const;
+
   /// Throws an InputError that names the file and, unless it is 0, the line.
   [[noreturn]] void Refuse(int64_t line, const std::string& cause) const;
 

@@ -76,6 +76,9 @@ TEST_F(Reading, NamesTheLineAndTheCause) {
   EXPECT_THAT(Refusal("1,a,1e39\n"), HasSubstr("not a finite Float32"));
   EXPECT_THAT(Refusal("1,a,1\n2,b,3\n"), HasSubstr(":2: column 1 holds \"2\", but a label"));
   EXPECT_THAT(Refusal("0,a,1\n-1,b,3\n"), HasSubstr("a third class"));
+  EXPECT_THAT(Refusal("1;a;17\n0;b;2.132\n"),
+              HasSubstr(":2: \"2.132\" could be a fraction or thousands"));
+  EXPECT_THAT(Read("1;a;17\n0;b;2,125\n0;b;0,5\n").features, Holds({17, 2.125, 0.5}));
   EXPECT_THAT(Refusal("1,,1\n"), HasSubstr("a bag needs a name"));
   EXPECT_THAT(Refusal("1,a,1\n0,\"b,3\n"), HasSubstr("quote"));
   EXPECT_THAT(Refusal(std::string("1\0,\0", 4)), HasSubstr("UTF-8"));

@@ -247,8 +247,11 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   const int64_t loads = Least<int64_t>(
       wide ? (down == 1 ? 128 : 64) : 256,
       Greatest<int64_t>(32, PowerOfTwoAtLeast(layout.rows * vectors / kBusyThreads)));
-  const Grain grain{tiled ? kTiledBagElements / layout.inner : kShortRows,
-                    tiled ? kTileElements / layout.inner : 0,
+  // A tile of equal bags has a whole number of them for each thread, where it can.
+  const int64_t round = layout.offsets ? 0 : kTileThreads * layout.longest;
+  int64_t tile_rows = tiled ? kTileElements / layout.inner : 0;
+  if (round > 0 && round <= tile_rows) tile_rows -= tile_rows % round;
+  const Grain grain{tiled ? kTiledBagElements / layout.inner : kShortRows, tile_rows,
                     Greatest(loads * down, CeilDiv(layout.longest, kMostPieces))};
   const Plan plan = PlanFor(layout, stream.device(), grain);
 
