@@ -54,7 +54,8 @@ def main() -> None:
         import peers  # PyTorch takes seconds to import, and need not be installed without peers.
 
         print(peers.versions(arguments.device))
-        for row in rows:
+        # Training goes first: once JAX is running, PyTorch can fail to capture a CUDA graph.
+        for row in sorted(rows, key=lambda row: row.spec.family != "train"):
             if row.spec.is_workload:
                 row.peers.update(peers.time_all(row.spec, arguments.device))
     print_table(rows, arguments.device)

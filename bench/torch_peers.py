@@ -127,7 +127,7 @@ def _training(spec: Spec, x: Tensor) -> Ways:
                 step()
         torch.cuda.synchronize()
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
             step()
         ways["a PyTorch CUDA graph"] = lambda: (graph.replay(), step)  # The step owns the tensors.
     return ways
