@@ -23,14 +23,17 @@ target_include_directories(sheaf PUBLIC
 target_compile_features(sheaf INTERFACE cxx_std_20)
 
 # Highway builds each kernel for AVX-512, AVX2, SSE4, NEON and plain C++, where they apply. Vectors
-# of unknown size (SVE, RVV) cannot be members of a reducer's state.
-set(SHEAF_HWY_TARGETS
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)"
-  CACHE INTERNAL "")
+# of unknown size (SVE, RVV) cannot be members of a reducer's state. Other variants would add build
+# time and no speed, most of all the emulated 128-bit vectors, for which single numbers stand in.
+set(unused "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.7)
+  string(APPEND unused "|HWY_SSE2|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR")
+endif()
+set(SHEAF_HWY_TARGETS "HWY_DISABLED_TARGETS=(${unused})" HWY_BROKEN_EMU128=1 CACHE INTERNAL "")
 target_compile_definitions(sheaf PRIVATE
   SHEAF_CUDA_BUILT=$<BOOL:${SHEAF_CUDA}>
   SHEAF_VERSION="${PROJECT_VERSION}"
-  $<$<COMPILE_LANGUAGE:CXX>:${SHEAF_HWY_TARGETS}>)
+  "$<$<COMPILE_LANGUAGE:CXX>:${SHEAF_HWY_TARGETS}>")
 target_compile_options(sheaf PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=fast;-fno-math-errno;-fno-semantic-interposition>"
   # Without this, GCC keeps a state of several vectors in memory.

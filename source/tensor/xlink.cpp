@@ -20,16 +20,16 @@ NoGrad::~NoGrad() { recording = was_recording_; }
 
 XLink::~XLink() {
   std::vector<std::shared_ptr<XLink>> waiting;
-  const bool outermost = doomed == nullptr;
-  if (outermost) doomed = &waiting;
   for (Input& input : inputs_) {
-    if (input.link) doomed->push_back(std::move(input.link));
+    if (input.link) (doomed ? *doomed : waiting).push_back(std::move(input.link));
   }
+  if (doomed != nullptr) return;
+  doomed = &waiting;
   while (!waiting.empty()) {
     const std::shared_ptr<XLink> next = std::move(waiting.back());
     waiting.pop_back();
   }
-  if (outermost) doomed = nullptr;
+  doomed = nullptr;
 }
 
 namespace detail {

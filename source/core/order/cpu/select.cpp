@@ -222,16 +222,12 @@ class Selection {
     });
     const FewKeys<Key> ranks = CompareFew<Tally::Rank>(keys, size);
     FewKeys<int> order = {};
-    FewKeys<uint64_t> masses;
-    for (int i = 0; i < size; ++i) {
-      order[ranks[i]] = i;
-      if constexpr (kWeighted) masses[ranks[i]] = MassOf(i);
-    }
-    if constexpr (kWeighted)
-      std::partial_sum(masses.begin(), masses.begin() + size, masses.begin());
+    for (int i = 0; i < size; ++i) order[ranks[i]] = i;
+    FewKeys<uint64_t> masses;  // Cumulative, in order.
+    uint64_t total = kWeighted ? 0 : size;
+    for (int i = 0; kWeighted && i < size; ++i) masses[i] = total += MassOf(order[i]);
     if (listed_.empty()) {
-      if (const auto answer = Start(kWeighted ? masses[size - 1] : size, keys[order[size - 1]]))
-        return *answer;
+      if (const auto answer = Start(total, keys[order[size - 1]])) return *answer;
     }
     const int64_t rank = kWeighted ? std::count_if(masses.begin(), masses.begin() + size,
                                                    [&](uint64_t mass) { return mass < goal_.mass; })
