@@ -1,4 +1,5 @@
 // The peers that are written in C++, and the kernel that measures the GPU's read bandwidth.
+#include <cuda_profiler_api.h>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 
@@ -62,6 +63,12 @@ __global__ void Read(const float4* x, int64_t count, float* never) {
 
 }  // namespace
 
+void ProfileOnCuda(const std::function<void()>& run) {
+  Check(cudaProfilerStart(), "starting the profiler");
+  run();
+  Check(cudaProfilerStop(), "stopping the profiler");
+}
+
 std::function<void()> CudaReader(const XTensor& x) {
   return [x] {
     detail::cuda::Queue(Stream(x.device()), Read, detail::CeilDiv(x.size() / 4, 2048), 256,
@@ -85,7 +92,7 @@ std::function<void()> CubPeer(const Spec& spec, const XTensor& x) {
                                              size, 0, bits, stream);
     });
   }
-  if (operation == "median" && spec.dim < 0) {
+  if (operation == "median" && spec.dim < 0 && spec.lengths.empty()) {
     return Ready(
         device, [=, out = Zeros({size}, device)](void* memory, size_t& bytes, cudaStream_t stream) {
           return cub::DeviceRadixSort::SortKeys(memory, bytes, x.data<float>(), out.data<float>(),

@@ -41,14 +41,22 @@ void Register(const std::string& name, int repetitions,
       ->Unit(benchmark::kMillisecond);
 }
 
-/// Touches each cache line once, with the next ones prefetched.
+/// Touches each cache line once. Four streams, prefetched to the second-level cache, are quicker
+/// than one.
 void ReadOnCpu(const XTensor& x) {
   constexpr int64_t kLine = 16;
-  detail::ParallelRanges(x.size() / kLine, kLine,
+  constexpr int64_t kStream = 1024;
+  constexpr int64_t kBlock = 4 * kStream;
+  detail::ParallelRanges(x.size() / kBlock, kBlock,
                          [data = x.data<float>()](int64_t begin, int64_t end) {
-                           for (int64_t line = begin; line < end; ++line) {
-                             __builtin_prefetch(data + (line + 64) * kLine);
-                             benchmark::DoNotOptimize(data[line * kLine] + 1);
+                           for (const float* block = data + begin * kBlock;
+                                block < data + end * kBlock; block += kBlock) {
+                             for (int64_t line = 0; line < kStream; line += kLine) {
+                               for (int64_t at = line; at < kBlock; at += kStream) {
+                                 __builtin_prefetch(block + kBlock + at, 0, 2);
+                                 benchmark::DoNotOptimize(block[at] + 1);
+                               }
+                             }
                            }
                          });
 }
@@ -119,12 +127,14 @@ int Main(int argc, char** argv) {
   double scale = 1;
   int repetitions = 7;
   bool sweep = false;
+  bool profile = false;
   CLI::App app("Times Sheaf on its workloads; Google Benchmark's flags work too.");
   app.add_option("--device", device_name)->check(CLI::IsMember({"cpu", "cuda"}));
   app.add_option("--filter", filter, "A regular expression for the rows to run");
   app.add_option("--scale", scale, "Times the usual sizes")->check(CLI::PositiveNumber);
   app.add_option("--repetitions", repetitions)->check(CLI::Range(2, 1000));
   app.add_flag("--sweep", sweep, "Random shapes in place of the workloads");
+  app.add_flag("--profile", profile, "Run each GPU row once, for ncu --profile-from-start off");
   app.add_option("--describe", folder, "A folder for what the peers need to know of each row");
   CLI11_PARSE(app, argc, argv);
 
@@ -137,11 +147,14 @@ int Main(int argc, char** argv) {
   RegisterBandwidth("read/before", device, repetitions);
   for (size_t i = 0; i < specs.size(); ++i) {
     if (!std::regex_search(NameOf(specs[i]), wanted)) continue;
+    if constexpr (SHEAF_CUDA_BUILT) {
+      if (profile) ProfileOnCuda(JobOf(specs[i], device).run);
+    }
     RegisterRow(specs[i], device, repetitions);
     if (!folder.empty()) Describe(specs[i], folder + "/" + std::to_string(1000 + i));
   }
   RegisterBandwidth("read/after", device, repetitions);
-  benchmark::RunSpecifiedBenchmarks();
+  if (!profile) benchmark::RunSpecifiedBenchmarks();
   return 0;
 }
 

@@ -134,7 +134,7 @@ def _training(spec: Spec, x: Tensor) -> Ways:
 
 
 def ways(spec: Spec, device: str) -> Ways:
-    if spec.family == "segments":
+    if spec.family == "segments" or (spec.family == "edges" and spec.lengths):
         return {}
     x = _input(spec, device)
     if spec.family == "overhead":

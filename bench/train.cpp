@@ -30,9 +30,9 @@ Job PrepareTraining(const Spec& spec, Device device) {
   const auto step = [=, lengths = spec.lengths] {
     const Segments bags = Segments::FromLengths(lengths);
     XTensor h = x;
-    for (size_t i = 0; i < depth; ++i) h = Rectify(layers[i](h));
-    const XTensor scores =
-        layers[depth + 2](Tanh(layers[depth](h)) * Sigmoid(layers[depth + 1](h)));
+    for (size_t i = 0; i < depth; ++i) h = layers[i](h, Activation::Rectify);
+    const XTensor scores = layers[depth + 2](layers[depth](h, Activation::Tanh) *
+                                             layers[depth + 1](h, Activation::Sigmoid));
     const XTensor pooled = ReduceSum(h, bags, {.weights = Softmax(scores, bags)});
     XTensor loss = nn::BinaryCrossEntropyWithLogits(layers[depth + 3](pooled), labels);
     Backward(loss);

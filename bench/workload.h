@@ -57,6 +57,8 @@ void Check(const Spec& spec, const sheaf::XTensor& x, const sheaf::XTensor& weig
 
 /// CUB's way to do `spec`, if it has one.
 std::function<void()> CubPeer(const Spec& spec, const sheaf::XTensor& x);
+/// Calls `run` between the marks at which `ncu --profile-from-start off` starts and stops.
+void ProfileOnCuda(const std::function<void()>& run);
 /// A kernel that only reads `x`.
 std::function<void()> CudaReader(const sheaf::XTensor& x);
 

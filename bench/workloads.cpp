@@ -86,6 +86,37 @@ void AddOrder(int64_t n, std::vector<Spec>& all) {
   }
 }
 
+/// Lengths on both sides of where other libraries change their algorithm, and bags from KeySplit.
+void AddOrderEdges(int64_t n, std::vector<Spec>& all) {
+  for (const int64_t rows : {65535, 65536, 65537}) {
+    all.push_back({.family = "edges",
+                   .operation = "mode",
+                   .layout = std::to_string(rows) + "x50",
+                   .shape = {rows, 50},
+                   .dim = 1,
+                   .values = "labels"});
+  }
+  for (const int64_t length : {1024, 1025, 1026, 2048, 2049, 2050}) {
+    all.push_back({.family = "edges",
+                   .operation = "mode",
+                   .layout = std::to_string(length),
+                   .shape = {n / length, length},
+                   .dim = 1,
+                   .values = "labels"});
+  }
+  for (const std::string kind : {"lognormal", "slides"}) {
+    for (const bool by_keys : {false, true}) {
+      all.push_back({"edges",
+                     "median",
+                     kind + (by_keys ? "-keys" : ""),
+                     {n / 64, 64},
+                     -1,
+                     DrawBags(kind, n / 64),
+                     by_keys});
+    }
+  }
+}
+
 void AddTraining(int64_t slide_rows, std::vector<Spec>& all) {
   const auto add = [&](const char* layout, const Lengths& lengths, const Lengths& layers) {
     const int64_t rows = std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
@@ -116,6 +147,7 @@ std::vector<Spec> Workloads(sheaf::Device device, double scale) {
   AddDense(sized(0x1p28), all);
   AddSegments(sized(0x1p27), all);
   AddOrder(sized(0x1p26), all);
+  AddOrderEdges(sized(0x1p24), all);
   AddTraining(sized(50000), all);
   all.push_back({"overhead", "add", "4x4", {4, 4}});
   return all;

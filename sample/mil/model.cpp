@@ -41,7 +41,7 @@ XTensor Model::Logits(const XTensor& features, const Segments& bags, Generator* 
   XTensor h = features;
   for (const nn::Linear& layer : encoder_) {
     if (noise != nullptr) h = Dropout(h, kDropout, *noise);
-    h = Rectify(layer(h));
+    h = layer(h, Activation::Rectify);
   }
   return classifier_(Pooled(h, bags));
 }
@@ -61,7 +61,7 @@ XTensor Model::Pooled(const XTensor& h, const Segments& bags) const {
     case Pool::Attention:
       break;
   }
-  const XTensor scores = score_(Tanh(content_(h)) * Sigmoid(gate_(h)));
+  const XTensor scores = score_(content_(h, Activation::Tanh) * gate_(h, Activation::Sigmoid));
   return ReduceSum(h, bags, {.weights = Softmax(scores, bags)});
 }
 

@@ -24,13 +24,13 @@ void CheckPrecise(const XTensor& x, const char* role) {
   }
 }
 
-/// The change from `below` to `above`, weighted by the seed. Elements that stay as they are do not
-/// count, even if they are not finite, like the result for an empty bag.
 struct Rise {
   double value = 0;
   double rounding = 0;  ///< How much of it the rounding of the results could account for.
 };
 
+/// The change from `below` to `above`, weighted by the seed. Elements that stay as they are do not
+/// count, even if they are not finite, like the result for an empty bag.
 Rise RiseOf(const std::vector<double>& above, const std::vector<double>& below,
             const std::vector<double>& seed) {
   Rise rise;

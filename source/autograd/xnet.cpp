@@ -70,18 +70,20 @@ std::vector<std::pair<XTensor, XTensor>> detail::LeafGradients(const XTensor& ro
   std::pmr::monotonic_buffer_resource memory;
   std::pmr::unordered_map<const TensorState*, size_t> leaf_numbers(&memory);
   std::pmr::unordered_map<const XLink*, XTensor> pending(&memory);
-  const auto send = [&](const XLink::Input& to, XTensor grad) {
-    if (to.link) return Accumulate(pending[to.link.get()], std::move(grad));
+  const auto total_of = [&](const XLink::Input& to) -> XTensor& {
+    if (to.link) return pending[to.link.get()];
     const auto [entry, is_new] = leaf_numbers.try_emplace(&TensorState::Of(to.leaf), leaves.size());
     if (is_new) leaves.emplace_back(to.leaf, XTensor());
-    Accumulate(leaves[entry->second].second, std::move(grad));
+    return leaves[entry->second].second;
   };
-  send(SourceOf("Backward", root), Detach(seed));
+  total_of(SourceOf("Backward", root)) = Detach(seed);
   for (const auto& link : net.links()) {
     const XTensor grad = std::move(pending[link.get()]);
     for (int i = 0; i < std::ssize(link->inputs()); ++i) {
       const XLink::Input& input = link->inputs()[i];
-      if (input.link || input.leaf.defined()) send(input, LinkAccess::Gradient(*link, grad, i));
+      if (!input.link && !input.leaf.defined()) continue;
+      XTensor& total = total_of(input);
+      Accumulate(total, LinkAccess::Gradient(*link, grad, i, total));
     }
     if (!keep_graph) LinkAccess::Free(*link);
   }

@@ -23,16 +23,17 @@ Linear::Linear(int64_t inputs, int64_t outputs, Generator& generator, Device dev
   bias_ = draw({outputs});
 }
 
-XTensor Linear::operator()(const XTensor& x) const {
+XTensor Linear::operator()(const XTensor& x, Activation activation) const {
   detail::CheckAlike("Linear", x, weight_);
   const int64_t inputs = weight_.dim(1);
   if (x.order() == 0 || x.dim(-1) != inputs) {
     detail::Fail("Linear", "shape ", x.shape(), " does not end in the layer's ", inputs, " inputs");
   }
-  if (x.order() == 2) return MatrixMul(x, weight_, {.transpose_b = true, .bias = bias_});
+  if (x.order() == 2)
+    return MatrixMul(x, weight_, {.transpose_b = true, .bias = bias_, .activation = activation});
   std::vector<int64_t> dims(x.shape().begin(), x.shape().end());
   dims.back() = weight_.dim(0);
-  return Reshape((*this)(Reshape(x, {-1, inputs})), dims);
+  return Reshape((*this)(Reshape(x, {-1, inputs}), activation), dims);
 }
 
 }  // namespace sheaf::nn

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "sheaf/core/math/activation.h"
 #include "sheaf/core/random/random.h"
 #include "sheaf/tensor/xtensor.h"
 
@@ -15,8 +16,8 @@ class Linear {
   Linear(int64_t inputs, int64_t outputs, Generator& generator, Device device = Device::Cpu(),
          DataType dtype = DataType::Float32);
 
-  /// Turns `[..., inputs]` into `[..., outputs]`.
-  XTensor operator()(const XTensor& x) const;
+  /// Turns `[..., inputs]` into `[..., outputs]`, and activates the result.
+  XTensor operator()(const XTensor& x, Activation activation = Activation::None) const;
 
   /// The weight, of shape `[outputs, inputs]`.
   const XTensor& weight() const { return weight_; }

@@ -21,6 +21,11 @@ inline void CheckDefined(const char* operation, const XTensor& x) {
   if (!x.defined()) Fail(operation, "the tensor is undefined");
 }
 
+inline void CheckNumeric(const char* operation, const XTensor& x) {
+  CheckDefined(operation, x);
+  if (x.dtype() == DataType::Bool) Fail(operation, "needs numbers, not Bool; convert with Cast");
+}
+
 inline void CheckFloat(const char* operation, const XTensor& x) {
   CheckDefined(operation, x);
   if (!IsFloat(x.dtype())) Fail(operation, "needs a floating-point tensor, not ", x.dtype());

@@ -21,10 +21,18 @@ const XTensor& Nothing();
 struct Step {
   const XTensor& saved(size_t i) const { return saved_tensors[i].tensor; }
 
+  /// The input's gradient so far, if there is one that may be changed in place. A rule that takes
+  /// it must include it in what it returns.
+  XTensor TakeEarlier() const {
+    return earlier.defined() && TensorState::IsSoleOwner(earlier) ? std::exchange(earlier, {})
+                                                                  : XTensor();
+  }
+
   const XTensor& grad;  ///< The gradient of the result.
   int input;            ///< Which input's gradient is wanted.
   const Shape& shape;   ///< That input's shape.
   const std::vector<SavedTensor>& saved_tensors;
+  XTensor& earlier;
 };
 
 /// Whether an operation on `x` is to be recorded on this thread.
@@ -38,7 +46,7 @@ struct LinkAccess {
                      GradientRule rule);
   /// Throws unless the link still has its rule, and its saved tensors are unchanged.
   static void CheckUsable(const XLink& link);
-  static XTensor Gradient(const XLink& link, const XTensor& grad, int input);
+  static XTensor Gradient(const XLink& link, const XTensor& grad, int input, XTensor& earlier);
   static void Free(XLink& link);
 };
 

@@ -88,10 +88,10 @@ void LinkAccess::CheckUsable(const XLink& link) {
   }
 }
 
-XTensor LinkAccess::Gradient(const XLink& link, const XTensor& grad, int input) {
+XTensor LinkAccess::Gradient(const XLink& link, const XTensor& grad, int input, XTensor& earlier) {
   const XLink::Input& source = link.inputs_[input];
   const Shape& shape = source.link ? source.link->shape_ : source.leaf.shape();
-  XTensor result = link.rule_({grad, input, shape, link.saved_});
+  XTensor result = link.rule_({grad, input, shape, link.saved_, earlier});
   if (result.shape() != shape) {
     Fail("Backward", link.name_, " gave a gradient of shape ", result.shape(), " for input ", input,
          ", of shape ", shape);

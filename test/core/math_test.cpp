@@ -41,6 +41,28 @@ TEST_P(Math, CastHandsTheGradientBackInTheInputsType) {
   EXPECT_FALSE(Cast(x, DataType::Int32).requires_grad());
 }
 
+TEST_P(Math, ProductsAreExactInFloat32UnlessTf32IsAllowed) {
+  const XTensor x = Full({256, 256}, 1 + 0x1p-14, device());
+  const XTensor ones = Ones({256, 256}, device());
+  EXPECT_THAT(ReduceMax(MatrixMul(x, ones)), Holds({256 + 0x1p-6}));
+  SetTf32Allowed(true);
+  const XTensor rounded = ReduceMax(MatrixMul(x, ones));
+  SetTf32Allowed(false);
+  // TF32 is allowed and not promised, and only GPUs have it.
+  EXPECT_THAT(rounded, Holds({256 + 0x1p-6}, device().is_cuda() ? 0x1p-13 : 0));
+}
+
+TEST_P(Math, ProductsAddToAnEarlierGradientWithoutChangingOthers) {
+  for (const int64_t size : {2, 300}) {
+    const XTensor x = Ones({size, size}, device()).set_requires_grad(true);
+    const XTensor other = Ones({size, size}, device()).set_requires_grad(true);
+    Backward(ReduceSum(MatrixMul(x, x) + (x + other) + MatrixMul(x, x, {.transpose_a = true})));
+    const auto n = static_cast<double>(size);
+    EXPECT_THAT(x.grad(), Holds(std::vector<double>(size * size, 4 * n + 1)));
+    EXPECT_THAT(other.grad(), Holds(std::vector<double>(size * size, 1)));
+  }
+}
+
 TEST_P(Math, RefusesMismatchedArguments) {
   const XTensor x = Zeros({2, 3}, device());
   const XTensor integers = Range(3, device(), DataType::Int32);

@@ -140,5 +140,18 @@ TEST_P(OrderStatistic, RefusesWhatItCannotHonour) {
   EXPECT_REFUSED(Sort(x, Segments::FromLists({{0}}, 2)), "exactly one bag");
 }
 
+TEST_P(OrderStatistic, BagsFromKeySplitAreReadWithoutACopy) {
+  Generator generator(1);
+  const XTensor x = Normal({40000, 32}, generator, device());
+  const Segments bags =
+      KeySplit(Cast(Uniform({40000}, generator, device()) * 99, DataType::Int32), 100);
+  ResetPeakMemory(device());
+  const int64_t before = MemoryUsageOf(device()).in_use;
+  ReduceMedian(x, bags);
+  ReduceMode(x, bags);
+  TopK(x, 2, bags);
+  EXPECT_LT(MemoryUsageOf(device()).peak - before, x.size());  // A quarter of its bytes.
+}
+
 }  // namespace
 }  // namespace sheaf::test

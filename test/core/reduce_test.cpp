@@ -121,6 +121,14 @@ TEST_P(Reduce, MeansAndNormsNeitherOverflowNorUnderflow) {
   });
 }
 
+TEST_P(Reduce, AWeightedMeanHasItsGradientWhenTheTotalWeightOverflows) {
+  const XTensor x = Leaf({0, 0x1p127F});
+  const XTensor weights = Leaf({0x1p127F, 0x1p127F});
+  Backward(ReduceMean(x, {.weights = weights}));
+  EXPECT_THAT(x.grad(), Holds({0.5, 0.5}));
+  EXPECT_THAT(weights.grad(), Holds({-0.25, 0.25}));
+}
+
 TEST_P(Reduce, VarianceSurvivesALargeOffset) {
   OnEachTarget([&] {
     const XTensor x = Leaf({1000001, 1000002, 1000003});

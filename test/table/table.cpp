@@ -197,6 +197,20 @@ std::vector<Case> OrderStatistics() {
 }
 
 std::vector<Case> Others() {
+  const auto activated = [](const char* name, Activation activation, double (*function)(double)) {
+    return Case{
+        name, [] { return ProductProblems(false, true, true); },
+        [=](const Call& call) {
+          return MatrixMul(call.in[0] * 0x1p-12, call.in[1], {false, true, call.in[2], activation});
+        },
+        [=](Problem problem) {
+          for (double& value : problem.inputs[0].values) value *= 0x1p-12;
+          Array result = ref::Product(problem, false, true);
+          for (double& value : result.values) value = function(value);
+          return result;
+        }}
+        .Within(128);
+  };
   const auto product = [](const char* name, bool a, bool b, bool bias) {
     return Case{name, [=] { return ProductProblems(a, b, bias); },
                 [=](const Call& call) {
@@ -214,6 +228,10 @@ std::vector<Case> Others() {
       product("MatrixMulTransposeA", true, false, true),
       product("MatrixMulTransposeB", false, true, true),
       product("MatrixMulTransposeBoth", true, true, false),
+      activated("MatrixMulRectify", Activation::Rectify, [](double x) { return x <= 0 ? 0 : x; }),
+      activated("MatrixMulSigmoid", Activation::Sigmoid,
+                [](double x) { return 1 / (1 + std::exp(-x)); }),
+      activated("MatrixMulTanh", Activation::Tanh, [](double x) { return std::tanh(x); }),
       {"BinaryCrossEntropy", SameShapeProblems,
        [](const Call& call) { return nn::BinaryCrossEntropyWithLogits(call.in[0], call.in[1]); },
        ref::BinaryCrossEntropy},

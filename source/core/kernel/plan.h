@@ -62,6 +62,7 @@ struct Plan {
   int64_t slots = 0;
   int64_t piece_rows = 0;
   int64_t bags_per_tile = 0;
+  bool has_short_bags = false;
   Divider most_pieces;  ///< In one bag.
   const Tile* tile_table = nullptr;
   const Piece* piece_table = nullptr;
@@ -75,6 +76,11 @@ Plan PlanFor(const Layout& layout, Device device, const Grain& grain);
 struct BagFinder {
   /// 32 members: which of them start a bag, and how many bags start before them.
   struct alignas(8) Mark {
+    /// Which of the bags that have members `member` is in.
+    SHEAF_SHARED uint32_t FilledBagOf(int64_t member) const {
+      return earlier + CountBits(starts << (31 - (member & 31))) - 1;
+    }
+
     uint32_t starts, earlier;
   };
 
@@ -84,5 +90,9 @@ struct BagFinder {
 
 /// For a ragged layout; the tables live as long as its source does.
 BagFinder FinderFor(const Layout& layout, Device device);
+
+/// Each row's bag, if the layout's rows are scattered and so narrow that writing them bag by bag
+/// would waste most of each cache line. Otherwise null.
+const int32_t* OwnersFor(const Layout& layout, Device device);
 
 }  // namespace sheaf::detail

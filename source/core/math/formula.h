@@ -22,10 +22,13 @@ enum class Formula {
   SigmoidGradient,
   Tanh,
   TanhGradient,
+  AddAndRectify,
+  AddAndSigmoid,
+  AddAndTanh,
   LogisticLoss,
   LogisticLossGradient,
   WeightedMeanGradient,
-  MeanWeightGradient,
+
   VarianceFactor,
   StdFactor,
   ScaledDeviation,
@@ -40,6 +43,9 @@ enum class Formula {
 };
 
 inline constexpr int kMostOperands = 4;
+
+/// Means keep their sums a second time, scaled by this, for when the plain ones overflow.
+inline constexpr double kShrink = 0x1p-64;
 
 /// Selects a formula's overload of Apply.
 template <Formula kFormula>

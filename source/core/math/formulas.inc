@@ -36,6 +36,14 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::TanhGradient>, V g, V y) {
   return g * (V(1) - y * y);
 }
 
+template <Real V> SHEAF_LANES V Apply(Is<Formula::AddAndRectify>, V a, V b) {
+  return Apply(Is<Formula::Rectify>(), a + b);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::AddAndSigmoid>, V a, V b) {
+  return Apply(Is<Formula::Sigmoid>(), a + b);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::AddAndTanh>, V a, V b) { return Tanh(a + b); }
+
 // Losses.
 
 template <Real V> SHEAF_LANES V Apply(Is<Formula::LogisticLoss>, V logit, V target) {
@@ -49,11 +57,9 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::LogisticLossGradient>, V g, V 
 
 // Gradients of reductions. The names of the operands are those of the states in reducers.inc.
 
-template <Real V> SHEAF_LANES V Apply(Is<Formula::WeightedMeanGradient>, V g, V weight, V total) {
-  return Select(total == 0, 0, g * (weight / total));
-}
-template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightGradient>, V g, V x, V y, V total) {
-  return Select(total == 0, 0, g * ((x - y) / total));
+template <Real V> SHEAF_LANES V Apply(Is<Formula::WeightedMeanGradient>, V g, V part, V total, V shrunk_total) {
+  const auto fits = Abs(total) < Infinity<V>();
+  return Select(total == 0, 0, g * (Select(fits, part, part * V(kShrink)) / Select(fits, total, shrunk_total)));
 }
 
 template <Real V> SHEAF_LANES V Apply(Is<Formula::VarianceFactor>, V g, V squares, V n, V correction) {

@@ -79,11 +79,6 @@ void RunMap(const char* name, const XTensor& out, Formula formula,
   Launch(result.device, kernel);
 }
 
-void CheckNumeric(const char* name, const XTensor& x) {
-  CheckDefined(name, x);
-  if (x.dtype() == DataType::Bool) Fail(name, "needs numbers, not Bool; convert with Cast");
-}
-
 }  // namespace
 
 std::optional<Shape> BroadcastShape(const Shape& a, const Shape& b) {

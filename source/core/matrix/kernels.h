@@ -2,16 +2,28 @@
 
 #include <cstdint>
 
-#include "sheaf/core/kernel/launch.h"
-#include "sheaf/tensor/types.h"
+#include "sheaf/core/math/kernels.h"
 
 namespace sheaf::detail {
 
-/// out[rows, columns] = a[rows, depth] * b[depth, columns] + bias[columns]. No size is 0.
+/// out[rows, columns] = epilogue(a[rows, depth] * b[depth, columns], bias[columns]). No size is 0.
 struct ProductKernel {
   /// The distance between the rows of `a` as it is stored.
   SHEAF_SHARED int64_t a_stride() const { return transpose_a ? rows : depth; }
   SHEAF_SHARED int64_t b_stride() const { return transpose_b ? depth : columns; }
+
+  /// Applies the epilogue to `out` in place, with `addend`, which may be null, for the bias.
+  void Finish(Device device, const void* addend) const {
+    if (addend == nullptr && epilogue == Formula::Add) return;
+    Launch(device, MapKernel{epilogue,
+                             dtype,
+                             Layout::Dense(1, rows, columns),
+                             columns,
+                             out,
+                             2,
+                             {{.data = out, .row_stride = columns, .per_column = true},
+                              {.data = addend, .per_column = addend != nullptr}}});
+  }
 
   DataType dtype;
   int64_t rows, columns, depth;
@@ -19,6 +31,9 @@ struct ProductKernel {
   const void* b;
   bool transpose_a, transpose_b;
   const void* bias;  ///< Or null.
+  Formula epilogue;  ///< Add, or one that adds and activates.
+  bool accumulates;  ///< What `out` holds is added to the product; there is no bias then.
+  bool tf32;
   void* out;
 };
 

@@ -1,12 +1,15 @@
 #include "sheaf/core/matrix/matrix.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <utility>
 
+#include "sheaf/core/math/activate.h"
 #include "sheaf/core/matrix/kernels.h"
 #include "sheaf/core/reduce/sum_to.h"
 #include "sheaf/core/shape/create.h"
-#include "sheaf/core/shape/rearrange.h"
+
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -16,22 +19,42 @@ using namespace detail;
 
 namespace {
 
-XTensor Product(const XTensor& a, bool transpose_a, const XTensor& b, bool transpose_b,
-                const XTensor& bias = {}) {
-  const int64_t rows = a.dim(transpose_a ? 1 : 0);
-  const int64_t depth = a.dim(transpose_a ? 0 : 1);
-  const int64_t columns = b.dim(transpose_b ? 0 : 1);
-  if (depth == 0 || rows == 0 || columns == 0) {
-    return bias.defined() ? CopyTo(Broadcast(bias, {rows, columns}), a.device())
-                          : Zeros({rows, columns}, a.device(), a.dtype());
-  }
-  XTensor out = Empty({rows, columns}, a.dtype(), a.device());
-  Launch(a.device(), ProductKernel{a.dtype(), rows, columns, depth, DataOf(a), DataOf(b),
-                                   transpose_a, transpose_b, DataOrNull(bias), DataOf(out)});
+std::atomic<bool> tf32_allowed = false;
+
+/// If `earlier` is defined, the product is added to it in place.
+XTensor Product(const XTensor& a, const XTensor& b, const MatrixMulOptions& options,
+                XTensor earlier = {}) {
+  constexpr std::array kEpilogues = {Formula::Add, Formula::AddAndRectify, Formula::AddAndSigmoid,
+                                     Formula::AddAndTanh};
+  const int64_t rows = a.dim(options.transpose_a ? 1 : 0);
+  const int64_t depth = a.dim(options.transpose_a ? 0 : 1);
+  const int64_t columns = b.dim(options.transpose_b ? 0 : 1);
+  const bool accumulates = earlier.defined();
+  XTensor out = accumulates  ? std::move(earlier)
+                : depth == 0 ? Zeros({rows, columns}, a.device(), a.dtype())
+                             : Empty({rows, columns}, a.dtype(), a.device());
+  if (out.size() == 0) return out;
+  const ProductKernel kernel{a.dtype(),
+                             rows,
+                             columns,
+                             depth,
+                             DataOf(a),
+                             DataOf(b),
+                             options.transpose_a,
+                             options.transpose_b,
+                             DataOrNull(options.bias),
+                             kEpilogues.at(static_cast<size_t>(options.activation)),
+                             accumulates,
+                             Tf32Allowed(),
+                             DataOf(out)};
+  depth == 0 ? kernel.Finish(a.device(), kernel.bias) : Launch(a.device(), kernel);
   return out;
 }
 
 }  // namespace
+
+void SetTf32Allowed(bool allowed) { tf32_allowed = allowed; }
+bool Tf32Allowed() { return tf32_allowed; }
 
 XTensor MatrixMul(const XTensor& a, const XTensor& b, const MatrixMulOptions& options) {
   constexpr const char* kName = "MatrixMul";
@@ -51,17 +74,22 @@ XTensor MatrixMul(const XTensor& a, const XTensor& b, const MatrixMulOptions& op
     const Shape row{b.dim(tb ? 0 : 1)};
     if (bias.shape() != row) Fail(kName, "the bias has shape ", bias.shape(), ", not ", row);
   }
-  return Record(kName, Product(a, ta, b, tb, bias), {a, b, bias},
-                {IsTracked(a) ? b : Nothing(), IsTracked(b) ? a : Nothing()},
-                [ta, tb](const Step& step) {
-                  const XTensor& g = step.grad;
-                  if (step.input == 2) return SumTo(g, step.shape);
-                  const XTensor& other = step.saved(step.input);
-                  if (step.input == 0) {
-                    return ta ? Product(other, tb, g, true) : Product(g, false, other, !tb);
-                  }
-                  return tb ? Product(g, true, other, ta) : Product(other, !ta, g, false);
-                });
+  XTensor y = Record(
+      kName, Product(a, b, options), {a, b, bias},
+      {IsTracked(a) ? b : Nothing(), IsTracked(b) ? a : Nothing()}, [ta, tb](const Step& step) {
+        const XTensor& g = step.grad;
+        if (step.input == 2) return SumTo(g, step.shape);
+        const XTensor& other = step.saved(step.input);
+        XTensor sum = step.TakeEarlier();
+        if (step.input == 0) {
+          return ta ? Product(other, g, {tb, true}, sum) : Product(g, other, {false, !tb}, sum);
+        }
+        return tb ? Product(g, other, {true, ta}, sum) : Product(other, g, {!ta, false}, sum);
+      });
+  // The graph is that of two operations, whose results share their memory.
+  return options.activation == Activation::None
+             ? y
+             : RecordActivation(options.activation, y, Detach(y));
 }
 
 }  // namespace sheaf

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sheaf/core/math/activation.h"
 #include "sheaf/tensor/xtensor.h"
 
 namespace sheaf {
@@ -12,9 +13,18 @@ struct MatrixMulOptions {
   bool transpose_b = false;
   /// A vector that is added to every row of the product.
   XTensor bias = {};
+  /// Applied after the bias, without a tensor in between.
+  Activation activation = Activation::None;
 };
 
 /// The product of two matrices of floats.
 XTensor MatrixMul(const XTensor& a, const XTensor& b, const MatrixMulOptions& options = {});
+
+/// Lets GPUs round the Float32 factors of MatrixMul to TF32's 11 bits, for the whole process. It is
+/// off until this turns it on.
+void SetTf32Allowed(bool allowed);
+
+/// Whether GPUs may use TF32.
+bool Tf32Allowed();
 
 }  // namespace sheaf

@@ -8,9 +8,9 @@
 
 namespace sheaf::detail {
 
-/// Copies `[rows, inner]` to `[inner, members]`.
+/// Copies `[rows, inner]` to `[inner, rows]`.
 struct UnfoldKernel {
-  Layout layout;
+  int64_t rows, inner;
   int64_t element_bytes;
   const void* in;
   void* out;
@@ -87,17 +87,20 @@ struct SelectKernel {
   /// The mass at each position of a slice with good weights.
   template <class Key>
   struct Masses {
-    SHEAF_SHARED uint64_t operator[](int64_t position) const { return scale(weights[position]); }
+    SHEAF_SHARED uint64_t operator[](int64_t position) const {
+      return scale(weights[where[position]]);
+    }
 
     const FloatOf<Key>* weights;
+    Whereabouts where;
     MassScale scale;
   };
 
   template <class Key>
   SHEAF_SHARED Masses<Key> MassesOf(const Run<Key>& run) const {
     using T = FloatOf<Key>;
-    return {static_cast<const T*>(weights) + run.start,
-            MassScale(static_cast<const T*>(mean_weights)[run.cell], run.length)};
+    return {static_cast<const T*>(weights) + (run.bits - static_cast<const Key*>(runs.bits)),
+            run.where, MassScale(static_cast<const T*>(mean_weights)[run.cell], run.length)};
   }
 
   Runs runs;

@@ -18,14 +18,15 @@ using namespace detail;
 
 namespace {
 
-/// Runs, and the memory that they are in: the tensor's own if its slices are runs already.
+/// Runs, and the memory that they are in: the tensor's own unless it has to be transposed.
 struct Unfolded {
   Unfolded(const XTensor& x, const Layout& layout, bool descending = false)
       : memory(x.dtype() == DataType::Bool ? Cast(x, DataType::Int32) : x) {
     const int64_t bytes = SizeOf(memory.dtype());
-    if (layout.inner > 1 || layout.members) {
+    if (layout.inner > 1 && !layout.members) {
       const XTensor folded = std::exchange(memory, EmptyLike(memory));
-      Launch(x.device(), UnfoldKernel{layout, bytes, DataOf(folded), DataOf(memory)});
+      Launch(x.device(),
+             UnfoldKernel{layout.rows, layout.inner, bytes, DataOf(folded), DataOf(memory)});
     }
     runs = {layout, DataOf(memory), bytes, IsFloat(x.dtype()), descending};
   }
@@ -65,7 +66,6 @@ QuantileMethod MethodOf(const char* name, DataType dtype, const ReduceOptions& o
   if (options.weights.defined() && method != InvertedCdf) {
     Fail(name, "with weights the only method is InvertedCdf");
   }
-  if (dtype == DataType::Bool) Fail(name, "needs numbers, not Bool; convert with Cast");
   if (!IsFloat(dtype) && (method == Linear || method == Midpoint || method == Weibull)) {
     Fail(name, "cannot interpolate ", dtype,
          "; Cast it, or choose the method Lower, Higher, Nearest or InvertedCdf");
@@ -123,7 +123,7 @@ void Blend(const Slicing& s, const std::vector<double>& quantiles, QuantileMetho
 
 XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles, const Axes& over,
                  const ReduceOptions& options) {
-  CheckDefined(name, x);
+  CheckNumeric(name, x);
   for (const double q : quantiles.list()) {
     if (!(q >= 0 && q <= 1)) Fail(name, "the quantile ", q, " is not between 0 and 1");
   }

@@ -1,4 +1,4 @@
-// What the order kernels read: each slice as one run of memory, and each value as an ordered key.
+// What the order kernels read: each slice as a run of values, and each value as an ordered key.
 #pragma once
 
 #include <cstdint>
@@ -20,13 +20,36 @@ inline constexpr auto kInfinityKey = static_cast<Key>(sizeof(Key) == 4 ? 0x7f800
 template <class Key>
 using FloatOf = std::conditional_t<sizeof(Key) == 4, float, double>;
 
+/// A key and a position, ordered by the key first.
+template <class Key>
+struct Placed {
+  static SHEAF_SHARED Placed Last() { return {kHighestKey<Key>, kHighestKey<int64_t>}; }
+  SHEAF_SHARED bool operator<(const Placed& b) const {
+    return key < b.key || (key == b.key && position < b.position);
+  }
+  explicit operator Key() const { return key; }
+
+  Key key;
+  int64_t position;
+};
+
+/// Where the elements of a run are: side by side, or in the rows that `members` names.
+struct Whereabouts {
+  SHEAF_SHARED int64_t operator[](int64_t position) const {
+    return members ? members[position] * inner : position;
+  }
+
+  const int64_t* members;
+  int64_t inner;
+};
+
 /// One slice.
 template <class Key>
 struct Run {
   /// A signed integer in the order of the value: both zeros give 0, and every NaN the highest key.
   SHEAF_SHARED Key operator[](int64_t position) const {
     Key key;
-    memcpy(&key, __builtin_assume_aligned(bits + position, sizeof(Key)), sizeof(Key));
+    memcpy(&key, __builtin_assume_aligned(bits + where[position], sizeof(Key)), sizeof(Key));
 
     const Key size = key & kHighestKey<Key>;
     const Key of_float = size > kInfinityKey<Key> ? kHighestKey<Key> : key < 0 ? -size : size;
@@ -37,6 +60,7 @@ struct Run {
   SHEAF_SHARED bool IsNaN(Key key) const { return is_float && key == kHighestKey<Key>; }
 
   const Key* bits;
+  Whereabouts where;
   Key is_float, descending;  ///< All bits set, or none.
   int64_t bag, column;
   int64_t begin, length;  ///< The bag's members.
@@ -44,13 +68,15 @@ struct Run {
   int64_t cell;           ///< Its place in a `[bags, inner]` result.
 };
 
-/// A tensor as `[inner, members]`, with the layout that it had as `[rows, inner]`.
+/// A tensor's slices. Bags with members are read where they are, in `[rows, inner]`. Consecutive
+/// bags are given as `[inner, rows]`, so that each slice is one stretch of memory.
 struct Runs {
   template <class Key>
   SHEAF_SHARED Run<Key> At(int64_t bag, int64_t column) const {
     const int64_t begin = layout.Begin(bag);
     const int64_t start = column * layout.rows + begin;
-    return {static_cast<const Key*>(bits) + start,
+    return {static_cast<const Key*>(bits) + (layout.members ? column : start),
+            {layout.members ? layout.members + begin : nullptr, layout.inner},
             -Key{is_float},
             -Key{descending},
             bag,

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "sheaf/core/kernel/layout.h"
+#include "sheaf/core/math/formula.h"
 
 namespace sheaf::detail {
 

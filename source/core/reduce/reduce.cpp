@@ -52,15 +52,16 @@ XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
   return RecordWeighted("ReduceMean", in, out, [s = in.slicing](const Step& step) {
     const Operand grad = PerSlice(step.grad, s);
     const Operand total = PerSlice(step.saved(2), s, 0);
-    if (step.input == 0) {
-      const Weighting weights(step.saved(0), s);
-      return MapElements(step.grad, s, Formula::WeightedMeanGradient,
-                         {grad, weights.operand, total}, weights.width);
-    }
-    return SumTo(
-        MapElements(step.grad, s, Formula::MeanWeightGradient,
-                    {grad, PerElement(step.saved(1), s), PerSlice(step.saved(3), s), total}),
-        step.shape);
+    const Operand shrunk_total = PerSlice(step.saved(2), s, 2);
+    // An element's gradient goes with its weight, and a weight's with the element's deviation.
+    const Weighting part(
+        step.input == 0 ? step.saved(0)
+                        : MapElements(step.grad, s, Formula::Subtract,
+                                      {PerElement(step.saved(1), s), PerSlice(step.saved(3), s)}),
+        s);
+    return SumTo(MapElements(step.grad, s, Formula::WeightedMeanGradient,
+                             {grad, part.operand, total, shrunk_total}, part.width),
+                 step.shape);
   });
 }
 

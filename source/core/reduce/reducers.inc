@@ -48,9 +48,6 @@ struct Reducer<Fold::Dot, V> : Reducer<Fold::Sum, V> {
   }
 };
 
-/// Means keep their sums a second time, scaled by this, for when the plain ones overflow.
-inline constexpr double kShrink = 0x1p-64;
-
 /// {sum, shrunk sum}
 template <class V>
 struct Reducer<Fold::Mean, V> : Sums<V, 2> {

@@ -167,7 +167,7 @@ Operand PerSlice(const XTensor& y, const Slicing& slicing, int plane) {
 }
 
 Operand SliceLengths(const Slicing& slicing, Device device, DataType dtype) {
-  if (!slicing.bags) return Constant(static_cast<double>(slicing.layout.longest));
+  if (!slicing.layout.offsets) return Constant(static_cast<double>(slicing.layout.longest));
   return {.data = DataOf(slicing.bags->LengthsOn(device, dtype)), .bag_stride = 1};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sheaf/core/segment/kernels.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/tensor/state.h"
 
@@ -29,6 +30,7 @@ Plan PlanRagged(const std::vector<int64_t>& offsets, const Grain& grain, Device 
     const int64_t begin = offsets[bag];
     const int64_t end = offsets[bag + 1];
     if (end - begin <= grain.short_rows) {
+      plan.has_short_bags = true;
       if (grain.tile_rows == 0) continue;
       if (tiles.empty() || tiles.back().bag_end != bag ||
           std::max(end - tiles.back().begin, bag + 1 - tiles.back().bag) > grain.tile_rows) {
@@ -63,6 +65,7 @@ Plan PlanDense(const Layout& layout, const Grain& grain) {
   Plan plan;
   plan.piece_rows = grain.piece_rows;
   if (layout.longest <= grain.short_rows) {
+    plan.has_short_bags = true;
     plan.bags_per_tile = grain.tile_rows / std::max<int64_t>(layout.longest, 1);
     plan.tiles = grain.tile_rows > 0 ? CeilDiv(layout.bags, plan.bags_per_tile) : 0;
     return plan;
@@ -83,6 +86,11 @@ Plan PlanFor(const Layout& layout, Device device, const Grain& grain) {
 }
 
 BagFinder FinderFor(const Layout& layout, Device device) { return layout.source->FinderOn(device); }
+
+const int32_t* OwnersFor(const Layout& layout, Device device) {
+  constexpr int64_t kNarrow = 48;
+  return layout.members && layout.inner <= kNarrow ? layout.source->OwnersOn(device) : nullptr;
+}
 
 Segments Bags::Make(std::vector<int64_t> offsets, int64_t rows, XTensor members,
                     bool is_partition) {
@@ -113,6 +121,8 @@ Bags::Copy& Bags::CopyOn(Device device) const {
 }
 
 Layout Bags::LayoutOn(Device device, int64_t inner) const {
+  // One bag of all the rows is a dimension, which needs no tables.
+  if (size() == 1 && !members_.defined()) return Layout::Dense(1, rows_, inner);
   const std::lock_guard lock(mutex_);
   const Copy& copy = CopyOn(device);
   return {size(),
@@ -166,6 +176,19 @@ BagFinder Bags::FinderOn(Device device) const {
   }
   if (std::ssize(filled) == size()) filled.clear();
   return copy.finder = {Upload(marks, device, copy.tables), Upload(filled, device, copy.tables)};
+}
+
+const int32_t* Bags::OwnersOn(Device device) const {
+  const BagFinder finder = FinderOn(device);
+  const std::lock_guard lock(mutex_);
+  Copy& copy = CopyOn(device);
+  if (!copy.owners.defined()) {
+    XTensor owners = Empty({rows_}, DataType::Int32, device);
+    LaunchLoop(device,
+               OwnersKernel{rows_, copy.members.data<int64_t>(), finder, owners.data<int32_t>()});
+    copy.owners = std::move(owners);
+  }
+  return copy.owners.data<int32_t>();
 }
 
 Segments Bags::Transposed() const {

@@ -35,6 +35,7 @@ class Bags {
   XTensor LengthsOn(Device device, DataType dtype) const;
   Plan PlanOn(Device device, const Grain& grain) const;
   BagFinder FinderOn(Device device) const;
+  const int32_t* OwnersOn(Device device) const;
 
   /// For each row, the members that are that row.
   Segments Transposed() const;
@@ -48,6 +49,7 @@ class Bags {
     std::vector<XTensor> lengths = {};
     std::vector<std::pair<Grain, Plan>> plans = {};
     BagFinder finder = {};
+    XTensor owners = {};
     std::vector<XTensor> tables = {};  ///< The memory behind the plans and the finder.
   };
 

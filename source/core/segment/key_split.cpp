@@ -17,10 +17,10 @@ Segments KeySplit(const XTensor& keys, int64_t limit) {
     Fail("KeySplit", "the limit ", limit, " is not between 1 and ", Bags::kMostBags);
   }
   const XTensor members = Empty(keys.shape(), DataType::Int64, keys.device());
-  std::vector<int64_t> offsets(limit + 1);
+  std::vector<int64_t> offsets(keys.size() > 0 ? 0 : limit + 1);
   if (keys.size() > 0) {
     Launch(keys.device(), SplitKernel{DataOf(keys), keys.dtype(), keys.size(), limit,
-                                      members.data<int64_t>(), offsets.data()});
+                                      members.data<int64_t>(), offsets});
   }
   if (offsets.back() != keys.size()) CheckRange("KeySplit", "key", keys, limit);
   return Bags::Make(std::move(offsets), keys.size(), members);

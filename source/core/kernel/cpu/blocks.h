@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "sheaf/core/kernel/arithmetic.h"
-#include "sheaf/core/kernel/layout.h"
+#include "sheaf/core/kernel/plan.h"
 
 namespace sheaf::detail {
 
@@ -21,6 +20,14 @@ void ForEachBlock(const Layout& layout, int64_t width, const Body& body) {
   // Small elementwise operations are worth sparing the divisions below.
   if (layout.rows == 1 && layout.bags == 1 && width == layout.inner && width <= kTask) {
     return body(Block{0, 0, 1, 0, 0, width});
+  }
+  if (const int32_t* const owners = OwnersFor(layout, Device::Cpu())) {
+    return ParallelRanges(layout.rows, layout.inner + 8, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        for (int64_t head = 0; head * width < layout.inner; ++head)
+          body(Block{owners[row], row, 1, head, head * width, width});
+      }
+    });
   }
   const int64_t task_rows = std::max<int64_t>(1, kTask / layout.inner);
   const int64_t column_tasks = CeilDiv(layout.inner, kTask);

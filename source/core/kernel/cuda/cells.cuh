@@ -27,12 +27,11 @@ struct CellGrid {
       cell.column -= cell.row * layout.inner;
     });
     if (has_heads) each([&](Cell& cell, int) { cell.head = cell.column / by_width; });
+    if (owners) return each([&](Cell& cell, int) { cell.bag = owners[cell.row]; });
     if (finder.marks) {
       BagFinder::Mark marks[kCells];
       each([&](Cell& cell, int i) { marks[i] = finder.marks[cell.row >> 5]; });
-      each([&](Cell& cell, int i) {
-        cell.bag = marks[i].earlier + __popc(marks[i].starts << (31 - (cell.row & 31))) - 1;
-      });
+      each([&](Cell& cell, int i) { cell.bag = marks[i].FilledBagOf(cell.row); });
       if (finder.filled) each([&](Cell& cell, int) { cell.bag = finder.filled[cell.bag]; });
     } else if (layout.bags > 1) {
       each([&](Cell& cell, int) { cell.bag = cell.row / by_length; });
@@ -42,6 +41,7 @@ struct CellGrid {
 
   Layout layout;
   BagFinder finder;
+  const int32_t* owners;  ///< If given, threads take the rows in order instead.
   Divider by_inner, by_length, by_width;
   int64_t size;
   bool flat, has_heads;
@@ -50,13 +50,13 @@ struct CellGrid {
 inline constexpr int kCellThreads = 256;
 
 /// Vectors for each thread, all read before any is written.
-template <int kCount>
-inline constexpr int kCellsPerThread = kCount == 1 ? 4 : 2;
+template <int kCount, class Body>
+inline constexpr int kCellsPerThread = kCount == 1 ? 4 : Body::kVectors;
 
 template <int kCount, class T, class Body>
 __global__ void __launch_bounds__(kCellThreads)
     CellKernel(const __grid_constant__ CellGrid grid, T* out, const __grid_constant__ Body body) {
-  constexpr int kCells = kCellsPerThread<kCount>;
+  constexpr int kCells = kCellsPerThread<kCount, Body>;
   const int64_t first = (int64_t{blockIdx.x} * kCells * kCellThreads + threadIdx.x) * kCount;
   int64_t elements[kCells];
   Cell cells[kCells];
@@ -88,6 +88,7 @@ void ForEachCell(const Stream& stream, const Layout& layout, int64_t width, bool
   const CellGrid grid{
       layout,
       layout.offsets && layout.bags > 1 ? FinderFor(layout, stream.device()) : BagFinder{},
+      OwnersFor(layout, stream.device()),
       Divider(layout.inner),
       Divider(layout.longest),
       Divider(width),
@@ -96,7 +97,7 @@ void ForEachCell(const Stream& stream, const Layout& layout, int64_t width, bool
       has_heads};
   constexpr int kCount = kPerVector<T>;
   const bool wide = aligned && width % kCount == 0 && IsAligned(out, 16);
-  const int per_thread = wide ? kCount * kCellsPerThread<kCount> : kCellsPerThread<1>;
+  const int per_thread = wide ? kCount * kCellsPerThread<kCount, Body> : kCellsPerThread<1, Body>;
   Queue(stream, wide ? CellKernel<kCount, T, Body> : CellKernel<1, T, Body>,
         CeilDiv(elements, kCellThreads * per_thread), kCellThreads, grid, out, body);
 }

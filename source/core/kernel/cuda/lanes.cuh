@@ -61,9 +61,20 @@ SHEAF_LANES V Larger(V a, V b) {
   return b <= a || !IsNumber(a) ? a : b;
 }
 
-SHEAF_LANES float Decay(float x) { return __expf(-x); }
+// These two are single instructions, as they need no subnormal numbers.
+SHEAF_LANES float Decay(float x) {
+  x *= -1.44269504F;
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+SHEAF_LANES float Reciprocal(float n) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(n));
+  return n;
+}
+
 SHEAF_LANES double Decay(double x) { return exp(-x); }
-SHEAF_LANES float Reciprocal(float n) { return __fdividef(1, n); }
+
 SHEAF_LANES double Reciprocal(double n) { return 1 / n; }
 
 // clang-format off

@@ -30,12 +30,20 @@ struct alignas(Least<size_t>(sizeof(T) * kCount, 16)) Vector {
 template <class T>
 inline constexpr int kPerVector = 16 / sizeof(T);
 
+/// What each block of a launch gets.
+struct BlockSize {
+  BlockSize(int count, size_t bytes = 0) : threads(count), shared_bytes(bytes) {}
+
+  int threads;
+  size_t shared_bytes;
+};
+
 template <class... Parameters, class... Arguments>
-void Queue(const Stream& stream, void (*kernel)(Parameters...), int64_t blocks, int threads,
+void Queue(const Stream& stream, void (*kernel)(Parameters...), int64_t blocks, BlockSize size,
            const Arguments&... arguments) {
   if (blocks == 0) return;
   if (blocks > std::numeric_limits<int>::max()) Fail("CUDA", blocks, " blocks are too many");
-  kernel<<<static_cast<unsigned>(blocks), threads, 0, stream>>>(arguments...);
+  kernel<<<static_cast<unsigned>(blocks), size.threads, size.shared_bytes, stream>>>(arguments...);
   Check(cudaGetLastError(), "launching a kernel");
 }
 

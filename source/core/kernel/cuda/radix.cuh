@@ -1,5 +1,5 @@
-// The parts of a counting pass over tiles of 4096 items and digits of 8 bits. A block has a thread
-// for each digit.
+// The parts of a counting pass over tiles of 4096 items. With digits of 8 bits, a block has a
+// thread for each digit.
 #pragma once
 
 #include <cub/block/block_radix_rank.cuh>

@@ -10,6 +10,7 @@ namespace cuda {
 template <class Tag, class T, size_t... kOperand>
 struct MapBody {
   static constexpr int kOperands = sizeof...(kOperand);
+  static constexpr int kVectors = 2;
 
   template <int kCount>
   struct Inputs {

@@ -94,8 +94,8 @@ void Multiply(const ProductKernel& kernel) {
     const SerialBlas serial;
     gemm(CblasRowMajor, kernel.transpose_a ? CblasTrans : CblasNoTrans,
          kernel.transpose_b ? CblasTrans : CblasNoTrans, m, n, depth.SizeOf(layer), 1, a,
-         static_cast<int>(lda), b, static_cast<int>(ldb), biased ? 1 : 0, c,
-         static_cast<int>(kernel.columns));
+         static_cast<int>(lda), b, static_cast<int>(ldb),
+         biased || (kernel.accumulates && layer == 0) ? 1 : 0, c, static_cast<int>(kernel.columns));
   });
   if (depth.count() == 1) return;
   ParallelRanges(cells, depth.count(), [&](int64_t begin, int64_t end) {
@@ -110,6 +110,7 @@ void Multiply(const ProductKernel& kernel) {
 
 void RunOnCpu(const ProductKernel& kernel) {
   VisitFloat(kernel.dtype, [&]<class T>(T) { Multiply<T>(kernel); });
+  kernel.Finish(Device::Cpu(), nullptr);
 }
 
 }  // namespace sheaf::detail

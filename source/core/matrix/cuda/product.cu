@@ -1,14 +1,53 @@
+// A small product is one kernel of Sheaf's own, epilogue included, as cuBLAS would take longer to
+// choose a kernel than that takes to run. Larger ones are cuBLAS's, and then one pass in place.
 #include <cublas_v2.h>
 
 #include <mutex>
 #include <vector>
 
+#include "sheaf/core/kernel/cuda/lanes.cuh"
 #include "sheaf/core/kernel/cuda/launch.cuh"
 #include "sheaf/core/matrix/kernels.h"
 
 namespace sheaf::detail {
 namespace cuda {
+
+#include "sheaf/core/math/formulas.inc"
+
 namespace {
+
+constexpr int kSmallWork = 1 << 20;  // Multiplications.
+constexpr int kSmallDepth = 2048;
+constexpr int kSmallThreads = 128;
+
+/// Each result has 2^lane_bits lanes, which share the depth.
+template <class T>
+__global__ void __launch_bounds__(kSmallThreads)
+    MultiplySmall(const __grid_constant__ ProductKernel kernel, int lane_bits) {
+  const int rows = kernel.rows, columns = kernel.columns, depth = kernel.depth;
+  const int lanes = 1 << lane_bits;
+  const int rank = threadIdx.x & (lanes - 1);
+  const int cell = ThreadIndex() >> lane_bits;
+  const int row = Least(cell / columns, rows - 1), column = cell % columns;
+  const T* const a = static_cast<const T*>(kernel.a) + (kernel.transpose_a ? row : row * depth);
+  const T* const b =
+      static_cast<const T*>(kernel.b) + (kernel.transpose_b ? column * depth : column);
+  const int a_step = kernel.transpose_a ? rows : 1, b_step = kernel.transpose_b ? 1 : columns;
+  T sum = 0;
+#pragma unroll 8
+  for (int k = rank; k < depth; k += lanes) sum += a[k * a_step] * b[k * b_step];
+  for (int gap = 1; gap < lanes; gap *= 2) sum += __shfl_xor_sync(kAllLanes, sum, gap);
+  if (rank > 0 || cell >= rows * columns) return;
+  T& out = static_cast<T*>(kernel.out)[cell];
+  const T addend = kernel.accumulates ? out
+                   : kernel.bias      ? static_cast<const T*>(kernel.bias)[column]
+                                      : 0;
+  using enum Formula;
+  out = kernel.epilogue == AddAndRectify   ? Apply(Is<AddAndRectify>(), sum, addend)
+        : kernel.epilogue == AddAndSigmoid ? Apply(Is<AddAndSigmoid>(), sum, addend)
+        : kernel.epilogue == AddAndTanh    ? Apply(Is<AddAndTanh>(), sum, addend)
+                                           : sum + addend;
+}
 
 void CheckBlas(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) Fail("MatrixMul", "cuBLAS: ", cublasGetStatusString(status));
@@ -21,21 +60,12 @@ struct Blas {
 };
 
 template <class T>
-struct RepeatBias {
-  __device__ void operator()(int64_t i) const {
-    out[i] = bias[i - i / columns * columns.divisor()];
-  }
-  T* out;
-  const T* bias;
-  Divider columns;
-};
-
-template <class T>
 void Multiply(const Stream& stream, const ProductKernel& kernel) {
-  T* const out = static_cast<T*>(kernel.out);
-  if (kernel.bias) {
-    Loop(stream, kernel.rows * kernel.columns,
-         RepeatBias<T>{out, static_cast<const T*>(kernel.bias), Divider(kernel.columns)});
+  const int64_t cells = kernel.rows * kernel.columns;
+  if (kernel.depth <= kSmallDepth && cells <= kSmallWork / kernel.depth) {
+    const int lane_bits = Least(BitsFor(CeilDiv(kernel.depth, 8)), BitsFor(kWarp));
+    return Queue(stream, MultiplySmall<T>, CeilDiv(cells << lane_bits, kSmallThreads),
+                 kSmallThreads, kernel, lane_bits);
   }
   static auto* const all = new std::vector<Blas>(CudaDeviceCount());
   Blas& blas = (*all)[stream.device().index()];
@@ -45,15 +75,19 @@ void Multiply(const Stream& stream, const ProductKernel& kernel) {
     CheckBlas(cublasSetStream(blas.handle, stream));
   }
   const T one = 1;
-  const T beta = kernel.bias ? 1 : 0;
+  const T beta = kernel.accumulates ? 1 : 0;
   constexpr cudaDataType kType = sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F;
   // cuBLAS is column-major, so it is asked for the transpose: b' * a'.
   CheckBlas(cublasGemmEx(blas.handle, kernel.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
                          kernel.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, kernel.columns,
                          kernel.rows, kernel.depth, &one, kernel.b, kType, kernel.b_stride(),
-                         kernel.a, kType, kernel.a_stride(), &beta, out, kType, kernel.columns,
-                         sizeof(T) == 4 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F,
+                         kernel.a, kType, kernel.a_stride(), &beta, kernel.out, kType,
+                         kernel.columns,
+                         sizeof(T) == 8 ? CUBLAS_COMPUTE_64F
+                         : kernel.tf32  ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                        : CUBLAS_COMPUTE_32F,
                          CUBLAS_GEMM_DEFAULT));
+  kernel.Finish(stream.device(), kernel.bias);
 }
 
 }  // namespace

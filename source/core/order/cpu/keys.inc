@@ -4,6 +4,10 @@
 /// keys[i] = run[first + i].
 template <class Key>
 HWY_INLINE void ReadKeys(const Run<Key>& run, int64_t first, int64_t count, Key* keys) {
+  if (run.where.members) {
+    for (int64_t i = 0; i < count; ++i) keys[i] = run[first + i];
+    return;
+  }
   using V = Pack<Key>;
   const V descending = run.descending;
   const Mask<Key> is_float = V(run.is_float) < 0;

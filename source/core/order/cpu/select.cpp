@@ -107,16 +107,16 @@ class Selection {
     const int64_t plane = buckets + kSpare;
     const int64_t stride = (kWeighted ? 2 : 1) * plane + 2;
     auto* const tables = workspace_.Take<uint64_t>(parts() * stride);
-    ParallelFor(parts(), size_, [&, low = low_, high = high_, shift, buckets](int64_t part) {
+    ParallelFor(parts(), size_, [&](int64_t part) {
       uint64_t* const counts = tables + part * stride;
       std::fill_n(counts, stride, 0);
-      Key lowest = high;
-      Key highest = low;
+      Key lowest = high_;
+      Key highest = low_;
       ForEachBlock(part, [&](const Key* keys, int64_t first, int count) {
         int where[kBlock];
         // Locals, which the compiler knows that no store can change.
-        const Key from = low;
-        const Key to = high;
+        const Key from = low_;
+        const Key to = high_;
         const int by = shift;
         const int spare = buckets;
         Key least = lowest;

@@ -20,17 +20,6 @@ namespace {
 
 constexpr int64_t kNoRunIsAlone = std::numeric_limits<int64_t>::max();
 
-template <class Key>
-struct Placed {
-  bool operator<(const Placed& b) const {
-    return key < b.key || (key == b.key && position < b.position);
-  }
-  explicit operator Key() const { return key; }
-
-  Key key;
-  int64_t position;
-};
-
 /// Sorts `count` items stably, a byte of their keys at a time, with room for as many after them.
 /// Returns the half that they end up in.
 template <class Key, class Item>

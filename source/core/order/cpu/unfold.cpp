@@ -10,22 +10,22 @@ template <class Word>
 void Unfold(const UnfoldKernel& kernel) {
   constexpr int64_t kRows = 128;
   constexpr int64_t kColumns = 16;
-  const Layout& layout = kernel.layout;
-  const int64_t across = CeilDiv(layout.inner, kColumns);
-  ParallelFor(CeilDiv(layout.rows, kRows) * across, layout.rows * layout.inner, [&](int64_t tile) {
-    const int64_t member = tile / across * kRows;
+  const int64_t across = CeilDiv(kernel.inner, kColumns);
+  ParallelFor(CeilDiv(kernel.rows, kRows) * across, kernel.rows * kernel.inner, [&](int64_t tile) {
+    const int64_t first_row = tile / across * kRows;
     const int64_t column = tile % across * kColumns;
-    const int64_t rows = std::min(kRows, layout.rows - member);
-    const int64_t columns = std::min(kColumns, layout.inner - column);
+    const int64_t rows = std::min(kRows, kernel.rows - first_row);
+    const int64_t columns = std::min(kColumns, kernel.inner - column);
     Word buffer[kColumns][kRows];
     for (int64_t r = 0; r < rows; ++r) {
       const Word* from =
-          static_cast<const Word*>(kernel.in) + layout.RowOf(member + r) * layout.inner + column;
+          static_cast<const Word*>(kernel.in) + (first_row + r) * kernel.inner + column;
+      __builtin_prefetch(from + 2 * kColumns, 0, 2);
       for (int64_t c = 0; c < columns; ++c) buffer[c][r] = from[c];
     }
     for (int64_t c = 0; c < columns; ++c) {
       std::copy_n(buffer[c], rows,
-                  static_cast<Word*>(kernel.out) + (column + c) * layout.rows + member);
+                  static_cast<Word*>(kernel.out) + (column + c) * kernel.rows + first_row);
     }
   });
 }

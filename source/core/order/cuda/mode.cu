@@ -24,20 +24,22 @@ __global__ void ModeOfShort(const __grid_constant__ Division division,
   if (Lane() == 0) kernel.Emit(run, position, most);
 }
 
+/// Four entries for each element where they fit, and two at least.
+SHEAF_SHARED int EntriesFor(int64_t size) { return Least<int64_t>(4 * size, 2 * kSortedPiece); }
+
 /// An entry is 0 while it is free, and then the position of one element above a count of its
 /// equals.
-template <class Key, int kEntries>
+template <class Key>
 __global__ void ModeOfPiece(const __grid_constant__ Division division,
                             const __grid_constant__ ModeKernel kernel) {
   constexpr int kCountBits = 16;
   constexpr unsigned kCountMask = (1U << kCountBits) - 1;
-  __shared__ unsigned table[kEntries];
+  extern __shared__ unsigned table[];
   const Share<Key> share = division.BlockShare<Key>();
   if (share.slot >= 0) return;
   const Run<Key>& run = share.run;
-  // Four entries for each element where they fit, and two at least.
-  const int bits = Least(34 - __clz(share.size - 1), __ffs(kEntries) - 1);
-  for (int i = threadIdx.x; i < 1 << bits; i += blockDim.x) table[i] = 0;
+  const unsigned entries = EntriesFor(share.size);
+  for (int i = threadIdx.x; i < entries; i += blockDim.x) table[i] = 0;
   __syncthreads();
   int most = 0;
   Key mode = kHighestKey<Key>;
@@ -45,7 +47,7 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
     const Key key = run[i];
     const uint64_t mixed = (key ^ key >> 15) * 0x9e3779b97f4a7c15;
     int count = 1;
-    for (unsigned at = mixed >> (64 - bits);; at = (at + 1) & ((1 << bits) - 1)) {
+    for (unsigned at = __umulhi(mixed >> 32, entries);; at = at + 1 < entries ? at + 1 : 0) {
       const unsigned entry = atomicCAS(&table[at], 0, i << kCountBits | 1);
       if (entry == 0) break;
       if (run[entry >> kCountBits] != key) continue;
@@ -127,13 +129,11 @@ void ModeAs(const Stream& stream, const ModeKernel& kernel) {
   const Division division(kernel.runs, stream.device(), kSortedPiece);
   Queue(stream, ModeOfShort<Key>, division.short_blocks(), Division::kShortThreads, division,
         kernel);
-  const bool small = layout.longest <= kSortedPiece / 4;
-  Queue(stream, small ? ModeOfPiece<Key, kSortedPiece> : ModeOfPiece<Key, 2 * kSortedPiece>,
-        division.single_blocks(),
-        layout.longest <= 128 ? 64
-        : small               ? 128
-                              : 256,
-        division, kernel);
+  // The table and the block grow with the longest run, so no length is slower than its neighbours.
+  const int64_t warps = Least<int64_t>(CeilDiv(layout.longest, 10 * kWarp), 12);
+  Queue(stream, ModeOfPiece<Key>, division.single_blocks(),
+        {static_cast<int>(warps) * kWarp, EntriesFor(layout.longest) * sizeof(unsigned)}, division,
+        kernel);
   if (division.slots() == 0) return;
   const Scratch<Key> keys(stream.device(), layout.rows * layout.inner);
   SortLongRuns(stream, division, keys.data(), nullptr);

@@ -26,13 +26,13 @@ struct Division {
       : runs(all),
         plan(PlanFor(all.layout, device, {kWarp, 0, piece_rows})),
         by_inner(all.layout.inner),
-        by_pieces(plan.pieces),
+
         by_piece_rows(piece_rows) {}
 
   int64_t cells() const { return runs.layout.bags * runs.layout.inner; }
   int64_t slots() const { return plan.slots * runs.layout.inner; }
   int64_t short_blocks() const {
-    return runs.layout.offsets || plan.pieces == 0 ? CeilDiv(cells(), kShortThreads / kWarp) : 0;
+    return plan.has_short_bags ? CeilDiv(cells(), kShortThreads / kWarp) : 0;
   }
   /// Launches for single pieces and for long runs both have a block for every piece.
   int64_t single_blocks() const {
@@ -49,10 +49,12 @@ struct Division {
     return run.length <= kWarp;
   }
 
+  /// Neighbouring blocks take neighbouring columns, which share cache lines if bags have members.
   template <class Key>
   __device__ Share<Key> BlockShare() const {
-    const int64_t column = int64_t{blockIdx.x} / by_pieces;
-    const Piece piece = plan.PieceAt(runs.layout, blockIdx.x - column * plan.pieces);
+    const int64_t number = int64_t{blockIdx.x} / by_inner;
+    const int64_t column = blockIdx.x - number * runs.layout.inner;
+    const Piece piece = plan.PieceAt(runs.layout, number);
     const Run<Key> run = runs.At<Key>(piece.bag, column);
     return {run, piece.begin - run.begin, static_cast<int>(piece.end - piece.begin),
             piece.slot < 0 ? -1 : column * plan.slots + piece.slot,
@@ -65,7 +67,7 @@ struct Division {
 
   Runs runs;
   Plan plan;
-  Divider by_inner, by_pieces, by_piece_rows;
+  Divider by_inner, by_piece_rows;
 };
 
 __device__ inline int Lane() { return threadIdx.x % kWarp; }
@@ -84,18 +86,6 @@ __device__ int RankInWarp(Key key, int count, const Visitor& visit) {
   }
   return rank;
 }
-
-/// A key and a position, ordered by the key first.
-template <class Key>
-struct Placed {
-  static __device__ Placed Last() { return {kHighestKey<Key>, kHighestKey<int64_t>}; }
-  __device__ bool operator<(const Placed& b) const {
-    return key < b.key || (key == b.key && position < b.position);
-  }
-
-  Key key;
-  int64_t position;
-};
 
 template <class T>
 __device__ T LeastInWarp(T value) {

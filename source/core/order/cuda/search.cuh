@@ -1,6 +1,7 @@
 // One block's steps in a radix selection. An element's digits are those of its key and then those
 // of its position, which settles ties. Each round counts the candidates by their next digit and
-// keeps the digit that holds the goal, until one candidate is left.
+// keeps the digit that holds the goal, until one candidate is left. Once the candidates are a
+// small share, a block lists those that it has, and later rounds read only them.
 #pragma once
 
 #include "sheaf/core/order/cuda/runs.cuh"
@@ -23,15 +24,26 @@ struct Search {
   }
 
   Phase phase;
-  int known;  ///< Bits.
+  int known;   ///< Bits.
+  bool lists;  ///< The candidates are few, and the answer is all among them.
   Bits key, key_mask;
   int64_t position, position_mask;
   SelectKernel::Goal goal;  ///< Its mass counts from the first candidate.
 };
 
+/// A block's candidates, as positions in its share, in no order.
+struct Shortlist {
+  static constexpr int kMost = 1024;
+
+  bool is_made;
+  int size;
+  uint16_t at[kMost];
+};
+
 template <class Key, bool kWeighted, int kBits>
 struct Searcher {
   static constexpr int kBins = 1 << kBits;
+  static constexpr int kSmallShare = 8;
   using State = Search<Key>;
 
   /// In shared memory. Masses are added in halves, as it has no quick 64-bit atomics.
@@ -46,6 +58,7 @@ struct Searcher {
       atomicAdd(&highs[bin], static_cast<unsigned>(mass >> 32) + carries);
     }
 
+    int candidates;
     unsigned counts[kBins], lows[kWeighted ? kBins : 1], highs[kWeighted ? kBins : 1];
   };
 
@@ -65,21 +78,40 @@ struct Searcher {
 
   /// Calls `visit(key, position)` for this thread's elements, with several loads in flight.
   template <class Visitor>
-  __device__ void ForEachKey(const Visitor& visit) const {
+  __device__ void ForEachKey(bool listed, const Visitor& visit) const {
     constexpr int kLoads = 8;
+    constexpr int kFew = 4;
     Run<Key> own = share.run;
-    own.bits += share.first;
     own.descending = 0;
+    const int size = listed ? list.size : share.size;
     const int step = blockDim.x;
     int i = threadIdx.x;
-    for (; i + (kLoads - 1) * step < share.size; i += kLoads * step) {
-      Key keys[kLoads];
+    if (!listed && !own.where.members) {
+      Run<Key> part = own;
+      part.bits += share.first;
+      for (; i + (kLoads - 1) * step < size; i += kLoads * step) {
+        Key keys[kLoads];
 #pragma unroll
-      for (int k = 0; k < kLoads; ++k) keys[k] = own[i + k * step];
+        for (int k = 0; k < kLoads; ++k) keys[k] = part[i + k * step];
 #pragma unroll
-      for (int k = 0; k < kLoads; ++k) visit(keys[k], share.first + (i + k * step));
+        for (int k = 0; k < kLoads; ++k) visit(keys[k], share.first + (i + k * step));
+      }
     }
-    for (; i < share.size; i += step) visit(own[i], share.first + i);
+    for (; i < size; i += kFew * step) {
+      int at[kFew];
+      Key keys[kFew];
+#pragma unroll
+      for (int k = 0; k < kFew; ++k) {
+        at[k] = Least(i + k * step, size - 1);
+        if (listed) at[k] = list.at[at[k]];
+      }
+#pragma unroll
+      for (int k = 0; k < kFew; ++k) keys[k] = own[share.first + at[k]];
+#pragma unroll
+      for (int k = 0; k < kFew; ++k) {
+        if (i + k * step < size) visit(keys[k], share.first + at[k]);
+      }
+    }
   }
 
   /// Fills the bins from this block's share. In the first round, returns whether it has a NaN.
@@ -88,6 +120,9 @@ struct Searcher {
       bins.counts[bin] = 0;
       if constexpr (kWeighted) bins.lows[bin] = bins.highs[bin] = 0;
     }
+    if (threadIdx.x == 0) bins.candidates = 0;
+    const bool listed = search.phase != State::Fresh && list.is_made;
+    const bool lists = search.lists && !listed;
     __syncthreads();
     const Digit digit = NextDigit(search);
     // A thread adds up a stretch of one bin itself, so equal data does not queue at one address.
@@ -101,24 +136,37 @@ struct Searcher {
         held_bin = bin;
       }
     };
+    const auto add_and_list = [&](int bin, int64_t position) {
+      add(bin, position);
+      if (!lists) return;
+      const int place = atomicAdd(&bins.candidates, 1);
+      if (place < Shortlist::kMost) list.at[place] = position - share.first;
+    };
     Key highest = 0;
     if (search.phase == State::Fresh) {
-      ForEachKey([&](Key key, int64_t position) {
+      ForEachKey(false, [&](Key key, int64_t position) {
         highest = Greatest(highest, key);
         add(State::BitsOf(key) >> digit.shift, position);
       });
     } else if (digit.of_key) {
-      ForEachKey([&](Key key, int64_t position) {
+      ForEachKey(listed, [&](Key key, int64_t position) {
         const auto bits = State::BitsOf(key);
-        if ((bits & search.key_mask) == search.key) add(bits >> digit.shift & digit.mask, position);
+        if ((bits & search.key_mask) != search.key) return;
+        add_and_list(bits >> digit.shift & digit.mask, position);
       });
     } else {
-      ForEachKey([&](Key key, int64_t position) {
-        if (search.IsCandidate(key, position)) add(position >> digit.shift & digit.mask, position);
+      ForEachKey(listed, [&](Key key, int64_t position) {
+        if (!search.IsCandidate(key, position)) return;
+        add_and_list(position >> digit.shift & digit.mask, position);
       });
     }
     if (held > 0) bins.AddMass(held_bin, held);
-    return __syncthreads_or(share.run.IsNaN(highest));
+    const bool has_nan = __syncthreads_or(share.run.IsNaN(highest));
+    if (lists && threadIdx.x == 0) {
+      list.size = bins.candidates;
+      list.is_made = bins.candidates <= Shortlist::kMost;
+    }
+    return has_nan;
   }
 
   /// Advances `search` by the whole run's bins; the first warp does it. A run with a NaN is turned
@@ -142,6 +190,7 @@ struct Searcher {
       if (total == 0) kernel.out[share.run.cell] = {Neighbours::kEmpty, Neighbours::kEmpty};
       search = {total == 0 ? State::Done : State::Found,
                 0,
+                false,
                 State::BitsOf(kHighestKey<Key> - 1),
                 ~typename State::Bits{0},
                 0,
@@ -163,6 +212,8 @@ struct Searcher {
       next.position_mask |= int64_t{digit.mask} << digit.shift;
     }
     next.known += __popc(digit.mask);
+    const bool next_is_beyond = next.goal.next && next.goal.mass == bins.MassOf(bin);
+    next.lists = bins.CountOf(bin) * kSmallShare <= share.run.length && !next_is_beyond;
     next.phase = bins.CountOf(bin) == 1 ? State::Found : State::Counting;
     search = next;
   }
@@ -174,7 +225,7 @@ struct Searcher {
     Placed<Key> after = Placed<Key>::Last();
     const auto last_key = static_cast<Key>(State::BitsOf(search.key | ~search.key_mask));
     const auto first_key = static_cast<Key>(State::BitsOf(search.key));
-    ForEachKey([&](Key key, int64_t position) {
+    ForEachKey(list.is_made, [&](Key key, int64_t position) {
       if (key < first_key) return;
       if (key <= last_key) {
         const int64_t place = position & search.position_mask;
@@ -184,7 +235,7 @@ struct Searcher {
         }
         if (place <= search.position) return;
       }
-      if (key < after.key || after.position == kHighestKey<int64_t>) after = {key, position};
+      after = Least(after, {key, position});
     });
     return search.goal.next ? LeastInBlock(after) : after;
   }
@@ -199,6 +250,7 @@ struct Searcher {
 
   const SelectKernel& kernel;
   Share<Key> share;
+  Shortlist& list;
   SelectKernel::Masses<Key> masses;
 };
 

@@ -122,9 +122,13 @@ __global__ void __launch_bounds__(kThreads)
   using S = Searcher<Key, kWeighted, 8>;
   __shared__ typename S::Bins bins;
   __shared__ Search<Key> search;
-  S searcher{kernel, division.BlockShare<Key>(), {}};
+  __shared__ Shortlist list;
+  S searcher{kernel, division.BlockShare<Key>(), list, {}};
   if (searcher.share.slot >= 0 || (kWeighted && !Prepare(searcher))) return;
-  if (threadIdx.x == 0) search = {};
+  if (threadIdx.x == 0) {
+    search = {};
+    list.is_made = false;
+  }
   __syncthreads();
   while (search.phase < Search<Key>::Found) {
     searcher.Choose(search, bins, searcher.CountCandidates(search, bins));
@@ -153,7 +157,7 @@ template <class Key, bool kWeighted>
 __global__ void __launch_bounds__(kThreads)
     SelectInLong(const __grid_constant__ Division division,
                  const __grid_constant__ SelectKernel kernel, SharedOf<Key, kWeighted>* all,
-                 Placed<Key>* afters) {
+                 Placed<Key>* afters, Shortlist* lists) {
   using S = LongSearcher<Key, kWeighted>;
   struct Totals {
     __device__ Count CountOf(int bin) const { return counts[bin]; }
@@ -164,14 +168,15 @@ __global__ void __launch_bounds__(kThreads)
     typename S::Bins bins;
     Totals totals;
   } room;
-  S searcher{kernel, division.BlockShare<Key>(), {}};
-  const Share<Key>& share = searcher.share;
+  const Share<Key> share = division.BlockShare<Key>();
   if (share.slot < 0) return;
+  S searcher{kernel, share, lists[share.slot], {}};
   const int64_t first_slot = share.slot - share.number;
   const int64_t pieces = division.PiecesOf(share.run.length);
   auto& shared = all[kernel.runs.layout.offsets ? first_slot : share.run.cell];
   const Search<Key> search = shared.search;
   if (search.phase == Search<Key>::Done || (kWeighted && !Prepare(searcher))) return;
+  if (search.phase == Search<Key>::Fresh && threadIdx.x == 0) searcher.list.is_made = false;
   const auto arrives_last = [&] {
     __threadfence();
     __syncthreads();
@@ -227,13 +232,14 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   const int64_t states = layout.offsets ? division.slots() : division.cells();
   const Scratch<SharedOf<Key, kWeighted>> shared(stream.device(), states);
   const Scratch<Placed<Key>> afters(stream.device(), division.slots());
+  const Scratch<Shortlist> lists(stream.device(), division.slots());
   Check(cudaMemsetAsync(shared.data(), 0, states * sizeof(shared[0]), stream), "clearing memory");
   const int bits = BitsFor(LongSearcher<Key, kWeighted>::kBins);
   const int64_t rounds =
       CeilDiv(Search<Key>::kKeyBits, bits) + CeilDiv(BitsFor(layout.longest), bits);
   for (int64_t round = 0; round <= rounds; ++round) {
     Queue(stream, SelectInLong<Key, kWeighted>, division.long_blocks(), kThreads, division, kernel,
-          shared.data(), afters.data());
+          shared.data(), afters.data(), lists.data());
   }
 }
 

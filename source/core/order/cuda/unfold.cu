@@ -13,27 +13,27 @@ template <class Word>
 __global__ void __launch_bounds__(kThreads)
     Unfold(const __grid_constant__ UnfoldKernel kernel, int column_bits, Divider across) {
   __shared__ Word tile[(1 << kTileBits) + kWarp];
-  const Layout& layout = kernel.layout;
   const int row_bits = kTileBits - column_bits;
   const int64_t down = int64_t{blockIdx.x} / across;
-  const int64_t member = down << row_bits;
+  const int64_t first_row = down << row_bits;
   const int64_t column = (blockIdx.x - down * across.divisor()) << column_bits;
   const int pitch = (1 << row_bits) + (kWarp >> column_bits);
 #pragma unroll
   for (int step = 0; step < 1 << kTileBits; step += kThreads) {
     const int i = step + threadIdx.x;
     const int r = i >> column_bits, c = i & ((1 << column_bits) - 1);
-    const int64_t row = layout.RowOf(Least(member + r, layout.rows - 1));
-    tile[c * pitch + r] = __ldg(static_cast<const Word*>(kernel.in) + row * layout.inner +
-                                Least(column + c, layout.inner - 1));
+    const int64_t row = Least(first_row + r, kernel.rows - 1);
+    tile[c * pitch + r] = __ldg(static_cast<const Word*>(kernel.in) + row * kernel.inner +
+                                Least(column + c, kernel.inner - 1));
   }
   __syncthreads();
 #pragma unroll
   for (int step = 0; step < 1 << kTileBits; step += kThreads) {
     const int i = step + threadIdx.x;
     const int c = i >> row_bits, r = i & ((1 << row_bits) - 1);
-    if (member + r >= layout.rows || column + c >= layout.inner) continue;
-    static_cast<Word*>(kernel.out)[(column + c) * layout.rows + member + r] = tile[c * pitch + r];
+    if (first_row + r >= kernel.rows || column + c >= kernel.inner) continue;
+    static_cast<Word*>(kernel.out)[(column + c) * kernel.rows + first_row + r] =
+        tile[c * pitch + r];
   }
 }
 
@@ -41,12 +41,11 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace cuda
 
 void RunOnCuda(Device device, const UnfoldKernel& kernel) {
-  const Layout& layout = kernel.layout;
-  const int column_bits = Least(BitsFor(layout.inner), 5);
-  const int64_t across = CeilDiv(layout.inner, 1 << column_bits);
+  const int column_bits = Least(BitsFor(kernel.inner), 5);
+  const int64_t across = CeilDiv(kernel.inner, 1 << column_bits);
   cuda::Queue(cuda::Stream(device),
               kernel.element_bytes == 4 ? cuda::Unfold<uint32_t> : cuda::Unfold<uint64_t>,
-              CeilDiv(layout.rows, 1 << (cuda::kTileBits - column_bits)) * across, cuda::kThreads,
+              CeilDiv(kernel.rows, 1 << (cuda::kTileBits - column_bits)) * across, cuda::kThreads,
               kernel, column_bits, Divider(across));
 }
 

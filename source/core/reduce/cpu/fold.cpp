@@ -1,6 +1,7 @@
 // The CPU's traversal for every reducer. A task is a tile of short bags or a piece of a long one:
 // - Rows of several columns: lanes run along the columns, a few rows at a time (Sweep). Narrow rows
 //   that are adjacent in memory are taken several at once, as one wide row.
+// - Rows that fit in a vector: the state stays in registers (SweepNarrow).
 // - Rows of one column: lanes run down the rows, and one transposing tree then merges the lanes of
 //   as many bags as there are lanes (Scan). Equal, very short bags are transposed first instead.
 // The pieces of a long bag are merged pairwise afterwards.
@@ -25,9 +26,16 @@ namespace {
 constexpr int64_t kRun = 256;        // Additions in one lane before merging takes over.
 constexpr int64_t kColumns = 1024;   // Slices whose states are at hand at once.
 constexpr int64_t kGroup = 8;        // Rows added to a state while it is in registers.
+constexpr int64_t kStreams = 4;      // Parts of a long column that are read side by side.
 constexpr int64_t kAcrossRows = 32;  // Equal bags up to this length get a lane each.
 constexpr int64_t kTileElements = 16384;
 constexpr int64_t kPrefetchBytes = 4096;
+constexpr size_t kCachedBytes = 32 << 20;  // An input up to this size is likely to be in a cache.
+
+HWY_INLINE void Prefetch(const void* address) { __builtin_prefetch(address); }
+
+/// To the second-level cache, which is quicker where several streams are read at once.
+HWY_INLINE void PrefetchFar(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 /// States in memory, a plane for each field.
 template <class T>
@@ -39,21 +47,36 @@ struct Planes {
   int64_t stride;
 };
 
-/// Writes the indices of `count` slices from `cell` on, whose positions count from `skipped`.
+/// Adjacent results: some columns of one bag, or all the columns of several.
+struct Cells {
+  int64_t bag, bags, column, columns;
+};
+
+/// Writes the indices of `cells`, whose positions count from `skipped`.
 template <class T, class Index>
-void WriteIndices(const Layout& layout, const T* positions, int64_t skipped, int64_t bag,
-                  int64_t count, Index* out) {
-  const int64_t begin = layout.Begin(bag);
-  const bool same_bag = layout.inner > 1 || !layout.offsets;
-  if (same_bag && !layout.members && begin != layout.Begin(bag + 1)) {
-    const auto first = static_cast<Index>(layout.IndexOf(begin, skipped));
-    for (int64_t i = 0; i < count; ++i) out[i] = first + static_cast<int32_t>(positions[i]);
-    return;
-  }
-  for (int64_t i = 0; i < count; ++i, bag += same_bag ? 0 : 1) {
-    const int64_t own = layout.Begin(bag);
-    const int64_t position = skipped + static_cast<int32_t>(positions[i]);
-    out[i] = static_cast<Index>(own == layout.Begin(bag + 1) ? -1 : layout.IndexOf(own, position));
+HWY_NOINLINE void WriteIndices(const Layout layout, const T* positions, int64_t skipped,
+                               Cells cells, Index* out) {
+  if (!layout.offsets && layout.longest > 0) cells = {cells.bag, 1, 0, cells.bags * cells.columns};
+  for (int64_t bag = cells.bag; bag < cells.bag + cells.bags; ++bag) {
+    const int64_t begin = layout.Begin(bag);
+    const auto write = [&](const auto& index_of) {
+      if (cells.columns == 1) *out = index_of(*positions);
+      for (int64_t c = 0; cells.columns > 1 && c < cells.columns; ++c)
+        out[c] = index_of(positions[c]);
+    };
+    if (begin == layout.Begin(bag + 1)) {
+      write([](T) { return Index{-1}; });
+    } else if (layout.members) {
+      write([&](T at) {
+        return static_cast<Index>(layout.members[begin + skipped + static_cast<int32_t>(at)]);
+      });
+    } else {
+      write([first = static_cast<Index>(layout.IndexOf(begin, skipped))](T at) {
+        return first + static_cast<int32_t>(at);
+      });
+    }
+    out += cells.columns;
+    positions += cells.columns;
   }
 }
 
@@ -130,6 +153,7 @@ class Folder {
       return is_tile ? ScanTile(plan_.TileAt(layout_, unit), states)
                      : ScanPieces((unit - plan_.tiles) * kLanes, states);
     }
+    if (is_tile && IsNarrow()) return SweepNarrowTile(plan_.TileAt(layout_, unit), states);
     const int64_t end = std::min(column + kColumns, layout_.inner);
     for (int64_t head = column / kernel_.width; column < end; ++head) {
       const int64_t columns = std::min((head + 1) * kernel_.width, end) - column;
@@ -138,7 +162,7 @@ class Folder {
         for (int64_t bag = tile.bag; bag < tile.bag_end; ++bag) {
           SweepPiece({bag, layout_.Begin(bag), layout_.Begin(bag + 1), -1}, head, column, columns,
                      states);
-          Emit(states, bag, column, columns);
+          Emit(states, {bag, 1, column, columns});
         }
       } else {
         const Piece piece = plan_.PieceAt(layout_, unit - plan_.tiles);
@@ -149,9 +173,13 @@ class Folder {
     }
   }
 
+  bool IsNarrow() const { return layout_.inner <= kLanes && kernel_.width == layout_.inner; }
+  bool GoesAbreast(int64_t rows) const { return abreast_ > 1 && rows >= 8 * abreast_; }
+
   HWY_INLINE void SweepPiece(const Piece& piece, int64_t head, int64_t column, int64_t columns,
                              Planes<T> states) const {
-    if (abreast_ > 1 && piece.end - piece.begin >= 8 * abreast_) return SweepAbreast(piece, states);
+    if (GoesAbreast(piece.end - piece.begin)) return SweepAbreast(piece, states);
+    if (IsNarrow()) return SweepNarrow(piece.bag, 1, &piece, states);
     Sweep(piece, 1, head, column, columns, states);
   }
 
@@ -191,7 +219,7 @@ class Folder {
         State state = fresh || kApart ? reducer.Start() : LoadState(states + c);
         Item<V> item{0, 0, first_position};
         for (int64_t r = 0; r < group; ++r) {
-          __builtin_prefetch(later[r] + c * pace);
+          adjacent ? Prefetch(later[r] + c * pace) : PrefetchFar(later[r] + c);
           item.value = V::Load(rows[r] + c, columns - c);
           if constexpr (IsWeighted(kFold)) {
             item.weight =
@@ -220,11 +248,78 @@ class Folder {
     MergeRows(states, abreast_ + 1);
   }
 
+  void SweepNarrowTile(const Tile& tile, Planes<T> states) const {
+    const int64_t at_once = kColumns / layout_.inner;
+    for (int64_t first = tile.bag; first < tile.bag_end; first += at_once) {
+      const int64_t bags = std::min(at_once, tile.bag_end - first);
+      SweepNarrow(first, bags, nullptr, states);
+      Emit(states, {first, bags, 0, layout_.inner});
+    }
+  }
+
+  /// Folds whole bags from `first` on, or with `part` that piece of one.
+  HWY_NOINLINE void SweepNarrow(int64_t first, int64_t bags, const Piece* part,
+                                Planes<T> states) const {
+    const auto reducer = MakeReducer();
+    const Layout layout = layout_;
+    const int64_t inner = layout.inner;
+    const Stored* const x = static_cast<const Stored*>(kernel_.x);
+    for (int64_t bag = first; bag < first + bags; ++bag, states = states + inner) {
+      const Piece piece = part ? *part : Piece{bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
+      if (GoesAbreast(piece.end - piece.begin)) {
+        Room spare;
+        SweepAbreast(piece, spare.planes());
+        StoreState(LoadState(spare.planes()), states);
+        continue;
+      }
+      State state = reducer.Start();
+      V position = 0;
+      int64_t member = piece.begin;
+      if constexpr (kFields == 1 && !IsWeighted(kFold)) {
+        // Lanes beyond the row are ignored, so whole vectors are read, into two chains of
+        // additions.
+        const int64_t end = layout.members ? 0 : std::min(piece.end, layout.rows - kLanes);
+        State odd = state;
+        for (const Stored* from = x + member * inner; member + 1 < end;
+             member += 2, from += 2 * inner) {
+          Prefetch(from + kPrefetchBytes / sizeof(Stored));
+          state = reducer.Add(state, {V::Load(from), 0, 0});
+          odd = reducer.Add(odd, {V::Load(from + inner), 0, 0});
+        }
+        state = reducer.Merge(state, odd);
+      }
+      for (; member < piece.end; ++member, position = position + 1) {
+        constexpr int64_t kAhead = 64;
+        const int64_t row = layout.RowOf(member);
+        PrefetchFar(x + layout.RowOf(std::min(member + kAhead, layout.rows - 1)) * inner);
+        Item<V> item{V::Load(x + row * inner, inner), 0, position};
+        if constexpr (IsWeighted(kFold)) {
+          const Operand& weights = kernel_.weights;
+          const Stored* from =
+              static_cast<const Stored*>(weights.data) + weights.Offset(bag, row, 0, 0);
+          item.weight = weights.per_column ? V::Load(from, inner) : V(*from);
+        }
+        state = reducer.Add(state, item);
+      }
+      StoreState(state, states);
+    }
+  }
+
   /// Folds members [begin, end) of one column into the lanes of a state.
   HWY_INLINE State Scan(const Reducer<kFold, V>& reducer, int64_t bag, int64_t begin,
                         int64_t end) const {
     State state = reducer.Start();
     V position = V::Iota();
+    if constexpr (!IsWeighted(kFold)) {
+      if (HWY_UNLIKELY(end - begin >= 8 * kStreams * kLanes && !layout_.members)) {
+        const int64_t each = (end - begin) / (kStreams * kLanes) * kLanes;
+        State streamed;
+        ScanStreams(static_cast<const Stored*>(kernel_.x) + begin, each, streamed);
+        state = streamed;
+        begin += kStreams * each;
+        position = position + kStreams * each;
+      }
+    }
     for (int64_t member = begin; member < end; member += kLanes, position = position + kLanes) {
       const int64_t count = end - member;
       Item<V> item{ReadDown(static_cast<const Stored*>(kernel_.x), member, count), 0, position};
@@ -241,9 +336,28 @@ class Folder {
     return state;
   }
 
+  /// Folds kStreams stretches of `each` elements side by side, so that no addition waits for the
+  /// last.
+  HWY_NOINLINE void ScanStreams(const Stored* x, int64_t each, State& folded) const {
+    const auto reducer = MakeReducer();
+    const bool far = layout_.rows * sizeof(Stored) > kCachedBytes;
+    State states[kStreams];
+    for (State& state : states) state = reducer.Start();
+    V position = V::Iota();
+    for (int64_t i = 0; i < each; i += kLanes, position = position + kLanes) {
+#pragma GCC unroll 4
+      for (int64_t k = 0; k < kStreams; ++k) {
+        if (far) PrefetchFar(x + (kStreams + k) * each + i);
+        states[k] = reducer.Add(states[k], {V::Load(x + k * each + i), 0, position + k * each});
+      }
+    }
+    folded = states[0];
+    for (int64_t k = 1; k < kStreams; ++k) folded = reducer.Merge(folded, states[k]);
+  }
+
   HWY_INLINE V ReadDown(const Stored* column, int64_t member, int64_t count) const {
     if (HWY_UNLIKELY(layout_.members)) return GatherDown(column, layout_.members + member, count);
-    __builtin_prefetch(column + member + kPrefetchBytes / sizeof(Stored));
+    Prefetch(column + member + kPrefetchBytes / sizeof(Stored));
     return V::Load(column + member, count);
   }
 
@@ -282,17 +396,22 @@ class Folder {
     const int64_t length = layout_.longest;
     const Stored* const x = static_cast<const Stored*>(kernel_.x) + bag * length;
     State state = reducer.Start();
+    V position = 0;
+    const int64_t last = std::min(bags, kLanes) - 1;
     for (int64_t done = 0; done < length; done += kLanes) {
       V square[kLanes];
+      const Stored* from = x + done;
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kLanes; ++i) {
-        const Stored* const from = x + std::min(i, bags - 1) * length + done;
-        __builtin_prefetch(from + kPrefetchBytes / sizeof(Stored));
         square[i] = V::Load(from, length - done);
+        from += i < last ? length : 0;
       }
       Transpose(square);
       for (int64_t i = 0; i < std::min(kLanes, length - done); ++i) {
-        state = reducer.Add(state, {square[i], 0, done + i});
+        // A line at a time, as a burst of prefetches would stall.
+        PrefetchFar(x + 2 * kPrefetchBytes / sizeof(Stored) + (done + i) * kLanes);
+        state = reducer.Add(state, {square[i], 0, position});
+        position = position + 1;
       }
     }
     StoreState(state, states);
@@ -313,7 +432,7 @@ class Folder {
           ScanMany(bags - done, bag_at, states + done);
         }
       }
-      Emit(states, first, 0, bags);
+      Emit(states, {first, bags, 0, 1});
     }
   }
 
@@ -352,22 +471,24 @@ class Folder {
     const int64_t inner = layout_.inner;
     const Planes<T> states = partials_ + cut.slot * inner;
     MergeRows(states, cut.pieces);
-    EmitValues(states, cut.bag, 0, inner);
+    EmitValues(states, {cut.bag, 1, 0, inner});
     if constexpr (IsIndexed(kFold)) {
       for (int64_t c = 0; c < inner; ++c) {
         const auto number = static_cast<int64_t>(states.Plane(1)[c]);
-        EmitIndices(states.Plane(2) + number * inner + c, number * plan_.piece_rows, cut.bag, c, 1);
+        EmitIndices(states.Plane(2) + number * inner + c, number * plan_.piece_rows,
+                    {cut.bag, 1, c, 1});
       }
     }
   }
 
-  /// Writes `count` results: for columns of one bag or, with a single column, for that many bags.
-  HWY_INLINE void Emit(Planes<T> states, int64_t bag, int64_t column, int64_t count) const {
-    EmitValues(states, bag, column, count);
-    if constexpr (IsIndexed(kFold)) EmitIndices(states.Plane(1), 0, bag, column, count);
+  HWY_INLINE void Emit(Planes<T> states, const Cells& cells) const {
+    EmitValues(states, cells);
+    if constexpr (IsIndexed(kFold)) EmitIndices(states.Plane(1), 0, cells);
   }
 
-  HWY_NOINLINE void EmitValues(Planes<T> states, int64_t bag, int64_t column, int64_t count) const {
+  HWY_NOINLINE void EmitValues(Planes<T> states, const Cells& cells) const {
+    const auto [bag, bags, column, columns] = cells;
+    const int64_t count = bags * columns;
     const auto reducer = MakeReducer();
     if (kernel_.out == nullptr) return;
     const int64_t cell = bag * layout_.inner + column;
@@ -376,9 +497,13 @@ class Folder {
       const int64_t length = layout_.Begin(k + 1) - layout_.Begin(k);
       return static_cast<T>(std::is_integral_v<T> ? length != 0 : length);
     };
-    const bool lengths_vary = layout_.inner == 1 && layout_.offsets;
-    T lengths[kColumns];
-    for (int64_t i = 0; i < (lengths_vary ? count : 1); ++i) lengths[i] = length_of(bag + i);
+    const bool lengths_vary = bags > 1 && layout_.offsets;
+    T lengths[kColumns + kLanes];
+    if (columns == 1 || !lengths_vary) {
+      for (int64_t i = 0; i < (lengths_vary ? bags : 1); ++i) lengths[i] = length_of(bag + i);
+    } else {
+      for (int64_t i = 0; i < bags; ++i) V(length_of(bag + i)).Store(lengths + i * columns);
+    }
     Out* const out = static_cast<Out*>(kernel_.out) + cell;
     for (int64_t c = 0; c < count; c += kLanes) {
       const V n = lengths_vary ? V::Load(lengths + c, count - c) : V(lengths[0]);
@@ -390,13 +515,12 @@ class Folder {
     for (int f = 0; f < kFields; ++f) std::copy_n(states.Plane(f), count, saved.Plane(f));
   }
 
-  void EmitIndices(const T* positions, int64_t skipped, int64_t bag, int64_t column,
-                   int64_t count) const {
-    const int64_t cell = bag * layout_.inner + column;
+  void EmitIndices(const T* positions, int64_t skipped, const Cells& cells) const {
+    const int64_t cell = cells.bag * layout_.inner + cells.column;
     void* const out = kernel_.indices.data;
     kernel_.indices.wide
-        ? WriteIndices(layout_, positions, skipped, bag, count, static_cast<int64_t*>(out) + cell)
-        : WriteIndices(layout_, positions, skipped, bag, count, static_cast<int32_t*>(out) + cell);
+        ? WriteIndices(layout_, positions, skipped, cells, static_cast<int64_t*>(out) + cell)
+        : WriteIndices(layout_, positions, skipped, cells, static_cast<int32_t*>(out) + cell);
   }
 
   const FoldKernel& kernel_;

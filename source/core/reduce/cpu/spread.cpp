@@ -6,6 +6,8 @@
 namespace sheaf::detail {
 namespace {
 
+constexpr int64_t kFewColumns = 4;  // Not worth a call of memcpy.
+
 template <class Word>
 void SpreadEverywhere(const SpreadKernel& kernel) {
   const int64_t inner = kernel.layout.inner;
@@ -16,7 +18,15 @@ void SpreadEverywhere(const SpreadKernel& kernel) {
       std::fill_n(out, block.rows, *values);
       return;
     }
-    for (int64_t r = 0; r < block.rows; ++r) std::copy_n(values, block.columns, out + r * inner);
+    for (int64_t r = 0; r < block.rows; ++r, out += inner) {
+      if (block.columns > kFewColumns) {
+        std::copy_n(values, block.columns, out);
+        continue;
+      }
+      for (int64_t c = 0; c < kFewColumns; ++c) {
+        if (c < block.columns) out[c] = values[c];
+      }
+    }
   });
 }
 
@@ -30,9 +40,15 @@ void SpreadToIndices(const SpreadKernel& kernel) {
     const Word* values = static_cast<const Word*>(kernel.values) + cell;
     const Index* indices = static_cast<const Index*>(kernel.indices.data) + cell;
     Word* out = static_cast<Word*>(kernel.out) + block.row * inner + block.column;
+    const int64_t first = layout.offsets ? block.row : block.row - layout.Begin(block.bag);
+    if (block.rows == 1) {
+      const auto here = static_cast<Index>(first);
+      for (int64_t c = 0, columns = block.columns; c < columns; ++c)
+        out[c] = values[c] & -Word{indices[c] == here};
+      return;
+    }
     // A block of several rows has all the columns.
     std::fill_n(out, block.rows * block.columns, 0);
-    const int64_t first = layout.offsets ? block.row : block.row - layout.Begin(block.bag);
     for (int64_t c = 0, columns = block.columns; c < columns; ++c) {
       const int64_t r = indices[c] - first;
       if (r >= 0 && r < block.rows) out[r * inner + c] = values[c];

@@ -9,6 +9,15 @@ namespace sheaf::detail::cuda {
 
 #include "sheaf/core/reduce/reducers.inc"
 
+/// Bags up to this length are folded by one thread for each slice.
+inline constexpr int kShortRows = 32;
+
+/// By how many elements an address is past the start of a vector.
+template <class Stored>
+__device__ int SkewOf(const Stored* address) {
+  return reinterpret_cast<uintptr_t>(address) / sizeof(Stored) % kPerVector<Stored>;
+}
+
 /// Everything that a fold's kernels are given.
 template <Fold kFoldValue, class StoredType>
 struct Job {
@@ -110,8 +119,9 @@ struct Accumulator {
     }
   }
 
-  /// Leaves a piece's states in its slot.
-  __device__ void Keep(const Piece& piece, int64_t column) {
+  /// Leaves a piece's states in its slot, or writes the results if it is the whole bag.
+  __device__ void Deliver(const Piece& piece, int64_t column) {
+    if (piece.slot < 0) return Emit(piece.bag, column, piece.begin, piece.end - piece.begin);
     const int64_t plane = job.plan.slots * job.layout.inner;
     T* const to = job.partials + piece.slot * job.layout.inner + column;
     if constexpr (IsIndexed(J::kFold)) {

@@ -1,10 +1,7 @@
-// Two ways, by the limit:
-// - Up to 256 keys: one counting pass. Each tile is counted, the counts are scanned key by key, and
-//   each tile ranks its keys and writes its positions in runs.
-// - More: a radix sort of the positions on the bits that the keys use, then a search for each
-// offset.
-#include <cub/device/device_radix_sort.cuh>
-
+// A counting pass for each digit of the keys, the highest first. The keys that agree so far are a
+// *group*, and a pass splits every group by the next digit. A block takes a tile of one group.
+// Counts are laid out group by group, digit by digit and tile by tile, so one scan over them all
+// gives each tile its places, and the next pass its groups.
 #include "sheaf/core/kernel/cuda/radix.cuh"
 #include "sheaf/core/segment/kernels.h"
 #include "sheaf/tensor/backend.h"
@@ -14,136 +11,217 @@ namespace sheaf::detail {
 namespace cuda {
 namespace {
 
-/// Any key out of range becomes `limit`.
-template <class Key>
-__device__ uint32_t Clamped(Key key, int64_t limit) {
-  return Least<uint64_t>(int64_t{key}, limit);
-}
+// A tile is large, as each run that it writes ends in part of a sector, which costs a read.
+constexpr int kThreads = 512;
+constexpr int kTileItems = kThreads * kRadixItems;
+constexpr int kWideDigitBits = 9;
 
-/// Loads a tile, padded with `limit`.
-template <class Key>
-__device__ void LoadTile(const Key* keys, int64_t count, int limit,
-                         uint32_t (&items)[kRadixItems]) {
-  const int64_t first = int64_t{blockIdx.x} * kRadixTile;
-  const int size = Least<int64_t>(count - first, kRadixTile);
-#pragma unroll
-  for (int i = 0; i < kRadixItems; ++i) {
-    items[i] = Clamped(RadixPosition(i) < size ? keys[first + RadixPosition(i)] : limit, limit);
-  }
-}
+/// Between passes, an item is a position with the rest of its key above these bits.
+constexpr int kPositionBits = 40;
 
-template <uint32_t kMost>
-struct Digits {
-  __device__ uint32_t Digit(uint32_t key) const { return Least(key, kMost); }
+struct Tile {
+  int64_t begin;
+  int size;         ///< Not above 0 if the block is spare.
+  int64_t counter;  ///< Of its digit 0,
+  int64_t stride;   ///< and from there to the next digit's.
 };
 
-/// counts[key, tile]. Bad keys go uncounted.
-template <class Key>
-__global__ void __launch_bounds__(kDigits)
-    CountTiles(const Key* keys, int64_t count, int limit, int64_t* counts) {
-  uint32_t items[kRadixItems];
-  LoadTile(keys, count, limit, items);
-  const int found = CountDigits(items, Digits<kDigits>());
-  if (threadIdx.x < limit) counts[int64_t{threadIdx.x} * gridDim.x + blockIdx.x] = found;
+/// `Item` is the keys' type in the first pass, and then uint64_t.
+template <class Item>
+struct Pass {
+  static constexpr bool kIsFirst = std::is_signed_v<Item>;
+
+  /// Group g has the tiles from this one up to the next group's, of which some can be spare.
+  __device__ int64_t FirstTileOf(int64_t group) const {
+    return group + BeginOf(group) / kTileItems;
+  }
+  __device__ int64_t BeginOf(int64_t group) const {
+    return kIsFirst ? group * count : begins[group];
+  }
+
+  __device__ Tile OwnTile() const {
+    int64_t group = 0;
+    for (int64_t after = groups; after - group > 1;) {
+      const int64_t middle = (group + after) / 2;
+      (FirstTileOf(middle) <= blockIdx.x ? group : after) = middle;
+    }
+    const int64_t first = FirstTileOf(group);
+    const int64_t begin = BeginOf(group) + (blockIdx.x - first) * kTileItems;
+    return {begin, static_cast<int>(Least<int64_t>(kTileItems, BeginOf(group + 1) - begin)),
+            first * digits + (blockIdx.x - first), FirstTileOf(group + 1) - first};
+  }
+
+  /// What is left of the key of an item that is known to be in range.
+  static __device__ uint32_t RawKeyOf(Item item) {
+    return kIsFirst ? item : uint64_t(item) >> kPositionBits;
+  }
+
+  __device__ bool IsInRange(Item item) const {
+    return (kIsFirst ? uint64_t(item) : RawKeyOf(item)) < limit;
+  }
+
+  __device__ void Load(int64_t first, int size, Item (&loaded)[kRadixItems]) const {
+#pragma unroll
+    for (int i = 0; i < kRadixItems; ++i) {
+      loaded[i] = RadixPosition(i) < size ? items[first + RadixPosition(i)] : Item(-1);
+    }
+  }
+
+  /// A bad key goes uncounted, so the places fall short of the items. Later passes then do nothing.
+  __device__ bool HasBadKeys() const {
+    return (kIsFirst ? places[int64_t{gridDim.x} * digits] : begins[groups]) != count;
+  }
+
+  const Item* items;
+  int64_t count, limit, groups;
+  const int64_t* begins;  ///< Of the groups, and the end of the last.
+  int shift, digits;
+  int64_t* places;  ///< First the counts, and then their exclusive scan.
+  uint64_t* out;
+};
+
+template <class Item>
+__global__ void __launch_bounds__(kThreads) CountTiles(const __grid_constant__ Pass<Item> pass) {
+  __shared__ int histogram[1 << kWideDigitBits];
+  if (!pass.kIsFirst && pass.HasBadKeys()) return;
+  histogram[threadIdx.x] = 0;
+  const Tile tile = pass.OwnTile();
+  Item items[kRadixItems];
+  pass.Load(tile.begin, tile.size, items);
+  __syncthreads();
+#pragma unroll
+  for (const Item item : items) {
+    if (pass.IsInRange(item)) atomicAdd(&histogram[pass.RawKeyOf(item) >> pass.shift], 1);
+  }
+  __syncthreads();
+  if (threadIdx.x < pass.digits)
+    pass.places[tile.counter + threadIdx.x * tile.stride] = histogram[threadIdx.x];
+  if (ThreadIndex() == 0) pass.places[int64_t{gridDim.x} * pass.digits] = 0;
 }
 
-/// `places` is the exclusive scan of the counts, with the total after it.
-template <class Key>
-__global__ void __launch_bounds__(kDigits)
-    DealTiles(const Key* keys, int64_t count, int limit, const int64_t* places, int64_t* members,
-              int64_t* offsets) {
-  __shared__ DigitRanker::TempStorage rank_storage;
-  __shared__ uint32_t ranked[kRadixTile];
-  __shared__ int64_t shifts[kDigits];
-  const int64_t total = places[int64_t{limit} * gridDim.x];
-  const int64_t place =
-      threadIdx.x < limit ? places[int64_t{threadIdx.x} * gridDim.x + blockIdx.x] : 0;
-  if (blockIdx.x == 0) {
-    if (threadIdx.x < limit) offsets[threadIdx.x] = place;
-    if (threadIdx.x == 0) offsets[limit] = total;
+/// Writes where the next pass's groups begin, which after the last pass are the bags' offsets.
+template <class Item>
+struct FindBegins {
+  __device__ void operator()(int64_t next) const {
+    const int64_t group = next / pass.digits;
+    const int64_t first = pass.FirstTileOf(group);
+    const int64_t tiles = group < pass.groups ? pass.FirstTileOf(group + 1) - first : 0;
+    begins[next] = !pass.kIsFirst && pass.HasBadKeys()
+                       ? 0
+                       : pass.places[first * pass.digits + next % pass.digits * tiles];
   }
-  if (total != count) return;
+  Pass<Item> pass;
+  int64_t* begins;
+};
 
-  uint32_t items[kRadixItems];
+/// Gives CUB's ranker the digit of an item. Padding has the last one.
+template <class Item>
+struct DigitOf {
+  __device__ uint32_t Digit(Item item) const {
+    return Least(Pass<Item>::RawKeyOf(item) >> shift, last);
+  }
+
+  int shift;
+  uint32_t last;
+};
+
+/// Ranks a tile's items by digit, and writes them out in runs, half a tile at a time.
+template <class Item, int kBits>
+__global__ void __launch_bounds__(kThreads, 2) DealTiles(const __grid_constant__ Pass<Item> pass) {
+  using Ranker = cub::BlockRadixRankMatch<kThreads, kBits, false>;
+  constexpr bool kIsFirst = Pass<Item>::kIsFirst;
+  constexpr int kHalf = kTileItems / 2;
+  __shared__ union {
+    typename Ranker::TempStorage ranker;
+    uint64_t ranked[kHalf];
+  } shared;
+  __shared__ int64_t shifts[1 << kBits];
+  if (pass.HasBadKeys()) return;
+  const Tile tile = pass.OwnTile();
+  const bool has_digit = threadIdx.x < pass.digits;
+  const int64_t place = has_digit ? pass.places[tile.counter + threadIdx.x * tile.stride] : 0;
+  Item items[kRadixItems];
   int ranks[kRadixItems];
   int first_rank[1];
-  LoadTile(keys, count, limit, items);
-  DigitRanker(rank_storage).RankKeys(items, ranks, Digits<kDigits - 1>(), first_rank);
-  shifts[threadIdx.x] = place - first_rank[0];
+  pass.Load(tile.begin, tile.size, items);
+  Ranker(shared.ranker)
+      .RankKeys(items, ranks, DigitOf<Item>{pass.shift, pass.digits - 1U}, first_rank);
+  if (has_digit) shifts[threadIdx.x] = place - first_rank[0];
 #pragma unroll
-  for (int i = 0; i < kRadixItems; ++i) ranked[ranks[i]] = items[i] * kRadixTile + RadixPosition(i);
-  __syncthreads();
-  const int64_t first = int64_t{blockIdx.x} * kRadixTile;
-  const int size = Least<int64_t>(count - first, kRadixTile);
-  for (int rank = threadIdx.x; rank < size; rank += kDigits) {
-    members[shifts[ranked[rank] / kRadixTile] + rank] = first + ranked[rank] % kRadixTile;
+  for (int done = 0; done < kTileItems; done += kHalf) {
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kRadixItems; ++i) {
+      if (ranks[i] < done || ranks[i] >= done + kHalf) continue;
+      // A key of the first pass may not fit above a whole position.
+      shared.ranked[ranks[i] - done] =
+          kIsFirst ? uint64_t(items[i]) << 32 | RadixPosition(i) : items[i];
+    }
+    __syncthreads();
+#pragma unroll 4
+    for (int rank = done + threadIdx.x; rank < Least(tile.size, done + kHalf); rank += kThreads) {
+      const uint64_t item = shared.ranked[rank - done];
+      const uint32_t key = item >> (kIsFirst ? 32 : kPositionBits);
+      const uint64_t position =
+          kIsFirst ? tile.begin + uint32_t(item) : item & ((uint64_t{1} << kPositionBits) - 1);
+      const uint64_t rest = key & ((1U << pass.shift) - 1);
+      pass.out[shifts[key >> pass.shift] + rank] = rest << kPositionBits | position;
+    }
   }
+}
+
+/// Runs a pass, and writes the `next_groups` + 1 begins of the next one.
+template <class Item>
+void RunPass(const Stream& stream, Pass<Item> pass, int64_t next_groups, int64_t* next_begins) {
+  const int64_t tiles = pass.groups + pass.count / kTileItems;
+  const Scratch<int64_t> places(stream.device(), tiles * pass.digits + 1);
+  pass.places = places.data();
+  Queue(stream, CountTiles<Item>, tiles, kThreads, pass);
+  ScanInPlace(stream, places.data(), tiles * pass.digits + 1);
+  Loop(stream, next_groups + 1, FindBegins<Item>{pass, next_begins});
+  Queue(stream,
+        pass.digits <= 16        ? DealTiles<Item, 4>
+        : pass.digits <= kDigits ? DealTiles<Item, kDigitBits>
+                                 : DealTiles<Item, kWideDigitBits>,
+        tiles, kThreads, pass);
 }
 
 template <class Key>
-void SplitByCounting(const Stream& stream, const SplitKernel& kernel, int64_t* offsets) {
-  const auto* keys = static_cast<const Key*>(kernel.keys);
-  const int limit = static_cast<int>(kernel.limit);
-  const int64_t tiles = CeilDiv(kernel.count, kRadixTile);
-  const Scratch<int64_t> places(stream.device(), tiles * limit + 1);
-  Check(cudaMemsetAsync(&places[tiles * limit], 0, sizeof(int64_t), stream), "clearing memory");
-  Queue(stream, CountTiles<Key>, tiles, kDigits, keys, kernel.count, limit, places.data());
-  ScanInPlace(stream, places.data(), tiles * limit + 1);
-  Queue(stream, DealTiles<Key>, tiles, kDigits, keys, kernel.count, limit, places.data(),
-        kernel.members, offsets);
-}
-
-template <class Key, class Position>
-struct Pair {
-  __device__ void operator()(int64_t i) const {
-    clamped[i] = Clamped(keys[i], limit);
-    positions[i] = i;
-  }
-  const Key* keys;
-  int64_t limit;
-  uint32_t* clamped;
-  Position* positions;
-};
-
-struct FindOffset {
-  __device__ void operator()(int64_t key) const {
-    int64_t low = 0;
-    for (int64_t high = count; low < high;) {
-      const int64_t middle = (low + high) / 2;
-      sorted[middle] < key ? low = middle + 1 : high = middle;
-    }
-    offsets[key] = low;
-  }
-  const uint32_t* sorted;
-  int64_t count;
-  int64_t* offsets;
-};
-
-template <class Position>
-struct Widen {
-  __device__ void operator()(int64_t i) const { members[i] = positions[i]; }
-  const Position* positions;
-  int64_t* members;
-};
-
-template <class Key, class Position>
-void SplitBySorting(const Stream& stream, const SplitKernel& kernel, int64_t* offsets) {
+void Split(const Stream& stream, const SplitKernel& kernel) {
   const int64_t count = kernel.count;
-  // Until the last step, the members' memory serves as both buffers of keys.
-  auto* const borrowed = reinterpret_cast<uint32_t*>(kernel.members);
-  const Scratch<Position> scratch(stream.device(), 2 * count);
-  cub::DoubleBuffer<uint32_t> keys(borrowed, borrowed + count);
-  cub::DoubleBuffer<Position> positions(scratch.data(), scratch.data() + count);
-  Loop(stream, count,
-       Pair<Key, Position>{static_cast<const Key*>(kernel.keys), kernel.limit, keys.Current(),
-                           positions.Current()});
-  RunCub(stream, [&](void* memory, size_t& bytes) {
-    return cub::DeviceRadixSort::SortPairs(memory, bytes, keys, positions,
-                                           static_cast<Position>(count), 0,
-                                           BitsFor(kernel.limit + 1), stream);
-  });
-  Loop(stream, kernel.limit + 1, FindOffset{keys.Current(), count, offsets});
-  Loop(stream, count, Widen<Position>{positions.Current(), kernel.members});
+  const int bits = BitsFor(kernel.limit);
+  const int passes = Greatest<int>(1, CeilDiv(bits, kWideDigitBits));
+
+  // Each is for the pass that has `left` more after it.
+  const auto shift_of = [&](int left) { return bits * left / passes; };
+  const auto groups_of = [&](int left) {
+    return CeilDiv(kernel.limit, int64_t{1} << shift_of(left));
+  };
+  const Scratch<uint64_t> spare(stream.device(), passes > 1 ? count : 0);
+  const Scratch<int64_t> offsets(stream.device(), kernel.limit + 1);
+  const Scratch<int64_t> spare_offsets(stream.device(), passes > 1 ? groups_of(1) + 1 : 0);
+  // Passes take turns at the two pairs of buffers, so that the last one writes the results.
+  const auto items_of = [&](int left) {
+    return left % 2 ? spare.data() : reinterpret_cast<uint64_t*>(kernel.members);
+  };
+  const auto begins_of = [&](int left) { return left % 2 ? spare_offsets.data() : offsets.data(); };
+
+  int left = passes - 1;
+  RunPass<Key>(stream,
+               {static_cast<const Key*>(kernel.keys), count, kernel.limit, 1, nullptr,
+                shift_of(left), static_cast<int>(groups_of(left)), nullptr, items_of(left)},
+               groups_of(left), begins_of(left));
+  while (left-- > 0) {
+    RunPass<uint64_t>(stream,
+                      {items_of(left + 1), count, int64_t{1} << shift_of(left + 1),
+                       groups_of(left + 1), begins_of(left + 1), shift_of(left),
+                       1 << (shift_of(left + 1) - shift_of(left)), nullptr, items_of(left)},
+                      groups_of(left), begins_of(left));
+  }
+  // The host clears this memory while the GPU works.
+  kernel.offsets.resize(kernel.limit + 1);
+  CopyBytes(kernel.offsets.data(), Device::Cpu(), offsets.data(), stream.device(),
+            (kernel.limit + 1) * int64_t{sizeof(int64_t)});
 }
 
 }  // namespace
@@ -151,18 +229,8 @@ void SplitBySorting(const Stream& stream, const SplitKernel& kernel, int64_t* of
 
 void RunOnCuda(Device device, const SplitKernel& kernel) {
   const cuda::Stream stream(device);
-  const Scratch<int64_t> offsets(device, kernel.limit + 1);
-  VisitAmong<int32_t, int64_t>(kernel.dtype, [&]<class Key>(Key) {
-    if (kernel.limit <= cuda::kDigits) {
-      cuda::SplitByCounting<Key>(stream, kernel, offsets.data());
-    } else if (kernel.count <= std::numeric_limits<int32_t>::max()) {
-      cuda::SplitBySorting<Key, uint32_t>(stream, kernel, offsets.data());
-    } else {
-      cuda::SplitBySorting<Key, uint64_t>(stream, kernel, offsets.data());
-    }
-  });
-  CopyBytes(kernel.offsets, Device::Cpu(), offsets.data(), device,
-            (kernel.limit + 1) * int64_t{sizeof(int64_t)});
+  VisitAmong<int32_t, int64_t>(kernel.dtype,
+                               [&]<class Key>(Key) { cuda::Split<Key>(stream, kernel); });
 }
 
 }  // namespace sheaf::detail
