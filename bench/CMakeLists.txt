@@ -10,3 +10,5 @@ target_link_libraries(sheaf-bench PRIVATE
 if(SHEAF_CUDA)
   target_sources(sheaf-bench PRIVATE cub.cu)
 endif()
+find_package(hwy REQUIRED)
+target_link_libraries(sheaf-bench PRIVATE hwy::hwy)

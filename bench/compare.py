@@ -33,10 +33,12 @@ def main() -> None:
     parser.add_argument("--sweep", action="store_true", help="random shapes, against PyTorch")
     parser.add_argument("--scale", type=float, default=1, help="times the usual sizes")
     parser.add_argument("--no-peers", action="store_true", help="leave out PyTorch, JAX and NumPy")
+    parser.add_argument("--narrow", action="store_true", help="without AVX-512")
     arguments = parser.parse_args()
 
     flags = [f"--device={arguments.device}", "--filter", arguments.filter or "."]
     flags += [f"--scale={arguments.scale}"] + ["--sweep"] * arguments.sweep
+    flags += ["--narrow"] * arguments.narrow
     with tempfile.TemporaryDirectory() as folder:
         about, runs = run_sheaf(arguments.binary, flags, Path(folder))
         specs = [Spec.load(path) for path in sorted(Path(folder).glob("*.json"))]
@@ -50,13 +52,15 @@ def main() -> None:
     for row in rows:
         if cub := runs.get(f"cub/{row.spec.name}"):
             row.peers["CUB"] = cub["real_time"]
+        if row.spec.is_16_bit and (wide := runs.get("segment/" + row.spec.name.split("/", 1)[1])):
+            row.peers["Sheaf in Float32"] = wide["real_time"]
     if not arguments.no_peers:
         import peers  # PyTorch takes seconds to import, and need not be installed without peers.
 
         print(peers.versions(arguments.device))
         # Training goes first: once JAX is running, PyTorch can fail to capture a CUDA graph.
         for row in sorted(rows, key=lambda row: row.spec.family != "train"):
-            if row.spec.is_workload:
+            if row.spec.is_workload and not row.spec.is_16_bit:
                 row.peers.update(peers.time_all(row.spec, arguments.device))
     print_table(rows, arguments.device)
 

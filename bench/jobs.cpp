@@ -44,7 +44,14 @@ Job PrepareReduction(const Spec& spec, XTensor x) {
     return dim < 0 ? Reduce(operation, weights, x) : Reduce(operation, weights, x, dim);
   };
   const XTensor result = forward();
-  Check(spec, x, weights, bags ? &*bags : nullptr, result);
+  if (spec.dtype == DataType::Float32) {
+    Check(spec, x, weights, bags ? &*bags : nullptr, result);
+  } else {
+    const XTensor wide = Reduce(spec.operation, weights, Cast(x, DataType::Float32), *bags);
+    const XTensor error = Abs(Cast(result, DataType::Float32) - wide) / (Abs(wide) + 1);
+    if (!(ReduceMax(error).Item<float>() < 0x1p-7))
+      throw std::runtime_error(NameOf(spec) + ": the result is wrong");
+  }
   const int64_t input = BytesOf(x) * (weights.defined() ? 2 : 1);
   // A mode also has indices and counts.
   if (!spec.gradient)
@@ -88,11 +95,11 @@ Job PrepareSplit(const Spec& spec, const XTensor& keys) {
 Job Prepare(const Spec& spec, Device device) {
   if (spec.family == "train") return PrepareTraining(spec, device);
   if (spec.family == "segments") return {[&spec] { Segments::FromLengths(spec.lengths); }};
-  XTensor x = InputOf(spec, device);
+  XTensor x = Cast(InputOf(spec, device), spec.dtype);
   if (spec.family == "overhead") return {[y = x.set_requires_grad(true)] { y + y; }};
   Job job = spec.family == "split" ? PrepareSplit(spec, x) : PrepareReduction(spec, x);
   if constexpr (SHEAF_CUDA_BUILT) {
-    if (device.is_cuda()) job.run_cub = CubPeer(spec, x);
+    if (device.is_cuda() && spec.dtype == DataType::Float32) job.run_cub = CubPeer(spec, x);
   }
   return job;
 }

@@ -1,6 +1,7 @@
 // Times Sheaf, CUB and the memory's read bandwidth with Google Benchmark. compare.py runs this,
 // then the other peers, and prints the table.
 #include <benchmark/benchmark.h>
+#include <hwy/targets.h>
 
 #include <CLI/CLI.hpp>
 #include <chrono>
@@ -134,6 +135,8 @@ int Main(int argc, char** argv) {
   app.add_option("--scale", scale, "Times the usual sizes")->check(CLI::PositiveNumber);
   app.add_option("--repetitions", repetitions)->check(CLI::Range(2, 1000));
   app.add_flag("--sweep", sweep, "Random shapes in place of the workloads");
+  app.add_flag_callback(
+      "--narrow", [] { hwy::DisableTargets(HWY_AVX2 - 1); }, "Without AVX-512");
   app.add_flag("--profile", profile, "Run each GPU row once, for ncu --profile-from-start off");
   app.add_option("--describe", folder, "A folder for what the peers need to know of each row");
   CLI11_PARSE(app, argc, argv);

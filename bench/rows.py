@@ -31,6 +31,10 @@ class Spec:
         return Spec(**json.loads(path.read_text()), lengths=lengths)
 
     @property
+    def is_16_bit(self) -> bool:
+        return self.family in ("float16", "bfloat16")
+
+    @property
     def is_workload(self) -> bool:
         """False for the rows that repeat a workload on awkward data."""
         return self.values in ("normal", "labels", "fractions")

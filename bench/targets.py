@@ -22,6 +22,8 @@ def _floor_share(spec: Spec) -> tuple[float, float]:
 
 
 def _ratio(spec: Spec, peer: str) -> tuple[float, float]:
+    if spec.is_16_bit:
+        return 1.6, 0
     if spec.family == "mode":
         return 5, 4
     if spec.family == "quantile":

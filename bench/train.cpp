@@ -13,12 +13,15 @@ Job PrepareTraining(const Spec& spec, Device device) {
   const std::vector<int64_t>& widths = spec.layers;
   const size_t depth = widths.size() - 2;
   std::vector<nn::Linear> layers;
-  for (size_t i = 0; i < depth; ++i)
-    layers.emplace_back(widths[i], widths[i + 1], generator, device);
-  layers.emplace_back(widths[depth], widths.back(), generator, device);
-  layers.emplace_back(widths[depth], widths.back(), generator, device);
-  layers.emplace_back(widths.back(), 1, generator, device);
-  layers.emplace_back(widths[depth], 1, generator, device);
+  const auto add = [&](int64_t inputs, int64_t outputs, Activation activation) {
+    layers.emplace_back(inputs, outputs, generator, nn::LinearOptions{.activation = activation})
+        .MoveTo(device);
+  };
+  for (size_t i = 0; i < depth; ++i) add(widths[i], widths[i + 1], Activation::Rectify);
+  add(widths[depth], widths.back(), Activation::Tanh);
+  add(widths[depth], widths.back(), Activation::Sigmoid);
+  add(widths.back(), 1, Activation::None);
+  add(widths[depth], 1, Activation::None);
   std::vector<XTensor> parameters;
   for (const nn::Linear& layer : layers)
     parameters.insert(parameters.end(), {layer.weight(), layer.bias()});
@@ -30,9 +33,8 @@ Job PrepareTraining(const Spec& spec, Device device) {
   const auto step = [=, lengths = spec.lengths] {
     const Segments bags = Segments::FromLengths(lengths);
     XTensor h = x;
-    for (size_t i = 0; i < depth; ++i) h = layers[i](h, Activation::Rectify);
-    const XTensor scores = layers[depth + 2](layers[depth](h, Activation::Tanh) *
-                                             layers[depth + 1](h, Activation::Sigmoid));
+    for (size_t i = 0; i < depth; ++i) h = layers[i](h);
+    const XTensor scores = layers[depth + 2](layers[depth](h) * layers[depth + 1](h));
     const XTensor pooled = ReduceSum(h, bags, {.weights = Softmax(scores, bags)});
     XTensor loss = nn::BinaryCrossEntropyWithLogits(layers[depth + 3](pooled), labels);
     Backward(loss);

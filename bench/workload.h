@@ -23,6 +23,7 @@ struct Spec {
   std::string values = "normal";     ///< Or labels, fractions, equal, two, sorted or tails.
   int64_t limit = 0;                 ///< Of keys.
   std::vector<int64_t> layers = {};  ///< The widths of a network, and last of its attention.
+  sheaf::DataType dtype = sheaf::DataType::Float32;
 };
 
 std::string NameOf(const Spec& spec);

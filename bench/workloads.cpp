@@ -40,7 +40,7 @@ void AddDense(int64_t n, std::vector<Spec>& all) {
   }
 }
 
-void AddSegments(int64_t n, std::vector<Spec>& all) {
+void AddSegments(int64_t n, bool with_halves, std::vector<Spec>& all) {
   for (const auto& [layout, width] : std::vector<std::pair<std::string, int64_t>>{
            {"tiny", 64}, {"lognormal", 128}, {"slides", 512}, {"skewed", 32}, {"scalars", 1}}) {
     Spec spec{"segment", "", layout, {n / width, width}};
@@ -53,6 +53,18 @@ void AddSegments(int64_t n, std::vector<Spec>& all) {
       }
     }
     all.push_back({"segments", "make", layout, spec.shape, -1, spec.lengths});
+    if (!with_halves) continue;
+    for (const auto& [family, dtype] : {std::pair("float16", sheaf::DataType::Float16),
+                                        std::pair("bfloat16", sheaf::DataType::BFloat16)}) {
+      for (const char* operation : {"sum", "max"}) {
+        all.push_back({.family = family,
+                       .operation = operation,
+                       .layout = layout,
+                       .shape = spec.shape,
+                       .lengths = spec.lengths,
+                       .dtype = dtype});
+      }
+    }
   }
 }
 
@@ -145,7 +157,7 @@ std::vector<Spec> Workloads(sheaf::Device device, double scale) {
   };
   std::vector<Spec> all;
   AddDense(sized(0x1p28), all);
-  AddSegments(sized(0x1p27), all);
+  AddSegments(sized(0x1p27), device.is_cuda(), all);
   AddOrder(sized(0x1p26), all);
   AddOrderEdges(sized(0x1p24), all);
   AddTraining(sized(50000), all);

@@ -1,6 +1,16 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Csv REQUIRED)
+find_package(ZLIB REQUIRED)
+
+add_custom_target(sheaf-samples)
+foreach(name regression fashion_mnist language_model bags_of_bags)
+  string(REPLACE _ - program sheaf-${name})
+  add_executable(${program} ${name}.cpp)
+  target_link_libraries(${program} PRIVATE Sheaf::sheaf)
+  add_dependencies(sheaf-samples ${program})
+endforeach()
+target_link_libraries(sheaf-fashion-mnist PRIVATE ZLIB::ZLIB)
 
 # Everything but main(), so that the tests can link it.
 add_library(sheaf_mil_parts STATIC

@@ -1,6 +1,7 @@
 find_package(SheafBlas REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(hwy 1.0 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 if(SHEAF_CUDA)
@@ -38,7 +39,8 @@ target_compile_options(sheaf PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=fast;-fno-math-errno;-fno-semantic-interposition>"
   # Without this, GCC keeps a state of several vectors in memory.
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=sra-max-scalarization-size-Ospeed=1024;-Wno-psabi>")
-target_link_libraries(sheaf PRIVATE Sheaf::blas OpenMP::OpenMP_CXX hwy::hwy)
+target_link_libraries(sheaf PRIVATE Sheaf::blas OpenMP::OpenMP_CXX hwy::hwy
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 if(SHEAF_CUDA)
   find_package(CUDAToolkit 12.0 REQUIRED)
   target_link_libraries(sheaf PRIVATE CUDA::cudart_static CUDA::cublas)

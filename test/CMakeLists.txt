@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(hwy REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/test/package/")
+list(FILTER sources EXCLUDE REGEX "/test/(package|interop|fuzz)/")
 add_executable(sheaf-test ${sources})
 target_include_directories(sheaf-test PRIVATE .)
 target_compile_definitions(sheaf-test PRIVATE
@@ -12,9 +12,14 @@ target_compile_options(sheaf-test PRIVATE -O1)
 target_precompile_headers(sheaf-test PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
 target_link_libraries(sheaf-test PRIVATE sheaf_mil_parts GTest::gmock hwy::hwy)
 
+add_executable(sheaf-interop interop/interop.cpp)
+target_link_libraries(sheaf-interop PRIVATE Sheaf::sheaf)
+
 add_test(NAME unit COMMAND sheaf-test --gtest_brief=1)
 add_test(NAME command_line
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/command_line_test.sh $<TARGET_FILE:sheaf-mil>)
+add_test(NAME samples
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/samples_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_test(NAME package
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.sh ${PROJECT_BINARY_DIR})
 set_tests_properties(package PROPERTIES ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER}")

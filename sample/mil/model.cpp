@@ -27,12 +27,16 @@ XTensor MeanOfTop(const XTensor& h, const Segments& bags) {
 
 Model::Model(int64_t features, Pool pool, Generator& generator, Device device)
     : pool_(pool),
-      content_(kWidths.back(), kAttentionWidth, generator, device),
-      gate_(kWidths.back(), kAttentionWidth, generator, device),
-      score_(kAttentionWidth, 1, generator, device),
-      classifier_(kWidths.back(), 1, generator, device) {
+      content_(kWidths.back(), kAttentionWidth, generator, {.activation = Activation::Tanh}),
+      gate_(kWidths.back(), kAttentionWidth, generator, {.activation = Activation::Sigmoid}),
+      score_(kAttentionWidth, 1, generator),
+      classifier_(kWidths.back(), 1, generator) {
+  for (const nn::Linear& layer : {content_, gate_, score_, classifier_}) layer.MoveTo(device);
   for (const int64_t width : kWidths) {
-    encoder_.emplace_back(features, width, generator, device);
+    encoder_
+        .emplace_back(features, width, generator,
+                      nn::LinearOptions{.activation = Activation::Rectify})
+        .MoveTo(device);
     features = width;
   }
 }
@@ -41,7 +45,7 @@ XTensor Model::Logits(const XTensor& features, const Segments& bags, Generator* 
   XTensor h = features;
   for (const nn::Linear& layer : encoder_) {
     if (noise != nullptr) h = Dropout(h, kDropout, *noise);
-    h = layer(h, Activation::Rectify);
+    h = layer(h);
   }
   return classifier_(Pooled(h, bags));
 }
@@ -61,7 +65,7 @@ XTensor Model::Pooled(const XTensor& h, const Segments& bags) const {
     case Pool::Attention:
       break;
   }
-  const XTensor scores = score_(content_(h, Activation::Tanh) * gate_(h, Activation::Sigmoid));
+  const XTensor scores = score_(content_(h) * gate_(h));
   return ReduceSum(h, bags, {.weights = Softmax(scores, bags)});
 }
 

@@ -66,6 +66,8 @@ std::vector<std::pair<XTensor, XTensor>> detail::LeafGradients(const XTensor& ro
   }
   for (const auto& link : net.links()) LinkAccess::CheckUsable(*link);
   const NoGrad no_grad;
+  // A watcher is shown each gradient under its link's name, and not the steps that compute it.
+  const Watching unwatched(nullptr);
   std::vector<std::pair<XTensor, XTensor>> leaves;
   std::pmr::monotonic_buffer_resource memory;
   std::pmr::unordered_map<const TensorState*, size_t> leaf_numbers(&memory);
@@ -84,6 +86,9 @@ std::vector<std::pair<XTensor, XTensor>> detail::LeafGradients(const XTensor& ro
       if (!input.link && !input.leaf.defined()) continue;
       XTensor& total = total_of(input);
       Accumulate(total, LinkAccess::Gradient(*link, grad, i, total));
+      if (const Watcher watch = unwatched.before()) {
+        watch("the gradient of " + std::string(link->name()), total, {grad});
+      }
     }
     if (!keep_graph) LinkAccess::Free(*link);
   }
@@ -93,6 +98,10 @@ std::vector<std::pair<XTensor, XTensor>> detail::LeafGradients(const XTensor& ro
 void XNet::Backward(const XTensor& seed, const BackwardOptions& options) const {
   auto leaves = LeafGradients(root_, *this, seed, options.keep_graph);
   for (auto& [leaf, grad] : leaves) {
+    if (grad.device() != leaf.device() || grad.dtype() != leaf.dtype()) {
+      Fail("Backward", "a parameter of shape ", leaf.shape(),
+           " was moved or cast after it was used");
+    }
     // Users change gradients in place, so no two may share memory.
     if (leaf.grad().defined()) Accumulate(grad, leaf.grad());
     if (!TensorState::IsSoleOwner(grad)) grad = CopyTo(grad, grad.device());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "sheaf/tensor/xlink.h"
@@ -25,6 +26,10 @@ class XNet {
 
   /// Adds to each leaf's gradient, where `seed` is the root's. If it throws, no leaf has changed.
   void Backward(const XTensor& seed, const BackwardOptions& options = {}) const;
+
+  /// The graph in Graphviz's DOT language, with each operation's name and shape. Draw it before
+  /// Backward frees the links.
+  std::string ToDot() const;
 
  private:
   XTensor root_;

@@ -1,28 +1,84 @@
 #include "sheaf/nn/loss.h"
 
 #include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/functions.h"
 #include "sheaf/core/math/map.h"
+#include "sheaf/core/order/take.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/tensor/checks.h"
+#include "sheaf/core/reduce/softmax.h"
+#include "sheaf/core/segment/indices.h"
+#include "sheaf/core/shape/convert.h"
+#include "sheaf/core/shape/shape.h"
+#include "sheaf/nn/checks.h"
 #include "sheaf/tensor/record.h"
 
 namespace sheaf::nn {
 
 using namespace detail;
 
-XTensor BinaryCrossEntropyWithLogits(const XTensor& logits, const XTensor& targets) {
-  constexpr const char* kName = "BinaryCrossEntropyWithLogits";
-  CheckFloat(kName, logits);
-  CheckAlike(kName, logits, targets);
-  if (logits.shape() != targets.shape()) {
-    Fail(kName, "the logits have shape ", logits.shape(), ", but the targets ", targets.shape());
+namespace {
+
+void CheckPair(const char* name, const char* role, const XTensor& x, const char* other_role,
+               const XTensor& other) {
+  CheckFloat(name, x);
+  CheckAlike(name, x, other);
+  if (x.shape() != other.shape()) {
+    Fail(name, "the ", role, " have shape ", x.shape(), ", but the ", other_role, " ",
+         other.shape());
   }
-  const XTensor losses = Map(kName, Formula::LogisticLoss, {logits, targets});
-  return ReduceMean(
-      Record(kName, losses, {logits, targets}, {logits, targets}, [](const Step& step) {
+}
+
+}  // namespace
+
+XTensor CrossEntropyWithLogits(const XTensor& logits, const XTensor& labels,
+                               const CrossEntropyOptions& options) {
+  constexpr const char* kName = "CrossEntropyWithLogits";
+  CheckFloat(kName, logits);
+  CheckSameDevice(kName, logits, labels);
+  CheckInteger(kName, "labels", labels);
+  if (logits.order() != labels.order() + 1 ||
+      !std::equal(labels.shape().begin(), labels.shape().end(), logits.shape().begin())) {
+    Fail(kName, "logits of shape ", logits.shape(), " do not have a vector for each label in ",
+         labels.shape());
+  }
+  const int64_t classes = logits.dim(-1);
+  CheckRange(kName, "label", labels, classes);
+  XTensor weights = options.class_weights;
+  if (weights.defined()) {
+    CheckAlike(kName, logits, weights);
+    if (weights.shape() != Shape{classes}) {
+      Fail(kName, "the class weights have shape ", weights.shape(), ", not [", classes, "]");
+    }
+    weights = Gather(weights, labels);
+  }
+  const Sliced in = SliceUp(kName, LogSoftmax(logits, -1), Axes(-1));
+  return -ReduceMean(Pick(kName, in, Cast(labels, DataType::Int64)), {.weights = weights});
+}
+
+XTensor BinaryCrossEntropyWithLogits(const XTensor& logits, const XTensor& targets,
+                                     const BinaryCrossEntropyOptions& options) {
+  constexpr const char* kName = "BinaryCrossEntropyWithLogits";
+  CheckPair(kName, "logits", logits, "targets", targets);
+  if (options.weights.defined()) CheckPair(kName, "logits", logits, "weights", options.weights);
+  const XTensor losses = Record(
+      kName, Map(kName, Formula::LogisticLoss, {logits, targets}), {logits, targets},
+      {logits, targets}, [](const Step& step) {
         if (step.input == 1) return -(step.grad * step.saved(0));
         return Map(kName, Formula::LogisticLossGradient, {step.grad, step.saved(0), step.saved(1)});
-      }));
+      });
+  return ReduceMean(losses, {.weights = options.weights});
+}
+
+XTensor MeanSquaredError(const XTensor& predictions, const XTensor& targets) {
+  CheckPair("MeanSquaredError", "predictions", predictions, "targets", targets);
+  return ReduceMean(Power(predictions - targets, 2));
+}
+
+XTensor HuberLoss(const XTensor& predictions, const XTensor& targets, double delta) {
+  CheckPair("HuberLoss", "predictions", predictions, "targets", targets);
+  const XTensor error = predictions - targets;
+  const XTensor slope = Clip(error, -delta, Positive("HuberLoss", "delta", delta));
+  return ReduceMean(slope * (error - slope / 2));
 }
 
 }  // namespace sheaf::nn

@@ -1,91 +1,189 @@
 #include "sheaf/nn/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <unordered_set>
 
+#include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/update/kernels.h"
-#include "sheaf/tensor/checks.h"
+#include "sheaf/nn/checks.h"
 #include "sheaf/tensor/state.h"
 
-namespace sheaf::nn {
+namespace sheaf {
+namespace detail {
+
+struct Optimization {
+  /// A moment that the method does not keep is undefined.
+  struct Entry {
+    /// Follows a parameter that its module has moved or cast.
+    void Follow() {
+      for (XTensor* moment : {&mean, &square}) {
+        if (moment->defined()) *moment = Cast(To(*moment, parameter.device()), parameter.dtype());
+      }
+    }
+
+    XTensor parameter, mean, square;
+    int64_t steps;
+  };
+
+  Optimization(const char* method, const std::vector<XTensor>& parameters, double rate, int moments)
+      : name(method), learning_rate(Below(method, "learning_rate", rate)) {
+    if (parameters.empty()) Fail(name, "there are no parameters");
+    std::unordered_set<const TensorState*> seen;
+    for (const XTensor& x : parameters) {
+      CheckFloat(name, x);
+      if (x.link() != nullptr) Fail(name, "parameter ", entries.size(), " is not a leaf");
+      if (!seen.insert(&TensorState::Of(x)).second)
+        Fail(name, "parameter ", entries.size(), " is in the list twice");
+      const auto moment = [&](int k) {
+        return k <= moments ? Zeros(x.shape(), x.device(), x.dtype()) : XTensor();
+      };
+      entries.push_back({x, moment(1), moment(2), 0});
+    }
+    if (std::none_of(parameters.begin(), parameters.end(), std::mem_fn(&XTensor::requires_grad)))
+      Fail(name, "no parameter requires a gradient");
+  }
+
+  const char* name;
+  double learning_rate;
+  double decoupled_decay = 0;
+  UpdateRule<double> rule = {};
+  std::vector<Entry> entries;
+};
+
+}  // namespace detail
+
+namespace nn {
 
 using namespace detail;
 
 namespace {
 
-void CheckOption(const char* option, double value, double limit = HUGE_VAL) {
-  if (!(value >= 0 && value < limit))
-    Fail("AdamW", option, " is ", value, ", not in [0, ", limit, ")");
+std::shared_ptr<Optimization> MakeAdam(const char* name, const std::vector<XTensor>& parameters,
+                                       const auto& options, bool decoupled) {
+  auto adam = std::make_shared<Optimization>(name, parameters, options.learning_rate, 2);
+  UpdateRule<double>& rule = adam->rule;
+  (decoupled ? adam->decoupled_decay : rule.decay) =
+      Below(name, "weight_decay", options.weight_decay);
+  rule.beta1 = Below(name, "beta1", options.beta1, 1);
+  rule.beta2 = Below(name, "beta2", options.beta2, 1);
+  rule.rest1 = 1 - rule.beta1;
+  rule.rest2 = 1 - rule.beta2;
+  rule.epsilon = Below(name, "epsilon", options.epsilon);
+  return adam;
 }
 
-AdamStep<double> StepNumbers(const AdamWOptions& options, int64_t steps) {
-  return {options.beta1,
-          1 - options.beta1,
-          options.beta2,
-          1 - options.beta2,
-          options.epsilon,
-          1 - options.learning_rate * options.weight_decay,
-          options.learning_rate / (1 - std::pow(options.beta1, steps)),
-          1 / std::sqrt(1 - std::pow(options.beta2, steps))};
+std::shared_ptr<Optimization> MakeSgd(const std::vector<XTensor>& parameters,
+                                      const SgdOptions& options) {
+  const double momentum = Below("Sgd", "momentum", options.momentum, 1);
+  if (options.nesterov && momentum == 0) Fail("Sgd", "nesterov needs a momentum above 0");
+  auto sgd = std::make_shared<Optimization>("Sgd", parameters, options.learning_rate,
+                                            momentum > 0 ? 1 : 0);
+  UpdateRule<double>& rule = sgd->rule;
+  rule.decay = Below("Sgd", "weight_decay", options.weight_decay);
+  rule.beta1 = momentum;
+  rule.rest1 = 1;
+  rule.of_grad = options.nesterov ? 1 : 0;
+  rule.of_mean = options.nesterov ? momentum : 1;
+  return sgd;
 }
 
 }  // namespace
 
-AdamW::AdamW(const std::vector<XTensor>& parameters, const AdamWOptions& options)
-    : options_(options) {
-  CheckOption("learning_rate", options.learning_rate);
-  CheckOption("weight_decay", options.weight_decay);
-  CheckOption("beta1", options.beta1, 1);
-  CheckOption("beta2", options.beta2, 1);
-  CheckOption("epsilon", options.epsilon);
-  if (parameters.empty()) Fail("AdamW", "there are no parameters");
-  std::unordered_set<const TensorState*> seen;
-  for (const XTensor& x : parameters) {
-    CheckDefined("AdamW", x);
-    if (!x.requires_grad() || x.link() != nullptr) {
-      Fail("AdamW", "parameter ", entries_.size(), " is not a leaf that requires a gradient");
-    }
-    if (!seen.insert(&TensorState::Of(x)).second) {
-      Fail("AdamW", "parameter ", entries_.size(), " is in the list twice");
-    }
-    const auto zeros = [&] { return Zeros(x.shape(), x.device(), x.dtype()); };
-    entries_.push_back({x, zeros(), zeros(), 0});
-  }
-}
+Sgd::Sgd(const std::vector<XTensor>& parameters, const SgdOptions& options)
+    : Optimizer(MakeSgd(parameters, options)) {}
 
-void AdamW::Step() {
-  AdamKernel kernel;
+Adam::Adam(const std::vector<XTensor>& parameters, const AdamOptions& options)
+    : Optimizer(MakeAdam("Adam", parameters, options, false)) {}
+
+AdamW::AdamW(const std::vector<XTensor>& parameters, const AdamWOptions& options)
+    : Optimizer(MakeAdam("AdamW", parameters, options, true)) {}
+
+void Optimizer::Step() {
+  for (Optimization::Entry& entry : shared_->entries) {
+    const DataType dtype = entry.parameter.dtype();
+    if (IsHalf(dtype))
+      Fail(shared_->name, "small steps would be lost in ", dtype, "; keep parameters in Float32");
+    entry.Follow();
+  }
+  const double rate = shared_->learning_rate;
+  UpdateKernel kernel{shared_->rule};
+  kernel.rule.shrink = 1 - rate * shared_->decoupled_decay;
   Device device = Device::Cpu();
   const auto flush = [&] {
     if (kernel.count > 0) Launch(device, kernel);
     kernel.count = 0;
   };
-  for (Entry& entry : entries_) {
+  for (Optimization::Entry& entry : shared_->entries) {
     const XTensor& x = entry.parameter;
     const XTensor grad = x.grad();
     if (!grad.defined()) continue;
     if (x.device() != device || x.dtype() != kernel.dtype ||
-        kernel.count == AdamKernel::kMostParameters) {
+        kernel.count == UpdateKernel::kMostParameters) {
       flush();
     }
     device = x.device();
     kernel.dtype = x.dtype();
-    kernel.parameters[kernel.count++] = {DataOf(x),          DataOf(grad),
-                                         DataOf(entry.mean), DataOf(entry.square),
-                                         x.size(),           StepNumbers(options_, ++entry.steps)};
+    ++entry.steps;
+    const auto reached = [&](double beta) {
+      return entry.square.defined() ? 1 - std::pow(beta, entry.steps) : 1;
+    };
+    kernel.parameters[kernel.count++] = {DataOf(x),
+                                         DataOf(grad),
+                                         DataOrNull(entry.mean),
+                                         DataOrNull(entry.square),
+                                         x.size(),
+                                         rate / reached(kernel.rule.beta1),
+                                         1 / std::sqrt(reached(kernel.rule.beta2))};
     MarkChanged(x);
   }
   flush();
 }
 
-void AdamW::ClearGrad() {
-  for (const Entry& entry : entries_) entry.parameter.ClearGrad();
+void Optimizer::ClearGrad() {
+  for (const Optimization::Entry& entry : shared_->entries) entry.parameter.ClearGrad();
 }
 
-void AdamW::set_learning_rate(double rate) {
-  CheckOption("learning_rate", rate);
-  options_.learning_rate = rate;
+double Optimizer::learning_rate() const { return shared_->learning_rate; }
+
+void Optimizer::set_learning_rate(double rate) {
+  shared_->learning_rate = Below(shared_->name, "learning_rate", rate);
 }
 
-}  // namespace sheaf::nn
+NamedTensors Optimizer::state() const {
+  NamedTensors named;
+  std::vector<int64_t> steps;
+  for (Optimization::Entry entry : shared_->entries) {
+    entry.Follow();
+    const std::string position = std::to_string(steps.size());
+    if (entry.mean.defined()) named[position + ".mean"] = entry.mean;
+    if (entry.square.defined()) named[position + ".square"] = entry.square;
+    steps.push_back(entry.steps);
+  }
+  named["steps"] = FromVector(steps, {std::ssize(steps)});
+  named["learning_rate"] = FromVector<double>({learning_rate()}, {});
+  return named;
+}
+
+void Optimizer::set_state(const NamedTensors& state) {
+  CheckSameState(shared_->name, this->state(), state);
+  const std::vector<int64_t> steps = state.at("steps").ToVector<int64_t>();
+  std::vector<Optimization::Entry> entries = shared_->entries;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    Optimization::Entry& entry = entries[i];
+    const auto copy = [&](const char* moment) {
+      return CopyTo(state.at(std::to_string(i) + moment), entry.parameter.device());
+    };
+    if (entry.mean.defined()) entry.mean = copy(".mean");
+    if (entry.square.defined()) entry.square = copy(".square");
+    Below(shared_->name, "a count of steps", static_cast<double>(steps[i]), 0x1p62);
+    entry.steps = steps[i];
+  }
+  set_learning_rate(state.at("learning_rate").Item<double>());
+  shared_->entries = std::move(entries);
+}
+
+}  // namespace nn
+}  // namespace sheaf

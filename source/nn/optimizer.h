@@ -1,11 +1,79 @@
+// Optimisers, whose steps are PyTorch's. They update Float32 and Float64 parameters.
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "sheaf/tensor/xtensor.h"
 
-namespace sheaf::nn {
+namespace sheaf {
+
+namespace detail {
+struct Optimization;
+}  // namespace detail
+
+namespace nn {
+
+/// Any optimiser. A variable of this type can hold each of those below, and copies share their
+/// state.
+class Optimizer {
+ public:
+  /// Updates, in place, each parameter that has a gradient.
+  void Step();
+
+  /// Forgets the gradients of all the parameters.
+  void ClearGrad();
+
+  /// The learning rate of the next step.
+  double learning_rate() const;
+
+  /// Changes the learning rate.
+  void set_learning_rate(double rate);
+
+  /// The learning rate, and the moments and step counts under their parameters' positions.
+  NamedTensors state() const;
+
+  /// Copies in the state of an optimiser like this one. If it throws, nothing has changed.
+  void set_state(const NamedTensors& state);
+
+ private:
+  friend struct Sgd;
+  friend struct Adam;
+  friend struct AdamW;
+
+  explicit Optimizer(std::shared_ptr<detail::Optimization> shared) : shared_(std::move(shared)) {}
+
+  std::shared_ptr<detail::Optimization> shared_;
+};
+
+/// The options of Sgd, given by name.
+struct SgdOptions {
+  double learning_rate = 1e-3;  ///< What the gradient is multiplied by.
+  double weight_decay = 0;      ///< This times a parameter is added to its gradient.
+  double momentum = 0;          ///< The share of its velocity that a parameter keeps.
+  bool nesterov = false;        ///< Whether a step looks ahead along the velocity.
+};
+
+/// Stochastic gradient descent.
+struct Sgd : Optimizer {
+  /// Optimises `parameters`, which are distinct leaves.
+  explicit Sgd(const std::vector<XTensor>& parameters, const SgdOptions& options = {});
+};
+
+/// The options of Adam, given by name.
+struct AdamOptions {
+  double learning_rate = 1e-3;  ///< About how far a step moves an element.
+  double weight_decay = 0;      ///< This times a parameter is added to its gradient.
+  double beta1 = 0.9;           ///< The decay of the gradient's running mean.
+  double beta2 = 0.999;         ///< The decay of its square's running mean.
+  double epsilon = 1e-8;        ///< Added to the denominator.
+};
+
+/// Adam (Kingma and Ba).
+struct Adam : Optimizer {
+  /// Optimises `parameters`, which are distinct leaves.
+  explicit Adam(const std::vector<XTensor>& parameters, const AdamOptions& options = {});
+};
 
 /// The options of AdamW, given by name.
 struct AdamWOptions {
@@ -17,31 +85,10 @@ struct AdamWOptions {
 };
 
 /// Adam with decoupled weight decay (Loshchilov and Hutter).
-class AdamW {
- public:
-  /// Optimises `parameters`: distinct leaves that require a gradient.
+struct AdamW : Optimizer {
+  /// Optimises `parameters`, which are distinct leaves.
   explicit AdamW(const std::vector<XTensor>& parameters, const AdamWOptions& options = {});
-  AdamW(AdamW&&) = default;
-  AdamW& operator=(AdamW&&) = default;
-
-  /// Updates, in place, each parameter that has a gradient.
-  void Step();
-  /// Forgets the gradients of all the parameters.
-  void ClearGrad();
-
-  /// The learning rate of the next step.
-  double learning_rate() const { return options_.learning_rate; }
-  /// Changes the learning rate.
-  void set_learning_rate(double rate);
-
- private:
-  struct Entry {
-    XTensor parameter, mean, square;
-    int64_t steps;
-  };
-
-  AdamWOptions options_;
-  std::vector<Entry> entries_;
 };
 
-}  // namespace sheaf::nn
+}  // namespace nn
+}  // namespace sheaf

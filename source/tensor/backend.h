@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -21,9 +22,17 @@ class Backend {
   virtual void Trim() = 0;
   virtual int64_t DefaultCacheLimit() = 0;
 
-  /// Copies within the device, or between it and the host. Host memory is done with on return.
+  /// Copies within the device, or between it and the host. Pageable host memory is done
+  /// with on return.
   virtual void Copy(void* to, const void* from, int64_t bytes, bool to_host) = 0;
   virtual void Synchronize() = 0;
+  /// The same, leaving any failure for the next call to report.
+  virtual void Drain() noexcept = 0;
+
+  /// False if `address` is known to be out of this device's reach.
+  virtual bool Reaches(const void* address) = 0;
+  /// Host memory that this device copies from at full speed, or null if there is no room.
+  virtual std::shared_ptr<void> AllocatePinned(int64_t bytes) = 0;
 };
 
 /// Which GPUs there are and, if none, why.

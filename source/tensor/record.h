@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <initializer_list>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -12,7 +13,13 @@
 namespace sheaf::detail {
 
 /// A braced list of tensors that copies no handle. Undefined tensors keep their place in it.
-using TensorList = std::initializer_list<std::reference_wrapper<const XTensor>>;
+struct TensorList : std::span<const std::reference_wrapper<const XTensor>> {
+  using Held = std::vector<std::reference_wrapper<const XTensor>>;
+
+  TensorList(std::initializer_list<std::reference_wrapper<const XTensor>> list)
+      : span(list.begin(), list.size()) {}
+  explicit TensorList(const Held& list) : span(list) {}
+};
 
 /// Stands in a TensorList for a tensor that is not needed.
 const XTensor& Nothing();
@@ -50,10 +57,29 @@ struct LinkAccess {
   static void Free(XLink& link);
 };
 
+/// Is shown each result of this thread's operations, or null.
+using Watcher = void (*)(std::string_view operation, const XTensor& result, TensorList inputs);
+inline thread_local constinit Watcher watcher = nullptr;
+
+/// Sets this thread's Watcher for a scope.
+class Watching {
+ public:
+  explicit Watching(Watcher next) : before_(std::exchange(watcher, next)) {}
+  ~Watching() { watcher = before_; }
+  Watching(const Watching&) = delete;
+  Watching& operator=(const Watching&) = delete;
+
+  Watcher before() const { return before_; }
+
+ private:
+  Watcher before_;
+};
+
 /// Gives `result` a link if any input is tracked, and returns it. `saved` is what `rule` reads.
 template <class Rule>
 XTensor Record(const char* name, const XTensor& result, TensorList inputs, TensorList saved,
                Rule&& rule) {
+  if (watcher != nullptr) watcher(name, result, inputs);
   for (const XTensor& input : inputs) {
     if (!IsTracked(input)) continue;
     LinkAccess::Attach(name, result, inputs, saved, std::forward<Rule>(rule));

@@ -23,7 +23,8 @@ struct TensorState {
 
   /// Whether nothing but this handle can see the memory.
   static bool IsSoleOwner(const XTensor& x) {
-    return x.state_.use_count() == 1 && x.state_->storage.use_count() == 1;
+    return x.state_.use_count() == 1 && x.state_->storage.use_count() == 1 &&
+           !x.state_->storage->is_borrowed();
   }
 
   Shape shape;
@@ -53,6 +54,9 @@ XTensor View(const XTensor& x, const Shape& shape, int64_t first = 0);
 
 /// A copy of `x` on `device`, with no link.
 XTensor CopyTo(const XTensor& x, Device device);
+
+/// Copies the elements of `from` over those of `to`, on any two devices.
+void CopyElements(const XTensor& to, const XTensor& from);
 
 /// Tells Backward that the elements of `x`, and of its aliases, are no longer what they were.
 inline void MarkChanged(const XTensor& x) { TensorState::Of(x).storage->MarkChanged(); }

@@ -131,6 +131,7 @@ detail::Storage::Storage(Device device, int64_t bytes) : device_(device), bytes_
 
 detail::Storage::~Storage() {
   if (data_ != nullptr) CacheOf(device_).Give(data_, bytes_);
+  if (owner_) BackendOf(device_).Drain();
 }
 
 MemoryUsage MemoryUsageOf(Device device) {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "sheaf/tensor/device.h"
 
@@ -11,11 +12,15 @@ namespace sheaf::detail {
 class Storage {
  public:
   Storage(Device device, int64_t bytes);
+  /// Memory of the user's, which `owner` may keep alive.
+  Storage(Device device, std::shared_ptr<void> owner)
+      : device_(device), bytes_(-1), owner_(std::move(owner)) {}
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 
   void* data() const { return data_; }
+  bool is_borrowed() const { return bytes_ < 0; }
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   void MarkChanged() { version_.fetch_add(1, std::memory_order_relaxed); }
 
@@ -23,6 +28,7 @@ class Storage {
   Device device_;
   int64_t bytes_;
   void* data_ = nullptr;
+  std::shared_ptr<void> owner_;
   std::atomic<uint64_t> version_ = 0;
 };
 

@@ -6,11 +6,16 @@
 
 #include "sheaf/tensor/data_type.h"
 #include "sheaf/tensor/fail.h"
+#include "sheaf/tensor/half.h"
 
 namespace sheaf::detail {
 
 constexpr bool IsFloat(DataType dtype) {
   return dtype != DataType::Int32 && dtype != DataType::Int64 && dtype != DataType::Bool;
+}
+
+constexpr bool IsHalf(DataType dtype) {
+  return dtype == DataType::Float16 || dtype == DataType::BFloat16;
 }
 
 constexpr bool IsInteger(DataType dtype) {
@@ -35,10 +40,19 @@ constexpr int64_t SizeOf(DataType dtype) {
 /// The highest or the lowest value of a type; infinite for floats.
 Scalar LimitOf(DataType dtype, bool highest);
 
+template <class T>
+constexpr DataType TypeOf() {
+  if constexpr (kIsHalf<T>) {
+    return std::is_same_v<T, Float16> ? DataType::Float16 : DataType::BFloat16;
+  } else {
+    return kTypeOf<T>;
+  }
+}
+
 /// Calls `visit` with a zero of the one of `Types` that `dtype` names.
 template <class... Types, class Visitor>
 void VisitAmong(DataType dtype, const Visitor& visit) {
-  if (!((dtype == kTypeOf<Types> && (visit(Types{}), true)) || ...)) {
+  if (!((dtype == TypeOf<Types>() && (visit(Types{}), true)) || ...)) {
     Fail("Sheaf", "this operation has no kernel for ", dtype);
   }
 }
@@ -55,7 +69,7 @@ void VisitNumeric(DataType dtype, const Visitor& visit) {
 
 template <class Visitor>
 void VisitType(DataType dtype, const Visitor& visit) {
-  VisitAmong<float, double, int32_t, int64_t, bool>(dtype, visit);
+  VisitAmong<float, double, Float16, BFloat16, int32_t, int64_t, bool>(dtype, visit);
 }
 
 /// Calls `visit` with an unsigned zero of so many bytes, for kernels that only move elements.

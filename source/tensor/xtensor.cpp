@@ -49,6 +49,18 @@ XTensor Detach(const XTensor& x) {
   return detail::View(x, x.shape());
 }
 
+XTensor Wrap(void* data, const Shape& shape, Device device, DataType dtype,
+             std::shared_ptr<void> owner) {
+  if (shape.size() > 0 && (data == nullptr || !detail::BackendOf(device).Reaches(data))) {
+    Fail("Wrap", "the address ", data, " is not memory on ", device);
+  }
+  if (reinterpret_cast<uintptr_t>(data) % detail::SizeOf(dtype) != 0) {
+    Fail("Wrap", "the address ", data, " is not aligned for ", dtype);
+  }
+  return TensorState::Make(shape, dtype, device,
+                           std::make_shared<detail::Storage>(device, std::move(owner)), data);
+}
+
 namespace detail {
 
 XTensor TensorState::Make(const Shape& shape, DataType dtype, Device device,
@@ -76,8 +88,15 @@ XTensor View(const XTensor& x, const Shape& shape, int64_t first) {
 
 XTensor CopyTo(const XTensor& x, Device device) {
   XTensor copy = Empty(x.shape(), x.dtype(), device);
-  CopyBytes(DataOf(copy), device, DataOf(x), x.device(), BytesOf(x));
+  CopyElements(copy, x);
   return copy;
+}
+
+void CopyElements(const XTensor& to, const XTensor& from) {
+  CopyBytes(DataOf(to), to.device(), DataOf(from), from.device(), BytesOf(from));
+  // The user's memory may be pinned, and a GPU would then read it later.
+  if (!from.device().is_cuda() && TensorState::Of(from).storage->is_borrowed())
+    Synchronize(to.device());
 }
 
 XTensor FromHost(const void* values, size_t count, DataType dtype, const Shape& shape,

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "sheaf/tensor/data_type.h"
@@ -75,6 +77,9 @@ class XTensor {
     return static_cast<T*>(Address("data", detail::kTypeOf<T>));
   }
 
+  /// The same address, whatever the type.
+  void* data() const { return Address("data", dtype()); }
+
  private:
   friend struct detail::TensorState;
 
@@ -100,6 +105,21 @@ XTensor FromVector(const std::vector<T>& values, const Shape& shape,
     return detail::FromHost(values.data(), values.size(), detail::kTypeOf<T>, shape, device);
   }
 }
+
+/// A tensor on the caller's own memory, without a copy. The memory must outlive the tensor, its
+/// views and the GPU work queued on them; an `owner` is held for that long.
+XTensor Wrap(void* data, const Shape& shape, Device device, DataType dtype,
+             std::shared_ptr<void> owner = {});
+
+/// The same, with the type of the pointer.
+template <Element T>
+XTensor Wrap(T* data, const Shape& shape, Device device = Device::Cpu(),
+             std::shared_ptr<void> owner = {}) {
+  return Wrap(data, shape, device, detail::kTypeOf<T>, std::move(owner));
+}
+
+/// Tensors by name, as modules, optimisers and files hold them.
+using NamedTensors = std::map<std::string, XTensor>;
 
 /// The same memory, cut from the graph: no gradient flows back through the result.
 XTensor Detach(const XTensor& x);

@@ -9,7 +9,8 @@ SHEAF_ON_BOTH_DEVICES(Network);
 
 TEST_P(Network, LinearActsOnTheLastDimension) {
   Generator generator(1);
-  const nn::Linear layer(2, 1, generator, device());
+  const nn::Linear layer(2, 1, generator);
+  layer.MoveTo(device());
   {
     const NoGrad no_grad;
     Assign(layer.weight(), Vector({1, 10}));
@@ -53,8 +54,8 @@ TEST_P(Network, AdamWFollowsItsDefinition) {
   OnEachTarget([&] {
     // More parameters than one launch takes, of both types and of many sizes.
     std::vector<XTensor> parameters;
-    for (int64_t i = 0; i < 40; ++i) {
-      const DataType dtype = i < 36 ? DataType::Float64 : DataType::Float32;
+    for (int64_t i = 0; i < 54; ++i) {
+      const DataType dtype = i < 50 ? DataType::Float64 : DataType::Float32;
       parameters.push_back((Range(i * i * 7, device(), dtype) / 100 + 1).set_requires_grad(true));
     }
     nn::AdamW optimizer(parameters, {.learning_rate = 0.1});
@@ -71,9 +72,72 @@ TEST_P(Network, AdamWFollowsItsDefinition) {
       for (size_t k = 0; k < wanted.size(); ++k) {
         wanted[k] = AdamWByHand(static_cast<double>(k) / 100 + 1, i == 1 ? 1 : 5);
       }
-      ASSERT_THAT(parameters[i], Holds(wanted, i < 36 ? 1e-13 : 1e-5)) << i;
+      ASSERT_THAT(parameters[i], Holds(wanted, i < 50 ? 1e-13 : 1e-5)) << i;
     }
   });
+}
+
+TEST_P(Network, SgdAndAdamTakeWorkedSteps) {
+  const auto after_two_steps = [&](const auto& make) {
+    const XTensor x = Leaf({1});
+    nn::Optimizer optimizer = make(std::vector{x});
+    for (int step = 0; step < 2; ++step) {
+      Backward(x * 2);
+      optimizer.Step();
+      optimizer.ClearGrad();
+    }
+    return Detach(x);
+  };
+  const auto sgd = [&](const nn::SgdOptions& options) {
+    return after_two_steps([&](const auto& list) { return nn::Sgd(list, options); });
+  };
+  EXPECT_THAT(sgd({.learning_rate = 0.25}), Holds({0}));
+  EXPECT_THAT(sgd({.learning_rate = 0.25, .weight_decay = 1}), Holds({-0.3125}));
+  EXPECT_THAT(sgd({.learning_rate = 0.25, .momentum = 0.5}), Holds({-0.25}));
+  EXPECT_THAT(sgd({.learning_rate = 0.25, .momentum = 0.5, .nesterov = true}), Holds({-0.625}));
+  // The gradients with their decay are 4 and 2.
+  const double second = (0.09 * 4 + 0.1 * 2) / 0.19 / std::sqrt((0.999 * 16 + 4) / 1.999);
+  EXPECT_THAT(after_two_steps([](const auto& list) {
+                return nn::Adam(list, {.learning_rate = 1, .weight_decay = 2});
+              }),
+              Holds({-second}, 1e-5));
+  EXPECT_REFUSED(sgd({.nesterov = true}), "nesterov needs a momentum");
+}
+
+TEST_P(Network, ClippingLimitsGradients) {
+  const std::vector<XTensor> parameters = {Leaf({3}), Leaf({0, -4}), Leaf({1})};
+  for (int i = 0; i < 2; ++i) Backward(parameters[i], parameters[i]);
+  EXPECT_THAT(nn::ClipGradNorm(parameters, 10), Holds({5}));
+  EXPECT_THAT(nn::ClipGradNorm(parameters, 2.5), Holds({5}));
+  EXPECT_THAT(parameters[1].grad(), Holds({0, -2}));
+  nn::ClipGradValue(parameters, 1);
+  EXPECT_THAT(Concatenate({parameters[0].grad(), parameters[1].grad()}), Holds({1, 0, -1}));
+  EXPECT_REFUSED(nn::ClipGradNorm(parameters, -1), "the limit is -1");
+}
+
+TEST(Schedules, MatchWorkedValues) {
+  const nn::StepSchedule stairs{.learning_rate = 8, .every = 3, .factor = 0.5};
+  EXPECT_THAT((std::vector{stairs(0), stairs(2), stairs(3), stairs(7)}),
+              testing::ElementsAre(8, 8, 4, 2));
+  const nn::CosineSchedule wave{
+      .learning_rate = 8, .steps = 12, .final_rate = 2, .warmup_steps = 2};
+  EXPECT_THAT((std::vector{wave(0), wave(2), wave(7), wave(12), wave(99)}),
+              testing::ElementsAre(4, 8, 5, 2, 2));
+  EXPECT_REFUSED(nn::StepSchedule{.every = 0}(1), "every is 0");
+}
+
+TEST_P(Network, LossesTakeWeightsAndRefuseWrongLabels) {
+  EXPECT_THAT(nn::BinaryCrossEntropyWithLogits(Vector({-100, 200}), Vector({1, 0}),
+                                               {.weights = Vector({3, 1})}),
+              Holds({125}));
+  const XTensor logits = Reshape(Vector({0, -kInf, 0}), {1, 3});
+  EXPECT_THAT(nn::CrossEntropyWithLogits(logits, Vector<int32_t>({2})), Holds({std::log(2)}, 1e-6));
+  EXPECT_REFUSED(nn::CrossEntropyWithLogits(logits, Vector<int32_t>({3})),
+                 "label 3 at position 0 is not in [0, 3)");
+  EXPECT_REFUSED(nn::CrossEntropyWithLogits(logits, Vector<int32_t>({0, 0})),
+                 "for each label in [2]");
+  EXPECT_REFUSED(nn::MeanSquaredError(logits, Vector({1, 2, 3})),
+                 "shape [1, 3], but the targets [3]");
 }
 
 TEST_P(Network, AStepInvalidatesGraphsThatSavedAParameter) {
@@ -95,7 +159,8 @@ TEST_P(Network, AdamWRefusesBadArguments) {
 
 TEST_P(Network, MemoryStaysFlatOverTenThousandSteps) {
   Generator generator(1);
-  const nn::Linear layer(4, 1, generator, device());
+  const nn::Linear layer(4, 1, generator);
+  layer.MoveTo(device());
   nn::AdamW optimizer(layer.parameters());
   const auto train = [&](int steps) {
     for (int64_t step = 0; step < steps; ++step) {

@@ -4,16 +4,9 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <fstream>
 
 namespace sheaf {
-
-void PrintTo(const XTensor& x, std::ostream* out) {
-  if (!x.defined()) {
-    *out << "an undefined tensor";
-    return;
-  }
-  *out << x.dtype() << x.shape() << ' ' << testing::PrintToString(test::ValuesOf(x));
-}
 
 namespace test {
 namespace {
@@ -62,6 +55,27 @@ std::vector<double> ValuesOf(const XTensor& x) {
 
 testing::Matcher<const XTensor&> Holds(const std::vector<double>& values, double tolerance) {
   return HoldsWithin(values, tolerance);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = testing::TempDir() + "sheaf-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("no folder could be made");
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::string TemporaryFolder::Write(const std::string& name, const std::string& bytes) const {
+  std::ofstream(path_ / name, std::ios::binary) << bytes;
+  return path_ / name;
+}
+
+std::string BytesIn(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
 }
 
 std::string ErrorOf(const std::function<void()>& body) {

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <sheaf/sheaf.h>
 
+#include <filesystem>
 #include <functional>
 #include <limits>
 #include <string>
@@ -64,6 +65,25 @@ std::vector<double> ValuesOf(const XTensor& x);
 /// Matches a tensor with these elements, to within `tolerance` of each one's size. NaN matches NaN.
 testing::Matcher<const XTensor&> Holds(const std::vector<double>& values, double tolerance = 0);
 
+/// A new folder, removed with this object.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  std::string operator/(const std::string& name) const { return path_ / name; }
+
+  /// Makes a file, and returns its path.
+  std::string Write(const std::string& name, const std::string& bytes) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+std::string BytesIn(const std::string& path);
+
 /// The message of the sheaf::Error that `body` throws.
 std::string ErrorOf(const std::function<void()>& body);
 
@@ -72,10 +92,3 @@ std::string ErrorOf(const std::function<void()>& body);
   EXPECT_THAT(::sheaf::test::ErrorOf([&] { statement; }), testing::HasSubstr(text))
 
 }  // namespace sheaf::test
-
-namespace sheaf {
-
-/// Shows GoogleTest a tensor's first elements.
-void PrintTo(const XTensor& x, std::ostream* out);
-
-}  // namespace sheaf

@@ -23,6 +23,7 @@ struct Case {
   std::function<Array(const Problem&)> reference;  ///< Plain loops in double.
   bool integers = false;                           ///< It takes Int32 and Int64 too.
   bool gradient = true;
+
   /// The error allowed, in units of the type's epsilon times the result's size. The size is at
   /// least that of the result for absolute values, so that cancellation is allowed for, and
   /// `floor`.
@@ -31,6 +32,7 @@ struct Case {
 
   Case WithIntegers() const { return Changed(&Case::integers, true); }
   Case WithoutGradient() const { return Changed(&Case::gradient, false); }
+
   Case Within(double units) const { return Changed(&Case::ulps, units); }
   Case Exact() const { return Within(0); }
   Case NearZeroAsNearOne() const { return Changed(&Case::floor, 1.0); }
@@ -45,6 +47,11 @@ struct Case {
 };
 
 const std::vector<Case>& Table();
+
+/// Parts of the table that have files of their own.
+std::vector<Case> Functions();
+std::vector<Case> Rearrangements();
+std::vector<Case> Layers();
 
 /// One slice's elements, weights and indices.
 struct Sample {

@@ -53,6 +53,7 @@ struct Problem {
   std::vector<Array> inputs;
   Grouping over = {};
   std::optional<Data> data = {};  ///< Set if the problem is about one kind of data.
+  bool is_distinct = false;       ///< It is tried on distinct values only, with all the checks.
 };
 
 /// What is reduced into one number: flat positions in the input, and what Sheaf calls their
@@ -78,6 +79,8 @@ std::vector<Problem> UnaryProblems();
 std::vector<Problem> BroadcastProblems();
 std::vector<Problem> SameShapeProblems();
 std::vector<Problem> ReductionProblems();
+/// Those of the reductions whose slices have up to 33 elements.
+std::vector<Problem> ShortProblems();
 std::vector<Problem> WeightedProblems();
 std::vector<Problem> PartitionProblems();
 /// For order statistics: the reductions' problems, and lengths around each change of algorithm.
@@ -86,6 +89,11 @@ std::vector<Problem> SortProblems();
 std::vector<Problem> WeightedOrderProblems();
 std::vector<Problem> ExpandProblems();
 std::vector<Problem> GatherProblems();
+std::vector<Problem> BatchedProblems(bool transpose_both);
+/// Tensors of three dimensions, in rows of every width of word.
+std::vector<Problem> BlockProblems();
+/// Matrices of three columns, in bags of every kind.
+std::vector<Problem> PoolingProblems();
 std::vector<Problem> ProductProblems(bool transpose_a, bool transpose_b, bool bias);
 
 }  // namespace sheaf::test

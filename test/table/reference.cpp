@@ -63,6 +63,24 @@ double Mean(const Sample& s) {
   return Sum(s) / Total(s.x.size(), [&](size_t i) { return s.weights[i]; });
 }
 
+double Multiplied(const Sample& s) {
+  long double fraction = 1;
+  int exponent = 0;
+  for (const double x : s.x) {
+    int more = 0;
+    fraction = std::frexp(fraction * x, &more);
+    exponent += more;
+  }
+  return static_cast<double>(std::ldexp(fraction, exponent));
+}
+
+std::vector<double> CumulativeSum(const Sample& s) {
+  std::vector<double> sums = s.x;
+  long double total = 0;
+  for (double& x : sums) x = static_cast<double>(total += x);
+  return sums;
+}
+
 double Extreme(const Sample& s, bool smallest) {
   if (s.x.empty()) return smallest ? HUGE_VAL : -HUGE_VAL;
   return s.x[PositionOfExtreme(s, smallest)];
@@ -130,6 +148,33 @@ Array Product(const Problem& problem, bool transpose_a, bool transpose_b) {
       result.values.push_back(sum);
     }
   }
+  return result;
+}
+
+Array BatchedProduct(const Problem& problem, bool transpose_both) {
+  const Array& a = problem.inputs[0];
+  const Array& b = problem.inputs[1];
+  std::vector<int64_t> dims;
+  for (int back = std::max(a.shape.order(), b.shape.order()); back > 2; --back) {
+    const bool from_a = back <= a.shape.order() && a.shape[-back] != 1;
+    dims.push_back(from_a ? a.shape[-back] : back <= b.shape.order() ? b.shape[-back] : 1);
+  }
+  const auto matrix = [&](const Array& x, int64_t number) {
+    Array one{{x.shape[-2], x.shape[-1]}};
+    std::vector<int64_t> full = dims;
+    full.insert(full.end(), one.shape.begin(), one.shape.end());
+    for (int64_t i = 0; i < one.shape.size(); ++i)
+      one.values.push_back(x.Broadcast(full, number * one.shape.size() + i));
+    return one;
+  };
+  Array result;
+  for (int64_t number = 0; number < Shape(dims).size(); ++number) {
+    const Array one =
+        Product({{matrix(a, number), matrix(b, number)}}, transpose_both, transpose_both);
+    result.values.insert(result.values.end(), one.values.begin(), one.values.end());
+  }
+  dims.insert(dims.end(), {a.shape[transpose_both ? -1 : -2], b.shape[transpose_both ? -2 : -1]});
+  result.shape = dims;
   return result;
 }
 

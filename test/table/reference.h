@@ -7,6 +7,8 @@ namespace sheaf::test::reference {
 
 double Sum(const Sample& s);
 double Mean(const Sample& s);
+double Multiplied(const Sample& s);
+std::vector<double> CumulativeSum(const Sample& s);
 double Extreme(const Sample& s, bool smallest);
 double ArgExtreme(const Sample& s, bool smallest);
 double Variance(const Sample& s, double correction);
@@ -31,6 +33,7 @@ Array TopK(const Problem& problem, int64_t k, bool smallest, bool indices);
 Array Expand(const Problem& problem);
 Array Gather(const Problem& problem);
 Array Product(const Problem& problem, bool transpose_a, bool transpose_b);
+Array BatchedProduct(const Problem& problem, bool transpose_both);
 Array BinaryCrossEntropy(const Problem& problem);
 
 }  // namespace sheaf::test::reference

@@ -186,6 +186,50 @@ std::vector<Problem> ReductionProblems() {
   return all;
 }
 
+std::vector<Problem> ShortProblems() {
+  std::vector<Problem> all = ReductionProblems();
+  std::erase_if(all, [](const Problem& problem) {
+    const std::vector<Slice> slices = SlicesOf(problem).all;
+    return std::any_of(slices.begin(), slices.end(),
+                       [](const Slice& slice) { return slice.positions.size() > 33; });
+  });
+  return all;
+}
+
+std::vector<Problem> BlockProblems() {
+  return {On({{2, 3, 1}}), On({{3, 4, 2}}), On({{2, 5, 8}}),
+          On({{4, 3, 0}}), On({{5, 3, 7}}), On({{40, 50, 36}})};
+}
+
+std::vector<Problem> PoolingProblems() {
+  std::vector<Problem> all = {
+      On({{5, 3}}, BagLists{BagLists::Lists, {{0, 1, 0}, {}, {4, 1}}, false})};
+  for (const Lengths& lengths : {Lengths{0, 0}, Lengths{1, 0, 2, 5}, Tiny(50), Skewed(9, 2000)}) {
+    for (const auto maker : {BagLists::Lengths, BagLists::Keys})
+      all.push_back(On({{Total(lengths), 3}}, Partition(lengths, maker)));
+  }
+  return all;
+}
+
+std::vector<Problem> BatchedProblems(bool transpose_both) {
+  std::vector<Problem> all;
+  for (auto [a, b] : std::vector<std::pair<Lengths, Lengths>>{{{2, 3, 4}, {2, 4, 5}},
+                                                              {{2, 3, 4}, {4, 5}},
+                                                              {{3, 4}, {2, 4, 5}},
+                                                              {{2, 1, 3, 4}, {3, 4, 2}},
+                                                              {{0, 3, 4}, {0, 4, 5}},
+                                                              {{2, 3, 0}, {2, 0, 5}},
+                                                              {{300, 7, 9}, {300, 9, 5}},
+                                                              {{3, 70, 90}, {3, 90, 80}}}) {
+    if (transpose_both) {
+      std::swap(a.end()[-1], a.end()[-2]);
+      std::swap(b.end()[-1], b.end()[-2]);
+    }
+    all.push_back(On({a, b}));
+  }
+  return all;
+}
+
 std::vector<Problem> WeightedProblems() {
   // Weights that broadcast along each set of dimensions in turn, so every pattern meets many
   // shapes.

@@ -89,6 +89,13 @@ std::vector<Case> Reductions() {
   return {
       Reduction("ReduceSum", OVER(ReduceSum(x...)), ref::Sum).WithIntegers(),
       Reduction("ReduceMean", OVER(ReduceMean(x...)), ref::Mean),
+      Reduction("ReduceProduct", OVER(ReduceProduct(x...)), ref::Multiplied)
+          .Within(512)
+          .WithoutGradient(),
+      Reduction("ShortProduct", OVER(ReduceProduct(x...)), ref::Multiplied, ShortProblems),
+      Transform("CumulativeSum", OVER(CumulativeSum(x...)), ref::CumulativeSum)
+          .WithIntegers()
+          .Within(128),
       Reduction("WeightedSum", OVER(ReduceSum(x..., {.weights = call.in[1]})), ref::Sum,
                 WeightedProblems)
           .Within(64),
@@ -211,6 +218,14 @@ std::vector<Case> Others() {
         }}
         .Within(128);
   };
+  const auto batched = [](const char* name, bool turned) {
+    return Case{name, [=] { return BatchedProblems(turned); },
+                [=](const Call& call) {
+                  return MatrixMul(call.in[0], call.in[1], {turned, turned});
+                },
+                [=](const Problem& problem) { return ref::BatchedProduct(problem, turned); }}
+        .Within(128);
+  };
   const auto product = [](const char* name, bool a, bool b, bool bias) {
     return Case{name, [=] { return ProductProblems(a, b, bias); },
                 [=](const Call& call) {
@@ -228,6 +243,8 @@ std::vector<Case> Others() {
       product("MatrixMulTransposeA", true, false, true),
       product("MatrixMulTransposeB", false, true, true),
       product("MatrixMulTransposeBoth", true, true, false),
+      batched("BatchedMatrixMul", false),
+      batched("BatchedMatrixMulTransposed", true),
       activated("MatrixMulRectify", Activation::Rectify, [](double x) { return x <= 0 ? 0 : x; }),
       activated("MatrixMulSigmoid", Activation::Sigmoid,
                 [](double x) { return 1 / (1 + std::exp(-x)); }),
@@ -243,7 +260,8 @@ std::vector<Case> Others() {
 const std::vector<Case>& Table() {
   static const std::vector<Case> table = [] {
     std::vector<Case> all;
-    for (const auto& family : {Elementwise(), Reductions(), OrderStatistics(), Others()}) {
+    for (const auto& family : {Elementwise(), Functions(), Reductions(), OrderStatistics(),
+                               Rearrangements(), Layers(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     return all;

@@ -1,5 +1,6 @@
 // The checks that each row of the table gets, on each device.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <tuple>
@@ -75,6 +76,7 @@ testing::AssertionResult Agree(const std::vector<double>& found, const std::vect
 /// What a result of `dtype` makes of an exact one: the limit for an infinity, and wrapping.
 std::vector<double> HeldBy(DataType dtype, std::vector<double> values) {
   for (double& value : values) {
+    if (dtype == DataType::Float32 && std::abs(value) > FLT_MAX) value *= HUGE_VAL;
     if (dtype == DataType::Int64) value = std::clamp(value, -0x1p63, 0x1p63);
     if (dtype != DataType::Int32) continue;
     value = std::isinf(value) ? std::clamp<double>(value, INT32_MIN, INT32_MAX)
@@ -135,7 +137,7 @@ TEST_P(Operation, MatchesItsReference) {
   ForEachProblem([&](const Problem& problem, int turn) {
     const std::vector<DataType> floats = {DataType::Float32, DataType::Float64};
     check(problem, turn, problem.data.value_or(Data::Distinct), floats);
-    if (problem.data) return;
+    if (problem.data || problem.is_distinct) return;
     check(problem, turn + 1, OddData(turn), floats);
     if (turn % 2 == 0) check(problem, turn / 2, Data::Special, floats);
     if (row().integers) check(problem, turn, OddData(turn + 3), {DataType::Int32, DataType::Int64});
@@ -161,6 +163,42 @@ TEST_P(Operation, GivesTheSameBitsAtAnyThreadCount) {
     }
   });
   SetThreadCount(threads);
+}
+
+// The other checks vouch for Float32, so here it is the reference, on inputs that 16 bits hold.
+TEST_P(Operation, KeepsToFloat32InSixteenBits) {
+  ForEachProblem([&](const Problem& empty, int turn) {
+    if (empty.data) return;
+    const DataType half = turn % 2 ? DataType::Float16 : DataType::BFloat16;
+    const double unit = turn % 2 ? 0x1p-10 : 0x1p-7;
+    Problem problem = Filled(empty, Data::Distinct, DataType::Float32);
+    for (Array& input : problem.inputs) {
+      if (!input.dtype) input.values = ValuesOf(Cast(FromVector(input.values, input.shape), half));
+    }
+    const Call narrow = MakeCall(problem, half, device(), row().gradient, turn / 2);
+    const Call wide = MakeCall(problem, DataType::Float32, device(), row().gradient);
+    const XTensor found = row().run(narrow);
+    const XTensor exact = row().run(wide);
+    ASSERT_EQ(found.dtype(), exact.dtype() == DataType::Float32 ? half : exact.dtype());
+    const std::vector<double> wanted = ValuesOf(Cast(exact, found.dtype()));
+    const double units = row().ulps == 0 ? 0 : row().floor == 1 ? 8 : 3;
+    ASSERT_TRUE(Agree(ValuesOf(found), wanted, [&](size_t i) {
+      return units * unit * std::max(1.0, std::abs(wanted[i]));
+    })) << half;
+    if (!row().gradient) return;
+
+    // An element next to a kink can fall on its other side, so the error is judged in total.
+    const std::vector<double> grads = Gradients(row(), narrow);
+    const std::vector<double> exact_grads = Gradients(row(), wide);
+    double error = 0;
+    double size = 0;
+    for (size_t i = 0; i < grads.size(); ++i) {
+      if (std::abs(exact_grads[i]) > 6e4) continue;
+      error += std::abs(grads[i] - exact_grads[i]);
+      size += std::abs(exact_grads[i]) + 1e-3;
+    }
+    ASSERT_LE(error, 8 * unit * size) << half;
+  });
 }
 
 using Differentiable = Operation;

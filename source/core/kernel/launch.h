@@ -2,8 +2,8 @@
 //
 // - One with a traversal for each device overloads RunOnCpu and RunOnCuda, and goes to Launch.
 // - One that does the same simple thing for each index is written once, as a call operator that
-//   hands a count and a body to a loop. It goes to LaunchLoop, and its family's .cu file
-//   instantiates LoopOnCuda for it.
+//   hands a count, a body and maybe the cost of an index to a loop. It goes to LaunchLoop, and its
+//   family's .cu file instantiates LoopOnCuda for it.
 //
 // Without CUDA the calls are discarded here, so no kernel needs a stub.
 #pragma once
@@ -12,12 +12,7 @@
 
 #include "sheaf/tensor/cpu/parallel.h"
 #include "sheaf/tensor/device.h"
-
-#ifdef __CUDACC__
-#define SHEAF_SHARED __host__ __device__ __forceinline__
-#else
-#define SHEAF_SHARED inline
-#endif
+#include "sheaf/tensor/shared.h"
 
 namespace sheaf::detail {
 
@@ -38,8 +33,8 @@ void LaunchLoop(Device device, const Kernel& kernel) {
     if constexpr (kCudaBuilt) LoopOnCuda(device, kernel);
     return;
   }
-  kernel([](int64_t count, const auto& shared_body) {
-    ParallelRanges(count, 1, [&](int64_t begin, int64_t end) {
+  kernel([](int64_t count, const auto& shared_body, int64_t cost = 1) {
+    ParallelRanges(count, cost, [&](int64_t begin, int64_t end) {
       const auto body = shared_body;  // A local copy cannot alias what it writes.
       for (int64_t i = begin; i < end; ++i) body(i);
     });

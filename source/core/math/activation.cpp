@@ -1,30 +1,11 @@
-#include "sheaf/core/math/activate.h"
-#include "sheaf/core/math/map.h"
-#include "sheaf/tensor/checks.h"
-#include "sheaf/tensor/record.h"
+#include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/unary.h"
 
 namespace sheaf {
 
 using namespace detail;
 
 namespace {
-
-/// An operation whose gradient is a formula of the result's gradient and the result.
-struct FromResult {
-  XTensor operator()(const XTensor& x) const {
-    CheckFloat(name, x);
-    return Link(x, Map(name, forward, {x}));
-  }
-
-  XTensor Link(const XTensor& x, const XTensor& y) const {
-    return Record(name, y, {x}, {y}, [*this](const Step& step) {
-      return Map(name, gradient, {step.grad, step.saved(0)});
-    });
-  }
-
-  const char* name;
-  Formula forward, gradient;
-};
 
 constexpr FromResult kRectify{"Rectify", Formula::Rectify, Formula::RectifyGradient};
 constexpr FromResult kSigmoid{"Sigmoid", Formula::Sigmoid, Formula::SigmoidGradient};
@@ -35,6 +16,32 @@ constexpr FromResult kTanh{"Tanh", Formula::Tanh, Formula::TanhGradient};
 XTensor Rectify(const XTensor& x) { return kRectify(x); }
 XTensor Sigmoid(const XTensor& x) { return kSigmoid(x); }
 XTensor Tanh(const XTensor& x) { return kTanh(x); }
+
+XTensor LeakyRectify(const XTensor& x, double slope) {
+  constexpr const char* kName = "LeakyRectify";
+  CheckFloat(kName, x);
+  return Record(kName, Map(kName, Formula::Leak, {x, x, slope}), {x}, {x},
+                [slope](const Step& step) {
+                  return Map(kName, Formula::Leak, {step.grad, step.saved(0), slope});
+                });
+}
+
+XTensor HardTanH(const XTensor& x) {
+  CheckFloat("HardTanH", x);
+  return ClipAs("HardTanH", x, -1, 1);
+}
+
+XTensor Gelu(const XTensor& x) {
+  return Unary("Gelu", Formula::Gelu, x, ByFormula(Formula::GeluGradient));
+}
+
+XTensor Silu(const XTensor& x) {
+  return Unary("Silu", Formula::Silu, x, ByFormula(Formula::SiluGradient));
+}
+
+XTensor Softplus(const XTensor& x) {
+  return Unary("Softplus", Formula::Softplus, x, [](auto& g, auto& in) { return g * Sigmoid(in); });
+}
 
 XTensor detail::RecordActivation(Activation activation, const XTensor& x, const XTensor& y) {
   using enum Activation;

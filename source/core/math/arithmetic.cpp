@@ -3,7 +3,7 @@
 #include "sheaf/core/math/map.h"
 #include "sheaf/core/reduce/sum_to.h"
 #include "sheaf/core/shape/rearrange.h"
-#include "sheaf/tensor/backend.h"
+
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -13,16 +13,9 @@ using namespace detail;
 
 namespace {
 
-const XTensor& TensorOf(const Term& term) { return term.tensor ? *term.tensor : Nothing(); }
-
 /// The term's tensor if the gradient of `reader` is wanted, which is when it has to be saved.
 const XTensor& SavedFor(const Term& reader, const Term& term) {
   return IsTracked(TensorOf(reader)) ? TensorOf(term) : Nothing();
-}
-
-/// Gives back a term that was saved as a tensor or captured as a number.
-Term Restore(const XTensor& saved, Scalar number) {
-  return saved.defined() ? Term(saved) : Term(number);
 }
 
 XTensor Add(const Term& a, const Term& b) {
@@ -67,9 +60,10 @@ XTensor PrepareUpdate(const char* name, const XTensor& target, const XTensor& so
   if (IsTracked(target) || IsTracked(source)) {
     Fail(name, "an update in place has no gradient; do it under NoGrad, or make a new tensor");
   }
-  const bool aliased =
-      source.defined() && TensorState::Of(source).storage == TensorState::Of(target).storage;
-  return aliased ? CopyTo(source, source.device()) : source;
+  if (!source.defined()) return source;
+  const auto start = [](const XTensor& x) { return reinterpret_cast<intptr_t>(DataOf(x)); };
+  const intptr_t gap = start(source) - start(target);
+  return gap < BytesOf(target) && -gap < BytesOf(source) ? CopyTo(source, source.device()) : source;
 }
 
 const XTensor& Update(const char* name, Formula formula, const XTensor& a, const Term& b) {
@@ -77,6 +71,7 @@ const XTensor& Update(const char* name, Formula formula, const XTensor& a, const
   if (formula == Formula::Divide) CheckFloat(name, a);
   MapInto(name, a, formula, {a, b.tensor ? Term(source) : b});
   MarkChanged(a);
+  if (watcher != nullptr) watcher(name, a, {source});
   return a;
 }
 
@@ -112,7 +107,7 @@ void Assign(const XTensor& target, const XTensor& source) {
     Fail("Assign", "shape ", source.shape(), " does not broadcast to ", target.shape());
   }
   const XTensor full = Broadcast(PrepareUpdate("Assign", target, source), target.shape());
-  CopyBytes(DataOf(target), target.device(), DataOf(full), full.device(), BytesOf(target));
+  CopyElements(target, full);
   MarkChanged(target);
 }
 

@@ -14,12 +14,50 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::Divide>, V a, V b) { return a 
 template <Real V> SHEAF_LANES V Apply(Is<Formula::DivisorGradient>, V g, V y, V b) {
   return -g * (y / b);
 }
-template <Real V> SHEAF_LANES V Apply(Is<Formula::Log>, V x) { return Log(x); }
+
 
 // A product in which a factor of 0 also wipes out NaN and infinity.
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Mask>, V x, V factor) {
   return Select(factor == 0, 0, x * factor);
 }
+
+// Functions.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Exp>, V x) { return Exp(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Log>, V x) { return Log(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Log1p>, V x) { return Log1p(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Sqrt>, V x) { return Sqrt(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Sin>, V x) { return Sin(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Cos>, V x) { return Cos(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Floor>, V x) { return Floor(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Ceil>, V x) { return -Floor(-x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Round>, V x) { return Round(x); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Abs>, V x) { return Select(x <= 0, V(0) - x, x); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Sign>, V x) { return Select(x > 0, 1, Select(x < 0, -1, x)); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Power>, V x, V p) {
+  return All(p == 2) ? x * x : All(p == 1) ? x : ExactPower(x, p);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::BaseGradient>, V g, V x, V p) {
+  return Select(p == 0, 0, g * p * Apply(Is<Formula::Power>(), x, p - 1));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::ExponentGradient>, V g, V x, V p) {
+  return Select(x == 0, 0, g * Apply(Is<Formula::Power>(), x, p) * Log(x));
+}
+
+// Choices. Comparisons give 1 or 0.
+template <class V> SHEAF_LANES V Apply(Is<Formula::Maximum>, V a, V b) { return Larger(a, b); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Minimum>, V a, V b) { return Select(a <= b || !IsNumber(a), a, b); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Clip>, V x, V low, V high) {
+  return Select(x < low, low, Select(x > high, high, x));
+}
+// The gradient of input 0 or 1, of which the result is the first, a, wherever it can be.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::ChoiceGradient>, V g, V a, V y, V input) {
+  return Select(Select(a == y || !IsNumber(a), V(0), V(1)) == input, g, 0);
+}
+template <class V> SHEAF_LANES V Apply(Is<Formula::Equal>, V a, V b) { return Select(a == b, V(1), 0); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::NotEqual>, V a, V b) { return Select(a == b, V(0), 1); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Less>, V a, V b) { return Select(a < b, V(1), 0); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::LessOrEqual>, V a, V b) { return Select(a <= b, V(1), 0); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Where>, V condition, V yes, V no) { return Select(condition == 0, no, yes); }
 
 // Activations.
 
@@ -36,6 +74,24 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::TanhGradient>, V g, V y) {
   return g * (V(1) - y * y);
 }
 
+// `value` where x is positive, and elsewhere scaled by the slope.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Leak>, V value, V x, V slope) {
+  return Select(x <= 0, Apply(Is<Formula::Mask>(), value, slope), value);
+}
+template <Real V> SHEAF_LANES V NormalCdf(V x) { return Erfc(x * V(-0.70710678118654752)) * V(0.5); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Gelu>, V x) { return Apply(Is<Formula::Mask>(), x, NormalCdf(x)); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::GeluGradient>, V g, V x) {
+  const V density = Exp(x * x * V(-0.5)) * V(0.39894228040143268);
+  return g * (NormalCdf(x) + Apply(Is<Formula::Mask>(), x, density));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Silu>, V x) {
+  return Apply(Is<Formula::Mask>(), x, Apply(Is<Formula::Sigmoid>(), x));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SiluGradient>, V g, V x) {
+  const V gate = Apply(Is<Formula::Sigmoid>(), x);
+  return g * (gate + Apply(Is<Formula::Mask>(), x, gate * (V(1) - gate)));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Softplus>, V x) { return Select(x <= 0, 0, x) + Log1p(Exp(-Abs(x))); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::AddAndRectify>, V a, V b) {
   return Apply(Is<Formula::Rectify>(), a + b);
 }
@@ -77,6 +133,10 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSumExpGradient>, V g, V x, 
   return Select(Abs(peak) == Infinity<V>() && IsNumber(sum), 0, g * Exp(x - peak) / sum);
 }
 
+// `product` leaves out the slice's zeros.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::ProductGradient>, V g, V x, V product, V zeros) {
+  return g * Select(x == 0, Select(zeros == 1, product, 0), Select(zeros == 0, product / x, 0));
+}
 template <Real V> SHEAF_LANES V Apply(Is<Formula::NormFactor>, V g, V y, V sum, V p) {
   return Select(y == 0 || y == Infinity<V>(), 0, g * Power(sum, V(1) / p - 1));
 }

@@ -7,7 +7,7 @@
 #include "sheaf/core/math/kernels.h"
 #include "sheaf/core/shape/rearrange.h"
 #include "sheaf/tensor/checks.h"
-#include "sheaf/tensor/state.h"
+#include "sheaf/tensor/record.h"
 
 namespace sheaf::detail {
 namespace {
@@ -80,6 +80,8 @@ void RunMap(const char* name, const XTensor& out, Formula formula,
 }
 
 }  // namespace
+
+const XTensor& TensorOf(const Term& term) { return term.tensor ? *term.tensor : Nothing(); }
 
 std::optional<Shape> BroadcastShape(const Shape& a, const Shape& b) {
   if (a.order() < b.order()) return BroadcastShape(b, a);

@@ -21,6 +21,14 @@ struct Term {
   Scalar number = 0;
 };
 
+/// The term's tensor, or for a number an undefined one.
+const XTensor& TensorOf(const Term& term);
+
+/// Gives back a term that a link saved as a tensor or captured as a number.
+inline Term Restore(const XTensor& saved, Scalar number) {
+  return saved.defined() ? Term(saved) : Term(number);
+}
+
 /// The formula of the terms, broadcast as in NumPy. At least one is a tensor.
 XTensor Map(const char* name, Formula formula, std::initializer_list<Term> terms);
 

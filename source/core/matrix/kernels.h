@@ -6,7 +6,8 @@
 
 namespace sheaf::detail {
 
-/// out[rows, columns] = epilogue(a[rows, depth] * b[depth, columns], bias[columns]). No size is 0.
+/// out[rows, columns] = epilogue(a[rows, depth] * b[depth, columns], bias[columns]), for each of
+/// `batch` consecutive matrices. No size is 0.
 struct ProductKernel {
   /// The distance between the rows of `a` as it is stored.
   SHEAF_SHARED int64_t a_stride() const { return transpose_a ? rows : depth; }
@@ -17,7 +18,7 @@ struct ProductKernel {
     if (addend == nullptr && epilogue == Formula::Add) return;
     Launch(device, MapKernel{epilogue,
                              dtype,
-                             Layout::Dense(1, rows, columns),
+                             Layout::Dense(1, batch * rows, columns),
                              columns,
                              out,
                              2,
@@ -26,7 +27,7 @@ struct ProductKernel {
   }
 
   DataType dtype;
-  int64_t rows, columns, depth;
+  int64_t batch, rows, columns, depth;
   const void* a;
   const void* b;
   bool transpose_a, transpose_b;

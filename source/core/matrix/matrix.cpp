@@ -5,13 +5,13 @@
 #include <atomic>
 #include <utility>
 
-#include "sheaf/core/math/activate.h"
+#include "sheaf/core/math/unary.h"
 #include "sheaf/core/matrix/kernels.h"
 #include "sheaf/core/reduce/sum_to.h"
+#include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
-
-#include "sheaf/tensor/checks.h"
-#include "sheaf/tensor/record.h"
+#include "sheaf/core/shape/rearrange.h"
+#include "sheaf/core/shape/shape.h"
 
 namespace sheaf {
 
@@ -19,22 +19,36 @@ using namespace detail;
 
 namespace {
 
+constexpr const char* kName = "MatrixMul";
+
 std::atomic<bool> tf32_allowed = false;
 
-/// If `earlier` is defined, the product is added to it in place.
+Shape BatchOf(const XTensor& x) {
+  return std::vector<int64_t>(x.shape().begin(), x.shape().end() - std::min(x.order(), 2));
+}
+
+Shape Matrices(const Shape& batch, int64_t rows, int64_t columns) {
+  std::vector<int64_t> dims(batch.begin(), batch.end());
+  dims.insert(dims.end(), {rows, columns});
+  return dims;
+}
+
+/// Of equal batches. If `earlier` is defined, the product is added to it in place.
 XTensor Product(const XTensor& a, const XTensor& b, const MatrixMulOptions& options,
                 XTensor earlier = {}) {
   constexpr std::array kEpilogues = {Formula::Add, Formula::AddAndRectify, Formula::AddAndSigmoid,
                                      Formula::AddAndTanh};
-  const int64_t rows = a.dim(options.transpose_a ? 1 : 0);
-  const int64_t depth = a.dim(options.transpose_a ? 0 : 1);
-  const int64_t columns = b.dim(options.transpose_b ? 0 : 1);
+  const int64_t rows = a.dim(options.transpose_a ? -1 : -2);
+  const int64_t depth = a.dim(options.transpose_a ? -2 : -1);
+  const int64_t columns = b.dim(options.transpose_b ? -2 : -1);
+  const Shape shape = a.order() == 2 ? Shape{rows, columns} : Matrices(BatchOf(a), rows, columns);
   const bool accumulates = earlier.defined();
   XTensor out = accumulates  ? std::move(earlier)
-                : depth == 0 ? Zeros({rows, columns}, a.device(), a.dtype())
-                             : Empty({rows, columns}, a.dtype(), a.device());
+                : depth == 0 ? Zeros(shape, a.device(), a.dtype())
+                             : Empty(shape, a.dtype(), a.device());
   if (out.size() == 0) return out;
   const ProductKernel kernel{a.dtype(),
+                             out.size() / (rows * columns),
                              rows,
                              columns,
                              depth,
@@ -51,31 +65,14 @@ XTensor Product(const XTensor& a, const XTensor& b, const MatrixMulOptions& opti
   return out;
 }
 
-}  // namespace
-
-void SetTf32Allowed(bool allowed) { tf32_allowed = allowed; }
-bool Tf32Allowed() { return tf32_allowed; }
-
-XTensor MatrixMul(const XTensor& a, const XTensor& b, const MatrixMulOptions& options) {
-  constexpr const char* kName = "MatrixMul";
+XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions& options) {
+  const int64_t longest = std::max(
+      {a.dim(-1), a.dim(-2), b.dim(-1), b.dim(-2), SizeBetween(a.shape(), 0, a.order() - 2)});
+  if (!std::in_range<int32_t>(longest)) Fail(kName, "BLAS cannot count to a length of ", longest);
   const bool ta = options.transpose_a;
   const bool tb = options.transpose_b;
-  const XTensor& bias = options.bias;
-  CheckFloat(kName, a);
-  CheckAlike(kName, a, b);
-  if (a.order() != 2 || b.order() != 2 || a.dim(ta ? 0 : 1) != b.dim(tb ? 1 : 0)) {
-    Fail(kName, "shapes ", a.shape(), ta ? " (transposed)" : "", " and ", b.shape(),
-         tb ? " (transposed)" : "", " are not matrices that can be multiplied");
-  }
-  const int64_t longest = std::max({a.dim(0), a.dim(1), b.dim(0), b.dim(1)});
-  if (!std::in_range<int32_t>(longest)) Fail(kName, "BLAS cannot count to a length of ", longest);
-  if (bias.defined()) {
-    CheckAlike(kName, a, bias);
-    const Shape row{b.dim(tb ? 0 : 1)};
-    if (bias.shape() != row) Fail(kName, "the bias has shape ", bias.shape(), ", not ", row);
-  }
   XTensor y = Record(
-      kName, Product(a, b, options), {a, b, bias},
+      kName, Product(a, b, options), {a, b, options.bias},
       {IsTracked(a) ? b : Nothing(), IsTracked(b) ? a : Nothing()}, [ta, tb](const Step& step) {
         const XTensor& g = step.grad;
         if (step.input == 2) return SumTo(g, step.shape);
@@ -90,6 +87,53 @@ XTensor MatrixMul(const XTensor& a, const XTensor& b, const MatrixMulOptions& op
   return options.activation == Activation::None
              ? y
              : RecordActivation(options.activation, y, Detach(y));
+}
+
+/// Turns vectors, unequal batches and types that BLAS lacks into what Product takes.
+XTensor Arrange(const XTensor& a, const XTensor& b, const MatrixMulOptions& options) {
+  if (IsHalf(a.dtype()) && !a.device().is_cuda()) {
+    MatrixMulOptions wide = options;
+    if (wide.bias.defined()) wide.bias = Cast(wide.bias, DataType::Float32);
+    return Cast(Arrange(Cast(a, DataType::Float32), Cast(b, DataType::Float32), wide), a.dtype());
+  }
+  if (a.order() == 2 && b.order() == 2) return RecordProduct(a, b, options);
+  if (b.order() == 1) return Squeeze(Arrange(a, Unsqueeze(b, 1), options), -1);
+  if (a.order() == 1) return Squeeze(Arrange(Unsqueeze(a, 0), b, options), -2);
+  if (b.order() == 2 && !options.transpose_a) {
+    const XTensor y = RecordProduct(
+        Reshape(a, {SizeBetween(a.shape(), 0, a.order() - 1), a.dim(-1)}), b, options);
+    return Reshape(y, WithLength(a.shape(), a.order() - 1, y.dim(1)));
+  }
+  const std::optional<Shape> batch = BroadcastShape(BatchOf(a), BatchOf(b));
+  if (!batch)
+    Fail(kName, "the batches of shapes ", a.shape(), " and ", b.shape(), " do not broadcast");
+  const auto full = [&](const XTensor& x) {
+    return BatchOf(x) == *batch ? x : BroadcastTo(x, Matrices(*batch, x.dim(-2), x.dim(-1)));
+  };
+  return RecordProduct(full(a), full(b), options);
+}
+
+}  // namespace
+
+void SetTf32Allowed(bool allowed) { tf32_allowed = allowed; }
+bool Tf32Allowed() { return tf32_allowed; }
+
+XTensor MatrixMul(const XTensor& a, const XTensor& b, const MatrixMulOptions& options) {
+  const bool ta = options.transpose_a;
+  const bool tb = options.transpose_b;
+  CheckFloat(kName, a);
+  CheckAlike(kName, a, b);
+  if (a.order() < (ta ? 2 : 1) || b.order() < (tb ? 2 : 1) ||
+      a.dim(ta ? -2 : -1) != b.dim(tb || b.order() == 1 ? -1 : -2)) {
+    Fail(kName, "shapes ", a.shape(), ta ? " (transposed)" : "", " and ", b.shape(),
+         tb ? " (transposed)" : "", " are not matrices that can be multiplied");
+  }
+  if (const XTensor& bias = options.bias; bias.defined()) {
+    CheckAlike(kName, a, bias);
+    const Shape row{b.order() == 1 ? 1 : b.dim(tb ? -2 : -1)};
+    if (bias.shape() != row) Fail(kName, "the bias has shape ", bias.shape(), ", not ", row);
+  }
+  return Arrange(a, b, options);
 }
 
 }  // namespace sheaf

@@ -17,7 +17,8 @@ struct MatrixMulOptions {
   Activation activation = Activation::None;
 };
 
-/// The product of two matrices of floats.
+/// The product of two matrices of floats. As in NumPy, dimensions before the last two are batches,
+/// which broadcast, and a vector is a row on the left and a column on the right.
 XTensor MatrixMul(const XTensor& a, const XTensor& b, const MatrixMulOptions& options = {});
 
 /// Lets GPUs round the Float32 factors of MatrixMul to TF32's 11 bits, for the whole process. It is

@@ -4,9 +4,10 @@
 #include <utility>
 
 #include "sheaf/core/order/picks.h"
+#include "sheaf/core/order/take.h"
 #include "sheaf/core/reduce/fold.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/shape/convert.h"
+#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/rearrange.h"
 #include "sheaf/tensor/checks.h"
@@ -21,7 +22,9 @@ namespace {
 /// Runs, and the memory that they are in: the tensor's own unless it has to be transposed.
 struct Unfolded {
   Unfolded(const XTensor& x, const Layout& layout, bool descending = false)
-      : memory(x.dtype() == DataType::Bool ? Cast(x, DataType::Int32) : x) {
+      : memory(x.dtype() == DataType::Bool ? Cast(x, DataType::Int32)
+               : IsHalf(x.dtype())         ? InFloat32(Detach(x))
+                                           : x) {
     const int64_t bytes = SizeOf(memory.dtype());
     if (layout.inner > 1 && !layout.members) {
       const XTensor folded = std::exchange(memory, EmptyLike(memory));
@@ -34,26 +37,6 @@ struct Unfolded {
   XTensor memory;
   Runs runs;
 };
-
-/// The elements that `indices` name, with the link that sends their gradients back to them.
-XTensor Pick(const char* name, const Sliced& in, const XTensor& indices, Number padding = {}) {
-  const Layout& layout = in.slicing.layout;
-  const XTensor values = Empty(indices.shape(), in.x.dtype(), in.x.device());
-  LaunchLoop(values.device(), PickKernel{layout, values.dtype(), DataOf(in.x), DataOf(values),
-                                         indices.data<int64_t>(), indices.size(), padding});
-  return Record(name, values, {in.x}, {indices}, [s = in.slicing](const Step& step) {
-    XTensor grad = Zeros(s.input, step.grad.device(), step.grad.dtype());
-    LaunchLoop(grad.device(), PickKernel{s.layout,
-                                         grad.dtype(),
-                                         DataOf(grad),
-                                         DataOf(step.grad),
-                                         step.saved(0).data<int64_t>(),
-                                         step.grad.size(),
-                                         {},
-                                         true});
-    return grad;
-  });
-}
 
 Number EmptyOrNaN(const char* name, const ReduceOptions& options, DataType dtype) {
   return EmptyValue(name, options, dtype, IsFloat(dtype) ? std::nan("") : 0);
@@ -124,6 +107,12 @@ void Blend(const Slicing& s, const std::vector<double>& quantiles, QuantileMetho
 XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles, const Axes& over,
                  const ReduceOptions& options) {
   CheckNumeric(name, x);
+  if (IsHalf(x.dtype())) {
+    const auto again = [&](const XTensor& wide, const auto&... rest) {
+      return Quantile(name, wide, quantiles, rest...);
+    };
+    return ThroughFloat32(name, again, x, over, options);
+  }
   for (const double q : quantiles.list()) {
     if (!(q >= 0 && q <= 1)) Fail(name, "the quantile ", q, " is not between 0 and 1");
   }
@@ -150,6 +139,25 @@ void FindOrder(const Sliced& in, bool descending, int64_t top, const XTensor& in
 }
 
 }  // namespace
+
+XTensor detail::Pick(const char* name, const Sliced& in, const XTensor& indices, Number padding) {
+  const Layout& layout = in.slicing.layout;
+  const XTensor values = Empty(indices.shape(), in.x.dtype(), in.x.device());
+  LaunchLoop(values.device(), PickKernel{layout, values.dtype(), DataOf(in.x), DataOf(values),
+                                         indices.data<int64_t>(), indices.size(), padding});
+  return Record(name, values, {in.x}, {indices}, [s = in.slicing](const Step& step) {
+    XTensor grad = Zeros(s.input, step.grad.device(), step.grad.dtype());
+    LaunchLoop(grad.device(), PickKernel{s.layout,
+                                         grad.dtype(),
+                                         DataOf(grad),
+                                         DataOf(step.grad),
+                                         step.saved(0).data<int64_t>(),
+                                         step.grad.size(),
+                                         {},
+                                         true});
+    return grad;
+  });
+}
 
 ModeResult detail::ReduceModeOver(const XTensor& x, const Axes& over,
                                   const ReduceOptions& options) {

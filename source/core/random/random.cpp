@@ -1,7 +1,10 @@
 #include "sheaf/core/random/random.h"
 
+#include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/functions.h"
 #include "sheaf/core/math/map.h"
 #include "sheaf/core/random/kernels.h"
+#include "sheaf/core/shape/convert.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -14,6 +17,13 @@ namespace {
 XTensor Draw(const char* name, Distribution distribution, const Shape& shape, Generator& generator,
              Device device, DataType dtype, double rate = 0) {
   if (!IsFloat(dtype)) Fail(name, "needs a floating-point type, not ", dtype);
+  if (IsHalf(dtype)) {
+    const XTensor wide =
+        Draw(name, distribution, shape, generator, device, DataType::Float32, rate);
+    // Uniform numbers keep only the digits that the type holds, so that none rounds up to 1.
+    const int steps = dtype == DataType::Float16 ? 1 << 11 : 1 << 8;
+    return Cast(distribution == Distribution::Uniform ? Floor(wide * steps) / steps : wide, dtype);
+  }
   XTensor x = Empty(shape, dtype, device);
   LaunchLoop(device, RandomKernel{DataOf(x), dtype, x.size(), distribution, generator(), rate});
   return x;

@@ -3,8 +3,10 @@
 #include <utility>
 
 #include "sheaf/core/reduce/sum_to.h"
+#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/shape/rearrange.h"
 #include "sheaf/tensor/state.h"
+#include "sheaf/tensor/xlink.h"
 
 namespace sheaf::detail {
 namespace {
@@ -18,6 +20,13 @@ Indices IndicesIn(const XTensor& indices) {
 Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, Extra extra) {
   const XTensor& x = sliced.x;
   const Slicing& slicing = sliced.slicing;
+  if (IsHalf(x.dtype()) && !x.device().is_cuda()) {
+    const NoGrad no_grad;
+    Folded wide =
+        FoldSlices({InFloat32(x), InFloat32(sliced.weights), slicing}, fold, options, extra);
+    if (wide.values.defined()) wide.values = Cast(wide.values, x.dtype());
+    return wide;
+  }
   const bool widens = fold == Fold::Sum && !IsFloat(x.dtype());
   Folded folded;
   if (extra != Extra::OnlyIndices) {

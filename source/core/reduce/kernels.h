@@ -9,7 +9,18 @@
 namespace sheaf::detail {
 
 /// The ways to fold a slice into a state. reducers.inc says what each computes.
-enum class Fold { Sum, Extreme, ArgExtreme, Mean, Dot, WeightedMean, Moments, LogSumExp, Norm };
+enum class Fold {
+  Sum,
+  Extreme,
+  ArgExtreme,
+  Mean,
+  Dot,
+  WeightedMean,
+  Moments,
+  LogSumExp,
+  Norm,
+  Product
+};
 
 /// How many numbers a fold's state has.
 SHEAF_SHARED constexpr int FieldsOf(Fold fold) {
@@ -35,8 +46,9 @@ using Result =
 
 /// The type that it is computed in. In double, the mean of equal floats is exactly that float.
 template <Fold kFold, class Stored>
-using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean, double,
-                                    Result<kFold, Stored>>;
+using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean ||
+                                        (kFold == Fold::Product && !std::is_integral_v<Stored>),
+                                    double, Widened<Result<kFold, Stored>>>;
 
 struct FoldOptions {
   Number empty = {};
@@ -86,7 +98,7 @@ struct By {
   static constexpr Fold kValue = kFold;
 };
 
-/// Calls `visit(By<fold>(), Stored())`. Integers have only sums and extremes.
+/// Calls `visit(By<fold>(), Stored())`. Integers have only sums, extremes and, in Int64, products.
 template <class Visitor>
 void VisitFold(const FoldKernel& kernel, const Visitor& visit) {
   const auto numbers = [&](auto by) { VisitNumeric(kernel.dtype, [&](auto t) { visit(by, t); }); };
@@ -110,6 +122,9 @@ void VisitFold(const FoldKernel& kernel, const Visitor& visit) {
       return floats(By<Fold::LogSumExp>());
     case Fold::Norm:
       return floats(By<Fold::Norm>());
+    case Fold::Product:
+      return VisitAmong<float, double, int64_t>(kernel.dtype,
+                                                [&](auto t) { visit(By<Fold::Product>(), t); });
   }
 }
 

@@ -4,9 +4,10 @@
 #include <limits>
 #include <utility>
 
+#include "sheaf/core/math/map.h"
 #include "sheaf/core/reduce/fold.h"
 #include "sheaf/core/reduce/sum_to.h"
-#include "sheaf/core/shape/convert.h"
+#include "sheaf/core/reduce/widen.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -89,6 +90,9 @@ XTensor ArgExtreme(const char* name, bool smallest, const XTensor& x, const Axes
 XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& over,
                    const ReduceOptions& options) {
   CheckFloat(name, x);
+  if (IsHalf(x.dtype())) {
+    return ThroughFloat32(name, root ? ReduceStdOver : ReduceVarianceOver, x, over, options);
+  }
   const double correction = options.correction.value_or(0);
   if (!std::isfinite(correction)) Fail(name, "the correction ", correction, " is not finite");
   const Sliced in = SliceUp(name, x, over, options, kEmpty | kCorrection);
@@ -120,9 +124,33 @@ XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& o
                 [s = in.slicing](const Step& step) { return Spread(step.grad, s); });
 }
 
+XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  constexpr const char* kName = "ReduceProduct";
+  CheckDefined(kName, x);
+  if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceProductOver, x, over, options);
+  const Sliced in =
+      SliceUp(kName, IsFloat(x.dtype()) ? x : Cast(x, DataType::Int64), over, options, kEmpty);
+  const Folded out =
+      FoldSlices(in, Fold::Product, {.empty = EmptyValue(kName, options, in.x.dtype(), 1)});
+  return Record(kName, out.values, {in.x}, {in.x}, [s = in.slicing](const Step& step) {
+    // In Float64, as the product of all but one element can fit where that of all does not.
+    const XTensor g = Cast(step.grad, DataType::Float64);
+    const XTensor factors = Cast(step.saved(0), DataType::Float64);
+    const XTensor is_zero = Map(kName, Formula::Equal, {factors, 0});
+    const XTensor product =
+        FoldSlices({Map(kName, Formula::Add, {factors, is_zero}), {}, s}, Fold::Product).values;
+    const XTensor zeros = SumSlices(is_zero, s);
+    return Cast(MapElements(g, s, Formula::ProductGradient,
+                            {PerSlice(g, s), PerElement(factors, s), PerSlice(product, s),
+                             PerSlice(zeros, s)}),
+                step.grad.dtype());
+  });
+}
+
 XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
   constexpr const char* kName = "ReduceMean";
   CheckFloat(kName, x);
+  if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceMeanOver, x, over, options);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty | kWeights);
   const FoldOptions settings{.empty = EmptyValue(kName, options, x.dtype(), kNaN)};
   if (in.weights.defined()) return WeightedMean(in, settings);
@@ -161,6 +189,7 @@ XTensor ReduceStdOver(const XTensor& x, const Axes& over, const ReduceOptions& o
 XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
   constexpr const char* kName = "ReduceLogSumExp";
   CheckFloat(kName, x);
+  if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceLogSumExpOver, x, over, options);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
   const Folded out =
       FoldSlices(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
@@ -175,6 +204,7 @@ XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOpti
 XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
   constexpr const char* kName = "ReduceNorm";
   CheckFloat(kName, x);
+  if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceNormOver, x, over, options);
   const double p = options.p.value_or(2);
   if (!(p > 0)) Fail(kName, "p must be above 0, not ", p);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty | kP);

@@ -1,5 +1,4 @@
-// Reductions. Each goes over all the elements, or over a dimension, Dims or Segments. With
-// Segments,
+// Reductions. Each goes over all the elements, or over a dimension, Dims or Segments, with which
 // `[N, ...]` becomes `[bags, ...]`. NaN propagates, and the same input always gives the same bits.
 #pragma once
 
@@ -9,6 +8,7 @@ namespace sheaf {
 
 namespace detail {
 XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
 XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
 XTensor ReduceMaxOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
 XTensor ReduceMinOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
@@ -27,6 +27,16 @@ inline XTensor ReduceSum(const XTensor& x, const ReduceOptions& options = {}) {
 template <Over O>
 XTensor ReduceSum(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
   return detail::ReduceSumOver(x, detail::Axes(over), options);
+}
+
+/// The product, which overflows only if the result does. Integers and Bool multiply in Int64.
+/// Empty: 1.
+inline XTensor ReduceProduct(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceProductOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceProduct(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceProductOver(x, detail::Axes(over), options);
 }
 
 /// The mean of floats; with `weights` it divides by their total. Empty, or a total of 0: NaN.

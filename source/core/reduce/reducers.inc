@@ -206,3 +206,36 @@ struct Reducer<Fold::Norm, V> : Settings<V> {
     return Select(IsNumber(sum), Select(peak == 0, 0, peak * factor), sum);
   }
 };
+
+/// {product, how many times 2^512 was taken out of it}, so that no partial product overflows.
+template <class V>
+struct Reducer<Fold::Product, V> : Settings<V> {
+  using State = Fields<V, 2>;
+  SHEAF_LANES State Start() const { return {V(1), V(0)}; }
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    return Merge(s, Rescaled(Rescaled({x.value, V(0)})));
+  }
+  SHEAF_LANES State Merge(const State& a, const State& b) const {
+    return Rescaled({a.field[0] * b.field[0], a.field[1] + b.field[1]});
+  }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const {
+    V product = s.field[0];
+    if constexpr (Real<V>) {
+      for (int k = 0; k < 3; ++k)
+        product =
+            product * Select(s.field[1] > k, V(0x1p512), Select(s.field[1] < -k, V(0x1p-512), 1));
+    }
+    return product;
+  }
+
+  static SHEAF_LANES State Rescaled(const State& s) {
+    if constexpr (Real<V>) {
+      const auto large = Abs(s.field[0]) > V(0x1p256);
+      const auto small = Abs(s.field[0]) < V(0x1p-256);
+      return {s.field[0] * Select(large, V(0x1p-512), Select(small, V(0x1p512), 1)),
+              s.field[1] + Select(large, V(1), Select(small, V(-1), 0))};
+    } else {
+      return s;
+    }
+  }
+};

@@ -2,6 +2,7 @@
 
 #include "sheaf/core/reduce/fold.h"
 #include "sheaf/core/reduce/reduce.h"
+#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/rearrange.h"
 #include "sheaf/tensor/checks.h"
@@ -16,7 +17,7 @@ namespace {
 Sliced SliceForSoftmax(const char* name, const XTensor& x, const Axes& over) {
   CheckFloat(name, x);
   CheckPartition(name, over);
-  return SliceUp(name, x, over);
+  return SliceUp(name, IsHalf(x.dtype()) ? InFloat32(x) : x, over);
 }
 
 }  // namespace
@@ -26,30 +27,30 @@ XTensor detail::SoftmaxOver(const XTensor& x, const Axes& over) {
   const Slicing& s = in.slicing;
   const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
   const XTensor y =
-      MapElements(x, s, Formula::Softmax,
+      MapElements(in.x, s, Formula::Softmax,
                   {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(states, s, 1)});
   Record("Softmax", y, {in.x}, {y}, [s](const Step& step) {
     const XTensor dot = SumSlices(step.grad, s, step.saved(0));
     return MapElements(step.grad, s, Formula::SoftmaxGradient,
                        {PerElement(step.grad, s), PerElement(step.saved(0), s), PerSlice(dot, s)});
   });
-  return RestoreOrder(y, s);
+  return Cast(RestoreOrder(y, s), x.dtype());
 }
 
 XTensor detail::LogSoftmaxOver(const XTensor& x, const Axes& over) {
   const Sliced in = SliceForSoftmax("LogSoftmax", x, over);
   const Slicing& s = in.slicing;
   const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
-  const XTensor log_sum = MapSlices(x, s, Formula::Log, {PerSlice(states, s, 1)});
+  const XTensor log_sum = MapSlices(in.x, s, Formula::Log, {PerSlice(states, s, 1)});
   const XTensor y =
-      MapElements(x, s, Formula::LogSoftmax,
+      MapElements(in.x, s, Formula::LogSoftmax,
                   {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(log_sum, s)});
   Record("LogSoftmax", y, {in.x}, {y}, [s](const Step& step) {
     const XTensor sum = SumSlices(step.grad, s);
     return MapElements(step.grad, s, Formula::LogSoftmaxGradient,
                        {PerElement(step.grad, s), PerElement(step.saved(0), s), PerSlice(sum, s)});
   });
-  return RestoreOrder(y, s);
+  return Cast(RestoreOrder(y, s), x.dtype());
 }
 
 XTensor Expand(const XTensor& y, const Segments& bags) {

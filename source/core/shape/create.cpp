@@ -1,6 +1,7 @@
 #include "sheaf/core/shape/create.h"
 
 #include "sheaf/core/shape/kernels.h"
+#include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf {
@@ -20,6 +21,14 @@ XTensor Zeros(const Shape& shape, Device device, DataType dtype) {
 
 XTensor Ones(const Shape& shape, Device device, DataType dtype) {
   return Full(shape, 1, device, dtype);
+}
+
+XTensor Pinned(const Shape& shape, Device reader, DataType dtype) {
+  const int64_t bytes = std::max<int64_t>(1, shape.size() * SizeOf(dtype));
+  const std::shared_ptr<void> memory = BackendOf(reader).AllocatePinned(bytes);
+  if (!memory) Fail("Pinned", "out of page-locked memory: asked for ", bytes, " bytes");
+  LaunchLoop(Device::Cpu(), FillKernel{memory.get(), dtype, shape.size(), {}});
+  return Wrap(memory.get(), shape, Device::Cpu(), dtype, memory);
 }
 
 XTensor Range(int64_t count, Device device, DataType dtype) {

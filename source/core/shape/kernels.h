@@ -64,7 +64,7 @@ SHEAF_SHARED To Convert(From x) {
 struct CastKernel {
   template <class To, class From>
   struct Body {
-    SHEAF_SHARED void operator()(int64_t i) const { out[i] = Convert<To>(in[i]); }
+    SHEAF_SHARED void operator()(int64_t i) const { out[i] = Convert<To>(Widened<From>(in[i])); }
     To* out;
     const From* in;
   };
@@ -121,6 +121,38 @@ struct StridedKernel {
   DataType dtype;
   int64_t count;
   Strides strides = {};
+};
+
+/// Copies a rectangle of bytes between two buffers whose rows are of different lengths.
+struct RectangleKernel {
+  template <class Word>
+  struct Body {
+    SHEAF_SHARED void operator()(int64_t i) const {
+      const int64_t row = i / words;
+      out[i + row * out_gap] = in[i + row * in_gap];
+    }
+    Word* out;
+    const Word* in;
+    Divider words;  ///< In a row.
+    int64_t out_gap, in_gap;
+  };
+
+  void operator()(const auto& loop) const {
+    int64_t width = 16;
+    while ((row_bytes | out_pitch | in_pitch) % width != 0 || !IsAligned(in, width) ||
+           !IsAligned(out, width))
+      width /= 2;
+    VisitWidth(width, [&]<class Word>(Word) {
+      loop(rows * (row_bytes / width),
+           Body<Word>{static_cast<Word*>(out), static_cast<const Word*>(in),
+                      Divider(row_bytes / width), (out_pitch - row_bytes) / width,
+                      (in_pitch - row_bytes) / width});
+    });
+  }
+
+  void* out;
+  const void* in;
+  int64_t rows, row_bytes, out_pitch, in_pitch;
 };
 
 struct TakeRowsKernel {

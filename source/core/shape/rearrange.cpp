@@ -64,6 +64,22 @@ XTensor TakeRows(const XTensor& x, const XTensor& rows) {
   return y;
 }
 
+void CopyAlong(int dim, int64_t length, const XTensor& to, int64_t to_first, const XTensor& from,
+               int64_t from_first) {
+  const int64_t bytes = SizeBetween(to.shape(), dim + 1, to.order()) * SizeOf(to.dtype());
+  LaunchLoop(to.device(),
+             RectangleKernel{static_cast<char*>(DataOf(to)) + to_first * bytes,
+                             static_cast<const char*>(DataOf(from)) + from_first * bytes,
+                             SizeBetween(to.shape(), 0, dim), length * bytes, to.dim(dim) * bytes,
+                             from.dim(dim) * bytes});
+}
+
+Shape WithLength(const Shape& shape, int dim, int64_t length) {
+  std::vector<int64_t> dims(shape.begin(), shape.end());
+  dims[dim] = length;
+  return dims;
+}
+
 Shape WithRows(const Shape& shape, const Shape& rows) {
   std::vector<int64_t> dims(rows.begin(), rows.end());
   dims.insert(dims.end(), shape.begin() + 1, shape.end());

@@ -20,6 +20,14 @@ std::vector<int> InverseOrder(const std::vector<int>& order);
 /// Int64 is -1 again.
 XTensor TakeRows(const XTensor& x, const XTensor& rows);
 
+/// Copies `length` places of dimension `dim`, from `from_first` on, to `to_first` on. The other
+/// dimensions are the same.
+void CopyAlong(int dim, int64_t length, const XTensor& to, int64_t to_first, const XTensor& from,
+               int64_t from_first);
+
+/// `shape` with `length` as that of dimension `dim`.
+Shape WithLength(const Shape& shape, int dim, int64_t length);
+
 /// `shape` with `rows` in place of its dimension 0.
 Shape WithRows(const Shape& shape, const Shape& rows);
 

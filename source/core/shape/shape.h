@@ -12,8 +12,27 @@ XTensor Reshape(const XTensor& x, const Shape& shape);
 /// The same, where one length may be -1 to stand for whatever is left.
 XTensor Reshape(const XTensor& x, std::initializer_list<int64_t> dims);
 
+/// The same memory without dimension `dim`, whose length must be 1.
+XTensor Squeeze(const XTensor& x, int dim);
+
+/// The same memory with a new dimension of length 1, which is dimension `dim` of the result.
+XTensor Unsqueeze(const XTensor& x, int dim);
+
+/// A copy whose dimension i is dimension `order[i]` of `x`.
+XTensor Permute(const XTensor& x, const std::vector<int>& order);
+
+/// A copy with two dimensions swapped, by default the last two.
+XTensor Transpose(const XTensor& x, int dim_a = -2, int dim_b = -1);
+
+/// A copy that is repeated out to `shape`, by NumPy's rules.
+XTensor BroadcastTo(const XTensor& x, const Shape& shape);
+
 /// The rows of `x` that the integers in `indices` name, with the shape of `indices` in place of
 /// dimension 0. On a GPU it waits to check the indices, and so does its gradient.
 XTensor Gather(const XTensor& x, const XTensor& indices);
+
+/// Integers in [0, classes) as vectors of one 1 among zeros, along a new last dimension. On a GPU
+/// it waits to check them.
+XTensor OneHot(const XTensor& indices, int64_t classes, DataType dtype = DataType::Float32);
 
 }  // namespace sheaf

@@ -1,41 +1,42 @@
 #pragma once
 
-#include <cstdint>
-
 #include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/tensor/types.h"
 
 namespace sheaf::detail {
 
-/// The numbers of one AdamW step for one parameter.
+/// The numbers of one step that all the parameters share. rules.inc says what they do.
 template <class V>
-struct AdamStep {
-  V beta1, rest1, beta2, rest2;  ///< Each rest is 1 - beta, rounded once.
+struct UpdateRule {
+  V decay;                       ///< How much of the value is added to the gradient.
+  V shrink;                      ///< What the value is multiplied by.
+  V beta1, rest1, beta2, rest2;  ///< In Adam each rest is 1 - beta, rounded once.
   V epsilon;
-  V shrink;  ///< 1 - learning rate * weight decay.
-  V rate;    ///< The learning rate, with the first moment's bias corrected.
-  V unbias;  ///< Corrects the bias of the second moment's root.
+  V of_grad, of_mean;  ///< What SGD's direction is made of.
 
   template <class U>
-  SHEAF_SHARED AdamStep<U> As() const {
-    return {U(beta1), U(rest1), U(beta2), U(rest2), U(epsilon), U(shrink), U(rate), U(unbias)};
+  SHEAF_SHARED UpdateRule<U> As() const {
+    return {U(decay), U(shrink),  U(beta1),   U(rest1),  U(beta2),
+            U(rest2), U(epsilon), U(of_grad), U(of_mean)};
   }
 };
 
 /// Updates several parameters of one type in place, all in one launch.
-struct AdamKernel {
+struct UpdateKernel {
   /// As many as a launch's arguments have room for.
-  static constexpr int kMostParameters = 32;
+  static constexpr int kMostParameters = 48;
 
   struct Parameter {
     void* value;
     const void* grad;
-    void* mean;
-    void* square;
+    void* mean;    ///< Null without momentum.
+    void* square;  ///< Null for SGD.
     int64_t size;
-    AdamStep<double> step;
+    double rate;    ///< The learning rate, with the first moment's bias corrected.
+    double unbias;  ///< Corrects the bias of the second moment's root.
   };
 
+  UpdateRule<double> rule = {};
   DataType dtype = DataType::Float32;
   int count = 0;
   Parameter parameters[kMostParameters] = {};
@@ -43,7 +44,7 @@ struct AdamKernel {
 
 /// All the parameters, cut into one sequence of equal chunks.
 struct Chunks {
-  Chunks(const AdamKernel& kernel, int64_t size) {
+  Chunks(const UpdateKernel& kernel, int64_t size) {
     for (int i = 0; i < kernel.count; ++i)
       ends[i] = count += CeilDiv(kernel.parameters[i].size, size);
   }
@@ -57,10 +58,10 @@ struct Chunks {
   }
 
   int64_t count = 0;
-  int64_t ends[AdamKernel::kMostParameters] = {};
+  int64_t ends[UpdateKernel::kMostParameters] = {};
 };
 
-void RunOnCpu(const AdamKernel& kernel);
-void RunOnCuda(Device device, const AdamKernel& kernel);
+void RunOnCpu(const UpdateKernel& kernel);
+void RunOnCuda(Device device, const UpdateKernel& kernel);
 
 }  // namespace sheaf::detail

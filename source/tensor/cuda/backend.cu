@@ -65,6 +65,26 @@ class Gpu final : public Backend {
 
   void Synchronize() override { Check(cudaStreamSynchronize(Stream(device_)), "running kernels"); }
 
+  void Drain() noexcept override {
+    if (stream_ != nullptr) cudaStreamSynchronize(stream_);
+  }
+
+  bool Reaches(const void* address) override {
+    const Stream stream(device_);
+    cudaPointerAttributes attributes;
+    Check(cudaPointerGetAttributes(&attributes, address), "examining an address");
+    return attributes.type == cudaMemoryTypeManaged ||
+           (attributes.type == cudaMemoryTypeDevice && attributes.device == device_.index());
+  }
+
+  std::shared_ptr<void> AllocatePinned(int64_t bytes) override {
+    const Stream stream(device_);
+    void* block = nullptr;
+    if (cudaMallocHost(&block, bytes) == cudaSuccess) return {block, cudaFreeHost};
+    cudaGetLastError();
+    return nullptr;
+  }
+
  private:
   Device device_;
   std::once_flag started_;

@@ -12,6 +12,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <numbers>
@@ -127,6 +128,14 @@ struct Pack {
 
   template <class D>
   static SHEAF_LANES hn::Vec<D> LoadSome(D tag, const hn::TFromD<D>* from, int64_t count) {
+#if HWY_TARGET == HWY_AVX2 && !HWY_IS_ASAN
+    // AMD does not promise that a masked lane cannot fault, but one on the same page cannot.
+    constexpr uintptr_t kPage = 4096;
+    if (HWY_LIKELY(count > 0 &&
+                   reinterpret_cast<uintptr_t>(from) % kPage <= kPage - sizeof(hn::Vec<D>))) {
+      return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+    }
+#endif
 #if HWY_MEM_OPS_MIGHT_FAULT
     hn::TFromD<D> lanes[kLanes];
     for (int64_t i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : 0;
@@ -279,7 +288,71 @@ SHEAF_LANES V Tanh(V x) {
   return Select(IsNumber(x), hn::Tanh(typename V::Tag(), x.raw), x);
 }
 
-/// For a base that is not negative.
+/// Calls the C library for each lane, where Highway has no function or too narrow a range.
+template <class V, class Function>
+HWY_NOINLINE V EachLane(V a, V b, Function function) {
+  LaneOf<V> left[V::kLanes];
+  LaneOf<V> right[V::kLanes];
+  a.Store(left);
+  b.Store(right);
+  for (int64_t i = 0; i < V::kLanes; ++i) left[i] = function(left[i], right[i]);
+  return V::Load(left);
+}
+
+/// Up to here Highway's sine and cosine keep their accuracy near their zeros.
+inline constexpr int kLargestAngle = 100;
+
+template <Real V>
+SHEAF_LANES V Sin(V x) {
+  const auto near = Abs(x) < kLargestAngle;
+  const V y = hn::Sin(typename V::Tag(), Select(near, x, 0).raw);
+  return All(near) ? y : Select(near, y, EachLane(x, x, [](auto a, auto) { return std::sin(a); }));
+}
+
+template <Real V>
+SHEAF_LANES V Cos(V x) {
+  const auto near = Abs(x) < kLargestAngle;
+  const V y = hn::Cos(typename V::Tag(), Select(near, x, 0).raw);
+  return All(near) ? y : Select(near, y, EachLane(x, x, [](auto a, auto) { return std::cos(a); }));
+}
+
+/// To the nearest whole number, and ties to the even one.
+template <Real V>
+SHEAF_LANES V Round(V x) {
+#if HWY_TARGET == HWY_SCALAR
+  return std::nearbyint(x.raw.raw);  // Highway's own goes through Int32.
+#else
+  return hn::Round(x.raw);
+#endif
+}
+
+template <Real V>
+SHEAF_LANES V Floor(V x) {
+  return hn::Floor(x.raw);
+}
+
+/// In float, Abramowitz and Stegun's formula 7.1.26, whose error is below 1.5e-7.
+template <Real V>
+SHEAF_LANES V Erfc(V x) {
+  if constexpr (sizeof(LaneOf<V>) == 8) {
+    return EachLane(x, x, [](double a, double) { return std::erfc(a); });
+  } else {
+    const V t = V(1) / (Abs(x) * 0.3275911 + 1);
+    const V series = ((((t * 1.061405429 - 1.453152027) * t + 1.421413741) * t - 0.284496736) * t +
+                      0.254829592) *
+                     t;
+    const V tail = series * Exp(-x * x);
+    return Select(x < 0, V(2) - tail, tail);
+  }
+}
+
+/// C's pow.
+template <Real V>
+SHEAF_LANES V ExactPower(V base, V exponent) {
+  return EachLane(base, exponent, [](auto a, auto b) { return std::pow(a, b); });
+}
+
+/// Quicker, for a base that is not negative.
 template <Real V>
 SHEAF_LANES V Power(V base, V exponent) {
   return Select(base == 1 || exponent == 0, 1, Exp(Log(base) * exponent));

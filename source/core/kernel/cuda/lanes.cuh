@@ -84,8 +84,14 @@ template <Real V> SHEAF_LANES V Exp(V x) { return exp(x); }
 template <Real V> SHEAF_LANES V Log(V x) { return log(x); }
 template <Real V> SHEAF_LANES V Log1p(V x) { return log1p(x); }
 template <Real V> SHEAF_LANES V Tanh(V x) { return tanh(x); }
-// Out of line, as it is long and rarely reached.
+template <Real V> SHEAF_LANES V Round(V x) { return rint(x); }
+template <Real V> SHEAF_LANES V Floor(V x) { return floor(x); }
+// Out of line, as these are long.
+template <Real V> __device__ __noinline__ V Sin(V x) { return sin(x); }
+template <Real V> __device__ __noinline__ V Cos(V x) { return cos(x); }
+template <Real V> __device__ __noinline__ V Erfc(V x) { return erfc(x); }
 template <Real V> __device__ __noinline__ V Power(V base, V exponent) { return pow(base, exponent); }
+template <Real V> SHEAF_LANES V ExactPower(V base, V exponent) { return Power(base, exponent); }
 // clang-format on
 
 }  // namespace sheaf::detail::cuda

@@ -68,7 +68,9 @@ void Loop(const Stream& stream, int64_t count, const Body& body) {
 template <class Kernel>
 void LoopOnCuda(Device device, const Kernel& kernel) {
   const cuda::Stream stream(device);
-  kernel([&](int64_t count, const auto& body) { cuda::Loop(stream, count, body); });
+  kernel([&](int64_t count, const auto& body, int64_t /*cost*/ = 1) {
+    cuda::Loop(stream, count, body);
+  });
 }
 
 }  // namespace sheaf::detail

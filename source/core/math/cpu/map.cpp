@@ -58,15 +58,43 @@ constexpr Filler<T> FillerOf(std::index_sequence<kOperand...> /*operands*/) {
   }
 }
 
+/// 16-bit floats go through buffers of float, a stretch of a row at a time. An operand with no data
+/// is the number.
+template <class T>
+void FillWidened(Filler<float> fill, const Rectangle<T>& rectangle, int count,
+                 const float* numbers) {
+  constexpr int64_t kStretch = 512;
+  float buffers[kMostOperands + 1][kStretch];
+  Rectangle<float> wide{buffers[kMostOperands], 0, 1, 0, {}};
+  for (int64_t row = 0; row < rectangle.rows; ++row) {
+    for (int64_t column = 0; column < rectangle.columns; column += kStretch) {
+      wide.columns = std::min(kStretch, rectangle.columns - column);
+      for (int i = 0; i < count; ++i) {
+        const auto [data, row_stride, per_column] = rectangle.sources[i];
+        wide.sources[i] = {data ? buffers[i] : &numbers[i], 0, per_column};
+        if (data == nullptr) continue;
+        const T* from = data + row * row_stride + (per_column ? column : 0);
+        for (int64_t c = 0, end = per_column ? wide.columns : 1; c < end; ++c)
+          buffers[i][c] = static_cast<float>(from[c]);
+      }
+      fill(wide);
+      T* to = rectangle.out + row * rectangle.out_stride + column;
+      for (int64_t c = 0; c < wide.columns; ++c) to[c] = T(buffers[kMostOperands][c]);
+    }
+  }
+}
+
 template <class T>
 void MapAs(const MapKernel& kernel) {
-  Filler<T> fill = nullptr;
+  using Lane = Widened<T>;
+  Filler<Lane> fill = nullptr;
   VisitFormula(kernel.formula, [&]<class Tag>(Tag) {
-    fill = FillerOf<Tag, T>(std::make_index_sequence<kArity<Tag, Pack<T>>>());
+    fill = FillerOf<Tag, Lane>(std::make_index_sequence<kArity<Tag, Pack<Lane>>>());
   });
   if (fill == nullptr) Fail("Sheaf", "this operation has no kernel for ", kernel.dtype);
-  std::array<T, kMostOperands> numbers;
-  for (int i = 0; i < kernel.count; ++i) numbers[i] = kernel.operands[i].number.As<T>();
+  std::array<Lane, kMostOperands> numbers;
+  for (int i = 0; i < kernel.count; ++i) numbers[i] = kernel.operands[i].number.As<Lane>();
+
   const int64_t inner = kernel.layout.inner;
   // Lanes run down the rows of a single column.
   const bool upright = inner == 1;
@@ -78,19 +106,25 @@ void MapAs(const MapKernel& kernel) {
     rectangle.columns = upright ? block.rows : block.columns;
     for (int i = 0; i < kernel.count; ++i) {
       const Operand& operand = kernel.operands[i];
-      const T* data = operand.data ? static_cast<const T*>(operand.data) : &numbers[i];
+      const auto* data = static_cast<const T*>(operand.data);
+      if constexpr (!kIsHalf<T>) data = data ? data : &numbers[i];
       rectangle.sources[i] = {data + operand.Offset(block.bag, block.row, block.head, block.column),
                               operand.row_stride,
                               upright ? operand.row_stride != 0 : operand.per_column};
     }
-    fill(rectangle);
+    if constexpr (kIsHalf<T>) {
+      FillWidened(fill, rectangle, kernel.count, numbers.data());
+    } else {
+      fill(rectangle);
+    }
   });
 }
 
 }  // namespace
 
 void RunMap(const MapKernel& kernel) {
-  VisitNumeric(kernel.dtype, [&]<class T>(T) { MapAs<T>(kernel); });
+  VisitAmong<float, double, Float16, BFloat16, int32_t, int64_t>(
+      kernel.dtype, [&]<class T>(T) { MapAs<T>(kernel); });
 }
 
 }  // namespace sheaf::detail::HWY_NAMESPACE

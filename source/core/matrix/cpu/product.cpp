@@ -109,7 +109,18 @@ void Multiply(const ProductKernel& kernel) {
 }  // namespace
 
 void RunOnCpu(const ProductKernel& kernel) {
-  VisitFloat(kernel.dtype, [&]<class T>(T) { Multiply<T>(kernel); });
+  // Threads take whole matrices where these are too small to be cut.
+  const int64_t cells = kernel.rows * kernel.columns;
+  const bool small = cells <= 2 * kTileWork / kernel.depth;
+  VisitFloat(kernel.dtype, [&]<class T>(T) {
+    ParallelFor(kernel.batch, small ? kernel.batch * cells * kernel.depth / 16 : 0, [&](int64_t i) {
+      ProductKernel one = kernel;
+      one.a = static_cast<const T*>(kernel.a) + i * kernel.rows * kernel.depth;
+      one.b = static_cast<const T*>(kernel.b) + i * kernel.depth * kernel.columns;
+      one.out = static_cast<T*>(kernel.out) + i * cells;
+      Multiply<T>(one);
+    });
+  });
   kernel.Finish(Device::Cpu(), nullptr);
 }
 

@@ -24,29 +24,32 @@ constexpr int kSmallThreads = 128;
 template <class T>
 __global__ void __launch_bounds__(kSmallThreads)
     MultiplySmall(const __grid_constant__ ProductKernel kernel, int lane_bits) {
+  using V = Widened<T>;
   const int rows = kernel.rows, columns = kernel.columns, depth = kernel.depth;
   const int lanes = 1 << lane_bits;
   const int rank = threadIdx.x & (lanes - 1);
   const int cell = ThreadIndex() >> lane_bits;
-  const int row = Least(cell / columns, rows - 1), column = cell % columns;
-  const T* const a = static_cast<const T*>(kernel.a) + (kernel.transpose_a ? row : row * depth);
-  const T* const b =
-      static_cast<const T*>(kernel.b) + (kernel.transpose_b ? column * depth : column);
+  const int matrix = Least<int>(cell / (rows * columns), kernel.batch - 1);
+  const int row = cell / columns % rows, column = cell % columns;
+  const T* const a = static_cast<const T*>(kernel.a) + matrix * rows * depth +
+                     (kernel.transpose_a ? row : row * depth);
+  const T* const b = static_cast<const T*>(kernel.b) + matrix * depth * columns +
+                     (kernel.transpose_b ? column * depth : column);
   const int a_step = kernel.transpose_a ? rows : 1, b_step = kernel.transpose_b ? 1 : columns;
-  T sum = 0;
+  V sum = 0;
 #pragma unroll 8
-  for (int k = rank; k < depth; k += lanes) sum += a[k * a_step] * b[k * b_step];
+  for (int k = rank; k < depth; k += lanes) sum += V(a[k * a_step]) * V(b[k * b_step]);
   for (int gap = 1; gap < lanes; gap *= 2) sum += __shfl_xor_sync(kAllLanes, sum, gap);
-  if (rank > 0 || cell >= rows * columns) return;
+  if (rank > 0 || cell >= kernel.batch * rows * columns) return;
   T& out = static_cast<T*>(kernel.out)[cell];
-  const T addend = kernel.accumulates ? out
-                   : kernel.bias      ? static_cast<const T*>(kernel.bias)[column]
+  const V addend = kernel.accumulates ? V(out)
+                   : kernel.bias      ? V(static_cast<const T*>(kernel.bias)[column])
                                       : 0;
   using enum Formula;
-  out = kernel.epilogue == AddAndRectify   ? Apply(Is<AddAndRectify>(), sum, addend)
-        : kernel.epilogue == AddAndSigmoid ? Apply(Is<AddAndSigmoid>(), sum, addend)
-        : kernel.epilogue == AddAndTanh    ? Apply(Is<AddAndTanh>(), sum, addend)
-                                           : sum + addend;
+  out = T(kernel.epilogue == AddAndRectify   ? Apply(Is<AddAndRectify>(), sum, addend)
+          : kernel.epilogue == AddAndSigmoid ? Apply(Is<AddAndSigmoid>(), sum, addend)
+          : kernel.epilogue == AddAndTanh    ? Apply(Is<AddAndTanh>(), sum, addend)
+                                             : sum + addend);
 }
 
 void CheckBlas(cublasStatus_t status) {
@@ -61,7 +64,7 @@ struct Blas {
 
 template <class T>
 void Multiply(const Stream& stream, const ProductKernel& kernel) {
-  const int64_t cells = kernel.rows * kernel.columns;
+  const int64_t cells = kernel.batch * kernel.rows * kernel.columns;
   if (kernel.depth <= kSmallDepth && cells <= kSmallWork / kernel.depth) {
     const int lane_bits = Least(BitsFor(CeilDiv(kernel.depth, 8)), BitsFor(kWarp));
     return Queue(stream, MultiplySmall<T>, CeilDiv(cells << lane_bits, kSmallThreads),
@@ -73,20 +76,30 @@ void Multiply(const Stream& stream, const ProductKernel& kernel) {
   if (blas.handle == nullptr) {
     CheckBlas(cublasCreate(&blas.handle));
     CheckBlas(cublasSetStream(blas.handle, stream));
+    CheckBlas(cublasSetMathMode(blas.handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
   }
-  const T one = 1;
-  const T beta = kernel.accumulates ? 1 : 0;
-  constexpr cudaDataType kType = sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F;
+  const Widened<T> one = 1;
+  const Widened<T> beta = kernel.accumulates ? 1 : 0;
+  constexpr cudaDataType kType = sizeof(T) == 8               ? CUDA_R_64F
+                                 : sizeof(T) == 4             ? CUDA_R_32F
+                                 : std::is_same_v<T, Float16> ? CUDA_R_16F
+                                                              : CUDA_R_16BF;
+  const cublasComputeType_t compute = sizeof(T) == 8                  ? CUBLAS_COMPUTE_64F
+                                      : sizeof(T) == 4 && kernel.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                      : CUBLAS_COMPUTE_32F;
   // cuBLAS is column-major, so it is asked for the transpose: b' * a'.
-  CheckBlas(cublasGemmEx(blas.handle, kernel.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
-                         kernel.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, kernel.columns,
-                         kernel.rows, kernel.depth, &one, kernel.b, kType, kernel.b_stride(),
-                         kernel.a, kType, kernel.a_stride(), &beta, kernel.out, kType,
-                         kernel.columns,
-                         sizeof(T) == 8 ? CUBLAS_COMPUTE_64F
-                         : kernel.tf32  ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                        : CUBLAS_COMPUTE_32F,
-                         CUBLAS_GEMM_DEFAULT));
+  const auto [first, second] = std::pair(kernel.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
+                                         kernel.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N);
+  const int64_t rows = kernel.rows, columns = kernel.columns, depth = kernel.depth;
+  CheckBlas(kernel.batch == 1
+                ? cublasGemmEx(blas.handle, first, second, columns, rows, depth, &one, kernel.b,
+                               kType, kernel.b_stride(), kernel.a, kType, kernel.a_stride(), &beta,
+                               kernel.out, kType, columns, compute, CUBLAS_GEMM_DEFAULT)
+                : cublasGemmStridedBatchedEx(blas.handle, first, second, columns, rows, depth, &one,
+                                             kernel.b, kType, kernel.b_stride(), depth * columns,
+                                             kernel.a, kType, kernel.a_stride(), rows * depth,
+                                             &beta, kernel.out, kType, columns, rows * columns,
+                                             kernel.batch, compute, CUBLAS_GEMM_DEFAULT));
   kernel.Finish(stream.device(), kernel.bias);
 }
 
@@ -95,7 +108,8 @@ void Multiply(const Stream& stream, const ProductKernel& kernel) {
 
 void RunOnCuda(Device device, const ProductKernel& kernel) {
   const cuda::Stream stream(device);
-  VisitFloat(kernel.dtype, [&]<class T>(T) { cuda::Multiply<T>(stream, kernel); });
+  VisitAmong<float, double, Float16, BFloat16>(
+      kernel.dtype, [&]<class T>(T) { cuda::Multiply<T>(stream, kernel); });
 }
 
 }  // namespace sheaf::detail

@@ -86,7 +86,7 @@ struct Accumulator {
   __device__ static void StoreEach(Out* to, const Function& value_of) {
     Vector<Out, kCount> vector;
 #pragma unroll
-    for (int k = 0; k < kCount; ++k) vector.at[k] = value_of(k);
+    for (int k = 0; k < kCount; ++k) vector.at[k] = Out(value_of(k));
     vector.Store(to);
   }
 

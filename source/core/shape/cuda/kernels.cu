@@ -7,6 +7,7 @@ template void LoopOnCuda(Device, const FillKernel&);
 template void LoopOnCuda(Device, const RangeKernel&);
 template void LoopOnCuda(Device, const CastKernel&);
 template void LoopOnCuda(Device, const StridedKernel&);
+template void LoopOnCuda(Device, const RectangleKernel&);
 template void LoopOnCuda(Device, const TakeRowsKernel&);
 
 }  // namespace sheaf::detail

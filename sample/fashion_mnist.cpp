@@ -1,0 +1,74 @@
+// A classifier, with batches, a schedule, dropout and a test set. It uses a GPU if there is one.
+// Usage: sheaf-fashion-mnist [FOLDER]; the default is that of Debian's dataset-fashion-mnist.
+#include <sheaf/sheaf.h>
+#include <zlib.h>
+
+#include <iostream>
+
+using namespace sheaf;
+
+namespace {
+
+constexpr int64_t kPixels = 28 * 28;
+constexpr int64_t kBatch = 200;
+constexpr int64_t kEpochs = 12;
+
+/// The bytes of a compressed IDX file after its header.
+XTensor ReadIdx(const std::string& path, int header, const Shape& shape, Device device) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
+  std::vector<uint8_t> bytes(header + shape.size());
+  if (!file || gzread(file.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) {
+    throw std::runtime_error(path + " is missing or cut short; install dataset-fashion-mnist");
+  }
+  return FromVector(std::vector<int32_t>(bytes.begin() + header, bytes.end()), shape, device);
+}
+
+struct Images {
+  Images(const std::string& stem, int64_t count, Device device)
+      : pixels(Cast(ReadIdx(stem + "-images-idx3-ubyte.gz", 16, {count, kPixels}, device),
+                    DataType::Float32) /
+               255),
+        labels(ReadIdx(stem + "-labels-idx1-ubyte.gz", 8, {count}, device)) {}
+
+  XTensor pixels, labels;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::string folder = argc > 1 ? argv[1] : "/usr/share/datasets/fashion-mnist";
+  const Device device = CudaDeviceCount() > 0 ? Device::Cuda() : Device::Cpu();
+  const Images train(folder + "/train", 60000, device);
+  const Images test(folder + "/t10k", 10000, device);
+
+  Generator generator(1);
+  const nn::Sequential model{
+      nn::Linear(kPixels, 256, generator), Rectify, nn::Dropout(0.1, generator),
+      nn::Linear(256, 128, generator),     Rectify, nn::Linear(128, 10, generator)};
+  model.MoveTo(device);
+  nn::AdamW optimizer(model.parameters());
+  const int64_t batches = train.labels.size() / kBatch;
+  const nn::CosineSchedule schedule{.learning_rate = 3e-3, .steps = kEpochs * batches};
+
+  for (int64_t epoch = 0; epoch < kEpochs; ++epoch) {
+    model.set_training(true);
+    const XTensor order = Sort(Uniform(train.labels.shape(), generator, device)).indices;
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      const XTensor rows = Slice(order, batch * kBatch, (batch + 1) * kBatch);
+      Backward(nn::CrossEntropyWithLogits(model(Gather(train.pixels, rows)),
+                                          Gather(train.labels, rows)));
+      optimizer.set_learning_rate(schedule(epoch * batches + batch));
+      optimizer.Step();
+      optimizer.ClearGrad();
+    }
+
+    model.set_training(false);
+    const NoGrad no_grad;
+    const XTensor right = Equal(ArgMax(model(test.pixels), 1), Cast(test.labels, DataType::Int64));
+    std::cout << "epoch " << epoch + 1 << " on " << device << ": test accuracy "
+              << ReduceMean(Cast(right, DataType::Float32)).Item<float>() << std::endl;
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,121 @@
+#include "sheaf/core/math/compare.h"
+
+#include "sheaf/core/math/map.h"
+#include "sheaf/core/reduce/sum_to.h"
+#include "sheaf/core/shape/convert.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+namespace {
+
+/// The type of two terms, of which at least one is a tensor.
+DataType TypeOfBoth(const char* name, const Term& a, const Term& b) {
+  const XTensor& first = TensorOf(a.tensor ? a : b);
+  CheckAlike(name, first, b.tensor ? *b.tensor : first);
+  return first.dtype();
+}
+
+/// A term that Map takes and that compares as `dtype` does: Bool has no kernels of its own, and
+/// 16-bit kernels would keep more of a number's digits than the tensor has.
+class Comparable {
+ public:
+  Comparable(const char* name, const Term& given, DataType dtype) : term_(given) {
+    if (given.tensor) {
+      if (dtype == DataType::Bool) term_ = copy_ = Cast(*given.tensor, DataType::Int32);
+      return;
+    }
+    const Number number(name, given.number, dtype);
+    if (dtype == DataType::Float16) term_ = static_cast<float>(number.As<Float16>());
+    if (dtype == DataType::BFloat16) term_ = static_cast<float>(number.As<BFloat16>());
+  }
+  Comparable(const Comparable&) = delete;
+  Comparable& operator=(const Comparable&) = delete;
+
+  const Term& term() const { return term_; }
+
+ private:
+  XTensor copy_;
+  Term term_;
+};
+
+XTensor Compare(const char* name, Formula formula, const Term& a, const Term& b) {
+  const DataType dtype = TypeOfBoth(name, a, b);
+  return Cast(
+      Map(name, formula, {Comparable(name, a, dtype).term(), Comparable(name, b, dtype).term()}),
+      DataType::Bool);
+}
+
+const XTensor& Truths(const char* name, const XTensor& x) {
+  CheckDefined(name, x);
+  if (x.dtype() != DataType::Bool) Fail(name, "needs Bool, as comparisons give, not ", x.dtype());
+  return x;
+}
+
+XTensor Extreme(const char* name, Formula formula, const XTensor& a, const Term& b) {
+  const XTensor y = Map(name, formula, {a, b});
+  return Record(name, y, {a, TensorOf(b)}, {a, y}, [name](const Step& step) {
+    return SumTo(
+        Map(name, Formula::ChoiceGradient, {step.grad, step.saved(0), step.saved(1), step.input}),
+        step.shape);
+  });
+}
+
+XTensor Choose(const XTensor& condition, const Term& yes, const Term& no) {
+  constexpr const char* kName = "Where";
+  const DataType dtype = TypeOfBoth(kName, yes, no);
+  const XTensor flags =
+      Cast(Truths(kName, condition), dtype == DataType::Bool ? DataType::Int32 : dtype);
+  const XTensor y =
+      Map(kName, Formula::Where,
+          {flags, Comparable(kName, yes, dtype).term(), Comparable(kName, no, dtype).term()});
+  return Record(kName, Cast(y, dtype), {TensorOf(yes), TensorOf(no)}, {condition},
+                [](const Step& step) {
+                  return SumTo(step.input == 0 ? Choose(step.saved(0), step.grad, 0)
+                                               : Choose(step.saved(0), 0, step.grad),
+                               step.shape);
+                });
+}
+
+}  // namespace
+
+// clang-format off
+XTensor Equal(const XTensor& a, const XTensor& b) { return Compare("Equal", Formula::Equal, a, b); }
+XTensor Equal(const XTensor& a, Scalar b) { return Compare("Equal", Formula::Equal, a, b); }
+XTensor NotEqual(const XTensor& a, const XTensor& b) { return Compare("NotEqual", Formula::NotEqual, a, b); }
+XTensor NotEqual(const XTensor& a, Scalar b) { return Compare("NotEqual", Formula::NotEqual, a, b); }
+XTensor Less(const XTensor& a, const XTensor& b) { return Compare("Less", Formula::Less, a, b); }
+XTensor Less(const XTensor& a, Scalar b) { return Compare("Less", Formula::Less, a, b); }
+XTensor LessOrEqual(const XTensor& a, const XTensor& b) { return Compare("LessOrEqual", Formula::LessOrEqual, a, b); }
+XTensor LessOrEqual(const XTensor& a, Scalar b) { return Compare("LessOrEqual", Formula::LessOrEqual, a, b); }
+XTensor Greater(const XTensor& a, const XTensor& b) { return Compare("Greater", Formula::Less, b, a); }
+XTensor Greater(const XTensor& a, Scalar b) { return Compare("Greater", Formula::Less, b, a); }
+XTensor GreaterOrEqual(const XTensor& a, const XTensor& b) { return Compare("GreaterOrEqual", Formula::LessOrEqual, b, a); }
+XTensor GreaterOrEqual(const XTensor& a, Scalar b) { return Compare("GreaterOrEqual", Formula::LessOrEqual, b, a); }
+
+XTensor Maximum(const XTensor& a, const XTensor& b) { return Extreme("Maximum", Formula::Maximum, a, b); }
+XTensor Maximum(const XTensor& a, Scalar b) { return Extreme("Maximum", Formula::Maximum, a, b); }
+XTensor Minimum(const XTensor& a, const XTensor& b) { return Extreme("Minimum", Formula::Minimum, a, b); }
+XTensor Minimum(const XTensor& a, Scalar b) { return Extreme("Minimum", Formula::Minimum, a, b); }
+
+XTensor Where(const XTensor& condition, const XTensor& yes, const XTensor& no) { return Choose(condition, yes, no); }
+XTensor Where(const XTensor& condition, const XTensor& yes, Scalar no) { return Choose(condition, yes, no); }
+XTensor Where(const XTensor& condition, Scalar yes, const XTensor& no) { return Choose(condition, yes, no); }
+// clang-format on
+
+XTensor LogicalAnd(const XTensor& a, const XTensor& b) {
+  return Compare("LogicalAnd", Formula::Minimum, Truths("LogicalAnd", a), b);
+}
+
+XTensor LogicalOr(const XTensor& a, const XTensor& b) {
+  return Compare("LogicalOr", Formula::Maximum, Truths("LogicalOr", a), b);
+}
+
+XTensor LogicalNot(const XTensor& x) {
+  return Compare("LogicalNot", Formula::Equal, Truths("LogicalNot", x), false);
+}
+
+}  // namespace sheaf

@@ -1,0 +1,86 @@
+#include "sheaf/core/math/functions.h"
+
+#include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/unary.h"
+#include "sheaf/core/reduce/sum_to.h"
+#include "sheaf/core/shape/create.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+namespace {
+
+/// A function that is flat wherever it has a gradient.
+XTensor Staircase(const char* name, Formula formula, const XTensor& x) {
+  if (formula != Formula::Sign) CheckFloat(name, x);
+  return Record(name, Map(name, formula, {x}), {x}, {}, [](const Step& step) {
+    return Zeros(step.shape, step.grad.device(), step.grad.dtype());
+  });
+}
+
+XTensor Raise(const Term& base, const Term& exponent) {
+  constexpr const char* kName = "Power";
+  CheckFloat(kName, TensorOf(base.tensor ? base : exponent));
+  const TensorList::Held inputs = {TensorOf(base), TensorOf(exponent)};
+  return Record(
+      kName, Map(kName, Formula::Power, {base, exponent}), TensorList(inputs), TensorList(inputs),
+      [number = base.tensor ? exponent.number : base.number](const Step& step) {
+        const Formula formula = step.input == 0 ? Formula::BaseGradient : Formula::ExponentGradient;
+        return SumTo(
+            Map(kName, formula,
+                {step.grad, Restore(step.saved(0), number), Restore(step.saved(1), number)}),
+            step.shape);
+      });
+}
+
+}  // namespace
+
+XTensor Exp(const XTensor& x) { return FromResult{"Exp", Formula::Exp, Formula::Multiply}(x); }
+
+XTensor Log(const XTensor& x) { return Unary("Log", Formula::Log, x, ByFormula(Formula::Divide)); }
+
+XTensor Log1p(const XTensor& x) {
+  return Unary("Log1p", Formula::Log1p, x, [](auto& g, auto& in) { return g / (in + 1); });
+}
+
+XTensor Sqrt(const XTensor& x) {
+  return Unary("Sqrt", Formula::Sqrt, x, [](auto& g, auto& in) { return g / (2 * Sqrt(in)); });
+}
+
+XTensor Sin(const XTensor& x) {
+  return Unary("Sin", Formula::Sin, x, [](auto& g, auto& in) { return g * Cos(in); });
+}
+
+XTensor Cos(const XTensor& x) {
+  return Unary("Cos", Formula::Cos, x, [](auto& g, auto& in) { return -g * Sin(in); });
+}
+
+XTensor Power(const XTensor& base, const XTensor& exponent) { return Raise(base, exponent); }
+XTensor Power(const XTensor& base, Scalar exponent) { return Raise(base, exponent); }
+XTensor Power(Scalar base, const XTensor& exponent) { return Raise(base, exponent); }
+
+XTensor Abs(const XTensor& x) {
+  return Record("Abs", Map("Abs", Formula::Abs, {x}), {x}, {x}, [](const Step& step) {
+    return Map("Abs", Formula::Mask, {step.grad, Sign(step.saved(0))});
+  });
+}
+
+XTensor Sign(const XTensor& x) { return Staircase("Sign", Formula::Sign, x); }
+XTensor Floor(const XTensor& x) { return Staircase("Floor", Formula::Floor, x); }
+XTensor Ceil(const XTensor& x) { return Staircase("Ceil", Formula::Ceil, x); }
+XTensor Round(const XTensor& x) { return Staircase("Round", Formula::Round, x); }
+
+XTensor Clip(const XTensor& x, Scalar low, Scalar high) { return ClipAs("Clip", x, low, high); }
+
+XTensor detail::ClipAs(const char* name, const XTensor& x, Scalar low, Scalar high) {
+  const double from = Number(name, low, DataType::Float64).real;
+  const double to = Number(name, high, DataType::Float64).real;
+  if (!(from <= to)) Fail(name, "the bounds ", from, " and ", to, " are not in order");
+  const XTensor y = Map(name, Formula::Clip, {x, low, high});
+  return Record(name, y, {x}, {x, y}, [name](const Step& step) {
+    return Map(name, Formula::ChoiceGradient, {step.grad, step.saved(0), step.saved(1), 0});
+  });
+}
+
+}  // namespace sheaf

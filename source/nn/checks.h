@@ -1,0 +1,58 @@
+// Argument checks that layers, losses and optimisers share.
+#pragma once
+
+#include <cmath>
+
+#include "sheaf/tensor/checks.h"
+
+namespace sheaf::detail {
+
+/// Returns `value` if it is above 0 and finite.
+template <class T>
+T Positive(const char* holder, const char* role, T value) {
+  if (!(value > 0 && std::isfinite(value)))
+    Fail(holder, role, " is ", value, ", not a positive number");
+  return value;
+}
+
+/// Returns `value` if it is in [0, 1].
+inline double Share(const char* holder, const char* role, double value) {
+  if (!(value >= 0 && value <= 1)) Fail(holder, role, " is ", value, ", not between 0 and 1");
+  return value;
+}
+
+/// Returns `value` if it is in [0, limit).
+inline double Below(const char* holder, const char* role, double value, double limit = HUGE_VAL) {
+  if (!(value >= 0 && value < limit))
+    Fail(holder, role, " is ", value, ", not in [0, ", limit, ")");
+  return value;
+}
+
+/// Throws unless `x` is like a layer's `parameter`, and ends in the same length.
+inline void CheckInput(const char* layer, const XTensor& x, const XTensor& parameter) {
+  CheckAlike(layer, x, parameter);
+  if (x.order() == 0 || x.dim(-1) != parameter.dim(-1)) {
+    Fail(layer, "shape ", x.shape(), " does not end in the layer's ", parameter.dim(-1), " inputs");
+  }
+}
+
+/// Throws unless `given` has the names, shapes and types of `wanted`.
+inline void CheckSameState(const char* holder, const NamedTensors& wanted,
+                           const NamedTensors& given) {
+  for (const auto& [name, tensor] : wanted) {
+    const auto found = given.find(name);
+    if (found == given.end() || !found->second.defined())
+      Fail(holder, "the tensor `", name, "` is missing");
+    const XTensor& other = found->second;
+    if (other.shape() != tensor.shape() || other.dtype() != tensor.dtype()) {
+      Fail(holder, "the tensor `", name, "` is ", other.dtype(), " ", other.shape(),
+           ", but should be ", tensor.dtype(), " ", tensor.shape());
+    }
+  }
+  for (const auto& entry : given) {
+    if (!wanted.contains(entry.first))
+      Fail(holder, "there is no place for the tensor `", entry.first, "`");
+  }
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,117 @@
+// Layers that turn one tensor into another.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+#include "sheaf/core/math/activation.h"
+#include "sheaf/nn/module.h"
+
+namespace sheaf::nn {
+
+/// The options of Linear, given by name.
+struct LinearOptions {
+  bool bias = true;                          ///< Whether there is a bias.
+  Activation activation = Activation::None;  ///< Applied to the result, in the same pass.
+};
+
+/// x * weight' + bias, along the last dimension.
+class Linear : public Module {
+ public:
+  /// Draws the weight and the bias evenly from within 1 / sqrt(inputs) of 0.
+  Linear(int64_t inputs, int64_t outputs, Generator& generator, const LinearOptions& options = {});
+
+  /// Turns `[..., inputs]` into `[..., outputs]`.
+  XTensor operator()(const XTensor& x) const;
+
+  /// The weight, of shape `[outputs, inputs]`.
+  const XTensor& weight() const { return weight_; }
+
+  /// The bias, of shape `[outputs]`, or an undefined tensor.
+  const XTensor& bias() const { return bias_; }
+
+ private:
+  XTensor weight_;
+  XTensor bias_;
+  Activation activation_;
+};
+
+/// A learnt vector for each of the integers in [0, count).
+class Embedding : public Module {
+ public:
+  /// Draws the vectors from the standard normal distribution.
+  Embedding(int64_t count, int64_t width, Generator& generator);
+
+  /// Turns integers of shape `[...]` into `[..., width]`.
+  XTensor operator()(const XTensor& indices) const;
+
+  /// The vectors, of shape `[count, width]`.
+  const XTensor& weight() const { return weight_; }
+
+ private:
+  XTensor weight_;
+};
+
+/// Brings the last dimension to mean 0 and variance 1, then applies a learnt weight and bias.
+class LayerNorm : public Module {
+ public:
+  /// `epsilon` is added to the variance.
+  explicit LayerNorm(int64_t width, double epsilon = 1e-5);
+
+  /// Keeps the shape `[..., width]`.
+  XTensor operator()(const XTensor& x) const;
+
+ private:
+  XTensor weight_;
+  XTensor bias_;
+  double epsilon_;
+};
+
+/// sheaf::Dropout while training, and otherwise nothing.
+class Dropout : public Module {
+ public:
+  /// Seeds a generator of its own with one draw from `generator`.
+  Dropout(double rate, Generator& generator);
+
+  /// Keeps the shape.
+  XTensor operator()(const XTensor& x) const;
+
+ private:
+  double rate_;
+  std::shared_ptr<Generator> generator_;
+};
+
+/// Any module or function from a tensor to a tensor, as Sequential holds it.
+class Layer {
+ public:
+  /// Holds `layer`.
+  template <class L,
+            std::enable_if_t<std::is_invocable_r_v<XTensor, const L&, const XTensor&>, int> = 0>
+  Layer(L layer) : function_(layer) {
+    if constexpr (std::derived_from<L, Module>) module_.emplace(layer);
+  }
+
+ private:
+  friend class Sequential;
+
+  std::function<XTensor(const XTensor&)> function_;
+  std::optional<Module> module_;
+};
+
+/// Layers one after another, named by their positions from 0.
+class Sequential : public Module {
+ public:
+  /// From a list such as `{nn::Linear(8, 4, generator), Gelu}`.
+  Sequential(std::initializer_list<Layer> layers) : Sequential(std::vector<Layer>(layers)) {}
+  explicit Sequential(const std::vector<Layer>& layers);
+
+  /// Gives `x` to the first layer, and each result to the next.
+  XTensor operator()(const XTensor& x) const;
+
+ private:
+  std::vector<Layer> layers_;
+};
+
+}  // namespace sheaf::nn

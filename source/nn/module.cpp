@@ -1,0 +1,176 @@
+#include "sheaf/nn/module.h"
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <unordered_set>
+
+#include "sheaf/core/shape/convert.h"
+#include "sheaf/nn/checks.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf::nn {
+
+using namespace detail;
+
+struct Module::Node {
+  /// A tensor, a generator or a module.
+  struct Member {
+    std::string name;
+    XTensor tensor = {};
+    bool is_parameter = false;
+    std::shared_ptr<Generator> generator = {};
+    std::shared_ptr<Node> module = {};
+  };
+
+  void Add(Member member) {
+    const std::string& name = member.name;
+    const auto allowed = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '_' || c == '-';
+    };
+    if (name.empty() || !std::all_of(name.begin(), name.end(), allowed)) {
+      Fail("Module", "the name `", name, "` is not made of letters, digits, _ and -");
+    }
+    if (!names.insert(name).second) Fail("Module", "the name `", name, "` is taken");
+    members.push_back(std::move(member));
+  }
+
+  /// The members at every depth, under their dotted names.
+  std::vector<Member> All() const {
+    std::vector<Member> all;
+    for (const Member& member : members) {
+      all.push_back(member);
+      if (!member.module) continue;
+      for (Member& inner : member.module->All()) {
+        inner.name = member.name + '.' + inner.name;
+        all.push_back(std::move(inner));
+      }
+    }
+    return all;
+  }
+
+  /// Gives each tensor and gradient other memory, once all of that has been found.
+  void Replace(const std::function<XTensor(const XTensor&)>& convert) const {
+    struct Change {
+      XTensor tensor, value, grad;
+    };
+    std::vector<Change> changes;
+    for (const Member& member : All()) {
+      if (!member.tensor.defined()) continue;
+      const XTensor grad = member.tensor.grad();
+      changes.push_back(
+          {member.tensor, convert(Detach(member.tensor)), grad.defined() ? convert(grad) : grad});
+    }
+    for (const Change& change : changes) {
+      TensorState& state = TensorState::Of(change.tensor);
+      const bool requires_grad = state.requires_grad;
+      state = TensorState::Of(change.value);
+      state.requires_grad = requires_grad;
+      state.grad = change.grad;
+    }
+  }
+
+  std::vector<Member> members;
+  std::unordered_set<std::string> names;
+  std::atomic<bool> training = true;
+};
+
+Module::Module() : node_(std::make_shared<Node>()) {}
+
+std::vector<XTensor> Module::parameters() const {
+  std::vector<XTensor> list;
+  std::unordered_set<const TensorState*> seen;
+  for (const Node::Member& member : node_->All()) {
+    if (member.is_parameter && seen.insert(&TensorState::Of(member.tensor)).second)
+      list.push_back(member.tensor);
+  }
+  return list;
+}
+
+NamedTensors Module::named_parameters() const {
+  NamedTensors named;
+  for (const Node::Member& member : node_->All()) {
+    if (member.is_parameter) named[member.name] = member.tensor;
+  }
+  return named;
+}
+
+NamedTensors Module::state() const {
+  NamedTensors named;
+  for (const Node::Member& member : node_->All()) {
+    if (member.tensor.defined()) named[member.name] = member.tensor;
+    if (member.generator) {
+      named[member.name] =
+          FromVector<int64_t>({static_cast<int64_t>(member.generator->state())}, {});
+    }
+  }
+  return named;
+}
+
+void Module::set_state(const NamedTensors& state) const {
+  const NamedTensors own = this->state();
+  const std::vector<Node::Member> members = node_->All();
+  NamedTensors given = state;
+  for (const Node::Member& member : members) {
+    if (member.generator) given.insert(*own.find(member.name));
+  }
+  CheckSameState("Module", own, given);
+  // Copied first, as memory can run out and the state can be this module's own under other names.
+  for (auto& [name, tensor] : given) tensor = CopyTo(tensor, own.at(name).device());
+  for (const Node::Member& member : members) {
+    if (member.generator) *member.generator = Generator(given[member.name].Item<int64_t>());
+    if (!member.tensor.defined()) continue;
+    CopyElements(member.tensor, given[member.name]);
+    MarkChanged(member.tensor);
+  }
+}
+
+bool Module::training() const { return node_->training; }
+
+void Module::set_training(bool training) const {
+  node_->training = training;
+  for (const Node::Member& member : node_->All()) {
+    if (member.module) member.module->training = training;
+  }
+}
+
+void Module::MoveTo(Device device) const {
+  node_->Replace([&](const XTensor& x) { return To(x, device); });
+}
+
+void Module::CastTo(DataType dtype) const {
+  if (!IsFloat(dtype)) Fail("CastTo", "needs a floating-point type, not ", dtype);
+  node_->Replace([&](const XTensor& x) { return IsFloat(x.dtype()) ? Cast(x, dtype) : x; });
+}
+
+XTensor Module::RegisterParameter(const std::string& name, XTensor value) {
+  CheckFloat("RegisterParameter", value);
+  if (value.link() != nullptr) value = Detach(value);
+  node_->Add({.name = name, .tensor = value, .is_parameter = true});
+  return value.set_requires_grad(true);
+}
+
+XTensor Module::RegisterBuffer(const std::string& name, XTensor value) {
+  CheckDefined("RegisterBuffer", value);
+  if (value.requires_grad()) value = Detach(value);
+  node_->Add({.name = name, .tensor = value});
+  return value;
+}
+
+std::shared_ptr<Generator> Module::RegisterGenerator(const std::string& name, Generator generator) {
+  auto kept = std::make_shared<Generator>(generator);
+  node_->Add({.name = name, .generator = kept});
+  return kept;
+}
+
+void Module::Adopt(const std::string& name, const Module& module) {
+  const std::vector<Node::Member> inside = module.node_->All();
+  if (module.node_ == node_ || std::any_of(inside.begin(), inside.end(), [&](const auto& member) {
+        return member.module == node_;
+      })) {
+    Fail("Module", "`", name, "` would be a part of itself");
+  }
+  node_->Add({.name = name, .module = module.node_});
+}
+
+}  // namespace sheaf::nn

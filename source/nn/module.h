@@ -1,0 +1,70 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sheaf/core/random/random.h"
+#include "sheaf/tensor/xtensor.h"
+
+namespace sheaf::nn {
+
+/// A part of a network, with named parameters and modules of its own. Like a tensor it is a handle:
+/// copies share everything. Layers start on the CPU, in Float32 and in training mode.
+class Module {
+ public:
+  /// A module with nothing in it.
+  Module();
+
+  /// Each parameter once, in the order of registration, for an optimiser.
+  std::vector<XTensor> parameters() const;
+
+  /// The parameters themselves, under dotted names such as `encoder.0.weight`.
+  NamedTensors named_parameters() const;
+
+  /// All that a file keeps: the parameters and buffers themselves, and the generators' states.
+  NamedTensors state() const;
+
+  /// Copies in a state of the same names, shapes and types, from any device; generators may be left
+  /// out. If it throws, nothing has changed.
+  void set_state(const NamedTensors& state) const;
+
+  /// Whether the module is being trained, which turns dropout on.
+  bool training() const;
+
+  /// Sets the mode of this module and of all those in it.
+  void set_training(bool training) const;
+
+  /// Moves the parameters, their gradients and the buffers; handles to them follow.
+  void MoveTo(Device device) const;
+
+  /// Converts those of them that are floats to another floating-point type.
+  void CastTo(DataType dtype) const;
+
+ protected:
+  /// Makes `value` a parameter, and returns it. A name is made of letters, digits, `_` and `-`.
+  XTensor RegisterParameter(const std::string& name, XTensor value);
+
+  /// Keeps a tensor that is saved and moved but not trained, and returns it.
+  XTensor RegisterBuffer(const std::string& name, XTensor value);
+
+  /// Keeps a generator whose state is saved, so that resumed training draws the same numbers.
+  std::shared_ptr<Generator> RegisterGenerator(const std::string& name, Generator generator);
+
+  /// Makes `module` a part of this one, and returns it.
+  template <std::derived_from<Module> M>
+  M RegisterModule(const std::string& name, M module) {
+    Adopt(name, module);
+    return module;
+  }
+
+ private:
+  struct Node;
+
+  void Adopt(const std::string& name, const Module& module);
+
+  std::shared_ptr<Node> node_;
+};
+
+}  // namespace sheaf::nn

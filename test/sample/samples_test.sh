@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs the short samples in the folder $1, and checks that each has learnt.
+set -euo pipefail
+cd "$1"
+
+# holds CONDITION PROGRAM ARGUMENTS...: some line of the output meets the awk CONDITION.
+holds() {
+  local condition=$1
+  shift
+  "$@" | awk "{ print } $condition { met = 1 } END { exit !met }"
+}
+
+# shellcheck disable=SC2016  # The dollars are awk's.
+{
+  holds '$2 == "500:" && $NF < 0.015' ./sheaf-regression
+  holds '$NF > 0.98' ./sheaf-bags-of-bags
+  holds '$6 + 0 < $8 / 2' ./sheaf-language-model /usr/share/common-licenses/GPL-3
+  if [ -d /usr/share/datasets/fashion-mnist ]; then
+    holds '$2 == 12 && $NF >= 0.88' ./sheaf-fashion-mnist
+  else
+    echo "Skipped the classifier: dataset-fashion-mnist is not installed"
+  fi
+}
