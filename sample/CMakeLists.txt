@@ -12,14 +12,25 @@ foreach(name regression fashion_mnist language_model bags_of_bags)
 endforeach()
 target_link_libraries(sheaf-fashion-mnist PRIVATE ZLIB::ZLIB)
 
-# Everything but main(), so that the tests can link it.
-add_library(sheaf_mil_parts STATIC
-  mil/dataset.cpp mil/metrics.cpp mil/model.cpp mil/read.cpp mil/table.cpp mil/training.cpp)
+# All but the command line, so that the tests and the fuzzers can link it.
+file(GLOB_RECURSE parts CONFIGURE_DEPENDS mil/*.cpp)
+list(FILTER parts EXCLUDE REGEX "/(main|flags|hdf5|no_hdf5)\\.cpp$")
+add_library(sheaf_mil_parts STATIC ${parts})
 target_include_directories(sheaf_mil_parts PUBLIC .)
-target_link_libraries(sheaf_mil_parts PUBLIC Sheaf::sheaf PRIVATE Csv::csv)
+target_compile_options(sheaf_mil_parts PRIVATE -fno-trapping-math)  # Lets loops with NaN checks vectorise.
+target_link_libraries(sheaf_mil_parts
+  PUBLIC Sheaf::sheaf nlohmann_json::nlohmann_json PRIVATE Csv::csv ZLIB::ZLIB)
+enable_language(C)  # FindHDF5 compiles C.
+find_package(HDF5 COMPONENTS C)
+if(HDF5_FOUND)
+  target_sources(sheaf_mil_parts PRIVATE mil/data/hdf5.cpp)
+  target_link_libraries(sheaf_mil_parts PUBLIC HDF5::HDF5)
+else()
+  target_sources(sheaf_mil_parts PRIVATE mil/data/no_hdf5.cpp)
+endif()
 
-add_executable(sheaf-mil mil/main.cpp)
-target_link_libraries(sheaf-mil PRIVATE sheaf_mil_parts CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_executable(sheaf-mil mil/main.cpp mil/cli/flags.cpp)
+target_link_libraries(sheaf-mil PRIVATE sheaf_mil_parts CLI11::CLI11)
 set_target_properties(sheaf-mil PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}"
   INSTALL_RPATH_USE_LINK_PATH ON)

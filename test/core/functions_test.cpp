@@ -59,7 +59,7 @@ TEST_P(Functions, ProductsOverflowOnlyIfTheirResultDoes) {
               Holds({-0x3p40, 1}));
   const XTensor factors = Leaf({2, 0, 3, 0, 0, 1e-30F, 1e-30F});
   Backward(ReduceSum(ReduceProduct(factors, Segments::FromLengths({3, 2, 2}))));
-  EXPECT_THAT(factors.grad(), Holds({0, 6, 0, 0, 0, 1e-30}, 1e-6));
+  EXPECT_THAT(factors.grad(), Holds({0, 6, 0, 0, 0, 1e-30, 1e-30}, 1e-6));
 }
 
 TEST_P(Functions, SixteenBitFloatsRoundOnceToTheNearest) {

@@ -1,0 +1,214 @@
+#include "mil/cli/flags.h"
+
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "mil/data/numbers.h"
+
+namespace mil {
+namespace {
+
+constexpr int64_t kMostRows = 1'000'000'000;
+constexpr int kMostRuns = 100'000;
+
+CLI::Validator OneOf(std::vector<std::string> words) {
+  return CLI::IsMember(std::move(words), CLI::ignore_case);
+}
+
+/// As CLI::Range, which would let NaN through.
+CLI::Validator Within(double low, double high) {
+  return {[=](const std::string& text) {
+            const std::optional<double> value = ParseNumber(text);
+            return value && *value >= low && *value <= high
+                       ? ""
+                       : Text(text, " is not a number from ", low, " to ", high);
+          },
+          ""};
+}
+
+CLI::Validator Counting(int64_t low, int64_t high) { return CLI::Range(low, high).description(""); }
+
+/// A flag whose value is a character, given as itself or by its name.
+void AddCharacter(CLI::App& command, const std::string& flag, std::optional<char>& target,
+                  const std::map<std::string, char>& named, const std::string& help) {
+  command.add_option_function<std::string>(
+      flag,
+      [=, &target](const std::string& value) {
+        for (const auto& [name, character] : named) {
+          if (Lower(value) == name || value == std::string(1, character)) target = character;
+        }
+        if (!target) throw CLI::ValidationError(flag, value + " is not " + help);
+      },
+      help);
+}
+
+void AddInput(CLI::App& command, Arguments& arguments) {
+  ReadOptions& reading = arguments.reading;
+  command
+      .add_option("FILE", arguments.file,
+                  "Delimited text, relational ARFF, or a table of labels for --bags")
+      ->required();
+  command.option_defaults()->group("Input");
+  command
+      .add_option("--bags", reading.bags,
+                  "A folder with one .npy, .safetensors or .h5 file per bag")
+      ->type_name("FOLDER");
+  const std::array<const char*, kRoleCount> helps = {
+      "Which bag a row is in; columns go by name, or by number from 1", "The bag's class or value",
+      "The instance's name", "Bags of one group, such as a patient, share a fold",
+      "Fixed folds for cv"};
+  for (const Role role : {kBag, kLabel, kInstance, kGroup, kFold})
+    command.add_option(Text("--", kRoleNames[role], "-column"), reading.columns[role], helps[role])
+        ->type_name("COLUMN");
+  command
+      .add_option("--ignore-column", reading.ignored, "Not a feature; repeat the flag for several")
+      ->type_name("COLUMN")
+      ->allow_extra_args(false)
+      ->default_str("");
+  command.add_flag_function(
+      "--header,!--no-header", [&](int64_t count) { reading.header = count > 0; },
+      "Whether the first row names the columns");
+  AddCharacter(command, "--separator", reading.separator,
+               {{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"pipe", '|'}, {"space", ' '}},
+               "comma, semicolon, tab, pipe or space");
+  AddCharacter(command, "--decimal", reading.decimal, {{"point", '.'}, {"comma", ','}},
+               "point or comma");
+  command
+      .add_option_function<std::string>(
+          "--label-case",
+          [&](const std::string& value) {
+            reading.fold_case = value == "ignore";
+            arguments.task.keep_case = value == "keep";
+          },
+          "Whether Yes and yes are two classes")
+      ->transform(OneOf({"keep", "ignore"}));
+}
+
+void AddTask(CLI::App& command, TaskOptions& task) {
+  command.option_defaults()->group("Task");
+  command.add_option("--task", task.kind, "By default, told from the labels")
+      ->transform(OneOf({"classification", "regression"}));
+  command.add_option("--positive-class", task.positive,
+                     "Of two classes, the one that instances are scored for");
+}
+
+void AddRunning(CLI::App& command, Arguments& arguments) {
+  command.option_defaults()->group("Running");
+  command.add_option("--device", arguments.device, "Where the network runs")
+      ->transform(OneOf({"cpu", "cuda"}));
+  command
+      .add_option("--batch-rows", arguments.recipe.limits.rows,
+                  "The most rows in a batch; a larger bag goes alone")
+      ->check(Counting(1, kMostRows));
+  command
+      .add_option_function<int>("--threads", sheaf::SetThreadCount, "By default, one for each core")
+      ->check(Counting(1, 1024));
+}
+
+void AddRecipe(CLI::App& command, Arguments& arguments) {
+  Recipe& recipe = arguments.recipe;
+  command.option_defaults()->group("Training");
+  command
+      .add_option("--pool", recipe.architecture.pools,
+                  "How instances become a bag; with several, their answers are averaged")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->transform(OneOf(PoolNames()));
+  command.add_option("--hidden", recipe.architecture.hidden, "The widths of the encoder's layers")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(Counting(1, 16384));
+  command
+      .add_option("--dropout", recipe.architecture.dropout, "The share of units left out in a step")
+      ->check(Within(0, 0.95));
+  command.add_option("--epochs", recipe.epochs, "Passes over the bags")
+      ->check(Counting(1, kMostRuns));
+  command.add_option("--learning-rate", recipe.learning_rate, "AdamW's, at the start")
+      ->check(Within(1e-12, 1));
+  command.add_option("--weight-decay", recipe.weight_decay, "AdamW's")->check(Within(0, 100));
+  command.add_option("--batch-bags", recipe.limits.bags, "The most bags in a step")
+      ->check(Counting(1, kMostRows));
+  command
+      .add_option("--sample-rows", recipe.limits.sample,
+                  "Train on this many random rows of a larger bag; prediction uses all")
+      ->check(Counting(1, kMostRows))
+      ->default_str("");
+  command.add_flag("--balance", recipe.balance,
+                   "Give each class the same weight, however few its bags");
+  command.add_option("--seed", recipe.seed, "The same seed gives the same output");
+  AddRunning(command, arguments);
+}
+
+}  // namespace
+
+void AddCommands(CLI::App& app, Arguments& arguments, Results& results) {
+  const auto add = [&](const char* name, Results (*run)(const Arguments&), const char* summary,
+                       const std::string& examples) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, summary);
+    command.footer("Examples:\n" + examples);
+    command.add_flag("--json", arguments.json, "Print the results as JSON");
+    command.callback([&, run] {
+      std::vector<std::string>& pools = arguments.recipe.architecture.pools;
+      std::ranges::sort(pools);
+      pools.erase(std::unique(pools.begin(), pools.end()), pools.end());
+      results = run(arguments);
+    });
+    return command;
+  };
+  const auto add_file = [](CLI::App& command, const char* flag, std::string& path,
+                           const char* help) {
+    return command.add_option(flag, path, help)->type_name("FILE");
+  };
+
+  CLI::App& inspect =
+      add("inspect", InspectCommand, "Say how a file is understood",
+          "  sheaf-mil inspect conformers.csv --bag-column molecule --label-column active");
+  AddInput(inspect, arguments);
+  AddTask(inspect, arguments.task);
+
+  CLI::App& cv = add("cv", CvCommand, "Score the recipe by cross-validation",
+                     "  sheaf-mil cv clean1.data --repeats 5 --report report.html\n  sheaf-mil cv "
+                     "labels.csv --bags slides --group-column patient --balance");
+  CLI::Option* folds = cv.add_option("--folds", arguments.validation.folds, "Stratified folds")
+                           ->check(Counting(2, kMostRuns));
+  cv.add_option("--repeats", arguments.validation.repeats, "Cross-validations to average")
+      ->check(Counting(1, 1000));
+  add_file(cv, "--predictions", arguments.predictions, "Write the out-of-fold predictions as CSV");
+  add_file(cv, "--report", arguments.report,
+           "Write the curves, confusion matrix and top instances as HTML");
+
+  CLI::App& train =
+      add("train", TrainCommand, "Train on all the bags and save the model",
+          "  sheaf-mil train conformers.csv --model model.safetensors\n  sheaf-mil train "
+          "labels.csv --bags slides --model model.safetensors --device cuda --resume");
+  add_file(train, "--model", arguments.model, "The safetensors file to write")->required();
+  train.add_flag("--resume", arguments.resume, "Go on from the checkpoint of an interrupted run");
+  for (CLI::App* command : {&cv, &train}) {
+    AddInput(*command, arguments);
+    AddTask(*command, arguments.task);
+    AddRecipe(*command, arguments);
+  }
+  folds->excludes("--fold-column");
+
+  CLI::App& evaluate = add("evaluate", EvaluateCommand, "Score a saved model on a held-out file",
+                           "  sheaf-mil evaluate held_out.csv --model model.safetensors");
+  CLI::App& predict =
+      add("predict", PredictCommand,
+          "Write each bag's prediction as CSV; FILE needs no labels, and may be a folder",
+          "  sheaf-mil predict new.csv --model model.safetensors > bags.csv\n  sheaf-mil predict "
+          "slides --model model.safetensors --instances patches.csv");
+  for (CLI::App* command : {&evaluate, &predict}) {
+    add_file(*command, "--model", arguments.model, "A file that train wrote")->required();
+    add_file(*command, "--predictions", arguments.predictions,
+             "Write the bags' predictions here as CSV");
+    add_file(*command, "--instances", arguments.instances, "Write each instance's score as CSV");
+    AddInput(*command, arguments);
+    AddRunning(*command, arguments);
+  }
+
+  AddRecipe(add("demo", DemoCommand, "Find key instances planted in generated bags",
+                "  sheaf-mil demo --pool max"),
+            arguments);
+}
+
+}  // namespace mil

@@ -1,0 +1,17 @@
+// Weka's relational ARFF: a line for each bag, with its id, its rows in one quoted value, and its
+// class.
+#pragma once
+
+#include <ostream>
+
+#include "mil/data/dataset.h"
+
+namespace mil {
+
+/// Whether the first line that is not a comment is `@relation`.
+bool IsArff(const std::string& text);
+
+Dataset ReadArff(const std::string& path, const std::string& text, const ReadOptions& options,
+                 std::ostream& notes);
+
+}  // namespace mil

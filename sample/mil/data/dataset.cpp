@@ -1,0 +1,81 @@
+#include "mil/data/dataset.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "mil/data/bag_file.h"
+
+namespace mil {
+
+using namespace sheaf;
+
+namespace {
+
+/// Compares two rows of a table by their bytes, which gives missing values a place too.
+class RowOrder {
+ public:
+  explicit RowOrder(const XTensor& table) : rows_(table) {}
+
+  std::strong_ordering operator()(int64_t a, int64_t b) const {
+    return std::memcmp(rows_[a], rows_[b], rows_.width() * sizeof(float)) <=> 0;
+  }
+
+ private:
+  Instances rows_;
+};
+
+}  // namespace
+
+Indices Count(int64_t count) {
+  Indices numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+int64_t Dataset::instances() const {
+  return std::accumulate(bags.begin(), bags.end(), int64_t{0},
+                         [](int64_t sum, const Bag& bag) { return sum + bag.size; });
+}
+
+Instances Dataset::Load(int64_t bag) const {
+  if (in_memory()) return Instances(table, bags[bag].rows);
+  Instances rows = ReadBagFile(bags[bag].file);
+  if (rows.size() != bags[bag].size || rows.width() != width())
+    Place{bags[bag].file}.Refuse("the file changed while it was in use");
+  return rows;
+}
+
+Summary Dataset::SummaryOf(int64_t bag) const {
+  return in_memory() ? Summarize(Load(bag)) : bags[bag].summary;
+}
+
+Indices Dataset::CanonicalOrder() const {
+  Indices order = Count(size());
+  std::ranges::sort(order, {},
+                    [&](int64_t bag) { return std::tie(bags[bag].label, bags[bag].name); });
+  if (!in_memory()) return order;
+  const RowOrder compare(table);
+  std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+    const Indices &left = bags[a].rows, &right = bags[b].rows;
+    return std::is_lt(std::lexicographical_compare_three_way(left.begin(), left.end(),
+                                                             right.begin(), right.end(), compare));
+  });
+  return order;
+}
+
+void SetTable(Dataset& data, XTensor table, const Indices& keys) {
+  data.table = std::move(table);
+  data.schema.width = data.table.dim(1);
+  const Segments split = KeySplit(FromVector(keys, {std::ssize(keys)}), data.size());
+  const RowOrder compare(data.table);
+  for (int64_t k = 0; k < data.size(); ++k) {
+    Bag& bag = data.bags[k];
+    bag.rows = split.members(k).ToVector<int64_t>();
+    bag.size = std::ssize(bag.rows);
+    std::ranges::stable_sort(bag.rows,
+                             [&](int64_t a, int64_t b) { return std::is_lt(compare(a, b)); });
+  }
+}
+
+}  // namespace mil

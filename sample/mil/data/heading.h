@@ -1,0 +1,22 @@
+// Where a table's titles and header end, and its data begins.
+#pragma once
+
+#include <ostream>
+#include <span>
+
+#include "mil/data/options.h"
+#include "mil/data/table.h"
+
+namespace mil {
+
+struct Heading {
+  int width = 0;  ///< Without the empty columns that spreadsheets leave at the end.
+  std::vector<std::string> names;  ///< Empty without a header.
+  int64_t line = 0;                ///< The header's, or else the first row's.
+  std::span<const Sample> rows;    ///< The table's samples that are data; never empty.
+};
+
+/// Each title that is passed over is named in `notes`.
+Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream& notes);
+
+}  // namespace mil

@@ -1,0 +1,117 @@
+#include "mil/data/numbers.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+namespace mil {
+namespace {
+
+/// Whether `whole` is digits in groups of three, such as -12,345,678.
+bool IsGrouped(std::string_view whole, char mark) {
+  if (whole.starts_with('-') || whole.starts_with('+')) whole.remove_prefix(1);
+  if (whole.size() < 5 || whole.size() % 4 == 0 || whole[0] == '0') return false;
+  for (size_t i = 0; i < whole.size(); ++i) {
+    if ((whole.size() - i) % 4 == 0 ? whole[i] != mark : whole[i] < '0' || whole[i] > '9')
+      return false;
+  }
+  return true;
+}
+
+/// A number whose decimal mark is known, so that the other mark can only group its digits.
+std::optional<double> ParseWith(std::string_view field, char decimal) {
+  const char grouping = decimal == '.' ? ',' : '.';
+  std::string plain(field);
+  const size_t end = std::min(field.find(decimal), field.size());
+  if (IsGrouped(field.substr(0, end), grouping)) {
+    const auto whole_end = plain.begin() + static_cast<ptrdiff_t>(end);
+    plain.erase(std::remove(plain.begin(), whole_end, grouping), whole_end);
+  }
+  if (plain.find(grouping) != std::string::npos) return std::nullopt;
+  std::replace(plain.begin(), plain.end(), decimal, '.');
+  return ParseNumber(plain);
+}
+
+template <class T>
+std::string Shortest(T value) {
+  std::array<char, 32> text = {};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
+}  // namespace
+
+std::string Lower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+bool IsMissing(std::string_view field) {
+  constexpr std::array<std::string_view, 8> kMarks = {"",     "?",   "na",   "n/a",
+                                                      "#n/a", "nan", "-nan", "null"};
+  return field.size() <= 4 && std::ranges::count(kMarks, Lower(field)) != 0;
+}
+
+std::optional<double> ParseNumber(std::string_view field) {
+  if (field.starts_with('+') && !field.starts_with("+-")) field.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
+  if (error == std::errc::invalid_argument || end != field.data() + field.size() ||
+      std::isnan(value))
+    return std::nullopt;
+  return error == std::errc() ? value : std::strtod(std::string(field).c_str(), nullptr);
+}
+
+bool LooksNumeric(std::string_view field) {
+  return ParseNumber(field) || ParseWith(field, ',') || ParseWith(field, '.');
+}
+
+std::string Spell(double value) {
+  constexpr double kExact = 1e15;
+  return value == std::floor(value) && std::abs(value) < kExact
+             ? std::to_string(std::llround(value))
+             : Shortest(value);
+}
+
+std::string Spell(float value) { return Shortest(value); }
+
+void NumberReader::Evidence::Add(std::string_view field, size_t mark, int64_t at) {
+  is_decimal = is_decimal || !IsGrouped(field, field[mark]);
+  if (line != 0) return;
+  example = field;
+  line = at;
+}
+
+std::optional<double> NumberReader::Read(std::string_view field, int64_t line) {
+  if (decimal_) return ParseWith(field, *decimal_);
+  if (const std::optional<double> value = ParseNumber(field)) {
+    if (!point_.is_decimal) {
+      const size_t mark = std::ranges::find(field, '.') - field.begin();
+      if (mark != field.size()) point_.Add(field, mark, line);
+    }
+    return value;
+  }
+  const size_t mark = field.find(',');
+  if (mark == std::string_view::npos || field.find('.') != std::string_view::npos)
+    return std::nullopt;
+  const std::optional<double> value = ParseWith(field, ',');
+  if (value) comma_.Add(field, mark, line);
+  return value;
+}
+
+void NumberReader::Finish(std::string_view path) const {
+  constexpr std::string_view kFlag =
+      "; name the decimal mark with --decimal point or --decimal comma";
+  if (point_.line != 0 && comma_.line != 0) {
+    Place{path, comma_.line}.Refuse(Quoted(comma_.example), " has a comma, but ",
+                                    Quoted(point_.example), " on line ", point_.line,
+                                    " has a point", kFlag);
+  }
+  const Evidence& used = comma_.line != 0 || separator_ != ';' ? comma_ : point_;
+  if (used.line != 0 && !used.is_decimal)
+    Place{path, used.line}.Refuse(Quoted(used.example), " could be a fraction or thousands", kFlag);
+}
+
+}  // namespace mil

@@ -1,0 +1,55 @@
+// Delimited text as records of fields, whatever the separator, quotes and line ends.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mil {
+
+/// A whole text file, without its byte-order mark.
+std::string ReadText(const std::string& path);
+
+/// Cuts the next line, with its end, from `text`, which is the end of a std::string.
+std::string_view TakeLine(std::string_view& text);
+
+/// One row of a table. The views last until the next row is read.
+struct Record {
+  int64_t line = 0;
+  std::vector<std::string_view> fields;
+};
+
+/// A row that is kept.
+struct Sample {
+  int64_t line = 0;
+  std::vector<std::string> fields;
+};
+
+class Table {
+ public:
+  /// Unless it is given, the separator is the one that leaves the most numbers in the first rows.
+  Table(std::string path, std::string text, std::optional<char> separator);
+
+  const std::string& path() const { return path_; }
+  char separator() const { return separator_; }
+
+  /// The first rows that are not blank: enough to tell the layout from.
+  const std::vector<Sample>& samples() const { return samples_; }
+
+  /// Visits each row that is not blank.
+  void ForEach(const std::function<void(const Record&)>& visit) const;
+
+ private:
+  /// Goes on while `visit` says so. Returns the line of a misplaced quote, or 0.
+  int64_t Parse(char separator, const std::function<bool(const Record&)>& visit) const;
+  void CheckQuotes(int64_t line) const;
+
+  std::string path_;
+  std::string text_;
+  char separator_ = ',';
+  std::vector<Sample> samples_;
+};
+
+}  // namespace mil

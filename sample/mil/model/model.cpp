@@ -1,0 +1,120 @@
+#include "mil/model/model.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace mil {
+
+using namespace sheaf;
+
+// These names are part of the file format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Columns, count, names, roles, features)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema, width, features, columns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, classes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, hidden, pools, dropout)
+
+namespace {
+
+constexpr const char* kFormatKey = "sheaf-mil.format";
+constexpr const char* kFormat = "1";
+
+void Require(bool holds, const char* fault) {
+  if (!holds) throw Error(fault);
+}
+
+template <Element T>
+std::vector<T> TakeVector(NamedTensors& tensors, const std::string& name, int64_t size) {
+  const auto node = tensors.extract(name);
+  Require(node && node.mapped().shape() == Shape{size}, "the scaling does not fit the features");
+  return node.mapped().ToVector<T>();
+}
+
+void CheckSchema(const Schema& schema) {
+  const Columns& columns = schema.columns;
+  const auto is_column = [&](int column) { return column >= 0 && column < columns.count; };
+  Require(
+      schema.width > 0 && (schema.features.empty() || std::ssize(schema.features) == schema.width),
+      "the features' names do not fit their number");
+  Require((columns.names.empty() || std::ssize(columns.names) == columns.count) &&
+              std::ranges::all_of(columns.features, is_column) &&
+              std::ranges::all_of(
+                  columns.roles,
+                  [&](int column) { return column == Columns::kNone || is_column(column); }),
+          "the columns contradict each other");
+}
+
+/// A network is built before its weights are copied in, so its size is checked first.
+void CheckArchitecture(const Architecture& architecture, int64_t inputs, int64_t outputs,
+                       const NamedTensors& tensors) {
+  double held = 0;
+  for (const auto& named : tensors) held += static_cast<double>(named.second.size());
+  std::vector<int64_t> widths = architecture.hidden;
+  widths.push_back(outputs);
+  for (const int64_t width : widths) {
+    held -= static_cast<double>(inputs) * static_cast<double>(width);
+    Require(width > 0 && held >= 0, "the architecture does not fit the weights");
+    inputs = width;
+  }
+  Require(!architecture.hidden.empty() && !architecture.pools.empty(), "the architecture is empty");
+  for (const std::string& pool : architecture.pools)
+    Require(std::ranges::count(PoolNames(), pool) != 0, "a pooling is unknown");
+}
+
+Model ModelFrom(TensorFile& file) {
+  const auto part = [&](const char* name) { return nlohmann::json::parse(file.metadata[name]); };
+  const auto schema = part("schema").get<Schema>();
+  const auto task = part("task").get<Task>();
+  const auto architecture = part("architecture").get<Architecture>();
+  CheckSchema(schema);
+  Require(task.classes.size() != 1, "there is only one class");
+  CheckArchitecture(architecture, schema.width, task.outputs(), file.tensors);
+  const std::vector<double> target = TakeVector<double>(file.tensors, "scaling.target", 2);
+  Generator unused(0);
+  Model model{
+      schema,
+      task,
+      {TakeVector<float>(file.tensors, "scaling.mean", schema.width),
+       TakeVector<float>(file.tensors, "scaling.scale", schema.width), target[0], target[1]},
+      architecture,
+      Network(schema.width, task.outputs(), architecture, unused)};
+  model.network.set_state(file.tensors);
+  return model;
+}
+
+}  // namespace
+
+void SaveModel(const std::string& path, const Model& model) {
+  const Scaling& scaling = model.scaling;
+  NamedTensors tensors = model.network.named_parameters();
+  tensors["scaling.mean"] = FromVector(scaling.mean, {model.schema.width});
+  tensors["scaling.scale"] = FromVector(scaling.scale, {model.schema.width});
+  tensors["scaling.target"] =
+      FromVector<double>({scaling.target_mean, scaling.target_deviation}, {2});
+  SaveTensors(path, tensors,
+              {{kFormatKey, kFormat},
+               {"schema", nlohmann::json(model.schema).dump()},
+               {"task", nlohmann::json(model.task).dump()},
+               {"architecture", nlohmann::json(model.architecture).dump()}});
+}
+
+Model LoadModel(const std::string& path) {
+  const Place place{path};
+  TensorFile file;
+  try {
+    file = LoadTensors(path);
+  } catch (const Error& error) {
+    throw InputError(error.what());
+  }
+  if (!file.metadata.contains(kFormatKey))
+    place.Refuse("this is not a model that sheaf-mil train finished");
+  if (file.metadata[kFormatKey] != kFormat)
+    place.Refuse("the model has format ", Quoted(file.metadata[kFormatKey]),
+                 ", which needs a newer sheaf-mil than this one, with format ", kFormat);
+  try {
+    return ModelFrom(file);
+  } catch (const std::exception& error) {
+    place.Refuse("the model is damaged: ", error.what());
+  }
+}
+
+}  // namespace mil

@@ -1,0 +1,22 @@
+// All that predicting takes, and the one safetensors file that keeps it.
+#pragma once
+
+#include "mil/model/network.h"
+#include "mil/model/scaling.h"
+
+namespace mil {
+
+struct Model {
+  Schema schema;
+  Task task;
+  Scaling scaling;
+  Architecture architecture;
+  Network network;
+};
+
+void SaveModel(const std::string& path, const Model& model);
+
+/// Onto the CPU.
+Model LoadModel(const std::string& path);
+
+}  // namespace mil
