@@ -17,7 +17,8 @@ file(GLOB_RECURSE parts CONFIGURE_DEPENDS mil/*.cpp)
 list(FILTER parts EXCLUDE REGEX "/(main|flags|hdf5|no_hdf5)\\.cpp$")
 add_library(sheaf_mil_parts STATIC ${parts})
 target_include_directories(sheaf_mil_parts PUBLIC .)
-target_compile_options(sheaf_mil_parts PRIVATE -fno-trapping-math)  # Lets loops with NaN checks vectorise.
+# Lets the loops that scale and summarise rows be vectorised.
+target_compile_options(sheaf_mil_parts PRIVATE -fno-trapping-math -fno-math-errno)
 target_link_libraries(sheaf_mil_parts
   PUBLIC Sheaf::sheaf nlohmann_json::nlohmann_json PRIVATE Csv::csv ZLIB::ZLIB)
 enable_language(C)  # FindHDF5 compiles C.

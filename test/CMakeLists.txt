@@ -15,6 +15,8 @@ target_link_libraries(sheaf-test PRIVATE sheaf_mil_parts GTest::gmock hwy::hwy)
 add_executable(sheaf-interop interop/interop.cpp)
 target_link_libraries(sheaf-interop PRIVATE Sheaf::sheaf)
 
+add_subdirectory(fuzz)
+
 add_test(NAME unit COMMAND sheaf-test --gtest_brief=1)
 add_test(NAME command_line
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/command_line_test.sh $<TARGET_FILE:sheaf-mil>)

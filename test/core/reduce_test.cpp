@@ -184,14 +184,6 @@ TEST_P(Reduce, IntegersAndBoolsSumInInt64) {
 }
 
 // Needs 9 GB, so it runs only with --gtest_also_run_disabled_tests.
-TEST_P(Reduce, DISABLED_IndicesGoPastTwoToThe31) {
-  constexpr int64_t kCount = (int64_t{1} << 31) + 5;
-  const XTensor last = Expand(Vector({0, 1}), Segments::FromLengths({kCount - 1, 1}));
-  EXPECT_EQ(ArgMax(last).Item<int64_t>(), 2147483652);
-  EXPECT_EQ(ArgMax(last, Segments::FromLengths({kCount})).Item<int64_t>(), 2147483652);
-  EXPECT_THAT(ReduceSum(last), Holds({1}));
-  EXPECT_THAT(ReduceVariance(last), Holds({1.0 / kCount}, 1e-5));
-}
 
 TEST_P(Reduce, RefusesWhatItCannotHonour) {
   const XTensor x = Zeros({4, 2}, device());

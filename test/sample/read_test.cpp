@@ -1,44 +1,16 @@
-#include "mil/read.h"
+#include "mil/data/task.h"
+#include "sample/reading.h"
 
-#include <unistd.h>
-
-#include <cstdio>
-#include <fstream>
-#include <sstream>
-
-#include "mil/table.h"
-#include "support/testing.h"
-
+namespace mil::test {
 namespace {
 
 using sheaf::test::Holds;
-using testing::ElementsAre;
-using testing::HasSubstr;
+using sheaf::test::kNaN;
+using testing::UnorderedElementsAre;
 
-class Reading : public testing::Test {
- protected:
-  void TearDown() override { std::remove(path_.c_str()); }
-
-  mil::Dataset Read(const std::string& text) {
-    std::ofstream(path_, std::ios::binary) << text;
-    return mil::ReadDataset(path_, notes_);
-  }
-
-  std::string Refusal(const std::string& text) {
-    try {
-      Read(text);
-    } catch (const mil::InputError& error) {
-      return error.what();
-    }
-    return "accepted";
-  }
-
-  std::string notes() const { return notes_.str(); }
-
- private:
-  std::string path_ = testing::TempDir() + "bags" + std::to_string(getpid()) + ".csv";
-  std::ostringstream notes_;
-};
+constexpr const char* kArff =
+    "% Two bags\n@RELATION two\n@attribute id {a,b}\n@attribute bag relational\n"
+    "  @attribute x numeric\n  @ATTRIBUTE 'y z' REAL\n@end bag\n@attribute class{0,1}\n\n@data\n";
 
 TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
   for (const char* text : {
@@ -47,41 +19,191 @@ TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
            "\uFEFF1,a,1.5,2\r\n0,b,3,4\r\n1,a,5,-6\r\n",
            "1,a,1.5,2\r0,b,3,4\r1,a,5,-6\r",
            "1;a;1,5;2\n0;b;3;4\n1;a;5;-6\n",
-           "+1\ta\t1.5\t2\n-1\tb\t3\t4\n+1\ta\t5\t-6e0\n",
-           "My bags\n\nLabel,Bag,x,y\n1,a,1.5,2\n,,,\n0,b,3,4\n1,a,5,-6\n\n",
-           "\"1\",\"é, \"\"x\"\"\", 1.5 ,2,\n0,b,3,4,\n1,\"é, \"\"x\"\"\",5,-6,\n",
+           "1 a 1.5 2\n0 b 3 4\n1 a 5 -6\n",
+           "+1\ta\t1.5\t2\n0.0\tb\t3\t4\n+1\ta\t5\t-6e0\n",
+           "1,a,\"1,5\",2\n0,b,3,4\n1,a,5,-6\n",
+           "My bags, 2026\n\nLabel,Bag,x,y\n1,a,1.5,2\n,,,\n0,b,3,4\n \n1,a,5,-6\n\n",
+           "Export;;;\nx;BAG ID;y;Class\n1,5;a;2;1\n3;b;4;0\n5;a;-6;1\n",
+           "label,bag,0,1\n1,a,1.5,2\n0,b,3,4\n1,a,5,-6\n",
+           "\"1\",\"é, \"\"x\"\"\n\", 1.5 ,2,\n0,b,3,4,\n1,\"é, \"\"x\"\"\n\",5,-6,\n",
        }) {
     SCOPED_TRACE(text);
-    const mil::Dataset data = Read(text);
-    EXPECT_THAT(data.features, Holds({1.5, 2, 3, 4, 5, -6}));
-    EXPECT_THAT(data.rows, ElementsAre(ElementsAre(0, 2), ElementsAre(1)));
-    EXPECT_THAT(data.labels, ElementsAre(1, 0));
+    const Dataset data = Read(text);
+    EXPECT_THAT(data.table, Holds({1.5, 2, 3, 4, 5, -6}));
+    ASSERT_EQ(data.size(), 2);
+    EXPECT_THAT(data.bags[0].rows, UnorderedElementsAre(0, 2));
+    EXPECT_EQ(data.bags[0].label + data.bags[1].label, "10");
   }
-  EXPECT_THAT(notes(), HasSubstr("line 3 was taken as a heading"));
+  EXPECT_THAT(notes.str(), HasSubstr("line 1 is read as a title: \"My bags\""));
 }
 
-TEST_F(Reading, CountsABagAsPositiveIfAnyRowIs) {
-  EXPECT_THAT(Read("0,a,1\n1,a,2\n0,b,3\n").labels, ElementsAre(1, 0));
-  EXPECT_THAT(notes(), HasSubstr("1 bags have rows of both labels"));
+TEST_F(Reading, NamesTheLineTheCauseAndTheFlag) {
+  for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"", "the file is empty"},
+           {",,\n\n", "only blank rows"},
+           {"label,bag,x\n", "no row of data"},
+           {"1,a,1,2\n\n0,b,3\n1,c,1,2\n", ":3: there are 3 fields, but the other rows have 4"},
+           {"1,a,1\n0,b,3,4\n1,c,1\n", ":2: there are 4 fields"},
+           {"1,a,1,2\n0,b,3,red\n",
+            ":2: column 4 holds \"red\", which is not a number; correct it, or pass "
+            "--ignore-column 4"},
+           {"1,a,1e39\n", "not a finite Float32"},
+           {"1,a,-inf\n", "not a finite Float32"},
+           {"1,a,1\n?,b,2\n", ":2: the label is missing"},
+           {"1,,1\n", ":1: the bag is missing"},
+           {"1,a,1\n2,a,3\n", ":2: bag \"a\" has the label \"2\" here, but \"1\" on line 1"},
+           {"0,a,1\n1,a,3\n2,b,1\n", "more than two classes"},
+           {"1;a;17\n0;b;2.132\n",
+            ":2: \"2.132\" could be a fraction or thousands; name the decimal mark with --decimal"},
+           {"1;a;1.5\n0;b;2,5\n", ":2: \"2,5\" has a comma, but \"1.5\" on line 1 has a point"},
+           {"1,a,1\n0,\"b,3\n", ":2: a quote"},
+           {std::string("1\0,\0", 4), "UTF-8"},
+           {"1,caf\xE9,1\n", ":1: \"caf\uFFFD\" is not UTF-8"},
+           {"0,1,2,3\n1,7,1,2\n", "pass --header or --no-header"},
+           {"who,what,x\na,1,2\n",
+            ":1: it is not clear which column is the bag; give its name or number with "
+            "--bag-column"},
+           {"bag,label,class,x\na,1,1,2\n", "could both be the label; choose with --label-column"},
+           {",bag,label,x\n0,a,1,2\n", "column 1 has no name; name it, or pass --ignore-column 1"},
+           {"bag,label,x,x\na,1,2,3\n", "columns 3 and 4 are both named \"x\""},
+           {"bag,label,x\n0,a,1,2\n1,b,0,3\n", ":1: there are 3 fields, but the rows below have 4"},
+           {"slide,label\na,1\n", "give the bags' folder with --bags"},
+       }) {
+    EXPECT_THAT(Refusal(text), HasSubstr(cause)) << text;
+  }
 }
 
-TEST_F(Reading, NamesTheLineAndTheCause) {
-  EXPECT_THAT(Refusal(""), HasSubstr("the file is empty"));
-  EXPECT_THAT(Refusal("only,a,header\n"), HasSubstr("no line has a label"));
-  EXPECT_THAT(Refusal("1,a,1,2\n\n0,b,3\n"),
-              HasSubstr(":3: there are 3 fields, but the first row has 4"));
-  EXPECT_THAT(Refusal("1,a,1\n0,b,3,4\n"), HasSubstr(":2: there are 4 fields"));
-  EXPECT_THAT(Refusal("1,a,?\n0,b,3\n"), HasSubstr(":1: column 3 holds \"?\""));
-  EXPECT_THAT(Refusal("1,a,1\n0,b,nan\n"), HasSubstr(":2: column 3 holds \"nan\""));
-  EXPECT_THAT(Refusal("1,a,1e39\n"), HasSubstr("not a finite Float32"));
-  EXPECT_THAT(Refusal("1,a,1\n2,b,3\n"), HasSubstr(":2: column 1 holds \"2\", but a label"));
-  EXPECT_THAT(Refusal("0,a,1\n-1,b,3\n"), HasSubstr("a third class"));
-  EXPECT_THAT(Refusal("1;a;17\n0;b;2.132\n"),
-              HasSubstr(":2: \"2.132\" could be a fraction or thousands"));
-  EXPECT_THAT(Read("1;a;17\n0;b;2,125\n0;b;0,5\n").features, Holds({17, 2.125, 0.5}));
-  EXPECT_THAT(Refusal("1,,1\n"), HasSubstr("a bag needs a name"));
-  EXPECT_THAT(Refusal("1,a,1\n0,\"b,3\n"), HasSubstr("quote"));
-  EXPECT_THAT(Refusal(std::string("1\0,\0", 4)), HasSubstr("UTF-8"));
+TEST_F(Reading, TakesColumnsByNameOrNumber) {
+  options.columns = {"WHO", "4", "pose", "patient", ""};
+  options.ignored = {"note"};
+  const Dataset data = Read("note,who,x,what,pose,patient\nhi,a,7,yes,p1,P\nho,b,8,no,p2,Q\n");
+  EXPECT_THAT(data.schema.features, ElementsAre("x"));
+  EXPECT_THAT(data.names, ElementsAre("p1", "p2"));
+  EXPECT_EQ(data.bags[1].name + data.bags[1].label + data.bags[1].group, "bnoQ");
+  EXPECT_THAT(Refusal("note,who,x,what,pose,patient\n,a,7,yes,p1,P\n,a,8,yes,p2,Q\n"),
+              HasSubstr("has the group \"Q\" here"));
+  EXPECT_THAT(Refusal("1,a,2,3\n"), HasSubstr("--bag-column \"WHO\" is not among the 4 columns"));
+}
+
+TEST_F(Reading, TakesTheDecimalMarkFromTheFileOrTheFlag) {
+  EXPECT_THAT(Read("1;a;17\n0;b;2,125\n0;b;0,5\n").table, Holds({17, 2.125, 0.5}));
+  options.decimal = ',';
+  EXPECT_THAT(Read("1;a;2.132\n0;b;1.000,5\n").table, Holds({2132, 1000.5}));
+  EXPECT_THAT(Refusal("1;a;2\n0;b;1.5\n"), HasSubstr("\"1.5\", which is not a number"));
+}
+
+TEST_F(Reading, SaysWhatItAssumed) {
+  const Dataset data = Read("0,a,1,?\n1,a,NaN,2\n0,b,,4\n1.0,c,5,n/a\n");
+  EXPECT_THAT(data.table, Holds({1, kNaN, kNaN, 2, kNaN, 4, 5, kNaN}));
+  EXPECT_EQ(data.bags[0].label, "1");
+  EXPECT_THAT(notes.str(), HasSubstr("1 bags have rows of both labels"));
+  EXPECT_THAT(notes.str(), HasSubstr("4 values are missing"));
+  EXPECT_THAT(notes.str(), HasSubstr("\"1\" and \"1.0\" are read as the same"));
+}
+
+TEST_F(Reading, MatchesAModelsFeaturesByNameAndNeedsNoLabels) {
+  options.columns = {"who", "what"};
+  const Schema trained = Read("who,what,x,y\na,1,1,2\n").schema;
+  options = {};
+  options.expected = trained;
+  options.needs_labels = false;
+  EXPECT_THAT(Read("Y,extra,who,x\n2,text,a,1\n").table, Holds({1, 2}));
+  EXPECT_THAT(notes.str(), HasSubstr("(\"extra\") is not one of the model's features"));
+  EXPECT_THAT(Read("who,what,x,y\na,,1,2\n").table, Holds({1, 2}));
+  EXPECT_THAT(Read("a,1,2\n").table, Holds({1, 2}));
+  EXPECT_THAT(notes.str(), HasSubstr("matched by position"));
+  EXPECT_THAT(Refusal("who,x,z\na,1,2\n"), HasSubstr("the model needs the feature \"y\""));
+  EXPECT_THAT(Refusal("1,7,1,2,3,4\n"), HasSubstr("there are 4 features, but the model takes 2"));
+}
+
+TEST_F(Reading, ReadsRelationalArff) {
+  const std::string head = kArff;
+  const Dataset data = Read(head + "'a b',\"1.5,2,\\n5,?\",1,{3}\r\nb, '3,4' ,0 % last\n");
+  EXPECT_THAT(data.table, Holds({1.5, 2, 5, kNaN, 3, 4}));
+  EXPECT_THAT(data.schema.features, ElementsAre("x", "y z"));
+  EXPECT_EQ(data.bags[0].name + data.bags[0].label, "a b1");
+  EXPECT_THAT(notes.str(), HasSubstr("1 bags have a {weight}"));
+  EXPECT_THAT(Refusal(head + "a,'1,2\\n3',1\n"),
+              HasSubstr(":11: a row of bag \"a\" has 1 values, but there are 2"));
+  EXPECT_THAT(Refusal(head + "a,'1,2,1\n"), HasSubstr("never closed"));
+  EXPECT_THAT(Refusal(head + "a,?,1\n"), HasSubstr("has no rows"));
+  EXPECT_THAT(Refusal(head + "a,'1,2',1\na,'1,2',1\n"), HasSubstr("is also on line 11"));
+  EXPECT_THAT(Refusal(head + "{0 a}\n"), HasSubstr("sparse"));
+  EXPECT_THAT(Refusal(head), HasSubstr("no rows of data"));
+  EXPECT_THAT(Refusal("@relation flat\n@attribute x numeric\n@data\n1\n"),
+              HasSubstr("a relational attribute"));
+}
+
+TEST_F(Reading, ReadsAFileForEachBag) {
+  using namespace sheaf;
+  const XTensor x = FromVector<float>({1, 2, 3, kNaN}, {2, 2});
+  SaveNpy(folder / "a.1.npy", Cast(x, DataType::Float16));
+  SaveTensors(folder / "b.safetensors", {{"feats", x}, {"coords", Reshape(Range(4), {2, 2})}});
+  SaveNpy(folder / "unlisted.npy", Zeros({1, 3}));
+  options.bags = folder / "";
+  const Dataset data = Read("case_id;slide_id;label\nP;a.1;tumour\nQ;b.svs;normal\n");
+  EXPECT_EQ(data.instances(), 4);
+  EXPECT_EQ(data.missing, 2);
+  EXPECT_EQ(data.Load(0)[1][0], 3);
+  EXPECT_THAT(data.Load(1).coords(), Holds({0, 1, 2, 3}));
+  EXPECT_THAT(notes.str(), HasSubstr("1 files, such as \"unlisted.npy\", have no row"));
+  EXPECT_THAT(Refusal("b,1\nc,0\n"), HasSubstr(":2: bag \"c\" has no file"));
+  EXPECT_THAT(Refusal("b,1\nb.svs,0\n"), HasSubstr("the same file"));
+  EXPECT_THAT(Refusal("b,1\nunlisted,0\n"), HasSubstr("unlisted.npy: there are 3 features, but"));
+  for (const auto& [bad, cause] : {std::pair(Zeros({2}), "the shape [2]"),
+                                   {Zeros({0, 2}), "at least one"},
+                                   {x / 0, "feature 1 holds a value that is not a finite"}}) {
+    SaveNpy(folder / "a.1.npy", bad);
+    EXPECT_THAT(Refusal("a.1,1\n"), HasSubstr(cause));
+  }
+  SaveNpy(folder / "a.1.npy", Zeros({3, 2}));
+  EXPECT_THAT(RefusalOf([&] { data.Load(0); }), HasSubstr("changed while it was in use"));
+}
+
+TEST_F(Reading, TellsTheTaskFromTheLabels) {
+  TaskOptions asked;
+  const auto classes = [&](const std::vector<std::string>& labels) {
+    std::string text = "bag,label,x\n";
+    for (const std::string& label : labels) text += Text(text.size(), ',', label, ",1\n");
+    return ChooseTask(Read(text), asked, notes).classes;
+  };
+  EXPECT_THAT(classes({"10", "-1", "2."}), ElementsAre("-1", "2", "10"));
+  EXPECT_THAT(classes({"007", "7"}), ElementsAre("007", "7"));
+  EXPECT_THAT(classes({"active", "inactive"}), ElementsAre("inactive", "active"));
+  EXPECT_THAT(classes({"0.5", "2"}), ElementsAre());
+  EXPECT_THAT(RefusalOf([&] {
+                classes({"1", "1.0"});
+              }),
+              HasSubstr("every bag has the label \"1\""));
+  EXPECT_THAT(RefusalOf([&] {
+                classes({"1.5", "2.5", "<1"});
+              }),
+              HasSubstr(":4: the label \"<1\" is text among numbers"));
+  EXPECT_THAT(RefusalOf([&] { classes({"Yes", "no", "yes"}); }), HasSubstr("--label-case"));
+  options.fold_case = true;
+  asked.positive = "no";
+  EXPECT_THAT(classes({"Yes", "no", "yes"}), ElementsAre("yes", "no"));
+}
+
+TEST_F(Reading, GivesMusk1AlikeInItsThreeFormats) {
+  if (PublicData("formats/musk1.arff").empty())
+    GTEST_SKIP() << "set SHEAF_MIL_DATA to the public MIL sets";
+  const auto contents = [&](const std::string& name) {
+    const Dataset data = ReadDataset(PublicData(name), options, notes);
+    std::vector<std::pair<std::string, std::vector<float>>> bags;
+    for (const int64_t bag : data.CanonicalOrder()) {
+      const Instances rows = data.Load(bag);
+      std::vector<float>& values = bags.emplace_back(data.bags[bag].label, 0).second;
+      for (int64_t r = 0; r < rows.size(); ++r)
+        values.insert(values.end(), rows[r], rows[r] + rows.width());
+    }
+    return bags;
+  };
+  const auto uci = contents("clean1.data");
+  EXPECT_EQ(uci.size(), 92U);
+  EXPECT_TRUE(uci == contents("formats/musk1.csv"));
+  EXPECT_TRUE(uci == contents("formats/musk1.arff"));
 }
 
 }  // namespace
+}  // namespace mil::test

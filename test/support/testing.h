@@ -50,12 +50,16 @@ class OnBothDevices : public DeviceTest, public testing::WithParamInterface<bool
   void SetUp() override { Choose(GetParam()); }
 };
 
-/// Declares a suite for TEST_P whose tests are named `.../Cpu` and `.../Cuda`.
 // NOLINTBEGIN(bugprone-macro-parentheses): Suite is a name.
-#define SHEAF_ON_BOTH_DEVICES(Suite)                 \
-  using Suite = ::sheaf::test::OnBothDevices;        \
+/// Runs the TEST_P of a fixture that derives from OnBothDevices as `.../Cpu` and `.../Cuda`.
+#define SHEAF_INSTANTIATE(Suite)                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Bool(), \
                            [](const auto& which) { return which.param ? "Cuda" : "Cpu"; })
+
+/// The same for a suite without a fixture of its own.
+#define SHEAF_ON_BOTH_DEVICES(Suite)          \
+  using Suite = ::sheaf::test::OnBothDevices; \
+  SHEAF_INSTANTIATE(Suite)
 
 // NOLINTEND(bugprone-macro-parentheses)
 

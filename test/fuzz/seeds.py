@@ -1,0 +1,43 @@
+"""Writes a few valid files for each fuzzer to start from, under the folder in argv[1]."""
+
+import json
+import sys
+from pathlib import Path
+
+
+def safetensors(dtype, size):
+    header = {
+        "__metadata__": {"a": "b"},
+        "x": {"dtype": dtype, "shape": [2, 3], "data_offsets": [0, 6 * size]},
+        "y": {"dtype": "F32", "shape": [], "data_offsets": [6 * size, 6 * size + 4]},
+    }
+    text = json.dumps(header).encode()
+    return len(text).to_bytes(8, "little") + text + bytes(range(6 * size + 4))
+
+
+def npy(descr, fortran, version):
+    text = repr({"descr": descr, "fortran_order": fortran, "shape": (2, 3)}).encode() + b"\n"
+    length = len(text).to_bytes(2 * version, "little")
+    return b"\x93NUMPY" + bytes([version, 0]) + length + text + bytes(range(6 * int(descr[2])))
+
+
+ROWS = "".join(f"{i % 2},b{i},{i}.5,{i % 3}\n" for i in range(12))
+SEEDS = {
+    "safetensors": [safetensors(*kind) for kind in [("F64", 8), ("BF16", 2), ("U8", 1), ("BOOL", 1), ("U64", 8)]],
+    "npy": [npy(descr, i % 2 == 0, 1 + i // 3) for i, descr in enumerate(["<f4", ">f8", "|b1", "<u8", "<i2"])],
+    "arff": [
+        b"@attribute id {a,b}\n@attribute bag relational\n@attribute x numeric\n@attribute 'y' real\n"
+        b"@end bag\n@attribute class {0,1}\n@data\na,\"1,2\\n3,?\",1,{2}\n% c\n'b','4,5,',0\n"
+    ],
+    "table": [
+        ROWS.encode(),
+        ("Title\nlabel;bag;x;y\n" + ROWS.replace(",", ";").replace(".", ",")).encode(),
+        b'a,a1,1,NA,1.\r\n"b ""c""",b1,-1e3,1.250,0.\r\n',
+    ],
+}
+
+for reader, files in SEEDS.items():
+    folder = Path(sys.argv[1], reader)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, contents in enumerate(files):
+        (folder / f"seed{number}").write_bytes(contents)

@@ -1,0 +1,47 @@
+// A fixture for tests that give sheaf-mil a file.
+#pragma once
+
+#include <sstream>
+
+#include "mil/data/read.h"
+#include "support/testing.h"
+
+namespace mil::test {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// The message of the InputError that `body` throws.
+inline std::string RefusalOf(const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+class Reading : public testing::Test {
+ protected:
+  Dataset Read(const std::string& text) {
+    return ReadDataset(folder.Write("bags.txt", text), options, notes);
+  }
+
+  std::string Refusal(const std::string& text) {
+    return RefusalOf([&] { Read(text); });
+  }
+
+  sheaf::test::TemporaryFolder folder;
+  ReadOptions options;
+  std::ostringstream notes;
+};
+
+/// A file of the public MIL sets, or nothing if they are absent.
+inline std::string PublicData(const std::string& name) {
+  const char* folder = std::getenv("SHEAF_MIL_DATA");
+  const auto path =
+      std::filesystem::path(folder ? folder : SHEAF_SOURCE_DIR "/../shared/data/mil") / name;
+  return std::filesystem::exists(path) ? path.string() : "";
+}
+
+}  // namespace mil::test

@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <cmath>
+
+#include "mil/cli/chart.h"
+#include "mil/cli/csv.h"
+#include "mil/cli/inspect.h"
+#include "mil/score/folds.h"
+#include "sample/reading.h"
+
+namespace mil::test {
+namespace {
+
+using testing::DoubleEq;
+
+std::vector<double> Values(const Task& task, const Outcomes& outcomes) {
+  std::vector<double> values;
+  for (const Metric& metric : Measure(task, outcomes)) values.push_back(metric.value);
+  return values;
+}
+
+TEST(Metrics, MatchWorkedValues) {
+  const Task two{{"no", "yes"}};
+  // Of the six pairs of a positive and a negative, four are in order and one is a tie.
+  EXPECT_THAT(Values(two, {{{.1, .9}, {.3, .7}, {.8, .2}, {.3, .7}, {.9, .1}}, {1, 1, 1, 0, 0}}),
+              ElementsAre(DoubleEq(0.6), DoubleEq(7.0 / 12), DoubleEq(0.75)));
+  EXPECT_THAT(Values(two, {{{.1, .9}}, {1}}), ElementsAre(1, 1, testing::IsNan()));
+  const Outcomes three{{{.6, .3, .1}, {.5, .4, .1}, {.2, .5, .3}, {.1, .1, .8}}, {0, 1, 0, 2}};
+  EXPECT_THAT(Values({{"a", "b", "c"}}, three),
+              ElementsAre(0.5, DoubleEq(0.5), DoubleEq((0.75 + 2.0 / 3 + 1) / 3)));
+  EXPECT_THAT(Confusion({{"a", "b", "c"}}, three)[1], ElementsAre(1, 0, 0));
+  EXPECT_THAT(Values({}, {{{1}, {2}, {6}}, {1, 3, 5}}),
+              ElementsAre(DoubleEq(std::sqrt(2.0 / 3)), DoubleEq(0.75)));
+  EXPECT_DOUBLE_EQ(Deviation({1, NAN, 3}), std::sqrt(2.0));
+}
+
+class Folding : public Reading {
+ protected:
+  /// 30 bags, of which the first ten are positive; each three in a row are one patient's.
+  Indices FoldsOf(int64_t count) {
+    std::string text = "bag,label,patient,site\n";
+    for (int bag = 0; bag < 30; ++bag)
+      text += Text(bag, ',', bag < 10, ',', bag / 3, ',', 10 - bag % 2, '\n');
+    const Dataset data = Read(text);
+    sheaf::Generator generator(1);
+    return MakeFolds(Problem(data, {{"0", "1"}}), count, generator).of_bag;
+  }
+};
+
+TEST_F(Folding, SpreadsEachClassEvenly) {
+  const Indices folds = FoldsOf(5);
+  for (int fold = 0; fold < 5; ++fold) {
+    EXPECT_EQ(std::count(folds.begin(), folds.begin() + 10, fold), 2);
+    EXPECT_EQ(std::count(folds.begin() + 10, folds.end(), fold), 4);
+  }
+}
+
+TEST_F(Folding, KeepsAGroupInOneFold) {
+  options.columns[kGroup] = "patient";
+  const Indices folds = FoldsOf(4);
+  for (int bag = 0; bag < 30; ++bag) EXPECT_EQ(folds[bag], folds[bag - bag % 3]);
+  EXPECT_THAT((Indices{folds[0], folds[3], folds[6], folds[9]}),
+              testing::UnorderedElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(RefusalOf([&] { FoldsOf(11); }), HasSubstr("11 folds are more than the 10 groups"));
+}
+
+TEST_F(Folding, TakesFixedFolds) {
+  options.columns[kFold] = "site";
+  const Indices folds = FoldsOf(5);
+  for (int bag = 0; bag < 30; ++bag) EXPECT_EQ(folds[bag], 1 - bag % 2);
+  options.columns[kFold] = "label";
+  EXPECT_THAT(RefusalOf([&] { FoldsOf(5); }), HasSubstr("class \"0\" lies in one fold"));
+}
+
+TEST_F(Reading, WarnsOfIdsAndCopiesOfTheLabel) {
+  std::string text = "bag,label,serial,number,leak,fair,empty\n";
+  for (int row = 0; row < 40; ++row)
+    text += Text(row / 2, ',', row / 2 % 2, ',', row + 100, ',', row / 2, ',', row / 2 % 2 * 5, ',',
+                 row % 7, ",\n");
+  const Dataset data = Read(text);
+  EXPECT_THAT(Warnings(Problem(data, {{"0", "1"}})),
+              ElementsAre(HasSubstr("(\"serial\") looks like an id"),
+                          HasSubstr("(\"number\") looks like an id"),
+                          HasSubstr("(\"leak\") looks like a copy of the label"),
+                          HasSubstr("(\"empty\") holds no values")));
+}
+
+TEST(Names, StayTextInSpreadsheetsAndPages) {
+  EXPECT_EQ(CsvText("=1+1"), "'=1+1");
+  EXPECT_EQ(CsvText(" @x,\"y\""), "\"' @x,\"\"y\"\"\"");
+  EXPECT_EQ(CsvText("-inf"), "'-inf");
+  EXPECT_EQ(CsvText("-1"), "-1");
+  EXPECT_EQ(CsvText("a-é"), "a-é");
+  EXPECT_EQ(Html("<b>&'é"), "&#60;b&#62;&#38;&#39;é");
+}
+
+}  // namespace
+}  // namespace mil::test
