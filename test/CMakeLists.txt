@@ -3,7 +3,11 @@ find_package(hwy REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/test/(package|interop|fuzz)/")
-add_executable(sheaf-test ${sources})
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+add_custom_command(OUTPUT pages_test.cpp
+  COMMAND awk -f ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.awk ${pages} > pages_test.cpp
+  DEPENDS docs/extract.awk ${pages})
+add_executable(sheaf-test ${sources} pages_test.cpp)
 target_include_directories(sheaf-test PRIVATE .)
 target_compile_definitions(sheaf-test PRIVATE
   ${SHEAF_HWY_TARGETS} SHEAF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -17,11 +21,18 @@ target_link_libraries(sheaf-interop PRIVATE Sheaf::sheaf)
 
 add_subdirectory(fuzz)
 
-add_test(NAME unit COMMAND sheaf-test --gtest_brief=1)
+# Most tests are too small for threads, so they run in shards. Set OMP_WAIT_POLICY=passive to run
+# shards side by side, or their idle threads spin.
+foreach(shard RANGE 3)
+  add_test(NAME unit${shard} COMMAND sheaf-test --gtest_brief=1)
+  set_tests_properties(unit${shard} PROPERTIES
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 add_test(NAME command_line
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/command_line_test.sh $<TARGET_FILE:sheaf-mil>)
 add_test(NAME samples
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/samples_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 add_test(NAME package
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.sh ${PROJECT_BINARY_DIR})
-set_tests_properties(package PROPERTIES ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER}")
+set_tests_properties(package PROPERTIES
+  ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS_RELEASE}")

@@ -67,7 +67,7 @@ TEST_F(Folding, TakesFixedFolds) {
   options.columns[kFold] = "site";
   const Indices folds = FoldsOf(5);
   for (int bag = 0; bag < 30; ++bag) EXPECT_EQ(folds[bag], 1 - bag % 2);
-  options.columns[kFold] = "label";
+  options.columns[kFold] = options.columns[kLabel] = "label";
   EXPECT_THAT(RefusalOf([&] { FoldsOf(5); }), HasSubstr("class \"0\" lies in one fold"));
 }
 

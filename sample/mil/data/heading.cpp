@@ -51,8 +51,8 @@ class Looks {
       const auto same = [&](const Sample& other) {
         return Fits(other) && other.fields[c] == row.fields[c];
       };
-      if (IsColumnName(row.fields[c], options_) &&
-          4 * (std::ranges::count_if(rows_, same) - 1) < std::ssize(rows_) - 1)
+      if (IsColumnName(row.fields[c], options_) && 4 * (std::ranges::count_if(rows_, same) - 1) <
+                                                       std::max<int64_t>(std::ssize(rows_) - 1, 1))
         return true;
     }
     return false;
