@@ -95,7 +95,8 @@ Job PrepareSplit(const Spec& spec, const XTensor& keys) {
 Job Prepare(const Spec& spec, Device device) {
   if (spec.family == "train") return PrepareTraining(spec, device);
   if (spec.family == "segments") return {[&spec] { Segments::FromLengths(spec.lengths); }};
-  XTensor x = Cast(InputOf(spec, device), spec.dtype);
+  XTensor x = InputOf(spec, device);
+  if (spec.limit == 0) x = Cast(x, spec.dtype);
   if (spec.family == "overhead") return {[y = x.set_requires_grad(true)] { y + y; }};
   Job job = spec.family == "split" ? PrepareSplit(spec, x) : PrepareReduction(spec, x);
   if constexpr (SHEAF_CUDA_BUILT) {

@@ -22,7 +22,7 @@ cd "$work"
 echo bag,label,x,y >easy.csv
 for bag in $(seq 12); do
   label=$([ $((bag % 2)) = 1 ] && echo '<b>' || echo '=off')
-  printf '%s\n' "@b$bag,$label,$((bag % 2 * 9)),$((bag % 5))" "@b$bag,$label,0,1"
+  printf '%s\n' "@b$bag,$label,$((bag % 2 * 9)),2" "@b$bag,$label,0,1"
 done >>easy.csv
 cut -d, -f1,3- easy.csv >unlabelled.csv
 positive=(--positive-class '<b>')

@@ -88,12 +88,25 @@ TEST_P(Mil, MedianAndTopKPoolTheRightInstances) {
     const Network network(1, 1, {.hidden = {1}, .pools = {pool}}, generator);
     network.MoveTo(device());
     return network
-        .Heads(Reshape(Vector(instances), {-1, 1}), Segments::FromLengths({std::ssize(instances)}))
+        .Heads({Reshape(Vector(instances), {-1, 1})},
+               Segments::FromLengths({std::ssize(instances)}))
         .Item<float>();
   };
   EXPECT_NEAR(logit("median", {2, 90, 2}), logit("mean", {2}), 1e-5);
   EXPECT_NEAR(logit("topk", {2, 90}), logit("mean", {2, 90}), 1e-5);
   EXPECT_NEAR(logit("topk", {2, 2, 2, 90, 90, 90}), logit("max", {2, 90}), 1e-5);
+}
+
+TEST_P(Mil, FullCentringHidesWhatABagHasInCommon) {
+  Generator generator(1);
+  const Network network(1, 1, {.centring = 1}, generator);
+  network.MoveTo(device());
+  network.set_training(false);
+  const Segments bags = Segments::FromLengths({2, 2, 2});
+  const XTensor features = Reshape(Vector({0, 2, 8, 10, 0, 4}), {-1, 1});
+  const auto answers = network.Answer(network.Encode(features, bags), bags).ToVector<float>();
+  EXPECT_NEAR(answers[0], answers[1], 1e-6);
+  EXPECT_GT(std::abs(answers[0] - answers[2]), 1e-3);
 }
 
 TEST_P(Mil, LearnsSeveralClassesAndAmounts) {
@@ -155,13 +168,13 @@ TEST_P(Mil, AHeldOutBagTeachesItsFoldNothing) {
   EXPECT_THAT(first_bag(), testing::Pointwise(testing::DoubleNear(1e-6), before));
 }
 
-TEST_P(Mil, AnInstancesScoreIsItsLogOddsAsABagOfItsOwn) {
+TEST_P(Mil, WithoutCentringAnInstancesScoreIsItsLogOddsAsABagOfItsOwn) {
   const Dataset data = Planted(20);
   Dataset alone = data;
   alone.bags.resize(data.instances());
   SetTable(alone, data.table, Count(data.instances()));
   Recipe recipe = Quick(2);
-  recipe.architecture.pools = PoolNames();
+  recipe.architecture = {.hidden = {16, 8}, .pools = PoolNames(), .centring = 0};
   const Model model = Train(Problem(data, Binary()), Count(20), recipe, device());
   const std::vector<Prediction> expected = Predict(model, alone, Count(alone.size()));
   int64_t row = 0;
@@ -234,8 +247,9 @@ TEST(ModelFile, IsRefusedWithItsFault) {
   };
   EXPECT_THAT(with("sheaf-mil.format", "2"), HasSubstr("needs a newer sheaf-mil"));
   EXPECT_THAT(with("task", "{"), HasSubstr("changed: the model is damaged"));
-  EXPECT_THAT(with("architecture", R"({"hidden":[4000000000],"pools":["max"],"dropout":0})"),
-              HasSubstr("does not fit the weights"));
+  EXPECT_THAT(
+      with("architecture", R"({"hidden":[4000000000],"pools":["max"],"dropout":0,"centring":0})"),
+      HasSubstr("does not fit the weights"));
 }
 
 TEST_P(Mil, LearnsMusk1ButNotItsShuffledLabels) {

@@ -25,9 +25,10 @@ std::string NameOfRun(const Problem& problem, const Indices& bags, const Recipe&
   }
   const Architecture& architecture = recipe.architecture;
   return nlohmann::json::array({sum, problem.task.classes, architecture.hidden, architecture.pools,
-                                architecture.dropout, recipe.limits.bags, recipe.limits.rows,
-                                recipe.limits.sample, recipe.epochs, recipe.learning_rate,
-                                recipe.weight_decay, recipe.balance, recipe.seed})
+                                architecture.dropout, architecture.centring, recipe.limits.bags,
+                                recipe.limits.rows, recipe.limits.sample, recipe.epochs,
+                                recipe.learning_rate, recipe.weight_decay, recipe.balance,
+                                recipe.seed})
       .dump();
 }
 

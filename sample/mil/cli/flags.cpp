@@ -119,8 +119,13 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
       ->allow_extra_args(false)
       ->check(Counting(1, 16384));
   command
-      .add_option("--dropout", recipe.architecture.dropout, "The share of units left out in a step")
+      .add_option("--dropout", recipe.architecture.dropout,
+                  "The share of units left out between layers")
       ->check(Within(0, 0.95));
+  command
+      .add_option("--centring", recipe.architecture.centring,
+                  "The share of its bag's mean that is taken from each instance")
+      ->check(Within(0, 1));
   command.add_option("--epochs", recipe.epochs, "Passes over the bags")
       ->check(Counting(1, kMostRuns));
   command.add_option("--learning-rate", recipe.learning_rate, "AdamW's, at the start")

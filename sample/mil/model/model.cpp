@@ -11,7 +11,7 @@ using namespace sheaf;
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Columns, count, names, roles, features)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema, width, features, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, classes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, hidden, pools, dropout)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, hidden, pools, dropout, centring)
 
 namespace {
 

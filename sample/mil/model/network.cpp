@@ -1,8 +1,10 @@
 #include "mil/model/network.h"
 
+#include <cmath>
 #include <functional>
 #include <map>
-#include "mil/model/tune.h"
+
+#include "mil/data/error.h"
 
 namespace mil {
 
@@ -11,10 +13,12 @@ using namespace sheaf;
 namespace {
 
 constexpr int64_t kTop = 3;
+constexpr int64_t kAttentionWidth = 32;
 constexpr const char* kAttention = "attention";
 
 const std::map<std::string, std::function<nn::Pooling(int64_t width)>>& PlainPools() {
   static const std::map<std::string, std::function<nn::Pooling(int64_t)>> pools = {
+
       {"lse", [](int64_t width) { return nn::LogSumExpPooling(width); }},
       {"max", [](int64_t) { return nn::MaxPooling(); }},
       {"mean", [](int64_t) { return nn::MeanPooling(); }},
@@ -23,16 +27,10 @@ const std::map<std::string, std::function<nn::Pooling(int64_t width)>>& PlainPoo
   return pools;
 }
 
-nn::Sequential Encoder(int64_t inputs, const Architecture& architecture, Generator& generator) {
-  std::vector<nn::Layer> layers;
-  for (const int64_t width : architecture.hidden) {
-    layers.emplace_back(
-        nn::Dropout(layers.empty() ? Tune("IDROP", .25) : architecture.dropout, generator));
-    layers.emplace_back(nn::Linear(inputs, width, generator, {.activation = Activation::Rectify}));
-    inputs = width;
-  }
-  layers.emplace_back(nn::Dropout(Tune("ODROP", 0), generator));
-  return nn::Sequential(layers);
+/// Gives each row a mean square of 1, so that only its direction counts.
+XTensor Normalised(const XTensor& rows) {
+  const XTensor lengths = ReduceNorm(rows, 1, {.keep_dim = true});
+  return rows * (std::sqrt(rows.dim(1)) / (lengths + 0.1));
 }
 
 }  // namespace
@@ -45,35 +43,55 @@ std::vector<std::string> PoolNames() {
 
 Network::Network(int64_t features, int64_t outputs, const Architecture& architecture,
                  Generator& generator)
-    : encoder_(RegisterModule("encoder", Encoder(features, architecture, generator))),
-      noise_(RegisterGenerator("noise", Generator(generator()))) {
-  const int64_t width = architecture.hidden.back();
+    : centring_(architecture.centring),
+      dropout_(RegisterModule("dropout", nn::Dropout(architecture.dropout, generator))) {
+  std::vector<int64_t> views;
+  for (const int64_t width : architecture.hidden) {
+    const int64_t inputs = views.empty() ? features : views.back();
+    layers_.push_back(
+        RegisterModule(Text("layer", layers_.size()),
+                       nn::Linear(inputs, width, generator, {.activation = Activation::Rectify})));
+    views.insert(views.end(), layers_.size() < architecture.hidden.size() ? 2 : 1, width);
+  }
   for (const std::string& name : architecture.pools) {
-    heads_.push_back(RegisterModule(name + "_head", nn::Linear(width, outputs, generator)));
-    if (name == kAttention)
-      attention_.emplace(width, generator, nn::AttentionOptions{.hidden = (int64_t)Tune("AH", 64)});
-    pools_.push_back(RegisterModule<nn::Pooling>(
-        name, name == kAttention ? *attention_ : PlainPools().at(name)(width)));
+    const bool attends = name == kAttention;
+    if (attends)
+      attention_.emplace(views.back(), generator, nn::AttentionOptions{.hidden = kAttentionWidth});
+    const size_t count = attends ? 1 : views.size();
+    says_.insert(says_.end(), count, 1 / static_cast<float>(count));
+    for (size_t view = views.size() - count; view < views.size(); ++view) {
+      const nn::Pooling pool = attends ? *attention_ : PlainPools().at(name)(views[view]);
+      heads_.push_back(
+          {view, RegisterModule(Text(name, view), pool),
+           RegisterModule(Text(name, view, "_head"), nn::Linear(views[view], outputs, generator))});
+    }
   }
 }
 
-XTensor Network::Encode(const XTensor& features) const {
-  static const double noise = Tune("NOISE", 0);
-  if (!training() || noise == 0) return encoder_(features);
-  const XTensor noisy = Uniform(features.shape(), *noise_, features.device());
-  noisy -= 0.5;
-  noisy *= noise * 3.464;
-  return encoder_(noisy += features);
+Encoded Network::Encode(const XTensor& features, const Segments& bags) const {
+  Encoded views = {layers_[0](features - Expand(ReduceMean(features, bags) * centring_, bags))};
+  for (size_t layer = 1; layer < layers_.size(); ++layer) {
+    views.push_back(Normalised(views.back()));
+    views.push_back(layers_[layer](dropout_(views.back())));
+  }
+  return views;
 }
 
-XTensor Network::Heads(const XTensor& encoded, const Segments& bags) const {
+XTensor Network::Heads(const Encoded& encoded, const Segments& bags) const {
   std::vector<XTensor> outputs;
-  for (size_t i = 0; i < heads_.size(); ++i) outputs.push_back(heads_[i](pools_[i](encoded, bags)));
+  outputs.reserve(heads_.size());
+  for (const Head& head : heads_)
+    outputs.push_back(head.answer(head.pool(encoded[head.view], bags)));
   return Stack(outputs);
 }
 
-XTensor Network::Attention(const XTensor& encoded, const Segments& bags) const {
-  return attention_ ? Softmax(attention_->Scores(encoded), bags) : XTensor();
+XTensor Network::Answer(const Encoded& encoded, const Segments& bags) const {
+  const XTensor says = FromVector(says_, {std::ssize(says_)}, encoded[0].device());
+  return ReduceMean(Heads(encoded, bags), 0, {.weights = says});
+}
+
+XTensor Network::Attention(const Encoded& encoded, const Segments& bags) const {
+  return attention_ ? Softmax(attention_->Scores(encoded.back()), bags) : XTensor();
 }
 
 }  // namespace mil

@@ -11,9 +11,9 @@ namespace {
 
 constexpr int64_t kBatchBags = 1024;
 
-/// The heads' mean, in Float64 on the CPU: logits, or for a regression values in the labels' unit.
-XTensor Answers(const Model& model, const XTensor& encoded, const Segments& bags) {
-  const XTensor outputs = To(ReduceMean(model.network.Heads(encoded, bags), 0), Device::Cpu());
+/// In Float64 on the CPU: logits, or for a regression values in the labels' unit.
+XTensor Answers(const Model& model, const Encoded& encoded, const Segments& bags) {
+  const XTensor outputs = To(model.network.Answer(encoded, bags), Device::Cpu());
   return ScaleAndShift(Cast(outputs, DataType::Float64), model.scaling.target_deviation,
                        model.scaling.target_mean);
 }
@@ -24,7 +24,7 @@ XTensor LogOdds(const XTensor& logits, int64_t about) {
   return Squeeze(Slice(logits, about, about + 1, 1), 1) - ReduceLogSumExp(others, 1);
 }
 
-void Explain(const Model& model, const Dataset& data, const Batch& batch, const XTensor& encoded,
+void Explain(const Model& model, const Dataset& data, const Batch& batch, const Encoded& encoded,
              std::span<const Prediction> predictions, const PredictOptions& options) {
   const XTensor alone =
       Answers(model, encoded, Segments::FromOffsets(Count(batch.bags.rows() + 1)));
@@ -70,7 +70,7 @@ std::vector<Prediction> Predict(const Model& model, const Dataset& data, const I
   Batches batches(data, {.bags = kBatchBags, .rows = options.batch_rows},
                   model.network.parameters()[0].device());
   batches.ForEach(bags, model.scaling, 0, [&](const Batch& batch) {
-    const XTensor encoded = model.network.Encode(batch.features);
+    const Encoded encoded = model.network.Encode(batch.features, batch.bags);
     XTensor answers = Answers(model, encoded, batch.bags);
     if (!model.task.is_regression()) answers = Softmax(answers, 1);
     if (!std::isfinite(ReduceSum(answers).Item<double>()))

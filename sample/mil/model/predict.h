@@ -17,7 +17,8 @@ struct InstanceScore {
   int64_t row = 0;         ///< Within its bag, from 1, in the file's order.
   int64_t table_row = -1;  ///< In Dataset::table, if there is one.
   int64_t about = 0;       ///< The positive class, or of more than two the bag's predicted one.
-  /// The model's answer for a bag of this instance alone: the log-odds of that class, or the value.
+  /// The model's answer if its poolings see only this instance: the log-odds of that class, or the
+  /// value.
   float score = 0;
   std::optional<float> attention;
   std::vector<double> coords;

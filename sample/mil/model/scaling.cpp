@@ -3,35 +3,22 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include "mil/model/tune.h"
 
 namespace mil {
-namespace {
-
-/// A wild value then cannot swamp its row's other features.
-const float kLimit = Tune("LIMIT", 10);
-
-}  // namespace
 
 void Scaling::Apply(const float* row, float* scaled) const {
-  const float limit = kLimit;
   for (size_t f = 0; f < mean.size(); ++f) {
     const float value = (row[f] - mean[f]) * scale[f];
-    scaled[f] = std::isnan(value) ? 0 : std::min(std::max(value, -limit), limit);
+    scaled[f] = std::isnan(value) ? 0 : std::min(std::max(value, -kLimit), kLimit);
   }
 }
 
 Scaling FitScaling(const Problem& problem, const Indices& bags) {
   Summary features(problem.data.width());
   FeatureSummary targets;
-  static const bool per_bag = Tune("PERBAG", 0);
+
   for (const int64_t bag : bags) {
-    Summary summary = problem.data.SummaryOf(bag);
-    if (per_bag)
-      for (auto& s : summary) {
-        s.squares /= s.count;
-        s.count = 1;
-      }
+    const Summary summary = problem.data.SummaryOf(bag);
     for (size_t f = 0; f < features.size(); ++f) features[f].Merge(summary[f]);
     targets.Merge({.count = 1, .mean = problem.targets[bag]});
   }

@@ -7,7 +7,10 @@ namespace mil {
 
 /// Fitted on the training bags alone.
 struct Scaling {
-  /// Writes a row in standard units, held within a few of them. A missing value, and a feature that
+  /// A wild value then cannot swamp its row's other features.
+  static constexpr float kLimit = 3;
+
+  /// Writes a row in standard units, held within kLimit. A missing value, and a feature that
   /// was constant in training, become 0.
   void Apply(const float* row, float* scaled) const;
 

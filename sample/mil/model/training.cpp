@@ -4,13 +4,16 @@
 #include <cmath>
 
 #include "mil/data/numbers.h"
-#include "mil/model/tune.h"
 
 namespace mil {
 
 using namespace sheaf;
 
 namespace {
+
+/// This part of a bag's target is spread over the classes by their shares. It keeps the network
+/// from growing ever surer of its few bags, and leaves a rare class as rare as it is.
+constexpr float kSmoothing = 0.1;
 
 Model NewModel(const Problem& problem, const Indices& bags, const Recipe& recipe, Device device) {
   Generator generator(recipe.seed);
@@ -21,18 +24,21 @@ Model NewModel(const Problem& problem, const Indices& bags, const Recipe& recipe
   return model;
 }
 
-/// Their mean over `bags` is 1.
-std::vector<float> ClassWeights(const Problem& problem, const Indices& bags, bool balance) {
-  std::vector<float> weights(problem.task.classes.size(), 1);
-  if (!balance) return weights;
-  if (problem.task.is_regression())
-    throw InputError("--balance needs classes, but this is a regression");
-  Indices counts(weights.size());
+ClassTargets ClassesOf(const Problem& problem, const Indices& bags, bool balance) {
+  if (problem.task.is_regression()) {
+    if (balance) throw InputError("--balance needs classes, but this is a regression");
+    return {};
+  }
+  std::vector<float> counts(problem.task.classes.size());
   for (const int64_t bag : bags) ++counts[std::llround(problem.targets[bag])];
-  for (size_t c = 0; c < weights.size(); ++c)
-    weights[c] = static_cast<float>(bags.size()) /
-                 static_cast<float>(std::max<int64_t>(counts[c], 1) * weights.size());
-  return weights;
+  ClassTargets classes;
+  for (const float count : counts) {
+    const float share = count / static_cast<float>(bags.size());
+    classes.weights.push_back(balance && count > 0 ? 1 / (share * static_cast<float>(counts.size()))
+                                                   : 1);
+    classes.shares.push_back(share * classes.weights.back());
+  }
+  return classes;
 }
 
 }  // namespace
@@ -45,29 +51,29 @@ Trainer::Trainer(const Problem& problem, Indices bags, const Recipe& recipe, Dev
       model_(NewModel(problem, bags_, recipe, device)),
       optimizer_(model_.network.parameters(), {.weight_decay = recipe.weight_decay}),
       batches_(problem.data, recipe.limits, device),
-      class_weights_(ClassWeights(problem, bags_, recipe.balance)) {}
+      classes_(ClassesOf(problem, bags_, recipe.balance)) {}
 
 XTensor Trainer::Loss(const Batch& batch) const {
-  const XTensor outputs = model_.network.Heads(model_.network.Encode(batch.features), batch.bags);
+  const Encoded encoded = model_.network.Encode(batch.features, batch.bags);
+  const XTensor outputs = model_.network.Heads(encoded, batch.bags);
   const int64_t width = problem_.task.outputs();
-  static const float smooth = Tune("SMOOTH", 0);
-  std::vector<float> wanted(batch.members.size() * width,
-                            problem_.task.is_regression() ? 0 : smooth / width);
+  std::vector<float> wanted(batch.members.size() * width);
   for (int64_t i = 0; i < batch.bags.size(); ++i) {
     const double target = problem_.targets[batch.members[i]];
     if (problem_.task.is_regression()) {
       wanted[i] = static_cast<float>((target - model_.scaling.target_mean) /
                                      model_.scaling.target_deviation);
     } else {
-      wanted[i * width + std::llround(target)] +=
-          (1 - smooth) * class_weights_[std::llround(target)];
+      const int64_t label = std::llround(target);
+      for (int64_t c = 0; c < width; ++c)
+        wanted[i * width + c] = classes_.weights[label] *
+                                std::lerp(c == label ? 1.0F : 0.0F, classes_.shares[c], kSmoothing);
     }
   }
   const XTensor targets = FromVector(wanted, {batch.bags.size(), width}, device_);
   if (problem_.task.is_regression())
     return nn::MeanSquaredError(outputs, BroadcastTo(targets, outputs.shape())) * batch.bags.size();
-  static const bool joint = Tune("JOINT", 0);
-  if (joint) return -ReduceSum(LogSoftmax(ReduceMean(outputs, 0), -1) * targets);
+
   return ReduceSum(LogSoftmax(outputs, -1) * targets) / -outputs.dim(0);
 }
 
@@ -77,8 +83,7 @@ double Trainer::RunEpoch(const std::function<void(double)>& advance) {
   Indices order = bags_;
   std::shuffle(order.begin(), order.end(), generator);
   const nn::CosineSchedule schedule{.learning_rate = recipe_.learning_rate,
-                                    .steps = recipe_.epochs * std::ssize(order),
-                                    .warmup_steps = (int64_t)(Tune("WARM", 0) * std::ssize(order))};
+                                    .steps = recipe_.epochs * std::ssize(order)};
   int64_t seen = epoch_ * std::ssize(order);
   const XTensor total = Zeros({}, device_);
   model_.network.set_training(true);

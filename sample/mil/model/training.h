@@ -10,7 +10,7 @@ namespace mil {
 struct Recipe {
   Architecture architecture;
   BatchLimits limits;
-  int epochs = 40;
+  int epochs = 30;
   double learning_rate = 2e-3;
   double weight_decay = 0.05;
   bool balance = false;  ///< Whether each class weighs the same, whatever its number of bags.
@@ -21,6 +21,12 @@ struct Recipe {
 class Diverged : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+/// What a classifier is trained towards.
+struct ClassTargets {
+  std::vector<float> weights;  ///< Of a bag of each class; their mean over the bags is 1.
+  std::vector<float> shares;   ///< Each class's part of all the weight.
 };
 
 class Trainer {
@@ -54,7 +60,7 @@ class Trainer {
   Model model_;
   sheaf::nn::AdamW optimizer_;
   Batches batches_;
-  std::vector<float> class_weights_;
+  ClassTargets classes_;
   int epoch_ = 0;
 };
 
