@@ -23,8 +23,13 @@ def npy(descr, fortran, version):
 
 ROWS = "".join(f"{i % 2},b{i},{i}.5,{i % 3}\n" for i in range(12))
 SEEDS = {
-    "safetensors": [safetensors(*kind) for kind in [("F64", 8), ("BF16", 2), ("U8", 1), ("BOOL", 1), ("U64", 8)]],
-    "npy": [npy(descr, i % 2 == 0, 1 + i // 3) for i, descr in enumerate(["<f4", ">f8", "|b1", "<u8", "<i2"])],
+    "safetensors": [
+        safetensors(*kind) for kind in [("F64", 8), ("BF16", 2), ("U8", 1), ("BOOL", 1), ("U64", 8)]
+    ],
+    "npy": [
+        npy(descr, i % 2 == 0, 1 + i // 3)
+        for i, descr in enumerate(["<f4", ">f8", "|b1", "<u8", "<i2"])
+    ],
     "arff": [
         b"@attribute id {a,b}\n@attribute bag relational\n@attribute x numeric\n@attribute 'y' real\n"
         b"@end bag\n@attribute class {0,1}\n@data\na,\"1,2\\n3,?\",1,{2}\n% c\n'b','4,5,',0\n"

@@ -26,7 +26,12 @@ def write_h5(path, **arrays):
 
 def check(work):
     random = np.random.default_rng(0)
-    mixed, plain, labels, model = work / "mixed", work / "plain", work / "labels.csv", work / "model"
+    mixed, plain, labels, model = (
+        work / "mixed",
+        work / "plain",
+        work / "labels.csv",
+        work / "model",
+    )
     mixed.mkdir()
     plain.mkdir()
     labels.write_text("slide_id,label\n" + "".join(f"s{i},{i % 2}\n" for i in range(40)))
@@ -40,15 +45,23 @@ def check(work):
         elif i % 5 == 1:
             write_h5(mixed / f"s{i}.h5", feats=x[None], coords=coords[None])
         else:
-            write_h5(mixed / f"s{i}.h5", features=x.astype([">f2", "<f4", ">f8"][i % 3]), coords=coords)
+            write_h5(
+                mixed / f"s{i}.h5", features=x.astype([">f2", "<f4", ">f8"][i % 3]), coords=coords
+            )
 
     mil("train", labels, "--bags", mixed, "--model", model)
-    assert json.loads(mil("evaluate", labels, "--bags", plain, "--model", model, "--json"))["auc"] == 1
+    assert (
+        json.loads(mil("evaluate", labels, "--bags", plain, "--model", model, "--json"))["auc"] == 1
+    )
     scores = work / "scores.csv"
-    assert mil("predict", mixed, "--model", model, "--instances", scores) == mil("predict", plain, "--model", model)
+    assert mil("predict", mixed, "--model", model, "--instances", scores) == mil(
+        "predict", plain, "--model", model
+    )
     rows = list(csv.DictReader(scores.open()))
     for i in range(1, 40, 2):
-        top = max((row for row in rows if row["bag"] == f"s{i}"), key=lambda row: float(row["score"]))
+        top = max(
+            (row for row in rows if row["bag"] == f"s{i}"), key=lambda row: float(row["score"])
+        )
         assert (top["row"], top["x"], top["y"]) == ("6", "500000", "16777217"), top
 
     bad = mixed / "s1.h5"
@@ -60,7 +73,9 @@ def check(work):
         write_h5(bad, **arrays)
         assert cause in mil("predict", mixed, "--model", model, code=3)
     bad.write_bytes(bad.read_bytes()[:1000])
-    assert "s1.h5: it cannot be read as HDF5: truncated" in mil("predict", mixed, "--model", model, code=3)
+    assert "s1.h5: it cannot be read as HDF5: truncated" in mil(
+        "predict", mixed, "--model", model, code=3
+    )
     with h5py.File(bad, "w") as file:
         file.create_dataset("features", (2**40, 12), "f4", chunks=(1, 12))
     assert "2^30 values" in mil("predict", mixed, "--model", model, code=3)

@@ -43,6 +43,9 @@ expect 0 out '^\[\{"bag":"@b1","prediction":"<b>","probabilities":' \
   predict unlabelled.csv --model model --json --instances instances.csv
 grep -qE "^'@b1,1,2,<b>,[0-9]" instances.csv
 
+grep -vE '^@b(3|5|7|9|11),' easy.csv >rare.csv
+expect 0 err 'class "<b>" has only 1 of the bags.*--balance' train rare.csv --model rare
+
 # The order of a file's rows changes nothing.
 (head -n 1 easy.csv && tail -n +2 easy.csv | tac) >reversed.csv
 expect 0 out '^bags' train reversed.csv --model again "${positive[@]}"

@@ -32,6 +32,8 @@ Dataset Read(const std::string& path, const ReadOptions& options) {
 Problem Pose(const Dataset& data, const Arguments& arguments) {
   Problem problem(data, ChooseTask(data, arguments.task, std::cerr));
   for (const std::string& warning : Warnings(problem)) std::cerr << "warning: " << warning << '\n';
+  if (const auto note = RareClassNote(problem); note && !arguments.recipe.balance)
+    std::cerr << *note << '\n';
   return problem;
 }
 

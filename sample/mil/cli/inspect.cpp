@@ -128,6 +128,18 @@ nlohmann::ordered_json DescribeTask(const Problem& problem) {
   return task;
 }
 
+std::optional<std::string> RareClassNote(const Problem& problem) {
+  const std::vector<std::string>& classes = problem.task.classes;
+  for (size_t c = 0; c < classes.size(); ++c) {
+    const int64_t bags = std::ranges::count(problem.targets, static_cast<double>(c));
+    if (3 * bags * std::ssize(classes) < problem.data.size())
+      return Text("class ", Quoted(classes[c]), " has only ", bags,
+                  " of the bags, so it will seldom be predicted; --balance gives each class the "
+                  "same weight");
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> Warnings(const Problem& problem) {
   const Dataset& data = problem.data;
   const Columns& columns = data.schema.columns;

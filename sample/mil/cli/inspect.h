@@ -19,4 +19,7 @@ nlohmann::ordered_json DescribeTask(const Problem& problem);
 /// Features that look like an id or like a copy of the label, and columns that look like groups.
 std::vector<std::string> Warnings(const Problem& problem);
 
+/// Advice to pass --balance, if a class has under a third of an even share of the bags.
+std::optional<std::string> RareClassNote(const Problem& problem);
+
 }  // namespace mil

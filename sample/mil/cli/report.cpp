@@ -130,10 +130,11 @@ std::string TopInstances(const Problem& problem, const std::vector<FoldResult>& 
                     Figure(instance.score)});
     if (has_classes) rows.back().push_back(problem.task.classes[instance.about]);
   }
-  return Section("Top instances",
-                 Text("Each held-out bag's highest, in the first repeat. A score is the model's ",
-                      has_classes ? "log-odds" : "value", " for a bag of that instance alone."),
-                 rows);
+  return Section(
+      "Top instances",
+      Text("Each held-out bag's highest, in the first repeat. A score is the model's ",
+           has_classes ? "log-odds" : "value", " when the poolings see only that instance."),
+      rows);
 }
 
 }  // namespace

@@ -1,0 +1,56 @@
+// The files in this folder were saved by releases, and must open whole in every later one. Never
+// write one again; a new format gets a new file.
+#include "mil/model/predict.h"
+#include "sample/reading.h"
+
+namespace mil::test {
+namespace {
+
+using namespace sheaf;
+
+constexpr std::string_view kFolder = SHEAF_SOURCE_DIR "/test/formats/";
+
+TEST_F(Reading, AModelOfFormat1PredictsAsItDid) {
+  const Model model = LoadModel(Text(kFolder, "mil-1.safetensors"));
+  options.expected = model.schema;
+  options.needs_labels = false;
+  const Dataset data = Read("bag,y,x\nq,?,3\nq,1,0\nq,-2,90\n");
+  EXPECT_THAT(model.task.classes, ElementsAre("no", "yes"));
+  // Worked out in NumPy, from the file's weights and the manual's description of the network.
+  EXPECT_NEAR(Predict(model, data, {0})[0][1], 0.29935324, 1e-6);
+}
+
+/// Every layer that has something to save.
+struct AllLayers : nn::Module {
+  explicit AllLayers(Generator generator)
+      : encode(RegisterModule(
+            "encode", nn::Sequential{nn::Embedding(3, 2, generator), nn::Linear(2, 2, generator),
+                                     nn::Dropout(0.25, generator), nn::LayerNorm(2)})),
+        pool(RegisterModule(
+            "pool", nn::LearntEmptyPooling(
+                        nn::ConcatenatedPooling({nn::AttentionPooling(2, generator, {.hidden = 2}),
+                                                 nn::LogSumExpPooling(2), nn::NormPooling(2)}),
+                        6))) {}
+
+  nn::Sequential encode;
+  nn::Pooling pool;
+};
+
+TEST(Checkpoint, OfTheFirstReleaseOpensWhole) {
+  const sheaf::test::TemporaryFolder folder;
+  const AllLayers net{Generator(2)};
+  for (auto [name, optimizer] : std::map<std::string, nn::Optimizer>{
+           {"adamw", nn::AdamW(net.parameters())},
+           {"sgd", nn::Sgd(net.parameters(), {.momentum = 0.9})}}) {
+    const std::string path = Text(kFolder, name, "-1.safetensors");
+
+    EXPECT_EQ(Load(path, net, optimizer).at("step"), "1");
+    Save(folder / name, net, optimizer);
+    const NamedTensors saved = LoadTensors(folder / name).tensors;
+    for (const auto& [key, tensor] : LoadTensors(path).tensors)
+      EXPECT_THAT(saved.at(key), sheaf::test::Holds(sheaf::test::ValuesOf(tensor))) << key;
+  }
+}
+
+}  // namespace
+}  // namespace mil::test
