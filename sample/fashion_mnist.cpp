@@ -66,7 +66,8 @@ int main(int argc, char** argv) try {
     const NoGrad no_grad;
     const XTensor right = Equal(ArgMax(model(test.pixels), 1), Cast(test.labels, DataType::Int64));
     std::cout << "epoch " << epoch + 1 << " on " << device << ": test accuracy "
-              << ReduceMean(Cast(right, DataType::Float32)).Item<float>() << std::endl;
+              << ReduceMean(Cast(right, DataType::Float32)).Item<float>() << '\n'
+              << std::flush;
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

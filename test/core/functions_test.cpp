@@ -72,8 +72,8 @@ TEST_P(Functions, SixteenBitFloatsRoundOnceToTheNearest) {
       const int exponent = std::max(i >> digits, 1);
       exact[i] = std::ldexp(i - ((exponent - 1) << digits), exponent - bias - digits);
     }
-    std::vector<double> given = {kNaN, -kInf, exact.back() * (1 + std::ldexp(1, -digits - 1))};
-    std::vector<double> wanted = {kNaN, -kInf, kInf};
+    std::vector<double> given = {kNaN, -HUGE_VAL, exact.back() * (1 + std::ldexp(1, -digits - 1))};
+    std::vector<double> wanted = {kNaN, -HUGE_VAL, HUGE_VAL};
     for (size_t i = 0; i + 1 < exact.size(); ++i) {
       const double middle = (exact[i] + exact[i + 1]) / 2;
       given.insert(given.end(), {-exact[i], middle * (1 - 1e-12), middle, middle * (1 + 1e-12)});

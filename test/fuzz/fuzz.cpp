@@ -53,12 +53,14 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
                                               : sheaf::LoadTensors(path).tensors;
       for (const auto& named : tensors) sheaf::Cast(named.second, sheaf::DataType::Float64);
     } catch (const sheaf::Error&) {
+      return 0;
     }
     return 0;
   }
   try {
     ReadBags(FileOf(kReader == "arff" ? "@relation r\n" + bytes : bytes), OptionsFor(size));
   } catch (const mil::InputError&) {
+    return 0;
   }
   return 0;
 }

@@ -31,7 +31,8 @@ SEEDS = {
         for i, descr in enumerate(["<f4", ">f8", "|b1", "<u8", "<i2"])
     ],
     "arff": [
-        b"@attribute id {a,b}\n@attribute bag relational\n@attribute x numeric\n@attribute 'y' real\n"
+        b"@attribute id {a,b}\n@attribute bag relational\n@attribute x numeric\n"
+        b"@attribute 'y' real\n"
         b"@end bag\n@attribute class {0,1}\n@data\na,\"1,2\\n3,?\",1,{2}\n% c\n'b','4,5,',0\n"
     ],
     "table": [

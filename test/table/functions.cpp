@@ -20,7 +20,7 @@ std::vector<Case> Functions() {
   const auto for_positives = [&](const std::string& name, const Function& run, Plain plain) {
     edged(name.c_str(), run, plain);
     rows.push_back(Unary(
-                       name + "OfPositives", [=](auto x) { return run(Abs(x) + 0.5); },
+                       name + "OfPositives", [=](const auto& x) { return run(Abs(x) + 0.5); },
                        [=](double x) { return plain(std::abs(x) + 0.5); })
                        .Within(8)
                        .NearZeroAsNearOne());
@@ -34,15 +34,15 @@ std::vector<Case> Functions() {
   smooth("Sin", Sin, std::sin);
   smooth("Cos", Cos, std::cos);
   smooth(
-      "Cube", [](auto x) { return Power(x, 3); }, [](double x) { return x * x * x; });
+      "Cube", [](const auto& x) { return Power(x, 3); }, [](double x) { return x * x * x; });
   smooth(
-      "PowerOfNumber", [](auto x) { return Power(0.5, x); },
+      "PowerOfNumber", [](const auto& x) { return Power(0.5, x); },
       [](double x) { return std::exp2(-x); });
   smooth(
-      "LeakyRectify", [](auto x) { return LeakyRectify(x, 0.25); },
+      "LeakyRectify", [](const auto& x) { return LeakyRectify(x, 0.25); },
       [](double x) { return x > 0 ? x : x / 4; });
   smooth(
-      "HardTanH", [](auto x) { return HardTanH(x * 0.875); },
+      "HardTanH", [](const auto& x) { return HardTanH(x * 0.875); },
       [](double x) { return std::clamp(x * 0.875, -1.0, 1.0); });
   smooth("Silu", Silu, [](double x) { return x < -1e3 ? 0 : x / (1 + std::exp(-x)); });
   smooth("Softplus", Softplus, [](double x) { return x > 50 ? x : std::log1p(std::exp(x)); });
@@ -72,26 +72,26 @@ std::vector<Case> Functions() {
               .WithIntegers()
               .Exact(),
           Unary(
-              "Clip", [](auto x) { return Clip(x, 0, 4); },
+              "Clip", [](const auto& x) { return Clip(x, 0, 4); },
               [](double x) { return std::clamp(x, 0.0, 4.0); })
               .WithIntegers()
               .Exact(),
           Binary(
-              "Power", [](auto a, auto b) { return Power(Abs(a) + 0.5, b); },
+              "Power", [](const auto& a, const auto& b) { return Power(Abs(a) + 0.5, b); },
               [](double a, double b) { return std::pow(std::abs(a) + 0.5, b); })
               .Within(8),
           Binary(
-              "Maximum", [](auto a, auto b) { return Maximum(a, b); },
+              "Maximum", [](const auto& a, const auto& b) { return Maximum(a, b); },
               [](double a, double b) { return std::max(a, b); })
               .WithIntegers()
               .Exact(),
           Binary(
-              "Minimum", [](auto a, auto b) { return Minimum(a, b); },
+              "Minimum", [](const auto& a, const auto& b) { return Minimum(a, b); },
               [](double a, double b) { return std::min(a, b); })
               .WithIntegers()
               .Exact(),
           Binary(
-              "Where", [](auto a, auto b) { return Where(Greater(a, 0), a, b); },
+              "Where", [](const auto& a, const auto& b) { return Where(Greater(a, 0), a, b); },
               [](double a, double b) { return a > 0 ? a : b; })
               .WithIntegers()
               .Exact(),

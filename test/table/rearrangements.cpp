@@ -32,21 +32,21 @@ Case Moved(const std::string& name, const std::function<XTensor(const XTensor&)>
 std::vector<Case> Rearrangements() {
   // clang-format off
 return {
-    Moved("Permute", [](auto x) { return Permute(x, {2, 0, -2}); },
+    Moved("Permute", [](const auto& x) { return Permute(x, {2, 0, -2}); },
           [](Place s) { return Place{s[2], s[0], s[1]}; }, [](Place p, Place) { return Place{p[1], p[2], p[0]}; }),
-    Moved("Transpose", [](auto x) { return Transpose(x); },
+    Moved("Transpose", [](const auto& x) { return Transpose(x); },
           [](Place s) { return Place{s[0], s[2], s[1]}; }, [](Place p, Place) { return Place{p[0], p[2], p[1]}; }),
-    Moved("SliceOfRows", [](auto x) { return sheaf::Slice(x, 1, x.dim(0)); },
+    Moved("SliceOfRows", [](const auto& x) { return sheaf::Slice(x, 1, x.dim(0)); },
           [](Place s) { return Place{s[0] - 1, s[1], s[2]}; }, [](Place p, Place) { return Place{p[0] + 1, p[1], p[2]}; }),
-    Moved("Slice", [](auto x) { return sheaf::Slice(x, 1, -1, 1); },
+    Moved("Slice", [](const auto& x) { return sheaf::Slice(x, 1, -1, 1); },
           [](Place s) { return Place{s[0], s[1] - 2, s[2]}; }, [](Place p, Place) { return Place{p[0], p[1] + 1, p[2]}; }),
-    Moved("Concatenate", [](auto x) { return Concatenate({x, x, x}, -1); },
+    Moved("Concatenate", [](const auto& x) { return Concatenate({x, x, x}, -1); },
           [](Place s) { return Place{s[0], s[1], 3 * s[2]}; }, [](Place p, Place s) { return Place{p[0], p[1], p[2] % s[2]}; }),
-    Moved("SplitAndRotate", [](auto x) { const auto parts = Split(x, {1, 0, x.dim(1) - 1}, 1); return Concatenate({parts[2], parts[1], parts[0]}, 1); },
+    Moved("SplitAndRotate", [](const auto& x) { const auto parts = Split(x, {1, 0, x.dim(1) - 1}, 1); return Concatenate({parts[2], parts[1], parts[0]}, 1); },
           [](Place s) { return s; }, [](Place p, Place s) { return Place{p[0], (p[1] + 1) % s[1], p[2]}; }),
-    Moved("Stack", [](auto x) { const auto two = Split(sheaf::Slice(x, 0, 2), {1, 1}); return Stack({Squeeze(two[0], 0), Squeeze(two[1], 0)}, -1); },
+    Moved("Stack", [](const auto& x) { const auto two = Split(sheaf::Slice(x, 0, 2), {1, 1}); return Stack({Squeeze(two[0], 0), Squeeze(two[1], 0)}, -1); },
           [](Place s) { return Place{s[1], s[2], 2}; }, [](Place p, Place) { return Place{p[2], p[0], p[1]}; }),
-    Moved("BroadcastTo", [](auto x) { return BroadcastTo(sheaf::Slice(x, 2, 3, 1), x.shape()); },
+    Moved("BroadcastTo", [](const auto& x) { return BroadcastTo(sheaf::Slice(x, 2, 3, 1), x.shape()); },
           [](Place s) { return s; }, [](Place p, Place) { return Place{p[0], 2, p[2]}; }),
 };
   // clang-format on

@@ -42,18 +42,18 @@ std::vector<Case> Elementwise() {
     return result;
   };
   return {
-      Both("Add", [](auto a, auto b) { return a + b; }).WithIntegers(),
-      Both("Subtract", [](auto a, auto b) { return a - b; }).WithIntegers(),
-      Both("Multiply", [](auto a, auto b) { return a * b; }).WithIntegers(),
-      Both("Divide", [](auto a, auto b) { return a / b; }),
-      Both("Negate", [](auto x) { return -x; }).WithIntegers(),
-      Both("AddNumber", [](auto x) { return 3 + x; }).WithIntegers(),
-      Both("SubtractFromNumber", [](auto x) { return 2 - x; }).WithIntegers(),
-      Both("MultiplyByNumber", [](auto x) { return x * -3; }).WithIntegers(),
-      Both("DivideByNumber", [](auto x) { return x / 3; }),
-      Both("DivideNumber", [](auto x) { return 2 / (x * x + 1); }),
+      Both("Add", [](const auto& a, const auto& b) { return a + b; }).WithIntegers(),
+      Both("Subtract", [](const auto& a, const auto& b) { return a - b; }).WithIntegers(),
+      Both("Multiply", [](const auto& a, const auto& b) { return a * b; }).WithIntegers(),
+      Both("Divide", [](const auto& a, const auto& b) { return a / b; }),
+      Both("Negate", [](const auto& x) { return -x; }).WithIntegers(),
+      Both("AddNumber", [](const auto& x) { return 3 + x; }).WithIntegers(),
+      Both("SubtractFromNumber", [](const auto& x) { return 2 - x; }).WithIntegers(),
+      Both("MultiplyByNumber", [](const auto& x) { return x * -3; }).WithIntegers(),
+      Both("DivideByNumber", [](const auto& x) { return x / 3; }),
+      Both("DivideNumber", [](const auto& x) { return 2 / (x * x + 1); }),
       Unary(
-          "ScaleAndShift", [](auto x) { return ScaleAndShift(x, 3, 2); },
+          "ScaleAndShift", [](const auto& x) { return ScaleAndShift(x, 3, 2); },
           [](double x) { return 3 * x + 2; })
           .WithIntegers(),
       Unary("Rectify", Rectify, [](double x) { return x <= 0 ? 0 : x; }).Exact(),
@@ -61,16 +61,16 @@ std::vector<Case> Elementwise() {
       Unary("Tanh", Tanh, [](double x) { return std::tanh(x); }).Within(4),
       Unary("Clone", Clone, same).WithIntegers().Exact(),
       Unary(
-          "To", [](auto x) { return To(To(x, Device::Cpu()), x.device()); }, same)
+          "To", [](const auto& x) { return To(To(x, Device::Cpu()), x.device()); }, same)
           .WithIntegers()
           .Exact(),
       Unary(
-          "Cast", [](auto x) { return Cast(x, DataType::Float64); }, same)
+          "Cast", [](const auto& x) { return Cast(x, DataType::Float64); }, same)
           .WithIntegers()
           .Exact(),
       Unary(
           "Reshape",
-          [](auto x) {
+          [](const auto& x) {
             return Reshape(Reshape(x, {1, -1}), x.shape());
           },
           same)

@@ -40,6 +40,7 @@ bool LooksLikeId(const Dataset& data, int64_t feature, const std::vector<Span>& 
       std::regex_match(data.schema.features[feature], id_name))
     return true;
   std::vector<float> of_bags;
+  of_bags.reserve(spans.size());
   for (const Span& span : spans) of_bags.push_back(span.low == span.high ? span.low : NAN);
   if (Counts(of_bags)) return true;
   if (!data.in_memory() || !std::ranges::all_of(spans, [](const Span& span) {

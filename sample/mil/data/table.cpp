@@ -65,6 +65,7 @@ std::string ReadText(const std::string& path) {
 }
 
 std::string_view TakeLine(std::string_view& text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it ends where a std::string does.
   const size_t end = std::strcspn(text.data(), "\r\n");
   const std::string_view line =
       text.substr(0, end + (text.substr(end).starts_with("\r\n") ? 2 : 1));

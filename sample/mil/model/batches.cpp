@@ -57,9 +57,10 @@ void Batches::ForEach(const Indices& bags, const Scaling& scaling, uint64_t seed
     return std::async(data_.in_memory() ? std::launch::deferred : std::launch::async,
                       [&, i] { return Fill(cuts[i], scaling, generator, buffers_[i % 2]); });
   };
-  std::future<Batch> next;
+  if (cuts.empty()) return;
+  std::future<Batch> next = start(0);
   for (size_t i = 0; i < cuts.size(); ++i) {
-    Batch batch = (i == 0 ? start(0) : std::move(next)).get();
+    Batch batch = next.get();
     if (i + 1 < cuts.size()) next = start(i + 1);
     batch.features = To(batch.features, device_);
     // A GPU copies from pinned memory in its own time, and the buffer will be filled again.

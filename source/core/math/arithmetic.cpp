@@ -72,7 +72,7 @@ const XTensor& Update(const char* name, Formula formula, const XTensor& a, const
   MapInto(name, a, formula, {a, b.tensor ? Term(source) : b});
   MarkChanged(a);
   if (watcher != nullptr) watcher(name, a, {source});
-  return a;
+  return a;  // NOLINT(bugprone-return-const-ref-from-parameter): as += does.
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ XTensor Compare(const char* name, Formula formula, const Term& a, const Term& b)
       DataType::Bool);
 }
 
-const XTensor& Truths(const char* name, const XTensor& x) {
+XTensor Truths(const char* name, const XTensor& x) {
   CheckDefined(name, x);
   if (x.dtype() != DataType::Bool) Fail(name, "needs Bool, as comparisons give, not ", x.dtype());
   return x;
