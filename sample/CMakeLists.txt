@@ -17,7 +17,7 @@ file(GLOB_RECURSE parts CONFIGURE_DEPENDS mil/*.cpp)
 list(FILTER parts EXCLUDE REGEX "/(main|flags|hdf5|no_hdf5)\\.cpp$")
 add_library(sheaf_mil_parts STATIC ${parts})
 target_include_directories(sheaf_mil_parts PUBLIC .)
-target_precompile_headers(sheaf_mil_parts PRIVATE <sheaf/sheaf.h> <algorithm> <cmath> <sstream>)
+
 # Lets the loops that scale and summarise rows be vectorised.
 target_compile_options(sheaf_mil_parts PRIVATE -fno-trapping-math -fno-math-errno)
 target_link_libraries(sheaf_mil_parts

@@ -7,6 +7,7 @@ file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOUR
 add_custom_command(OUTPUT pages_test.cpp
   COMMAND awk -f ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.awk ${pages} > pages_test.cpp
   DEPENDS docs/extract.awk ${pages})
+set_source_files_properties(pages_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(sheaf-test ${sources} pages_test.cpp)
 target_include_directories(sheaf-test PRIVATE .)
 target_compile_definitions(sheaf-test PRIVATE
@@ -23,10 +24,11 @@ add_subdirectory(fuzz)
 
 # Most tests are too small for threads, so they run in shards. Set OMP_WAIT_POLICY=passive to run
 # shards side by side, or their idle threads spin.
-foreach(shard RANGE 3)
+# Tests alternate between the devices, so the number of shards is odd.
+foreach(shard RANGE 4)
   add_test(NAME unit${shard} COMMAND sheaf-test --gtest_brief=1)
   set_tests_properties(unit${shard} PROPERTIES
-    ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=5;GTEST_SHARD_INDEX=${shard}")
 endforeach()
 add_test(NAME command_line
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/command_line_test.sh $<TARGET_FILE:sheaf-mil>)

@@ -100,12 +100,12 @@ TEST_P(Reduce, ARepeatedRowCountsEachTime) {
 }
 
 TEST_P(Reduce, LongSumsDoNotStall) {
-  constexpr int64_t kCount = 1 << 25;
-  EXPECT_THAT(ReduceSum(Ones({1, kCount}, device()), 1), Holds({33554432}));
-  EXPECT_THAT(ReduceSum(Ones({kCount, 2}, device()), 0), Holds({33554432, 33554432}));
-  EXPECT_THAT(ReduceSum(Ones({kCount}, device()), Segments::FromLengths({kCount})),
+  constexpr int64_t kLength = 1 << 25;
+  EXPECT_THAT(ReduceSum(Ones({1, kLength}, device()), 1), Holds({33554432}));
+  EXPECT_THAT(ReduceSum(Ones({kLength, 2}, device()), 0), Holds({33554432, 33554432}));
+  EXPECT_THAT(ReduceSum(Ones({kLength}, device()), Segments::FromLengths({kLength})),
               Holds({33554432}));
-  EXPECT_THAT(ReduceMean(Full({kCount}, 0.1, device())), Holds({0.1}, 4e-6));
+  EXPECT_THAT(ReduceMean(Full({kLength}, 0.1, device())), Holds({0.1}, 4e-6));
 }
 
 TEST_P(Reduce, MeansAndNormsNeitherOverflowNorUnderflow) {

@@ -49,7 +49,7 @@ struct Case {
 const std::vector<Case>& Table();
 
 /// Parts of the table that have files of their own.
-std::vector<Case> Functions();
+std::vector<Case> MathFunctions();
 std::vector<Case> Rearrangements();
 std::vector<Case> Layers();
 

@@ -6,7 +6,7 @@
 
 namespace sheaf::test {
 
-std::vector<Case> Functions() {
+std::vector<Case> MathFunctions() {
   using Function = std::function<XTensor(const XTensor&)>;
   using Plain = double (*)(double);
   std::vector<Case> rows;

@@ -260,7 +260,7 @@ std::vector<Case> Others() {
 const std::vector<Case>& Table() {
   static const std::vector<Case> table = [] {
     std::vector<Case> all;
-    for (const auto& family : {Elementwise(), Functions(), Reductions(), OrderStatistics(),
+    for (const auto& family : {Elementwise(), MathFunctions(), Reductions(), OrderStatistics(),
                                Rearrangements(), Layers(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }

@@ -12,7 +12,7 @@ using namespace sheaf;
 
 namespace {
 
-constexpr int64_t kTop = 3;
+constexpr int64_t kTopK = 3;
 constexpr int64_t kAttentionWidth = 32;
 constexpr const char* kAttention = "attention";
 
@@ -23,7 +23,7 @@ const std::map<std::string, std::function<nn::Pooling(int64_t width)>>& PlainPoo
       {"max", [](int64_t) { return nn::MaxPooling(); }},
       {"mean", [](int64_t) { return nn::MeanPooling(); }},
       {"median", [](int64_t) { return nn::QuantilePooling(); }},
-      {"topk", [](int64_t) { return nn::TopKPooling(kTop); }}};
+      {"topk", [](int64_t) { return nn::TopKPooling(kTopK); }}};
   return pools;
 }
 
