@@ -1,4 +1,7 @@
 // Worked values of order statistics, and what they refuse.
+#include <algorithm>
+#include <numeric>
+
 #include "support/testing.h"
 
 namespace sheaf::test {
@@ -26,6 +29,19 @@ TEST_P(OrderStatistic, TheModeIsTheSmallestOfTheMostFrequent) {
   const ModeResult alone = ReduceMode(Reshape(Vector({4, 5, 6}), {3, 1}), 1);
   EXPECT_THAT(alone.values, Holds({4, 5, 6}));
   EXPECT_THAT(alone.indices, Holds({0, 0, 0}));
+}
+
+TEST_P(OrderStatistic, EvenlySpacedValuesSortStably) {
+  for (const int32_t period : {1 << 13, 1 << 16}) {
+    // Each value twice, and then one of them a third time.
+    std::vector<int32_t> values(2 * period + 1, 77);
+    for (int32_t i = 0; i < 2 * period; ++i) values[i] = 3 * i % period;
+    std::vector<int64_t> order(values.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](int64_t i) { return values[i]; });
+    EXPECT_TRUE(Sort(Vector(values)).indices.ToVector<int64_t>() == order);
+    EXPECT_THAT(ReduceMode(Vector(values)).values, Holds({77}));
+  }
 }
 
 TEST_P(OrderStatistic, TheModeTakesAnyNumberOfSlices) {

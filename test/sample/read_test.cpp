@@ -1,3 +1,4 @@
+#include "mil/data/numbers.h"
 #include "mil/data/task.h"
 #include "sample/reading.h"
 
@@ -35,6 +36,23 @@ TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
     EXPECT_EQ(data.bags[0].label + data.bags[1].label, "10");
   }
   EXPECT_THAT(notes.str(), HasSubstr("line 1 is read as a title: \"My bags\""));
+}
+
+TEST(Numbers, AreReadAsStrtodReadsThem) {
+  NumberReader reader(std::nullopt, ',');
+  reader.Read("0.5", 1);
+  sheaf::Generator generator(1);
+  for (int i = 0; i < 20000; ++i) {
+    std::string field = std::to_string(generator() >> generator() % 64);
+    if (i % 3 != 0) field.insert(generator() % (field.size() + 1), ".");
+    if (i % 2 == 0) field.insert(0, "-");
+    const double wanted = std::strtod(field.c_str(), nullptr);
+    ASSERT_EQ(reader.Read(field, 1), wanted) << field;
+    if (field.size() > 15 || field.ends_with('.')) continue;
+    ASSERT_EQ(reader.ReadPlain(field), wanted) << field;
+  }
+  for (const char* word : {"", "-", ".", "-.", "1.2.3", "1-2", "--1"})
+    EXPECT_TRUE(!reader.Read(word, 1) && std::isnan(reader.ReadPlain(word))) << word;
 }
 
 TEST_F(Reading, NamesTheLineTheCauseAndTheFlag) {

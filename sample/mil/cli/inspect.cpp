@@ -43,11 +43,14 @@ bool LooksLikeId(const Dataset& data, int64_t feature, const std::vector<Span>& 
   of_bags.reserve(spans.size());
   for (const Span& span : spans) of_bags.push_back(span.low == span.high ? span.low : NAN);
   if (Counts(of_bags)) return true;
-  if (!data.in_memory() || !std::ranges::all_of(spans, [](const Span& span) {
+  if (!data.in_memory() || spans.empty() || !std::ranges::all_of(spans, [](const Span& span) {
         return span.low == std::floor(span.low);
       }))
     return false;
-  return Counts(sheaf::Slice(data.table, feature, feature + 1, 1).ToVector<float>());
+  const float range =
+      std::ranges::max(spans, {}, &Span::high).high - std::ranges::min(spans, {}, &Span::low).low;
+  return range + 1 >= static_cast<float>(data.table.dim(0)) &&
+         Counts(sheaf::Slice(data.table, feature, feature + 1, 1).ToVector<float>());
 }
 
 /// Whether the feature's range in each class is apart from that in every other, or for a

@@ -1,6 +1,7 @@
 #include "mil/data/collector.h"
 
 #include <algorithm>
+
 #include <cmath>
 #include <limits>
 #include <memory>
@@ -55,6 +56,7 @@ const std::string& Collector::Label(const Record& record) {
 
 float Collector::Feature(const Record& record, int column) {
   const std::string_view field = record.fields[column];
+
   const std::optional<double> value = numbers_.Read(field, record.line);
   // Adding 0 turns -0 into 0, so that equal rows have equal bytes.
   if (value && std::isfinite(static_cast<float>(*value))) return static_cast<float>(*value) + 0.0F;
@@ -99,7 +101,10 @@ void Collector::Add(const Record& record) {
                    [](std::string_view field) { return field.empty(); }))
     place.Refuse("there are ", fields.size(), " fields, but the other rows have ", columns().count);
 
-  for (const int column : columns().features) values_.push_back(Feature(record, column));
+  for (const int column : columns().features) {
+    const double plain = numbers_.ReadPlain(fields[column]);
+    values_.push_back(std::isnan(plain) ? Feature(record, column) : static_cast<float>(plain));
+  }
   const auto [at, is_new] = key_of_.try_emplace(std::string(Field(record, kBag)), data_.size());
   if (is_new) {
     Bag& bag = data_.bags.emplace_back();

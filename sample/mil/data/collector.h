@@ -19,6 +19,9 @@ class Collector {
 
   void Add(const Record& record);
 
+  /// Makes room for this many values of features.
+  void Reserve(size_t values) { values_.reserve(values); }
+
   /// The bags; without feature columns, they have no rows yet.
   Dataset Finish(std::ostream& notes) &&;
 

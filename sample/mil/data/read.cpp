@@ -14,6 +14,7 @@ Dataset ReadTable(const Table& table, const ReadOptions& options, std::ostream& 
   const Heading heading = FindHeading(table, options, notes);
   const Columns columns = ChooseColumns(heading, options, {table.path(), heading.line}, notes);
   Collector collector(table.path(), columns, options, table.separator());
+  collector.Reserve(table.CountSeparators());
   table.ForEach([&](const Record& record) {
     if (record.line >= heading.rows[0].line) collector.Add(record);
   });

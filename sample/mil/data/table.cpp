@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <memory>
 #include <sstream>
@@ -32,6 +33,21 @@ struct PendingRow {
     static_cast<PendingRow*>(self)->complete = true;
   }
 
+  /// Takes a whole line whose fields need no unquoting or trimming, several times as fast as
+  /// libcsv.
+  bool TakePlain(std::string_view line, char separator) {
+    for (const char special : {'"', ' ', '\t'}) {
+      if (special != separator && line.find(special) != std::string_view::npos) return false;
+    }
+    line = line.substr(0, line.find_last_not_of("\r\n") + 1);
+    for (auto start = line.begin();;) {
+      const auto end = std::find(start, line.end(), separator);
+      used += record.fields.emplace_back(start, end).size();
+      if (end == line.end()) return complete = true;
+      start = end + 1;
+    }
+  }
+
   /// Makes room for `bytes` in all, and moves the fields so far with their text.
   void Reserve(size_t bytes) {
     if (bytes <= text.size()) return;
@@ -52,7 +68,10 @@ struct PendingRow {
 
 std::string ReadText(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
-  std::ostringstream contents;
+  // Growing would copy the text several times. A pipe has no size.
+  std::error_code sizeless;
+  const uintmax_t size = std::filesystem::file_size(path, sizeless);
+  std::ostringstream contents(std::string(sizeless ? 0 : size, ' '));
   errno = file ? 0 : errno;
   if (!(contents << file.rdbuf()))
     Place{path}.Refuse(errno != 0 ? std::strerror(errno) : "the file is empty");
@@ -125,10 +144,12 @@ int64_t Table::Parse(char separator, const std::function<bool(const Record&)>& v
     ++number;
     if (fed == 0) row.record.line = number;
     if (fed == 0 && line.find_first_not_of(" \t\r\n") == std::string_view::npos) continue;
-    row.Reserve(fed += line.size());
-    if (csv_parse(&parser, line.data(), line.size(), PendingRow::AddField, PendingRow::End, &row) !=
-        line.size())
-      return row.record.line;
+    if (fed != 0 || !row.TakePlain(line, separator)) {
+      row.Reserve(fed += line.size());
+      if (csv_parse(&parser, line.data(), line.size(), PendingRow::AddField, PendingRow::End,
+                    &row) != line.size())
+        return row.record.line;
+    }
     if (!hand_on()) return 0;
   }
   if (csv_fini(&parser, PendingRow::AddField, PendingRow::End, &row) != 0) return row.record.line;

@@ -1,6 +1,7 @@
 // Delimited text as records of fields, whatever the separator, quotes and line ends.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -34,6 +35,7 @@ class Table {
 
   const std::string& path() const { return path_; }
   char separator() const { return separator_; }
+  size_t CountSeparators() const { return std::ranges::count(text_, separator_); }
 
   /// The first rows that are not blank: enough to tell the layout from.
   const std::vector<Sample>& samples() const { return samples_; }
