@@ -43,7 +43,6 @@ TEST(Checkpoint, OfTheFirstReleaseOpensWhole) {
            {"adamw", nn::AdamW(net.parameters())},
            {"sgd", nn::Sgd(net.parameters(), {.momentum = 0.9})}}) {
     const std::string path = Text(kFolder, name, "-1.safetensors");
-
     EXPECT_EQ(Load(path, net, optimizer).at("step"), "1");
     Save(folder / name, net, optimizer);
     const NamedTensors saved = LoadTensors(folder / name).tensors;

@@ -1,7 +1,6 @@
 #include "mil/data/collector.h"
 
 #include <algorithm>
-
 #include <cmath>
 #include <limits>
 #include <memory>
@@ -56,7 +55,6 @@ const std::string& Collector::Label(const Record& record) {
 
 float Collector::Feature(const Record& record, int column) {
   const std::string_view field = record.fields[column];
-
   const std::optional<double> value = numbers_.Read(field, record.line);
   // Adding 0 turns -0 into 0, so that equal rows have equal bytes.
   if (value && std::isfinite(static_cast<float>(*value))) return static_cast<float>(*value) + 0.0F;

@@ -18,7 +18,6 @@ constexpr const char* kAttention = "attention";
 
 const std::map<std::string, std::function<nn::Pooling(int64_t width)>>& PlainPools() {
   static const std::map<std::string, std::function<nn::Pooling(int64_t)>> pools = {
-
       {"lse", [](int64_t width) { return nn::LogSumExpPooling(width); }},
       {"max", [](int64_t) { return nn::MaxPooling(); }},
       {"mean", [](int64_t) { return nn::MeanPooling(); }},

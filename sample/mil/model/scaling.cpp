@@ -16,7 +16,6 @@ void Scaling::Apply(const float* row, float* scaled) const {
 Scaling FitScaling(const Problem& problem, const Indices& bags) {
   Summary features(problem.data.width());
   FeatureSummary targets;
-
   for (const int64_t bag : bags) {
     const Summary summary = problem.data.SummaryOf(bag);
     for (size_t f = 0; f < features.size(); ++f) features[f].Merge(summary[f]);
