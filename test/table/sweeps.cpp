@@ -108,6 +108,7 @@ void AddPartitions(std::vector<Problem>& all) {
       {Tiny(300), {1, 10, 64}},
       {Tiny(4500, 1), {1}},
       {Lognormal(300), {1, 4}},
+      {Lognormal(700), {1}},
       {Lognormal(12), {128, 230}},
       {Skewed(40, 5000), {2, 8}},
       {{7001, 0, 5, 40, 12000}, {3, 18}},

@@ -1,12 +1,13 @@
 // The GPU's traversal for every reducer. The plan sorts the bags by length, and each kind has its
 // workers, none of which gets more than a few hundred loads:
-// - FoldTiles for short bags of narrow rows.
+// - FoldTiles for short bags of narrow rows, or FoldScalars if they are ragged single numbers.
 // - FoldStream for the long bags, if most are very long and their rows are consecutive.
 // - FoldRows for all the others.
 // - JoinPieces for the bags that were cut.
 #pragma once
 
 #include "sheaf/core/reduce/cuda/fold_rows.cuh"
+#include "sheaf/core/reduce/cuda/fold_scalars.cuh"
 #include "sheaf/core/reduce/cuda/fold_stream.cuh"
 #include "sheaf/core/reduce/cuda/fold_tiles.cuh"
 #include "sheaf/core/reduce/cuda/join.cuh"
@@ -45,6 +46,7 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   const bool wide = kernel.width % kCount == 0 && IsAligned(kernel.x, 16) &&
                     IsVectorAligned<Stored>(kernel.weights);
   const bool tiled = !layout.members && layout.inner <= (wide ? kCount : kNarrow);
+  const bool scalars = kFoldsScalars<J> && tiled && layout.inner == 1 && layout.offsets;
   const bool streamed = !layout.members && !IsWeighted(J::kFold) &&
                         layout.inner <= kStreamedWidth &&
                         layout.rows * layout.inner >= layout.bags * kStreamedBagElements;
@@ -62,10 +64,12 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
       wide ? (down == 1 ? 128 : 64) * fewer : 256,
       Greatest<int64_t>(32, PowerOfTwoAtLeast(layout.rows * vectors * fewer / kBusyThreads)));
   const int64_t piece_rows = streamed ? StreamedRows(layout, rows_per_step) : loads * down;
-  const Plan plan =
-      PlanFor(layout, stream.device(),
-              {tiled ? kTiledBagElements / layout.inner : kShortRows, tiled ? TileRows(layout) : 0,
-               Greatest(piece_rows, CeilDiv(layout.longest, kMostPieces))});
+  Grain grain{kShortRows, 0, Greatest(piece_rows, CeilDiv(layout.longest, kMostPieces))};
+  if (tiled) {
+    grain.short_rows = scalars ? kScalarBagVectors * kCount : kTiledBagElements / layout.inner;
+    grain.tile_rows = scalars ? kScalarTileVectors * kCount : TileRows(layout);
+  }
+  const Plan plan = PlanFor(layout, stream.device(), grain);
 
   const Scratch<T> partials(stream.device(),
                             (J::kFields + IsIndexed(J::kFold)) * plan.slots * layout.inner);
@@ -93,7 +97,10 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   if constexpr (!IsWeighted(J::kFold)) {
     if (streamed) Queue(stream, FoldStream<J>, plan.pieces, kStreamThreads, job, rows_per_step);
   }
-  Queue(stream, FoldTiles<J>, plan.tiles, kTileThreads, job);
+  if constexpr (kFoldsScalars<J>) {
+    if (scalars) Queue(stream, FoldScalars<J>, plan.tiles, kTileThreads, job);
+  }
+  if (!scalars) Queue(stream, FoldTiles<J>, plan.tiles, kTileThreads, job);
   const int64_t most = plan.most_pieces.divisor();
   Join(stream, job, 0, plan.heavy_cuts, most);
   Join(stream, job, plan.heavy_cuts, plan.cuts - plan.heavy_cuts, Least(most, Plan::kLightPieces));

@@ -2,42 +2,15 @@
 // tile of bags to shared memory and folds them from there.
 #pragma once
 
-#include "sheaf/core/reduce/cuda/fold.cuh"
+#include "sheaf/core/reduce/cuda/stage.cuh"
 
 namespace sheaf::detail::cuda {
 
-inline constexpr int kTileThreads = 128;
 inline constexpr int kTileElements = 4096;
 inline constexpr int kLongestAlone = 64;  // The most rows of a ragged bag that one lane adds.
 
 /// A spare word after every 32 keeps threads that are a power of two apart on different banks.
 SHEAF_SHARED constexpr unsigned Padded(unsigned i) { return i + (i >> 5); }
-
-/// Copies `size` elements so that element i is at Padded(i + the skew), which is returned.
-template <class Stored>
-__device__ __forceinline__ int Stage(const Stored* from, int size, Stored* staged) {
-  constexpr int kCount = kPerVector<Stored>;
-  constexpr int kStep = kTileThreads * kCount;
-  const int skew = SkewOf(from);
-  const int head = Least(size, -skew & (kCount - 1));
-  const int tail = size - (size - head) % kCount;
-  const int own = head + threadIdx.x * kCount;
-  Vector<Stored, kCount> loaded[kTileElements / kStep] = {};
-#pragma unroll
-  for (int i = 0; i < kTileElements / kStep; ++i) {
-    if (own + i * kStep < tail) loaded[i] = Vector<Stored, kCount>::Load(from + own + i * kStep);
-  }
-  const int odd = int(threadIdx.x) < head ? threadIdx.x : tail + threadIdx.x - head;
-  if (odd < size) staged[Padded(odd + skew)] = from[odd];
-  Stored* const to = staged + Padded(own + skew);
-#pragma unroll
-  for (int i = 0; i < kTileElements / kStep; ++i) {
-    if (own + i * kStep >= tail) break;
-#pragma unroll
-    for (int k = 0; k < kCount; ++k) to[Padded(i * kStep) + k] = loaded[i].at[k];
-  }
-  return skew;
-}
 
 /// Where a slice is, counted from the start of its tile.
 struct Staged {
@@ -68,7 +41,14 @@ __global__ void __launch_bounds__(kTileThreads) FoldTiles(const __grid_constant_
   const int lane = threadIdx.x % kWarp;
   const int own = threadIdx.x >> lane_bits;
   Staged slice = locate(own);
-  const int skew = Stage(job.x + tile.begin * inner, (tile.end - tile.begin) * inner, staged);
+  const int skew = Stage<kTileElements>(
+      job.x + tile.begin * inner, (tile.end - tile.begin) * inner,
+      [&](unsigned first, unsigned later, const auto& values) {
+#pragma unroll
+        for (int k = 0; k < kPerVector<Stored>; ++k)
+          staged[Padded(first) + Padded(later) + k] = values.at[k];
+      },
+      [&](unsigned at, Stored value) { staged[Padded(at)] = value; });
   __syncthreads();
 
   const auto fold = [&](const Staged& of, int first, int step) {
