@@ -46,14 +46,17 @@ struct Whereabouts {
 /// One slice.
 template <class Key>
 struct Run {
-  /// A signed integer in the order of the value: both zeros give 0, and every NaN the highest key.
   SHEAF_SHARED Key operator[](int64_t position) const {
-    Key key;
-    memcpy(&key, __builtin_assume_aligned(bits + where[position], sizeof(Key)), sizeof(Key));
+    Key raw;
+    memcpy(&raw, __builtin_assume_aligned(bits + where[position], sizeof(Key)), sizeof(Key));
+    return KeyOf(raw);
+  }
 
-    const Key size = key & kHighestKey<Key>;
-    const Key of_float = size > kInfinityKey<Key> ? kHighestKey<Key> : key < 0 ? -size : size;
-    return ((of_float & is_float) | (key & ~is_float)) ^ descending;
+  /// A signed integer in the order of the value: both zeros give 0, and every NaN the highest key.
+  SHEAF_SHARED Key KeyOf(Key raw) const {
+    const Key size = raw & kHighestKey<Key>;
+    const Key of_float = size > kInfinityKey<Key> ? kHighestKey<Key> : raw < 0 ? -size : size;
+    return ((of_float & is_float) | (raw & ~is_float)) ^ descending;
   }
 
   /// For ascending keys.

@@ -26,7 +26,6 @@ struct Division {
       : runs(all),
         plan(PlanFor(all.layout, device, {kWarp, 0, piece_rows})),
         by_inner(all.layout.inner),
-
         by_piece_rows(piece_rows) {}
 
   int64_t cells() const { return runs.layout.bags * runs.layout.inner; }

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kPiece = 1 << 15;
 constexpr int kThreads = 256;
+constexpr int kSortingThreads = 128;
 
 /// A bitonic network. Its indices are all known at compile time, so the keys stay in registers.
 template <class Key>
@@ -32,17 +33,43 @@ __device__ __forceinline__ void SortInRegisters(Key (&keys)[kWarp]) {
   }
 }
 
+/// Gives each lane the first `length` keys of its own run, and then the highest. Where a run is one
+/// stretch of memory the whole warp reads it, so that a load touches one cache line and not 32.
 template <class Key>
-__global__ void __launch_bounds__(kThreads)
+__device__ __forceinline__ void ReadShortRuns(const Run<Key>& run, int length, Key (&keys)[kWarp]) {
+  __shared__ Key square[kSortingThreads][kWarp + 1];
+  if (run.where.members) {
+#pragma unroll
+    for (int i = 0; i < kWarp; ++i) keys[i] = i < length ? run[i] : kHighestKey<Key>;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < kWarp; ++i) {
+    const auto* const bits = reinterpret_cast<const Key*>(
+        __shfl_sync(kAllLanes, reinterpret_cast<uintptr_t>(run.bits), i));
+    keys[i] = Lane() < __shfl_sync(kAllLanes, length, i) ? bits[Lane()] : 0;
+  }
+#pragma unroll
+  for (int i = 0; i < kWarp; ++i) square[threadIdx.x - Lane() + i][Lane()] = keys[i];
+  __syncwarp();
+#pragma unroll
+  for (int i = 0; i < kWarp; ++i)
+    keys[i] = i < length ? run.KeyOf(square[threadIdx.x][i]) : kHighestKey<Key>;
+}
+
+template <class Key>
+__global__ void __launch_bounds__(kSortingThreads)
     SelectInShort(const __grid_constant__ Division division,
                   const __grid_constant__ SelectKernel kernel) {
-  Run<Key> run;
-  if (!division.ShortRun(run, ThreadIndex())) return;
-  Neighbours found{Neighbours::kEmpty, Neighbours::kEmpty};
-  const int length = run.length;
+  Run<Key> run = division.runs.At<Key>(0, 0);
+  const bool is_short = division.ShortRun(run, ThreadIndex());
+  const int length = is_short ? run.length : 0;
   Key keys[kWarp], sorted[kWarp];
+  ReadShortRuns(run, length, keys);
+  if (!is_short) return;
+  Neighbours found{Neighbours::kEmpty, Neighbours::kEmpty};
 #pragma unroll
-  for (int i = 0; i < kWarp; ++i) sorted[i] = keys[i] = i < length ? run[i] : kHighestKey<Key>;
+  for (int i = 0; i < kWarp; ++i) sorted[i] = keys[i];
   SortInRegisters(sorted);
   // Among equal keys, positions are in order already.
   const auto position_of = [&](int rank) {
@@ -219,9 +246,13 @@ template <class Key, bool kWeighted>
 void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   const Layout& layout = kernel.runs.layout;
   const Division division(kernel.runs, stream.device(), kPiece);
-  Queue(stream, kWeighted ? SelectInShortByWeight<Key> : SelectInShort<Key>,
-        CeilDiv(division.short_blocks(), kWeighted ? 1 : kWarp), Division::kShortThreads, division,
-        kernel);
+  if constexpr (kWeighted) {
+    Queue(stream, SelectInShortByWeight<Key>, division.short_blocks(), Division::kShortThreads,
+          division, kernel);
+  } else if (division.plan.has_short_bags) {
+    Queue(stream, SelectInShort<Key>, CeilDiv(division.cells(), kSortingThreads), kSortingThreads,
+          division, kernel);
+  }
   const int64_t typical = layout.rows / Greatest<int64_t>(division.plan.pieces, 1);
   Queue(stream, SelectInPiece<Key, kWeighted>, division.single_blocks(),
         typical <= 512    ? 64
