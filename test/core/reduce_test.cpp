@@ -33,6 +33,8 @@ TEST_P(Reduce, InfiniteExtremesHaveIndices) {
     for (const int64_t length : {10, 100000}) {
       EXPECT_THAT(ReduceMin(Full({length}, kInf, device())), Holds({kInf}));
       EXPECT_THAT(ArgMin(Full({length}, kInf, device())), Holds({0}));
+      EXPECT_THAT(ArgMin(Full({length + 3}, kInf, device()), Segments::FromLengths({3, length})),
+                  Holds({0, 3}));
       EXPECT_THAT(ArgMin(Full({length, 3}, kInf, device()), 0), Holds({0, 0, 0}));
     }
   });
@@ -49,6 +51,9 @@ TEST_P(Reduce, NaNWinsFromEveryPosition) {
       EXPECT_THAT(ReduceMin(x, Segments::FromLengths({67})), Holds({kNaN}));
       EXPECT_EQ(ArgMax(x).Item<int64_t>(), at);
       EXPECT_EQ(ArgMin(x).Item<int64_t>(), at);
+      const Segments twice = Segments::FromLengths({67, 67});
+      EXPECT_THAT(ReduceMax(Concatenate({x, x}), twice), Holds({kNaN, kNaN}));
+      EXPECT_THAT(ArgMax(Concatenate({x, x}), twice), Holds({at + 0.0, at + 67.0}));
     }
   });
 }
@@ -144,7 +149,9 @@ TEST_P(Reduce, ADeviationOrNormOfZeroHasGradientZero) {
   const XTensor x = Leaf({1, 1, 1, 5});
   const XTensor deviation = ReduceStd(x, Segments::FromLengths({3, 1}));
   EXPECT_THAT(deviation, Holds({0, 0}));
-  Backward(ReduceSum(deviation) + ReduceNorm(x * 0) + ReduceNorm(x * 0, {.p = 0.5}));
+  const XTensor along = ReduceStd(Slice(x, 0, 3), 0);
+  EXPECT_THAT(along, Holds({0}));
+  Backward(ReduceSum(deviation) + along + ReduceNorm(x * 0) + ReduceNorm(x * 0, {.p = 0.5}));
   EXPECT_THAT(x.grad(), Holds({0, 0, 0, 0}));
 }
 
@@ -182,8 +189,6 @@ TEST_P(Reduce, IntegersAndBoolsSumInInt64) {
   EXPECT_THAT(ReduceMin(flags, Segments::FromLengths({2, 0, 1})).ToVector<bool>(),
               testing::ElementsAre(false, true, true));
 }
-
-// Needs 9 GB, so it runs only with --gtest_also_run_disabled_tests.
 
 TEST_P(Reduce, RefusesWhatItCannotHonour) {
   const XTensor x = Zeros({4, 2}, device());

@@ -14,11 +14,13 @@ namespace {
 MATCHER_P2(HoldsWithin, values, tolerance, "holds " + testing::PrintToString(values)) {
   if (!arg.defined()) return false;
   const std::vector<double> found = ValuesOf(arg);
-  return std::equal(
-      found.begin(), found.end(), values.begin(), values.end(), [&](double a, double b) {
-        if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
-        return a == b || a == static_cast<float>(b) || std::abs(a - b) <= tolerance * std::abs(b);
-      });
+  const bool is_rounded = arg.dtype() == DataType::Float32;
+  return std::equal(found.begin(), found.end(), values.begin(), values.end(),
+                    [&](double a, double b) {
+                      if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
+                      return a == b || (is_rounded && a == static_cast<float>(b)) ||
+                             std::abs(a - b) <= tolerance * std::abs(b);
+                    });
 }
 
 }  // namespace
