@@ -1,6 +1,8 @@
 // Worked values of order statistics, and what they refuse.
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <random>
 
 #include "support/testing.h"
 
@@ -29,6 +31,25 @@ TEST_P(OrderStatistic, TheModeIsTheSmallestOfTheMostFrequent) {
   const ModeResult alone = ReduceMode(Reshape(Vector({4, 5, 6}), {3, 1}), 1);
   EXPECT_THAT(alone.values, Holds({4, 5, 6}));
   EXPECT_THAT(alone.indices, Holds({0, 0, 0}));
+}
+
+TEST_P(OrderStatistic, TheModeIsRightFromFewKindsOfValueToAllDistinct) {
+  std::mt19937_64 random(1);
+  for (const int64_t length : {65, 100, 700, 4096, 30000}) {
+    for (int64_t kinds = 1; kinds < 4 * length * length; kinds *= 3) {
+      std::vector<int64_t> values(length);
+      std::map<int64_t, int64_t> counts;
+      for (int64_t& value : values)
+        ++counts[value = static_cast<int64_t>(random() % kinds) - kinds / 2];
+      const auto [mode, most] =
+          *std::ranges::max_element(counts, {}, [](auto kind) { return kind.second; });
+      const int64_t first = std::ranges::find(values, mode) - values.begin();
+      for (const DataType dtype : {DataType::Int32, DataType::Float64}) {
+        EXPECT_THAT(ModeOf(Cast(Vector(values), dtype)), testing::ElementsAre(mode, first, most))
+            << length << " values of " << kinds << " kinds";
+      }
+    }
+  }
 }
 
 TEST_P(OrderStatistic, EvenlySpacedValuesSortStably) {

@@ -37,17 +37,18 @@ HWY_INLINE FewKeys<Key> CompareFew(const FewKeys<Key>& keys, int count) {
   int first = 0;
   do {
     const V own = V::Load(&keys[first]);
-    const V position = V::Iota() + first;
     V tally = 0;
-    V other_position = 0;
-    for (int i = 0; i < count; ++i, other_position = other_position + 1) {
+    #pragma GCC unroll 4
+for (int i = 0; i < count; ++i) {
       const V other = keys[i];
-      const Mask<Key> counts = kTally == Tally::Rank
-                                   ? other < own || (other == own && other_position < position)
-                                   : other == own;
-      tally = Select(counts, tally + 1, tally);
+      tally = Select(kTally == Tally::Rank ? other < own : other == own, tally + 1, tally);
     }
     tally.Store(&out[first]);
   } while ((first += V::kLanes) < count);
-  return out;
-}
+  if constexpr (kTally == Tally::Rank) {
+ // The tallies fall short of this total only if some keys are equal.
+if (std::accumulate(out.begin(), out.begin() + count, Key{0}) == count * (count - 1) / 2) return out;
+std::array<uint8_t, kFewKeys> earlier_equals = {};
+ for (int i = 0; i < count; ++i) out[i] += earlier_equals[out[i]]++;
+ }
+ return out; }

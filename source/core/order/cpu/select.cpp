@@ -71,19 +71,20 @@ class Selection {
   int64_t PositionOf(int64_t i) const { return listed_.empty() ? i : listed_[i]; }
   uint64_t MassOf(int64_t i) const { return kWeighted ? masses_[PositionOf(i)] : 1; }
 
+  HWY_INLINE void Read(int64_t first, int count, Key* keys) const {
+    const Run<Key> run = run_;
+    if (listed_.empty()) return ReadKeys(run, first, count, keys);
+    for (int i = 0; i < count; ++i) keys[i] = run[listed_[first + i]];
+  }
+
   /// Calls `visit(keys, first, count)` for blocks of the elements in play in one part.
   template <class Visitor>
   void ForEachBlock(int64_t part, const Visitor& visit) const {
-    const Run<Key> run = run_;
     const int64_t end = std::min(size_, (part + 1) * kPart);
     for (int64_t first = part * kPart; first < end; first += kBlock) {
       Key keys[kBlock];
       const int count = static_cast<int>(std::min(kBlock, end - first));
-      if (listed_.empty()) {
-        ReadKeys(run, first, count, keys);
-      } else {
-        for (int i = 0; i < count; ++i) keys[i] = run[listed_[first + i]];
-      }
+      Read(first, count, keys);
       visit(keys, first, count);
     }
   }
@@ -217,15 +218,20 @@ class Selection {
   Neighbours AmongFew() {
     const auto size = static_cast<int>(size_);
     FewKeys<Key> keys = {};
-    ForEachBlock(0, [&](const Key* block, int64_t /*first*/, int count) {
-      std::copy_n(block, count, keys.begin());
-    });
+    Read(0, size, keys.data());
     const FewKeys<Key> ranks = CompareFew<Tally::Rank>(keys, size);
     FewKeys<int> order = {};
     for (int i = 0; i < size; ++i) order[ranks[i]] = i;
     FewKeys<uint64_t> masses;  // Cumulative, in order.
     uint64_t total = kWeighted ? 0 : size;
-    for (int i = 0; kWeighted && i < size; ++i) masses[i] = total += MassOf(order[i]);
+    if constexpr (kWeighted) {
+      // Scaling is a loop of its own, which can be vectorised.
+      FewKeys<FloatOf<Key>> weights;
+      FewKeys<uint64_t> own;
+      for (int i = 0; i < size; ++i) weights[i] = masses_.weights[masses_.where[PositionOf(i)]];
+      for (int i = 0; i < size; ++i) own[i] = masses_.scale(weights[i]);
+      for (int i = 0; i < size; ++i) masses[i] = total += own[order[i]];
+    }
     if (listed_.empty()) {
       if (const auto answer = Start(total, keys[order[size - 1]])) return *answer;
     }
