@@ -53,7 +53,7 @@ TEST_P(Bags, DoNotChangeWithTheirKeysOrMembers) {
 
 TEST_P(Bags, KeySplitIsStableAtEveryLimit) {
   std::mt19937_64 random(1);
-  for (const int64_t limit : {1, 2, 255, 256, 257, 512, 513, 70000, 262145, 3000000}) {
+  for (const int64_t limit : {1, 2, 255, 256, 257, 512, 513, 4096, 4097, 70000, 262145, 3000000}) {
     for (const int64_t count : {0, 1, 4095, 4096, 4097, 150000}) {
       // Half of the keys are one hot key.
       std::vector<int64_t> keys(count);
@@ -80,7 +80,7 @@ TEST_P(Bags, KeySplitRefusesBadKeysAndGoesOnWorking) {
               KeySplit(Vector<int32_t>({0, -1}), 4);
             }),
             "KeySplit: key -1 at position 1 is not in [0, 4)");
-  for (const int64_t limit : {4, 256, 1024, 300000}) {
+  for (const int64_t limit : {4, 256, 1024, 4097, 300000}) {
     EXPECT_REFUSED(KeySplit(Vector<int64_t>({limit, 0}), limit), "key " + std::to_string(limit));
     EXPECT_REFUSED(KeySplit(Vector<int64_t>({4294967297}), limit), "key 4294967297");
   }

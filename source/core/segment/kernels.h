@@ -16,7 +16,7 @@ struct SplitKernel {
   int64_t count;
   int64_t limit;
   int64_t* members;  ///< Gets the positions, ordered by key.
-  /// Gets limit + 1 offsets. If a key is out of range, the last is not `count`.
+  /// Gets limit + 1 offsets. If a key is out of range, it gets some that do not end in `count`.
   std::vector<int64_t>& offsets;
 };
 

@@ -1,6 +1,9 @@
 // Each part of the keys is counted, the counts become the place where each part writes each key,
 // and each part deals out its positions. The result does not depend on the number of parts.
+// Writing to more places than the cache holds is slow, so many kinds of key are first dealt into
+// *groups* by their high bits, and each group is then split on its own.
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "sheaf/core/kernel/arithmetic.h"
@@ -10,62 +13,93 @@
 namespace sheaf::detail {
 namespace {
 
-/// Counters are as narrow as they can be, since millions of keys can each have one.
-template <class Key, class Count>
-void Split(const SplitKernel& kernel) {
+constexpr int64_t kMostGroups = 4096;
+
+/// Writes each position, with its key's low bits below it, into its group. Returns where the
+/// groups begin and the last one ends, which is short of the count if a key is out of range.
+template <class Key, int kLowBits>
+std::vector<int64_t> DealIntoGroups(const SplitKernel& kernel) {
   const auto* keys = static_cast<const Key*>(kernel.keys);
-  const int64_t limit = kernel.limit;
+  const int64_t groups = CeilDiv(kernel.limit, int64_t{1} << kLowBits);
   // A last counter takes the bad keys, and padding keeps the parts off each other's cache lines.
-  const int64_t stride = limit + 16;
+  const int64_t stride = groups + 16;
   const int64_t parts = std::clamp<int64_t>(kernel.count / stride / 2, 1, ThreadCount());
   const int64_t part_size = CeilDiv(kernel.count, parts);
-  const Scratch<Count> places(Device::Cpu(), parts * stride);
+  const Scratch<int64_t> places(Device::Cpu(), parts * stride);
   const auto for_each_part = [&](const auto& body) {
     ParallelFor(parts, kernel.count, [&](int64_t part) {
-      body(&places[part * stride], part * part_size,
-           std::min(kernel.count, (part + 1) * part_size));
+      auto own = body;  // A copy, whose captures no store can change.
+      own(&places[part * stride], part * part_size, std::min(kernel.count, (part + 1) * part_size));
     });
   };
 
-  for_each_part([=](Count* counts, int64_t begin, int64_t end) {
+  for_each_part([=, limit = static_cast<uint64_t>(kernel.limit)](int64_t* counts, int64_t begin,
+                                                                 int64_t end) {
     std::fill_n(counts, stride, 0);
-    const uint64_t bad = limit;
-    for (int64_t i = begin; i < end; ++i) ++counts[std::min<uint64_t>(int64_t{keys[i]}, bad)];
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t key = keys[i];
+      ++counts[static_cast<uint64_t>(key) < limit ? key >> kLowBits : groups];
+    }
   });
 
-  kernel.offsets.resize(limit + 1);
+  std::vector<int64_t> begins(groups + 1);
   int64_t total = 0;
-  for (int64_t key = 0; key < limit; ++key) {
+  for (int64_t group = 0; group < groups; ++group) {
     for (int64_t part = 0; part < parts; ++part) {
-      total += std::exchange(places[part * stride + key], total);
+      total += std::exchange(places[part * stride + group], total);
     }
-    kernel.offsets[key + 1] = total;
+    begins[group + 1] = total;
   }
-  if (total != kernel.count) return;
+  if (total != kernel.count) return begins;
 
-  for_each_part([&](Count* next, int64_t begin, int64_t end) {
-    // Keys write too many streams for the hardware to follow, so a later key's place is prefetched.
-    constexpr int64_t kAhead = 64;
-    // With few keys, that place is in the cache already and the next line is what is needed.
+  for_each_part([=, members = kernel.members](int64_t* next, int64_t begin, int64_t end) {
+    // There are too many streams for the hardware to follow, so each one's next line is prefetched.
     constexpr int kLine = 8;
-    const bool few_keys = limit <= 4096;
-    int64_t* const members = kernel.members;
     for (int64_t i = begin; i < end; ++i) {
-      int64_t* const place = members + next[keys[i]]++;
-      *place = i;
-      few_keys ? __builtin_prefetch(place + kLine, 1)
-               : __builtin_prefetch(members + next[keys[std::min(i + kAhead, end - 1)]], 1, 2);
+      const int64_t key = keys[i];
+      int64_t* const place = members + next[key >> kLowBits]++;
+      *place = i << kLowBits | (key & ((1 << kLowBits) - 1));
+      __builtin_prefetch(place + kLine, 1);
     }
+  });
+  return begins;
+}
+
+/// Orders the members [begin, end) by their low bits, which it takes off. `ends` starts as zeros,
+/// and gets the end of each key's bag.
+template <int kLowBits>
+void SplitGroup(int64_t* members, int64_t begin, int64_t end, std::span<int64_t> ends) {
+  constexpr int64_t kLow = (1 << kLowBits) - 1;
+  const Scratch<int64_t> copy(Device::Cpu(), end - begin);
+  const std::span items(copy.data(), std::copy(members + begin, members + end, copy.data()));
+  for (const int64_t item : items) ++ends[item & kLow];
+  for (int64_t& place : ends) begin += std::exchange(place, begin);
+  for (const int64_t item : items) members[ends[item & kLow]++] = item >> kLowBits;
+}
+
+template <int kLowBits>
+void Split(const SplitKernel& kernel) {
+  std::vector<int64_t> begins;
+  VisitAmong<int32_t, int64_t>(
+      kernel.dtype, [&]<class Key>(Key) { begins = DealIntoGroups<Key, kLowBits>(kernel); });
+  if (kLowBits == 0 || begins.back() != kernel.count) {
+    kernel.offsets = std::move(begins);
+    return;
+  }
+  kernel.offsets.resize(kernel.limit + 1);
+  ParallelFor(std::ssize(begins) - 1, kernel.count + kernel.limit, [&](int64_t group) {
+    const int64_t first = group << kLowBits;
+    const int64_t kinds = std::min<int64_t>(1 << kLowBits, kernel.limit - first);
+    SplitGroup<kLowBits>(kernel.members, begins[group], begins[group + 1],
+                         std::span(kernel.offsets).subspan(first + 1, kinds));
   });
 }
 
 }  // namespace
 
 void RunOnCpu(const SplitKernel& kernel) {
-  VisitAmong<int32_t, int64_t>(kernel.dtype, [&]<class Key>(Key) {
-    std::in_range<uint32_t>(kernel.count) ? Split<Key, uint32_t>(kernel)
-                                          : Split<Key, int64_t>(kernel);
-  });
+  if (kernel.limit <= kMostGroups) return Split<0>(kernel);
+  kernel.limit <= kMostGroups << 8 ? Split<8>(kernel) : Split<14>(kernel);
 }
 
 }  // namespace sheaf::detail
