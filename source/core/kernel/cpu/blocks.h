@@ -11,6 +11,12 @@ struct Block {
   int64_t bag, row, rows, head, column, columns;
 };
 
+inline int64_t BagOf(const Layout& layout, int64_t member) {
+  const int64_t* const offsets = layout.offsets;
+  return offsets ? std::upper_bound(offsets, offsets + layout.bags, member) - offsets - 1
+                 : member / layout.longest;
+}
+
 /// The CPU's traversal for whatever writes every element: calls `body(block)` on blocks that cover
 /// the layout, whose heads are `width` columns wide.
 template <class Body>
@@ -38,9 +44,7 @@ void ForEachBlock(const Layout& layout, int64_t width, const Body& body) {
     const int64_t first_head = first_column / width;
     int64_t member = task / column_tasks * task_rows;
     const int64_t end = std::min(member + task_rows, layout.rows);
-    const int64_t* offsets = layout.offsets;
-    int64_t bag = offsets ? std::upper_bound(offsets, offsets + layout.bags, member) - offsets - 1
-                          : member / layout.longest;
+    int64_t bag = BagOf(layout, member);
     while (member < end) {
       while (layout.Begin(bag + 1) <= member) ++bag;
       const int64_t rows = layout.members ? 1 : std::min(end, layout.Begin(bag + 1)) - member;

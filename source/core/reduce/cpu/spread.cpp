@@ -30,11 +30,28 @@ void SpreadEverywhere(const SpreadKernel& kernel) {
   });
 }
 
+/// Consecutive, ragged bags of single numbers are too short to clear one by one.
+template <class Word, class Index>
+void SpreadScalarsToIndices(const Layout& layout, const Word* values, const Index* indices,
+                            Word* out) {
+  ParallelRanges(layout.rows, 4, [&](int64_t begin, int64_t end) {
+    std::fill(out + begin, out + end, 0);
+    for (int64_t bag = BagOf(layout, begin); layout.offsets[bag] < end; ++bag) {
+      if (indices[bag] >= begin && indices[bag] < end) out[indices[bag]] = values[bag];
+    }
+  });
+}
+
 /// Each block is cleared, and gets its values while it is in the cache.
 template <class Word, class Index>
 void SpreadToIndices(const SpreadKernel& kernel) {
   const Layout& layout = kernel.layout;
   const int64_t inner = layout.inner;
+  if (inner == 1 && layout.offsets && !layout.members) {
+    return SpreadScalarsToIndices(layout, static_cast<const Word*>(kernel.values),
+                                  static_cast<const Index*>(kernel.indices.data),
+                                  static_cast<Word*>(kernel.out));
+  }
   ForEachBlock(layout, inner, [&](const Block& block) {
     const int64_t cell = block.bag * inner + block.column;
     const Word* values = static_cast<const Word*>(kernel.values) + cell;
