@@ -77,8 +77,7 @@ class Watching {
 
 /// Gives `result` a link if any input is tracked, and returns it. `saved` is what `rule` reads.
 template <class Rule>
-XTensor Record(const char* name, const XTensor& result, TensorList inputs, TensorList saved,
-               Rule&& rule) {
+XTensor Record(const char* name, XTensor result, TensorList inputs, TensorList saved, Rule&& rule) {
   if (watcher != nullptr) watcher(name, result, inputs);
   for (const XTensor& input : inputs) {
     if (!IsTracked(input)) continue;

@@ -103,6 +103,7 @@ XTensor Map(const char* name, Formula formula, std::initializer_list<Term> terms
   for (const Term& term : terms) {
     if (term.tensor == nullptr || term.tensor == &first) continue;
     CheckAlike(name, first, *term.tensor);
+    if (term.tensor->shape() == shape) continue;
     const std::optional<Shape> common = BroadcastShape(shape, term.tensor->shape());
     if (!common) Fail(name, "shapes ", shape, " and ", term.tensor->shape(), " do not broadcast");
     shape = *common;
