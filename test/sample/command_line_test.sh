@@ -72,6 +72,7 @@ expect 0 out 'Examples' --help
 expect 0 out 'sheaf-mil predict slides' predict --help
 expect 2 err 'sum not in' cv easy.csv --pool sum
 expect 2 err '--folds' cv easy.csv --folds 1
+expect 2 err 'acts between layers' cv easy.csv --hidden 8 --dropout 0.1
 expect 2 err 'nan is not a number' cv easy.csv --learning-rate nan
 expect 3 err '13 folds are more than the 12 bags' cv easy.csv --folds 13
 expect 3 err 'absent.csv: No such file' cv absent.csv

@@ -118,10 +118,15 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(Counting(1, 16384));
-  command
-      .add_option("--dropout", recipe.architecture.dropout,
-                  "The share of units left out between layers")
-      ->check(Within(0, 0.95));
+  const CLI::Option* dropout = command
+                                   .add_option("--dropout", recipe.architecture.dropout,
+                                               "The share of units left out between layers")
+                                   ->check(Within(0, 0.95));
+  command.parse_complete_callback([dropout, &architecture = recipe.architecture] {
+    if (*dropout && architecture.dropout > 0 && architecture.hidden.size() < 2)
+      throw CLI::ValidationError("--dropout",
+                                 "it acts between layers, and --hidden gives only one");
+  });
   command
       .add_option("--centring", recipe.architecture.centring,
                   "The share of its bag's mean that is taken from each instance")

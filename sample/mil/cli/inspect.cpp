@@ -134,10 +134,10 @@ nlohmann::ordered_json DescribeTask(const Problem& problem) {
 
 std::optional<std::string> RareClassNote(const Problem& problem) {
   const std::vector<std::string>& classes = problem.task.classes;
+  const std::vector<int64_t> sizes = problem.ClassSizes(Count(problem.data.size()));
   for (size_t c = 0; c < classes.size(); ++c) {
-    const int64_t bags = std::ranges::count(problem.targets, static_cast<double>(c));
-    if (3 * bags * std::ssize(classes) < problem.data.size())
-      return Text("class ", Quoted(classes[c]), " has only ", bags,
+    if (3 * sizes[c] * std::ssize(classes) < problem.data.size())
+      return Text("class ", Quoted(classes[c]), " has only ", sizes[c],
                   " of the bags, so it will seldom be predicted; --balance gives each class the "
                   "same weight");
   }

@@ -119,4 +119,11 @@ std::vector<double> TargetsOf(const Dataset& data, const Task& task) {
   return targets;
 }
 
+std::vector<int64_t> Problem::ClassSizes(const Indices& bags) const {
+  if (task.is_regression()) return {};
+  std::vector<int64_t> sizes(task.classes.size());
+  for (const int64_t bag : bags) ++sizes[std::llround(targets[bag])];
+  return sizes;
+}
+
 }  // namespace mil

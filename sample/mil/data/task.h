@@ -31,6 +31,9 @@ struct Problem {
   Problem(const Dataset& bags, Task asked)
       : data(bags), task(std::move(asked)), targets(TargetsOf(data, task)) {}
 
+  /// How many of `bags` are in each class.
+  std::vector<int64_t> ClassSizes(const Indices& bags) const;
+
   const Dataset& data;
   Task task;
   std::vector<double> targets;

@@ -1,5 +1,6 @@
 #include "mil/model/network.h"
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
@@ -57,12 +58,12 @@ Network::Network(int64_t features, int64_t outputs, const Architecture& architec
     if (attends)
       attention_.emplace(views.back(), generator, nn::AttentionOptions{.hidden = kAttentionWidth});
     const size_t count = attends ? 1 : views.size();
-    says_.insert(says_.end(), count, 1 / static_cast<float>(count));
     for (size_t view = views.size() - count; view < views.size(); ++view) {
       const nn::Pooling pool = attends ? *attention_ : PlainPools().at(name)(views[view]);
       heads_.push_back(
           {view, RegisterModule(Text(name, view), pool),
-           RegisterModule(Text(name, view, "_head"), nn::Linear(views[view], outputs, generator))});
+           RegisterModule(Text(name, view, "_head"), nn::Linear(views[view], outputs, generator)),
+           1 / static_cast<float>(count)});
     }
   }
 }
@@ -85,8 +86,10 @@ XTensor Network::Heads(const Encoded& encoded, const Segments& bags) const {
 }
 
 XTensor Network::Answer(const Encoded& encoded, const Segments& bags) const {
-  const XTensor says = FromVector(says_, {std::ssize(says_)}, encoded[0].device());
-  return ReduceMean(Heads(encoded, bags), 0, {.weights = says});
+  std::vector<float> says(heads_.size());
+  std::ranges::transform(heads_, says.begin(), &Head::say);
+  return ReduceMean(Heads(encoded, bags), 0,
+                    {.weights = FromVector(says, {std::ssize(says)}, encoded[0].device())});
 }
 
 XTensor Network::Attention(const Encoded& encoded, const Segments& bags) const {

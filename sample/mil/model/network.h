@@ -48,13 +48,13 @@ class Network : public sheaf::nn::Module {
     size_t view;
     sheaf::nn::Pooling pool;
     sheaf::nn::Linear answer;
+    float say;  ///< Its weight in the answer.
   };
 
   double centring_;
   sheaf::nn::Dropout dropout_;
   std::vector<sheaf::nn::Linear> layers_;
   std::vector<Head> heads_;
-  std::vector<float> says_;  ///< Each head's weight in the answer.
   std::optional<sheaf::nn::AttentionPooling> attention_;
 };
 

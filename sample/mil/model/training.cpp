@@ -29,11 +29,10 @@ ClassTargets ClassesOf(const Problem& problem, const Indices& bags, bool balance
     if (balance) throw InputError("--balance needs classes, but this is a regression");
     return {};
   }
-  std::vector<float> counts(problem.task.classes.size());
-  for (const int64_t bag : bags) ++counts[std::llround(problem.targets[bag])];
+  const std::vector<int64_t> counts = problem.ClassSizes(bags);
   ClassTargets classes;
-  for (const float count : counts) {
-    const float share = count / static_cast<float>(bags.size());
+  for (const int64_t count : counts) {
+    const float share = static_cast<float>(count) / static_cast<float>(bags.size());
     classes.weights.push_back(balance && count > 0 ? 1 / (share * static_cast<float>(counts.size()))
                                                    : 1);
     classes.shares.push_back(share * classes.weights.back());
