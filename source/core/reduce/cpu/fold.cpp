@@ -6,6 +6,7 @@
 //   as many bags as there are lanes (Scan). Equal, very short bags are transposed first instead.
 // The pieces of a long bag are merged pairwise afterwards.
 #include <algorithm>
+#include <utility>
 
 #include "sheaf/core/kernel/plan.h"
 #include "sheaf/core/reduce/kernels.h"
@@ -96,8 +97,13 @@ class Folder {
     const int64_t inner = layout_.inner;
     const int64_t chunks = CeilDiv(inner, kColumns);
     const int64_t piece_tasks = inner == 1 ? CeilDiv(plan_.pieces, kLanes) : plan_.pieces;
-    ParallelFor((plan_.tiles + piece_tasks) * chunks, (layout_.rows + layout_.bags) * inner,
-                [&](int64_t task) { RunTask(task / chunks, task % chunks * kColumns); });
+    // Tiles and pieces are shared out apart, as one can take many times as long as the other.
+    for (const auto& units :
+         {std::pair(int64_t{0}, plan_.tiles), std::pair(plan_.tiles, piece_tasks)}) {
+      ParallelFor(units.second * chunks, (layout_.rows + layout_.bags) * inner, [&](int64_t task) {
+        RunTask(units.first + task / chunks, task % chunks * kColumns);
+      });
+    }
     ParallelFor(plan_.cuts, partials_.stride * kFields,
                 [&](int64_t i) { Join(plan_.CutAt(layout_, i)); });
   }
@@ -174,7 +180,10 @@ class Folder {
   }
 
   bool IsNarrow() const { return layout_.inner <= kLanes && kernel_.width == layout_.inner; }
-  bool GoesAbreast(int64_t rows) const { return abreast_ > 1 && rows >= 8 * abreast_; }
+  /// A state of several fields takes longer over each row, so that merging pays sooner.
+  bool GoesAbreast(int64_t rows) const {
+    return abreast_ > 1 && (rows >= 8 * abreast_ || (kFields > 1 && rows >= 128));
+  }
 
   HWY_INLINE void SweepPiece(const Piece& piece, int64_t head, int64_t column, int64_t columns,
                              Planes<T> states) const {
@@ -291,7 +300,11 @@ class Folder {
       for (; member < piece.end; ++member, position = position + 1) {
         constexpr int64_t kAhead = 64;
         const int64_t row = layout.RowOf(member);
-        PrefetchFar(x + layout.RowOf(std::min(member + kAhead, layout.rows - 1)) * inner);
+        const Stored* const later =
+            x + layout.RowOf(std::min(member + kAhead, layout.rows - 1)) * inner;
+        // A load waits for every line under its vector, even one that is masked.
+        PrefetchFar(later);
+        PrefetchFar(later + kLanes - 1);
         Item<V> item{V::Load(x + row * inner, inner), 0, position};
         if constexpr (IsWeighted(kFold)) {
           const Operand& weights = kernel_.weights;
