@@ -32,6 +32,8 @@ else()
 endif()
 
 add_executable(sheaf-mil mil/main.cpp mil/cli/flags.cpp)
+# These only read the command line, and CLI11 is slow to optimise.
+target_compile_options(sheaf-mil PRIVATE -O1)
 target_link_libraries(sheaf-mil PRIVATE sheaf_mil_parts CLI11::CLI11)
 set_target_properties(sheaf-mil PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}"

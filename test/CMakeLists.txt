@@ -30,11 +30,17 @@ foreach(shard RANGE 4)
   set_tests_properties(unit${shard} PROPERTIES
     ENVIRONMENT "GTEST_TOTAL_SHARDS=5;GTEST_SHARD_INDEX=${shard}")
 endforeach()
-add_test(NAME command_line
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/command_line_test.sh $<TARGET_FILE:sheaf-mil>)
-add_test(NAME samples
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/samples_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-add_test(NAME package
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.sh ${PROJECT_BINARY_DIR})
-set_tests_properties(package PROPERTIES
-  ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS_RELEASE}")
+
+# All that the tests run.
+add_custom_target(sheaf-tested DEPENDS sheaf-test)
+if(SHEAF_SAMPLES)
+  add_dependencies(sheaf-tested sheaf-mil sheaf-samples)
+  add_test(NAME command_line
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/command_line_test.sh $<TARGET_FILE:sheaf-mil>)
+  add_test(NAME samples
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/samples_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  add_test(NAME package
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(package PROPERTIES
+    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS_RELEASE}")
+endif()
