@@ -25,6 +25,8 @@ struct Runs {
 };
 
 Runs FindRuns(const Shape& shape, const std::array<const XTensor*, kMostOperands>& tensors) {
+  const auto is_full = [&](const XTensor* x) { return x == nullptr || x->size() == shape.size(); };
+  if (std::ranges::all_of(tensors, is_full)) return {{Run{shape.size(), ~0U}}, 1};
   Runs runs;
   for (int back = 1; back <= shape.order(); ++back) {
     const int64_t length = *(shape.end() - back);

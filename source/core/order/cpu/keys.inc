@@ -38,17 +38,19 @@ HWY_INLINE FewKeys<Key> CompareFew(const FewKeys<Key>& keys, int count) {
   do {
     const V own = V::Load(&keys[first]);
     V tally = 0;
-    #pragma GCC unroll 4
-for (int i = 0; i < count; ++i) {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
       const V other = keys[i];
       tally = Select(kTally == Tally::Rank ? other < own : other == own, tally + 1, tally);
     }
     tally.Store(&out[first]);
   } while ((first += V::kLanes) < count);
   if constexpr (kTally == Tally::Rank) {
- // The tallies fall short of this total only if some keys are equal.
-if (std::accumulate(out.begin(), out.begin() + count, Key{0}) == count * (count - 1) / 2) return out;
-std::array<uint8_t, kFewKeys> earlier_equals = {};
- for (int i = 0; i < count; ++i) out[i] += earlier_equals[out[i]]++;
- }
- return out; }
+    // The tallies fall short of this total only if some keys are equal.
+    if (std::accumulate(out.begin(), out.begin() + count, Key{0}) == count * (count - 1) / 2)
+      return out;
+    std::array<uint8_t, kFewKeys> earlier_equals = {};
+    for (int i = 0; i < count; ++i) out[i] += earlier_equals[out[i]]++;
+  }
+  return out;
+}
