@@ -25,17 +25,8 @@ def run_sheaf(binary: str, flags: list[str], folder: Path) -> tuple[str, dict[st
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", help="the sheaf-bench program")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--filter", default="", help="a regular expression for the rows to run")
-    parser.add_argument("--sweep", action="store_true", help="random shapes, against PyTorch")
-    parser.add_argument("--scale", type=float, default=1, help="times the usual sizes")
-    parser.add_argument("--no-peers", action="store_true", help="leave out PyTorch, JAX and NumPy")
-    parser.add_argument("--narrow", action="store_true", help="without AVX-512")
-    arguments = parser.parse_args()
-
+def measure(arguments: argparse.Namespace) -> list[Row]:
+    """Times each row once, in Sheaf and then in its peers."""
     flags = [f"--device={arguments.device}", "--filter", arguments.filter or "."]
     flags += [f"--scale={arguments.scale}"] + ["--sweep"] * arguments.sweep
     flags += ["--narrow"] * arguments.narrow
@@ -62,6 +53,25 @@ def main() -> None:
         for row in sorted(rows, key=lambda row: row.spec.family != "train"):
             if row.spec.is_workload and not row.spec.is_16_bit:
                 row.peers.update(peers.time_all(row.spec, arguments.device))
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", help="the sheaf-bench program")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--filter", default="", help="a regular expression for the rows to run")
+    parser.add_argument("--sweep", action="store_true", help="random shapes, against PyTorch")
+    parser.add_argument("--scale", type=float, default=1, help="times the usual sizes")
+    parser.add_argument("--no-peers", action="store_true", help="leave out PyTorch, JAX and NumPy")
+    parser.add_argument("--narrow", action="store_true", help="without AVX-512")
+    parser.add_argument("--rounds", type=int, default=1, help="runs to keep the quickest times of")
+    arguments = parser.parse_args()
+
+    rows = measure(arguments)
+    for _ in range(arguments.rounds - 1):
+        for row, again in zip(rows, measure(arguments), strict=True):
+            row.keep_quickest(again)
     print_table(rows, arguments.device)
 
 

@@ -57,6 +57,13 @@ class Row:
         floor = run["least_bytes"] / bytes_per_ms
         return Row(spec, run["real_time"], floor, scratch, int(run["allocations"]))
 
+    def keep_quickest(self, again: "Row") -> None:
+        """Neighbours on a shared machine can only slow Sheaf, its peers and the floor."""
+        self.time = min(self.time, again.time)
+        self.floor = min(self.floor, again.floor)
+        for peer, time in again.peers.items():
+            self.peers[peer] = min(time, self.peers.get(peer, time))
+
     @property
     def best_peer(self) -> str | None:
         """A CUDA graph is shown beside the table, but training is judged against eager PyTorch."""
