@@ -27,6 +27,13 @@ inline constexpr int kFewKeys = 64;
 template <class Key>
 using FewKeys = std::array<Key, kFewKeys>;
 
+template <class Key>
+FewKeys<Key> KeysOf(const Run<Key>& run) {
+  FewKeys<Key> keys = {};
+  ReadKeys(run, 0, run.length, keys.data());
+  return keys;
+}
+
 enum class Tally { Rank, Equals };
 
 /// For each of the first `count` keys: its place in a stable sort, or how many keys equal it.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 
 #include "sheaf/core/kernel/plan.h"
@@ -25,6 +26,8 @@ class Workspace {
   std::optional<Storage> memory_;
   int64_t capacity_ = -1;
 };
+
+inline constexpr int64_t kNoRunIsAlone = std::numeric_limits<int64_t>::max();
 
 /// Calls `body(run, workspace)` for each run, on several threads. Runs longer than `alone` come
 /// last and one at a time, so that `body` can use the threads itself.

@@ -302,7 +302,7 @@ class Folder {
         const int64_t row = layout.RowOf(member);
         const Stored* const later =
             x + layout.RowOf(std::min(member + kAhead, layout.rows - 1)) * inner;
-        // A load waits for every line under its vector, even one that is masked.
+        // The vector that holds a row can reach into a second cache line.
         PrefetchFar(later);
         PrefetchFar(later + kLanes - 1);
         Item<V> item{V::Load(x + row * inner, inner), 0, position};
