@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Cross-builds the tests for aarch64 on Debian, and runs those of the reductions under qemu. It needs
-# g++-aarch64-linux-gnu and qemu-user. The arm64 libraries are unpacked in the build folder.
+# Cross-builds the tests for aarch64 on Debian, and runs those of the reductions under qemu.
+# `./dev aarch64` installs its tools. The arm64 libraries are unpacked in the build folder.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 build=$PWD/build/aarch64
