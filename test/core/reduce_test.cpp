@@ -58,6 +58,30 @@ TEST_P(Reduce, NaNWinsFromEveryPosition) {
   });
 }
 
+TEST_P(Reduce, ShortSlicesOfEveryLengthStayApart) {
+  constexpr int kSlices = 53;
+  for (int length = 1; length <= 33; ++length) {
+    // Each slice is a rotated ramp, above all of the slices before it.
+    std::vector<float> values;
+    std::vector<double> sums(kSlices);
+    std::vector<double> peaks_at(kSlices);
+    for (int slice = 0; slice < kSlices; ++slice) {
+      for (int i = 0; i < length; ++i) {
+        values.push_back(static_cast<float>(100 * slice + (slice + i) % length));
+        sums[slice] += values.back();
+      }
+      peaks_at[slice] = length - 1 - slice % length;
+    }
+    for (const DataType dtype : {DataType::Float32, DataType::Float64, DataType::Int32}) {
+      const XTensor x = Cast(Reshape(Vector(values), {kSlices, length}), dtype);
+      OnEachTarget([&] {
+        EXPECT_THAT(ReduceSum(x, 1), Holds(sums)) << length;
+        EXPECT_THAT(ArgMax(x, 1), Holds(peaks_at)) << length;
+      });
+    }
+  }
+}
+
 TEST_P(Reduce, TiesSendTheGradientToTheFirst) {
   const XTensor x = Leaf({3, 3, 1});
   Backward(ReduceMax(x), Full({}, -1, device()));
@@ -163,6 +187,19 @@ TEST_P(Reduce, LogSumExpHandlesLargeAndInfiniteValues) {
     EXPECT_THAT(ReduceLogSumExp(Reshape(x, {3, 2}), 1), Holds({1000.6931, -kInf, kInf}, 1e-7));
     Backward(y, Ones({3}, device()));
     EXPECT_THAT(x.grad(), Holds({0.5, 0.5, 0, 0, 0, 0}));
+  });
+}
+
+TEST_P(Reduce, LogSumExpIsAccurateAtEveryGap) {
+  std::vector<float> pairs;
+  std::vector<double> expected;
+  for (int step = 0; step < 5000; ++step) {
+    const float gap = static_cast<float>(step) / 64;
+    pairs.insert(pairs.end(), {1, 1 - gap});
+    expected.push_back(1 + std::log1p(std::exp(-double{gap})));
+  }
+  OnEachTarget([&] {
+    EXPECT_THAT(ReduceLogSumExp(Reshape(Vector(pairs), {-1, 2}), 1), Holds(expected, 5e-7));
   });
 }
 

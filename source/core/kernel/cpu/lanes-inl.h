@@ -186,8 +186,23 @@ SHEAF_LANES void Transpose(V (&square)[V::kLanes]) {
   for (int64_t round = 1; round < V::kLanes; round *= 2) {
     V next[V::kLanes];
 #pragma GCC unroll 8
-    for (int64_t i = 0; i < kHalf; ++i)
+    for (int64_t i = 0; i < kHalf; ++i) {
+#if HWY_TARGET == HWY_AVX2
+      // Moves between the halves of a vector are slow here, so only the last round makes them.
+      const typename V::Tag tag;
+      if (2 * round == V::kLanes) {
+        next[i] = hn::ConcatLowerLower(tag, square[kHalf + i].raw, square[i].raw);
+        next[kHalf + i] = hn::ConcatUpperUpper(tag, square[kHalf + i].raw, square[i].raw);
+      } else {
+        const int64_t first = i + i / (kHalf / 2) * (kHalf / 2);
+        next[2 * i] = hn::InterleaveLower(tag, square[first].raw, square[first + kHalf / 2].raw);
+        next[2 * i + 1] =
+            hn::InterleaveUpper(tag, square[first].raw, square[first + kHalf / 2].raw);
+      }
+#else
       Unzip(square[2 * i], square[2 * i + 1], next[i], next[kHalf + i]);
+#endif
+    }
 #pragma GCC unroll 16
     for (int64_t i = 0; i < V::kLanes; ++i) square[i] = next[i];
   }
@@ -253,16 +268,19 @@ SHEAF_LANES V Decay(V x) {
   if constexpr (sizeof(LaneOf<V>) == 8) {
     return Select(IsNumber(x), hn::Exp(tag, (-x).raw), x);
   } else {
-    // exp(-x) = 2^n * exp(r). Adding kRound leaves the biased exponent of 2^n in the lowest bits.
+    // exp(-x) = 2^n * 2^r. Adding kRound leaves the biased exponent of 2^n in the lowest bits.
     constexpr float kRound = 0x1.8p23F + 127;
     x = Select(x > 60, 60, x);
     const V rounded = x * -std::numbers::log2e + kRound;
-    const V r = (V(kRound) - rounded) * std::numbers::ln2 - x;
-    const V series =
-        ((((r * (1 / 720.0) + 1 / 120.0) * r + 1 / 24.0) * r + 1 / 6.0) * r + 0.5) * r + 1;
+    const V r = x * -std::numbers::log2e + (V(kRound) - rounded);
+    // A minimax fit of 2^r, within 1e-7 for |r| <= 1/2, in pairs that do not wait for each other.
+    const V high = r * 0.00132647273 + 0.0096715127;
+    const V middle = r * 0.0555073374 + 0.240222421;
+    const V low = r * 0.693146978 + 1;
+    const V square = r * r;
     const auto power =
         hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(tag)>(), rounded.raw));
-    return (series * r + 1) * V(hn::BitCast(tag, power));
+    return ((high * square + middle) * square + low) * V(hn::BitCast(tag, power));
   }
 }
 

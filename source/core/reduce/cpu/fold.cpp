@@ -27,7 +27,7 @@ namespace {
 constexpr int64_t kRun = 256;        // Additions in one lane before merging takes over.
 constexpr int64_t kColumns = 1024;   // Slices whose states are at hand at once.
 constexpr int64_t kGroup = 8;        // Rows added to a state while it is in registers.
-constexpr int64_t kStreams = 4;      // Parts of a long column that are read side by side.
+constexpr int64_t kChains = 4;       // States that take turns down a long column.
 constexpr int64_t kAcrossRows = 32;  // Equal bags up to this length get a lane each.
 constexpr int64_t kTileElements = 16384;
 constexpr int64_t kPrefetchBytes = 4096;
@@ -200,6 +200,9 @@ class Folder {
     const Operand& weights = kernel_.weights;
     const Stored* const x = static_cast<const Stored*>(kernel_.x) + column;
     const int64_t lead = abreast * std::max<int64_t>(kGroup, prefetch_rows_ / abreast);
+    // Rows a large power of two apart share cache sets. Prefetches trail the loads by two lines, or
+    // they would push out what is about to be read.
+    const int64_t lag = layout.inner > kColumns ? 128 / sizeof(Stored) : 0;
     int64_t member = piece.begin;
     do {
       const Stored* rows[kGroup];
@@ -211,7 +214,8 @@ class Folder {
       for (; group < kGroup && member < piece.end; ++group, member += abreast) {
         const int64_t row = layout.RowOf(member);
         rows[group] = x + row * layout.inner;
-        later[group] = x + layout.RowOf(std::min(member + lead, layout.rows - 1)) * layout.inner;
+        later[group] =
+            x + (layout.RowOf(std::min(member + lead, layout.rows - 1)) * layout.inner - lag);
         if constexpr (IsWeighted(kFold)) {
           row_weights[group] = static_cast<const Stored*>(weights.data) +
                                weights.Offset(piece.bag, row, head, column);
@@ -324,13 +328,13 @@ class Folder {
     State state = reducer.Start();
     V position = V::Iota();
     if constexpr (!IsWeighted(kFold)) {
-      if (HWY_UNLIKELY(end - begin >= 8 * kStreams * kLanes && !layout_.members)) {
-        const int64_t each = (end - begin) / (kStreams * kLanes) * kLanes;
-        State streamed;
-        ScanStreams(static_cast<const Stored*>(kernel_.x) + begin, each, streamed);
-        state = streamed;
-        begin += kStreams * each;
-        position = position + kStreams * each;
+      if (HWY_UNLIKELY(end - begin >= 8 * kChains * kLanes && !layout_.members)) {
+        const int64_t count = (end - begin) / (kChains * kLanes) * (kChains * kLanes);
+        State chained;
+        ScanChains(static_cast<const Stored*>(kernel_.x) + begin, count, chained);
+        state = chained;
+        begin += count;
+        position = position + count;
       }
     }
     for (int64_t member = begin; member < end; member += kLanes, position = position + kLanes) {
@@ -349,23 +353,23 @@ class Folder {
     return state;
   }
 
-  /// Folds kStreams stretches of `each` elements side by side, so that no addition waits for the
-  /// last.
-  HWY_NOINLINE void ScanStreams(const Stored* x, int64_t each, State& folded) const {
+  /// Folds `count` elements, a vector into each of kChains states in turn, so that no addition
+  /// waits for the last.
+  HWY_NOINLINE void ScanChains(const Stored* x, int64_t count, State& folded) const {
     const auto reducer = MakeReducer();
     const bool far = layout_.rows * sizeof(Stored) > kCachedBytes;
-    State states[kStreams];
+    State states[kChains];
     for (State& state : states) state = reducer.Start();
     V position = V::Iota();
-    for (int64_t i = 0; i < each; i += kLanes, position = position + kLanes) {
+    for (const Stored* const end = x + count; x < end;) {
 #pragma GCC unroll 4
-      for (int64_t k = 0; k < kStreams; ++k) {
-        if (far) PrefetchFar(x + (kStreams + k) * each + i);
-        states[k] = reducer.Add(states[k], {V::Load(x + k * each + i), 0, position + k * each});
+      for (int64_t k = 0; k < kChains; ++k, x += kLanes, position = position + kLanes) {
+        if (far) Prefetch(x + kPrefetchBytes / sizeof(Stored));
+        states[k] = reducer.Add(states[k], {V::Load(x), 0, position});
       }
     }
     folded = states[0];
-    for (int64_t k = 1; k < kStreams; ++k) folded = reducer.Merge(folded, states[k]);
+    for (int64_t k = 1; k < kChains; ++k) folded = reducer.Merge(folded, states[k]);
   }
 
   HWY_INLINE V ReadDown(const Stored* column, int64_t member, int64_t count) const {
@@ -411,12 +415,14 @@ class Folder {
     State state = reducer.Start();
     V position = 0;
     const int64_t last = std::min(bags, kLanes) - 1;
+    // Lanes beyond a bag are ignored, so whole vectors are read unless the input ends there.
+    const bool whole = (bag + kLanes) * length + kLanes <= layout_.rows;
     for (int64_t done = 0; done < length; done += kLanes) {
       V square[kLanes];
       const Stored* from = x + done;
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kLanes; ++i) {
-        square[i] = V::Load(from, length - done);
+        square[i] = V::Load(from, HWY_LIKELY(whole) ? kLanes : length - done);
         from += i < last ? length : 0;
       }
       Transpose(square);
