@@ -71,8 +71,11 @@ template <int kLowBits>
 void SplitGroup(int64_t* members, int64_t begin, int64_t end, std::span<int64_t> ends) {
   constexpr int64_t kLow = (1 << kLowBits) - 1;
   const Scratch<int64_t> copy(Device::Cpu(), end - begin);
-  const std::span items(copy.data(), std::copy(members + begin, members + end, copy.data()));
-  for (const int64_t item : items) ++ends[item & kLow];
+  const std::span items(copy.data(), end - begin);
+  for (const int64_t* from = members + begin; int64_t & item : items) {
+    item = *from++;
+    ++ends[item & kLow];
+  }
   for (int64_t& place : ends) begin += std::exchange(place, begin);
   for (const int64_t item : items) members[ends[item & kLow]++] = item >> kLowBits;
 }
