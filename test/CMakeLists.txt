@@ -31,12 +31,16 @@ foreach(shard RANGE 4)
     ENVIRONMENT "GTEST_TOTAL_SHARDS=5;GTEST_SHARD_INDEX=${shard}")
 endforeach()
 
+add_test(NAME toolkit COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/toolkit_test.sh)
+
 # All that the tests run.
 add_custom_target(sheaf-tested DEPENDS sheaf-test)
 if(SHEAF_SAMPLES)
   add_dependencies(sheaf-tested sheaf-mil sheaf-samples)
   add_test(NAME command_line
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/command_line_test.sh $<TARGET_FILE:sheaf-mil>)
+  add_test(NAME resume
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/formats/resume_test.sh $<TARGET_FILE:sheaf-mil>)
   add_test(NAME samples
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/samples_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   add_test(NAME package
