@@ -26,6 +26,7 @@
 #include "sheaf/io/checkpoint.h"
 #include "sheaf/io/npy.h"
 #include "sheaf/io/safetensors.h"
+#include "sheaf/io/save_file.h"
 #include "sheaf/nn/clip.h"
 #include "sheaf/nn/layers.h"
 #include "sheaf/nn/loss.h"

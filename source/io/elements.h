@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "sheaf/io/file.h"
+#include "sheaf/io/output_file.h"
 #include "sheaf/tensor/xtensor.h"
 
 namespace sheaf::detail {

@@ -5,20 +5,11 @@
 #include <unistd.h>
 
 #include <bit>
-#include <cerrno>
-#include <random>
-#include <system_error>
 
 namespace sheaf::detail {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
-
-template <class Result>
-Result Checked(Result result) {
-  if (result < 0) Refuse(std::generic_category().message(errno));
-  return result;
-}
 
 /// Repeats `read` or `write` until all the bytes have gone through.
 template <class Byte, class Call>
@@ -32,21 +23,14 @@ void Transfer(Call call, int file, Byte* memory, int64_t bytes) {
   }
 }
 
-/// A link is followed, so that it still leads to the file afterwards.
-std::filesystem::path TargetOf(const std::filesystem::path& path) {
-  std::error_code error;
-  std::filesystem::path target = std::filesystem::absolute(path, error);
-  if (!error) target = std::filesystem::weakly_canonical(target, error);
-  if (error) Refuse(error.message());
-  if (std::filesystem::exists(target, error) && !std::filesystem::is_regular_file(target, error))
-    Refuse("this is not a regular file");
-  return target;
-}
-
 }  // namespace
 
 Descriptor::Descriptor(int number) : number_(Checked(number)) {}
 Descriptor::~Descriptor() { close(number_); }
+
+void Descriptor::Write(const void* from, int64_t bytes) const {
+  Transfer(write, number_, static_cast<const char*>(from), bytes);
+}
 
 InputFile::InputFile(const std::filesystem::path& path)
     : file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
@@ -73,31 +57,6 @@ uint64_t InputFile::ReadNumber(int bytes) {
   uint64_t number = 0;
   Read(&number, bytes);
   return number;
-}
-
-OutputFile::OutputFile(const std::filesystem::path& path)
-    : target_(TargetOf(path)),
-      draft_(target_.parent_path() /
-             (".sheaf-" + std::to_string(std::random_device()()) + ".part")),
-      file_(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
-  struct stat old = {};
-  if (stat(target_.c_str(), &old) == 0) fchmod(file_, old.st_mode & 0777);
-}
-
-OutputFile::~OutputFile() {
-  if (!draft_.empty()) unlink(draft_.c_str());
-}
-
-void OutputFile::Write(const void* from, int64_t bytes) {
-  Transfer(write, file_, static_cast<const char*>(from), bytes);
-}
-
-void OutputFile::Commit() {
-  Checked(fsync(file_));
-  const Descriptor folder(open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
-  Checked(rename(draft_.c_str(), target_.c_str()));
-  draft_.clear();
-  fsync(folder);  // Some file systems refuse this, and the file is whole either way.
 }
 
 }  // namespace sheaf::detail

@@ -1,9 +1,11 @@
-// Reading a file of a known size, and replacing one whole. Errors name the file and the cause.
+// Open files, and reading one of a known size. Errors name the file and the cause.
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <system_error>
 #include <utility>
 
 #include "sheaf/tensor/fail.h"
@@ -28,6 +30,13 @@ template <class... Parts>
   throw Error(message.str());
 }
 
+/// Returns what a system call returned, or throws its error.
+template <class Result>
+Result Checked(Result result) {
+  if (result < 0) Refuse(std::generic_category().message(errno));
+  return result;
+}
+
 /// An open file, closed with this object.
 class Descriptor {
  public:
@@ -38,6 +47,8 @@ class Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
 
   operator int() const { return number_; }
+
+  void Write(const void* from, int64_t bytes) const;
 
  private:
   int number_;
@@ -61,23 +72,6 @@ class InputFile {
  private:
   Descriptor file_;
   int64_t left_ = 0;
-};
-
-/// Is written beside its target, which it replaces in one step once it is on the disk.
-class OutputFile {
- public:
-  explicit OutputFile(const std::filesystem::path& path);
-  ~OutputFile();
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-
-  void Write(const void* from, int64_t bytes);
-  void Commit();
-
- private:
-  std::filesystem::path target_;
-  std::filesystem::path draft_;
-  Descriptor file_;
 };
 
 }  // namespace sheaf::detail

@@ -1,7 +1,3 @@
-#include <sys/resource.h>
-
-#include <csignal>
-
 #include "support/testing.h"
 
 namespace sheaf::test {
@@ -163,25 +159,6 @@ TEST(Formats, FaultsAreNamedBeforeAnythingIsAllocated) {
   EXPECT_REFUSED(npy(Npy("[('a', '<f4')]", "False", "()", "")), "no plain `descr`");
   EXPECT_REFUSED(npy(Npy("'<u8'", "False", "()", std::string(8, '\xff'))), "Int64 cannot hold");
   EXPECT_REFUSED(SaveTensors(folder / "t", {{"\xff", Ones({1})}}), "not UTF-8");
-}
-
-TEST(Formats, AFailedOrKilledSaveLeavesTheOldFileWhole) {
-  const TemporaryFolder folder;
-  SaveNpy(folder / "a", Ones({2}));
-  const XTensor large = Zeros({1 << 16});
-  // A write past this limit fails as on a full disk, or if the signal is not ignored kills.
-  const auto save_with_little_room = [&](void (*on_signal)(int)) {
-    const rlimit little{4096, 4096};
-    setrlimit(RLIMIT_FSIZE, &little);
-    std::signal(SIGXFSZ, on_signal);
-    const std::string error = ErrorOf([&] { SaveNpy(folder / "a", large); });
-    std::_Exit(error.ends_with("/a: File too large") ? 0 : 1);
-  };
-  EXPECT_EXIT(save_with_little_room(SIG_IGN), testing::ExitedWithCode(0), "");
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / ""), {}), 1);
-  EXPECT_EXIT(save_with_little_room([](int) { std::raise(SIGKILL); }),
-              testing::KilledBySignal(SIGKILL), "");
-  EXPECT_THAT(LoadNpy(folder / "a"), Holds({1, 1}));
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "mil/cli/output.h"
 
+#include <sheaf/sheaf.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 
 #include "mil/data/error.h"
 
@@ -42,20 +42,7 @@ void CheckOutputs(const std::vector<std::string>& outputs, std::vector<std::stri
 
 void WriteFile(const std::string& path, const std::function<void(std::ostream&)>& write) {
   if (path.empty()) return;
-  const fs::path target = Resolved(path);
-  const fs::path draft =
-      IsStream(path) ? target : fs::path(Text(target.string(), '.', getpid(), ".part"));
-  try {
-    std::ofstream file(draft, std::ios::binary | (draft == target ? std::ios::app : std::ios::out));
-    if (file) write(file);
-    file.close();
-    if (!file)
-      throw std::runtime_error(Text(path, ": it could not be written: ", std::strerror(errno)));
-    if (draft != target) fs::rename(draft, target);
-  } catch (...) {
-    if (draft != target) fs::remove(draft);
-    throw;
-  }
+  sheaf::SaveFile(path, write);
 }
 
 }  // namespace mil

@@ -1,0 +1,29 @@
+// The one writer of files.
+#pragma once
+
+#include "sheaf/io/file.h"
+
+namespace sheaf::detail {
+
+/// Writes a draft in its target's folder, which replaces the target in one step once it is on the
+/// disk. Where the file system allows it the draft has no name until then, so that it vanishes with
+/// the program. A pipe or a device has no draft.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::filesystem::path& path);
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  void Write(const void* from, int64_t bytes) { file_.Write(from, bytes); }
+  void Commit();
+
+ private:
+  int OpenDraft();
+
+  std::filesystem::path target_;  ///< Empty for a pipe or a device.
+  std::filesystem::path draft_;   ///< Empty while the draft has no name.
+  Descriptor file_;
+};
+
+}  // namespace sheaf::detail
