@@ -14,10 +14,11 @@ target_link_libraries(sheaf-fashion-mnist PRIVATE ZLIB::ZLIB)
 
 # All but the command line, so that the tests and the fuzzers can link it.
 file(GLOB_RECURSE parts CONFIGURE_DEPENDS mil/*.cpp)
-list(FILTER parts EXCLUDE REGEX "/(main|flags|hdf5|no_hdf5)\\.cpp$")
+list(FILTER parts EXCLUDE REGEX "/(main|flags|hdf5|hdf5_stored|no_hdf5)\\.cpp$")
 add_library(sheaf_mil_parts STATIC ${parts})
 target_include_directories(sheaf_mil_parts PUBLIC .)
 
+target_compile_options(sheaf_mil_parts PRIVATE -O1)
 # Lets the loops that scale and summarise rows be vectorised.
 target_compile_options(sheaf_mil_parts PRIVATE -fno-trapping-math -fno-math-errno)
 target_link_libraries(sheaf_mil_parts
@@ -25,7 +26,7 @@ target_link_libraries(sheaf_mil_parts
 enable_language(C)  # FindHDF5 compiles C.
 find_package(HDF5 COMPONENTS C)
 if(HDF5_FOUND)
-  target_sources(sheaf_mil_parts PRIVATE mil/data/hdf5.cpp)
+  target_sources(sheaf_mil_parts PRIVATE mil/data/hdf5.cpp mil/data/hdf5_stored.cpp)
   target_link_libraries(sheaf_mil_parts PUBLIC HDF5::HDF5)
 else()
   target_sources(sheaf_mil_parts PRIVATE mil/data/no_hdf5.cpp)

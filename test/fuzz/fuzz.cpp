@@ -7,7 +7,9 @@
 #include <sstream>
 
 #include "mil/cli/inspect.h"
+#include "mil/cli/warnings.h"
 #include "mil/data/read.h"
+#include "mil/data/split.h"
 
 namespace {
 
@@ -21,8 +23,10 @@ std::string FileOf(std::string_view bytes) {
 
 void ReadBags(const std::string& path, const mil::ReadOptions& options) {
   std::ostringstream notes;
-  const mil::Dataset data = mil::ReadDataset(path, options, notes);
+  mil::Dataset data = mil::ReadDataset(path, options, notes);
   mil::DescribeLayout(data).dump();
+  data.DropEmptyBags();
+  mil::HasSplit(data);
   data.CanonicalOrder();
   mil::Warnings(mil::Problem(data, mil::ChooseTask(data, {}, notes)));
 }
@@ -35,6 +39,9 @@ mil::ReadOptions OptionsFor(size_t size) {
   if (size % 11 == 1) options.header = size % 2 == 0;
   if (size % 13 == 1) options.ignored = {"3"};
   if (size % 17 == 1) options.expected = {2, {"x", "y"}, {}};
+  if (size % 19 == 1) options.encoding = size % 2 == 0 ? "utf-16" : "windows-1252";
+  if (size % 23 == 1) options.features = {"4"};
+  if (size % 29 == 1) options.columns[mil::kFold] = "4";
   options.needs_labels = size % 34 != 1;
   return options;
 }

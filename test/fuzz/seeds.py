@@ -1,5 +1,6 @@
 """Writes a few valid files for each fuzzer to start from, under the folder in argv[1]."""
 
+import gzip
 import json
 import sys
 from pathlib import Path
@@ -33,10 +34,16 @@ SEEDS = {
     "arff": [
         b"@attribute id {a,b}\n@attribute bag relational\n@attribute x numeric\n"
         b"@attribute 'y' real\n"
-        b"@end bag\n@attribute class {0,1}\n@data\na,\"1,2\\n3,?\",1,{2}\n% c\n'b','4,5,',0\n"
+        b"@end bag\n@attribute class {0,1}\n@data\na,\"1,2\\n3,?\",1,{2}\n% c\n'b','4,5,',0\n",
+        b"@attribute id string\n@attribute bag relational\n@attribute x numeric\n"
+        b"@attribute y {0,1}\n@end bag\n@attribute p {0,1}\n@attribute q {0,1}\n@data\n"
+        b'a "{0 1,1 1} {2}\\n{}\\0121 0" 1 0 {3}\n{0 b,1 "1,1",3 1}\nc,?,0,0\n',
     ],
     "table": [
         ROWS.encode(),
+        gzip.compress(ROWS.encode(), mtime=0),
+        b'  "bag"  "label" "x"\n"1"  a  TRUE    1\n"2"  b  FALSE  20\n',
+        b",bag,label,split,x\n0,a,1,train,True\n1,b,0,test,False\n",
         ("Title\nlabel;bag;x;y\n" + ROWS.replace(",", ";").replace(".", ",")).encode(),
         b'a,a1,1,NA,1.\r\n"b ""c""",b1,-1e3,1.250,0.\r\n',
     ],

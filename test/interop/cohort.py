@@ -1,11 +1,17 @@
-"""Gives the sheaf-mil in argv[1] a folder of slides, as h5py, NumPy and safetensors write them."""
+"""Gives the sheaf-mil in argv[1] a folder of slides, as h5py, NumPy and safetensors write them.
+
+A pattern in argv[2] chooses among the checks.
+"""
 
 import csv
 import json
+import os
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -24,7 +30,26 @@ def write_h5(path, **arrays):
             file.create_dataset(name, data=array, compression="gzip")
 
 
-def check(work):
+def cost(*arguments):
+    """A run's processor time and peak memory, which starts from this script's own."""
+    run = subprocess.Popen(
+        [sys.argv[1], *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(run.pid, 0)
+    run.returncode = os.waitstatus_to_exitcode(status)
+    assert run.returncode in (0, 3)
+    return SimpleNamespace(seconds=usage.ru_utime, megabytes=usage.ru_maxrss / 1024)
+
+
+def small_model(work):
+    """An empty folder of bags, and a model that takes two features."""
+    (work / "bags").mkdir()
+    (work / "small.csv").write_text("1,a,1,20\n0,b,15,4\n")
+    mil("train", work / "small.csv", "--model", work / "model")
+    return work / "bags", work / "model"
+
+
+def check_formats(work):
     random = np.random.default_rng(0)
     mixed, plain, labels, model = (
         work / "mixed",
@@ -81,6 +106,97 @@ def check(work):
     assert "2^30 values" in mil("predict", mixed, "--model", model, code=3)
 
 
-with tempfile.TemporaryDirectory() as folder:
-    check(Path(folder))
+def check_values_that_are_not_there(work):
+    x = np.arange(24, dtype="f4").reshape(12, 2)
+    bags, model = small_model(work)
+    write_h5(bags / "a.h5", features=x)
+    whole = mil("predict", bags, "--model", model)
+
+    def refusal():
+        return mil("predict", bags, "--model", model, code=3)
+
+    def write_virtual(rows):
+        layout = h5py.VirtualLayout(x.shape, "f4")
+        layout[:rows] = h5py.VirtualSource("../source.h5", "x", x.shape)[:rows]
+        with h5py.File(bags / "a.h5", "w") as file:
+            file.create_virtual_dataset("features", layout)
+
+    write_h5(work / "source.h5", x=x)
+    write_virtual(12)
+    assert mil("predict", bags, "--model", model) == whole
+    write_virtual(8)
+    assert "never written" in refusal()
+    write_virtual(12)
+    write_h5(work / "source.h5", x=x[:8])
+    assert "is too small" in refusal()
+    write_h5(work / "source.h5", y=x)
+    assert "is gone" in refusal()
+    (work / "source.h5").unlink()
+    assert '"../source.h5", is gone' in refusal()
+
+    for chunks in [None, (4, 2)]:
+        with h5py.File(bags / "a.h5", "w") as file:
+            array = file.create_dataset("features", x.shape, "f4", chunks=chunks)
+            if chunks:
+                array[:8] = x[:8]
+        assert "never written" in refusal()
+    with h5py.File(bags / "a.h5", "w") as file:
+        file.create_dataset("features", data=x, external=[(str(work / "raw"), 0, x.nbytes)])
+    assert mil("predict", bags, "--model", model) == whole
+    os.truncate(work / "raw", 8)
+    assert "truncated" in refusal()
+
+
+def check_what_hdf5_cannot_read(work):
+    bags, model = small_model(work)
+    with h5py.File(bags / "a.h5", "w") as file:
+        file.create_dataset("features", data=np.zeros((500, 2)), compression="lzf")
+    assert 'the filter "lzf"' in mil("predict", bags, "--model", model, code=3)
+    write_h5(bags / "a.h5", features=np.zeros((5, 2)))
+    assert "this is an HDF5 file" in mil("inspect", bags / "a.h5", code=3)
+    with (bags / "a.h5").open("r+b") as file:
+        file.seek(8)
+        file.write(b"\x09")  # The version of the superblock.
+    assert "newer HDF5 than this" in mil("predict", bags, "--model", model, code=3)
+
+
+def check_empty_and_blank_slides(work):
+    bags, model = small_model(work)
+    write_h5(bags / "empty.h5", features=np.zeros((0, 2)), coords=np.zeros((0, 2)))
+    np.save(bags / "blank.npy", np.full((3, 2), np.nan))
+    done = subprocess.run([sys.argv[1], "predict", bags, "--model", model], capture_output=True)
+    assert b"\nempty,,,\n" in done.stdout
+    assert re.search(b'no rows.*"empty"\n.*only missing values.*"blank"', done.stderr)
+
+
+def check_memory_of_many_files(work):
+    random = np.random.default_rng(0)
+    for i in range(2000):
+        np.save(work / f"s{i}.npy", random.normal(size=(2, 2048)).astype(np.float16))
+    (work / "labels.csv").write_text("".join(f"s{i},{i % 2}\n" for i in range(2000)))
+    assert cost("inspect", work / "labels.csv", "--bags", work).megabytes < 100
+
+
+def check_memory_of_a_long_line(work):
+    with (work / "line.csv").open("w") as file:
+        file.writelines("1," * 25_000 for _ in range(1000))
+    assert "at most 16 MiB" in mil("inspect", work / "line.csv", code=3)
+    assert cost("inspect", work / "line.csv").megabytes < 150
+
+
+def check_cost_of_many_classes(work):
+    table, rows, model = work / "table.csv", work / "rows.csv", work / "model"
+    table.write_text("".join(f"c{i},{i},{i % 7}.5\n" for i in range(3000)))
+    mil("train", table, "--model", model, "--epochs", "1", "--hidden", "4", "--batch-bags", "500")
+    rows.write_text("".join(f"b{i},{i}.5\n" for i in range(300)))
+    predict = ["predict", rows, "--model", model]
+    assert cost(*predict, "--json").seconds < 3 * cost(*predict).seconds + 0.2
+    rows.write_text("".join(f"b,{i}.5\n" for i in range(10_000)))
+    assert cost(*predict, "--instances", os.devnull).megabytes < 200
+
+
+for name, function in list(globals().items()):
+    if name.startswith("check") and re.search(sys.argv[2] if sys.argv[2:] else "", name):
+        with tempfile.TemporaryDirectory() as folder:
+            function(Path(folder))
 print("sheaf-mil reads folders of .h5, .npy and .safetensors files")

@@ -1,84 +1,70 @@
 #!/usr/bin/env bash
-# Runs the sheaf-mil in $1 as a user would.
-set -euo pipefail
-trap 'echo "line $LINENO failed"' ERR
+# Runs the sheaf-mil in $1 as a user would: each function named test_* in the *_cases.sh beside this
+# file, or those that match the pattern $2, in an empty folder of its own.
+set -uo pipefail
 mil=$(realpath "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# expect CODE STREAM PATTERN ARGUMENTS...
+# expect CODE STREAM PATTERN ARGUMENTS...; the output stays in the files `out` and `err`.
 expect() {
   local wanted=$1 stream=$2 pattern=$3 code=0
   shift 3
-  "$mil" "$@" >"$work/out" 2>"$work/err" || code=$?
-  if [ "$code" != "$wanted" ] || ! grep -qE -- "$pattern" "$work/$stream"; then
-    echo "sheaf-mil $*: wanted exit code $wanted and /$pattern/ on std$stream, but got $code and:"
-    cat "$work/out" "$work/err"
+  "$mil" "$@" >out 2>err || code=$?
+  if [ "$code" != "$wanted" ] || ! grep -qE -- "$pattern" "$stream"; then
+    echo "sheaf-mil $*: wanted exit code $wanted and /$pattern/ in $stream, but got $code and:"
+    cat out err
     exit 1
   fi
 }
 
-cd "$work"
-echo bag,label,x,y >easy.csv
-for bag in $(seq 12); do
-  label=$([ $((bag % 2)) = 1 ] && echo '<b>' || echo '=off')
-  printf '%s\n' "@b$bag,$label,$((bag % 2 * 9)),2" "@b$bag,$label,0,1"
-done >>easy.csv
-cut -d, -f1,3- easy.csv >unlabelled.csv
-positive=(--positive-class '<b>')
+# lacks PATTERN FILES...
+lacks() { if LC_ALL=C grep -aE -- "$@"; then false; fi; }
 
-expect 0 out '^  <b> +6$' inspect easy.csv
-expect 0 out '^\{"bags":12,"instances":24,"features":2,"folds":3,"repeats":1,"accuracy":1.0,' \
-  cv easy.csv --folds 3 --json
-expect 0 out '^auc +1  ± 0 among folds  ± 0 among repeats$' \
-  cv easy.csv --folds 3 --repeats 2 --pool max --predictions folds.csv --report report.html
-[ "$(grep -cE "^'@b[0-9]+,[12],[123],('=off,'=off|<b>,<b>)," folds.csv)" = 24 ]
-grep -q 'Predicted &#60;b&#62;' report.html
-[ "$(grep -cE '<b>|<script|src=|href=' report.html)" = 0 ]
+# rows: 12 bags of two rows each, as bag,label,x,y.
+rows() {
+  for bag in $(seq 12); do
+    printf '%s\n' "b$bag,$((bag % 2)),$((bag % 2 * 9)),$bag.5" "b$bag,$((bag % 2)),0,1"
+  done
+}
 
-expect 0 out '^training_loss' train easy.csv --model model "${positive[@]}"
-expect 0 out '^accuracy +1$' evaluate easy.csv --model model
-expect 0 out '^bag,prediction,probability_=off,probability_<b>$' predict unlabelled.csv --model model
-expect 0 out '^\[\{"bag":"@b1","prediction":"<b>","probabilities":' \
-  predict unlabelled.csv --model model --json --instances instances.csv
-grep -qE "^'@b1,1,2,<b>,[0-9]" instances.csv
+# trains FILE FLAGS...: saves a model as FILE.model.
+trains() { expect 0 out '^bags' train "$@" --model "$1.model" --epochs 2 --hidden 4; }
 
-grep -vE '^@b(3|5|7|9|11),' easy.csv >rare.csv
-expect 0 err 'class "<b>" has only 1 of the bags.*--balance' train rare.csv --model rare
+# npy PATH ROWS BYTES: an array of ROWS x 2 small numbers, written as for printf.
+npy() {
+  printf '\x93NUMPY\x01\x00\x46\x00%-69s\n%b' \
+    "{'descr': '|u1', 'fortran_order': False, 'shape': ($2, 2), }" "$3" >"$1"
+}
 
-# The order of a file's rows changes nothing.
-(head -n 1 easy.csv && tail -n +2 easy.csv | tac) >reversed.csv
-expect 0 out '^bags' train reversed.csv --model again "${positive[@]}"
-cmp model again
+# slides: s1.npy to s6.npy in the folder `bags`, with labels.csv and labels.csv.model.
+slides() {
+  mkdir bags
+  echo slide,label >labels.csv
+  for slide in $(seq 6); do
+    npy "bags/s$slide.npy" 2 "\\0$slide\\01\\02\\0$((slide % 2))"
+    echo "s$slide,$((slide % 2))" >>labels.csv
+  done
+  trains labels.csv --bags bags
+}
 
-# Training that is stopped either way, and then resumed, ends as if it had not been.
-long=(train easy.csv --epochs 300 --batch-bags 1)
-expect 0 out '^bags' "${long[@]}" --model unbroken
-for signal in INT KILL; do
-  "$mil" "${long[@]}" --model "$signal" >/dev/null 2>&1 &
-  until grep -qaE '"epoch":"[1-9]' "$signal.checkpoint" 2>/dev/null; do kill -0 $!; done
-  kill -"$signal" $!
-  code=0
-  wait $! 2>/dev/null || code=$?
-  [ $code = $((128 + $(kill -l "$signal"))) ]
-  expect 3 err 'go on with --resume' "${long[@]}" --model "$signal"
-  expect 3 err 'other data or other flags' "${long[@]}" --model "$signal" --resume --seed 1
-  expect 0 err 'resuming after epoch [1-9]' "${long[@]}" --model "$signal" --resume
-  cmp unbroken "$signal"
-  [ ! -e "$signal.checkpoint" ]
+for cases in "$(dirname "$0")"/*_cases.sh; do
+  # shellcheck source=/dev/null
+  source "$cases"
 done
-
-expect 0 out 'Examples' --help
-expect 0 out 'sheaf-mil predict slides' predict --help
-expect 2 err 'sum not in' cv easy.csv --pool sum
-expect 2 err '--folds' cv easy.csv --folds 1
-expect 2 err 'acts between layers' cv easy.csv --hidden 8 --dropout 0.1
-expect 2 err 'nan is not a number' cv easy.csv --learning-rate nan
-expect 3 err '13 folds are more than the 12 bags' cv easy.csv --folds 13
-expect 3 err 'absent.csv: No such file' cv absent.csv
-expect 3 err 'already uses that file' train easy.csv --model ./easy.csv
-expect 3 err 'its folder cannot be written to' cv easy.csv --report absent/report.html
-expect 3 err 'easy.csv' predict easy.csv --model easy.csv
-expect 3 err '--label-column' evaluate unlabelled.csv --model model
-expect 1 err 'No space left' predict easy.csv --model model --predictions /dev/full
-CUDA_VISIBLE_DEVICES='' expect 1 err 'no GPU is available' demo --device cuda
+failures=0
+for name in $(compgen -A function test_ | grep -E "${2:-.}"); do
+  (
+    set -eE
+    trap 'echo "${BASH_SOURCE[0]}:$LINENO failed"' ERR
+    mkdir "$work/$name"
+    cd "$work/$name"
+    "$name"
+  )
+  # shellcheck disable=SC2181  # In a condition, the subshell would not stop at an error.
+  if [ $? != 0 ]; then
+    echo "FAILED: $name"
+    failures=$((failures + 1))
+  fi
+done
+[ $failures = 0 ]

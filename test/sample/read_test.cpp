@@ -25,6 +25,11 @@ TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
            "1,a,\"1,5\",2\n0,b,3,4\n1,a,5,-6\n",
            "My bags, 2026\n\nLabel,Bag,x,y\n1,a,1.5,2\n,,,\n0,b,3,4\n \n1,a,5,-6\n\n",
            "Export;;;\nx;BAG ID;y;Class\n1,5;a;2;1\n3;b;4;0\n5;a;-6;1\n",
+           ",label,bag,x,y\n0,1,a,1.5,2\n1,0,b,3,4\n2,1,a,5,-6\n",
+           ",0,1,2,3\n0,1,a,1.5,2\n1,0,b,3,4\n2,1,a,5,-6\n",
+           "\"label\" \"bag\" \"x\" \"y\"\n\"1\" 1 \"a\" 1.5 2\n\"2\" 0 \"b\" 3 4\n\"3\" 1 \"a\" 5 "
+           "-6\n",
+           "  1  \"a  a\"  1.5   2 \n  0  b \t3     4\r\n  1  \"a  a\"  5    -6\n",
            "label,bag,0,1\n1,a,1.5,2\n0,b,3,4\n1,a,5,-6\n",
            "\"1\",\"é, \"\"x\"\"\n\", 1.5 ,2,\n0,b,3,4,\n1,\"é, \"\"x\"\"\n\",5,-6,\n",
        }) {
@@ -76,15 +81,16 @@ TEST_F(Reading, NamesTheLineTheCauseAndTheFlag) {
            {"1;a;1.5\n0;b;2,5\n", ":2: \"2,5\" has a comma, but \"1.5\" on line 1 has a point"},
            {"1,a,1\n0,\"b,3\n", ":2: a quote"},
            {std::string("1\0,\0", 4), "UTF-8"},
-           {"1,caf\xE9,1\n", ":1: \"caf\uFFFD\" is not UTF-8"},
+           {"1,caf\xE9,1\n", R"(:1: "caf\xe9" is not UTF-8)"},
            {"0,1,2,3\n1,7,1,2\n", "pass --header or --no-header"},
            {"who,what,x\na,1,2\n",
             ":1: it is not clear which column is the bag; give its name or number with "
             "--bag-column"},
            {"bag,label,class,x\na,1,1,2\n", "could both be the label; choose with --label-column"},
-           {",bag,label,x\n0,a,1,2\n", "column 1 has no name; name it, or pass --ignore-column 1"},
+           {",bag,label,x\n0.5,a,1,2\n",
+            "column 1 has no name; name it, or pass --ignore-column 1"},
            {"bag,label,x,x\na,1,2,3\n", "columns 3 and 4 are both named \"x\""},
-           {"bag,label,x\n0,a,1,2\n1,b,0,3\n", ":1: there are 3 fields, but the rows below have 4"},
+           {"bag,label,x\na,1,1,2\na,1,0,3\n", ":1: there are 3 fields, but the rows below have 4"},
            {"slide,label\na,1\n", "give the bags' folder with --bags"},
        }) {
     EXPECT_THAT(Refusal(text), HasSubstr(cause)) << text;
@@ -134,6 +140,11 @@ TEST_F(Reading, MatchesAModelsFeaturesByNameAndNeedsNoLabels) {
   EXPECT_THAT(Refusal("1,7,1,2,3,4\n"), HasSubstr("there are 4 features, but the model takes 2"));
 }
 
+TEST_F(Reading, TellsAMissingValueFromARunOfSpaces) {
+  EXPECT_THAT(Read("1 a  2\n0 b 3 4\n0 b 5 \n").table, Holds({kNaN, 2, 3, 4, 5, kNaN}));
+  EXPECT_THAT(Read("1  a  1  2\n0  b  3  4\n").table, Holds({1, 2, 3, 4}));
+}
+
 TEST_F(Reading, ReadsRelationalArff) {
   const std::string head = kArff;
   const Dataset data = Read(head + "'a b',\"1.5,2,\\n5,?\",1,{3}\r\nb, '3,4' ,0 % last\n");
@@ -144,9 +155,12 @@ TEST_F(Reading, ReadsRelationalArff) {
   EXPECT_THAT(Refusal(head + "a,'1,2\\n3',1\n"),
               HasSubstr(":11: a row of bag \"a\" has 1 values, but there are 2"));
   EXPECT_THAT(Refusal(head + "a,'1,2,1\n"), HasSubstr("never closed"));
-  EXPECT_THAT(Refusal(head + "a,?,1\n"), HasSubstr("has no rows"));
+  EXPECT_EQ(Read(head + "a,?,1\nb,'1,2',0\n").bags[0].size, 0);
   EXPECT_THAT(Refusal(head + "a,'1,2',1\na,'1,2',1\n"), HasSubstr("is also on line 11"));
-  EXPECT_THAT(Refusal(head + "{0 a}\n"), HasSubstr("sparse"));
+  EXPECT_THAT(Read(head + "{1 '{1 2} {3}\\0121 5\\n{}'}\n").table, Holds({0, 2, 1, 5, 0, 0}));
+  for (const char* row : {"{2 1}", "{1 1,0 1}", "{0}", "{-1 1}", "{0.5 1}"})
+    EXPECT_THAT(Refusal(head + "a,'" + row + "',1\n"), HasSubstr("is sparse")) << row;
+  EXPECT_THAT(Refusal(head + "a,'{0 1',1\n"), HasSubstr("a brace"));
   EXPECT_THAT(Refusal(head), HasSubstr("no rows of data"));
   EXPECT_THAT(Refusal("@relation flat\n@attribute x numeric\n@data\n1\n"),
               HasSubstr("a relational attribute"));
@@ -169,7 +183,7 @@ TEST_F(Reading, ReadsAFileForEachBag) {
   EXPECT_THAT(Refusal("b,1\nb.svs,0\n"), HasSubstr("the same file"));
   EXPECT_THAT(Refusal("b,1\nunlisted,0\n"), HasSubstr("unlisted.npy: there are 3 features, but"));
   for (const auto& [bad, cause] : {std::pair(Zeros({2}), "the shape [2]"),
-                                   {Zeros({0, 2}), "at least one"},
+                                   {Zeros({2, 0}), "the shape [2, 0]"},
                                    {x / 0, "feature 1 holds a value that is not a finite"}}) {
     SaveNpy(folder / "a.1.npy", bad);
     EXPECT_THAT(Refusal("a.1,1\n"), HasSubstr(cause));

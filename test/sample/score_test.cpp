@@ -3,7 +3,7 @@
 
 #include "mil/cli/chart.h"
 #include "mil/cli/csv.h"
-#include "mil/cli/inspect.h"
+#include "mil/cli/warnings.h"
 #include "mil/score/folds.h"
 #include "sample/reading.h"
 
@@ -27,7 +27,7 @@ TEST(Metrics, MatchWorkedValues) {
   const Outcomes three{{{.6, .3, .1}, {.5, .4, .1}, {.2, .5, .3}, {.1, .1, .8}}, {0, 1, 0, 2}};
   EXPECT_THAT(Values({{"a", "b", "c"}}, three),
               ElementsAre(0.5, DoubleEq(0.5), DoubleEq((0.75 + 2.0 / 3 + 1) / 3)));
-  EXPECT_THAT(Confusion({{"a", "b", "c"}}, three)[1], ElementsAre(1, 0, 0));
+  EXPECT_THAT(Confusion(3, three)[1], ElementsAre(1, 0, 0));
   EXPECT_THAT(Values({}, {{{1}, {2}, {6}}, {1, 3, 5}}),
               ElementsAre(DoubleEq(std::sqrt(2.0 / 3)), DoubleEq(0.75)));
   EXPECT_DOUBLE_EQ(Deviation({1, NAN, 3}), std::sqrt(2.0));
@@ -90,6 +90,10 @@ TEST(Names, StayTextInSpreadsheetsAndPages) {
   EXPECT_EQ(CsvText("-inf"), "'-inf");
   EXPECT_EQ(CsvText("-1"), "-1");
   EXPECT_EQ(CsvText("a-é"), "a-é");
+  EXPECT_EQ(CsvText("a\033[2J"), "a\\u001b[2J");
+  EXPECT_EQ(Inert("é\u009b\x7f\xff\xc0\x80\xed\xa0\x80\xe2\x82"),
+            R"(é\u009b\u007f\xff\xc0\x80\xed\xa0\x80\xe2\x82)");
+  EXPECT_EQ(Quoted(std::string(59, 'a') + "éé"), '"' + std::string(59, 'a') + "é...\"");
   EXPECT_EQ(Html("<b>&'é"), "&#60;b&#62;&#38;&#39;é");
 }
 

@@ -43,7 +43,7 @@ class Axis {
 
 std::string Html(std::string_view text) {
   std::string html;
-  for (const char c : text)
+  for (const char c : Inert(text))
     html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c)
                                                                          : Text("&#", int{c}, ';');
   return html;

@@ -3,11 +3,13 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <atomic>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "mil/cli/interrupt.h"
 #include "mil/progress.h"
 
 namespace mil {
@@ -24,33 +26,45 @@ std::string NameOfRun(const Problem& problem, const Indices& bags, const Recipe&
     add(problem.data.SummaryOf(bag).data(), problem.data.width());
   }
   const Architecture& architecture = recipe.architecture;
-  return nlohmann::json::array({sum, problem.task.classes, architecture.hidden, architecture.pools,
-                                architecture.dropout, architecture.centring, recipe.limits.bags,
-                                recipe.limits.rows, recipe.limits.sample, recipe.epochs,
-                                recipe.learning_rate, recipe.weight_decay, recipe.balance,
-                                recipe.seed})
+  return nlohmann::ordered_json::array(
+             {sum, problem.task.classes, architecture.hidden, architecture.pools,
+              architecture.dropout, architecture.centring, recipe.limits.bags, recipe.limits.rows,
+              recipe.limits.sample, recipe.epochs, recipe.learning_rate, recipe.weight_decay,
+              recipe.balance, recipe.seed})
       .dump();
 }
 
+/// The one that a signal would interrupt.
+std::atomic<const Checkpoint*> running = nullptr;
+
+}  // namespace
+
 /// Checkpoints are replaced in one step, so the program can end wherever it is.
-void Interrupt(int number) {
+void Checkpoint::Interrupt(int number) {
   constexpr std::string_view kAdvice =
       "\nsheaf-mil: interrupted; to go on, repeat the command with --resume\n";
-  [[maybe_unused]] const auto written = write(STDERR_FILENO, kAdvice.data(), kAdvice.size());
+  if (const Checkpoint* self = running.exchange(nullptr)) {
+    unlink(self->lock_.path().c_str());
+    if (access(self->path_.c_str(), F_OK) == 0) {
+      [[maybe_unused]] const auto written = write(STDERR_FILENO, kAdvice.data(), kAdvice.size());
+    }
+  }
   std::signal(number, SIG_DFL);
   std::raise(number);
 }
 
-}  // namespace
-
 Checkpoint::Checkpoint(const std::string& model, bool resume)
-    : model_(model), path_(model + ".checkpoint"), exists_(std::filesystem::exists(path_)) {
+    : lock_(model), model_(model), path_(PathFor(model)), exists_(std::filesystem::exists(path_)) {
   if (exists_ && !resume)
     Place{path_}.Refuse(
         "an unfinished run is kept here; go on with --resume, or remove it to start again");
   if (resume && !exists_)
-    std::cerr << "there is no " << path_ << ", so training starts from the beginning\n";
+    std::cerr << "there is no " << Inert(path_) << ", so training starts from the beginning\n";
+  running = this;
+  for (const int number : HeldInterrupt::kSignals) std::signal(number, Interrupt);
 }
+
+Checkpoint::~Checkpoint() { running = nullptr; }
 
 double Checkpoint::TrainAndSave(const Problem& problem, const Recipe& recipe,
                                 sheaf::Device device) const {
@@ -61,12 +75,14 @@ double Checkpoint::TrainAndSave(const Problem& problem, const Recipe& recipe,
     trainer.Resume(path_, run);
     std::cerr << "resuming after epoch " << trainer.epoch() << " of " << recipe.epochs << '\n';
   }
-  std::signal(SIGINT, Interrupt);
   Progress progress(std::cerr, "training",
                     1 - static_cast<double>(trainer.epoch()) / recipe.epochs);
   double loss = 0;
   while (!trainer.done()) {
-    trainer.SaveCheckpoint(path_, run);
+    {
+      const HeldInterrupt held;
+      trainer.SaveCheckpoint(path_, run);
+    }
     try {
       loss = trainer.RunEpoch([&](double share) { progress.Advance(share); });
     } catch (const Diverged&) {
@@ -74,6 +90,7 @@ double Checkpoint::TrainAndSave(const Problem& problem, const Recipe& recipe,
       throw;
     }
   }
+  const HeldInterrupt held;
   SaveModel(model_, trainer.model());
   std::filesystem::remove(path_);
   return loss;

@@ -1,19 +1,29 @@
 // Training that survives Ctrl-C or a kill, by a checkpoint beside the model after each epoch.
 #pragma once
 
+#include "mil/cli/lock.h"
 #include "mil/model/training.h"
 
 namespace mil {
 
 class Checkpoint {
  public:
-  /// Without `resume`, refuses to overwrite the checkpoint of an unfinished run.
+  /// Refuses a model that another run is training, and without `resume` one whose run is
+  /// unfinished.
   Checkpoint(const std::string& model, bool resume);
+  ~Checkpoint();
+  Checkpoint(const Checkpoint&) = delete;
+  Checkpoint& operator=(const Checkpoint&) = delete;
+
+  static std::string PathFor(const std::string& model) { return model + ".checkpoint"; }
 
   /// Trains on all the bags, saves the model and removes the checkpoint. Returns the last loss.
   double TrainAndSave(const Problem& problem, const Recipe& recipe, sheaf::Device device) const;
 
  private:
+  static void Interrupt(int number);
+
+  ModelLock lock_;
   std::string model_;
   std::string path_;
   bool exists_;

@@ -6,9 +6,13 @@
 #include "mil/cli/checkpoint.h"
 #include "mil/cli/csv.h"
 #include "mil/cli/inspect.h"
+#include "mil/cli/interrupt.h"
 #include "mil/cli/output.h"
 #include "mil/cli/report.h"
+#include "mil/cli/warnings.h"
+#include "mil/data/folder.h"
 #include "mil/data/read.h"
+#include "mil/data/split.h"
 #include "mil/progress.h"
 #include "mil/score/demo.h"
 
@@ -22,20 +26,40 @@ Device DeviceOf(const Arguments& arguments) {
   return arguments.device == "cuda" ? Device::Cuda() : Device::Cpu();
 }
 
-Dataset Read(const std::string& path, const ReadOptions& options) {
+/// The files that hold the user's data, with the bags that no row names.
+std::vector<std::string> InputsOf(const Arguments& arguments) {
+  const std::string& folder = arguments.reading.bags;
+  std::vector<std::string> inputs = BagFilesIn(folder.empty() ? arguments.file : folder);
+  inputs.push_back(arguments.file == "-" ? "/dev/stdin" : arguments.file);
+  return inputs;
+}
+
+/// Reads the bags, of which `keep` leaves those that the command may use.
+Dataset Read(const std::string& path, const ReadOptions& options,
+             void (*keep)(Dataset&, std::ostream&)) {
   Dataset data = ReadDataset(path, options, std::cerr);
   std::cerr << Overview(data) << '\n';
+  keep(data, std::cerr);
+  if (data.instances() == 0) Place{path}.Refuse("none of the bags to be used has any rows");
   return data;
 }
 
-/// The problem in `data`, after saying what could make its score mislead.
-Problem Pose(const Dataset& data, const Arguments& arguments) {
-  Problem problem(data, ChooseTask(data, arguments.task, std::cerr));
-  for (const std::string& warning : Warnings(problem)) std::cerr << "warning: " << warning << '\n';
-  if (const auto note = RareClassNote(problem); note && !arguments.recipe.balance)
-    std::cerr << *note << '\n';
-  return problem;
+void Warn(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) std::cerr << "warning: " << warning << '\n';
 }
+
+/// The problem in some data, once what could make its score mislead has been said.
+struct Posed {
+  Posed(const Dataset& data, const Arguments& arguments)
+      : problem(data, ChooseTask(data, arguments.task, std::cerr)), warnings(Warnings(problem)) {
+    Warn(warnings);
+    if (const auto note = RareClassNote(problem); note && !arguments.recipe.balance)
+      std::cerr << *note << '\n';
+  }
+
+  Problem problem;
+  std::vector<std::string> warnings;
+};
 
 Results Describe(const Dataset& data, const std::vector<Metric>& metrics = {}) {
   Results results = {
@@ -48,19 +72,34 @@ Results Describe(const Dataset& data, const std::vector<Metric>& metrics = {}) {
 struct Application {
   Application(const Arguments& arguments, bool needs_labels)
       : device(DeviceOf(arguments)), model(LoadModel(arguments.model)) {
-    CheckOutputs({arguments.predictions, arguments.instances}, {arguments.file, arguments.model});
+    std::vector<std::string> inputs = InputsOf(arguments);
+    inputs.insert(inputs.end(), {arguments.model, Checkpoint::PathFor(arguments.model)});
+    if (arguments.predictions.empty()) inputs.emplace_back("/dev/stdout");
+    CheckOutputs({arguments.predictions, arguments.instances}, inputs);
     ReadOptions reading = arguments.reading;
     reading.expected = model.schema;
+    reading.expected_classes = model.task.classes;
     reading.needs_labels = needs_labels;
-    data = Read(arguments.file, reading);
-    if (needs_labels) outcomes.targets = TargetsOf(data, model.task);
+    data = Read(arguments.file, reading, KeepBagsToScore);
+    Warn(data.doubts);
+    if (needs_labels) {
+      Warn(SplitWarnings(data.schema.columns));
+      outcomes.targets = TargetsOf(data, model.task);
+    }
     model.network.MoveTo(device);
 
-    Progress progress(std::cerr, "predicting", static_cast<double>(data.size()));
-    PredictOptions options{.batch_rows = arguments.recipe.limits.rows,
-                           .advance = [&](double bags) { progress.Advance(bags); }};
+    with_rows = Count(data.size());
+    std::erase_if(with_rows, [&](int64_t bag) { return data.bags[bag].size == 0; });
+    Progress progress(std::cerr, "predicting", static_cast<double>(with_rows.size()));
+    PredictOptions options{.batch_rows = arguments.recipe.limits.rows, .advance = [&](double bags) {
+                             HeldInterrupt::Check();
+                             progress.Advance(bags);
+                           }};
     const auto predict = [&] {
-      outcomes.predictions = Predict(model, data, Count(data.size()), options);
+      std::vector<Prediction> predictions = Predict(model, data, with_rows, options);
+      outcomes.predictions.resize(data.size());
+      for (size_t i = 0; i < with_rows.size(); ++i)
+        outcomes.predictions[with_rows[i]] = std::move(predictions[i]);
     };
     if (arguments.instances.empty()) predict();
     WriteFile(arguments.instances, [&](std::ostream& out) {
@@ -74,24 +113,28 @@ struct Application {
   Device device;
   Model model;
   Dataset data;
-  Outcomes outcomes;
+  Indices with_rows;
+  Outcomes outcomes;  ///< For every bag; one without rows has an empty prediction.
 };
 
 }  // namespace
 
-Results CvCommand(const Arguments& arguments) {
+void CvCommand(const Arguments& arguments) {
   const Device device = DeviceOf(arguments);
-  CheckOutputs({arguments.predictions, arguments.report}, {arguments.file});
-  const Dataset data = Read(arguments.file, arguments.reading);
-  const Problem problem = Pose(data, arguments);
+  CheckOutputs({arguments.predictions, arguments.report}, InputsOf(arguments));
+  Dataset data = Read(arguments.file, arguments.reading, KeepBagsToCrossValidate);
+  data.DropEmptyBags();
+  const Posed posed(data, arguments);
+  const Problem& problem = posed.problem;
   ValidationOptions options = arguments.validation;
   options.trace = !arguments.report.empty();
   const std::vector<FoldResult> folds =
       CrossValidate(problem, arguments.recipe, options, device, std::cerr);
   WriteFile(arguments.predictions,
             [&](std::ostream& out) { WriteFoldPredictions(out, problem, folds); });
-  WriteFile(arguments.report,
-            [&](std::ostream& out) { WriteReport(out, problem, arguments.recipe, folds); });
+  WriteFile(arguments.report, [&](std::ostream& out) {
+    WriteReport(out, problem, arguments.recipe, folds, posed.warnings);
+  });
 
   Results results = Describe(data);
   results["folds"] = std::ssize(folds) / options.repeats;
@@ -101,67 +144,72 @@ Results CvCommand(const Arguments& arguments) {
     results[estimate.name + "_fold_std"] = estimate.fold_deviation;
     results[estimate.name + "_repeat_std"] = estimate.repeat_deviation;
   }
-  return results;
+  Print(std::cout, results, arguments.json);
 }
 
-Results TrainCommand(const Arguments& arguments) {
+void TrainCommand(const Arguments& arguments) {
   const Device device = DeviceOf(arguments);
-  CheckOutputs({arguments.model}, {arguments.file});
-  const Checkpoint checkpoint(arguments.model, arguments.resume);
-  const Dataset data = Read(arguments.file, arguments.reading);
-  const Problem problem = Pose(data, arguments);
+  const std::string& model = arguments.model;
+  if (IsStream(model))
+    Place{model}.Refuse("a model needs a file, beside which its checkpoint is kept");
+  // The last run's model may lie among the bags, and is not one of them.
+  CheckOutputs({model, Checkpoint::PathFor(model)},
+               IsModel(model) ? std::vector{arguments.file} : InputsOf(arguments));
+  const Checkpoint checkpoint(model, arguments.resume);
+  Dataset data = Read(arguments.file, arguments.reading, KeepBagsToTrain);
+  data.DropEmptyBags();
+  const Posed posed(data, arguments);
   Results results = Describe(data);
-  results["training_loss"] = checkpoint.TrainAndSave(problem, arguments.recipe, device);
-  return results;
+  results["training_loss"] = checkpoint.TrainAndSave(posed.problem, arguments.recipe, device);
+  Print(std::cout, results, arguments.json);
 }
 
-Results EvaluateCommand(const Arguments& arguments) {
-  const Application applied(arguments, true);
-  return Describe(applied.data, Measure(applied.model.task, applied.outcomes));
+void EvaluateCommand(const Arguments& arguments) {
+  Application applied(arguments, true);
+  Outcomes scored;
+  for (const int64_t bag : applied.with_rows)
+    scored.Add(std::move(applied.outcomes.predictions[bag]), applied.outcomes.targets[bag]);
+  applied.data.DropEmptyBags();
+  Print(std::cout, Describe(applied.data, Measure(applied.model.task, scored)), arguments.json);
 }
 
-Results PredictCommand(const Arguments& arguments) {
+void PredictCommand(const Arguments& arguments) {
   const Application applied(arguments, false);
-  const Task& task = applied.model.task;
-  if (!arguments.json) {
-    if (arguments.predictions.empty())
-      WritePredictions(std::cout, applied.data, task, applied.outcomes);
-    return {};
+  if (arguments.json) {
+    PrintPredictions(std::cout, applied.data, applied.model.task, applied.outcomes.predictions);
+  } else if (arguments.predictions.empty()) {
+    WritePredictions(std::cout, applied.data, applied.model.task, applied.outcomes);
   }
-  Results results = Results::array();
-  for (int64_t bag = 0; bag < applied.data.size(); ++bag) {
-    const Prediction& prediction = applied.outcomes.predictions[bag];
-    Results& result = results.emplace_back(Results{{"bag", applied.data.bags[bag].name}});
-    result["prediction"] = task.is_regression() ? Results(prediction[0])
-                                                : Results(task.classes[Likeliest(prediction)]);
-    for (size_t c = 0; c < task.classes.size(); ++c)
-      result["probabilities"][task.classes[c]] = prediction[c];
-  }
-  return results;
 }
 
-Results InspectCommand(const Arguments& arguments) {
-  const Dataset data = ReadDataset(arguments.file, arguments.reading, std::cerr);
+void InspectCommand(const Arguments& arguments) {
+  Dataset data = ReadDataset(arguments.file, arguments.reading, std::cerr);
   Results results = Describe(data);
   results.update(DescribeLayout(data));
+  data.DropEmptyBags();
+  std::vector<std::string> warnings = data.doubts;
   try {
+    HasSplit(data);
     const Problem problem(data, ChooseTask(data, arguments.task, std::cerr));
     results.update(DescribeTask(problem));
-    results["warnings"] = Warnings(problem);
+    warnings = Warnings(problem);
   } catch (const InputError& error) {
     // What was understood so far is what the user needs to correct the flags.
-    results["warnings"] = {Text("this file cannot be trained on as it is: ", error.what())};
+    warnings.insert(warnings.begin(),
+                    "this file cannot be trained on as it is: " + Inert(error.what()));
   }
-  return results;
+  results["warnings"] = warnings;
+  Print(std::cout, results, arguments.json);
 }
 
-Results DemoCommand(const Arguments& arguments) {
+void DemoCommand(const Arguments& arguments) {
   constexpr int64_t kBags = 800;
   const Device device = DeviceOf(arguments);
   Generator generator(~arguments.recipe.seed);
   const PlantedData planted = PlantBags(kBags, generator);
   std::cerr << "training on generated bags, on " << device << '\n';
-  return Describe(planted.data, RunDemo(planted, arguments.recipe, device));
+  Print(std::cout, Describe(planted.data, RunDemo(planted, arguments.recipe, device)),
+        arguments.json);
 }
 
 }  // namespace mil

@@ -1,8 +1,6 @@
 // What each command does. Results go to stdout, and everything else to stderr.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "mil/score/validation.h"
 
 namespace mil {
@@ -23,14 +21,11 @@ struct Arguments {
   bool json = false;
 };
 
-using Results = nlohmann::ordered_json;
-
-Results CvCommand(const Arguments& arguments);
-Results TrainCommand(const Arguments& arguments);
-Results EvaluateCommand(const Arguments& arguments);
-/// Gives no results if its CSV went to stdout.
-Results PredictCommand(const Arguments& arguments);
-Results InspectCommand(const Arguments& arguments);
-Results DemoCommand(const Arguments& arguments);
+void CvCommand(const Arguments& arguments);
+void TrainCommand(const Arguments& arguments);
+void EvaluateCommand(const Arguments& arguments);
+void PredictCommand(const Arguments& arguments);
+void InspectCommand(const Arguments& arguments);
+void DemoCommand(const Arguments& arguments);
 
 }  // namespace mil

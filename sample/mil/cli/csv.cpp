@@ -17,6 +17,7 @@ std::string PredictionHeader(const Task& task) {
 }
 
 std::string PredictionFields(const Task& task, const Prediction& prediction) {
+  if (prediction.empty()) return std::string(task.classes.size() + 1, ',') + '\n';
   std::string fields =
       task.is_regression() ? "" : ',' + CsvText(task.classes[Likeliest(prediction)]);
   for (const double value : prediction) fields += ',' + Spell(value);
@@ -29,7 +30,7 @@ std::string CsvText(const std::string& name) {
   const size_t first = name.find_first_not_of(" \t\r\n");
   const bool is_formula = first != std::string::npos && name.find_first_of("=+-@") == first &&
                           !std::isfinite(ParseNumber(name).value_or(NAN));
-  const std::string text = is_formula ? '\'' + name : name;
+  const std::string text = (is_formula ? "'" : "") + Inert(name, "\t\r\n");
   return text.find_first_of(",;\" \t\r\n") == std::string::npos ? text
                                                                 : Text(std::quoted(text, '"', '"'));
 }

@@ -7,11 +7,12 @@
 
 namespace mil {
 
-/// A name as a field that a spreadsheet shows and does not run: quoted if need be, and with an
-/// apostrophe before what would start a formula.
+/// A name as a field that a spreadsheet shows and does not run: inert, quoted if need be, and with
+/// an apostrophe before what would start a formula.
 std::string CsvText(const std::string& name);
 
-/// A row for each bag of `data`, with its label if `outcomes` has targets.
+/// A row for each bag of `data`, with its label if `outcomes` has targets. An empty prediction
+/// gives empty cells.
 void WritePredictions(std::ostream& out, const Dataset& data, const Task& task,
                       const Outcomes& outcomes);
 

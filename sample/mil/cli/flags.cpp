@@ -1,9 +1,11 @@
 #include "mil/cli/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <map>
 
 #include "mil/data/numbers.h"
+#include "mil/data/text_file.h"
 
 namespace mil {
 namespace {
@@ -26,7 +28,33 @@ CLI::Validator Within(double low, double high) {
           ""};
 }
 
-CLI::Validator Counting(int64_t low, int64_t high) { return CLI::Range(low, high).description(""); }
+/// Passes on a whole number in its plain spelling. CLI11 itself would read 010 as 8, -1 as the
+/// largest unsigned number, and anything larger as that too.
+CLI::Validator Counting(uint64_t low, uint64_t high) {
+  return {[=](std::string& text) {
+            const std::string trimmed = Lower(CLI::detail::trim_copy(text));
+            const bool is_hex = trimmed.starts_with("0x");
+            const char* first = trimmed.data() + (is_hex ? 2 : trimmed.starts_with('+') ? 1 : 0);
+            uint64_t value = 0;
+            const auto [end, error] =
+                std::from_chars(first, trimmed.data() + trimmed.size(), value, is_hex ? 16 : 10);
+            if (error != std::errc() || *end != '\0' || value < low || value > high)
+              return Text(text, " is not a whole number from ", low, " to ", high);
+            text = std::to_string(value);
+            return std::string();
+          },
+          ""};
+}
+
+/// An empty value is most often a variable that was not set.
+void RefuseEmptyValues(CLI::App& command) {
+  for (CLI::Option* option : command.get_options()) {
+    // pandas leaves a column without a name.
+    if (option->get_expected_min() == 0 || option->check_lname("ignore-column")) continue;
+    option->transform(CLI::Validator(
+        [](const std::string& text) { return text.empty() ? "the value is empty" : ""; }, ""));
+  }
+}
 
 /// A flag whose value is a character, given as itself or by its name.
 void AddCharacter(CLI::App& command, const std::string& flag, std::optional<char>& target,
@@ -46,7 +74,8 @@ void AddInput(CLI::App& command, Arguments& arguments) {
   ReadOptions& reading = arguments.reading;
   command
       .add_option("FILE", arguments.file,
-                  "Delimited text, relational ARFF, or a table of labels for --bags")
+                  "Delimited text, relational ARFF, or a table of labels for --bags; it may be "
+                  "gzipped, and - is stdin")
       ->required();
   command.option_defaults()->group("Input");
   command
@@ -56,15 +85,26 @@ void AddInput(CLI::App& command, Arguments& arguments) {
   const std::array<const char*, kRoleCount> helps = {
       "Which bag a row is in; columns go by name, or by number from 1", "The bag's class or value",
       "The instance's name", "Bags of one group, such as a patient, share a fold",
-      "Fixed folds for cv"};
+      "Each bag's train, val or test; or, for cv, its fold"};
   for (const Role role : {kBag, kLabel, kInstance, kGroup, kFold})
     command.add_option(Text("--", kRoleNames[role], "-column"), reading.columns[role], helps[role])
         ->type_name("COLUMN");
+  const auto add_columns = [&](const char* flag, std::vector<std::string>& list, const char* help) {
+    command.add_option(flag, list, help)
+        ->type_name("COLUMN")
+        ->allow_extra_args(false)
+        ->default_str("");
+  };
+  add_columns("--ignore-column", reading.ignored, "Not a feature; repeat the flag for several");
+  add_columns("--feature-column", reading.features,
+              "A feature, though it may hold another label; repeat the flag for several");
   command
-      .add_option("--ignore-column", reading.ignored, "Not a feature; repeat the flag for several")
-      ->type_name("COLUMN")
-      ->allow_extra_args(false)
-      ->default_str("");
+      .add_option("--encoding", reading.encoding, "If not UTF-8; such as utf-16 or windows-1252")
+      ->check(CLI::Validator(
+          [](const std::string& name) {
+            return IsEncoding(name) ? "" : name + " is not among the names that iconv --list gives";
+          },
+          ""));
   command.add_flag_function(
       "--header,!--no-header", [&](int64_t count) { reading.header = count > 0; },
       "Whether the first row names the columns");
@@ -99,10 +139,10 @@ void AddRunning(CLI::App& command, Arguments& arguments) {
   command
       .add_option("--batch-rows", arguments.recipe.limits.rows,
                   "The most rows in a batch; a larger bag goes alone")
-      ->check(Counting(1, kMostRows));
+      ->transform(Counting(1, kMostRows));
   command
       .add_option_function<int>("--threads", sheaf::SetThreadCount, "By default, one for each core")
-      ->check(Counting(1, 1024));
+      ->transform(Counting(1, 1024));
 }
 
 void AddRecipe(CLI::App& command, Arguments& arguments) {
@@ -117,7 +157,7 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
   command.add_option("--hidden", recipe.architecture.hidden, "The widths of the encoder's layers")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(Counting(1, 16384));
+      ->transform(Counting(1, 16384));
   const CLI::Option* dropout = command
                                    .add_option("--dropout", recipe.architecture.dropout,
                                                "The share of units left out between layers")
@@ -132,27 +172,26 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
                   "The share of its bag's mean that is taken from each instance")
       ->check(Within(0, 1));
   command.add_option("--epochs", recipe.epochs, "Passes over the bags")
-      ->check(Counting(1, kMostRuns));
+      ->transform(Counting(1, kMostRuns));
   command.add_option("--learning-rate", recipe.learning_rate, "AdamW's, at the start")
       ->check(Within(1e-12, 1));
   command.add_option("--weight-decay", recipe.weight_decay, "AdamW's")->check(Within(0, 100));
   command.add_option("--batch-bags", recipe.limits.bags, "The most bags in a step")
-      ->check(Counting(1, kMostRows));
+      ->transform(Counting(1, kMostRows));
   command
       .add_option("--sample-rows", recipe.limits.sample,
                   "Train on this many random rows of a larger bag; prediction uses all")
-      ->check(Counting(1, kMostRows))
+      ->transform(Counting(1, kMostRows))
       ->default_str("");
   command.add_flag("--balance", recipe.balance,
                    "Give each class the same weight, however few its bags");
-  command.add_option("--seed", recipe.seed, "The same seed gives the same output");
+  command.add_option("--seed", recipe.seed, "The same seed gives the same output")
+      ->transform(Counting(0, UINT64_MAX));
   AddRunning(command, arguments);
 }
 
-}  // namespace
-
-void AddCommands(CLI::App& app, Arguments& arguments, Results& results) {
-  const auto add = [&](const char* name, Results (*run)(const Arguments&), const char* summary,
+void AddCommands(CLI::App& app, Arguments& arguments) {
+  const auto add = [&](const char* name, void (*run)(const Arguments&), const char* summary,
                        const std::string& examples) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, summary);
     command.footer("Examples:\n" + examples);
@@ -161,7 +200,12 @@ void AddCommands(CLI::App& app, Arguments& arguments, Results& results) {
       std::vector<std::string>& pools = arguments.recipe.architecture.pools;
       std::ranges::sort(pools);
       pools.erase(std::unique(pools.begin(), pools.end()), pools.end());
-      results = run(arguments);
+      if (arguments.reading.fold_case) arguments.task.positive = Lower(arguments.task.positive);
+      for (std::string* output :
+           {&arguments.predictions, &arguments.instances, &arguments.report}) {
+        if (*output == "-") *output = "/dev/stdout";
+      }
+      run(arguments);
     });
     return command;
   };
@@ -180,9 +224,9 @@ void AddCommands(CLI::App& app, Arguments& arguments, Results& results) {
                      "  sheaf-mil cv clean1.data --repeats 5 --report report.html\n  sheaf-mil cv "
                      "labels.csv --bags slides --group-column patient --balance");
   CLI::Option* folds = cv.add_option("--folds", arguments.validation.folds, "Stratified folds")
-                           ->check(Counting(2, kMostRuns));
+                           ->transform(Counting(2, kMostRuns));
   cv.add_option("--repeats", arguments.validation.repeats, "Cross-validations to average")
-      ->check(Counting(1, 1000));
+      ->transform(Counting(1, 1000));
   add_file(cv, "--predictions", arguments.predictions, "Write the out-of-fold predictions as CSV");
   add_file(cv, "--report", arguments.report,
            "Write the curves, confusion matrix and top instances as HTML");
@@ -215,10 +259,49 @@ void AddCommands(CLI::App& app, Arguments& arguments, Results& results) {
     AddInput(*command, arguments);
     AddRunning(*command, arguments);
   }
+  predict.get_option("--fold-column")
+      ->group("")
+      ->check(CLI::Validator(
+          [](const std::string&) {
+            return "predict answers for every bag; evaluate takes a split, and --ignore-column "
+                   "leaves "
+                   "its column out";
+          },
+          ""));
 
-  AddRecipe(add("demo", DemoCommand, "Find key instances planted in generated bags",
-                "  sheaf-mil demo --pool max"),
-            arguments);
+  CLI::App& demo = add("demo", DemoCommand, "Find key instances planted in generated bags",
+                       "  sheaf-mil demo --pool max");
+  AddRecipe(demo, arguments);
+  for (CLI::App* command : {&inspect, &cv, &train, &evaluate, &predict, &demo})
+    RefuseEmptyValues(*command);
+}
+
+}  // namespace
+
+bool RunCommandLine(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Learns from bags of vectors that have one label each.", "sheaf-mil");
+  app.require_subcommand(1);
+  app.option_defaults()->always_capture_default();
+  app.set_version_flag("--version", sheaf::About);
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return Inert(error.what()) + "\nRun with --help for more information.\n";
+  });
+  AddCommands(app, arguments);
+  app.footer(
+      "Examples:\n"
+      "  sheaf-mil inspect data.csv\n"
+      "  sheaf-mil cv data.csv --repeats 5 --report report.html\n"
+      "  sheaf-mil train data.csv --model model.safetensors\n"
+      "  sheaf-mil predict new.csv --model model.safetensors --instances scores.csv\n"
+      "  sheaf-mil cv --help\n\n"
+      "Exit codes: 0 done, 1 failed, 2 wrong flags, 3 wrong input, 130 interrupted.");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0;
+  }
+  return true;
 }
 
 }  // namespace mil

@@ -1,13 +1,11 @@
 // The commands' flags and help.
 #pragma once
 
-#include <CLI/App.hpp>
-
 #include "mil/cli/commands.h"
 
 namespace mil {
 
-/// Adds the commands to `app`. Parsing then fills `arguments`, runs a command and sets `results`.
-void AddCommands(CLI::App& app, Arguments& arguments, Results& results);
+/// Runs the command that the arguments name. If they are wrong, says why and returns false.
+bool RunCommandLine(int argc, char** argv);
 
 }  // namespace mil

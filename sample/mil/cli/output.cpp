@@ -3,45 +3,59 @@
 #include <sheaf/sheaf.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 
+#include "mil/cli/interrupt.h"
 #include "mil/data/error.h"
 
 namespace mil {
 
 namespace fs = std::filesystem;
 
-namespace {
-
-/// Whether `path` is a pipe or a device, such as /dev/stdout, which is written to and not replaced.
-bool IsStream(const fs::path& path) { return fs::is_other(path) || path.parent_path() == "/dev"; }
-
-fs::path Resolved(const fs::path& path) {
-  return IsStream(path) ? path : fs::weakly_canonical(fs::absolute(path));
+bool IsStream(const std::string& path) {
+  std::error_code error;
+  const fs::path folder = fs::path(path).parent_path();
+  return fs::is_other(path, error) || folder == "/dev" || fs::equivalent(folder, "/dev/fd", error);
 }
 
-}  // namespace
+std::string Resolved(const std::string& path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  fs::path end = fs::absolute(path);
+  for (int links = 0; links < kMostLinks && fs::is_symlink(end, error); ++links)
+    end = end.parent_path() / fs::read_symlink(end);
+  end = fs::weakly_canonical(end, error);
+  if (error) Place{path}.Refuse(error.message());
+  return end;
+}
 
-void CheckOutputs(const std::vector<std::string>& outputs, std::vector<std::string> inputs) {
+void CheckOutputs(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs) {
+  std::vector<std::string> earlier;
   for (const std::string& output : outputs) {
     if (output.empty() || IsStream(output)) continue;
     const Place place{output};
     const fs::path path = Resolved(output);
-    if (fs::is_directory(path)) place.Refuse("this is a folder; name a file to write");
-    if (access(path.parent_path().c_str(), W_OK) != 0)
+    if (fs::is_directory(path) || !path.has_filename())
+      place.Refuse("this is a folder; name a file to write");
+    if (access((path.parent_path() / ".").c_str(), W_OK) != 0)
       place.Refuse("its folder cannot be written to: ", std::strerror(errno));
-    for (const std::string& input : inputs) {
-      if (Resolved(input) == path)
-        place.Refuse("this command already uses that file; name another to write");
-    }
-    inputs.push_back(output);
+    std::error_code absent;
+    bool is_used = std::ranges::count(earlier, path.string()) != 0;
+    for (const std::string& input : inputs)
+      is_used = is_used || fs::equivalent(input, path, absent);
+    if (is_used) place.Refuse("this command already uses that file; name another to write");
+    earlier.push_back(path);
   }
 }
 
 void WriteFile(const std::string& path, const std::function<void(std::ostream&)>& write) {
   if (path.empty()) return;
+  std::optional<HeldInterrupt> held;
+  if (!IsStream(path)) held.emplace();
   sheaf::SaveFile(path, write);
 }
 

@@ -8,10 +8,17 @@
 
 namespace mil {
 
-/// Before any work is done, refuses an output that cannot be written or would replace an input.
-void CheckOutputs(const std::vector<std::string>& outputs, std::vector<std::string> inputs);
+/// Whether `path` is a pipe or a device, such as /dev/stdout, which is written to and not replaced.
+bool IsStream(const std::string& path);
 
-/// Replaces the file once `write` has written all of it.
+/// The absolute path at which the links from `path` end, whether or not a file is there.
+std::string Resolved(const std::string& path);
+
+/// Before any work is done, refuses an output that cannot be written, or that is an input or
+/// another output under any of its names.
+void CheckOutputs(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs);
+
+/// sheaf::SaveFile, with Ctrl-C held back so that it leaves no draft on any file system.
 void WriteFile(const std::string& path, const std::function<void(std::ostream&)>& write);
 
 }  // namespace mil

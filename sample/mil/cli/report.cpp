@@ -6,7 +6,6 @@
 #include <iomanip>
 
 #include "mil/cli/chart.h"
-#include "mil/cli/inspect.h"
 #include "mil/data/numbers.h"
 
 namespace mil {
@@ -35,7 +34,9 @@ svg text { font-size: 12px; fill: #4a5563 } path { fill: none; stroke-linecap: r
 )";
 
 std::string Figure(double value) {
-  return std::isnan(value) ? "n/a" : Text(std::setprecision(3), std::showpoint, value);
+  return std::isnan(value)
+             ? "n/a"
+             : Text(std::setprecision(3), std::setiosflags(std::ios::showpoint), value);
 }
 
 using Cells = std::vector<std::string>;
@@ -96,8 +97,8 @@ std::string Scatter(const Outcomes& outcomes) {
 }
 
 std::string ConfusionMatrix(const Task& task, const Outcomes& outcomes) {
-  const std::vector<Indices> counts = Confusion(task, outcomes);
   const int64_t shown = std::min(task.outputs(), kMostClassesShown);
+  const std::vector<Indices> counts = Confusion(shown, outcomes);
   std::vector<Cells> rows = {{"Label"}};
   for (int64_t truth = 0; truth < shown; ++truth) {
     rows[0].push_back("Predicted " + task.classes[truth]);
@@ -122,8 +123,8 @@ std::string TopInstances(const Problem& problem, const std::vector<FoldResult>& 
   std::vector<Cells> rows = {{"Bag", "Label", "Instance", "Score"}};
   if (has_classes) rows[0].emplace_back("For class");
   for (const InstanceScore& instance : top) {
-    std::string name =
-        data.names.empty() ? Text("row ", instance.row) : data.names[instance.table_row];
+    std::string name = data.names.empty() ? "" : data.names[instance.table_row];
+    if (name.empty()) name = Text("row ", instance.row);
     for (const double& coordinate : instance.coords)
       name += (&coordinate == instance.coords.data() ? " at " : ", ") + Spell(coordinate);
     rows.push_back({data.bags[instance.bag].name, data.bags[instance.bag].label, name,
@@ -140,7 +141,7 @@ std::string TopInstances(const Problem& problem, const std::vector<FoldResult>& 
 }  // namespace
 
 void WriteReport(std::ostream& out, const Problem& problem, const Recipe& recipe,
-                 const std::vector<FoldResult>& folds) {
+                 const std::vector<FoldResult>& folds, const std::vector<std::string>& warnings) {
   const Dataset& data = problem.data;
   const Task& task = problem.task;
   const Outcomes outcomes = Pooled(folds);
@@ -154,7 +155,7 @@ void WriteReport(std::ostream& out, const Problem& problem, const Recipe& recipe
   for (const std::string& pool : recipe.architecture.pools)
     out << (&pool == recipe.architecture.pools.data() ? " " : ", ") << pool;
   out << ".</p>\n";
-  for (const std::string& warning : Warnings(problem))
+  for (const std::string& warning : warnings)
     out << "<p class='warning'>Warning: " << Html(warning) << "</p>\n";
   out << Scores(task, folds) << "<div class='charts'>" << LearningCurves(folds)
       << (task.is_regression() ? Scatter(outcomes) : RocCurves(task, outcomes)) << "</div>\n"

@@ -9,6 +9,6 @@ namespace mil {
 
 /// `folds` must have been traced.
 void WriteReport(std::ostream& out, const Problem& problem, const Recipe& recipe,
-                 const std::vector<FoldResult>& folds);
+                 const std::vector<FoldResult>& folds, const std::vector<std::string>& warnings);
 
 }  // namespace mil

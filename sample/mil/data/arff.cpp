@@ -1,187 +1,256 @@
 #include "mil/data/arff.h"
 
 #include <algorithm>
-#include <deque>
+#include <cmath>
+#include <set>
+#include <span>
 
+#include "mil/data/arff_tokens.h"
 #include "mil/data/collector.h"
 #include "mil/data/columns.h"
 
 namespace mil {
 namespace {
 
-std::string_view Trimmed(std::string_view text) {
-  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
+using Tokens = std::span<const Token>;
+
+/// Sparse rows can stand for far more than their file holds.
+constexpr int64_t kMostSparseValues = 1 << 30;
+
+struct Attribute {
+  /// Whether a nominal attribute has this value; `1.0` is as good as `1`.
+  bool Allows(std::string_view value) const {
+    if (value == "?" || values.contains(value)) return true;
+    const std::optional<double> number = ParseNumber(value);
+    return number && numbers.contains(*number);
+  }
+
+  std::string name;
+  std::string omitted = "?";  ///< What a sparse row means by leaving it out.
+  bool is_nominal = false;
+  std::set<std::string, std::less<>> values = {};
+  std::set<double> numbers = {};
+};
+
+/// `type` is the rest of the line that declares it.
+Attribute AttributeOf(std::string name, Tokens type, const Place& place) {
+  Attribute attribute{std::move(name)};
+  const std::string word = Lower(type[0].text);
+  if (word == "numeric" || word == "real" || word == "integer") {
+    attribute.omitted = "0";
+  } else if (type[0].Is('{')) {
+    const auto end = std::ranges::find_if(type, [](const Token& token) { return token.Is('}'); });
+    if (end == type.end()) place.Refuse("the list of values does not end with } on this line");
+    attribute.is_nominal = true;
+    for (const Token& value : Tokens(type.begin() + 1, end)) {
+      if (attribute.values.empty()) attribute.omitted = value.text;
+      attribute.values.emplace(value.text);
+      if (const auto number = ParseNumber(value.text)) attribute.numbers.insert(*number);
+    }
+  } else if (word != "string" && word != "date") {
+    place.Refuse(Quoted(type[0].text),
+                 " is not a type of attribute; a name with spaces needs quotes");
+  }
+  return attribute;
 }
 
-/// The lines that are neither blank nor comments.
-class Lines {
+class ArffReader {
  public:
-  Lines(std::string_view path, const std::string& text) : place_{path}, rest_(text) {}
+  ArffReader(const std::string& path, const std::string& text, std::ostream& notes)
+      : path_(path), text_(text), lines_(text, {path}), notes_(notes) {}
 
-  /// Empty at the end.
-  std::string_view Next() {
-    while (!rest_.empty()) {
-      const std::string_view line = Trimmed(TakeLine(rest_));
-      ++place_.line;
-      if (!line.empty() && line[0] != '%') return line;
+  Dataset Read(const ReadOptions& options) {
+    Tokens tokens = ReadHeader();
+    Heading heading;
+    Declaration declared{.first_inner = relational_,
+                         .inner_count = static_cast<int>(inner_.size())};
+    for (const Attribute& attribute : outer_) {
+      const bool holds_rows = &attribute == &outer_[relational_];
+      for (const Attribute& column : holds_rows ? inner_ : std::span(&attribute, 1)) {
+        heading.names.push_back(column.name);
+        declared.is_nominal.push_back(column.is_nominal);
+        columns_.push_back(&column);
+      }
     }
-    return {};
-  }
+    heading.width = static_cast<int>(columns_.size());
+    const Columns columns = ChooseColumns(heading, options, {path_}, notes_, &declared);
+    NoteWhatIsChecked(columns, options.needs_labels);
 
-  const Place& place() const { return place_; }
-
- private:
-  Place place_;
-  std::string_view rest_;
-};
-
-/// Cuts lines into values, and holds the text of those that were in quotes.
-class Values {
- public:
-  explicit Values(const Place& place) : place_(place) {}
-
-  /// Takes a quoted value, or the text before the first of `stops`, from the front of `text`.
-  std::string_view Take(std::string_view& text, std::string_view stops) {
-    text = Trimmed(text);
-    if (text.starts_with('"') || text.starts_with('\'')) return Unquote(text);
-    const size_t size = std::ranges::find_first_of(text, stops) - text.begin();
-    const std::string_view value = Trimmed(text.substr(0, size));
-    text.remove_prefix(size);
-    return value;
-  }
-
-  /// Appends the values between commas; a comma at the end starts none.
-  void Split(std::string_view text, std::vector<std::string_view>& values) {
-    while (!text.empty()) {
-      values.push_back(Take(text, ",%"));
-      text = Trimmed(text);
-      if (text.empty() || text[0] == '%') return;
-      if (text[0] != ',') place_.Refuse("a comma is missing before ", Quoted(text));
-      text.remove_prefix(1);
-    }
+    Collector collector(path_, columns, options, ',', declared.is_nominal);
+    if (tokens.empty()) tokens = lines_.Next();
+    for (; !tokens.empty(); tokens = lines_.Next()) ReadBag(tokens, columns, collector);
+    if (weighted_bags_ != 0)
+      notes_ << weighted_bags_
+             << " bags have a {weight}, which is not used: every bag counts the same\n";
+    if (weighted_rows_ != 0)
+      notes_ << weighted_rows_
+             << " rows have a {weight}, which is not used: every row counts the same\n";
+    Dataset data = std::move(collector).Finish(notes_);
+    data.format = "relational ARFF";
+    data.labels_are_classes = columns.has(kLabel) && declared.is_nominal[columns.roles[kLabel]];
+    return data;
   }
 
  private:
-  std::string_view Unquote(std::string_view& text) {
-    std::string& value = held_.emplace_back();
-    for (size_t i = 1; i < text.size(); ++i) {
-      char c = text[i];
-      if (c == text[0]) {
-        text.remove_prefix(i + 1);
-        return value;
-      }
-      if (c == '\\' && i + 1 < text.size()) {
-        c = text[++i];
-        c = c == 'n' ? '\n' : c == 'r' ? '\r' : c == 't' ? '\t' : c;
-      }
-      value += c;
-    }
-    place_.Refuse("a quote is never closed");
-  }
+  const Place& place() const { return lines_.place(); }
 
-  const Place& place_;
-  std::deque<std::string> held_;
-};
-
-/// The attributes, with those of the relational one in its place, from `begin` to `end`.
-struct Attributes {
-  Heading heading;
-  int begin = -1;
-  int end = -1;
-};
-
-Attributes ReadAttributes(Lines& lines, std::ostream& notes) {
-  Attributes found;
-  int& count = found.heading.width;
-  for (std::string_view line = lines.Next();; line = lines.Next()) {
-    const Place& place = lines.place();
-    if (line.empty()) place.Refuse("the file ends before @data");
-    Values values(place);
-    const std::string keyword = Lower(values.Take(line, " \t%"));
-    const bool is_inside = found.begin >= 0 && found.end < 0;
-    if (keyword == "@data") break;
-    if (keyword == "@end" && is_inside) {
-      found.end = count;
-    } else if (keyword == "@attribute") {
-      const std::string name = NameFrom(values.Take(line, " \t{"), place);
-      const std::string type = Lower(values.Take(line, " \t%"));
-      if (type == "relational") {
-        if (found.begin >= 0) place.Refuse("there can be only one relational attribute");
-        found.begin = count;
-        continue;
+  /// Returns what follows @data on its line.
+  Tokens ReadHeader() {
+    for (bool is_inside = false;;) {
+      const Tokens tokens = lines_.Next();
+      if (tokens.empty()) place().Refuse("the file ends before @data");
+      const std::string keyword = Lower(tokens[0].text);
+      if (keyword == "@data") {
+        if (relational_ > 0 && !is_inside && !inner_.empty()) return tokens.subspan(1);
+        place().Refuse(
+            "the attributes must be a bag's id, a relational attribute up to its @end, and the "
+            "class");
       }
-      if (is_inside && type != "numeric" && type != "real" && type != "integer")
-        notes << "attribute " << Quoted(name)
-              << " is not declared numeric; as a feature, its values are read as numbers\n";
-      found.heading.names.push_back(name);
-      ++count;
-    } else if (keyword != "@relation") {
-      place.Refuse("@attribute or @data should stand here, not ", Quoted(keyword));
+      if (keyword == "@end" && is_inside) {
+        is_inside = false;
+      } else if (keyword == "@attribute") {
+        if (tokens.size() < 3) place().Refuse("an attribute needs a name and a type");
+        std::string name = NameFrom(tokens[1].text, place());
+        if (Lower(tokens[2].text) != "relational") {
+          (is_inside ? inner_ : outer_)
+              .push_back(AttributeOf(std::move(name), tokens.subspan(2), place()));
+          continue;
+        }
+        if (relational_ >= 0) place().Refuse("there can be only one relational attribute");
+        relational_ = static_cast<int>(outer_.size());
+        outer_.push_back({std::move(name)});
+        is_inside = true;
+      } else if (keyword != "@relation") {
+        place().Refuse("@attribute or @data should stand here, not ", Quoted(keyword));
+      }
     }
   }
-  if (found.begin < 1 || found.end <= found.begin)
-    lines.place().Refuse(
-        "the attributes must be a bag's id, a relational attribute up to its @end, and the class");
-  return found;
-}
+
+  /// What is learnt from must be as it was declared. A bag's id only has to tell it from others.
+  void NoteWhatIsChecked(const Columns& columns, bool needs_labels) {
+    for (const int column : columns.features) {
+      if (columns_[column]->is_nominal || columns_[column]->omitted != "0")
+        notes_ << "attribute " << Quoted(columns_[column]->name)
+               << " is not declared numeric; as a feature, its values are read as numbers\n";
+    }
+    checked_ = columns.features;
+    if (needs_labels) checked_.push_back(columns.roles[kLabel]);
+    for (const Role role : {kGroup, kFold}) {
+      if (columns.has(role)) checked_.push_back(columns.roles[role]);
+    }
+    std::erase_if(checked_, [&](int column) { return !columns_[column]->is_nominal; });
+  }
+
+  /// Writes a row's value for each of `attributes`, and returns whether a weight follows them.
+  /// `whose` is for messages.
+  bool ReadRow(Tokens tokens, const std::vector<Attribute>& attributes, std::string_view* values,
+               const std::string& whose) const {
+    const size_t size = tokens.size();
+    const bool is_weighted = size > 3 && tokens[size - 3].Is('{') && tokens[size - 1].Is('}');
+    if (is_weighted) {
+      if (!ParseNumber(tokens[size - 2].text))
+        place().Refuse(whose, " has the weight ", Quoted(tokens[size - 2].text), ", not a number");
+      tokens = tokens.first(size - 3);
+    }
+    const bool is_sparse = tokens.front().Is('{') && tokens.back().Is('}');
+    if (is_sparse) tokens = tokens.subspan(1, tokens.size() - 2);
+    if (std::ranges::any_of(tokens, &Token::is_brace))
+      place().Refuse(whose, " has a brace that is misplaced or never closed");
+    if (is_sparse) {
+      ReadSparse(tokens, attributes, values, whose);
+    } else if (tokens.size() == attributes.size()) {
+      std::ranges::transform(tokens, values, &Token::text);
+    } else {
+      place().Refuse(whose, " has ", tokens.size(), " values, but there are ", attributes.size(),
+                     " attributes; a missing value is ?, and one with spaces needs quotes");
+    }
+    return is_weighted;
+  }
+
+  void ReadSparse(Tokens pairs, const std::vector<Attribute>& attributes, std::string_view* values,
+                  const std::string& whose) const {
+    for (size_t a = 0; a < attributes.size(); ++a) values[a] = attributes[a].omitted;
+    double last = -1;
+    for (size_t i = 0; i < pairs.size(); i += 2) {
+      const double index = ParseNumber(pairs[i].text).value_or(-1);
+      if (index <= last || index >= static_cast<double>(attributes.size()) ||
+          index != std::floor(index) || i + 1 == pairs.size()) {
+        place().Refuse(whose,
+                       " is sparse, and needs pairs of an index and a value, with indices that "
+                       "rise from 0 to at most ",
+                       attributes.size() - 1, "; see ", Quoted(pairs[i].text));
+      }
+      values[std::llround(index)] = pairs[i + 1].text;
+      last = index;
+    }
+  }
+
+  void ReadBag(Tokens tokens, const Columns& columns, Collector& collector) {
+    std::vector<std::string_view> outer(outer_.size());
+    weighted_bags_ += ReadRow(tokens, outer_, outer.data(), "the line");
+    if (const auto [first, is_new] = line_of_.emplace(outer[0], place().line);
+        !is_new && columns.roles[kBag] == 0)
+      place().Refuse("bag ", Quoted(outer[0]), " is also on line ", first->second);
+    Record record{place().line, {outer.begin(), outer.end()}};
+    record.fields.insert(record.fields.begin() + relational_, inner_.size() - 1, "?");
+    record.fields[relational_ + inner_.size() - 1] = "?";
+
+    const std::string whose = "a row of bag " + Quoted(outer[0]);
+    TokenLines rows(outer[relational_] == "?" ? "" : outer[relational_], place());
+    Tokens row = rows.Next();
+    if (row.empty()) {
+      CheckValues(record);
+      collector.AddWithoutRows(record);
+    }
+    for (; !row.empty(); row = rows.Next()) {
+      if (row[0].Is('{')) CheckSparseSize();
+      weighted_rows_ += ReadRow(row, inner_, &record.fields[relational_], whose);
+      CheckValues(record);
+      collector.Add(record);
+    }
+  }
+
+  void CheckValues(const Record& record) const {
+    for (const int column : checked_) {
+      if (columns_[column]->Allows(record.fields[column])) continue;
+      place().Refuse(Quoted(record.fields[column]), " is not among the values that attribute ",
+                     Quoted(columns_[column]->name), " declares");
+    }
+  }
+
+  void CheckSparseSize() {
+    if (std::exchange(has_sparse_rows_, true)) return;
+    if (std::ranges::count(text_, '{') * std::ssize(inner_) > kMostSparseValues)
+      place().Refuse("the sparse rows stand for more than 2^30 values");
+  }
+
+  const std::string& path_;
+  const std::string& text_;
+  TokenLines lines_;
+  std::ostream& notes_;
+  std::vector<Attribute> outer_, inner_;
+  int relational_ = -1;                    ///< Its place among the outer attributes.
+  std::vector<const Attribute*> columns_;  ///< The outer attributes, with the inner in that place.
+  std::vector<int> checked_;               ///< The columns whose values must be declared.
+  std::map<std::string, int64_t> line_of_;
+  int64_t weighted_bags_ = 0, weighted_rows_ = 0;
+  bool has_sparse_rows_ = false;
+};
 
 }  // namespace
 
 bool IsArff(const std::string& text) {
   constexpr std::string_view kStart = "@relation";
-  return Lower(Lines("", text).Next().substr(0, kStart.size())) == kStart;
+  size_t at = 0;
+  while ((at = text.find_first_not_of(" \t\r\n", at)) != std::string::npos && text[at] == '%')
+    at = text.find_first_of("\r\n", at);
+  return at != std::string::npos &&
+         Lower(std::string_view(text).substr(at, kStart.size())) == kStart;
 }
 
 Dataset ReadArff(const std::string& path, const std::string& text, const ReadOptions& options,
                  std::ostream& notes) {
-  Lines lines(path, text);
-  const Place& place = lines.place();
-  const auto [heading, begin, end] = ReadAttributes(lines, notes);
-  Columns declared;
-  declared.roles[kBag] = 0;
-  if (end < heading.width) declared.roles[kLabel] = heading.width - 1;
-  Collector collector(path, ChooseColumns(heading, options, {path}, notes, declared), options, ',');
-
-  const int outer_count = heading.width - (end - begin) + 1;
-  std::map<std::string, int64_t> line_of;
-  int64_t weighted = 0;
-  for (std::string_view line = lines.Next(); !line.empty(); line = lines.Next()) {
-    if (line[0] == '{')
-      place.Refuse("sparse ARFF is not read; save the file with Weka's SparseToNonSparse filter");
-    Values values(place);
-    std::vector<std::string_view> outer;
-    values.Split(line, outer);
-    if (std::ssize(outer) == outer_count + 1 && outer.back().starts_with('{')) {
-      outer.pop_back();
-      ++weighted;
-    }
-    if (std::ssize(outer) != outer_count)
-      place.Refuse("there are ", outer.size(), " values, but ", outer_count, " attributes");
-    if (const auto [first, is_new] = line_of.emplace(outer[0], place.line); !is_new)
-      place.Refuse("bag ", Quoted(outer[0]), " is also on line ", first->second);
-    std::string_view rows = Trimmed(outer[begin]);
-    if (IsMissing(rows)) place.Refuse("bag ", Quoted(outer[0]), " has no rows");
-    for (Record record{place.line, {}}; !rows.empty();) {
-      const std::string_view row = rows.substr(0, rows.find('\n'));
-      rows = Trimmed(rows.substr(row.size()));
-      record.fields.assign(outer.begin(), outer.begin() + begin);
-      values.Split(row, record.fields);
-      if (std::ssize(record.fields) != end) {
-        place.Refuse("a row of bag ", Quoted(outer[0]), " has ", std::ssize(record.fields) - begin,
-                     " values, but there are ", end - begin, " attributes");
-      }
-      record.fields.insert(record.fields.end(), outer.begin() + begin + 1, outer.end());
-      collector.Add(record);
-    }
-  }
-  if (weighted != 0)
-    notes << weighted << " bags have a {weight}, which is not used: every bag counts the same\n";
-  Dataset data = std::move(collector).Finish(notes);
-  data.format = "relational ARFF";
-  return data;
+  return ArffReader(path, text, notes).Read(options);
 }
 
 }  // namespace mil

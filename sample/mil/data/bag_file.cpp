@@ -40,9 +40,12 @@ Instances ReadBagFile(const std::string& path) {
     place.Refuse("there must be one array named features or feats, but there ",
                  arrays.contains("feats") ? "are both" : "is neither");
   const XTensor features = WithoutBatch(arrays.at(arrays.contains("feats") ? "feats" : "features"));
+  if (features.order() != 0 && features.order() <= 2 && features.dim(0) == 0)
+    return Instances(Zeros({0, 0}));
   if (features.order() != 2 || features.size() == 0)
-    place.Refuse("the features have the shape ", features.shape(),
-                 ", but a bag is a matrix with a row for each instance, and at least one");
+    place.Refuse(
+        "the features have the shape ", features.shape(),
+        ", but a bag is a matrix with a row for each instance and a column for each feature");
   XTensor coords;
   if (arrays.contains("coords")) {
     coords = Cast(WithoutBatch(arrays.at("coords")), DataType::Float64);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "mil/data/columns.h"
+#include "mil/data/split.h"
 
 namespace mil {
 namespace {
@@ -17,13 +18,17 @@ bool IsCode(std::string_view field) {
          (field[0] == '0' || field.size() > std::numeric_limits<double>::digits10);
 }
 
-bool IsNegative(const std::string& label) { return label == "0" || label == "-1"; }
+/// Whether two labels are the yes and the no of one question.
+bool AreYesAndNo(const std::string& yes, const std::string& no) {
+  return yes == "1" ? no == "0" || no == "-1"
+                    : ParseBoolean(yes) == true && ParseBoolean(no) == false;
+}
 
 }  // namespace
 
 Collector::Collector(const std::string& path, const Columns& columns, const ReadOptions& options,
-                     char separator)
-    : options_(options), numbers_(options.decimal, separator) {
+                     char separator, std::vector<bool> is_nominal)
+    : options_(options), is_nominal_(std::move(is_nominal)), numbers_(options.decimal, separator) {
   data_.path = path;
   data_.schema.columns = columns;
   if (columns.names.empty()) return;
@@ -32,14 +37,17 @@ Collector::Collector(const std::string& path, const Columns& columns, const Read
 
 std::string_view Collector::Field(const Record& record, Role role) const {
   if (!columns().has(role)) return {};
-  const std::string_view field = record.fields[columns().roles[role]];
-  if (role == kLabel ? IsMissing(field) : field.empty() && role != kInstance) {
-    Place{data_.path, record.line}.Refuse(
-        "the ", kRoleNames[role], " is missing: ", ColumnName(columns(), columns().roles[role]),
-        " holds ", Quoted(field), "; fill it in, or choose another column with --",
-        kRoleNames[role], "-column");
-  }
-  return field;
+  const int column = columns().roles[role];
+  const std::string_view field = record.fields[column];
+  const bool is_missing = !is_nominal_.empty() && is_nominal_[column]
+                              ? field.empty() || field == "?"
+                          : role == kLabel ? IsMissingLabel(field)
+                                           : IsMissingName(field);
+  if (!is_missing) return field;
+  if (role == kInstance) return {};
+  Place{data_.path, record.line}.Refuse(
+      "the ", kRoleNames[role], " is missing: ", ColumnName(columns(), column), " holds ",
+      Quoted(field), "; fill it in, or choose another column with --", kRoleNames[role], "-column");
 }
 
 const std::string& Collector::Label(const Record& record) {
@@ -58,6 +66,13 @@ float Collector::Feature(const Record& record, int column) {
   const std::optional<double> value = numbers_.Read(field, record.line);
   // Adding 0 turns -0 into 0, so that equal rows have equal bytes.
   if (value && std::isfinite(static_cast<float>(*value))) return static_cast<float>(*value) + 0.0F;
+  if (const std::optional<bool> flag = ParseBoolean(field)) return *flag ? 1 : 0;
+  if (PartNamed(field)) {
+    Place{data_.path, record.line}.Refuse(
+        ColumnName(columns(), column), " holds ", Quoted(field),
+        ", which is not a number; to keep test bags out of training, pass --fold-column ",
+        column + 1, ", or to use every bag --ignore-column ", column + 1);
+  }
   if (!IsMissing(field)) {
     Place{data_.path, record.line}.Refuse(
         ColumnName(columns(), column), " holds ", Quoted(field), ", which is not ",
@@ -80,15 +95,31 @@ void Collector::Reconcile(int64_t key, const Record& record) {
         role == kLabel && Lower(before) == Lower(now) ? ", or pass --label-case ignore" : "");
   };
   const std::string& label = Label(record);
-  if (!columns().features.empty() &&
-      ((label == "1" && IsNegative(bag.label)) || (bag.label == "1" && IsNegative(label)))) {
-    bag.label.assign(1, '1');
+  if (label != bag.label && !columns().features.empty() &&
+      (AreYesAndNo(label, bag.label) || AreYesAndNo(bag.label, label))) {
+    if (AreYesAndNo(label, bag.label)) bag.label = label;
     mixed_.insert(key);
   } else {
     agree(kLabel, bag.label, label);
   }
   agree(kGroup, bag.group, Field(record, kGroup));
   agree(kFold, bag.fold, Field(record, kFold));
+}
+
+int64_t Collector::KeyOf(const Record& record) {
+  const Place place{data_.path, record.line};
+  const auto [at, is_new] = key_of_.try_emplace(std::string(Field(record, kBag)), data_.size());
+  if (is_new) {
+    Bag& bag = data_.bags.emplace_back();
+    bag.name = NameFrom(at->first, place);
+    bag.label = Label(record);
+    bag.group = NameFrom(Field(record, kGroup), place);
+    bag.fold = NameFrom(Field(record, kFold), place);
+    bag.line = record.line;
+  } else {
+    Reconcile(at->second, record);
+  }
+  return at->second;
 }
 
 void Collector::Add(const Record& record) {
@@ -103,24 +134,13 @@ void Collector::Add(const Record& record) {
     const double plain = numbers_.ReadPlain(fields[column]);
     values_.push_back(std::isnan(plain) ? Feature(record, column) : static_cast<float>(plain));
   }
-  const auto [at, is_new] = key_of_.try_emplace(std::string(Field(record, kBag)), data_.size());
-  if (is_new) {
-    Bag& bag = data_.bags.emplace_back();
-    bag.name = NameFrom(at->first, place);
-    bag.label = Label(record);
-    bag.group = NameFrom(Field(record, kGroup), place);
-    bag.fold = NameFrom(Field(record, kFold), place);
-    bag.line = record.line;
-  } else {
-    Reconcile(at->second, record);
-  }
-  keys_.push_back(at->second);
+  keys_.push_back(KeyOf(record));
   data_.lines.push_back(record.line);
   if (columns().has(kInstance)) data_.names.push_back(NameFrom(Field(record, kInstance), place));
 }
 
 Dataset Collector::Finish(std::ostream& notes) && {
-  if (data_.bags.empty()) Place{data_.path}.Refuse("there are no rows of data");
+  if (keys_.empty()) Place{data_.path}.Refuse("there are no rows of data");
   numbers_.Finish(data_.path);
 
   std::map<std::string, std::string> spellings;

@@ -14,10 +14,14 @@ namespace mil {
 
 class Collector {
  public:
+  /// In a column that `is_nominal`, every word but `?` is a name, even NA.
   Collector(const std::string& path, const Columns& columns, const ReadOptions& options,
-            char separator);
+            char separator, std::vector<bool> is_nominal = {});
 
   void Add(const Record& record);
+
+  /// Adds only the record's bag.
+  void AddWithoutRows(const Record& record) { KeyOf(record); }
 
   /// Makes room for this many values of features.
   void Reserve(size_t values) { values_.reserve(values); }
@@ -30,9 +34,11 @@ class Collector {
   std::string_view Field(const Record& record, Role role) const;
   const std::string& Label(const Record& record);
   float Feature(const Record& record, int column);
+  int64_t KeyOf(const Record& record);
   void Reconcile(int64_t key, const Record& record);
 
   const ReadOptions& options_;
+  std::vector<bool> is_nominal_;
   NumberReader numbers_;
   Dataset data_;
   std::vector<float> values_;

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "mil/data/layout.h"
 #include "mil/data/numbers.h"
 
 namespace mil {
@@ -27,36 +28,52 @@ const std::vector<std::pair<Role, std::set<std::string>>>& KnownNames() {
   return names;
 }
 
-std::string Plain(std::string_view name) {
-  std::string plain = Lower(name);
-  std::erase_if(plain,
-                [](unsigned char c) { return std::isspace(c) != 0 || std::ispunct(c) != 0; });
-  return plain;
+std::string StemOf(const std::string& name) {
+  const std::string plain = PlainName(name);
+  return plain.substr(0, plain.find_last_not_of("0123456789") + 1);
+}
+
+/// Whether a name is such as `class`, `label_wren` or `instance_label`, or is `target2` where the
+/// `label` is `target1`.
+bool SoundsLikeLabel(const std::string& name, const std::string& label) {
+  const std::string stem = StemOf(name);
+  if (stem == "class" || stem == "target") return stem == PlainName(name) || stem == StemOf(label);
+  return stem.ends_with("label") || stem.ends_with("labels") ||
+         (stem.starts_with("label") && std::islower(static_cast<unsigned char>(name[5])) == 0);
 }
 
 std::string FlagOf(Role role) { return Text("--", kRoleNames[role], "-column"); }
 
 class Chooser {
  public:
-  Chooser(const Heading& heading, const ReadOptions& options, const Place& place)
-      : rows_(heading.rows), options_(options), place_(place), taken_(heading.width) {
+  Chooser(const Heading& heading, const ReadOptions& options, const Place& place,
+          const Declaration* declared, std::ostream& notes)
+      : heading_(heading),
+        options_(options),
+        place_(place),
+        declared_(declared),
+        notes_(notes),
+        taken_(heading.width),
+        wanted_(heading.width) {
     columns_.count = heading.width;
     columns_.names = heading.names;
     for (int c = 0; c < std::ssize(heading.names); ++c)
       by_name_.emplace(Lower(heading.names[c]), c);
   }
 
-  Columns Choose(const std::optional<Columns>& declared, std::ostream& notes) {
-    for (const Role role : {kBag, kLabel, kInstance, kGroup, kFold}) {
-      if (!options_.columns[role].empty()) Give(role, Find(options_.columns[role], FlagOf(role)));
-    }
-    for (const std::string& name : options_.ignored) Ignore(Find(name, "--ignore-column"));
-    if (declared) {
-      for (const Role role : {kBag, kLabel}) Offer(role, declared->roles[role]);
+  Columns Choose() {
+    FollowFlags();
+    if (declared_ != nullptr) {
+      ChooseAsDeclared();
     } else if (has_header()) {
       ChooseByName();
     } else {
       ChooseByPosition();
+    }
+    if (heading_.has_row_names && IsFree(0)) {
+      notes_
+          << "column 1 has no name; it is taken for the rows' numbers or names, and is not used\n";
+      taken_[0] = true;
     }
     for (const Role role : {kBag, kLabel}) {
       if (columns_.has(role) || (role == kLabel && !options_.needs_labels)) continue;
@@ -65,12 +82,34 @@ class Chooser {
     }
     if (columns_.roles[kBag] == columns_.roles[kLabel])
       place_.Refuse("the bag and the label cannot be the same column");
-    if (options_.bags.empty()) ChooseFeatures(notes);
+    if (options_.bags.empty()) ChooseFeatures();
     return columns_;
   }
 
  private:
   bool has_header() const { return !columns_.names.empty(); }
+
+  bool IsFree(int column) const { return !taken_[column] && !wanted_[column]; }
+  bool matches_by_name() const {
+    return has_header() && options_.expected && !options_.expected->features.empty();
+  }
+
+  void FollowFlags() {
+    for (const Role role : {kBag, kLabel, kInstance, kGroup, kFold}) {
+      if (!options_.columns[role].empty()) Give(role, Find(options_.columns[role], FlagOf(role)));
+    }
+    for (const std::string& name : options_.ignored) {
+      const int column = Find(name, "--ignore-column");
+      taken_[column] = true;
+      ForgetName(column);
+    }
+    for (const std::string& name : options_.features) {
+      const int column = Find(name, "--feature-column");
+      if (taken_[column])
+        place_.Refuse("--feature-column ", Quoted(name), " is given to another flag too");
+      wanted_[column] = true;
+    }
+  }
 
   /// The column of this name, in any letter case if none has it exactly.
   int Named(const std::string& name) const {
@@ -106,28 +145,68 @@ class Chooser {
     taken_[column] = true;
   }
 
-  void Ignore(int column) {
-    taken_[column] = true;
-    for (auto at = by_name_.begin(); at != by_name_.end();)
-      at = at->second == column ? by_name_.erase(at) : std::next(at);
+  void ForgetName(int column) {
+    if (!has_header()) return;
+    auto [at, end] = by_name_.equal_range(Lower(columns_.names[column]));
+    while (at != end) at = at->second == column ? by_name_.erase(at) : std::next(at);
   }
 
   /// Gives a role that is still open to a column that is still free.
   void Offer(Role role, int column) {
-    if (!columns_.has(role) && column != kNone && !taken_[column]) Give(role, column);
+    if (!columns_.has(role) && column != kNone && IsFree(column)) Give(role, column);
+  }
+
+  /// A model's features keep their job, and its other columns' names are offered theirs.
+  void FollowModel() {
+    if (!options_.expected) return;
+    for (const std::string& name : options_.expected->features) {
+      if (const int column = Named(name); column != kNone) wanted_[column] = true;
+    }
+    const Columns& trained = options_.expected->columns;
+    for (const Role role : {kBag, kLabel, kInstance}) {
+      if (trained.has(role) && !trained.names.empty() &&
+          (role != kInstance || options_.bags.empty()))
+        Offer(role, Named(trained.names[trained.roles[role]]));
+    }
+  }
+
+  void ChooseAsDeclared() {
+    // The attributes of a bag and those of its instances may share names.
+    for (int c = 0; c < columns_.count; ++c) {
+      const auto [first, end] = by_name_.equal_range(Lower(columns_.names[c]));
+      if (!declared_->IsInner(c) && std::any_of(first, end, [&](const auto& same) {
+            return declared_->IsInner(same.second);
+          }))
+        ForgetName(c);
+    }
+    FollowModel();
+    Offer(kBag, 0);
+    if (!declared_->IsInner(columns_.count - 1)) Offer(kLabel, columns_.count - 1);
+  }
+
+  /// Whether a model has had its say on a column: its own file had one of that name, or the role
+  /// does not bear on the result.
+  bool ModelSettles(Role role, int column) const {
+    return role == kInstance || (role == kLabel && !options_.needs_labels) ||
+           std::ranges::count(options_.expected->columns.names, columns_.names[column]) != 0;
   }
 
   void ChooseByName() {
-    if (options_.expected && !options_.expected->columns.names.empty()) {
-      const Columns& trained = options_.expected->columns;
-      for (const Role role : {kBag, kLabel, kInstance}) {
-        if (trained.has(role)) Offer(role, Named(trained.names[trained.roles[role]]));
-      }
-    }
+    std::array<bool, kRoleCount> is_settled = {};
+    for (const Role role : {kBag, kLabel, kInstance}) is_settled[role] = columns_.has(role);
+    // A table of labels has no row for an instance.
+    is_settled[kInstance] = is_settled[kInstance] || !options_.bags.empty();
+    FollowModel();
     for (const auto& [role, names] : KnownNames()) {
-      if (columns_.has(role)) continue;
+      const bool is_from_model = columns_.has(role);
+      if (is_from_model && names.contains(PlainName(columns_.names[columns_.roles[role]])))
+        is_settled[role] = true;
+      if (is_settled[role]) continue;
       for (int c = 0; c < columns_.count; ++c) {
-        if (taken_[c] || !names.contains(Plain(columns_.names[c]))) continue;
+        if (!IsFree(c) || !names.contains(PlainName(columns_.names[c])) ||
+            (is_from_model && ModelSettles(role, c)))
+          continue;
+        is_settled[role] = true;
         if (columns_.has(role)) {
           place_.Refuse(ColumnName(columns_, columns_.roles[role]), " and ",
                         ColumnName(columns_, c), " could both be the ", kRoleNames[role],
@@ -136,64 +215,25 @@ class Chooser {
         Give(role, c);
       }
     }
-    if (!options_.bags.empty() && columns_.count == 2) {
-      Offer(kBag, 0);
-      Offer(kLabel, 1);
+    const int first = heading_.has_row_names && columns_.count > 2 ? 1 : 0;
+    if (!options_.bags.empty() && columns_.count == first + 2) {
+      Offer(kBag, first);
+      Offer(kLabel, first + 1);
     }
   }
 
-  std::vector<std::string_view> Values(int column) const {
-    std::vector<std::string_view> values;
-    for (const Sample& row : rows_) {
-      if (column < std::ssize(row.fields)) values.emplace_back(row.fields[column]);
-    }
-    return values;
-  }
-
-  /// Whether rows start as Musk's do: with a bag's name, and an instance's that no other row has.
-  bool StartsWithNames() const {
-    const std::vector<std::string_view> second = Values(1);
-    return std::ranges::none_of(Values(0), LooksNumeric) &&
-           std::set(second.begin(), second.end()).size() == second.size();
-  }
-
-  Columns UsualLayout() const {
-    const int last = columns_.count - 1;
-    const auto is_binary = [](std::string_view field) {
-      return std::abs(ParseNumber(field).value_or(2)) == 1 || ParseNumber(field) == 0;
-    };
-    if (!options_.bags.empty()) return {.roles = {0, last == 1 ? 1 : kNone, kNone, kNone, kNone}};
-    if (options_.expected) {
-      const Schema& trained = *options_.expected;
-      if (trained.columns.count == columns_.count && !trained.columns.features.empty())
-        return trained.columns;
-      if (!options_.needs_labels && last == trained.width)
-        return {.roles = {0, kNone, kNone, kNone, kNone}};
-      if (!options_.needs_labels && last == trained.width + 1 && trained.columns.has(kInstance) &&
-          StartsWithNames())
-        return {.roles = {0, kNone, 1, kNone, kNone}};
-    }
-    if (last > 2 && StartsWithNames() && std::ranges::all_of(Values(last), is_binary))
-      return {.roles = {0, last, 1, kNone, kNone}};
-    return {.roles = {last > 0 ? 1 : kNone, 0, kNone, kNone, kNone}};
-  }
-
-  /// A usual layout applies only if the options do not contradict it.
   void ChooseByPosition() {
-    const Columns usual = UsualLayout();
-    for (const Role role : {kBag, kLabel}) {
-      if (columns_.has(role) && columns_.roles[role] != usual.roles[role]) return;
-    }
-    for (const Role role : {kBag, kLabel, kInstance}) Offer(role, usual.roles[role]);
-    if (usual.features.empty()) return;
-    const std::set<int> features(usual.features.begin(), usual.features.end());
-    for (int c = 0; c < columns_.count; ++c) taken_[c] = taken_[c] || !features.contains(c);
+    const std::optional<Columns> layout =
+        ChooseLayout(heading_, options_, columns_, taken_, place_);
+    if (!layout) return;
+    for (const Role role : {kBag, kLabel, kInstance}) Offer(role, layout->roles[role]);
+    if (!options_.expected || std::ssize(layout->features) != options_.expected->width) return;
+    for (int c = heading_.has_row_names ? 1 : 0; c < columns_.count; ++c)
+      taken_[c] = taken_[c] || !(wanted_[c] || std::ranges::binary_search(layout->features, c));
   }
 
-  void ChooseFeatures(std::ostream& notes) {
-    const bool by_name = has_header() && options_.expected && !options_.expected->features.empty();
-    for (size_t f = 0; by_name && f < options_.expected->features.size(); ++f) {
-      const std::string& name = options_.expected->features[f];
+  void TakeModelsFeatures() {
+    for (const std::string& name : options_.expected->features) {
       const int column = Named(name);
       if (column == kNone || taken_[column])
         place_.Refuse("the model needs the feature ", Quoted(name),
@@ -202,15 +242,59 @@ class Chooser {
       taken_[column] = true;
     }
     for (int c = 0; c < columns_.count; ++c) {
+      if (!taken_[c])
+        notes_ << ColumnName(columns_, c)
+               << " is not one of the model's features, and is not used\n";
+    }
+  }
+
+  /// Whether a column has no name and counts the rows, or is named for remarks and has no numbers.
+  bool IsAside(int column) const {
+    static const std::set<std::string> remarks = {"comment", "comments", "description", "note",
+                                                  "notes",   "remark",   "remarks"};
+    const std::string& name = columns_.names[column];
+    if (heading_.rows.empty() || (!name.empty() && !remarks.contains(PlainName(name))))
+      return false;
+    std::optional<double> last;
+    for (const Sample& row : heading_.rows) {
+      if (column >= std::ssize(row.fields)) continue;
+      const std::string& field = row.fields[column];
+      const std::optional<double> number = ParseNumber(field);
+      if (name.empty() ? !number || (last && *number != *last + 1) || IsFraction(field)
+                       : LooksLikeValue(field))
+        return false;
+      last = number;
+    }
+    return true;
+  }
+
+  void ChooseFeatures() {
+    if (matches_by_name()) return TakeModelsFeatures();
+    const std::string label =
+        has_header() && columns_.has(kLabel) ? columns_.names[columns_.roles[kLabel]] : "";
+    std::vector<int> labels;
+    for (int c = 0; c < columns_.count; ++c) {
       if (taken_[c]) continue;
-      if (by_name) {
-        notes << ColumnName(columns_, c)
-              << " is not one of the model's features, and is not used\n";
-        continue;
-      }
-      if (has_header() && columns_.names[c].empty())
+      if (!has_header()) {
+        columns_.features.push_back(c);
+      } else if (!wanted_[c] && ((declared_ != nullptr && !declared_->IsInner(c)) ||
+                                 SoundsLikeLabel(columns_.names[c], label))) {
+        labels.push_back(c);
+      } else if (!wanted_[c] && IsAside(c)) {
+        notes_ << ColumnName(columns_, c)
+               << " holds remarks or the rows' numbers, and is not used\n";
+      } else if (!wanted_[c] && columns_.names[c].empty()) {
         place_.Refuse("column ", c + 1, " has no name; name it, or pass --ignore-column ", c + 1);
-      columns_.features.push_back(has_header() ? Named(columns_.names[c]) : c);
+      } else {
+        if (!wanted_[c]) Named(columns_.names[c]);  // A model could not tell two of a name apart.
+        columns_.features.push_back(c);
+      }
+    }
+    if (!labels.empty()) {
+      notes_ << ColumnName(columns_, labels[0])
+             << (labels.size() > 1 ? Text(" and ", labels.size() - 1, " more") : "")
+             << " may hold other labels, and will not be used; --label-column chooses the label, "
+                "and --feature-column makes a column a feature\n";
     }
     if (columns_.features.empty())
       place_.Refuse(
@@ -218,11 +302,14 @@ class Chooser {
           "with --bags");
   }
 
-  std::span<const Sample> rows_;
+  const Heading& heading_;
   const ReadOptions& options_;
   Place place_;
+  const Declaration* declared_;
+  std::ostream& notes_;
   Columns columns_;
   std::vector<bool> taken_;
+  std::vector<bool> wanted_;                 ///< As features, by a flag or a model.
   std::multimap<std::string, int> by_name_;  ///< In lower case.
 };
 
@@ -232,13 +319,21 @@ bool IsColumnName(std::string_view field, const ReadOptions& options) {
   if (field.empty() || LooksNumeric(field)) return false;
   const auto same = [&](const std::string& name) { return Lower(name) == Lower(field); };
   return std::ranges::any_of(options.columns, same) ||
-         std::ranges::any_of(
-             KnownNames(), [&](const auto& known) { return known.second.contains(Plain(field)); });
+         std::ranges::any_of(KnownNames(), [&](const auto& known) {
+           return known.second.contains(PlainName(field));
+         });
 }
 
 Columns ChooseColumns(const Heading& heading, const ReadOptions& options, const Place& place,
-                      std::ostream& notes, const std::optional<Columns>& declared) {
-  return Chooser(heading, options, place).Choose(declared, notes);
+                      std::ostream& notes, const Declaration* declared) {
+  return Chooser(heading, options, place, declared, notes).Choose();
+}
+
+std::string PlainName(std::string_view name) {
+  std::string plain = Lower(name);
+  std::erase_if(plain,
+                [](unsigned char c) { return std::isspace(c) != 0 || std::ispunct(c) != 0; });
+  return plain;
 }
 
 std::string ColumnName(const Columns& columns, int column) {

@@ -11,10 +11,24 @@ namespace mil {
 /// Whether a field is the name of a column that the options give or that is known by its name.
 bool IsColumnName(std::string_view field, const ReadOptions& options);
 
-/// Settles the columns from the options, or else from the header's names or the usual layouts.
-/// `declared` are the roles that a format itself gives.
+/// What an ARFF file says of its columns. The first is the bag, and the last the label.
+struct Declaration {
+  bool IsInner(int column) const {
+    return column >= first_inner && column < first_inner + inner_count;
+  }
+
+  int first_inner = 0;  ///< The inner columns describe an instance, and the others its bag.
+  int inner_count = 0;
+  std::vector<bool> is_nominal = {};
+};
+
+/// Settles the columns from the options, or else from what is `declared`, the header's names or the
+/// usual layouts. A column that may hold another label is a feature only if the options say so.
 Columns ChooseColumns(const Heading& heading, const ReadOptions& options, const Place& place,
-                      std::ostream& notes, const std::optional<Columns>& declared = {});
+                      std::ostream& notes, const Declaration* declared = nullptr);
+
+/// A column's name without letter case, spaces or punctuation.
+std::string PlainName(std::string_view name);
 
 /// A column for a message, such as `column 3 ("mass")`.
 std::string ColumnName(const Columns& columns, int column);

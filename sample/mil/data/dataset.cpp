@@ -33,6 +33,10 @@ Indices Count(int64_t count) {
   return numbers;
 }
 
+void SortBy(Indices& numbers, const std::function<bool(int64_t, int64_t)>& before) {
+  std::stable_sort(numbers.begin(), numbers.end(), std::cref(before));
+}
+
 int64_t Dataset::instances() const {
   return std::accumulate(bags.begin(), bags.end(), int64_t{0},
                          [](int64_t sum, const Bag& bag) { return sum + bag.size; });
@@ -47,16 +51,21 @@ Instances Dataset::Load(int64_t bag) const {
 }
 
 Summary Dataset::SummaryOf(int64_t bag) const {
-  return in_memory() ? Summarize(Load(bag)) : bags[bag].summary;
+  return bags[bag].summary.empty() ? Summarize(Load(bag)) : bags[bag].summary;
+}
+
+void Dataset::DropEmptyBags() {
+  std::erase_if(bags, [](const Bag& bag) { return bag.size == 0; });
 }
 
 Indices Dataset::CanonicalOrder() const {
   Indices order = Count(size());
-  std::ranges::sort(order, {},
-                    [&](int64_t bag) { return std::tie(bags[bag].label, bags[bag].name); });
+  SortBy(order, [&](int64_t a, int64_t b) {
+    return std::tie(bags[a].label, bags[a].name) < std::tie(bags[b].label, bags[b].name);
+  });
   if (!in_memory()) return order;
   const RowOrder compare(table);
-  std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+  SortBy(order, [&](int64_t a, int64_t b) {
     const Indices &left = bags[a].rows, &right = bags[b].rows;
     return std::is_lt(std::lexicographical_compare_three_way(left.begin(), left.end(),
                                                              right.begin(), right.end(), compare));
@@ -73,8 +82,8 @@ void SetTable(Dataset& data, XTensor table, const Indices& keys) {
     Bag& bag = data.bags[k];
     bag.rows = split.members(k).ToVector<int64_t>();
     bag.size = std::ssize(bag.rows);
-    std::ranges::stable_sort(bag.rows,
-                             [&](int64_t a, int64_t b) { return std::is_lt(compare(a, b)); });
+    SortBy(bag.rows, [&](int64_t a, int64_t b) { return std::is_lt(compare(a, b)); });
+    if (bag.size != 0) bag.contents = ContentsOf(data.Load(k));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <sheaf/sheaf.h>
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +19,9 @@ using Indices = std::vector<int64_t>;
 
 /// 0, 1, ..., count - 1.
 Indices Count(int64_t count);
+
+/// A stable sort, in which `before` says whether one number comes before another.
+void SortBy(Indices& numbers, const std::function<bool(int64_t, int64_t)>& before);
 
 /// One bag's rows. A missing value is NaN.
 class Instances {
@@ -52,9 +56,10 @@ struct Bag {
   std::string name, label, group, fold;
   int64_t line = 0;  ///< Where it first appears.
   int64_t size = 0;
+  Contents contents;
   Indices rows;      ///< In a table: its rows, sorted by value so that their order does not matter.
   std::string file;  ///< Otherwise: its file,
-  Summary summary;   ///< and what one reading of that found.
+  Summary summary;   ///< and, if that saves much reading, its summary.
 };
 
 struct Dataset {
@@ -64,9 +69,11 @@ struct Dataset {
   bool in_memory() const { return table.defined(); }
   Place PlaceOf(const Bag& bag) const { return {path, bag.line}; }
 
-  /// A bag's rows, for which its file is read.
+  /// The rows of a bag that has some, for which its file is read.
   Instances Load(int64_t bag) const;
   Summary SummaryOf(int64_t bag) const;
+
+  void DropEmptyBags();
 
   /// All the bags, in an order that does not depend on the order of the file.
   Indices CanonicalOrder() const;
@@ -74,9 +81,11 @@ struct Dataset {
   std::string path;
   std::string format;
   Schema schema;
-  std::vector<Bag> bags;    ///< In the file's order.
-  int64_t missing = 0;      ///< How many values are.
-  int64_t coordinates = 0;  ///< The most that a file gives for an instance.
+  std::vector<Bag> bags;            ///< In the file's order.
+  std::vector<std::string> doubts;  ///< Warnings about them, as they were read.
+  bool labels_are_classes = false;  ///< Whether the file itself says so.
+  int64_t missing = 0;              ///< How many values are.
+  int64_t coordinates = 0;          ///< The most that a file gives for an instance.
 
   sheaf::XTensor table;            ///< `[instances, features]`.
   Indices lines;                   ///< Of each of its rows.

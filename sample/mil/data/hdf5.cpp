@@ -1,51 +1,37 @@
 #include "mil/data/hdf5.h"
 
-#include <hdf5.h>
-
-#include <array>
-
-#include "mil/data/error.h"
+#include "mil/data/hdf5_handle.h"
 
 namespace mil {
 
 using namespace sheaf;
+using namespace hdf5;
 
 namespace {
 
 /// A compressed file can be far smaller than its arrays, so its size sets no limit.
 constexpr double kMostValues = 1 << 30;
 
-/// Refuses the file if a call failed, with the innermost cause that the library recorded.
-template <class Status>
-Status Checked(Status status, const Place& place) {
-  if (status >= 0) return status;
-  std::string cause;
-  const auto keep = [](unsigned /*depth*/, const H5E_error2_t* error, void* text) {
-    *static_cast<std::string*>(text) = error->desc;
-    return 0;
-  };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &cause);
-  place.Refuse("it cannot be read as HDF5: ", cause);
+/// After a failed read, refuses an array that needs a filter which the library lacks.
+void CheckFilters(hid_t array, const std::string& name, const Place& place) {
+  const Handle creation(H5Dget_create_plist(array), place);
+  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
+    std::array<char, 64> called = {};
+    const H5Z_filter_t filter = H5Pget_filter2(creation, i, nullptr, nullptr, nullptr,
+                                               called.size() - 1, called.data(), nullptr);
+    if (H5Zfilter_avail(filter) > 0) continue;
+    place.Refuse(name, " is compressed with the filter ", Quoted(called.data()), " (number ",
+                 filter,
+                 "), which this HDF5 lacks; save it with gzip or without compression, or give the "
+                 "filter's folder in HDF5_PLUGIN_PATH");
+  }
 }
-
-class Handle {
- public:
-  Handle(hid_t id, const Place& place) : id_(Checked(id, place)) {}
-  ~Handle() { H5Idec_ref(id_); }
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
 
 XTensor ReadArray(hid_t file, const std::string& name, const Place& place) {
   const Handle array(H5Dopen2(file, name.c_str(), H5P_DEFAULT), place);
   const Handle space(H5Dget_space(array), place);
   const Handle type(H5Dget_type(array), place);
-  std::array<hsize_t, H5S_MAX_RANK> lengths = {};
+  Lengths lengths = {};
   const int order = Checked(H5Sget_simple_extent_dims(space, lengths.data(), nullptr), place);
   double values = 1;
   for (int d = 0; d < order; ++d) values *= static_cast<double>(std::max<hsize_t>(lengths[d], 1));
@@ -53,6 +39,8 @@ XTensor ReadArray(hid_t file, const std::string& name, const Place& place) {
     place.Refuse(name, " has more than 3 dimensions or 2^30 values");
   const H5T_class_t kind = H5Tget_class(type);
   if (kind != H5T_FLOAT && kind != H5T_INTEGER) place.Refuse(name, " does not hold numbers");
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) return Zeros({0});
+  CheckStored(array, name, place);
 
   // The library converts 16-bit floats bit by bit, so IEEE ones are taken as they are.
   constexpr size_t kHalfBias = 15;
@@ -65,12 +53,31 @@ XTensor ReadArray(hid_t file, const std::string& name, const Place& place) {
                     : is_double ? DataType::Float64
                                 : DataType::Float32);
   const hid_t wanted = is_half ? type : is_double ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;
-  if (x.size() != 0)
-    Checked(H5Dread(array, wanted, H5S_ALL, H5S_ALL, H5P_DEFAULT, x.data()), place);
+  if (x.size() != 0 && H5Dread(array, wanted, H5S_ALL, H5S_ALL, H5P_DEFAULT, x.data()) < 0) {
+    const hid_t causes = H5Eget_current_stack();
+    CheckFilters(array, name, place);
+    H5Eset_current_stack(causes);
+    RefuseWithCause(place);
+  }
   return x;
 }
 
 }  // namespace
+
+void hdf5::RefuseWithCause(const Place& place) {
+  std::string cause;
+  const auto keep = [](unsigned /*depth*/, const H5E_error2_t* error, void* text) {
+    *static_cast<std::string*>(text) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &cause);
+  if (cause.find("version") != std::string::npos) {
+    place.Refuse("it is damaged, or was written by a newer HDF5 than this ", H5_VERS_MAJOR, '.',
+                 H5_VERS_MINOR, '.', H5_VERS_RELEASE, " (", cause,
+                 "); save it again with h5py's libver=\"earliest\"");
+  }
+  place.Refuse("it cannot be read as HDF5: ", cause);
+}
 
 NamedTensors ReadHdf5(const std::string& path, const std::vector<std::string>& names) {
   const Place place{path};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "mil/data/columns.h"
 #include "mil/data/numbers.h"
@@ -28,6 +29,11 @@ int WidthOf(std::span<const Sample> rows) {
   return best.second;
 }
 
+Sample Padded(Sample row) {
+  row.fields.emplace(row.fields.begin());
+  return row;
+}
+
 /// What the first rows of a table look like.
 class Looks {
  public:
@@ -35,7 +41,7 @@ class Looks {
       : rows_(rows), options_(options), width_(WidthOf(rows)), numeric_(width_) {
     for (const Sample& row : rows.subspan(rows.size() / 2)) {
       for (int c = 0; c < std::min(width_, Extent(row)); ++c)
-        numeric_[c] += LooksNumeric(row.fields[c]) ? 1 : IsMissing(row.fields[c]) ? 0 : -1;
+        numeric_[c] += LooksLikeValue(row.fields[c]) ? 1 : IsMissing(row.fields[c]) ? 0 : -1;
     }
   }
 
@@ -63,9 +69,22 @@ class Looks {
     int words = 0;
     for (int c = 0; c < std::min(width_, Extent(row)); ++c) {
       if (numeric_[c] > 0 && !IsMissing(row.fields[c]))
-        words += LooksNumeric(row.fields[c]) ? -1 : 1;
+        words += LooksLikeValue(row.fields[c]) ? -1 : 1;
     }
     return words > 0;
+  }
+
+  /// Whether a row is R's header, which has no field for the names that start the rows `below`.
+  bool IsShortHeader(const Sample& row, std::span<const Sample> below) const {
+    if (std::ssize(row.fields) + 1 != width_ || Extent(row) + 1 != width_ || below.empty() ||
+        !Fits(below[0]) || NamesColumns(below[0]) || HasWordsForNumbers(below[0]))
+      return false;
+    std::set<std::string_view> names;
+    for (const Sample& other : below) {
+      if (IsFraction(other.fields[0]) || !names.insert(other.fields[0]).second) return false;
+    }
+    const Sample padded = Padded(row);
+    return NamesColumns(padded) || (width_ > 2 && HasWordsForNumbers(padded));
   }
 
   bool IsTitle(const Sample& row) const {
@@ -82,12 +101,13 @@ class Looks {
   std::vector<int> numeric_;  ///< Each column's numbers, less its words.
 };
 
-/// Whether a row is 0, 1, 2 and so on, which is how pandas heads columns without names.
-bool CountsColumns(const Sample& row) {
+/// Whether a row is 0, 1, 2 and so on after `skipped` empty fields, which is how pandas heads
+/// columns without names.
+bool CountsColumns(const Sample& row, int skipped) {
   for (int c = 0; c < Extent(row); ++c) {
-    if (row.fields[c] != std::to_string(c)) return false;
+    if (row.fields[c] != (c < skipped ? "" : std::to_string(c - skipped))) return false;
   }
-  return Extent(row) > 3;
+  return Extent(row) > 3 - skipped;
 }
 
 }  // namespace
@@ -100,6 +120,12 @@ Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream
   size_t first = 0;
   for (; first < rows.size() && !is_named; ++first) {
     const Sample& row = rows[first];
+    if (header == nullptr && options.header != false &&
+        looks.IsShortHeader(row, rows.subspan(first + 1))) {
+      header = &row;
+      is_named = true;
+      continue;
+    }
     if (looks.IsTitle(row)) continue;
     if (!looks.Fits(row) || options.header == false) break;
     is_named = looks.NamesColumns(row);
@@ -107,21 +133,31 @@ Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream
       break;
     header = &row;
   }
+  const bool is_numbered =
+      header == nullptr && first < rows.size() && CountsColumns(rows[first], 1);
+  if (is_numbered) header = &rows[first++];
   if (first == rows.size())
     Place{table.path()}.Refuse(
         "no row of data follows the heading; if there is no header, pass --no-header");
-  if (header == nullptr && !options.header && CountsColumns(rows[first])) {
+  if (header == nullptr && !options.header && CountsColumns(rows[first], 0)) {
     Place{table.path(), rows[first].line}.Refuse(
         "this row could number the columns or be data; pass --header or --no-header");
   }
 
-  Heading heading{
-      looks.width(), {}, (header != nullptr ? *header : rows[first]).line, rows.subspan(first)};
+  Heading heading;
+  heading.width = looks.width();
+  heading.line = (header != nullptr ? *header : rows[first]).line;
+  heading.rows = rows.subspan(first);
   for (const Sample& row : rows.first(first)) {
     const Place place{table.path(), row.line};
     if (&row == header) {
-      for (int c = 0; c < heading.width; ++c)
-        heading.names.push_back(NameFrom(row.fields[c], place));
+      const Sample names = looks.Fits(row) ? row : Padded(row);
+      for (int c = 0; c < heading.width && !is_numbered; ++c)
+        heading.names.push_back(NameFrom(names.fields[c], place));
+      heading.has_row_names =
+          names.fields[0].empty() && std::ranges::none_of(heading.rows, [](const Sample& below) {
+            return IsFraction(below.fields[0]);
+          });
     } else if (!looks.Fits(row) && (header == nullptr || header < &row) &&
                Extent(row) >= std::max(3, heading.width - 1)) {
       place.Refuse("there are ", row.fields.size(), " fields, but the rows below have ",

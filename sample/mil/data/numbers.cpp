@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "mil/data/text_file.h"
+
 namespace mil {
 namespace {
 
@@ -42,16 +44,27 @@ std::string Shortest(T value) {
 
 }  // namespace
 
-std::string Lower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
+bool IsMissing(std::string_view field) {
+  constexpr std::array<std::string_view, 10> kMarks = {"",     "?",   "na",  "n/a",  "#n/a",
+                                                       "<na>", "\\n", "nan", "-nan", "null"};
+  return field.size() <= 4 && std::ranges::count(kMarks, Lower(field)) != 0;
 }
 
-bool IsMissing(std::string_view field) {
-  constexpr std::array<std::string_view, 8> kMarks = {"",     "?",   "na",   "n/a",
-                                                      "#n/a", "nan", "-nan", "null"};
-  return field.size() <= 4 && std::ranges::count(kMarks, Lower(field)) != 0;
+bool IsMissingLabel(std::string_view field) {
+  constexpr std::array<std::string_view, 6> kErrors = {"#DIV/0!", "#NAME?", "#NULL!",
+                                                       "#NUM!",   "#REF!",  "#VALUE!"};
+  return IsMissing(field) || field.find_first_not_of(" \t") == std::string_view::npos ||
+         std::ranges::count(kErrors, field) != 0;
+}
+
+bool IsMissingName(std::string_view field) {
+  return IsMissingLabel(field) || field == "None" || field == "-" || field == ".";
+}
+
+std::optional<bool> ParseBoolean(std::string_view field) {
+  if (field.size() == 4 && Lower(field) == "true") return true;
+  if (field.size() == 5 && Lower(field) == "false") return false;
+  return std::nullopt;
 }
 
 std::optional<double> ParseNumber(std::string_view field) {
@@ -66,6 +79,25 @@ std::optional<double> ParseNumber(std::string_view field) {
 
 bool LooksNumeric(std::string_view field) {
   return ParseNumber(field) || ParseWith(field, ',') || ParseWith(field, '.');
+}
+
+bool LooksLikeValue(std::string_view field) { return LooksNumeric(field) || ParseBoolean(field); }
+
+bool IsFraction(std::string_view field) {
+  std::optional<double> value = ParseNumber(field);
+  if (!value) value = ParseWith(field, ',');
+  return value && *value != std::floor(*value);
+}
+
+std::string LooseKey(std::string_view spelling) {
+  const std::string plain = AsciiSpelling(std::string(spelling));
+  std::string_view name = plain;
+  while (name.starts_with(' ')) name.remove_prefix(1);
+  while (name.ends_with(' ') || name.ends_with('.')) name.remove_suffix(1);
+  // Longer numbers can differ in digits that a double does not hold.
+  constexpr size_t kLongest = 15;
+  const std::optional<double> number = name.size() <= kLongest ? ParseNumber(name) : std::nullopt;
+  return number && std::isfinite(*number) ? Spell(*number) : Lower(name);
 }
 
 std::string Spell(double value) {

@@ -11,17 +11,33 @@
 
 namespace mil {
 
-/// `text` with ASCII letters in lower case.
-std::string Lower(std::string_view text);
-
-/// Whether a field is empty, or is ?, NA, N/A, #N/A, NaN or null in any letter case.
+/// Whether a field is empty, or is ?, NA, N/A, #N/A, <NA>, \N, NaN or null in any letter case.
 bool IsMissing(std::string_view field);
+
+/// Whether a field is missing or is a spreadsheet's error, such as #REF!.
+bool IsMissingLabel(std::string_view field);
+
+/// The same, or None, a dash or a dot. A class can be called so, but no bag, group or fold is.
+bool IsMissingName(std::string_view field);
+
+/// True or False, in any letter case.
+std::optional<bool> ParseBoolean(std::string_view field);
 
 /// A number with a decimal point; too large a one is infinite.
 std::optional<double> ParseNumber(std::string_view field);
 
 /// Whether a field is a number with either decimal mark.
 bool LooksNumeric(std::string_view field);
+
+/// Whether a field could be a feature's: such a number, or a Boolean.
+bool LooksLikeValue(std::string_view field);
+
+/// Whether a field is a number that is not whole.
+bool IsFraction(std::string_view field);
+
+/// The same for names that differ only in letter case, accents, outer spaces, a final point or the
+/// spelling of a number.
+std::string LooseKey(std::string_view spelling);
 
 /// The shortest text that reads back as `value`; a whole double has no exponent.
 std::string Spell(double value);

@@ -35,15 +35,18 @@ struct Schema {
 };
 
 struct ReadOptions {
+  std::string encoding;  ///< One of iconv's, or empty for UTF-8.
   std::optional<char> separator;
   std::optional<char> decimal;
   std::optional<bool> header;
   std::array<std::string, kRoleCount> columns;  ///< By name, or by number from 1.
   std::vector<std::string> ignored;             ///< The same.
-  std::string bags;                             ///< The folder of a labels table's bags.
-  bool fold_case = false;                       ///< Whether labels are read in lower case.
-  bool needs_labels = true;                     ///< Without this, labels are not read.
-  std::optional<Schema> expected;               ///< What a trained model needs.
+  std::vector<std::string> features;  ///< The same; those that would be left out by default.
+  std::string bags;                   ///< The folder of a labels table's bags.
+  bool fold_case = false;             ///< Whether labels are read in lower case.
+  bool needs_labels = true;           ///< Without this, labels are not read.
+  std::optional<Schema> expected;     ///< What a trained model needs,
+  std::vector<std::string> expected_classes;  ///< and its classes.
 };
 
 }  // namespace mil

@@ -5,10 +5,34 @@
 #include "mil/data/arff.h"
 #include "mil/data/collector.h"
 #include "mil/data/columns.h"
+#include "mil/data/doubts.h"
 #include "mil/data/folder.h"
+#include "mil/data/text_file.h"
 
 namespace mil {
 namespace {
+
+void RefuseFlag(bool is_given, std::string_view flag, const char* reason, const Place& place) {
+  if (is_given) place.Refuse(reason, "; leave out ", flag);
+}
+
+/// Refuses the flags that say how a table is written, unless they say what ARFF is.
+void RefuseFlagsOfTables(const ReadOptions& options, const char* reason, const Place& place) {
+  RefuseFlag(options.separator.value_or(',') != ',', "--separator", reason, place);
+  RefuseFlag(options.decimal.value_or('.') != '.', "--decimal", reason, place);
+  RefuseFlag(options.header == false, "--no-header", reason, place);
+}
+
+void RefuseFlagsOfText(const ReadOptions& options, const Place& place) {
+  constexpr const char* kReason = "a folder has no text and no columns";
+  RefuseFlagsOfTables(options, kReason, place);
+  RefuseFlag(!options.encoding.empty(), "--encoding", kReason, place);
+  RefuseFlag(!options.ignored.empty(), "--ignore-column", kReason, place);
+  RefuseFlag(!options.features.empty(), "--feature-column", kReason, place);
+  for (int role = 0; role < kRoleCount; ++role)
+    RefuseFlag(!options.columns[role].empty(), Text("--", kRoleNames[role], "-column"), kReason,
+               place);
+}
 
 Dataset ReadTable(const Table& table, const ReadOptions& options, std::ostream& notes) {
   const Heading heading = FindHeading(table, options, notes);
@@ -19,24 +43,32 @@ Dataset ReadTable(const Table& table, const ReadOptions& options, std::ostream& 
     if (record.line >= heading.rows[0].line) collector.Add(record);
   });
   Dataset data = std::move(collector).Finish(notes);
-  data.format = Text("text separated by ", Quoted(Text(table.separator())),
+  data.format = Text("text separated by ", table.is_aligned() ? "runs of " : "",
+                     table.separator() == '\t' ? R"("\t")" : Quoted(Text(table.separator())),
                      heading.names.empty() ? ", without" : ", with", " a header");
   return data;
 }
 
 Dataset ReadAny(const std::string& path, const ReadOptions& options, std::ostream& notes) {
-  if (std::error_code unreadable; std::filesystem::is_directory(path, unreadable)) {
+  const Place place{path};
+  if (std::error_code unreadable; path != "-" && std::filesystem::is_directory(path, unreadable)) {
     if (options.needs_labels || !options.bags.empty())
-      Place{path}.Refuse("this is a folder; give a table of labels, and the folder with --bags");
+      place.Refuse("this is a folder; give a table of labels, and the folder with --bags");
+    RefuseFlagsOfText(options, place);
     Dataset unlabelled;
     unlabelled.path = path;
     return ReadFolder(path, std::move(unlabelled), notes);
   }
-  std::string text = ReadText(path);
+  std::string text = ReadText(path, options.encoding);
   if (IsArff(text)) {
-    if (!options.bags.empty())
-      Place{path}.Refuse("an ARFF file holds its own bags; leave out --bags");
+    RefuseFlag(!options.bags.empty(), "--bags", "an ARFF file holds its own bags", place);
+    RefuseFlagsOfTables(options, "an ARFF file is written in one way", place);
     return ReadArff(path, text, options, notes);
+  }
+  if (!options.bags.empty()) {
+    constexpr const char* kReason = "with --bags, instances and their features are in the files";
+    RefuseFlag(!options.columns[kInstance].empty(), "--instance-column", kReason, place);
+    RefuseFlag(!options.features.empty(), "--feature-column", kReason, place);
   }
   Dataset data = ReadTable(Table(path, std::move(text), options.separator), options, notes);
   return options.bags.empty() ? std::move(data) : ReadFolder(options.bags, std::move(data), notes);
@@ -57,6 +89,7 @@ Dataset ReadDataset(const std::string& path, const ReadOptions& options, std::os
   if (data.missing != 0)
     notes << data.missing
           << " values are missing; each stands for its feature's mean in the training bags\n";
+  data.doubts = DoubtsAbout(data);
   return data;
 }
 

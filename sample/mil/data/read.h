@@ -7,8 +7,9 @@
 
 namespace mil {
 
-/// `path` is delimited text, an ARFF file, a table of labels for `options.bags`, or, where no
-/// labels are needed, a folder. Whatever is passed over or assumed is said in `notes`.
+/// `path`, or standard input for `-`, is delimited text, an ARFF file, a table of labels for
+/// `options.bags`, or, where no labels are needed, a folder. Whatever is passed over or assumed is
+/// said in `notes`.
 Dataset ReadDataset(const std::string& path, const ReadOptions& options, std::ostream& notes);
 
 }  // namespace mil

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <string_view>
 
 #include "mil/data/dataset.h"
 
@@ -48,6 +49,18 @@ Summary Summarize(const Instances& rows) {
                   high[f]};
   }
   return summary;
+}
+
+Contents ContentsOf(const Instances& rows) {
+  Contents contents;
+  for (int64_t r = 0; r < rows.size(); ++r) {
+    const float* row = rows[r];
+    contents.digest += std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(row), rows.width() * sizeof(float)});
+    for (int64_t f = 0; f < rows.width() && !contents.has_values; ++f)
+      contents.has_values = !std::isnan(row[f]);
+  }
+  return contents;
 }
 
 }  // namespace mil

@@ -23,4 +23,12 @@ class Instances;
 
 Summary Summarize(const Instances& rows);
 
+/// What is kept of every bag's values, however wide they are.
+struct Contents {
+  uint64_t digest = 0;  ///< The same for the same rows in any order.
+  bool has_values = false;
+};
+
+Contents ContentsOf(const Instances& rows);
+
 }  // namespace mil

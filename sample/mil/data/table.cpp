@@ -3,22 +3,57 @@
 #include <csv.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
+#include <map>
 #include <memory>
-#include <sstream>
 #include <utility>
 
 #include "mil/data/numbers.h"
+#include "mil/data/text_file.h"
 
 namespace mil {
 namespace {
 
-constexpr size_t kSampledRows = 1000;
-constexpr size_t kSampledFields = 200000;
-constexpr int kRowsForSeparator = 50;
+constexpr size_t kLongestRow = 1 << 24;
+constexpr size_t kMostFields = 1 << 20;
+
+/// Says when enough rows have been seen: fewer, the wider they are.
+class Sampling {
+ public:
+  explicit Sampling(size_t most_rows) : most_rows_(most_rows) {}
+
+  bool GoesOnAfter(const Record& record) {
+    fields_ += record.fields.size();
+    return ++rows_ < (fields_ < 200'000 ? most_rows_ : fields_ < 2'000'000 ? kFewRows : 4);
+  }
+
+  static constexpr size_t kFewRows = 50, kManyRows = 1000;
+
+ private:
+  size_t most_rows_, rows_ = 0, fields_ = 0;
+};
+
+/// Leaves one space between the fields of a line, and none around them.
+class Squeezer {
+ public:
+  std::string_view operator()(std::string_view line) {
+    text_.clear();
+    bool is_gap = false;
+    for (const char c : line) {
+      if (!is_quoted_ && (c == ' ' || c == '\t')) {
+        is_gap = !text_.empty();
+        continue;
+      }
+      if (std::exchange(is_gap, false) && c != '\r' && c != '\n') text_ += ' ';
+      is_quoted_ = is_quoted_ != (c == '"');
+      text_ += c;
+    }
+    return text_;
+  }
+
+ private:
+  std::string text_;
+  bool is_quoted_ = false;
+};
 
 /// What libcsv's callbacks fill. They must not throw, so rows are handed on between calls.
 struct PendingRow {
@@ -66,70 +101,69 @@ struct PendingRow {
 
 }  // namespace
 
-std::string ReadText(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  // Growing would copy the text several times. A pipe has no size.
-  std::error_code sizeless;
-  const uintmax_t size = std::filesystem::file_size(path, sizeless);
-  std::ostringstream contents(std::string(sizeless ? 0 : size, ' '));
-  errno = file ? 0 : errno;
-  if (!(contents << file.rdbuf()))
-    Place{path}.Refuse(errno != 0 ? std::strerror(errno) : "the file is empty");
-  std::string text = std::move(contents).str();
-  if (text.find('\0') != std::string::npos)
-    Place{path}.Refuse("this is not UTF-8 text, as it holds zero bytes; save it as UTF-8 CSV");
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  return text;
-}
-
-std::string_view TakeLine(std::string_view& text) {
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it ends where a std::string does.
-  const size_t end = std::strcspn(text.data(), "\r\n");
-  const std::string_view line =
-      text.substr(0, end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
-  text.remove_prefix(line.size());
-  return line;
-}
-
 Table::Table(std::string path, std::string text, std::optional<char> separator)
-    : path_(std::move(path)), text_(std::move(text)) {
-  // Decimal commas leave numbers when cut at commas too, but fewer. A table of words has none, and
-  // is judged by its fields.
-  std::pair<int64_t, int64_t> most = {0, 0};
-  for (const char candidate : {';', '\t', '|', ',', ' '}) {
-    std::pair<int64_t, int64_t> found = {0, 0};
-    int rows = 0;
-    Parse(candidate, [&](const Record& record) {
-      if (record.fields.size() > 1)
-        found.first += std::ranges::count_if(record.fields, LooksNumeric);
-      found.second += record.fields.size() > 1;
-      return ++rows < kRowsForSeparator;
-    });
-    // Names and titles hold spaces and numbers too, so a space must do far better.
-    if (candidate == ' ' ? 2 * most.second < found.second : found > most) {
-      separator_ = candidate;
-      most = found;
-    }
-  }
-  separator_ = separator.value_or(separator_);
-
-  size_t fields = 0;
-  CheckQuotes(Parse(separator_, [&](const Record& record) {
+    : path_(std::move(path)),
+      text_(std::move(text)),
+      separator_(separator ? *separator : FindSeparator()),
+      is_aligned_(separator_ == ' ' && LooksAligned()) {
+  Sampling sampling(Sampling::kManyRows);
+  CheckQuotes(Parse(separator_, is_aligned_, [&](const Record& record) {
     samples_.push_back({record.line, {record.fields.begin(), record.fields.end()}});
-    fields += record.fields.size();
-    return samples_.size() < (fields < kSampledFields ? kSampledRows : kRowsForSeparator);
+    return sampling.GoesOnAfter(record);
   }));
   if (samples_.empty()) Place{path_}.Refuse("the file holds only blank rows");
 }
 
-int64_t Table::Parse(char separator, const std::function<bool(const Record&)>& visit) const {
+/// Decimal commas leave numbers when cut at commas too, but fewer. A table of words has none, and
+/// is judged by its fields.
+char Table::FindSeparator() const {
+  char best = ',';
+  std::pair<int64_t, int64_t> most = {0, 0};
+  for (const char candidate : {';', '\t', '|', ',', ' '}) {
+    std::pair<int64_t, int64_t> found = {0, 0};
+    Sampling sampling(Sampling::kFewRows);
+    Parse(candidate, candidate == ' ', [&](const Record& record) {
+      if (record.fields.size() > 1)
+        found.first += std::ranges::count_if(record.fields, LooksNumeric);
+      found.second += record.fields.size() > 1;
+      return sampling.GoesOnAfter(record);
+    });
+    // Names and titles hold spaces and numbers too, so a space must do far better.
+    if (candidate == ' ' ? 2 * most.second < found.second : found > most) {
+      best = candidate;
+      most = found;
+    }
+  }
+  return best;
+}
+
+/// Two spaces may also enclose a missing value. The reading that gives more rows one width wins;
+/// of equals, the one that does not leave most rows with a gap.
+bool Table::LooksAligned() const {
+  std::array<int, 2> alike = {};
+  int gaps = 0;
+  for (const bool is_aligned : {false, true}) {
+    std::map<size_t, int> rows_of_width;
+    Sampling sampling(Sampling::kManyRows);
+    Parse(' ', is_aligned, [&](const Record& record) {
+      const std::vector<std::string_view>& fields = record.fields;
+      alike[is_aligned] = std::max(alike[is_aligned], ++rows_of_width[fields.size()]);
+      gaps += std::find(fields.begin(), fields.end() - 1, "") != fields.end() - 1;
+      return sampling.GoesOnAfter(record);
+    });
+  }
+  return alike[1] > alike[0] || (alike[1] == alike[0] && 2 * gaps > alike[0]);
+}
+
+int64_t Table::Parse(char separator, bool is_aligned,
+                     const std::function<bool(const Record&)>& visit) const {
   csv_parser parser;
   csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
   const std::unique_ptr<csv_parser, void (*)(csv_parser*)> guard(&parser, csv_free);
   csv_set_delim(&parser, separator);
   csv_set_blk_size(&parser, size_t{1} << 16);
   PendingRow row;
+  Squeezer squeeze;
   size_t fed = 0;
   const auto hand_on = [&] {
     if (!std::exchange(row.complete, false)) return true;
@@ -140,8 +174,14 @@ int64_t Table::Parse(char separator, const std::function<bool(const Record&)>& v
   };
   int64_t number = 0;
   for (std::string_view rest = text_; !rest.empty();) {
-    const std::string_view line = TakeLine(rest);
-    ++number;
+    std::string_view line = TakeLine(rest);
+    const Place place{path_, ++number};
+    if (line.size() > kLongestRow) place.Refuse("a row can have at most 16 MiB");
+    if (fed + line.size() > kLongestRow) return row.record.line;
+    if (is_aligned) line = squeeze(line);
+    if (line.size() > kMostFields &&
+        std::cmp_greater(std::ranges::count(line, separator), kMostFields))
+      place.Refuse("a row can have at most 2^20 fields");
     if (fed == 0) row.record.line = number;
     if (fed == 0 && line.find_first_not_of(" \t\r\n") == std::string_view::npos) continue;
     if (fed != 0 || !row.TakePlain(line, separator)) {
@@ -162,7 +202,7 @@ void Table::CheckQuotes(int64_t line) const {
 }
 
 void Table::ForEach(const std::function<void(const Record&)>& visit) const {
-  CheckQuotes(Parse(separator_, [&](const Record& record) {
+  CheckQuotes(Parse(separator_, is_aligned_, [&](const Record& record) {
     visit(record);
     return true;
   }));

@@ -10,12 +10,6 @@
 
 namespace mil {
 
-/// A whole text file, without its byte-order mark.
-std::string ReadText(const std::string& path);
-
-/// Cuts the next line, with its end, from `text`, which is the end of a std::string.
-std::string_view TakeLine(std::string_view& text);
-
 /// One row of a table. The views last until the next row is read.
 struct Record {
   int64_t line = 0;
@@ -35,6 +29,8 @@ class Table {
 
   const std::string& path() const { return path_; }
   char separator() const { return separator_; }
+  /// Whether the separator is a run of spaces, and not each space.
+  bool is_aligned() const { return is_aligned_; }
   size_t CountSeparators() const { return std::ranges::count(text_, separator_); }
 
   /// The first rows that are not blank: enough to tell the layout from.
@@ -45,12 +41,16 @@ class Table {
 
  private:
   /// Goes on while `visit` says so. Returns the line of a misplaced quote, or 0.
-  int64_t Parse(char separator, const std::function<bool(const Record&)>& visit) const;
+  int64_t Parse(char separator, bool is_aligned,
+                const std::function<bool(const Record&)>& visit) const;
+  char FindSeparator() const;
+  bool LooksAligned() const;
   void CheckQuotes(int64_t line) const;
 
   std::string path_;
   std::string text_;
-  char separator_ = ',';
+  char separator_;
+  bool is_aligned_;
   std::vector<Sample> samples_;
 };
 

@@ -18,9 +18,7 @@ bool IsNumber(const std::string& label) { return ParseNumber(label).has_value();
 
 bool AsksForRegression(const Dataset& data, const std::vector<std::string>& labels,
                        std::ostream& notes) {
-  const auto is_fraction = [](const std::string& label) {
-    return IsNumber(label) && *ParseNumber(label) != std::floor(*ParseNumber(label));
-  };
+  if (data.labels_are_classes) return false;
   const size_t numbers = std::ranges::count_if(labels, IsNumber);
   if (numbers < labels.size()) {
     if (numbers < 2 || 2 * numbers <= labels.size()) return false;
@@ -28,7 +26,8 @@ bool AsksForRegression(const Dataset& data, const std::vector<std::string>& labe
     data.PlaceOf(bag).Refuse("the label ", Quoted(bag.label),
                              " is text among numbers; correct it, or pass --task classification");
   }
-  if (std::ranges::any_of(labels, is_fraction)) {
+  if (std::ranges::any_of(
+          labels, [](const std::string& label) { return IsNumber(label) && IsFraction(label); })) {
     notes << "the labels have fractions, so this is a regression; for classes, pass --task "
              "classification\n";
     return true;
@@ -87,6 +86,12 @@ Task ChooseTask(const Dataset& data, const TaskOptions& options, std::ostream& n
     place.Refuse("there are ", labels.size(), " classes, and at most ", kMostClasses,
                  " are allowed; check --label-column");
   if (!options.keep_case) CheckCase(data);
+  for (const char* mark : {"None", "-", "."}) {
+    if (labels.size() > 2 && distinct.contains(mark))
+      notes << "the label " << Quoted(mark)
+            << " is read as a class; if it means that the label is "
+               "missing, remove those bags\n";
+  }
   if (std::ranges::all_of(labels, IsNumber)) std::ranges::stable_sort(labels, {}, ParseNumber);
   if (labels.size() == 2) {
     if (options.positive.empty() ? SoundsNegative(Lower(labels[1]), Lower(labels[0]))

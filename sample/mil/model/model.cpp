@@ -97,13 +97,21 @@ void SaveModel(const std::string& path, const Model& model) {
                {"architecture", nlohmann::json(model.architecture).dump()}});
 }
 
+bool IsModel(const std::string& path) {
+  try {
+    return LoadTensors(path).metadata.contains(kFormatKey);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 Model LoadModel(const std::string& path) {
   const Place place{path};
   TensorFile file;
   try {
     file = LoadTensors(path);
   } catch (const Error& error) {
-    throw InputError(error.what());
+    throw InputError(Text(error.what(), "; --model takes a file that sheaf-mil train wrote"));
   }
   if (!file.metadata.contains(kFormatKey))
     place.Refuse("this is not a model that sheaf-mil train finished");

@@ -16,6 +16,9 @@ struct Model {
 
 void SaveModel(const std::string& path, const Model& model);
 
+/// Whether there is a model at `path`, of any format.
+bool IsModel(const std::string& path);
+
 /// Onto the CPU.
 Model LoadModel(const std::string& path);
 

@@ -11,6 +11,9 @@ namespace {
 
 constexpr int64_t kBatchBags = 1024;
 
+/// With many classes, instances are scored a few at a time, to hold no more logits than this.
+constexpr int64_t kMostLogits = 1 << 20;
+
 /// In Float64 on the CPU: logits, or for a regression values in the labels' unit.
 XTensor Answers(const Model& model, const Encoded& encoded, const Segments& bags) {
   const XTensor outputs = To(model.network.Answer(encoded, bags), Device::Cpu());
@@ -18,32 +21,49 @@ XTensor Answers(const Model& model, const Encoded& encoded, const Segments& bags
                        model.scaling.target_mean);
 }
 
-/// One class's logit against all the others'.
-XTensor LogOdds(const XTensor& logits, int64_t about) {
-  const XTensor others = Where(Equal(Range(logits.dim(1)), about), -INFINITY, logits);
-  return Squeeze(Slice(logits, about, about + 1, 1), 1) - ReduceLogSumExp(others, 1);
+/// Each row's logit of the class that it is `about`, against all the others'.
+XTensor LogOdds(const XTensor& logits, const XTensor& about) {
+  const XTensor is_about = Equal(Range(logits.dim(1)), about);
+  return ReduceSum(Where(is_about, logits, 0), 1) -
+         ReduceLogSumExp(Where(is_about, -INFINITY, logits), 1);
+}
+
+/// The score of each of a batch's rows, as a bag of its own.
+std::vector<double> ScoresAlone(const Model& model, const Encoded& encoded, const Indices& about) {
+  const int64_t rows = std::ssize(about), step = kMostLogits / model.task.outputs() + 1;
+  const XTensor classes = FromVector(about, {rows, 1});
+  std::vector<XTensor> scores;
+  for (int64_t first = 0; first < rows; first += step) {
+    const int64_t end = std::min(first + step, rows);
+    Encoded part;
+    for (const XTensor& view : encoded) part.push_back(Slice(view, first, end));
+    const XTensor answers = Answers(model, part, Segments::FromOffsets(Count(end - first + 1)));
+    scores.push_back(model.task.is_regression() ? answers
+                                                : LogOdds(answers, Slice(classes, first, end)));
+  }
+  return Concatenate(scores).ToVector<double>();
 }
 
 void Explain(const Model& model, const Dataset& data, const Batch& batch, const Encoded& encoded,
              std::span<const Prediction> predictions, const PredictOptions& options) {
-  const XTensor alone =
-      Answers(model, encoded, Segments::FromOffsets(Count(batch.bags.rows() + 1)));
+  Indices about;
+  for (size_t b = 0; b < batch.members.size(); ++b) {
+    about.resize(about.size() + data.bags[batch.members[b]].size,
+                 model.task.is_binary() ? 1 : Likeliest(predictions[b]));
+  }
+  const std::vector<double> scores = ScoresAlone(model, encoded, about);
   const XTensor weights = model.network.Attention(encoded, batch.bags);
   const std::vector<float> attention =
       weights.defined() ? weights.ToVector<float>() : std::vector<float>();
   int64_t first = 0;
   for (size_t b = 0; b < batch.members.size(); ++b) {
     const Bag& bag = data.bags[batch.members[b]];
-    const int64_t about = model.task.is_binary() ? 1 : Likeliest(predictions[b]);
-    const XTensor answers = Slice(alone, first, first + bag.size);
-    const std::vector<double> scores =
-        (model.task.is_regression() ? answers : LogOdds(answers, about)).ToVector<double>();
     std::vector<InstanceScore> instances(bag.size);
     for (int64_t r = 0; r < bag.size; ++r) {
       InstanceScore& instance = instances[r];
       instance.bag = batch.members[b];
-      instance.about = about;
-      instance.score = static_cast<float>(scores[r]);
+      instance.about = about[first];
+      instance.score = static_cast<float>(scores[first + r]);
       if (data.in_memory()) instance.table_row = bag.rows[r];
       if (!attention.empty()) instance.attention = attention[first + r];
       if (batch.coords[b].defined())

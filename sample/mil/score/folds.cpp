@@ -6,23 +6,35 @@
 #include <set>
 
 #include "mil/data/numbers.h"
+#include "mil/data/split.h"
 
 namespace mil {
 namespace {
 
+Folds SplitAsFold(const Problem& problem) {
+  const Dataset& data = problem.data;
+  Folds folds{{""}, Indices(data.size(), Folds::kNeverHeldOut)};
+  Indices training;
+  for (int64_t b = 0; b < data.size(); ++b) {
+    if (PartNamed(data.bags[b].fold) == Part::Training) {
+      training.push_back(b);
+    } else {
+      folds.of_bag[b] = 0;
+      folds.names[0] = data.bags[b].fold;
+    }
+  }
+  const std::vector<int64_t> sizes = problem.ClassSizes(training);
+  if (const auto none = std::ranges::find(sizes, 0); none != sizes.end())
+    Place{data.path}.Refuse("class ", Quoted(problem.task.classes[none - sizes.begin()]),
+                            " has no bag marked train");
+  return folds;
+}
+
 Folds GivenFolds(const Dataset& data) {
   // Numbers are sorted as numbers.
   std::map<std::pair<std::optional<double>, std::string>, Indices> members;
-  std::map<std::string, const Bag*> first_of_group;
-  for (int64_t b = 0; b < data.size(); ++b) {
-    const Bag& bag = data.bags[b];
-    members[{ParseNumber(bag.fold), bag.fold}].push_back(b);
-    const Bag& other = *first_of_group.emplace(bag.group, &bag).first->second;
-    if (!bag.group.empty() && other.fold != bag.fold)
-      data.PlaceOf(bag).Refuse("group ", Quoted(bag.group), " is in fold ", Quoted(bag.fold),
-                               " here, but in ", Quoted(other.fold), " on line ", other.line,
-                               "; correct that, or leave out --group-column");
-  }
+  for (int64_t b = 0; b < data.size(); ++b)
+    members[{ParseNumber(data.bags[b].fold), data.bags[b].fold}].push_back(b);
   if (members.size() < 2) Place{data.path}.Refuse("--fold-column holds only one fold");
   Folds folds{{}, Indices(data.size())};
   for (const auto& [key, bags] : members) {
@@ -36,7 +48,7 @@ Folds GivenFolds(const Dataset& data) {
 Indices Strata(const Problem& problem, Indices order, int64_t folds) {
   constexpr int64_t kMostBands = 10;
   const int64_t bands = std::clamp<int64_t>(std::ssize(order) / folds, 1, kMostBands);
-  std::ranges::stable_sort(order, {}, [&](int64_t bag) { return problem.targets[bag]; });
+  SortBy(order, [&](int64_t a, int64_t b) { return problem.targets[a] < problem.targets[b]; });
   Indices strata(order.size());
   for (int64_t rank = 0; rank < std::ssize(order); ++rank)
     strata[order[rank]] = problem.task.is_regression() ? rank * bands / std::ssize(order)
@@ -103,6 +115,7 @@ void CheckClassesAreSpread(const Problem& problem, const Folds& folds) {
 }  // namespace
 
 Folds MakeFolds(const Problem& problem, int64_t count, sheaf::Generator& generator) {
+  if (HasSplit(problem.data)) return SplitAsFold(problem);
   Folds folds = problem.data.schema.columns.has(kFold) ? GivenFolds(problem.data)
                                                        : DrawnFolds(problem, count, generator);
   if (!problem.task.is_regression()) CheckClassesAreSpread(problem, folds);

@@ -60,10 +60,13 @@ std::vector<RocPoint> Roc(const Outcomes& outcomes, int64_t positive) {
   return curve;
 }
 
-std::vector<Indices> Confusion(const Task& task, const Outcomes& outcomes) {
-  std::vector<Indices> counts(task.outputs(), Indices(task.outputs()));
-  for (size_t i = 0; i < outcomes.targets.size(); ++i)
-    ++counts[std::llround(outcomes.targets[i])][Likeliest(outcomes.predictions[i])];
+std::vector<Indices> Confusion(int64_t classes, const Outcomes& outcomes) {
+  std::vector<Indices> counts(classes, Indices(classes));
+  for (size_t i = 0; i < outcomes.targets.size(); ++i) {
+    const int64_t truth = std::llround(outcomes.targets[i]);
+    const int64_t guess = Likeliest(outcomes.predictions[i]);
+    if (truth < classes && guess < classes) ++counts[truth][guess];
+  }
   return counts;
 }
 
@@ -79,7 +82,7 @@ std::vector<Metric> Measure(const Task& task, const Outcomes& outcomes) {
   for (int64_t c = 0; c < task.outputs(); ++c) {
     right += hits[c];
     recalls.push_back(hits[c] / bags[c]);
-    if (!task.is_binary() || c == 1) areas.push_back(AreaUnder(Roc(outcomes, c)));
+    if (bags[c] > 0 && (!task.is_binary() || c == 1)) areas.push_back(AreaUnder(Roc(outcomes, c)));
   }
   return {{"accuracy", right / static_cast<double>(outcomes.targets.size())},
           {"balanced_accuracy", Mean(recalls)},

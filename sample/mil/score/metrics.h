@@ -32,8 +32,8 @@ struct RocPoint {
 /// The curve of one class against the others; empty unless there are bags of both.
 std::vector<RocPoint> Roc(const Outcomes& outcomes, int64_t positive);
 
-/// For each true class, how often each class was predicted.
-std::vector<Indices> Confusion(const Task& task, const Outcomes& outcomes);
+/// Among the first `classes`, how often each was predicted for each true one.
+std::vector<Indices> Confusion(int64_t classes, const Outcomes& outcomes);
 
 /// The mean and the sample deviation of the values that are not NaN; NaN if there are too few.
 double Mean(const std::vector<double>& values);

@@ -77,7 +77,10 @@ std::vector<FoldResult> CrossValidate(const Problem& problem, const Recipe& reci
       results.back().repeat = repeat;
       recipes.emplace_back(recipe).seed = generator();
     }
-    for (const int64_t bag : order) results[first + folds.of_bag[bag]].bags.push_back(bag);
+    for (const int64_t bag : order) {
+      if (folds.of_bag[bag] != Folds::kNeverHeldOut)
+        results[first + folds.of_bag[bag]].bags.push_back(bag);
+    }
   }
 
   Progress progress(notes, "cross-validating", static_cast<double>(results.size()));

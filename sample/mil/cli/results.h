@@ -1,0 +1,20 @@
+// What a command prints on stdout.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <ostream>
+
+#include "mil/score/metrics.h"
+
+namespace mil {
+
+using Results = nlohmann::ordered_json;
+
+/// As one line of JSON, or as a line for each value.
+void Print(std::ostream& out, const Results& results, bool as_json);
+
+/// A JSON array, written a bag at a time. A bag without a prediction has nulls.
+void PrintPredictions(std::ostream& out, const Dataset& data, const Task& task,
+                      const std::vector<Prediction>& predictions);
+
+}  // namespace mil

@@ -1,0 +1,120 @@
+#include "mil/data/text_file.h"
+
+#include <iconv.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <clocale>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+
+#include "mil/data/error.h"
+#include "mil/data/file_kind.h"
+
+namespace mil {
+namespace {
+
+constexpr size_t kChunk = 1 << 16;
+
+/// Past this size, text may be only so many times as long as its gzip file. No real table is.
+constexpr size_t kAlwaysUnpacked = 1 << 27;
+constexpr size_t kMostUnpacking = 700;
+
+using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
+
+/// Null for an unknown name.
+Converter ConverterFrom(const std::string& encoding, const char* to = "UTF-8") {
+  iconv_t converter = iconv_open(to, encoding.c_str());
+  return {reinterpret_cast<intptr_t>(converter) == -1 ? nullptr : converter, iconv_close};
+}
+
+/// zlib passes on what is not compressed as it is.
+std::string ReadBytes(const Place& place, const std::string& path, bool may_hold_zeros) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
+      path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"), gzclose);
+  if (!file) place.Refuse(std::strerror(errno));
+  std::error_code sizeless;
+  const uintmax_t stored = std::filesystem::file_size(path, sizeless);
+  std::string bytes, chunk(kChunk, '\0');
+  for (int size = 0; (size = gzread(file.get(), chunk.data(), kChunk)) > 0;) {
+    const std::string_view read(chunk.data(), size);
+    if (bytes.empty()) RefuseKnownBinary(read, place);
+    if (!may_hold_zeros) RefuseZeros(read, place);
+    // Growing would copy the text several times.
+    if (bytes.empty() && !sizeless) bytes.reserve(stored);
+    bytes += read;
+    if (bytes.size() > kAlwaysUnpacked &&
+        bytes.size() / kMostUnpacking > static_cast<size_t>(gzoffset(file.get())))
+      place.Refuse("it unpacks to over ", kMostUnpacking, " times its size; gunzip it first");
+  }
+  int error = Z_OK;
+  gzerror(file.get(), &error);
+  if (error == Z_ERRNO) place.Refuse(std::strerror(errno));
+  if (error != Z_OK)
+    place.Refuse("the gzip file is ", error == Z_BUF_ERROR ? "truncated" : "damaged");
+  return bytes;
+}
+
+std::string Converted(std::string bytes, const std::string& encoding, Place place) {
+  const Converter converter = ConverterFrom(encoding);
+  if (!converter) place.Refuse("--encoding ", Quoted(encoding), " is unknown");
+  std::string text, chunk(kChunk, '\0');
+  char* from = bytes.data();
+  for (size_t left = bytes.size(); left > 0;) {
+    char* to = chunk.data();
+    size_t room = kChunk;
+    const bool stopped = iconv(converter.get(), &from, &left, &to, &room) == SIZE_MAX;
+    const bool is_wrong = stopped && errno != E2BIG;
+    text.append(chunk.data(), to);
+    if (!is_wrong) continue;
+    place.line = 1 + std::ranges::count(text, '\n');
+    place.Refuse("this is not ", encoding, " text; check --encoding");
+  }
+  RefuseZeros(text, place);
+  return text;
+}
+
+}  // namespace
+
+std::string ReadText(const std::string& path, const std::string& encoding) {
+  const Place place{path};
+  std::string text = ReadBytes(place, path, !encoding.empty());
+  if (!encoding.empty()) text = Converted(std::move(text), encoding, place);
+  if (text.empty()) place.Refuse("the file is empty");
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  RefuseMarkup(text, place);
+  return text;
+}
+
+bool IsEncoding(const std::string& name) { return ConverterFrom(name) != nullptr; }
+
+std::string AsciiSpelling(std::string name) {
+  if (std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; })) return name;
+  // The table of spellings is the locale's.
+  static locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const Converter converter = ConverterFrom("UTF-8", "ASCII//TRANSLIT");
+  if (!converter) return name;
+  std::string plain(4 * name.size(), '\0');
+  char *from = name.data(), *to = plain.data();
+  size_t left = name.size(), room = plain.size();
+  locale_t before = uselocale(unicode);
+  iconv(converter.get(), &from, &left, &to, &room);
+  uselocale(before);
+  plain.resize(plain.size() - room);
+  return left == 0 && plain.find('?') == std::string::npos ? plain : name;
+}
+
+std::string_view TakeLine(std::string_view& text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it ends where a std::string does.
+  const size_t end = std::strcspn(text.data(), "\r\n");
+  const std::string_view line =
+      text.substr(0, end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
+  text.remove_prefix(line.size());
+  return line;
+}
+
+}  // namespace mil

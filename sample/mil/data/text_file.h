@@ -1,0 +1,23 @@
+// From a path to UTF-8 text.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace mil {
+
+/// All of a file, or for `-` of standard input: gunzipped, converted from `encoding` unless that is
+/// empty, and without its byte-order mark. A file that is not text is refused as what it is.
+std::string ReadText(const std::string& path, const std::string& encoding);
+
+/// Whether iconv knows this name.
+bool IsEncoding(const std::string& name);
+
+/// `name` without accents and with plain forms of wide letters, if ASCII has a spelling for all of
+/// it.
+std::string AsciiSpelling(std::string name);
+
+/// Cuts the next line, with its end, from `text`, which is the end of a std::string.
+std::string_view TakeLine(std::string_view& text);
+
+}  // namespace mil

@@ -1,0 +1,104 @@
+# shellcheck shell=bash disable=SC2154
+# Tables as people export them, for command_line_test.sh.
+
+# reads_as_clean FILE FLAGS...: FILE gives the model that clean.csv does, but for its columns.
+reads_as_clean() {
+  [ -e clean.csv ] || (echo bag,label,x,y && rows) >clean.csv
+  trains clean.csv
+  "$mil" predict clean.csv --model clean.csv.model >wanted 2>err
+  trains "$@"
+  cp err notices
+  "$mil" predict "$@" --model "$1.model" 2>err | cmp - wanted
+}
+
+test_row_numbers_of_pandas_and_r() {
+  (echo ,bag,label,x,y && rows | nl -v0 -w1 -s,) >pandas.csv
+  (echo '"bag" "label" "x" "y"' && rows | nl -w1 -s, | sed -E 's/([^,]+),([^,]+)/"\1" "\2"/; s/,/ /g') >r.txt
+  for file in pandas.csv r.txt; do
+    reads_as_clean $file
+    grep -q 'column 1 has no name' notices
+  done
+  slides
+  (echo ,wsi,status && tail -n +2 labels.csv | nl -v0 -w1 -s,) >indexed.csv
+  expect 0 out '^bags +6$' inspect indexed.csv --bags bags
+}
+
+test_remarks() {
+  (echo bag,label,x,Notes,y, && rows | awk -F, -v OFS=, '{ print $1, $2, $3, "seen", $4, NR }') >notes.csv
+  reads_as_clean notes.csv
+  [ "$(grep -c 'is not used' notices)" = 2 ]
+}
+
+test_aligned_columns() {
+  (echo bag,label,x,y && rows) | awk -F, '{ printf "%5s %7s %4s  %6s\n", $1, $2, $3, $4 }' >aligned.txt
+  reads_as_clean aligned.txt
+}
+
+test_booleans() {
+  (echo bag,label,x,y && rows | sed 's/,9,/,1,/') >clean.csv
+  sed -E '2,$s/^([^,]+,.),1,/\1,True,/; 2,$s/^([^,]+,.),0,/\1,FALSE,/' clean.csv >booleans.csv
+  reads_as_clean booleans.csv
+  printf '%s\n' bag,label,x a,False,1 a,True,2 b,False,3 c,True,4 c,False,5 >instances.csv
+  expect 0 out '"classes":\{"False":1,"True":2\}' inspect instances.csv --json
+}
+
+test_gzip_and_stdin() {
+  (echo bag,label,x,y && rows) | gzip >data.csv.gz
+  reads_as_clean data.csv.gz
+  "$mil" predict - --model clean.csv.model <clean.csv 2>err | cmp - wanted
+  head -c -9 data.csv.gz >cut.csv.gz
+  expect 3 err 'gzip file is truncated' inspect cut.csv.gz
+}
+
+test_encodings() {
+  (echo bag,label,x,y && rows | sed 's/^b/é€/') >clean.csv
+  for encoding in utf-16 windows-1252; do
+    iconv -f utf-8 -t $encoding clean.csv >$encoding.csv
+    expect 3 err "--encoding $encoding" inspect $encoding.csv
+    reads_as_clean $encoding.csv --encoding $encoding
+  done
+  expect 3 err ':2: this is not ascii text' inspect clean.csv --encoding ascii
+  expect 2 err 'iconv --list' inspect clean.csv --encoding excel
+}
+
+test_other_files_are_named() {
+  while read -r kind bytes; do
+    printf '%b' "$bytes" >file
+    expect 3 err "this is [^;]*$kind.*; " inspect file
+  done <<'END'
+HDF5 \x89HDF\r\n\x1a\n\0\0
+Parquet PAR1\x15\x04\x15\0PAR1
+MATLAB MATLAB 5.0 MAT-file\0\x01IM
+xlsx PK\x03\x04\x14\0
+NumPy \x93NUMPY\x01\0
+JSON [{"bag": "a", "x": [1, 2]}]\n
+JSON {"bag":"a"}\n{"bag":"b"}\n
+END
+  printf '%s\n' PAR1,bag,label 1,a,0 2,b,1 >file
+  expect 0 out '^features +1$' inspect file
+}
+
+test_a_row_has_a_limit() {
+  head -c 3000000 /dev/zero | tr '\0' , | sed 's/,,/1,/g' >wide.csv
+  expect 3 err ':1: a row can have at most 2\^20 fields' inspect wide.csv
+}
+
+test_the_rows_choose_the_columns_and_not_the_model() {
+  rows | awk -F, -v OFS=, '{ print $1, $3, $4, $2 }' >last.csv
+  rows | awk -F, -v OFS=, '{ print $2, $1, $3, $4 }' | sed s/b// >first.csv
+  trains last.csv --bag-column 1 --label-column 4
+  "$mil" predict last.csv --model last.csv.model 2>err | sed 1d | sed s/b// >wanted
+  "$mil" predict first.csv --model last.csv.model 2>err | sed 1d | cmp - wanted
+  cut -d, -f2- first.csv >unlabelled.csv
+  "$mil" predict unlabelled.csv --model last.csv.model 2>err | sed 1d | cmp - wanted
+  cut -d, -f1-3 first.csv >short.csv
+  expect 3 err 'not clear whether the bag is column 1.* or column 2' \
+    predict short.csv --model last.csv.model
+}
+
+test_a_models_column_name_does_not_overrule_the_files() {
+  (echo id,label,x,y && rows) >old.csv
+  trains old.csv --bag-column id
+  (echo id,bag,label,x,y && rows | nl -w1 -s,) >new.csv
+  expect 3 err 'could both be the bag' predict new.csv --model old.csv.model
+}
