@@ -43,7 +43,7 @@ target_link_libraries(sheaf PRIVATE Sheaf::blas OpenMP::OpenMP_CXX hwy::hwy
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 if(SHEAF_CUDA)
   find_package(CUDAToolkit 12.0 REQUIRED)
-  target_link_libraries(sheaf PRIVATE CUDA::cudart_static CUDA::cublas)
+  target_link_libraries(sheaf PRIVATE CUDA::cudart_static CUDA::cublas ${CMAKE_DL_LIBS})
 endif()
 
 file(STRINGS sheaf.h includes REGEX "^#include")

@@ -16,6 +16,10 @@ target_compile_definitions(sheaf-test PRIVATE
 target_compile_options(sheaf-test PRIVATE -O1)
 target_precompile_headers(sheaf-test PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
 target_link_libraries(sheaf-test PRIVATE sheaf_mil_parts GTest::gmock hwy::hwy)
+if(SHEAF_CUDA AND NOT BUILD_SHARED_LIBS)
+  set_property(SOURCE limits/cuda_test.cpp PROPERTY COMPILE_DEFINITIONS SHEAF_WRAPS_CUDA)
+  target_link_options(sheaf-test PRIVATE LINKER:--wrap=cudaDeviceGetAttribute,--wrap=cudaMemPoolCreate)
+endif()
 
 add_executable(sheaf-interop interop/interop.cpp)
 target_link_libraries(sheaf-interop PRIVATE Sheaf::sheaf)

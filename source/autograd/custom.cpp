@@ -1,9 +1,9 @@
 #include "sheaf/autograd/custom.h"
 
-#include <mutex>
 #include <set>
 
 #include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/locks.h"
 #include "sheaf/tensor/record.h"
 
 namespace sheaf {
@@ -14,10 +14,26 @@ namespace {
 
 /// Links can outlive their operation, so each name is kept for good.
 const char* Lasting(const std::string& name) {
-  static std::mutex mutex;
   static auto* const names = new std::set<std::string>;
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(TableLock(names));
   return names->insert(name).first->c_str();
+}
+
+/// A handle through which `name` can read `x`, but not update it. A null name ends the loan.
+XTensor Lend(const char* name, const XTensor& x) {
+  XTensor view = Detach(x);
+  TensorState::Of(view).lent_to = name;
+  return view;
+}
+
+XTensor RunRule(const char* name, const CustomOperation::Gradient& rule, const Step& step) {
+  // Other inputs can be given the same gradient, so the rule gets a copy to do with as it likes.
+  GradientCall call{CopyTo(step.grad, step.grad.device()), step.input, {}, {}};
+  for (const SavedTensor& saved : step.saved_tensors)
+    call.inputs.push_back(Lend(name, saved.tensor));
+  call.result = call.inputs.back();
+  call.inputs.pop_back();
+  return rule(call);
 }
 
 }  // namespace
@@ -28,15 +44,19 @@ CustomOperation::CustomOperation(const std::string& name, Forward forward, Gradi
 }
 
 XTensor CustomOperation::operator()(const std::vector<XTensor>& inputs) const {
-  for (const XTensor& input : inputs) CheckDefined(name_, input);
+  std::vector<XTensor> given = inputs;
+  for (XTensor& input : given) {
+    CheckDefined(name_, input);
+    if (IsTracked(input)) input = Lend(name_, input).set_requires_grad(true);
+  }
   XTensor y;
   {
     const NoGrad no_grad;
     const Watching unwatched(nullptr);
-    y = forward_(inputs);
+    y = forward_(given);
   }
   if (!y.defined()) Fail(name_, "its forward function gave an undefined tensor");
-  y = Detach(y);
+  y = Lend(nullptr, y);
   if (!IsFloat(y.dtype())) return y;
 
   const TensorList::Held sources(inputs.begin(), inputs.end());
@@ -45,16 +65,14 @@ XTensor CustomOperation::operator()(const std::vector<XTensor>& inputs) const {
   return Record(
       name_, y, TensorList(sources), TensorList(saved),
       [name = name_, gradient = gradient_](const Step& step) {
-        GradientCall call{step.grad, step.input, {}, step.saved_tensors.back().tensor};
-        for (size_t i = 0; i + 1 < step.saved_tensors.size(); ++i)
-          call.inputs.push_back(step.saved(i));
-        XTensor grad = gradient(call);
+        XTensor grad = RunRule(name, gradient, step);
         const XTensor& input = step.saved(step.input);
         if (!grad.defined() || grad.dtype() != input.dtype() || grad.device() != input.device()) {
           Fail(name, "the gradient of input ", step.input, " must be ", input.dtype(), " on ",
                input.device());
         }
-        return grad;
+        // The rule may write to the same memory when it is next called.
+        return TensorState::IsSoleOwner(grad) ? Lend(nullptr, grad) : CopyTo(grad, grad.device());
       });
 }
 

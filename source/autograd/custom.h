@@ -10,13 +10,14 @@ namespace sheaf {
 
 /// What the gradient of a CustomOperation is computed from.
 struct GradientCall {
-  XTensor grad;                 ///< The gradient of the result.
+  XTensor grad;                 ///< The gradient of the result; a copy, free to be changed.
   int input = 0;                ///< Which input's gradient is wanted.
   std::vector<XTensor> inputs;  ///< What the operation was given.
   XTensor result;               ///< What it gave.
 };
 
-/// An operation with a gradient of your own. Its link saves the inputs and the result.
+/// An operation with a gradient of your own. Its link saves the inputs and the result, so
+/// neither function may update those in place; the forward one may update untracked inputs.
 class CustomOperation {
  public:
   /// Computes the result; nothing inside it is recorded.

@@ -1,6 +1,11 @@
 #include "sheaf/io/checkpoint.h"
 
+#include <algorithm>
+#include <ranges>
+#include <sstream>
+
 #include "sheaf/io/elements.h"
+#include "sheaf/tensor/state.h"
 
 namespace sheaf {
 
@@ -15,11 +20,92 @@ constexpr const char* kFormat = "1";
 /// No name in a module has a slash.
 constexpr std::string_view kOptimizer = "optimizer/";
 
-void Write(const std::filesystem::path& path, NamedTensors tensors, const NamedTensors& optimizer,
-           Metadata metadata) {
-  if (!metadata.emplace(kFormatKey, kFormat).second)
-    Fail("Save", "the metadata key `", kFormatKey, "` is Sheaf's own");
-  for (const auto& [name, x] : optimizer) tensors[std::string(kOptimizer) + name] = x;
+/// An optimiser's state is kept by position. This has the module's name for each position, followed
+/// by a comma; it is empty for a parameter that is not the module's. Files without it are matched
+/// by position.
+constexpr const char* kNamesKey = "sheaf.parameters";
+
+using Positions = std::map<const TensorState*, size_t>;
+
+Positions PositionsIn(const nn::Optimizer& optimizer) {
+  Positions positions;
+  for (const XTensor& x : optimizer.parameters())
+    positions.emplace(&TensorState::Of(x), positions.size());
+  return positions;
+}
+
+std::vector<std::string> NamesIn(const nn::Optimizer& optimizer, const NamedTensors& of_module) {
+  const Positions positions = PositionsIn(optimizer);
+  std::vector<std::string> names(positions.size());
+  for (const auto& [name, x] : of_module) {
+    const auto found = positions.find(&TensorState::Of(x));
+    if (found != positions.end()) names[found->second] = name;
+  }
+  return names;
+}
+
+/// Where `optimizer` has each parameter that a file lists. Those without a name go in order.
+std::vector<size_t> Match(const std::string& listed, const nn::Optimizer& optimizer,
+                          const NamedTensors& of_module) {
+  Positions left = PositionsIn(optimizer);
+  const std::vector<XTensor> parameters = optimizer.parameters();
+  const std::vector<std::string> names = NamesIn(optimizer, of_module);
+  std::vector<size_t> matches;
+  auto unnamed = names.begin();
+  std::istringstream list(listed);
+  for (std::string name; std::getline(list, name, ',');) {
+    XTensor x = of_module.contains(name) ? of_module.at(name) : XTensor();
+    if (name.empty() && (unnamed = std::find(unnamed, names.end(), "")) != names.end())
+      x = parameters[unnamed++ - names.begin()];
+    const auto match = left.extract(x.defined() ? &TensorState::Of(x) : nullptr);
+    if (!match) {
+      Refuse("the optimiser lacks ",
+             name.empty() ? "a parameter outside the module" : Excerpt(name),
+             ", whose state the file holds");
+    }
+    matches.push_back(match.mapped());
+  }
+  if (!left.empty()) {
+    const size_t position = std::ranges::min(left | std::views::values);
+    Refuse("the file holds no state for the optimiser's parameter ", position,
+           names[position].empty() ? "" : ", ",
+           names[position].empty() ? "" : Excerpt(names[position]));
+  }
+  return matches;
+}
+
+/// Moves the state of position i to `matches[i]`. What does not fit is left for set_state to
+/// refuse.
+NamedTensors Reordered(NamedTensors state, const std::vector<size_t>& matches) {
+  NamedTensors moved;
+  for (size_t i = 0; i < matches.size(); ++i) {
+    for (const char* moment : {".mean", ".square"}) {
+      if (auto entry = state.extract(std::to_string(i) + moment))
+        moved[std::to_string(matches[i]) + moment] = entry.mapped();
+    }
+  }
+  const auto steps = state.find("steps");
+  if (steps != state.end() && steps->second.dtype() == DataType::Int64 &&
+      steps->second.shape() == Shape{std::ssize(matches)}) {
+    const std::vector<int64_t> counts = steps->second.ToVector<int64_t>();
+    for (size_t i = 0; i < counts.size(); ++i)
+      steps->second.data<int64_t>()[matches[i]] = counts[i];
+  }
+  moved.merge(state);
+  return moved;
+}
+
+void Write(const std::filesystem::path& path, const nn::Module& module,
+           const nn::Optimizer* optimizer, Metadata metadata) {
+  for (const char* key : {kFormatKey, kNamesKey}) {
+    if (metadata.contains(key)) Fail("Save", "the metadata key `", key, "` is Sheaf's own");
+  }
+  metadata.emplace(kFormatKey, kFormat);
+  NamedTensors tensors = module.state();
+  if (optimizer != nullptr) {
+    for (const std::string& name : NamesIn(*optimizer, tensors)) metadata[kNamesKey] += name + ',';
+    for (const auto& [name, x] : optimizer->state()) tensors[std::string(kOptimizer) + name] = x;
+  }
   SaveTensors(path, tensors, metadata);
 }
 
@@ -36,8 +122,11 @@ Metadata Read(const std::filesystem::path& path, const nn::Module& module,
     const auto format = file.metadata.extract(kFormatKey);
     if (format && format.mapped() != kFormat)
       Refuse("format ", Excerpt(format.mapped()), " needs a later version of Sheaf");
+    const auto names = file.metadata.extract(kNamesKey);
     if (optimizer == nullptr) return module.set_state(of_module);
     if (of_optimizer.empty()) Refuse("the file holds no optimiser");
+    if (names)
+      of_optimizer = Reordered(of_optimizer, Match(names.mapped(), *optimizer, module.state()));
     const NamedTensors before = optimizer->state();
     optimizer->set_state(of_optimizer);
     try {
@@ -53,12 +142,12 @@ Metadata Read(const std::filesystem::path& path, const nn::Module& module,
 }  // namespace
 
 void Save(const std::filesystem::path& path, const nn::Module& module, const Metadata& metadata) {
-  Write(path, module.state(), {}, metadata);
+  Write(path, module, nullptr, metadata);
 }
 
 void Save(const std::filesystem::path& path, const nn::Module& module,
           const nn::Optimizer& optimizer, const Metadata& metadata) {
-  Write(path, module.state(), optimizer.state(), metadata);
+  Write(path, module, &optimizer, metadata);
 }
 
 Metadata Load(const std::filesystem::path& path, const nn::Module& module) {

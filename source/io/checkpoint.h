@@ -19,7 +19,8 @@ void Save(const std::filesystem::path& path, const nn::Module& module,
 /// it throws, the module has not changed.
 Metadata Load(const std::filesystem::path& path, const nn::Module& module);
 
-/// Sets the optimiser's state too. If it throws, neither has changed.
+/// Sets the optimiser's state too, matching its parameters by their names in the module. If it
+/// throws, neither has changed.
 Metadata Load(const std::filesystem::path& path, const nn::Module& module,
               nn::Optimizer& optimizer);
 

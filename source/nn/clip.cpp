@@ -1,13 +1,18 @@
 #include "sheaf/nn/clip.h"
 
+#include <unordered_set>
+
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/math/functions.h"
+#include "sheaf/core/math/map.h"
+#include "sheaf/core/reduce/fold.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/shape/convert.h"
+#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/nn/checks.h"
+#include "sheaf/tensor/state.h"
 
 namespace sheaf::nn {
 
@@ -15,13 +20,15 @@ using namespace detail;
 
 namespace {
 
+/// Each gradient once, though a parameter be listed twice.
 std::vector<XTensor> GradientsOf(const char* name, const std::vector<XTensor>& parameters,
                                  double limit) {
   Positive(name, "the limit", limit);
   std::vector<XTensor> grads;
+  std::unordered_set<const TensorState*> seen;
   for (const XTensor& x : parameters) {
     CheckDefined(name, x);
-    if (x.grad().defined()) grads.push_back(x.grad());
+    if (x.grad().defined() && seen.insert(&TensorState::Of(x)).second) grads.push_back(x.grad());
   }
   return grads;
 }
@@ -29,17 +36,31 @@ std::vector<XTensor> GradientsOf(const char* name, const std::vector<XTensor>& p
 }  // namespace
 
 XTensor ClipGradNorm(const std::vector<XTensor>& parameters, double limit) {
-  const std::vector<XTensor> grads = GradientsOf("ClipGradNorm", parameters, limit);
+  constexpr const char* kName = "ClipGradNorm";
+  const std::vector<XTensor> grads = GradientsOf(kName, parameters, limit);
   if (grads.empty())
     return Zeros({}, parameters.empty() ? Device::Cpu() : parameters[0].device(),
                  DataType::Float64);
-  std::vector<XTensor> norms;
-  norms.reserve(grads.size());
-  for (const XTensor& grad : grads)
-    norms.push_back(To(Cast(ReduceNorm(grad), DataType::Float64), grads[0].device()));
-  XTensor norm = ReduceNorm(Stack(norms));
-  const XTensor scale = Minimum(limit / norm, 1);
-  for (const XTensor& grad : grads) grad *= To(Cast(scale, grad.dtype()), grad.device());
+  // A gradient's norm need not fit its type, but the peak and the sum that it is made of do.
+  std::vector<XTensor> states;
+  states.reserve(grads.size());
+  for (const XTensor& grad : grads) {
+    const Sliced all = SliceUp(kName, AtLeast32Bits(grad), Axes());
+    const XTensor state = FoldSlices(all, Fold::Norm, {}, Extra::States).extra;
+    states.push_back(To(Cast(state, DataType::Float64), grads[0].device()));
+  }
+  const XTensor both = Concatenate(states, 1);
+  const XTensor peaks = Slice(both, 0, 1);
+  const XTensor roots = Sqrt(Slice(both, 1, 2));
+  XTensor norm = ReduceNorm(peaks * roots);
+  const XTensor factors = Stack({Minimum(limit / norm, 1), ReduceNorm(peaks * (roots * kShrink))});
+  for (const XTensor& grad : grads) {
+    const XTensor wide = AtLeast32Bits(grad);
+    const XTensor own = To(Cast(factors, wide.dtype()), grad.device());
+    MapInto(kName, wide, Formula::ClipByNorm, {wide, View(own, {}), View(own, {}, 1), limit});
+    if (IsHalf(grad.dtype())) CopyElements(grad, Cast(wide, grad.dtype()));
+    MarkChanged(grad);
+  }
   return norm;
 }
 

@@ -3,9 +3,8 @@
 #include <cmath>
 
 #include "sheaf/core/math/arithmetic.h"
-#include "sheaf/core/math/functions.h"
 #include "sheaf/core/matrix/matrix.h"
-#include "sheaf/core/reduce/reduce.h"
+#include "sheaf/core/reduce/normalize.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
@@ -45,9 +44,7 @@ LayerNorm::LayerNorm(int64_t width, double epsilon)
 
 XTensor LayerNorm::operator()(const XTensor& x) const {
   CheckInput("LayerNorm", x, weight_);
-  const XTensor wide = AtLeast32Bits(x);
-  const XTensor spread = Sqrt(ReduceVariance(wide, -1, {.keep_dim = true}) + epsilon_);
-  const XTensor normal = (wide - ReduceMean(wide, -1, {.keep_dim = true})) / spread;
+  const XTensor normal = Standardize(AtLeast32Bits(x), epsilon_);
   return Cast(normal * AtLeast32Bits(weight_) + AtLeast32Bits(bias_), x.dtype());
 }
 

@@ -1,11 +1,11 @@
 #include "sheaf/nn/loss.h"
 
 #include "sheaf/core/math/arithmetic.h"
-#include "sheaf/core/math/functions.h"
 #include "sheaf/core/math/map.h"
 #include "sheaf/core/order/take.h"
+#include "sheaf/core/reduce/fold.h"
+#include "sheaf/core/reduce/normalize.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/reduce/softmax.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/indices.h"
 #include "sheaf/core/shape/convert.h"
@@ -27,6 +27,27 @@ void CheckPair(const char* name, const char* role, const XTensor& x, const char*
     Fail(name, "the ", role, " have shape ", x.shape(), ", but the ", other_role, " ",
          other.shape());
   }
+}
+
+/// `factor` times the mean of Huber's loss. It works on half of each difference, which cannot
+/// overflow, and multiplies only as it adds up.
+XTensor MeanHuber(const char* name, const XTensor& predictions, const XTensor& targets,
+                  double delta, double factor) {
+  CheckPair(name, "predictions", predictions, "targets", targets);
+  const XTensor x = AtLeast32Bits(predictions);
+  const XTensor y = AtLeast32Bits(targets);
+  const XTensor half = Map(name, Formula::HalfDifference, {x, y});
+  const double divisor = static_cast<double>(x.size()) / factor / 2;
+  const Slicing all = SliceUp(name, half, Axes()).slicing;
+  const bool is_square = std::isinf(delta);
+  const XTensor slope = is_square ? half : Map(name, Formula::Clip, {half, -delta / 2, delta / 2});
+  const XTensor mean = is_square ? DivideDot(half, half, all, divisor)
+                                 : DivideDot(Map(name, Formula::ScaleAndShift, {slope, -0.5, half}),
+                                             slope, all, divisor / 2);
+  Record(name, mean, {x, y}, {slope}, [divisor](const Step& step) {
+    return step.saved(0) * (step.grad / (step.input == 0 ? divisor : -divisor));
+  });
+  return Cast(mean, predictions.dtype());
 }
 
 }  // namespace
@@ -52,9 +73,11 @@ XTensor CrossEntropyWithLogits(const XTensor& logits, const XTensor& labels,
     }
     weights = Gather(AtLeast32Bits(weights), labels);
   }
-  const Sliced in = SliceUp(kName, LogSoftmax(AtLeast32Bits(logits), -1), Axes(-1));
-  const XTensor likelihoods = Pick(kName, in, Cast(labels, DataType::Int64));
-  return Cast(-ReduceMean(likelihoods, {.weights = weights}), logits.dtype());
+  // One row's loss can be twice the largest number.
+  const Sliced in =
+      SliceUp(kName, ScaledLogSoftmax(AtLeast32Bits(logits), Axes(-1), 0.5), Axes(-1));
+  const XTensor halves = Pick(kName, in, Cast(labels, DataType::Int64));
+  return Cast(ReduceMean(halves, {.weights = weights}) * -2, logits.dtype());
 }
 
 XTensor BinaryCrossEntropyWithLogits(const XTensor& logits, const XTensor& targets,
@@ -73,16 +96,11 @@ XTensor BinaryCrossEntropyWithLogits(const XTensor& logits, const XTensor& targe
 }
 
 XTensor MeanSquaredError(const XTensor& predictions, const XTensor& targets) {
-  CheckPair("MeanSquaredError", "predictions", predictions, "targets", targets);
-  const XTensor error = AtLeast32Bits(predictions) - AtLeast32Bits(targets);
-  return Cast(ReduceMean(Power(error, 2)), predictions.dtype());
+  return MeanHuber("MeanSquaredError", predictions, targets, HUGE_VAL, 2);
 }
 
 XTensor HuberLoss(const XTensor& predictions, const XTensor& targets, double delta) {
-  CheckPair("HuberLoss", "predictions", predictions, "targets", targets);
-  const XTensor error = AtLeast32Bits(predictions) - AtLeast32Bits(targets);
-  const XTensor slope = Clip(error, -delta, Positive("HuberLoss", "delta", delta));
-  return Cast(ReduceMean(slope * (error - slope / 2)), predictions.dtype());
+  return MeanHuber("HuberLoss", predictions, targets, Positive("HuberLoss", "delta", delta), 1);
 }
 
 }  // namespace sheaf::nn

@@ -49,6 +49,7 @@ struct Optimization {
   const char* name;
   double learning_rate;
   double decoupled_decay = 0;
+  double epsilon = 0;
   UpdateRule<double> rule = {};
   std::vector<Entry> entries;
 };
@@ -71,7 +72,7 @@ std::shared_ptr<Optimization> MakeAdam(const char* name, const std::vector<XTens
   rule.beta2 = Below(name, "beta2", options.beta2, 1);
   rule.rest1 = 1 - rule.beta1;
   rule.rest2 = 1 - rule.beta2;
-  rule.epsilon = Below(name, "epsilon", options.epsilon);
+  adam->epsilon = Below(name, "epsilon", options.epsilon);
   return adam;
 }
 
@@ -88,6 +89,15 @@ std::shared_ptr<Optimization> MakeSgd(const std::vector<XTensor>& parameters,
   rule.of_grad = options.nesterov ? 1 : 0;
   rule.of_mean = options.nesterov ? momentum : 1;
   return sgd;
+}
+
+/// Whether the root of a second moment whose terms are all below kLeastMoment is lost in the
+/// rounding of its sum with epsilon.
+bool HidesSmallSquares(const Optimization& adam, DataType dtype) {
+  const bool is_float = dtype == DataType::Float32;
+  const double rounding = adam.epsilon * (is_float ? 0x1p-22 : 0x1p-51);
+  return rounding * rounding * adam.rule.rest2 >=
+         (is_float ? kLeastMoment<float> : kLeastMoment<double>);
 }
 
 }  // namespace
@@ -126,17 +136,19 @@ void Optimizer::Step() {
     }
     device = x.device();
     kernel.dtype = x.dtype();
+    kernel.rule.hides = HidesSmallSquares(*shared_, x.dtype()) ? 1 : 0;
     ++entry.steps;
     const auto reached = [&](double beta) {
       return entry.square.defined() ? 1 - std::pow(beta, entry.steps) : 1;
     };
+    const double root_bias = std::sqrt(reached(kernel.rule.beta2));
     kernel.parameters[kernel.count++] = {DataOf(x),
                                          DataOf(grad),
                                          DataOrNull(entry.mean),
                                          DataOrNull(entry.square),
                                          x.size(),
-                                         rate / reached(kernel.rule.beta1),
-                                         1 / std::sqrt(reached(kernel.rule.beta2))};
+                                         rate * root_bias / reached(kernel.rule.beta1),
+                                         shared_->epsilon * root_bias};
     MarkChanged(x);
   }
   flush();
@@ -144,6 +156,13 @@ void Optimizer::Step() {
 
 void Optimizer::ClearGrad() {
   for (const Optimization::Entry& entry : shared_->entries) entry.parameter.ClearGrad();
+}
+
+std::vector<XTensor> Optimizer::parameters() const {
+  std::vector<XTensor> list;
+  list.reserve(shared_->entries.size());
+  for (const Optimization::Entry& entry : shared_->entries) list.push_back(entry.parameter);
+  return list;
 }
 
 double Optimizer::learning_rate() const { return shared_->learning_rate; }

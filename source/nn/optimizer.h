@@ -24,13 +24,17 @@ class Optimizer {
   /// Forgets the gradients of all the parameters.
   void ClearGrad();
 
+  /// The parameters, in the order in which they were given.
+  std::vector<XTensor> parameters() const;
+
   /// The learning rate of the next step.
   double learning_rate() const;
 
   /// Changes the learning rate.
   void set_learning_rate(double rate);
 
-  /// The learning rate, and the moments and step counts under their parameters' positions.
+  /// The learning rate, and the moments and step counts under their parameters' positions. A second
+  /// moment that is out of its type's range is given as minus its root.
   NamedTensors state() const;
 
   /// Copies in the state of an optimiser like this one. If it throws, nothing has changed.

@@ -6,16 +6,18 @@
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/math/functions.h"
+#include "sheaf/core/math/map.h"
 #include "sheaf/core/order/order.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/slicing.h"
 #include "sheaf/core/reduce/softmax.h"
+#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/nn/checks.h"
-#include "sheaf/tensor/state.h"
+#include "sheaf/tensor/record.h"
 
 namespace sheaf::nn {
 
@@ -38,6 +40,50 @@ Pooling::Function ByReduction(Reduction reduction) {
   return [reduction](const XTensor& x, const Segments& bags) {
     return ReduceSegmented(x, bags, reduction, {.empty = 0});
   };
+}
+
+/// log(mean(exp(r x))) / r. The values are measured from their peak, in halves, so nothing
+/// overflows; and the gradient is not taken through those steps, which would scale it by 1 / r.
+XTensor SoftMaximum(const XTensor& x, const XTensor& r, const Segments& bags) {
+  constexpr const char* kName = "LogSumExpPooling";
+  const XTensor peak = ReduceMax(Detach(x), bags, {.empty = 0});
+  const XTensor base = Where(Less(Abs(peak), HUGE_VAL), peak, 0);
+  const XTensor halves = Map(kName, Formula::HalfDifference, {x, Expand(base, bags)});
+  const XTensor logits = halves * (Detach(r) * 2);
+  const XTensor log_mean =
+      ReduceLogSumExp(logits, bags, {.empty = 0}) - Log(Maximum(Lengths(x, bags), 1));
+  const XTensor excess = log_mean / Detach(r);
+  return Record(kName, base + excess, {x, r}, {logits, excess, r}, [bags](const Step& step) {
+    const XTensor weights = Softmax(step.saved(0), bags);
+    if (step.input == 0) return weights * Expand(step.grad, bags);
+    const XTensor& sharpness = step.saved(2);
+    const XTensor mean = ReduceSum(Map(kName, Formula::Mask, {step.saved(0), weights}), bags);
+    return ReduceSum((mean / sharpness - step.saved(1)) / sharpness, 0, {.weights = step.grad});
+  });
+}
+
+/// mean(abs(x)^p)^(1/p). Powers are taken relative to the peak, and in the gradient to the result.
+XTensor PowerMean(const XTensor& x, const XTensor& p, const Segments& bags) {
+  constexpr const char* kName = "NormPooling";
+  const auto relative = [bags](const XTensor& values, const XTensor& sizes) {
+    return values / Expand(Where(Equal(sizes, 0), 1, sizes), bags);
+  };
+  const XTensor sizes = Abs(Detach(x));
+  const XTensor peak = ReduceMax(sizes, bags, {.empty = 0});
+  const XTensor mean = ReduceMean(Power(relative(sizes, peak), Detach(p)), bags, {.empty = 0});
+  const XTensor y = peak * Power(mean, 1 / Detach(p));
+  const XTensor signed_ratios = relative(Detach(x), y);
+  return Record(kName, y, {x, p}, {signed_ratios, y, p}, [bags](const Step& step) {
+    const XTensor& order = step.saved(2);
+    const XTensor ratios = Abs(step.saved(0));
+    if (step.input == 0) {
+      return Sign(step.saved(0)) * Power(ratios, order - 1) *
+             Expand(step.grad / Lengths(ratios, bags), bags);
+    }
+    const XTensor rises = Map(kName, Formula::ExponentGradient, {1, ratios, order});
+    const XTensor slopes = ReduceMean(rises, bags, {.empty = 0}) / order * step.saved(1);
+    return ReduceSum(slopes, 0, {.weights = step.grad});
+  });
 }
 
 }  // namespace
@@ -66,9 +112,7 @@ LogSumExpPooling::LogSumExpPooling(int64_t width, double r) {
       RegisterParameter("sharpness", BeforeSoftplus(kName, width, Positive(kName, "r", r)));
   set_function([raw](const XTensor& x, const Segments& bags) {
     CheckInput(kName, x, raw);
-    const XTensor sharpness = Softplus(raw);
-    const XTensor log_length = Cast(Log(Maximum(Lengths(x, bags), 1)), x.dtype());
-    return (ReduceLogSumExp(x * sharpness, bags, {.empty = 0}) - log_length) / sharpness;
+    return Cast(SoftMaximum(AtLeast32Bits(x), Softplus(AtLeast32Bits(raw)), bags), x.dtype());
   });
 }
 
@@ -78,24 +122,16 @@ NormPooling::NormPooling(int64_t width, double p) {
       RegisterParameter("order", BeforeSoftplus(kName, width, Positive(kName, "p - 1", p - 1)));
   set_function([raw](const XTensor& x, const Segments& bags) {
     CheckInput(kName, x, raw);
-    const XTensor order = Softplus(raw) + 1;
-    // Powers are taken relative to the peak, so none overflows. The result does not depend on it.
-    const XTensor sizes = Abs(x);
-    const XTensor peak = ReduceMax(Detach(sizes), bags, {.empty = 0});
-    const XTensor is_zero = Equal(peak, 0);
-    const XTensor mean =
-        ReduceMean(Power(sizes / Expand(Where(is_zero, 1, peak), bags), order), bags, {.empty = 0});
-    return peak * Power(Where(is_zero, 1, mean), 1 / order);
+    return Cast(PowerMean(AtLeast32Bits(x), Softplus(AtLeast32Bits(raw)) + 1, bags), x.dtype());
   });
 }
 
 TopKPooling::TopKPooling(int64_t k) {
   set_function([k = Positive("TopKPooling", "k", k)](const XTensor& x, const Segments& bags) {
     const int64_t kept = std::min(k, Bags::Of(bags)->LayoutOn(x.device(), 1).longest);
-    const XTensor counts = Clip(Lengths(x, bags), 1, k);
-    return Cast(
-        ReduceSum(Cast(TopK(x, kept, bags, {.empty = 0}).values, counts.dtype()), 1) / counts,
-        x.dtype());
+    const auto [values, indices] = TopK(x, kept, bags, {.empty = 0});
+    const XTensor is_member = Cast(GreaterOrEqual(indices, 0), x.dtype());
+    return ReduceMean(values, 1, {.empty = 0, .weights = is_member});
   });
 }
 
@@ -124,12 +160,14 @@ AttentionPooling::AttentionPooling(int64_t width, Generator& generator,
   const Linear score = RegisterModule("score", Linear(hidden, heads, generator, {.bias = false}));
   scores_ = [=](const XTensor& x) { return score(gate ? content(x) * (*gate)(x) : content(x)); };
   set_function([scores = scores_, heads](const XTensor& x, const Segments& bags) {
-    const XTensor weights = Softmax(scores(x), bags);
-    if (heads == 1) return ReduceSum(x, bags, {.weights = weights});
+    // The weights of a large bag are too small for Float16.
+    const XTensor weights = Softmax(AtLeast32Bits(scores(x)), bags);
+    const XTensor wide = AtLeast32Bits(x);
+    if (heads == 1) return Cast(ReduceSum(wide, bags, {.weights = weights}), x.dtype());
     std::vector<XTensor> pooled(heads);
     for (int64_t head = 0; head < heads; ++head)
-      pooled[head] = ReduceSum(x, bags, {.weights = Slice(weights, head, head + 1, 1)});
-    return Concatenate(pooled, 1);
+      pooled[head] = ReduceSum(wide, bags, {.weights = Slice(weights, head, head + 1, 1)});
+    return Cast(Concatenate(pooled, 1), x.dtype());
   });
 }
 

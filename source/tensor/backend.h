@@ -25,6 +25,10 @@ class Backend {
   /// Copies within the device, or between it and the host. Pageable host memory is done
   /// with on return.
   virtual void Copy(void* to, const void* from, int64_t bytes, bool to_host) = 0;
+  /// Queues a copy to another device of the same kind.
+  virtual void CopyToPeer(void* to, Device /*peer*/, const void* from, int64_t bytes) {
+    Copy(to, from, bytes, false);
+  }
   virtual void Synchronize() = 0;
   /// The same, leaving any failure for the next call to report.
   virtual void Drain() noexcept = 0;

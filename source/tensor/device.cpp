@@ -48,12 +48,13 @@ int ThreadCount() { return Threads(); }
 void detail::CopyBytes(void* to, Device to_device, const void* from, Device from_device,
                        int64_t bytes) {
   if (bytes == 0) return;
-  const bool between_gpus =
-      to_device.is_cuda() && from_device.is_cuda() && to_device != from_device;
-  if (between_gpus) Synchronize(to_device);
-  BackendOf(from_device.is_cuda() ? from_device : to_device)
-      .Copy(to, from, bytes, !to_device.is_cuda());
-  if (between_gpus) Synchronize(from_device);
+  if (!to_device.is_cuda() || !from_device.is_cuda() || to_device == from_device) {
+    return BackendOf(from_device.is_cuda() ? from_device : to_device)
+        .Copy(to, from, bytes, !to_device.is_cuda());
+  }
+  Synchronize(to_device);
+  BackendOf(from_device).CopyToPeer(to, to_device, from, bytes);
+  Synchronize(from_device);
 }
 
 }  // namespace sheaf

@@ -33,6 +33,11 @@ struct TensorState {
   std::shared_ptr<Storage> storage;
   void* data = nullptr;
 
+  /// The operation that copied these elements out of a tensor that it could be taken to alias.
+  const char* copied_by = nullptr;
+  /// The custom operation to which this handle is lent, and which may not write through it.
+  const char* lent_to = nullptr;
+
   bool requires_grad = false;
   XTensor grad;
   std::shared_ptr<XLink> link;
@@ -57,6 +62,12 @@ XTensor CopyTo(const XTensor& x, Device device);
 
 /// Copies the elements of `from` over those of `to`, on any two devices.
 void CopyElements(const XTensor& to, const XTensor& from);
+
+/// Notes that `copy` is not the alias that its operation gives in other libraries.
+inline XTensor CopiedBy(const char* operation, XTensor copy) {
+  TensorState::Of(copy).copied_by = operation;
+  return copy;
+}
 
 /// Tells Backward that the elements of `x`, and of its aliases, are no longer what they were.
 inline void MarkChanged(const XTensor& x) { TensorState::Of(x).storage->MarkChanged(); }

@@ -9,6 +9,7 @@
 
 #include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/fail.h"
+#include "sheaf/tensor/locks.h"
 
 namespace sheaf {
 namespace {
@@ -57,8 +58,8 @@ class Cache {
     return block;
   }
 
-  void Give(void* block, int64_t bytes) noexcept {
-    const std::lock_guard lock(mutex_);
+  void Give(Device device, void* block, int64_t bytes) noexcept {
+    const std::lock_guard lock(detail::CacheLock(device));
     usage_.in_use -= bytes;
     const int size_class = ClassOf(bytes);
     if (bytes != BytesOf(size_class) || bytes > usage_.cache_limit) return backend_->Free(block);
@@ -73,7 +74,7 @@ class Cache {
 
   /// Everything below needs this lock.
   std::unique_lock<std::mutex> Lock(Device device) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(detail::CacheLock(device));
     if (backend_ == nullptr) {
       usage_.cache_limit = detail::BackendOf(device).DefaultCacheLimit();
       backend_ = &detail::BackendOf(device);
@@ -107,7 +108,6 @@ class Cache {
     return block;
   }
 
-  std::mutex mutex_;
   detail::Backend* backend_ = nullptr;
   MemoryUsage usage_;
   std::array<std::vector<void*>, kClasses> free_;
@@ -130,7 +130,7 @@ detail::Storage::Storage(Device device, int64_t bytes) : device_(device), bytes_
 }
 
 detail::Storage::~Storage() {
-  if (data_ != nullptr) CacheOf(device_).Give(data_, bytes_);
+  if (data_ != nullptr) CacheOf(device_).Give(device_, data_, bytes_);
   if (owner_) BackendOf(device_).Drain();
 }
 

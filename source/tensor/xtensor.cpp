@@ -82,8 +82,11 @@ XTensor TensorState::Make(const Shape& shape, DataType dtype, Device device,
 
 XTensor View(const XTensor& x, const Shape& shape, int64_t first) {
   const TensorState& state = TensorState::Of(x);
-  return TensorState::Make(shape, state.dtype, state.device, state.storage,
-                           static_cast<char*>(state.data) + first * SizeOf(state.dtype));
+  XTensor view = TensorState::Make(shape, state.dtype, state.device, state.storage,
+                                   static_cast<char*>(state.data) + first * SizeOf(state.dtype));
+  TensorState::Of(view).copied_by = state.copied_by;
+  TensorState::Of(view).lent_to = state.lent_to;
+  return view;
 }
 
 XTensor CopyTo(const XTensor& x, Device device) {

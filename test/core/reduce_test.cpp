@@ -227,6 +227,28 @@ TEST_P(Reduce, IntegersAndBoolsSumInInt64) {
               testing::ElementsAre(false, true, true));
 }
 
+TEST_P(Reduce, BoolAndInt32AreReadInPlace) {
+  constexpr int64_t kSize = 1 << 20;
+  const XTensor flags = Greater(Range(kSize, device()), 1000);
+  const XTensor numbers = Cast(flags, DataType::Int32);
+  const auto check = [&](const std::function<XTensor()>& reduce, double wanted) {
+    ResetPeakMemory(device());
+    const int64_t before = MemoryUsageOf(device()).in_use;
+    const XTensor result = reduce();
+    EXPECT_LT(MemoryUsageOf(device()).peak - before - 8 * result.size(), kSize / 4);
+    EXPECT_THAT(ReduceMax(result), Holds({wanted}));
+  };
+  for (const XTensor& x : {flags, numbers}) {
+    check([&] { return ArgMax(x); }, 1001);
+    check([&] { return ArgMin(x); }, 0);
+    check([&] { return ReduceMax(x); }, 1);
+    check([&] { return ReduceMin(x); }, 0);
+    check([&] { return ReduceSum(x); }, kSize - 1001);
+    check([&] { return ReduceProduct(Slice(x, 1001, kSize)); }, 1);
+    check([&] { return CumulativeSum(x); }, kSize - 1001);
+  }
+}
+
 TEST_P(Reduce, RefusesWhatItCannotHonour) {
   const XTensor x = Zeros({4, 2}, device());
   const XTensor integers = Range(4, device());

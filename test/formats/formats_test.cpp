@@ -51,5 +51,19 @@ TEST(Checkpoint, OfTheFirstReleaseOpensWhole) {
   }
 }
 
+// Adam, with betas of 0.5 and 0.75, has taken one step on `a` and then `b`, with gradients of 2 and
+// 2^100. The second moment of `b` is out of range, and so is kept as minus its root.
+TEST(Checkpoint, WithNamedParametersOpensInAnyOrder) {
+  struct Swapped : nn::Module {
+    XTensor b = RegisterParameter("b", Zeros({1}));
+    XTensor a = RegisterParameter("a", Zeros({1}));
+  } net;
+  nn::Adam adam(net.parameters());
+  Load(std::string(kFolder) + "adam-named-1.safetensors", net, adam);
+  NamedTensors state = adam.state();
+  EXPECT_THAT(Concatenate({state["0.mean"], state["0.square"], state["1.mean"], state["1.square"]}),
+              sheaf::test::Holds({0x1p99, -0x1p99, 1, 1}));
+}
+
 }  // namespace
 }  // namespace mil::test

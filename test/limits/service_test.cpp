@@ -1,7 +1,9 @@
 // What a long-running program relies on: threads, running out of memory, and shutting down.
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <fstream>
 #include <future>
 
@@ -81,6 +83,45 @@ TEST_P(Threads, InferWithOneSharedModel) {
     for (XTensor& answer : answers) answer = net(Normal({420, 8}, generator, device()), bags);
     return Concatenate(answers).ToVector<float>();
   });
+}
+
+/// Whether `work` returns true in a child of this process, without hanging.
+bool HoldsInAChild(const std::function<bool()>& work) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    _exit(work() ? 0 : 1);
+  }
+  int status = 0;
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
+TEST(Fork, AChildGoesOnUsingThreads) {
+  const int threads = ThreadCount();
+  SetThreadCount(3);
+  const XTensor x = Ones({1024, 1024});
+  const auto works = [&] {
+    return ReduceSum(x).Item<float>() == 1 << 20 &&
+           ReduceMax(MatrixMul(Slice(x, 0, 300), x)).Item<float>() == 1024;
+  };
+  EXPECT_TRUE(works());
+  EXPECT_TRUE(HoldsInAChild([&] { return works() && HoldsInAChild(works); }));
+  EXPECT_TRUE(works());
+  SetThreadCount(threads);
+}
+
+TEST(Fork, AChildFindsNoLockHeld) {
+  if (IsSet("SHEAF_TEST_UNCACHED")) GTEST_SKIP() << "a sanitizer's allocator has locks of its own";
+  const Segments bags = Segments::FromLengths({1, 2});
+  const auto works = [&] { return ReduceSum(Ones({3}), bags).ToVector<float>()[1] == 2; };
+  std::atomic<bool> done = false;
+  const auto busy = std::async(std::launch::async, [&] {
+    while (!done) works();
+  });
+  int children = 0;
+  while (children < 100 && HoldsInAChild(works)) ++children;
+  done = true;
+  EXPECT_EQ(children, 100);
 }
 
 /// Its death tests run in a fresh process, which has no other threads and no GPU context yet.

@@ -73,6 +73,36 @@ TEST_P(Modules, TakeTheirGradientsAndOptimisersAlongWhenMoved) {
   EXPECT_REFUSED(optimizer.Step(), "keep parameters in Float32");
 }
 
+TEST_P(Modules, FindTheirOptimisersStateByName) {
+  const TemporaryFolder folder;
+  const auto make = [&](const std::vector<std::string>& names) {
+    Open model;
+    for (const std::string& name : names) model.RegisterParameter(name, Vector({0}));
+    return model;
+  };
+  const Open first = make({"a", "b"});
+  const XTensor a = first.state()["a"];
+  const XTensor outside = Leaf({0});
+  nn::Adam trained({a, first.state()["b"], outside}, {.beta1 = 0.5});
+  Backward(a * 2 + outside * 8);
+  trained.Step();
+  Save(folder / "file", first, trained);
+
+  const Open second = make({"b", "a"});
+  nn::Adam resumed({Leaf({0}), second.state()["b"], second.state()["a"]});
+  EXPECT_THAT(Load(folder / "file", second, resumed), testing::IsEmpty());
+  NamedTensors state = resumed.state();
+  EXPECT_THAT(Concatenate({state["0.mean"], state["1.mean"], state["2.mean"]}), Holds({4, 0, 1}));
+  EXPECT_THAT(state["steps"], Holds({1, 0, 1}));
+
+  nn::Adam other({Leaf({0}), Leaf({0}), second.state()["a"]});
+  EXPECT_REFUSED(Load(folder / "file", second, other), "the optimiser lacks `b`");
+  Save(folder / "file", first, nn::Adam({a}));
+  nn::Adam larger(second.parameters());
+  EXPECT_REFUSED(Load(folder / "file", second, larger),
+                 "no state for the optimiser's parameter 0, `b`");
+}
+
 TEST_P(Modules, AttentionIsAWeightedMeanForEachHead) {
   Generator generator(1);
   const nn::AttentionPooling pool(1, generator, {.hidden = 1, .heads = 2, .gated = false});

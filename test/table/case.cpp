@@ -4,6 +4,14 @@
 
 namespace sheaf::test {
 
+Case Case::AlsoOn(const Shape& shape) const {
+  return Changed<Problems>(&Case::problems, [before = problems, shape] {
+    std::vector<Problem> all = before();
+    all.push_back({.inputs = {{shape}}, .is_distinct = true});
+    return all;
+  });
+}
+
 Case Unary(const std::string& name, const std::function<XTensor(const XTensor&)>& run,
            const std::function<double(double)>& reference) {
   return {name, UnaryProblems, [run](const Call& call) { return run(call.in[0]); },

@@ -22,7 +22,9 @@ struct Case {
   std::function<XTensor(const Call&)> run;
   std::function<Array(const Problem&)> reference;  ///< Plain loops in double.
   bool integers = false;                           ///< It takes Int32 and Int64 too.
+  bool bools = false;
   bool gradient = true;
+  bool uses_threads = true;  ///< On the CPU, given enough to do.
 
   /// The error allowed, in units of the type's epsilon times the result's size. The size is at
   /// least that of the result for absolute values, so that cancellation is allowed for, and
@@ -31,6 +33,10 @@ struct Case {
   double floor = 1e-30;
 
   Case WithIntegers() const { return Changed(&Case::integers, true); }
+  Case WithBools() const { return WithIntegers().Changed(&Case::bools, true); }
+  Case WithoutThreads() const { return Changed(&Case::uses_threads, false); }
+  /// With one more problem, whose only input has this shape.
+  Case AlsoOn(const Shape& shape) const;
   Case WithoutGradient() const { return Changed(&Case::gradient, false); }
 
   Case Within(double units) const { return Changed(&Case::ulps, units); }

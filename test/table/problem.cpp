@@ -129,6 +129,7 @@ Problem Filled(Problem problem, Data data, DataType dtype) {
     input.values = Draw(input.shape.size(), first ? data : Data::Distinct, whole && first, random);
     for (double& value : input.values) {
       if (!first) value = whole ? (value > 1 ? 0 : 1) : 0.55 + value / 5;
+      if (dtype == DataType::Bool) value = value > -9 && value != 3 ? 1 : 0;
       value = whole ? std::trunc(value) : static_cast<float>(value);
     }
   }

@@ -24,7 +24,8 @@ Case Moved(const std::string& name, const std::function<XTensor(const XTensor&)>
   };
   return Case{name, BlockProblems, [run](const Call& call) { return run(call.in[0]); }, reference}
       .WithIntegers()
-      .Exact();
+      .Exact()
+      .AlsoOn({3, 301, 223});
 }
 
 }  // namespace
@@ -37,7 +38,7 @@ return {
     Moved("Transpose", [](const auto& x) { return Transpose(x); },
           [](Place s) { return Place{s[0], s[2], s[1]}; }, [](Place p, Place) { return Place{p[0], p[2], p[1]}; }),
     Moved("SliceOfRows", [](const auto& x) { return sheaf::Slice(x, 1, x.dim(0)); },
-          [](Place s) { return Place{s[0] - 1, s[1], s[2]}; }, [](Place p, Place) { return Place{p[0] + 1, p[1], p[2]}; }),
+          [](Place s) { return Place{s[0] - 1, s[1], s[2]}; }, [](Place p, Place) { return Place{p[0] + 1, p[1], p[2]}; }).WithoutThreads(),
     Moved("Slice", [](const auto& x) { return sheaf::Slice(x, 1, -1, 1); },
           [](Place s) { return Place{s[0], s[1] - 2, s[2]}; }, [](Place p, Place) { return Place{p[0], p[1] + 1, p[2]}; }),
     Moved("Concatenate", [](const auto& x) { return Concatenate({x, x, x}, -1); },

@@ -209,6 +209,7 @@ std::vector<Problem> PoolingProblems() {
     for (const auto maker : {BagLists::Lengths, BagLists::Keys})
       all.push_back(On({{Total(lengths), 3}}, Partition(lengths, maker)));
   }
+  all.push_back(On({{Total(Lognormal(600)), 3}}, Partition(Lognormal(600), BagLists::Lengths)));
   return all;
 }
 
@@ -300,7 +301,7 @@ std::vector<Problem> GatherProblems() {
   std::vector<Problem> all;
   const std::vector<std::pair<Shape, Shape>> pairs = {
       {{5}, {9}},    {{5, 3}, {2, 4}}, {{4, 2, 4}, Shape()}, {{6, 64}, {700}},
-      {{3, 7}, {0}}, {{0, 2}, {0}},    {{4, 0}, {3}},        {{1000, 6}, {9000}}};
+      {{3, 7}, {0}}, {{0, 2}, {0}},    {{4, 0}, {3}},        {{1000, 7}, {9500}}};
   for (const auto& [shape, indices] : pairs) {
     std::mt19937_64 random(indices.size());
     Array rows{indices, std::vector<double>(indices.size()),

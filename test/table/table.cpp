@@ -59,10 +59,11 @@ std::vector<Case> Elementwise() {
       Unary("Rectify", Rectify, [](double x) { return x <= 0 ? 0 : x; }).Exact(),
       Unary("Sigmoid", Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }).Within(4),
       Unary("Tanh", Tanh, [](double x) { return std::tanh(x); }).Within(4),
-      Unary("Clone", Clone, same).WithIntegers().Exact(),
+      Unary("Clone", Clone, same).WithIntegers().Exact().AlsoOn({300000}),
       Unary(
           "To", [](const auto& x) { return To(To(x, Device::Cpu()), x.device()); }, same)
           .WithIntegers()
+          .WithoutThreads()
           .Exact(),
       Unary(
           "Cast", [](const auto& x) { return Cast(x, DataType::Float64); }, same)
@@ -75,6 +76,7 @@ std::vector<Case> Elementwise() {
           },
           same)
           .WithIntegers()
+          .WithoutThreads()
           .Exact(),
       {"Dropout", UnaryProblems, [=](const Call& call) { return dropout(call.in[0]); }, masked},
   };
@@ -87,14 +89,14 @@ std::vector<Case> Reductions() {
         .Within(128);
   };
   return {
-      Reduction("ReduceSum", OVER(ReduceSum(x...)), ref::Sum).WithIntegers(),
+      Reduction("ReduceSum", OVER(ReduceSum(x...)), ref::Sum).WithBools(),
       Reduction("ReduceMean", OVER(ReduceMean(x...)), ref::Mean),
       Reduction("ReduceProduct", OVER(ReduceProduct(x...)), ref::Multiplied)
           .Within(512)
           .WithoutGradient(),
       Reduction("ShortProduct", OVER(ReduceProduct(x...)), ref::Multiplied, ShortProblems),
       Transform("CumulativeSum", OVER(CumulativeSum(x...)), ref::CumulativeSum)
-          .WithIntegers()
+          .WithBools()
           .Within(128),
       Reduction("WeightedSum", OVER(ReduceSum(x..., {.weights = call.in[1]})), ref::Sum,
                 WeightedProblems)
@@ -103,17 +105,17 @@ std::vector<Case> Reductions() {
                 WeightedProblems)
           .Within(64),
       Reduction("ReduceMax", OVER(ReduceMax(x...)), [](auto& s) { return ref::Extreme(s, false); })
-          .WithIntegers()
+          .WithBools()
           .Exact(),
       Reduction("ReduceMin", OVER(ReduceMin(x...)), [](auto& s) { return ref::Extreme(s, true); })
-          .WithIntegers()
+          .WithBools()
           .Exact(),
       Reduction("ArgMax", OVER(ArgMax(x...)), [](auto& s) { return ref::ArgExtreme(s, false); })
-          .WithIntegers()
+          .WithBools()
           .WithoutGradient()
           .Exact(),
       Reduction("ArgMin", OVER(ArgMin(x...)), [](auto& s) { return ref::ArgExtreme(s, true); })
-          .WithIntegers()
+          .WithBools()
           .WithoutGradient()
           .Exact(),
       Reduction("ReduceVariance", OVER(ReduceVariance(x..., {.correction = 1})),

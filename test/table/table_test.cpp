@@ -5,6 +5,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "sheaf/tensor/cpu/parallel.h"
 #include "sheaf/tensor/state.h"
 #include "support/testing.h"
 #include "table/case.h"
@@ -78,6 +79,7 @@ std::vector<double> HeldBy(DataType dtype, std::vector<double> values) {
   for (double& value : values) {
     if (dtype == DataType::Float32 && std::abs(value) > FLT_MAX) value *= HUGE_VAL;
     if (dtype == DataType::Int64) value = std::clamp(value, -0x1p63, 0x1p63);
+    if (dtype == DataType::Bool) value = value > 0 ? 1 : 0;
     if (dtype != DataType::Int32) continue;
     value = std::isinf(value) ? std::clamp<double>(value, INT32_MIN, INT32_MAX)
                               : static_cast<int32_t>(static_cast<int64_t>(value));
@@ -141,11 +143,13 @@ TEST_P(Operation, MatchesItsReference) {
     check(problem, turn + 1, OddData(turn), floats);
     if (turn % 2 == 0) check(problem, turn / 2, Data::Special, floats);
     if (row().integers) check(problem, turn, OddData(turn + 3), {DataType::Int32, DataType::Int64});
+    if (row().bools) check(problem, turn, OddData(turn + 3), {DataType::Bool});
   });
 }
 
 TEST_P(Operation, GivesTheSameBitsAtAnyThreadCount) {
   const int threads = ThreadCount();
+  bool used_threads = false;
   ForEachProblem([&](const Problem& empty, int turn) {
     if (empty.inputs[0].shape.size() < 4000) return;
     const Call call =
@@ -154,7 +158,10 @@ TEST_P(Operation, GivesTheSameBitsAtAnyThreadCount) {
     std::vector<double> first;
     for (const int count : {1, 2, 7}) {
       SetThreadCount(count);
-      std::vector<double> bits = ValuesOf(row().run(call));
+      const int64_t loops = detail::threaded_loops;
+      const XTensor result = row().run(call);
+      used_threads |= detail::threaded_loops > loops;
+      std::vector<double> bits = ValuesOf(result);
       if (row().gradient) {
         for (const double grad : Gradients(row(), call)) bits.push_back(grad);
       }
@@ -163,6 +170,9 @@ TEST_P(Operation, GivesTheSameBitsAtAnyThreadCount) {
     }
   });
   SetThreadCount(threads);
+  if (row().uses_threads && !device().is_cuda() && !IsSet("SHEAF_TEST_THIN")) {
+    EXPECT_TRUE(used_threads) << "no problem of this row is large enough for threads";
+  }
 }
 
 // The other checks vouch for Float32, so here it is the reference, on inputs that 16 bits hold.

@@ -1,4 +1,3 @@
-#include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/unary.h"
 
 namespace sheaf {
@@ -31,16 +30,12 @@ XTensor HardTanH(const XTensor& x) {
   return ClipAs("HardTanH", x, -1, 1);
 }
 
-XTensor Gelu(const XTensor& x) {
-  return Unary("Gelu", Formula::Gelu, x, ByFormula(Formula::GeluGradient));
-}
+XTensor Gelu(const XTensor& x) { return Unary("Gelu", Formula::Gelu, x, Formula::GeluGradient); }
 
-XTensor Silu(const XTensor& x) {
-  return Unary("Silu", Formula::Silu, x, ByFormula(Formula::SiluGradient));
-}
+XTensor Silu(const XTensor& x) { return Unary("Silu", Formula::Silu, x, Formula::SiluGradient); }
 
 XTensor Softplus(const XTensor& x) {
-  return Unary("Softplus", Formula::Softplus, x, [](auto& g, auto& in) { return g * Sigmoid(in); });
+  return Unary("Softplus", Formula::Softplus, x, Formula::SoftplusGradient);
 }
 
 XTensor detail::RecordActivation(Activation activation, const XTensor& x, const XTensor& y) {

@@ -35,8 +35,8 @@ XTensor Multiply(const Term& a, const Term& b) {
   const XTensor y = Map("Multiply", Formula::Multiply, {a, b});
   return Record("Multiply", y, {TensorOf(a), TensorOf(b)}, {SavedFor(a, b), SavedFor(b, a)},
                 [number = a.tensor ? b.number : a.number](const Step& step) {
-                  const Term other = Restore(step.saved(step.input), number);
-                  return SumTo(Map("Multiply", Formula::Multiply, {step.grad, other}), step.shape);
+                  const XTensor& other = step.saved(step.input);
+                  return other.defined() ? SumTo(step.grad, step.shape, other) : step.grad * number;
                 });
 }
 
@@ -46,11 +46,10 @@ XTensor Divide(const Term& a, const Term& b) {
   return Record("Divide", y, {TensorOf(a), TensorOf(b)}, {TensorOf(b), SavedFor(b, y)},
                 [number = b.number](const Step& step) {
                   const Term divisor = Restore(step.saved(0), number);
-                  return SumTo(step.input == 0
-                                   ? Map("Divide", Formula::Divide, {step.grad, divisor})
-                                   : Map("Divide", Formula::DivisorGradient,
-                                         {step.grad, step.saved(1), divisor}),
-                               step.shape);
+                  if (step.input == 0)
+                    return MapAndSumTo(step.shape, Formula::Divide, step.grad, divisor);
+                  return MapAndSumTo(step.shape, Formula::DivisorGradient, step.grad, step.saved(1),
+                                     divisor);
                 });
 }
 
@@ -59,6 +58,9 @@ XTensor PrepareUpdate(const char* name, const XTensor& target, const XTensor& so
   CheckDefined(name, target);
   if (IsTracked(target) || IsTracked(source)) {
     Fail(name, "an update in place has no gradient; do it under NoGrad, or make a new tensor");
+  }
+  if (const char* borrower = TensorState::Of(target).lent_to) {
+    Fail(name, borrower, " may not change its inputs or its result in place; make a new tensor");
   }
   if (!source.defined()) return source;
   const auto start = [](const XTensor& x) { return reinterpret_cast<intptr_t>(DataOf(x)); };
@@ -73,6 +75,17 @@ const XTensor& Update(const char* name, Formula formula, const XTensor& a, const
   MarkChanged(a);
   if (watcher != nullptr) watcher(name, a, {source});
   return a;  // NOLINT(bugprone-return-const-ref-from-parameter): as += does.
+}
+
+/// Refuses an update of a temporary copy that is easily taken for an alias. With `is_unread`, when
+/// the update gives nothing back, it refuses any temporary that nothing else can see.
+const XTensor& NotLost(const char* name, const XTensor& target, bool is_unread = false) {
+  const char* const copier = TensorState::Of(target).copied_by;
+  if ((copier || is_unread) && target.size() > 0 && TensorState::IsSoleOwner(target)) {
+    Fail(name, "the target is a copy", copier ? " that " + std::string(copier) + " made" : "",
+         ", so the change would be lost; only Reshape and a Slice of dimension 0 share memory");
+  }
+  return target;  // NOLINT(bugprone-return-const-ref-from-parameter): for the length of the call.
 }
 
 }  // namespace
@@ -111,6 +124,11 @@ void Assign(const XTensor& target, const XTensor& source) {
   MarkChanged(target);
 }
 
+void Assign(XTensor&& target, const XTensor& source) {
+  Assign(target, source);
+  NotLost("Assign", target, true);
+}
+
 // clang-format off
 const XTensor& operator+=(const XTensor& a, const XTensor& b) { return Update("+=", Formula::Add, a, b); }
 const XTensor& operator+=(const XTensor& a, Scalar b) { return Update("+=", Formula::Add, a, b); }
@@ -120,6 +138,14 @@ const XTensor& operator*=(const XTensor& a, const XTensor& b) { return Update("*
 const XTensor& operator*=(const XTensor& a, Scalar b) { return Update("*=", Formula::Multiply, a, b); }
 const XTensor& operator/=(const XTensor& a, const XTensor& b) { return Update("/=", Formula::Divide, a, b); }
 const XTensor& operator/=(const XTensor& a, Scalar b) { return Update("/=", Formula::Divide, a, b); }
+const XTensor& operator+=(XTensor&& a, const XTensor& b) { return NotLost("+=", a += b); }
+const XTensor& operator+=(XTensor&& a, Scalar b) { return NotLost("+=", a += b); }
+const XTensor& operator-=(XTensor&& a, const XTensor& b) { return NotLost("-=", a -= b); }
+const XTensor& operator-=(XTensor&& a, Scalar b) { return NotLost("-=", a -= b); }
+const XTensor& operator*=(XTensor&& a, const XTensor& b) { return NotLost("*=", a *= b); }
+const XTensor& operator*=(XTensor&& a, Scalar b) { return NotLost("*=", a *= b); }
+const XTensor& operator/=(XTensor&& a, const XTensor& b) { return NotLost("/=", a /= b); }
+const XTensor& operator/=(XTensor&& a, Scalar b) { return NotLost("/=", a /= b); }
 // clang-format on
 
 }  // namespace sheaf

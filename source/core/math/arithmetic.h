@@ -33,25 +33,35 @@ XTensor operator-(const XTensor& x);
 XTensor ScaleAndShift(const XTensor& x, Scalar scale, Scalar shift = 0);
 
 // Updates in place change every alias of the target. They record no link, so tensors that require a
-// gradient take part only under NoGrad.
+// gradient take part only under NoGrad. A temporary target that is a copy, such as a Slice of a
+// later dimension or a Transpose, is refused, since the change would be lost with it.
 
 /// Overwrites `target` with `source`, which is broadcast to its shape.
 void Assign(const XTensor& target, const XTensor& source);
+void Assign(XTensor&& target, const XTensor& source);
 
 /// Adds in place.
 const XTensor& operator+=(const XTensor& a, const XTensor& b);
 const XTensor& operator+=(const XTensor& a, Scalar b);
+const XTensor& operator+=(XTensor&& a, const XTensor& b);
+const XTensor& operator+=(XTensor&& a, Scalar b);
 
 /// Subtracts in place.
 const XTensor& operator-=(const XTensor& a, const XTensor& b);
 const XTensor& operator-=(const XTensor& a, Scalar b);
+const XTensor& operator-=(XTensor&& a, const XTensor& b);
+const XTensor& operator-=(XTensor&& a, Scalar b);
 
 /// Multiplies in place.
 const XTensor& operator*=(const XTensor& a, const XTensor& b);
 const XTensor& operator*=(const XTensor& a, Scalar b);
+const XTensor& operator*=(XTensor&& a, const XTensor& b);
+const XTensor& operator*=(XTensor&& a, Scalar b);
 
 /// Divides in place, for floats.
 const XTensor& operator/=(const XTensor& a, const XTensor& b);
 const XTensor& operator/=(const XTensor& a, Scalar b);
+const XTensor& operator/=(XTensor&& a, const XTensor& b);
+const XTensor& operator/=(XTensor&& a, Scalar b);
 
 }  // namespace sheaf

@@ -18,14 +18,18 @@ enum class Formula {
   Exp,
   Log,
   Log1p,
+  Log1pGradient,
   Sqrt,
+  SqrtGradient,
   Power,
   BaseGradient,
   ExponentGradient,
   Abs,
   Sign,
   Sin,
+  SinGradient,
   Cos,
+  CosGradient,
   Floor,
   Ceil,
   Round,
@@ -50,16 +54,23 @@ enum class Formula {
   Silu,
   SiluGradient,
   Softplus,
+  SoftplusGradient,
   AddAndRectify,
   AddAndSigmoid,
   AddAndTanh,
   LogisticLoss,
   LogisticLossGradient,
+  HalfDifference,
+  ClipByNorm,
   WeightedMeanGradient,
-
+  MeanWeightSlope,
   VarianceFactor,
+  VarianceGradient,
   StdFactor,
-  ScaledDeviation,
+  StdGradient,
+  Spread,
+  Standardize,
+  StandardizeGradient,
   LogSumExpGradient,
   ProductGradient,
   NormFactor,
@@ -71,9 +82,9 @@ enum class Formula {
   Count
 };
 
-inline constexpr int kMostOperands = 4;
+inline constexpr int kMostOperands = 5;
 
-/// Means keep their sums a second time, scaled by this, for when the plain ones overflow.
+/// What can overflow is kept a second time, scaled by this.
 inline constexpr double kShrink = 0x1p-64;
 
 /// Selects a formula's overload of Apply.

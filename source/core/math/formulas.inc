@@ -2,6 +2,8 @@
 // GPU, where V is that target's lanes. A formula over `Real V` is built for floats only.
 // In gradients, g is the gradient of the result, and y is the result.
 
+#include "sheaf/core/kernel/scaled.inc"
+
 // clang-format off
 template <class V> SHEAF_LANES V Apply(Is<Formula::Add>, V a, V b) { return a + b; }
 template <class V> SHEAF_LANES V Apply(Is<Formula::Subtract>, V a, V b) { return a - b; }
@@ -12,9 +14,9 @@ template <class V> SHEAF_LANES V Apply(Is<Formula::ScaleAndShift>, V x, V scale,
 }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Divide>, V a, V b) { return a / b; }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::DivisorGradient>, V g, V y, V b) {
-  return -g * (y / b);
+  const V slope = y / b;
+  return -Select(Tiny<V>() < Abs(slope) && IsFinite(slope), g * slope, g * y / b);
 }
-
 
 // A product in which a factor of 0 also wipes out NaN and infinity.
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Mask>, V x, V factor) {
@@ -25,9 +27,13 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::Mask>, V x, V factor) {
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Exp>, V x) { return Exp(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Log>, V x) { return Log(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Log1p>, V x) { return Log1p(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Log1pGradient>, V g, V x) { return g / (x + 1); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Sqrt>, V x) { return Sqrt(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SqrtGradient>, V g, V x) { return g / (Sqrt(x) * 2); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Sin>, V x) { return Sin(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SinGradient>, V g, V x) { return g * Cos(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Cos>, V x) { return Cos(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::CosGradient>, V g, V x) { return -g * Sin(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Floor>, V x) { return Floor(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Ceil>, V x) { return -Floor(-x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Round>, V x) { return Round(x); }
@@ -92,6 +98,9 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::SiluGradient>, V g, V x) {
   return g * (gate + Apply(Is<Formula::Mask>(), x, gate * (V(1) - gate)));
 }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Softplus>, V x) { return Select(x <= 0, 0, x) + Log1p(Exp(-Abs(x))); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SoftplusGradient>, V g, V x) {
+  return g * Apply(Is<Formula::Sigmoid>(), x);
+}
 template <Real V> SHEAF_LANES V Apply(Is<Formula::AddAndRectify>, V a, V b) {
   return Apply(Is<Formula::Rectify>(), a + b);
 }
@@ -108,41 +117,72 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::LogisticLoss>, V logit, V targ
   return Apply(Is<Formula::Mask>(), size, miss) + Log1p(Exp(-size));
 }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::LogisticLossGradient>, V g, V logit, V target) {
-  return g * (Apply(Is<Formula::Sigmoid>(), logit) - target);
+  // From the smaller of the two probabilities, which is not rounded to 1.
+  const V smaller = Apply(Is<Formula::Sigmoid>(), -Abs(logit));
+  return g * Select(logit > 0, (V(1) - target) - smaller, smaller - target);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::HalfDifference>, V a, V b) { return a * V(0.5) - b * V(0.5); }
+
+// `factor` is limit / norm, or 1 if that is more. Where it underflows, the division goes first.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::ClipByNorm>, V g, V factor, V shrunk_norm, V limit) {
+  return Select(factor < Tiny<V>(), g * V(kShrink) / shrunk_norm * limit, g * factor);
 }
 
 // Gradients of reductions. The names of the operands are those of the states in reducers.inc.
 
-template <Real V> SHEAF_LANES V Apply(Is<Formula::WeightedMeanGradient>, V g, V part, V total, V shrunk_total) {
-  const auto fits = Abs(total) < Infinity<V>();
-  return Select(total == 0, 0, g * (Select(fits, part, part * V(kShrink)) / Select(fits, total, shrunk_total)));
+template <Real V> SHEAF_LANES V Apply(Is<Formula::WeightedMeanGradient>, V g, V weight, V scale, V total) {
+  return Select(total == 0, 0, g * (weight * scale / total));
+}
+// How a mean changes with the weight of x.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightSlope>, V x, V y, V scale, V total) {
+  const V half = Apply(Is<Formula::HalfDifference>(), x, y);
+  return Select(total == 0, 0, Select(scale > 1, half * (scale / total), half / total * scale) * 2);
 }
 
+template <Real V> SHEAF_LANES V ScaledDeviation(V x, V scale, V pivot, V mean) { return (x * scale - pivot) - mean; }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::VarianceFactor>, V g, V squares, V n, V correction) {
-  return Select(squares == 0, 0, (g + g) / Select(n > correction, n - correction, 0));
+  return Select(squares == 0, 0, g / (Select(n > correction, n - correction, 0) * V(0.5)));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::VarianceGradient>, V factor, V x, V scale, V pivot, V mean) {
+  const V scaled = ScaledDeviation(x, scale, pivot, mean);
+  const V deviation = scaled * Inverse(scale);
+  return Select(Tiny<V>() < Abs(deviation) && IsFinite(deviation), factor * deviation, factor * scaled * Inverse(scale));
 }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::StdFactor>, V g, V squares, V n, V correction) {
   const V freedom = Select(n > correction, n - correction, 0);
   return Select(squares == 0, 0, g / (Sqrt(squares) * Sqrt(freedom)));
 }
-template <Real V> SHEAF_LANES V Apply(Is<Formula::ScaledDeviation>, V factor, V x, V pivot, V mean) {
-  return factor * ((x - pivot) - mean);
+template <Real V> SHEAF_LANES V Apply(Is<Formula::StdGradient>, V factor, V x, V scale, V pivot, V mean) {
+  return factor * ScaledDeviation(x, scale, pivot, mean);
+}
+
+// sqrt(variance + floor^2)
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Spread>, V scale, V n, V squares, V floor) {
+  return Hypotenuse(Sqrt(squares / n) * Inverse(scale), floor);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Standardize>, V spread, V x, V scale, V pivot, V mean) {
+  const V deviation = ScaledDeviation(x, scale, pivot, mean);
+  return Select(deviation == 0, 0, deviation / (spread * scale));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::StandardizeGradient>, V g, V y, V spread, V g_mean, V g_y_mean) {
+  return (Apply(Is<Formula::HalfDifference>(), g, g_mean) - y * V(0.5) * g_y_mean) / spread * 2;
 }
 
 template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSumExpGradient>, V g, V x, V peak, V sum) {
   return Select(Abs(peak) == Infinity<V>() && IsNumber(sum), 0, g * Exp(x - peak) / sum);
 }
 
-// `product` leaves out the slice's zeros.
-template <Real V> SHEAF_LANES V Apply(Is<Formula::ProductGradient>, V g, V x, V product, V zeros) {
-  return g * Select(x == 0, Select(zeros == 1, product, 0), Select(zeros == 0, product / x, 0));
+// `mantissa` and `steps` are the product of the slice without its zeros.
+template <Real V> requires(sizeof(LaneOf<V>) == 8)
+SHEAF_LANES V Apply(Is<Formula::ProductGradient>, V g, V x, V mantissa, V steps, V zeros) {
+  const auto others = Unbounded<V>{mantissa, steps} / Unbounded<V>::Of(Select(x == 0, 1, x));
+  return Select(zeros == Select(x == 0, V(1), 0), (others * Unbounded<V>::Of(g)).Rounded(), g * 0);
 }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::NormFactor>, V g, V y, V sum, V p) {
   return Select(y == 0 || y == Infinity<V>(), 0, g * Power(sum, V(1) / p - 1));
 }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::NormGradient>, V factor, V x, V peak, V p) {
-  const V ratio = Abs(x) / peak;
-  const V slope = All(p == 2) ? ratio : Power(ratio, p - 1);
+  const V slope = All(p == 2) ? Abs(x) / peak : PowerOfRatio(Abs(x), peak, p - 1);
   return Select(factor == 0 || x == 0, 0, factor * Select(x < 0, -slope, slope));
 }
 
@@ -154,13 +194,14 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::Softmax>, V x, V peak, V sum) 
   return Exp(BelowPeak(x, peak)) / sum;
 }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::SoftmaxGradient>, V g, V y, V g_dot_y) {
-  return y * (g - g_dot_y);
+  return y * Apply(Is<Formula::HalfDifference>(), g, g_dot_y) * 2;
 }
-template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmax>, V x, V peak, V log_sum) {
-  return BelowPeak(x, peak) - log_sum;
+// The logarithm times `share`, a power of two.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmax>, V x, V peak, V log_sum, V share) {
+  return BelowPeak(x * share, peak * share) - log_sum * share;
 }
-template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmaxGradient>, V g, V y, V g_sum) {
-  return g - Exp(y) * g_sum;
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmaxGradient>, V g, V y, V g_sum, V share) {
+  return (g - Exp(y * Inverse(share)) * g_sum) * share;
 }
 // clang-format on
 
@@ -171,8 +212,9 @@ concept Takes = requires(Operands... operands) {
 
 /// How many operands a formula takes, or 0 if it is not defined for V.
 template <class Tag, class V>
-inline constexpr int kArity = Takes<Tag, V>            ? 1
-                              : Takes<Tag, V, V>       ? 2
-                              : Takes<Tag, V, V, V>    ? 3
-                              : Takes<Tag, V, V, V, V> ? 4
-                                                       : 0;
+inline constexpr int kArity = Takes<Tag, V>               ? 1
+                              : Takes<Tag, V, V>          ? 2
+                              : Takes<Tag, V, V, V>       ? 3
+                              : Takes<Tag, V, V, V, V>    ? 4
+                              : Takes<Tag, V, V, V, V, V> ? 5
+                                                          : 0;

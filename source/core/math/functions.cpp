@@ -1,6 +1,5 @@
 #include "sheaf/core/math/functions.h"
 
-#include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/unary.h"
 #include "sheaf/core/reduce/sum_to.h"
 #include "sheaf/core/shape/create.h"
@@ -27,10 +26,8 @@ XTensor Raise(const Term& base, const Term& exponent) {
       kName, Map(kName, Formula::Power, {base, exponent}), TensorList(inputs), TensorList(inputs),
       [number = base.tensor ? exponent.number : base.number](const Step& step) {
         const Formula formula = step.input == 0 ? Formula::BaseGradient : Formula::ExponentGradient;
-        return SumTo(
-            Map(kName, formula,
-                {step.grad, Restore(step.saved(0), number), Restore(step.saved(1), number)}),
-            step.shape);
+        return MapAndSumTo(step.shape, formula, step.grad, Restore(step.saved(0), number),
+                           Restore(step.saved(1), number));
       });
 }
 
@@ -38,23 +35,17 @@ XTensor Raise(const Term& base, const Term& exponent) {
 
 XTensor Exp(const XTensor& x) { return FromResult{"Exp", Formula::Exp, Formula::Multiply}(x); }
 
-XTensor Log(const XTensor& x) { return Unary("Log", Formula::Log, x, ByFormula(Formula::Divide)); }
+XTensor Log(const XTensor& x) { return Unary("Log", Formula::Log, x, Formula::Divide); }
 
 XTensor Log1p(const XTensor& x) {
-  return Unary("Log1p", Formula::Log1p, x, [](auto& g, auto& in) { return g / (in + 1); });
+  return Unary("Log1p", Formula::Log1p, x, Formula::Log1pGradient);
 }
 
-XTensor Sqrt(const XTensor& x) {
-  return Unary("Sqrt", Formula::Sqrt, x, [](auto& g, auto& in) { return g / (2 * Sqrt(in)); });
-}
+XTensor Sqrt(const XTensor& x) { return Unary("Sqrt", Formula::Sqrt, x, Formula::SqrtGradient); }
 
-XTensor Sin(const XTensor& x) {
-  return Unary("Sin", Formula::Sin, x, [](auto& g, auto& in) { return g * Cos(in); });
-}
+XTensor Sin(const XTensor& x) { return Unary("Sin", Formula::Sin, x, Formula::SinGradient); }
 
-XTensor Cos(const XTensor& x) {
-  return Unary("Cos", Formula::Cos, x, [](auto& g, auto& in) { return -g * Sin(in); });
-}
+XTensor Cos(const XTensor& x) { return Unary("Cos", Formula::Cos, x, Formula::CosGradient); }
 
 XTensor Power(const XTensor& base, const XTensor& exponent) { return Raise(base, exponent); }
 XTensor Power(const XTensor& base, Scalar exponent) { return Raise(base, exponent); }

@@ -8,19 +8,17 @@
 
 namespace sheaf::detail {
 
-/// Applies `formula` to floats. `gradient(g, x)` is given the result's gradient and the input.
-template <class Gradient>
-XTensor Unary(const char* name, Formula formula, const XTensor& x, Gradient gradient) {
-  CheckFloat(name, x);
-  return Record(name, Map(name, formula, {x}), {x}, {x},
-                [gradient](const Step& step) { return gradient(step.grad, step.saved(0)); });
+/// The rule that is one formula of the result's gradient and a saved tensor.
+inline auto ByFormula(Formula formula) {
+  return [formula](const Step& step) {
+    return Map("Backward", formula, {step.grad, step.saved(0)});
+  };
 }
 
-/// A gradient that is one formula of the result's gradient and a saved tensor.
-inline auto ByFormula(Formula formula) {
-  return [formula](const XTensor& g, const XTensor& saved) {
-    return Map("Backward", formula, {g, saved});
-  };
+/// Applies `formula` to floats. `gradient` is a formula of the result's gradient and the input.
+inline XTensor Unary(const char* name, Formula formula, const XTensor& x, Formula gradient) {
+  CheckFloat(name, x);
+  return Record(name, Map(name, formula, {x}), {x}, {x}, ByFormula(gradient));
 }
 
 /// An operation whose gradient is a formula of the result's gradient and the result.
@@ -31,9 +29,7 @@ struct FromResult {
   }
 
   XTensor Link(const XTensor& x, const XTensor& y) const {
-    return Record(name, y, {x}, {y}, [rule = ByFormula(gradient)](const Step& step) {
-      return rule(step.grad, step.saved(0));
-    });
+    return Record(name, y, {x}, {y}, ByFormula(gradient));
   }
 
   const char* name;

@@ -89,13 +89,14 @@ XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions
              : RecordActivation(options.activation, y, Detach(y));
 }
 
+XTensor InFloat32(const XTensor& a, const XTensor& b, MatrixMulOptions options) {
+  options.bias = AtLeast32Bits(options.bias);
+  return Cast(MatrixMul(AtLeast32Bits(a), AtLeast32Bits(b), options), a.dtype());
+}
+
 /// Turns vectors, unequal batches and types that BLAS lacks into what Product takes.
 XTensor Arrange(const XTensor& a, const XTensor& b, const MatrixMulOptions& options) {
-  if (IsHalf(a.dtype()) && !a.device().is_cuda()) {
-    MatrixMulOptions wide = options;
-    if (wide.bias.defined()) wide.bias = Cast(wide.bias, DataType::Float32);
-    return Cast(Arrange(Cast(a, DataType::Float32), Cast(b, DataType::Float32), wide), a.dtype());
-  }
+  if (IsHalf(a.dtype()) && !a.device().is_cuda()) return InFloat32(a, b, options);
   if (a.order() == 2 && b.order() == 2) return RecordProduct(a, b, options);
   if (b.order() == 1) return Squeeze(Arrange(a, Unsqueeze(b, 1), options), -1);
   if (a.order() == 1) return Squeeze(Arrange(Unsqueeze(a, 0), b, options), -2);
@@ -107,6 +108,9 @@ XTensor Arrange(const XTensor& a, const XTensor& b, const MatrixMulOptions& opti
   const std::optional<Shape> batch = BroadcastShape(BatchOf(a), BatchOf(b));
   if (!batch)
     Fail(kName, "the batches of shapes ", a.shape(), " and ", b.shape(), " do not broadcast");
+  // The gradient of a repeated matrix is a sum of products, which is rounded once.
+  const auto is_summed = [&](const XTensor& x) { return IsTracked(x) && BatchOf(x) != *batch; };
+  if (IsHalf(a.dtype()) && (is_summed(a) || is_summed(b))) return InFloat32(a, b, options);
   const auto full = [&](const XTensor& x) {
     return BatchOf(x) == *batch ? x : BroadcastTo(x, Matrices(*batch, x.dim(-2), x.dim(-1)));
   };

@@ -27,7 +27,7 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, E
     if (wide.values.defined()) wide.values = Cast(wide.values, x.dtype());
     return wide;
   }
-  const bool widens = fold == Fold::Sum && !IsFloat(x.dtype());
+  const bool widens = GivesInt64(fold) && !IsFloat(x.dtype());
   Folded folded;
   if (extra != Extra::OnlyIndices) {
     folded.values = Empty(slicing.result, widens ? DataType::Int64 : x.dtype(), x.device());
@@ -55,12 +55,17 @@ XTensor Spread(const XTensor& values, const Slicing& slicing, const XTensor& ind
   return out;
 }
 
-XTensor SumTo(const XTensor& x, const Shape& shape) {
-  if (x.shape() == shape) return x;
+XTensor SumTo(const XTensor& x, const Shape& shape, const XTensor& factors) {
+  if (x.size() == shape.size()) {
+    const XTensor whole = factors.defined() ? Map("Backward", Formula::Multiply, {x, factors}) : x;
+    return x.shape() == shape ? whole : View(whole, shape);
+  }
   const int added = x.order() - shape.order();
   const auto is_summed = [&](int dim) { return dim < added || shape[dim - added] == 1; };
-  // One fold for each run of summed dimensions, from the innermost run out.
+  // One fold for each stretch of summed dimensions, from the innermost out.
   XTensor sum = x;
+  XTensor weights =
+      factors.defined() ? View(factors, WithOrder(factors.shape(), x.order())) : factors;
   int64_t inner = 1;
   for (int end = x.order(); end > 0;) {
     int first = end;
@@ -69,14 +74,19 @@ XTensor SumTo(const XTensor& x, const Shape& shape) {
       inner *= x.dim(--end);
       continue;
     }
-    Slicing slicing;
-    slicing.layout =
+    const Layout layout =
         Layout::Dense(SizeBetween(x.shape(), 0, first), SizeBetween(x.shape(), first, end), inner);
-    slicing.result = {slicing.layout.bags, inner};
-    if (slicing.layout.longest != 1) sum = SumSlices(sum, slicing);
+    if (layout.longest != 1) {
+      const Slicing slicing{layout, nullptr, x.shape(), {layout.bags, inner}, first, end, {}};
+      if (slicing.result.size() != shape.size()) {
+        sum = AtLeast32Bits(sum);
+        weights = AtLeast32Bits(weights);
+      }
+      sum = SumSlices(sum, slicing, std::exchange(weights, {}));
+    }
     end = first;
   }
-  return View(sum, shape);
+  return View(Cast(sum, x.dtype()), shape);
 }
 
 }  // namespace sheaf::detail

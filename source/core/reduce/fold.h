@@ -1,6 +1,8 @@
 // Running the reduction kernels on tensors. Nothing here records a link.
 #pragma once
 
+#include <cmath>
+
 #include "sheaf/core/reduce/kernels.h"
 #include "sheaf/core/reduce/slicing.h"
 
@@ -21,6 +23,14 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options = 
 /// The sum of each slice of `x`, weighted if `weights` is defined.
 inline XTensor SumSlices(const XTensor& x, const Slicing& slicing, const XTensor& weights = {}) {
   return FoldSlices({x, weights, slicing}, weights.defined() ? Fold::Dot : Fold::Sum).values;
+}
+
+/// The sum of `a` times `b` in each slice, over `divisor`. Nothing overflows unless that does.
+inline XTensor DivideDot(const XTensor& a, const XTensor& b, const Slicing& slicing,
+                         double divisor) {
+  const Number undefined("", std::nan(""), a.dtype());
+  return FoldSlices({a, b, slicing}, Fold::WeightedMean, {.empty = undefined, .divisor = divisor})
+      .values;
 }
 
 /// A tensor of the input's shape with each slice's value: everywhere, or only at its index.

@@ -19,17 +19,20 @@ enum class Fold {
   Moments,
   LogSumExp,
   Norm,
-  Product
+  Product,
+  // A GPU takes these for Sum and Dot where a partial sum can overflow; see cuda/wide_sums.cuh.
+  WideSum,
+  WideDot
 };
 
 /// How many numbers a fold's state has.
 SHEAF_SHARED constexpr int FieldsOf(Fold fold) {
   if (fold == Fold::Sum || fold == Fold::Extreme || fold == Fold::Dot) return 1;
-  return fold == Fold::WeightedMean || fold == Fold::Moments ? 4 : 2;
+  return fold == Fold::Moments ? 5 : fold == Fold::WeightedMean ? 4 : 2;
 }
 
 SHEAF_SHARED constexpr bool IsWeighted(Fold fold) {
-  return fold == Fold::Dot || fold == Fold::WeightedMean;
+  return fold == Fold::Dot || fold == Fold::WideDot || fold == Fold::WeightedMean;
 }
 
 /// Such a state is {value, position}. The position is of the value's type, so it counts within a
@@ -39,21 +42,27 @@ SHEAF_SHARED constexpr bool IsIndexed(Fold fold) { return fold == Fold::ArgExtre
 /// The pieces of one bag that a float can number.
 inline constexpr int64_t kMostPieces = 1 << 24;
 
+SHEAF_SHARED constexpr bool GivesInt64(Fold fold) {
+  return fold == Fold::Sum || fold == Fold::Product;
+}
+
 /// The type of the results, and of the saved states, of a fold of `Stored`.
 template <Fold kFold, class Stored>
-using Result =
-    std::conditional_t<kFold == Fold::Sum && std::is_integral_v<Stored>, int64_t, Stored>;
+using Result = std::conditional_t<GivesInt64(kFold) && std::is_integral_v<Stored>, int64_t, Stored>;
 
 /// The type that it is computed in. In double, the mean of equal floats is exactly that float.
 template <Fold kFold, class Stored>
 using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean ||
                                         (kFold == Fold::Product && !std::is_integral_v<Stored>),
-                                    double, Widened<Result<kFold, Stored>>>;
+                                    double,
+                                    std::conditional_t<std::is_same_v<Result<kFold, Stored>, bool>,
+                                                       int32_t, Widened<Result<kFold, Stored>>>>;
 
 struct FoldOptions {
   Number empty = {};
   double correction = 0;
   double p = 2;
+  double divisor = 0;     ///< WeightedMean: unless 0, it takes the place of the total weight.
   bool smallest = false;  ///< Extremes: the minimum.
   bool root = false;      ///< Moments: the deviation.
 };
@@ -61,16 +70,22 @@ struct FoldOptions {
 /// FoldOptions in a reducer's type.
 template <class V>
 struct Settings {
-  V empty, correction, p;
+  V empty, correction, p, divisor;
   V flip;  ///< The bits whose flipping reverses the order, for the minimum.
+  V tiny;  ///< Twice the smallest normal number of the type in which states are saved.
   bool root;
 };
 
 template <class T>
-Settings<T> SettingsOf(const FoldOptions& options) {
+Settings<T> SettingsOf(const FoldOptions& options, DataType dtype) {
   const T reverse = std::is_integral_v<T> ? T(-1) : -T(0);
-  return {options.empty.As<T>(), static_cast<T>(options.correction), static_cast<T>(options.p),
-          options.smallest ? reverse : T(0), options.root};
+  return {options.empty.As<T>(),
+          static_cast<T>(options.correction),
+          static_cast<T>(options.p),
+          static_cast<T>(options.divisor),
+          options.smallest ? reverse : T(0),
+          static_cast<T>(dtype == DataType::Float64 ? 0x1p-1021 : 0x1p-125),
+          options.root};
 }
 
 /// Int32 or Int64 indices, one for each slice.
@@ -98,10 +113,12 @@ struct By {
   static constexpr Fold kValue = kFold;
 };
 
-/// Calls `visit(By<fold>(), Stored())`. Integers have only sums, extremes and, in Int64, products.
+/// Calls `visit(By<fold>(), Stored())`. Integers and Bool have only sums, products and extremes.
 template <class Visitor>
 void VisitFold(const FoldKernel& kernel, const Visitor& visit) {
-  const auto numbers = [&](auto by) { VisitNumeric(kernel.dtype, [&](auto t) { visit(by, t); }); };
+  const auto numbers = [&](auto by) {
+    VisitAmong<float, double, int32_t, int64_t, bool>(kernel.dtype, [&](auto t) { visit(by, t); });
+  };
   const auto floats = [&](auto by) { VisitFloat(kernel.dtype, [&](auto t) { visit(by, t); }); };
   switch (kernel.fold) {
     case Fold::Sum:
@@ -123,8 +140,9 @@ void VisitFold(const FoldKernel& kernel, const Visitor& visit) {
     case Fold::Norm:
       return floats(By<Fold::Norm>());
     case Fold::Product:
-      return VisitAmong<float, double, int64_t>(kernel.dtype,
-                                                [&](auto t) { visit(By<Fold::Product>(), t); });
+      return numbers(By<Fold::Product>());
+    default:
+      Fail("Sheaf", "this fold is not one to ask for");
   }
 }
 

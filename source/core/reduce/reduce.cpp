@@ -17,12 +17,6 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
-/// Bool has no kernels of its own.
-XTensor AsNumbers(const char* name, const XTensor& x) {
-  CheckDefined(name, x);
-  return x.dtype() == DataType::Bool ? Cast(x, DataType::Int32) : x;
-}
-
 Extra StatesIf(bool wanted) { return wanted ? Extra::States : Extra::None; }
 
 /// Records a link with the input and the weights, each saved only if the other's gradient is
@@ -39,11 +33,11 @@ XTensor RecordWeighted(const char* name, const Sliced& in, const Folded& out, Ru
 XTensor WeightedSum(const Sliced& in, const FoldOptions& options) {
   const Folded out = FoldSlices(in, Fold::Dot, options);
   return RecordWeighted("ReduceSum", in, out, [s = in.slicing](const Step& step) {
+    if (step.shape != s.input) return SumTo(step.saved(1), step.shape, Spread(step.grad, s));
     // The input's gradient is the weights times the result's, and the other way round.
     const Weighting other(step.saved(step.input), s);
-    return SumTo(MapElements(step.grad, s, Formula::Multiply,
-                             {PerSlice(step.grad, s), other.operand}, other.width),
-                 step.shape);
+    return MapElements(step.grad, s, Formula::Multiply, {PerSlice(step.grad, s), other.operand},
+                       other.width);
   });
 }
 
@@ -52,27 +46,28 @@ XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
                                 StatesIf(IsTracked(in.x) || IsTracked(in.weights)));
   return RecordWeighted("ReduceMean", in, out, [s = in.slicing](const Step& step) {
     const Operand grad = PerSlice(step.grad, s);
-    const Operand total = PerSlice(step.saved(2), s, 0);
-    const Operand shrunk_total = PerSlice(step.saved(2), s, 2);
-    // An element's gradient goes with its weight, and a weight's with the element's deviation.
-    const Weighting part(
-        step.input == 0 ? step.saved(0)
-                        : MapElements(step.grad, s, Formula::Subtract,
-                                      {PerElement(step.saved(1), s), PerSlice(step.saved(3), s)}),
-        s);
-    return SumTo(MapElements(step.grad, s, Formula::WeightedMeanGradient,
-                             {grad, part.operand, total, shrunk_total}, part.width),
-                 step.shape);
+    const Operand scale = PerSlice(step.saved(2), s, 0);
+    const Operand total = PerSlice(step.saved(2), s, 1);
+    if (step.input == 0) {
+      const Weighting weights(step.saved(0), s);
+      return MapElements(step.grad, s, Formula::WeightedMeanGradient,
+                         {grad, weights.operand, scale, total}, weights.width);
+    }
+    const XTensor slopes =
+        MapElements(step.grad, s, Formula::MeanWeightSlope,
+                    {PerElement(step.saved(1), s), PerSlice(step.saved(3), s), scale, total});
+    return SumTo(slopes, step.shape,
+                 MapElements(step.grad, s, Formula::Where, {total, grad, Constant(0)}));
   });
 }
 
 XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
                 const ReduceOptions& options) {
-  const Sliced in = SliceUp(name, AsNumbers(name, x), over, options, kEmpty);
+  const Sliced in = SliceUp(name, x, over, options, kEmpty);
   const FoldOptions settings{
       .empty = EmptyValue(name, options, x.dtype(), LimitOf(x.dtype(), smallest)),
       .smallest = smallest};
-  if (!IsTracked(x)) return Cast(FoldSlices(in, Fold::Extreme, settings).values, x.dtype());
+  if (!IsTracked(x)) return FoldSlices(in, Fold::Extreme, settings).values;
   const Folded out = FoldSlices(in, Fold::ArgExtreme, settings, Extra::CompactIndices);
   return Record(name, out.values, {in.x}, {out.extra},
                 [s = in.slicing](const Step& step) { return Spread(step.grad, s, step.saved(0)); });
@@ -81,7 +76,7 @@ XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& o
 XTensor ArgExtreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
                    const ReduceOptions& options) {
   const NoGrad no_grad;
-  const Sliced in = SliceUp(name, AsNumbers(name, x), over, options);
+  const Sliced in = SliceUp(name, x, over, options);
   return RestoreIndices(
       FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra,
       in.slicing);
@@ -100,23 +95,28 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
       in, Fold::Moments,
       {.empty = EmptyValue(name, options, x.dtype(), kNaN), .correction = correction, .root = root},
       StatesIf(IsTracked(x)));
-  return Record(name, out.values, {in.x}, {in.x, out.extra},
-                [s = in.slicing, correction, root](const Step& step) {
-                  const auto state = [&](int field) { return PerSlice(step.saved(1), s, field); };
-                  const XTensor factor =
-                      MapSlices(step.grad, s, root ? Formula::StdFactor : Formula::VarianceFactor,
-                                {PerSlice(step.grad, s), state(3), state(0), Constant(correction)});
-                  return MapElements(
-                      step.grad, s, Formula::ScaledDeviation,
-                      {PerSlice(factor, s), PerElement(step.saved(0), s), state(1), state(2)});
-                });
+  return Record(
+      name, out.values, {in.x}, {in.x, out.extra},
+      [s = in.slicing, correction, root](const Step& step) {
+        const auto state = [&](int field) { return PerSlice(step.saved(1), s, field); };
+        const XTensor factor =
+            MapSlices(step.grad, s, root ? Formula::StdFactor : Formula::VarianceFactor,
+                      {PerSlice(step.grad, s), state(4), state(1), Constant(correction)});
+        return MapElements(
+            step.grad, s, root ? Formula::StdGradient : Formula::VarianceGradient,
+            {PerSlice(factor, s), PerElement(step.saved(0), s), state(0), state(2), state(3)});
+      });
 }
 
 }  // namespace
 
 XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
   constexpr const char* kName = "ReduceSum";
-  const Sliced in = SliceUp(kName, AsNumbers(kName, x), over, options, kEmpty | kWeights);
+  CheckDefined(kName, x);
+  // The gradient of a row that is in several bags is a sum of products, which is rounded once.
+  if (IsHalf(x.dtype()) && options.weights.defined() && !IsPartition(over))
+    return ThroughFloat32(kName, ReduceSumOver, x, over, options);
+  const Sliced in = SliceUp(kName, x, over, options, kEmpty | kWeights);
   const DataType dtype = IsFloat(x.dtype()) ? x.dtype() : DataType::Int64;
   const FoldOptions settings{.empty = EmptyValue(kName, options, dtype, 0)};
   if (in.weights.defined()) return WeightedSum(in, settings);
@@ -128,21 +128,20 @@ XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOption
   constexpr const char* kName = "ReduceProduct";
   CheckDefined(kName, x);
   if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceProductOver, x, over, options);
-  const Sliced in =
-      SliceUp(kName, IsFloat(x.dtype()) ? x : Cast(x, DataType::Int64), over, options, kEmpty);
-  const Folded out =
-      FoldSlices(in, Fold::Product, {.empty = EmptyValue(kName, options, in.x.dtype(), 1)});
+  const Sliced in = SliceUp(kName, x, over, options, kEmpty);
+  const DataType dtype = IsFloat(x.dtype()) ? x.dtype() : DataType::Int64;
+  const Folded out = FoldSlices(in, Fold::Product, {.empty = EmptyValue(kName, options, dtype, 1)});
   return Record(kName, out.values, {in.x}, {in.x}, [s = in.slicing](const Step& step) {
     // In Float64, as the product of all but one element can fit where that of all does not.
     const XTensor g = Cast(step.grad, DataType::Float64);
     const XTensor factors = Cast(step.saved(0), DataType::Float64);
     const XTensor is_zero = Map(kName, Formula::Equal, {factors, 0});
-    const XTensor product =
-        FoldSlices({Map(kName, Formula::Add, {factors, is_zero}), {}, s}, Fold::Product).values;
+    const Sliced nonzero{Map(kName, Formula::Add, {factors, is_zero}), {}, s};
+    const XTensor product = FoldSlices(nonzero, Fold::Product, {}, Extra::States).extra;
     const XTensor zeros = SumSlices(is_zero, s);
     return Cast(MapElements(g, s, Formula::ProductGradient,
-                            {PerSlice(g, s), PerElement(factors, s), PerSlice(product, s),
-                             PerSlice(zeros, s)}),
+                            {PerSlice(g, s), PerElement(factors, s), PerSlice(product, s, 0),
+                             PerSlice(product, s, 1), PerSlice(zeros, s)}),
                 step.grad.dtype());
   });
 }

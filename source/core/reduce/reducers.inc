@@ -2,6 +2,8 @@
 // each CPU target and of the GPU, where V is that target's lanes. Merge must not mind the order of
 // its arguments beyond rounding, and must leave a state alone when the other is Start().
 
+#include "sheaf/core/kernel/scaled.inc"
+
 template <class V, int kFields>
 struct Fields {
   V field[kFields];
@@ -58,27 +60,53 @@ struct Reducer<Fold::Mean, V> : Sums<V, 2> {
   }
   SHEAF_LANES V Finish(const State& s, V n) const {
     const auto& [sum, shrunk] = s.field;
-    const auto fits = Abs(sum) < Infinity<V>();
-    return Select(fits, sum, shrunk) / Select(fits, n, n * V(kShrink));
+    return Select(IsFinite(sum), sum, shrunk) / Select(IsFinite(sum), n, n * V(kShrink));
   }
 };
 
-/// {total weight, sum, both shrunk}
+/// Some states hold their numbers times a scale, a power of two that is infinite at the start. It
+/// falls whenever a number would come out above kHeadroom, so that squares and products neither
+/// overflow nor underflow. Scaling is exact, so the result does not depend on when that happens.
+inline constexpr double kHeadroom = 0x1p20;
+
 template <class V>
-struct Reducer<Fold::WeightedMean, V> : Sums<V, 4> {
+SHEAF_LANES auto HasRoom(V x, V scale) {
+  return Abs(x * scale) <= V(kHeadroom);
+}
+
+/// {scale of the weights, total weight, grown sum, shrunk sum}
+template <class V>
+struct Reducer<Fold::WeightedMean, V> : Settings<V> {
   using State = Fields<V, 4>;
 
-  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
-    const auto& [total, sum, shrunk_total, shrunk_sum] = s.field;
-    const V shrunk = x.weight * V(kShrink);
-    return {total + x.weight, sum + x.value * x.weight, shrunk_total + shrunk,
-            shrunk_sum + x.value * shrunk};
+  SHEAF_LANES State Start() const { return {Infinity<V>(), V(0), V(0), V(0)}; }
+  SHEAF_LANES State Add(State s, const Item<V>& x) const {
+    const auto fits = HasRoom(x.weight, s.field[0]);
+    if (!All(fits)) s = Rescaled(s, Select(fits, s.field[0], ScaleFor(x.weight, this->tiny)));
+    const auto& [scale, total, grown, shrunk] = s.field;
+    const V weight = x.weight * scale;
+    return {scale, total + weight, grown + x.value * (weight * V(1 / kShrink)),
+            shrunk + x.value * (weight * V(kShrink))};
+  }
+  SHEAF_LANES State Merge(State a, State b) const {
+    const V scale = Select(a.field[0] < b.field[0], a.field[0], b.field[0]);
+    a = Rescaled(a, scale);
+    b = Rescaled(b, scale);
+    return {scale, a.field[1] + b.field[1], a.field[2] + b.field[2], a.field[3] + b.field[3]};
   }
   SHEAF_LANES V Finish(const State& s, V /*n*/) const {
-    const auto& [total, sum, shrunk_total, shrunk_sum] = s.field;
-    const auto fits = Abs(sum) < Infinity<V>() && Abs(total) < Infinity<V>();
-    const V mean = Select(fits, sum, shrunk_sum) / Select(fits, total, shrunk_total);
-    return Select(total == 0, this->empty, mean);
+    const auto& [scale, total, grown, shrunk] = s.field;
+    const auto by_total = this->divisor == 0;
+    const V by = Select(by_total, total, this->divisor);
+    const V quotient = grown / by;
+    const V mean = Select(IsFinite(quotient), quotient * V(kShrink), shrunk / by * V(1 / kShrink)) *
+                   Select(by_total, 1, Inverse(scale));
+    return Select(by_total && total == 0, this->empty, mean);
+  }
+
+  static SHEAF_LANES State Rescaled(const State& s, V scale) {
+    const V ratio = Select(s.field[0] == scale, 1, Inverse(s.field[0]) * scale);
+    return {scale, s.field[1] * ratio, s.field[2] * ratio, s.field[3] * ratio};
   }
 };
 
@@ -123,33 +151,49 @@ struct Reducer<Fold::ArgExtreme, V> : Settings<V> {
   SHEAF_LANES V Finish(const State& s, V /*n*/) const { return FlipBits(s.field[0], this->flip); }
 };
 
-/// {count, pivot, mean, squares}: Welford's update and Chan's merge. The mean is measured from the
-/// pivot, one of the values, so a large common offset costs no digits.
+/// {scale, count, pivot, mean, squares}: Welford's update and Chan's merge, of the scaled values.
+/// The mean is measured from the pivot, one of them, so a large common offset costs no digits.
 template <class V>
 struct Reducer<Fold::Moments, V> : Settings<V> {
-  using State = Fields<V, 4>;
+  using State = Fields<V, 5>;
 
-  SHEAF_LANES State Start() const { return {V(0), V(0), V(0), V(0)}; }
-  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
-    const auto& [count, old_pivot, old_mean, squares] = s.field;
-    const V pivot = Select(count == 0, x.value, old_pivot);
-    const V value = x.value - pivot;
+  SHEAF_LANES State Start() const { return {Infinity<V>(), V(0), V(0), V(0), V(0)}; }
+  SHEAF_LANES State Add(State s, const Item<V>& x) const {
+    const auto fits = HasRoom(x.value, s.field[0]);
+    if (!All(fits)) {
+      s = Rescaled(s, Select(fits, s.field[0], ScaleFor(x.value, Tiny<V>())));
+      s.field[2] = Select(s.field[1] == 0, x.value * s.field[0], s.field[2]);
+    }
+    const auto& [scale, count, pivot, old_mean, squares] = s.field;
+    const V value = x.value * scale - pivot;
     const V step = value - old_mean;
     const V mean = old_mean + step * Reciprocal(count + 1);
-    return {count + 1, pivot, mean, squares + step * (value - mean)};
+    return {scale, count + 1, pivot, mean, squares + step * (value - mean)};
   }
-  SHEAF_LANES State Merge(const State& a, const State& b) const {
-    const auto& [a_count, a_pivot, a_mean, a_squares] = a.field;
-    const auto& [b_count, b_pivot, b_mean, b_squares] = b.field;
+  SHEAF_LANES State Merge(State a, State b) const {
+    const V scale = Select(a.field[0] < b.field[0], a.field[0], b.field[0]);
+    a = Rescaled(a, scale);
+    b = Rescaled(b, scale);
+    const auto& [a_scale, a_count, a_pivot, a_mean, a_squares] = a.field;
+    const auto& [b_scale, b_count, b_pivot, b_mean, b_squares] = b.field;
     const V count = a_count + b_count;
     const V pivot = Select(a_count == 0, b_pivot, a_pivot);
     const V step = Select(b_count == 0, 0, (b_pivot - pivot) + (b_mean - a_mean));
     const V shift = step * Select(a_count == 0, 1, b_count * Reciprocal(count));
-    return {count, pivot, a_mean + shift, a_squares + b_squares + shift * (step * a_count)};
+    return {scale, count, pivot, a_mean + shift, a_squares + b_squares + shift * (step * a_count)};
   }
   SHEAF_LANES V Finish(const State& s, V n) const {
-    const V variance = s.field[3] / Select(n > this->correction, n - this->correction, 0);
-    return this->root ? Sqrt(variance) : variance;
+    const V unit = Inverse(s.field[0]);
+    const V variance = s.field[4] / Select(n > this->correction, n - this->correction, 0);
+    return (this->root ? Sqrt(variance) : variance * unit) * unit;
+  }
+
+  static SHEAF_LANES State Rescaled(const State& s, V scale) {
+    const auto& [old, count, pivot, mean, squares] = s.field;
+    // What is far too small to matter is dropped, as CPUs are slow on a subnormal ratio.
+    const V ratio =
+        Select(old == scale, 1, Select(old > scale * V(0x1p100), 0, Inverse(old)) * scale);
+    return {scale, count, pivot * ratio, mean * ratio, squares * ratio * ratio};
   }
 };
 
@@ -191,51 +235,57 @@ struct Reducer<Fold::Norm, V> : Settings<V> {
     const V left = a.field[0];
     const V right = b.field[0];
     const auto rises = right > left;
-    const V ratio =
-        Select(left == right, 1, Select(rises, left, right) / Select(rises, right, left));
+    const V lower = Select(rises, left, right);
+    const V higher = Select(rises, right, left);
+    const V ratio = Select(left == right, 1, lower / higher);
     const V order = this->p;
     return MergeScaled(a, b,
                        All(order == 2)   ? ratio * ratio
                        : All(order == 1) ? ratio
-                                         : Power(ratio, order));
+                                         : PowerOfRatio(lower, higher, order));
   }
   SHEAF_LANES V Finish(const State& s, V /*n*/) const {
     const auto& [peak, sum] = s.field;
     const V order = this->p;
-    const V factor = All(order == 2) ? Sqrt(sum) : All(order == 1) ? sum : Power(sum, V(1) / order);
-    return Select(IsNumber(sum), Select(peak == 0, 0, peak * factor), sum);
+    V norm = peak * (All(order == 2) ? Sqrt(sum) : sum);
+    if (!All(order == 2 || order == 1)) {
+      // For a small order the root alone can overflow, so it is found as a cube.
+      const V part = PowerOfRatio(V(1), sum, V(-1) / (order * 3));
+      const V cube = part * part * part;
+      norm = Select(IsFinite(cube), peak * cube, peak * part * part * part);
+    }
+    return Select(IsNumber(sum), Select(peak == 0, 0, norm), sum);
   }
 };
 
-/// {product, how many times 2^512 was taken out of it}, so that no partial product overflows.
+/// For floats an Unbounded, so that no partial product overflows.
 template <class V>
 struct Reducer<Fold::Product, V> : Settings<V> {
   using State = Fields<V, 2>;
+
   SHEAF_LANES State Start() const { return {V(1), V(0)}; }
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
-    return Merge(s, Rescaled(Rescaled({x.value, V(0)})));
+    if constexpr (Real<V>) {
+      const auto factor = Unbounded<V>::Of(x.value);
+      return Merge(s, {factor.mantissa, factor.steps});
+    } else {
+      return Merge(s, {x.value, V(0)});
+    }
   }
   SHEAF_LANES State Merge(const State& a, const State& b) const {
-    return Rescaled({a.field[0] * b.field[0], a.field[1] + b.field[1]});
+    if constexpr (Real<V>) {
+      const auto product =
+          Unbounded<V>{a.field[0], a.field[1]} * Unbounded<V>{b.field[0], b.field[1]};
+      return {product.mantissa, product.steps};
+    } else {
+      return {a.field[0] * b.field[0], V(0)};
+    }
   }
   SHEAF_LANES V Finish(const State& s, V /*n*/) const {
-    V product = s.field[0];
     if constexpr (Real<V>) {
-      for (int k = 0; k < 3; ++k)
-        product =
-            product * Select(s.field[1] > k, V(0x1p512), Select(s.field[1] < -k, V(0x1p-512), 1));
-    }
-    return product;
-  }
-
-  static SHEAF_LANES State Rescaled(const State& s) {
-    if constexpr (Real<V>) {
-      const auto large = Abs(s.field[0]) > V(0x1p256);
-      const auto small = Abs(s.field[0]) < V(0x1p-256);
-      return {s.field[0] * Select(large, V(0x1p-512), Select(small, V(0x1p512), 1)),
-              s.field[1] + Select(large, V(1), Select(small, V(-1), 0))};
+      return Unbounded<V>{s.field[0], s.field[1]}.Rounded();
     } else {
-      return s;
+      return s.field[0];
     }
   }
 };

@@ -134,8 +134,12 @@ Sliced SliceUp(const char* name, const XTensor& x, const Axes& over, const Reduc
   return sliced;
 }
 
+bool IsPartition(const Axes& over) {
+  return !over.segments || Bags::Of(*over.segments)->is_partition();
+}
+
 void CheckPartition(const char* name, const Axes& over) {
-  if (over.segments && !Bags::Of(*over.segments)->is_partition()) {
+  if (!IsPartition(over)) {
     Fail(name, "each of the ", over.segments->rows(),
          " rows must be in exactly one bag, but these lists repeat rows or leave some out");
   }

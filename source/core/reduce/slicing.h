@@ -36,6 +36,9 @@ enum Honours : unsigned { kEmpty = 1, kWeights = 2, kCorrection = 4, kP = 8, kMe
 Sliced SliceUp(const char* name, const XTensor& x, const Axes& over,
                const ReduceOptions& options = {}, unsigned honours = 0);
 
+/// Whether each element is in exactly one slice.
+bool IsPartition(const Axes& over);
+
 /// Refuses Segments in which some row is not in exactly one bag.
 void CheckPartition(const char* name, const Axes& over);
 

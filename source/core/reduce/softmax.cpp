@@ -1,6 +1,7 @@
 #include "sheaf/core/reduce/softmax.h"
 
 #include "sheaf/core/reduce/fold.h"
+#include "sheaf/core/reduce/normalize.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/bags.h"
@@ -38,19 +39,44 @@ XTensor detail::SoftmaxOver(const XTensor& x, const Axes& over) {
 }
 
 XTensor detail::LogSoftmaxOver(const XTensor& x, const Axes& over) {
+  return ScaledLogSoftmax(x, over, 1);
+}
+
+XTensor detail::ScaledLogSoftmax(const XTensor& x, const Axes& over, double share) {
   const Sliced in = SliceForSoftmax("LogSoftmax", x, over);
   const Slicing& s = in.slicing;
   const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
   const XTensor log_sum = MapSlices(in.x, s, Formula::Log, {PerSlice(states, s, 1)});
-  const XTensor y =
-      MapElements(in.x, s, Formula::LogSoftmax,
-                  {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(log_sum, s)});
-  Record("LogSoftmax", y, {in.x}, {y}, [s](const Step& step) {
+  const XTensor y = MapElements(
+      in.x, s, Formula::LogSoftmax,
+      {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(log_sum, s), Constant(share)});
+  Record("LogSoftmax", y, {in.x}, {y}, [s, share](const Step& step) {
     const XTensor sum = SumSlices(step.grad, s);
     return MapElements(step.grad, s, Formula::LogSoftmaxGradient,
-                       {PerElement(step.grad, s), PerElement(step.saved(0), s), PerSlice(sum, s)});
+                       {PerElement(step.grad, s), PerElement(step.saved(0), s), PerSlice(sum, s),
+                        Constant(share)});
   });
   return Cast(RestoreOrder(y, s), x.dtype());
+}
+
+XTensor detail::Standardize(const XTensor& x, double epsilon) {
+  const Sliced in = SliceUp("LayerNorm", x, Axes(-1));
+  const Slicing& s = in.slicing;
+  const XTensor states = FoldSlices(in, Fold::Moments, {}, Extra::States).extra;
+  const auto state = [&](int field) { return PerSlice(states, s, field); };
+  const XTensor spread = MapSlices(x, s, Formula::Spread,
+                                   {state(0), state(1), state(4), Constant(std::sqrt(epsilon))});
+  const XTensor y =
+      MapElements(x, s, Formula::Standardize,
+                  {PerSlice(spread, s), PerElement(x, s), state(0), state(2), state(3)});
+  return Record("LayerNorm", y, {x}, {y, spread}, [s](const Step& step) {
+    const XTensor& g = step.grad;
+    const XTensor g_mean = FoldSlices({g, {}, s}, Fold::Mean).values;
+    const XTensor g_y_mean = DivideDot(g, step.saved(0), s, static_cast<double>(s.layout.longest));
+    return MapElements(g, s, Formula::StandardizeGradient,
+                       {PerElement(g, s), PerElement(step.saved(0), s), PerSlice(step.saved(1), s),
+                        PerSlice(g_mean, s), PerSlice(g_y_mean, s)});
+  });
 }
 
 XTensor Expand(const XTensor& y, const Segments& bags) {

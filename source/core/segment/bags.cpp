@@ -5,6 +5,7 @@
 
 #include "sheaf/core/segment/kernels.h"
 #include "sheaf/core/shape/convert.h"
+#include "sheaf/tensor/locks.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::detail {
@@ -123,7 +124,7 @@ Bags::Copy& Bags::CopyOn(Device device) const {
 Layout Bags::LayoutOn(Device device, int64_t inner) const {
   // One bag of all the rows is a dimension, which needs no tables.
   if (size() == 1 && !members_.defined()) return Layout::Dense(1, rows_, inner);
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(TableLock(this));
   const Copy& copy = CopyOn(device);
   return {size(),
           offsets_.back(),
@@ -135,12 +136,12 @@ Layout Bags::LayoutOn(Device device, int64_t inner) const {
 }
 
 XTensor Bags::MembersOn(Device device) const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(TableLock(this));
   return CopyOn(device).members;
 }
 
 XTensor Bags::LengthsOn(Device device, DataType dtype) const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(TableLock(this));
   std::vector<XTensor>& known = CopyOn(device).lengths;
   for (const XTensor& lengths : known) {
     if (lengths.dtype() == dtype) return lengths;
@@ -152,7 +153,7 @@ XTensor Bags::LengthsOn(Device device, DataType dtype) const {
 }
 
 Plan Bags::PlanOn(Device device, const Grain& grain) const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(TableLock(this));
   Copy& copy = CopyOn(device);
   for (const auto& [known, plan] : copy.plans) {
     if (known == grain) return plan;
@@ -161,7 +162,7 @@ Plan Bags::PlanOn(Device device, const Grain& grain) const {
 }
 
 BagFinder Bags::FinderOn(Device device) const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(TableLock(this));
   Copy& copy = CopyOn(device);
   if (copy.finder.marks != nullptr) return copy.finder;
   std::vector<BagFinder::Mark> marks(CeilDiv(offsets_.back(), 32));
@@ -180,7 +181,7 @@ BagFinder Bags::FinderOn(Device device) const {
 
 const int32_t* Bags::OwnersOn(Device device) const {
   const BagFinder finder = FinderOn(device);
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(TableLock(this));
   Copy& copy = CopyOn(device);
   if (!copy.owners.defined()) {
     XTensor owners = Empty({rows_}, DataType::Int32, device);
@@ -192,7 +193,7 @@ const int32_t* Bags::OwnersOn(Device device) const {
 }
 
 Segments Bags::Transposed() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(TableLock(this));
   if (!transposed_) transposed_ = KeySplit(members_, rows_).bags_;
   return Segments(transposed_);
 }

@@ -4,7 +4,6 @@
 #include <limits>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "sheaf/core/kernel/plan.h"
@@ -62,7 +61,6 @@ class Bags {
   XTensor members_;
   bool is_partition_ = true;
 
-  mutable std::mutex mutex_;
   mutable std::list<Copy> copies_;
   mutable std::shared_ptr<const Bags> transposed_;
 };

@@ -18,7 +18,7 @@ XTensor Cut(const XTensor& x, int dim, int64_t first, int64_t length) {
   if (dim == 0) return View(x, shape, first * SizeBetween(shape, 1, shape.order()));
   XTensor part = Empty(shape, x.dtype(), x.device());
   CopyAlong(dim, length, part, 0, x, first);
-  return part;
+  return CopiedBy("Slice", part);
 }
 
 void CheckParts(const char* name, const std::vector<XTensor>& parts) {
@@ -46,6 +46,11 @@ XTensor Slice(const XTensor& x, int64_t begin, int64_t end, int dim) {
     CopyAlong(at, length, total, first, part, 0);
     return total;
   });
+}
+
+XTensor Slice(XTensor&& x, int64_t begin, int64_t end, int dim) {
+  const XTensor whole = std::move(x);
+  return Slice(whole, begin, end, dim);
 }
 
 std::vector<XTensor> Split(const XTensor& x, const std::vector<int64_t>& lengths, int dim) {

@@ -11,6 +11,9 @@ namespace sheaf {
 /// shares the memory of `x`, and any other is a copy.
 XTensor Slice(const XTensor& x, int64_t begin, int64_t end, int dim = 0);
 
+/// The same, and lets go of a temporary, so that an update can tell that nothing else sees it.
+XTensor Slice(XTensor&& x, int64_t begin, int64_t end, int dim = 0);
+
 /// Consecutive slices of these lengths, which add up to that of dimension `dim`.
 std::vector<XTensor> Split(const XTensor& x, const std::vector<int64_t>& lengths, int dim = 0);
 

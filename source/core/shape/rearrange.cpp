@@ -80,6 +80,12 @@ Shape WithLength(const Shape& shape, int dim, int64_t length) {
   return dims;
 }
 
+Shape WithOrder(const Shape& shape, int order) {
+  std::vector<int64_t> dims(order - shape.order(), 1);
+  dims.insert(dims.end(), shape.begin(), shape.end());
+  return dims;
+}
+
 Shape WithRows(const Shape& shape, const Shape& rows) {
   std::vector<int64_t> dims(rows.begin(), rows.end());
   dims.insert(dims.end(), shape.begin() + 1, shape.end());

@@ -28,6 +28,9 @@ void CopyAlong(int dim, int64_t length, const XTensor& to, int64_t to_first, con
 /// `shape` with `length` as that of dimension `dim`.
 Shape WithLength(const Shape& shape, int dim, int64_t length);
 
+/// `shape` behind as many dimensions of length 1 as make its order `order`.
+Shape WithOrder(const Shape& shape, int order);
+
 /// `shape` with `rows` in place of its dimension 0.
 Shape WithRows(const Shape& shape, const Shape& rows);
 

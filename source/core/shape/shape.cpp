@@ -64,6 +64,26 @@ XTensor Unsqueeze(const XTensor& x, int dim) {
   return Reshape(x, dims);
 }
 
+XTensor Reshape(XTensor&& x, const Shape& shape) {
+  const XTensor whole = std::move(x);
+  return Reshape(whole, shape);
+}
+
+XTensor Reshape(XTensor&& x, std::initializer_list<int64_t> dims) {
+  const XTensor whole = std::move(x);
+  return Reshape(whole, dims);
+}
+
+XTensor Squeeze(XTensor&& x, int dim) {
+  const XTensor whole = std::move(x);
+  return Squeeze(whole, dim);
+}
+
+XTensor Unsqueeze(XTensor&& x, int dim) {
+  const XTensor whole = std::move(x);
+  return Unsqueeze(whole, dim);
+}
+
 XTensor Permute(const XTensor& x, const std::vector<int>& order) {
   CheckDefined("Permute", x);
   std::vector<int> dims = order;
@@ -75,7 +95,7 @@ XTensor Permute(const XTensor& x, const std::vector<int>& order) {
   if (std::ssize(dims) != x.order() || seen != (1U << x.order()) - 1) {
     Fail("Permute", Listed(order), " does not name each dimension of shape ", x.shape(), " once");
   }
-  return Reorder(x, dims);
+  return CopiedBy("Permute", Reorder(x, dims));
 }
 
 XTensor Transpose(const XTensor& x, int dim_a, int dim_b) {
@@ -84,7 +104,7 @@ XTensor Transpose(const XTensor& x, int dim_a, int dim_b) {
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[CheckDim("Transpose", dim_a, x.shape())],
             order[CheckDim("Transpose", dim_b, x.shape())]);
-  return Reorder(x, order);
+  return CopiedBy("Transpose", Reorder(x, order));
 }
 
 XTensor BroadcastTo(const XTensor& x, const Shape& shape) {
@@ -94,7 +114,7 @@ XTensor BroadcastTo(const XTensor& x, const Shape& shape) {
     Fail(kName, "shape ", x.shape(), " does not broadcast to ", shape);
   }
   const XTensor y = Broadcast(x, shape);
-  return Record(kName, y.size() == x.size() ? CopyTo(y, y.device()) : y, {x}, {},
+  return Record(kName, CopiedBy(kName, y.size() == x.size() ? CopyTo(y, y.device()) : y), {x}, {},
                 [](const Step& step) { return SumTo(step.grad, step.shape); });
 }
 
@@ -116,8 +136,8 @@ XTensor Gather(const XTensor& x, const XTensor& indices) {
   CheckInteger("Gather", "indices", indices);
   CheckDim("Gather", 0, x.shape());
   CheckRange("Gather", "index", indices, x.dim(0));
-  return Record("Gather", TakeRows(x, Cast(indices, DataType::Int64)), {x}, {indices},
-                [](const Step& step) {
+  return Record("Gather", CopiedBy("Gather", TakeRows(x, Cast(indices, DataType::Int64))), {x},
+                {indices}, [](const Step& step) {
                   if (step.grad.size() == 0) {
                     return Zeros(step.shape, step.grad.device(), step.grad.dtype());
                   }

@@ -5,19 +5,22 @@
 
 namespace sheaf::detail {
 
+template <class T>
+inline constexpr double kLeastMoment = sizeof(T) == 4 ? 0x1p-110 : 0x1p-1000;
+
 /// The numbers of one step that all the parameters share. rules.inc says what they do.
 template <class V>
 struct UpdateRule {
   V decay;                       ///< How much of the value is added to the gradient.
   V shrink;                      ///< What the value is multiplied by.
   V beta1, rest1, beta2, rest2;  ///< In Adam each rest is 1 - beta, rounded once.
-  V epsilon;
+  V hides;  ///< 1 if epsilon is so large that a second moment below kLeastMoment may count as 0.
   V of_grad, of_mean;  ///< What SGD's direction is made of.
 
   template <class U>
   SHEAF_SHARED UpdateRule<U> As() const {
-    return {U(decay), U(shrink),  U(beta1),   U(rest1),  U(beta2),
-            U(rest2), U(epsilon), U(of_grad), U(of_mean)};
+    return {U(decay), U(shrink), U(beta1),   U(rest1),  U(beta2),
+            U(rest2), U(hides),  U(of_grad), U(of_mean)};
   }
 };
 
@@ -32,8 +35,7 @@ struct UpdateKernel {
     void* mean;    ///< Null without momentum.
     void* square;  ///< Null for SGD.
     int64_t size;
-    double rate;    ///< The learning rate, with the first moment's bias corrected.
-    double unbias;  ///< Corrects the bias of the second moment's root.
+    double rate, epsilon;  ///< With the moments' biases corrected.
   };
 
   UpdateRule<double> rule = {};

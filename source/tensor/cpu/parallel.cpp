@@ -12,6 +12,7 @@ void RunInParallel(int64_t tasks, void (*call)(const void*, int64_t), const void
     for (int64_t task = 0; task < tasks; ++task) call(body, task);
     return;
   }
+  ++threaded_loops;
   // Long stretches of neighbouring tasks keep the prefetcher fed; several a thread even the load.
   const int64_t stretch = std::max<int64_t>(1, tasks / threads / 8);
   std::exception_ptr failure;

@@ -8,6 +8,9 @@ namespace sheaf::detail {
 /// Below this many simple steps, waking other threads costs more than it saves.
 inline constexpr int64_t kParallelWork = 1 << 16;
 
+/// How many of this thread's loops have been shared with other threads.
+inline thread_local constinit int64_t threaded_loops = 0;
+
 void RunInParallel(int64_t tasks, void (*call)(const void* body, int64_t task), const void* body);
 
 /// Calls `body(task)` for each task, on several threads if `work`, the total number of simple

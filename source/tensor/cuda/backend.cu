@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <mutex>
 #include <vector>
 
@@ -11,6 +13,17 @@ namespace {
 using cuda::Check;
 using cuda::Stream;
 
+/// Whether anything in this process has made a context on a GPU, which takes half a gigabyte.
+bool HasContext(int index) {
+  // Only the driver can say. The runtime has loaded it, and Sheaf does not link it.
+  using GetState = int (*)(int device, unsigned* flags, int* active);
+  static const auto get_state = reinterpret_cast<GetState>(
+      dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuDevicePrimaryCtxGetState"));
+  unsigned flags = 0;
+  int active = 0;
+  return get_state != nullptr && get_state(index, &flags, &active) == 0 && active != 0;
+}
+
 /// A GPU costs nothing until its first Stream is made, which calls Start.
 class Gpu final : public Backend {
  public:
@@ -19,12 +32,15 @@ class Gpu final : public Backend {
   cudaStream_t Start() {
     std::call_once(started_, [&] {
       Check(cudaStreamCreate(&stream_), "creating a stream");
+      int has_pools = 0;
+      Check(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device_.index()),
+            "describing a GPU");
       // Sheaf's own cache keeps freed blocks, so the pool's release threshold can stay at 0.
       cudaMemPoolProps properties = {};
       properties.allocType = cudaMemAllocationTypePinned;
       properties.location.type = cudaMemLocationTypeDevice;
       properties.location.id = device_.index();
-      Check(cudaMemPoolCreate(&pool_, &properties), "creating a memory pool");
+      if (has_pools) Check(cudaMemPoolCreate(&pool_, &properties), "creating a memory pool");
       size_t free = 0;
       Check(cudaMemGetInfo(&free, &capacity_), "measuring memory");
     });
@@ -35,7 +51,8 @@ class Gpu final : public Backend {
     const Stream stream(device_);
     if (static_cast<size_t>(bytes) > capacity_) return nullptr;
     void* block = nullptr;
-    const cudaError_t status = cudaMallocFromPoolAsync(&block, bytes, pool_, stream);
+    const cudaError_t status =
+        pool_ ? cudaMallocFromPoolAsync(&block, bytes, pool_, stream) : cudaMalloc(&block, bytes);
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
       return nullptr;
@@ -45,11 +62,14 @@ class Gpu final : public Backend {
   }
 
   // Fails only once the runtime has shut down or broken, when the memory is gone anyway.
-  void Free(void* block) noexcept override { cudaFreeAsync(block, stream_); }
+  void Free(void* block) noexcept override {
+    const cuda::Selection selection(device_);
+    pool_ ? cudaFreeAsync(block, stream_) : cudaFree(block);
+  }
 
   void Trim() override {
     Synchronize();
-    Check(cudaMemPoolTrimTo(pool_, 0), "releasing memory");
+    if (pool_) Check(cudaMemPoolTrimTo(pool_, 0), "releasing memory");
   }
 
   int64_t DefaultCacheLimit() override {
@@ -63,10 +83,18 @@ class Gpu final : public Backend {
     if (to_host) Synchronize();
   }
 
+  void CopyToPeer(void* to, Device peer, const void* from, int64_t bytes) override {
+    // Unlike a plain copy, this needs no access from one GPU to the other's pool.
+    Check(cudaMemcpyPeerAsync(to, peer.index(), from, device_.index(), bytes, Stream(device_)),
+          "copying between GPUs");
+  }
+
   void Synchronize() override { Check(cudaStreamSynchronize(Stream(device_)), "running kernels"); }
 
   void Drain() noexcept override {
-    if (stream_ != nullptr) cudaStreamSynchronize(stream_);
+    if (stream_ == nullptr) return;
+    const cuda::Selection selection(device_);
+    cudaStreamSynchronize(stream_);
   }
 
   bool Reaches(const void* address) override {
@@ -80,7 +108,11 @@ class Gpu final : public Backend {
   std::shared_ptr<void> AllocatePinned(int64_t bytes) override {
     const Stream stream(device_);
     void* block = nullptr;
-    if (cudaMallocHost(&block, bytes) == cudaSuccess) return {block, cudaFreeHost};
+    const auto release = [device = device_](void* memory) {
+      const cuda::Selection selection(device);
+      cudaFreeHost(memory);
+    };
+    if (cudaMallocHost(&block, bytes) == cudaSuccess) return {block, release};
     cudaGetLastError();
     return nullptr;
   }
@@ -127,14 +159,20 @@ void cuda::Check(cudaError_t status, const char* what) {
   Fail("CUDA", what, " failed: ", cudaGetErrorString(status));
 }
 
-cuda::Stream::Stream(Device device) : device_(device) {
-  Check(cudaGetDevice(&previous_), "finding the current GPU");
-  if (previous_ != device.index()) Check(cudaSetDevice(device.index()), "selecting a GPU");
-  stream_ = GpuAt(device.index()).Start();
+cuda::Selection::Selection(Device device) noexcept
+    : device_(device), status_(cudaGetDevice(&previous_)) {
+  if (status_ == cudaSuccess && previous_ != device.index())
+    status_ = cudaSetDevice(device.index());
 }
 
-cuda::Stream::~Stream() {
-  if (previous_ != device_.index()) cudaSetDevice(previous_);
+cuda::Selection::~Selection() {
+  // Selecting a GPU makes a context on it, so one that nobody uses is not selected again.
+  if (previous_ != device_.index() && HasContext(previous_)) cudaSetDevice(previous_);
+}
+
+cuda::Stream::Stream(Device device) : selection_(device) {
+  Check(selection_.status(), "selecting a GPU");
+  stream_ = GpuAt(device.index()).Start();
 }
 
 }  // namespace sheaf::detail

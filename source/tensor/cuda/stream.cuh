@@ -9,20 +9,33 @@ namespace sheaf::detail::cuda {
 /// Throws an Error that names `what` unless `status` is success.
 void Check(cudaError_t status, const char* what);
 
-/// A GPU's stream. The GPU is the calling thread's current one while this object lives.
-class Stream {
+/// Makes a GPU the calling thread's current one while this object lives.
+class Selection {
  public:
-  explicit Stream(Device device);
-  ~Stream();
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
+  explicit Selection(Device device) noexcept;
+  ~Selection();
+  Selection(const Selection&) = delete;
+  Selection& operator=(const Selection&) = delete;
 
   Device device() const { return device_; }
-  operator cudaStream_t() const { return stream_; }
+  cudaError_t status() const { return status_; }
 
  private:
   Device device_;
   int previous_ = 0;
+  cudaError_t status_;
+};
+
+/// A GPU's stream. The GPU is selected while this object lives.
+class Stream {
+ public:
+  explicit Stream(Device device);
+
+  Device device() const { return selection_.device(); }
+  operator cudaStream_t() const { return stream_; }
+
+ private:
+  Selection selection_;
   cudaStream_t stream_ = nullptr;
 };
 

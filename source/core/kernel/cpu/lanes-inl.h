@@ -19,6 +19,7 @@
 #include <type_traits>
 
 #define SHEAF_LANES HWY_INLINE
+#define SHEAF_RARE HWY_NOINLINE
 
 HWY_BEFORE_NAMESPACE();
 namespace sheaf::detail::HWY_NAMESPACE {
@@ -57,6 +58,23 @@ struct Pack {
     } else {
       return hn::PromoteTo(Tag(), stored);
     }
+  }
+
+  static SHEAF_LANES Pack Load(const bool* from, int64_t count = kLanes) {
+    const hn::Rebind<uint8_t, Tag> tag;
+    const auto* const bytes = reinterpret_cast<const uint8_t*>(from);
+    const auto words =
+        hn::PromoteTo(hn::Rebind<int32_t, Tag>(),
+                      count >= kLanes ? hn::LoadU(tag, bytes) : LoadSome(tag, bytes, count));
+    if constexpr (std::is_same_v<T, int32_t>) {
+      return words;
+    } else {
+      return hn::PromoteTo(Tag(), words);
+    }
+  }
+
+  SHEAF_LANES void Store(bool* to, int64_t count = kLanes) const {
+    Store(reinterpret_cast<uint8_t*>(to), count);
   }
 
   /// Writes the first `count` lanes, converting them.
@@ -223,6 +241,11 @@ SHEAF_LANES V Lowest() {
 template <class V>
 SHEAF_LANES V FlipBits(V x, V bits) {
   return hn::Xor(x.raw, bits.raw);
+}
+
+template <class V>
+SHEAF_LANES V KeepBits(V x, V bits) {
+  return hn::And(x.raw, bits.raw);
 }
 
 template <class V>

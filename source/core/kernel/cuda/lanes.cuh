@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #define SHEAF_LANES __device__ __forceinline__
+#define SHEAF_RARE __device__ __noinline__
 
 namespace sheaf::detail::cuda {
 
@@ -43,6 +44,14 @@ SHEAF_LANES V FlipBits(V x, V bits) {
   } else {
     return x ^ bits;
   }
+}
+
+SHEAF_LANES float KeepBits(float x, float bits) {
+  return __int_as_float(__float_as_int(x) & __float_as_int(bits));
+}
+
+SHEAF_LANES double KeepBits(double x, double bits) {
+  return __longlong_as_double(__double_as_longlong(x) & __double_as_longlong(bits));
 }
 
 template <class V>
@@ -87,10 +96,10 @@ template <Real V> SHEAF_LANES V Tanh(V x) { return tanh(x); }
 template <Real V> SHEAF_LANES V Round(V x) { return rint(x); }
 template <Real V> SHEAF_LANES V Floor(V x) { return floor(x); }
 // Out of line, as these are long.
-template <Real V> __device__ __noinline__ V Sin(V x) { return sin(x); }
-template <Real V> __device__ __noinline__ V Cos(V x) { return cos(x); }
-template <Real V> __device__ __noinline__ V Erfc(V x) { return erfc(x); }
-template <Real V> __device__ __noinline__ V Power(V base, V exponent) { return pow(base, exponent); }
+template <Real V> SHEAF_RARE V Sin(V x) { return sin(x); }
+template <Real V> SHEAF_RARE V Cos(V x) { return cos(x); }
+template <Real V> SHEAF_RARE V Erfc(V x) { return erfc(x); }
+template <Real V> SHEAF_RARE V Power(V base, V exponent) { return pow(base, exponent); }
 template <Real V> SHEAF_LANES V ExactPower(V base, V exponent) { return Power(base, exponent); }
 // clang-format on
 

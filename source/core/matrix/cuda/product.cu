@@ -1,5 +1,6 @@
 // A small product is one kernel of Sheaf's own, epilogue included, as cuBLAS would take longer to
-// choose a kernel than that takes to run. Larger ones are cuBLAS's, and then one pass in place.
+// choose a kernel than that takes to run. Larger ones are cuBLAS's, and then one pass for the
+// epilogue.
 #include <cublas_v2.h>
 
 #include <mutex>
@@ -8,6 +9,7 @@
 #include "sheaf/core/kernel/cuda/lanes.cuh"
 #include "sheaf/core/kernel/cuda/launch.cuh"
 #include "sheaf/core/matrix/kernels.h"
+#include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
 namespace cuda {
@@ -19,6 +21,30 @@ namespace {
 constexpr int kSmallWork = 1 << 20;  // Multiplications.
 constexpr int kSmallDepth = 2048;
 constexpr int kSmallThreads = 128;
+
+template <class V>
+__device__ V Epilogue(Formula formula, V sum, V addend) {
+  using enum Formula;
+  return formula == AddAndRectify   ? Apply(Is<AddAndRectify>(), sum, addend)
+         : formula == AddAndSigmoid ? Apply(Is<AddAndSigmoid>(), sum, addend)
+         : formula == AddAndTanh    ? Apply(Is<AddAndTanh>(), sum, addend)
+                                    : sum + addend;
+}
+
+/// Rounds a product in float to 16 bits, after its epilogue.
+template <class T>
+struct Narrow {
+  __device__ void operator()(int64_t i) const {
+    const int64_t column = i - i / columns * columns.divisor();
+    out[i] = T(Epilogue(epilogue, sums[i], bias ? float(bias[column]) : 0.0F));
+  }
+
+  const float* sums;
+  const T* bias;
+  Divider columns;
+  Formula epilogue;
+  T* out;
+};
 
 /// Each result has 2^lane_bits lanes, which share the depth.
 template <class T>
@@ -45,11 +71,7 @@ __global__ void __launch_bounds__(kSmallThreads)
   const V addend = kernel.accumulates ? V(out)
                    : kernel.bias      ? V(static_cast<const T*>(kernel.bias)[column])
                                       : 0;
-  using enum Formula;
-  out = T(kernel.epilogue == AddAndRectify   ? Apply(Is<AddAndRectify>(), sum, addend)
-          : kernel.epilogue == AddAndSigmoid ? Apply(Is<AddAndSigmoid>(), sum, addend)
-          : kernel.epilogue == AddAndTanh    ? Apply(Is<AddAndTanh>(), sum, addend)
-                                             : sum + addend);
+  out = T(Epilogue(kernel.epilogue, sum, addend));
 }
 
 void CheckBlas(cublasStatus_t status) {
@@ -87,6 +109,11 @@ void Multiply(const Stream& stream, const ProductKernel& kernel) {
   const cublasComputeType_t compute = sizeof(T) == 8                  ? CUBLAS_COMPUTE_64F
                                       : sizeof(T) == 4 && kernel.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                                       : CUBLAS_COMPUTE_32F;
+  // Before its epilogue, a product may not fit in 16 bits.
+  const bool in_float = kIsHalf<T> && (kernel.bias || kernel.epilogue != Formula::Add);
+  const Scratch<float> sums(stream.device(), in_float ? cells : 0);
+  void* const out = in_float ? sums.data() : kernel.out;
+  const cudaDataType out_type = in_float ? CUDA_R_32F : kType;
   // cuBLAS is column-major, so it is asked for the transpose: b' * a'.
   const auto [first, second] = std::pair(kernel.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
                                          kernel.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N);
@@ -94,13 +121,18 @@ void Multiply(const Stream& stream, const ProductKernel& kernel) {
   CheckBlas(kernel.batch == 1
                 ? cublasGemmEx(blas.handle, first, second, columns, rows, depth, &one, kernel.b,
                                kType, kernel.b_stride(), kernel.a, kType, kernel.a_stride(), &beta,
-                               kernel.out, kType, columns, compute, CUBLAS_GEMM_DEFAULT)
+                               out, out_type, columns, compute, CUBLAS_GEMM_DEFAULT)
                 : cublasGemmStridedBatchedEx(blas.handle, first, second, columns, rows, depth, &one,
                                              kernel.b, kType, kernel.b_stride(), depth * columns,
                                              kernel.a, kType, kernel.a_stride(), rows * depth,
-                                             &beta, kernel.out, kType, columns, rows * columns,
+                                             &beta, out, out_type, columns, rows * columns,
                                              kernel.batch, compute, CUBLAS_GEMM_DEFAULT));
-  kernel.Finish(stream.device(), kernel.bias);
+  if (!in_float) return kernel.Finish(stream.device(), kernel.bias);
+  if constexpr (kIsHalf<T>) {
+    Loop(stream, cells,
+         Narrow<T>{sums.data(), static_cast<const T*>(kernel.bias), Divider(columns),
+                   kernel.epilogue, static_cast<T*>(kernel.out)});
+  }
 }
 
 }  // namespace

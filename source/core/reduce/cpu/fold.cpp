@@ -6,9 +6,11 @@
 //   as many bags as there are lanes (Scan). Equal, very short bags are transposed first instead.
 // The pieces of a long bag are merged pairwise afterwards.
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "sheaf/core/kernel/plan.h"
+#include "sheaf/core/reduce/cpu/resum.h"
 #include "sheaf/core/reduce/kernels.h"
 #include "sheaf/tensor/storage.h"
 
@@ -87,7 +89,7 @@ class Folder {
   explicit Folder(const FoldKernel& kernel)
       : kernel_(kernel),
         layout_(kernel.layout),
-        settings_(SettingsOf<T>(kernel.options)),
+        settings_(SettingsOf<T>(kernel.options, kernel.dtype)),
         abreast_(RowsAbreast(layout_)),
         plan_(PlanFor(layout_, Device::Cpu(), GrainOf(layout_, abreast_))),
         memory_(Device::Cpu(), (kFields + IsIndexed(kFold)) * plan_.slots * layout_.inner),
@@ -106,6 +108,7 @@ class Folder {
     }
     ParallelFor(plan_.cuts, partials_.stride * kFields,
                 [&](int64_t i) { Join(plan_.CutAt(layout_, i)); });
+    if (may_have_overflowed_) ResumWhereNotFinite(kernel_);
   }
 
  private:
@@ -136,8 +139,9 @@ class Folder {
 
   HWY_INLINE Reducer<kFold, V> MakeReducer() const {
     Reducer<kFold, V> reducer;
-    static_cast<Settings<V>&>(reducer) = {settings_.empty, settings_.correction, settings_.p,
-                                          settings_.flip, settings_.root};
+    static_cast<Settings<V>&>(reducer) = {settings_.empty,   settings_.correction, settings_.p,
+                                          settings_.divisor, settings_.flip,       settings_.tiny,
+                                          settings_.root};
     return reducer;
   }
 
@@ -528,6 +532,10 @@ class Folder {
       const V n = lengths_vary ? V::Load(lengths + c, count - c) : V(lengths[0]);
       const V result = reducer.Finish(LoadState(states + c, count - c), n);
       Select(n == 0, reducer.empty, result).Store(out + c, count - c);
+      if constexpr (Real<V> && (kFold == Fold::Sum || kFold == Fold::Dot)) {
+        if (HWY_UNLIKELY(!All(IsFinite(result))))
+          may_have_overflowed_.store(true, std::memory_order_relaxed);
+      }
     }
     if (kernel_.states == nullptr) return;
     const Planes<Out> saved{static_cast<Out*>(kernel_.states) + cell, layout_.bags * layout_.inner};
@@ -550,6 +558,7 @@ class Folder {
   const Plan plan_;
   const Scratch<T> memory_;
   const Planes<T> partials_;
+  mutable std::atomic<bool> may_have_overflowed_ = false;
 };
 
 }  // namespace

@@ -83,7 +83,7 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
         static_cast<Result<J::kFold, Stored>*>(kernel.states),
         kernel.indices,
         partials.data()};
-  static_cast<Settings<T>&>(job.reducer) = SettingsOf<T>(kernel.options);
+  static_cast<Settings<T>&>(job.reducer) = SettingsOf<T>(kernel.options, kernel.dtype);
 
   const Teams teams{across,
                     down,

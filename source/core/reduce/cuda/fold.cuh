@@ -2,12 +2,9 @@
 #pragma once
 
 #include "sheaf/core/kernel/cuda/cells.cuh"
-#include "sheaf/core/kernel/cuda/lanes.cuh"
-#include "sheaf/core/reduce/kernels.h"
+#include "sheaf/core/reduce/cuda/wide_sums.cuh"
 
 namespace sheaf::detail::cuda {
-
-#include "sheaf/core/reduce/reducers.inc"
 
 /// Bags up to this length are folded by one thread for each slice.
 inline constexpr int kShortRows = 32;
@@ -21,7 +18,7 @@ __device__ int SkewOf(const Stored* address) {
 /// Everything that a fold's kernels are given.
 template <Fold kFoldValue, class StoredType>
 struct Job {
-  static constexpr Fold kFold = kFoldValue;
+  static constexpr Fold kFold = kWidened<kFoldValue, StoredType>;
   static constexpr int kFields = FieldsOf(kFold);
   using Stored = StoredType;
   using T = Computed<kFold, Stored>;

@@ -10,11 +10,12 @@ namespace sheaf::detail::cuda {
 inline constexpr int kScalarTileVectors = 1024;
 inline constexpr int kScalarBagVectors = 256;  // The most in a bag that is tiled.
 
-/// Totals pay where a vector holds several elements and its result can stand in for them.
+/// Totals pay where a vector holds several elements, and merging is as quick as adding.
 template <class J>
 inline constexpr bool kFoldsScalars = sizeof(typename J::Stored) <= 4 &&
                                       sizeof(typename J::State) <= 8 && !IsWeighted(J::kFold) &&
-                                      (J::kFields == 1 || IsIndexed(J::kFold));
+                                      (J::kFields == 1 || J::kFold == Fold::WideSum ||
+                                       IsIndexed(J::kFold));
 
 template <class J>
 __global__ void __launch_bounds__(kTileThreads) FoldScalars(const __grid_constant__ J job) {
@@ -64,8 +65,12 @@ __global__ void __launch_bounds__(kTileThreads) FoldScalars(const __grid_constan
 #pragma unroll 4
     for (unsigned i = first + 1; i < last; ++i) {
       const State total = totals[i];
-      state = job.reducer.Add(
-          state, {job.reducer.Finish(total, kCount), T(0), total.field[J::kFields - 1]});
+      if constexpr (IsIndexed(J::kFold)) {
+        // The totals come in order, so there are no ties to settle.
+        state = job.reducer.Add(state, {job.reducer.Finish(total, kCount), T(0), total.field[1]});
+      } else {
+        state = job.reducer.Merge(state, total);
+      }
     }
     state =
         add(state, Values::Load(staged + last), last * kCount, 0, last > first ? end % kCount : 0);

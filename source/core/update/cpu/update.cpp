@@ -19,10 +19,10 @@ template <class T>
 HWY_NOINLINE void Update(const UpdateRule<double>& r, const UpdateKernel::Parameter& parameter,
                          int64_t begin, int64_t end) {
   using V = Pack<T>;
-  const UpdateRule<V> rule{r.decay, r.shrink,  r.beta1,   r.rest1,  r.beta2,
-                           r.rest2, r.epsilon, r.of_grad, r.of_mean};
+  const UpdateRule<V> rule{r.decay, r.shrink, r.beta1,   r.rest1,  r.beta2,
+                           r.rest2, r.hides,  r.of_grad, r.of_mean};
   const V rate = parameter.rate;
-  const V unbias = parameter.unbias;
+  const V epsilon = parameter.epsilon;
   const T* const grads = static_cast<const T*>(parameter.grad);
   T* const values = static_cast<T*>(parameter.value);
   T* const means = static_cast<T*>(parameter.mean);
@@ -31,7 +31,7 @@ HWY_NOINLINE void Update(const UpdateRule<double>& r, const UpdateKernel::Parame
     V value = V::Load(values + i, end - i);
     V mean = means ? V::Load(means + i, end - i) : V(0);
     V square = squares ? V::Load(squares + i, end - i) : V(0);
-    ApplyUpdate(rule, squares != nullptr, rate, unbias, V::Load(grads + i, end - i), value, mean,
+    ApplyUpdate(rule, squares != nullptr, rate, epsilon, V::Load(grads + i, end - i), value, mean,
                 square);
     value.Store(values + i, end - i);
     if (means) mean.Store(means + i, end - i);

@@ -21,7 +21,7 @@ __global__ void Update(const __grid_constant__ UpdateKernel kernel,
   T* const means = static_cast<T*>(parameter.mean);
   T* const squares = static_cast<T*>(parameter.square);
   T value = values[i], mean = means ? means[i] : 0, square = squares ? squares[i] : 0;
-  ApplyUpdate<T>(kernel.rule.As<T>(), squares != nullptr, parameter.rate, parameter.unbias,
+  ApplyUpdate<T>(kernel.rule.As<T>(), squares != nullptr, parameter.rate, parameter.epsilon,
                  static_cast<const T*>(parameter.grad)[i], value, mean, square);
   values[i] = value;
   if (means) means[i] = mean;
