@@ -42,7 +42,7 @@ add_custom_target(sheaf-tested DEPENDS sheaf-test)
 if(SHEAF_SAMPLES)
   add_dependencies(sheaf-tested sheaf-mil sheaf-samples)
   add_test(NAME command_line
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/command_line_test.sh $<TARGET_FILE:sheaf-mil>)
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/app/command_line_test.sh $<TARGET_FILE:sheaf-mil>)
   add_test(NAME resume
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/formats/resume_test.sh $<TARGET_FILE:sheaf-mil>)
   add_test(NAME samples

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the short samples in the folder $1, and checks that each has learnt.
 set -euo pipefail
+musk=$(realpath -m "${SHEAF_MIL_DATA:-$(dirname "$0")/../../../shared/data/mil}/clean1.data")
 cd "$1"
 
 # holds CONDITION PROGRAM ARGUMENTS...: some line of the output meets the awk CONDITION.
@@ -15,6 +16,12 @@ holds() {
   holds '$2 == "500:" && $NF < 0.015' ./sheaf-regression
   holds '$NF > 0.98' ./sheaf-bags-of-bags
   holds '$6 + 0 < $8 / 2' ./sheaf-language-model /usr/share/common-licenses/GPL-3
+  holds '$3 == 200 && $NF > 0.9' ./sheaf-mil-sample
+  if [ -f "$musk" ]; then
+    holds '$3 == 92 && $NF > 0.8' ./sheaf-mil-sample "$musk"
+  else
+    echo "Skipped Musk1: set SHEAF_MIL_DATA to the public MIL sets"
+  fi
   if [ -d /usr/share/datasets/fashion-mnist ]; then
     holds '$2 == 12 && $NF >= 0.88' ./sheaf-fashion-mnist
   else

@@ -58,19 +58,23 @@ void Explain(const Model& model, const Dataset& data, const Batch& batch, const 
   int64_t first = 0;
   for (size_t b = 0; b < batch.members.size(); ++b) {
     const Bag& bag = data.bags[batch.members[b]];
+    Indices in_file_order = Count(bag.size);
+    if (data.in_memory())
+      SortBy(in_file_order, [&](int64_t r, int64_t s) { return bag.rows[r] < bag.rows[s]; });
+    const double* coords = batch.coords[b].defined() ? batch.coords[b].data<double>() : nullptr;
+    const int64_t axes = coords != nullptr ? batch.coords[b].dim(1) : 0;
     std::vector<InstanceScore> instances(bag.size);
-    for (int64_t r = 0; r < bag.size; ++r) {
-      InstanceScore& instance = instances[r];
+    for (int64_t i = 0; i < bag.size; ++i) {
+      const int64_t r = in_file_order[i];
+      InstanceScore& instance = instances[i];
       instance.bag = batch.members[b];
+      instance.row = i + 1;
       instance.about = about[first];
       instance.score = static_cast<float>(scores[first + r]);
       if (data.in_memory()) instance.table_row = bag.rows[r];
       if (!attention.empty()) instance.attention = attention[first + r];
-      if (batch.coords[b].defined())
-        instance.coords = Slice(batch.coords[b], r, r + 1).ToVector<double>();
+      if (coords != nullptr) instance.coords.assign(coords + r * axes, coords + (r + 1) * axes);
     }
-    std::ranges::stable_sort(instances, {}, &InstanceScore::table_row);
-    for (int64_t r = 0; r < bag.size; ++r) instances[r].row = r + 1;
     options.explain(instances);
     first += bag.size;
   }

@@ -12,7 +12,7 @@ namespace mil {
 class Piece {
  public:
   template <class T>
-  Piece(const T& value) : value_(&value), write_(Write<T>) {}
+  Piece(const T& value) : value_(static_cast<const void*>(&value)), write_(Write<T>) {}
   Piece(const char* text) : value_(text), write_(WriteCharacters) {}
 
   void WriteTo(std::ostream& out) const { write_(out, value_); }

@@ -8,7 +8,7 @@ namespace mil {
 namespace {
 
 /// JSON escapes only some control characters, and Inert writes the rest as JSON would.
-std::string Json(const Results& value) {
+std::string JsonText(const Results& value) {
   return Inert(value.dump(-1, ' ', false, Results::error_handler_t::replace));
 }
 
@@ -19,7 +19,7 @@ std::string JsonFloat(double value) {
 
 std::string Shown(const Results& value) {
   if (value.is_string()) return Inert(value.get_ref<const std::string&>());
-  if (!value.is_number_float()) return Json(value);
+  if (!value.is_number_float()) return JsonText(value);
   return std::isnan(value.get<double>()) ? "n/a" : Text(std::setprecision(4), value.get<double>());
 }
 
@@ -52,7 +52,7 @@ void PrintLines(std::ostream& out, const Results& results, int indent) {
 
 void Print(std::ostream& out, const Results& results, bool as_json) {
   if (as_json) {
-    out << Json(results) << '\n';
+    out << JsonText(results) << '\n';
   } else {
     PrintLines(out, results, 0);
   }
@@ -62,10 +62,10 @@ void PrintPredictions(std::ostream& out, const Dataset& data, const Task& task,
                       const std::vector<Prediction>& predictions) {
   std::vector<std::string> classes;
   classes.reserve(task.classes.size());
-  for (const std::string& name : task.classes) classes.push_back(Json(name));
+  for (const std::string& name : task.classes) classes.push_back(JsonText(name));
   for (int64_t bag = 0; bag < data.size(); ++bag) {
     const Prediction& prediction = predictions[bag];
-    out << (bag == 0 ? '[' : ',') << R"({"bag":)" << Json(data.bags[bag].name)
+    out << (bag == 0 ? '[' : ',') << R"({"bag":)" << JsonText(data.bags[bag].name)
         << R"(,"prediction":)"
         << (prediction.empty()     ? "null"
             : task.is_regression() ? JsonFloat(prediction[0])

@@ -2,19 +2,16 @@
 #include <iostream>
 
 #include "mil/cli/flags.h"
+#include "mil/data/error.h"
 
 namespace {
 
 enum ExitCode { kSuccess = 0, kFailure = 1, kBadUsage = 2, kBadInput = 3 };
 
-/// Bags of many sizes would fill a larger cache with blocks that are never asked for again.
-constexpr int64_t kCacheBytes = 256 << 20;
-
 }  // namespace
 
 int main(int argc, char** argv) {
   try {
-    sheaf::SetCacheLimit(sheaf::Device::Cpu(), kCacheBytes);
     if (!mil::RunCommandLine(argc, argv)) return kBadUsage;
     if (!std::cout.flush()) throw std::runtime_error("the results could not be written");
     return kSuccess;

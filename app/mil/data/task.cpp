@@ -92,7 +92,13 @@ Task ChooseTask(const Dataset& data, const TaskOptions& options, std::ostream& n
             << " is read as a class; if it means that the label is "
                "missing, remove those bags\n";
   }
-  if (std::ranges::all_of(labels, IsNumber)) std::ranges::stable_sort(labels, {}, ParseNumber);
+  if (std::ranges::all_of(labels, IsNumber)) {
+    Indices order = Count(std::ssize(labels));
+    SortBy(order,
+           [&](int64_t a, int64_t b) { return ParseNumber(labels[a]) < ParseNumber(labels[b]); });
+    const std::vector<std::string> unsorted = labels;
+    for (size_t i = 0; i < order.size(); ++i) labels[i] = unsorted[order[i]];
+  }
   if (labels.size() == 2) {
     if (options.positive.empty() ? SoundsNegative(Lower(labels[1]), Lower(labels[0]))
                                  : options.positive == labels[0])

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <set>
 
+#include "app/reading.h"
 #include "mil/score/demo.h"
 #include "mil/score/validation.h"
-#include "sample/reading.h"
 
 namespace mil::test {
 namespace {

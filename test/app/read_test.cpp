@@ -1,6 +1,6 @@
+#include "app/reading.h"
 #include "mil/data/numbers.h"
 #include "mil/data/task.h"
-#include "sample/reading.h"
 
 namespace mil::test {
 namespace {
@@ -27,8 +27,7 @@ TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
            "Export;;;\nx;BAG ID;y;Class\n1,5;a;2;1\n3;b;4;0\n5;a;-6;1\n",
            ",label,bag,x,y\n0,1,a,1.5,2\n1,0,b,3,4\n2,1,a,5,-6\n",
            ",0,1,2,3\n0,1,a,1.5,2\n1,0,b,3,4\n2,1,a,5,-6\n",
-           "\"label\" \"bag\" \"x\" \"y\"\n\"1\" 1 \"a\" 1.5 2\n\"2\" 0 \"b\" 3 4\n\"3\" 1 \"a\" 5 "
-           "-6\n",
+           "label bag x y\n\"1\" 1 \"a\" 1.5 2\n\"2\" 0 \"b\" 3 4\n\"3\" 1 \"a\" 5 -6\n",
            "  1  \"a  a\"  1.5   2 \n  0  b \t3     4\r\n  1  \"a  a\"  5    -6\n",
            "label,bag,0,1\n1,a,1.5,2\n0,b,3,4\n1,a,5,-6\n",
            "\"1\",\"é, \"\"x\"\"\n\", 1.5 ,2,\n0,b,3,4,\n1,\"é, \"\"x\"\"\n\",5,-6,\n",

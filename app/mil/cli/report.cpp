@@ -118,11 +118,13 @@ std::string TopInstances(const Problem& problem, const std::vector<FoldResult>& 
   std::vector<InstanceScore> top;
   for (const FoldResult& fold : folds)
     top.insert(top.end(), fold.top_instances.begin(), fold.top_instances.end());
-  std::ranges::stable_sort(top, std::greater(), &InstanceScore::score);
-  top.resize(std::min(top.size(), kTopInstances));
+  Indices order = Count(std::ssize(top));
+  SortBy(order, [&](int64_t a, int64_t b) { return top[a].score > top[b].score; });
+  order.resize(std::min(order.size(), kTopInstances));
   std::vector<Cells> rows = {{"Bag", "Label", "Instance", "Score"}};
   if (has_classes) rows[0].emplace_back("For class");
-  for (const InstanceScore& instance : top) {
+  for (const int64_t i : order) {
+    const InstanceScore& instance = top[i];
     std::string name = data.names.empty() ? "" : data.names[instance.table_row];
     if (name.empty()) name = Text("row ", instance.row);
     for (const double& coordinate : instance.coords)

@@ -128,8 +128,9 @@ Dataset ReadFolder(const std::string& folder, Dataset labels, std::ostream& note
         Place{bag.file}.Refuse("feature ", f + 1, " holds a value that is not a finite Float32");
       data.missing += bag.size - std::llround(summary[f].count);
     }
-    if (bag.size >= kFewestRowsSummarised && (room -= data.width()) >= 0)
-      bag.summary = std::move(summary);
+    if (bag.size < kFewestRowsSummarised || room < data.width()) continue;
+    room -= data.width();
+    bag.summary = std::move(summary);
   }
   if (first == nullptr) Place{folder}.Refuse("no bag's file has any rows");
   data.format = "a file for each bag";

@@ -72,8 +72,9 @@ Folds DrawnFolds(const Problem& problem, int64_t count, sheaf::Generator& genera
   if (count > std::ssize(groups))
     Place{data.path}.Refuse(count, " folds are more than the ", groups.size(),
                             is_grouped ? " groups" : " bags", "; lower --folds");
-  std::shuffle(groups.begin(), groups.end(), generator);
-  std::ranges::stable_sort(groups, std::greater(), &Indices::size);
+  Indices turns = Count(std::ssize(groups));
+  std::shuffle(turns.begin(), turns.end(), generator);
+  SortBy(turns, [&](int64_t a, int64_t b) { return groups[a].size() > groups[b].size(); });
 
   // Largest first, each group goes to the fold with the least of what it brings; then the smallest.
   const Indices strata = Strata(problem, order, count);
@@ -83,7 +84,8 @@ Folds DrawnFolds(const Problem& problem, int64_t count, sheaf::Generator& genera
   Indices sizes(count);
   const Indices choices = Count(count);
   Folds folds{{}, Indices(data.size())};
-  for (const Indices& group : groups) {
+  for (const int64_t turn : turns) {
+    const Indices& group = groups[turn];
     const int64_t best = std::ranges::min(choices, {}, [&](int64_t fold) {
       double crowding = 0;
       for (const int64_t bag : group)

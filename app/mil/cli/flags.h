@@ -1,8 +1,6 @@
 // The commands' flags and help.
 #pragma once
 
-#include "mil/cli/commands.h"
-
 namespace mil {
 
 /// Runs the command that the arguments name. If they are wrong, says why and returns false.

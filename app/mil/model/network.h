@@ -9,7 +9,7 @@
 
 namespace mil {
 
-/// The names that Architecture::pools may hold.
+/// The names that Architecture::pools may hold, in alphabetical order.
 std::vector<std::string> PoolNames();
 
 struct Architecture {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "app/reading.h"
 #include "mil/cli/chart.h"
 #include "mil/cli/csv.h"
 #include "mil/cli/warnings.h"
 #include "mil/score/folds.h"
-#include "sample/reading.h"
 
 namespace mil::test {
 namespace {

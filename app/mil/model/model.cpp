@@ -7,16 +7,17 @@ namespace mil {
 
 using namespace sheaf;
 
-// These names are part of the file format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Columns, count, names, roles, features)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Schema, width, features, columns)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, classes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, hidden, pools, dropout, centring)
-
 namespace {
 
 constexpr const char* kFormatKey = "sheaf-mil.format";
 constexpr const char* kFormat = "1";
+
+using Json = nlohmann::ordered_json;
+
+template <class T>
+void Get(const Json& object, const char* key, T& value) {
+  object.at(key).get_to(value);
+}
 
 void Require(bool holds, const char* fault) {
   if (!holds) throw Error(fault);
@@ -61,10 +62,23 @@ void CheckArchitecture(const Architecture& architecture, int64_t inputs, int64_t
 }
 
 Model ModelFrom(TensorFile& file) {
-  const auto part = [&](const char* name) { return nlohmann::json::parse(file.metadata[name]); };
-  const auto schema = part("schema").get<Schema>();
-  const auto task = part("task").get<Task>();
-  const auto architecture = part("architecture").get<Architecture>();
+  Schema schema;
+  const Json of_schema = Json::parse(file.metadata["schema"]);
+  Get(of_schema, "width", schema.width);
+  Get(of_schema, "features", schema.features);
+  const Json& of_columns = of_schema.at("columns");
+  Get(of_columns, "count", schema.columns.count);
+  Get(of_columns, "names", schema.columns.names);
+  Get(of_columns, "roles", schema.columns.roles);
+  Get(of_columns, "features", schema.columns.features);
+  Task task;
+  Get(Json::parse(file.metadata["task"]), "classes", task.classes);
+  Architecture architecture;
+  const Json of_architecture = Json::parse(file.metadata["architecture"]);
+  Get(of_architecture, "hidden", architecture.hidden);
+  Get(of_architecture, "pools", architecture.pools);
+  Get(of_architecture, "dropout", architecture.dropout);
+  Get(of_architecture, "centring", architecture.centring);
   CheckSchema(schema);
   Require(task.classes.size() != 1, "there is only one class");
   CheckArchitecture(architecture, schema.width, task.outputs(), file.tensors);
@@ -90,11 +104,24 @@ void SaveModel(const std::string& path, const Model& model) {
   tensors["scaling.scale"] = FromVector(scaling.scale, {model.schema.width});
   tensors["scaling.target"] =
       FromVector<double>({scaling.target_mean, scaling.target_deviation}, {2});
+  const Columns& columns = model.schema.columns;
+  const Json schema = {{"columns",
+                        {{"count", columns.count},
+                         {"features", columns.features},
+                         {"names", columns.names},
+                         {"roles", columns.roles}}},
+                       {"features", model.schema.features},
+                       {"width", model.schema.width}};
+  const Json task = {{"classes", model.task.classes}};
+  const Json architecture = {{"centring", model.architecture.centring},
+                             {"dropout", model.architecture.dropout},
+                             {"hidden", model.architecture.hidden},
+                             {"pools", model.architecture.pools}};
   SaveTensors(path, tensors,
               {{kFormatKey, kFormat},
-               {"schema", nlohmann::json(model.schema).dump()},
-               {"task", nlohmann::json(model.task).dump()},
-               {"architecture", nlohmann::json(model.architecture).dump()}});
+               {"schema", schema.dump()},
+               {"task", task.dump()},
+               {"architecture", architecture.dump()}});
 }
 
 bool IsModel(const std::string& path) {

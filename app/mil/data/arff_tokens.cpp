@@ -18,7 +18,7 @@ template <class Stops>
 std::string_view TakeUntil(std::string_view& text, const Stops& stops) {
   size_t size = 0;
   while (size < text.size() && !stops(text[size])) ++size;
-  const std::string_view taken(text.data(), size);
+  const std::string_view taken = text.substr(0, size);
   text.remove_prefix(size);
   return taken;
 }

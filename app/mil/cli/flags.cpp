@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
-#include <map>
 
+#include "mil/cli/commands.h"
 #include "mil/data/numbers.h"
 #include "mil/data/text_file.h"
 
@@ -13,8 +13,20 @@ namespace {
 constexpr int64_t kMostRows = 1'000'000'000;
 constexpr int kMostRuns = 100'000;
 
-CLI::Validator OneOf(std::vector<std::string> words) {
-  return CLI::IsMember(std::move(words), CLI::ignore_case);
+/// Bags of many sizes would fill a larger cache with blocks that are never asked for again.
+constexpr int64_t kCacheBytes = 256 << 20;
+
+/// Passes on one of `words`, given in any letter case.
+CLI::Validator OneOf(const std::vector<std::string>& words) {
+  std::string list;
+  for (const std::string& word : words) list += Text(list.empty() ? '{' : ',', word);
+  list += '}';
+  return {[=](std::string& text) {
+            if (std::ranges::count(words, Lower(text)) == 0) return Text(text, " not in ", list);
+            text = Lower(text);
+            return std::string();
+          },
+          list};
 }
 
 /// As CLI::Range, which would let NaN through.
@@ -58,7 +70,7 @@ void RefuseEmptyValues(CLI::App& command) {
 
 /// A flag whose value is a character, given as itself or by its name.
 void AddCharacter(CLI::App& command, const std::string& flag, std::optional<char>& target,
-                  const std::map<std::string, char>& named, const std::string& help) {
+                  const std::vector<std::pair<const char*, char>>& named, const std::string& help) {
   command.add_option_function<std::string>(
       flag,
       [=, &target](const std::string& value) {
@@ -198,8 +210,10 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
     command.add_flag("--json", arguments.json, "Print the results as JSON");
     command.callback([&, run] {
       std::vector<std::string>& pools = arguments.recipe.architecture.pools;
-      std::ranges::sort(pools);
-      pools.erase(std::unique(pools.begin(), pools.end()), pools.end());
+      std::vector<std::string> in_order = PoolNames();
+      std::erase_if(in_order,
+                    [&](const auto& pool) { return std::ranges::count(pools, pool) == 0; });
+      pools = in_order;
       if (arguments.reading.fold_case) arguments.task.positive = Lower(arguments.task.positive);
       for (std::string* output :
            {&arguments.predictions, &arguments.instances, &arguments.report}) {
@@ -296,6 +310,7 @@ bool RunCommandLine(int argc, char** argv) {
       "  sheaf-mil predict new.csv --model model.safetensors --instances scores.csv\n"
       "  sheaf-mil cv --help\n\n"
       "Exit codes: 0 done, 1 failed, 2 wrong flags, 3 wrong input, 130 interrupted.");
+  sheaf::SetCacheLimit(sheaf::Device::Cpu(), kCacheBytes);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -51,7 +51,7 @@ class Layouts {
              std::ssize(layout->features) != options_.expected->width;
     });
     if (layouts.empty()) return usual;
-    const Columns best =
+    Columns best =
         *std::ranges::max(layouts, {}, [&](const auto& layout) { return Likelihood(*layout); });
     // A labelled file that lacks a feature is as wide as one without labels.
     if (usual && LooksLikeLabels(best.roles[kBag]) && Likelihood(*usual) >= kConvincing)

@@ -45,7 +45,7 @@ double Deviation(const std::vector<double>& values) {
 std::vector<RocPoint> Roc(const Outcomes& outcomes, int64_t positive) {
   const auto score = [&](int64_t i) { return outcomes.predictions[i][positive]; };
   Indices order = Count(std::ssize(outcomes.targets));
-  std::ranges::sort(order, std::greater(), score);
+  SortBy(order, [&](int64_t a, int64_t b) { return score(a) > score(b); });
   std::vector<RocPoint> curve(1);
   for (size_t i = 0; i < order.size(); ++i) {
     if (i == 0 || score(order[i]) != score(order[i - 1])) curve.push_back(curve.back());
