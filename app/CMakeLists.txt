@@ -11,7 +11,7 @@ find_package(HDF5 COMPONENTS C)
 #   shell  What includes CLI11 or nlohmann/json.
 #   rest   What is done for each file, column, bag or batch.
 set(loops text data/arff_tokens data/collector data/dataset data/numbers data/summary data/table
-  model/scaling)
+  model/scaling score/metrics)
 set(shell cli/checkpoint cli/commands cli/flags cli/inspect cli/results model/model)
 list(TRANSFORM loops REPLACE "(.+)" "mil/\\1.cpp")
 list(TRANSFORM shell REPLACE "(.+)" "mil/\\1.cpp")

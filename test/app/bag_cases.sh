@@ -42,6 +42,7 @@ test_flags_that_cannot_be_honoured() {
   expect 2 err 'answers for every bag' predict folds.csv --fold-column split --model folds.csv.model
   split_table | sed 's/train/1/; s/val/2/' >mixed.csv
   expect 3 err 'mark every bag' cv mixed.csv --fold-column split
+  expect 0 err 'only cv draws folds' train folds.csv --group-column split --model model
   slides
   expect 3 err 'leave out --bag-column' predict bags --model labels.csv.model --bag-column 2
   expect 3 err 'leave out --instance-column' inspect labels.csv --bags bags --instance-column 1

@@ -133,6 +133,7 @@ TEST_F(Reading, MatchesAModelsFeaturesByNameAndNeedsNoLabels) {
   EXPECT_THAT(Read("Y,extra,who,x\n2,text,a,1\n").table, Holds({1, 2}));
   EXPECT_THAT(notes.str(), HasSubstr("(\"extra\") is not one of the model's features"));
   EXPECT_THAT(Read("who,what,x,y\na,,1,2\n").table, Holds({1, 2}));
+  EXPECT_THAT(Read(",0,1,2\n,1,3,4\n").table, Holds({1, 2, 3, 4}));
   EXPECT_THAT(Read("a,1,2\n").table, Holds({1, 2}));
   EXPECT_THAT(notes.str(), HasSubstr("matched by position"));
   EXPECT_THAT(Refusal("who,x,z\na,1,2\n"), HasSubstr("the model needs the feature \"y\""));

@@ -40,6 +40,10 @@ Dataset Read(const std::string& path, const ReadOptions& options,
   Dataset data = ReadDataset(path, options, std::cerr);
   std::cerr << Overview(data) << '\n';
   keep(data, std::cerr);
+  if (const Columns& columns = data.schema.columns;
+      keep != KeepBagsToCrossValidate && columns.has(kGroup) && !columns.has(kFold))
+    std::cerr << "only cv draws folds, so here --group-column just keeps its column out of the "
+                 "features\n";
   if (data.instances() == 0) Place{path}.Refuse("none of the bags to be used has any rows");
   return data;
 }

@@ -1,7 +1,7 @@
 #include "mil/data/doubts.h"
 
 #include <map>
-#include <set>
+#include <unordered_map>
 
 #include "mil/data/numbers.h"
 
@@ -37,15 +37,15 @@ class Sets {
   }
 
  private:
-  std::map<std::string, std::string_view> first_;
+  std::unordered_map<std::string, std::string_view> first_;
   std::map<std::string, Names> shared_;
 };
 
 Names SpeltAlike(const Dataset& data, std::string Bag::*name) {
-  std::set<std::string> distinct;
+  std::unordered_map<std::string, std::string_view> distinct;
   Sets sets;
   for (const Bag& bag : data.bags) {
-    if (distinct.insert(bag.*name).second) sets.Add(LooseKey(bag.*name), bag.*name);
+    if (distinct.try_emplace(bag.*name).second) sets.Add(LooseKey(bag.*name), bag.*name);
   }
   return sets.Shared();
 }

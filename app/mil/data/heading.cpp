@@ -133,8 +133,8 @@ Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream
       break;
     header = &row;
   }
-  const bool is_numbered =
-      header == nullptr && first < rows.size() && CountsColumns(rows[first], 1);
+  const bool is_numbered = header == nullptr && !options.header && first + 1 < rows.size() &&
+                           CountsColumns(rows[first], 1) && !rows[first + 1].fields[0].empty();
   if (is_numbered) header = &rows[first++];
   if (first == rows.size())
     Place{table.path()}.Refuse(

@@ -72,6 +72,7 @@ class Layouts {
   /// What each sign adds to the likelihood of a layout.
   static constexpr int kOneLabelForEachBag = 4, kKnownLabels = 2, kUnknownLabels = -1;
   static constexpr int kBagsOfSeveralRows = 1, kBagsNamedLikeLabels = -2;
+  static constexpr int kImpossible = kUnknownLabels + kBagsNamedLikeLabels - 1;
   static constexpr int kConvincing = kOneLabelForEachBag + kKnownLabels + kBagsOfSeveralRows;
 
   Fields Values(int column) const {
@@ -122,8 +123,9 @@ class Layouts {
   }
 
   int Likelihood(const Columns& layout) const {
-    if (!layout.has(kBag)) return 0;
+    if (!layout.has(kBag)) return kImpossible;
     const Fields bags = Values(layout.roles[kBag]);
+    if (std::ranges::all_of(bags, IsMissing)) return kImpossible;
     const Fields labels = layout.has(kLabel) ? Values(layout.roles[kLabel]) : Fields(bags.size());
     std::map<std::string_view, std::string_view> label_of;
     bool agree = true, has_labels = false, are_known = true;

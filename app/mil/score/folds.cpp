@@ -23,6 +23,8 @@ Folds SplitAsFold(const Problem& problem) {
       folds.names[0] = data.bags[b].fold;
     }
   }
+  if (training.empty() || std::ssize(training) == data.size())
+    Place{data.path}.Refuse("a split needs bags with rows both to train on and to score");
   const std::vector<int64_t> sizes = problem.ClassSizes(training);
   if (const auto none = std::ranges::find(sizes, 0); none != sizes.end())
     Place{data.path}.Refuse("class ", Quoted(problem.task.classes[none - sizes.begin()]),

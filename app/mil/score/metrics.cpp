@@ -43,14 +43,14 @@ double Deviation(const std::vector<double>& values) {
 }
 
 std::vector<RocPoint> Roc(const Outcomes& outcomes, int64_t positive) {
-  const auto score = [&](int64_t i) { return outcomes.predictions[i][positive]; };
-  Indices order = Count(std::ssize(outcomes.targets));
-  SortBy(order, [&](int64_t a, int64_t b) { return score(a) > score(b); });
+  std::vector<std::pair<double, bool>> scores(outcomes.targets.size());
+  for (size_t i = 0; i < scores.size(); ++i)
+    scores[i] = {outcomes.predictions[i][positive], std::llround(outcomes.targets[i]) == positive};
+  std::sort(scores.begin(), scores.end(), std::greater());
   std::vector<RocPoint> curve(1);
-  for (size_t i = 0; i < order.size(); ++i) {
-    if (i == 0 || score(order[i]) != score(order[i - 1])) curve.push_back(curve.back());
-    ++(std::llround(outcomes.targets[order[i]]) == positive ? curve.back().true_positives
-                                                            : curve.back().false_positives);
+  for (size_t i = 0; i < scores.size(); ++i) {
+    if (i == 0 || scores[i].first != scores[i - 1].first) curve.push_back(curve.back());
+    ++(scores[i].second ? curve.back().true_positives : curve.back().false_positives);
   }
   const RocPoint all = curve.back();
   if (all.true_positives == 0 || all.false_positives == 0) return {};
