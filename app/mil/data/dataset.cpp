@@ -34,7 +34,8 @@ Indices Count(int64_t count) {
 }
 
 void SortBy(Indices& numbers, const std::function<bool(int64_t, int64_t)>& before) {
-  std::stable_sort(numbers.begin(), numbers.end(), std::cref(before));
+  std::stable_sort(numbers.begin(), numbers.end(),
+                   [&](int64_t a, int64_t b) { return before(a, b); });
 }
 
 int64_t Dataset::instances() const {
