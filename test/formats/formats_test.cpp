@@ -1,7 +1,7 @@
 // The files in this folder were saved by releases, and must open whole in every later one. Never
 // write one again; a new format gets a new file.
-#include "mil/model/predict.h"
 #include "app/reading.h"
+#include "mil/model/predict.h"
 
 namespace mil::test {
 namespace {
