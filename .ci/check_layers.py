@@ -1,11 +1,22 @@
-"""Checks that each layer includes only those below it, and that public headers stand alone."""
+"""Checks that each layer, and each family in core, includes only itself and those before it, and
+that public headers stand alone."""
 
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ["tensor", "core", "autograd", "nn", "io"]
+# docs/architecture.md says what each is for.
+RAW_FAMILIES = ["kernel", "copy", "segment", "map", "fold", "update"]
+FAMILIES = ["index", "shape", "math", "reduce", "scan", "order", "matrix", "random"]
+ORDER = [
+    "tensor/",
+    *(f"core/{family}/" for family in RAW_FAMILIES + FAMILIES),
+    "core/about.",
+    "autograd/",
+    "nn/",
+    "io/",
+]
 PRIVATE_LIBRARIES = re.compile(r"hwy/|cuda|cub|cblas|omp\.h")
 
 
@@ -13,23 +24,36 @@ def includes(path: Path) -> list[str]:
     return re.findall(r'^#include [<"](.*)[>"]', path.read_text(), re.MULTILINE)
 
 
-def faults(source: Path, sample: Path) -> Iterator[str]:
+def rank(name: str) -> int:
+    return next((i for i, start in enumerate(ORDER) if name.startswith(start)), len(ORDER))
+
+
+def library_faults(source: Path) -> Iterator[str]:
     public = set(includes(source / "sheaf.h"))
     for path in sorted(source.glob("*/**/*.*")):
-        name = path.relative_to(source)
-        allowed = LAYERS[: LAYERS.index(name.parts[0]) + 1]
+        name = path.relative_to(source).as_posix()
+        if rank(name) == len(ORDER):
+            yield f"{path}: its folder has no place in the order"
+        is_raw = any(name.startswith(f"core/{family}/") for family in RAW_FAMILIES)
         for header in includes(path):
             is_ours = header.startswith("sheaf/")
-            if is_ours and header.split("/")[1] not in allowed:
-                yield f"{path}: {header} is in a higher layer"
+            if is_ours and rank(header.removeprefix("sheaf/")) > rank(name):
+                yield f"{path}: {header} comes later in the order"
+            if is_raw and header == "sheaf/tensor/record.h":
+                yield f"{path}: this family records no links"
             is_private = header not in public if is_ours else PRIVATE_LIBRARIES.match(header)
             if is_private and f"sheaf/{name}" in public:
                 yield f"{path}: a public header includes {header}"
-    for path in sorted(sample.rglob("*.*")):
+
+
+def program_faults(folder: Path) -> Iterator[str]:
+    for path in sorted(folder.rglob("*.*")):
         for header in includes(path):
             if header.startswith("sheaf/") and header != "sheaf/sheaf.h":
-                yield f"{path}: a sample includes {header}, not sheaf/sheaf.h"
+                yield f"{path}: a program includes {header}, not sheaf/sheaf.h"
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(faults(Path(sys.argv[1]), Path(sys.argv[2]))) or None)
+    found = list(library_faults(Path(sys.argv[1])))
+    found += [fault for folder in sys.argv[2:] for fault in program_faults(Path(folder))]
+    sys.exit("\n".join(found) or None)

@@ -15,6 +15,23 @@ set_target_properties(sheaf PROPERTIES
   VERSION ${PROJECT_VERSION}
   INSTALL_RPATH_USE_LINK_PATH ON)
 
+# Most files are short and their headers long. So the standard headers are precompiled, and each
+# layer's or family's files are compiled as one, but for the CPU's kernels.
+target_precompile_headers(sheaf PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:${CMAKE_CURRENT_SOURCE_DIR}/precompiled.h>")
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(sheaf PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endif()
+foreach(file ${sources})
+  file(RELATIVE_PATH name ${CMAKE_CURRENT_SOURCE_DIR} ${file})
+  if(NOT name MATCHES "^io/" AND name MATCHES "^(core/)?([a-z]+)/[a-z_]+\\.cpp$")
+    set_property(SOURCE ${file} PROPERTY UNITY_GROUP ${CMAKE_MATCH_2})
+  endif()
+endforeach()
+
+# This only handles headers, and nlohmann/json is slow to optimise.
+set_property(SOURCE io/safetensors.cpp PROPERTY COMPILE_OPTIONS -Og)
+
 # This folder is <sheaf/...> in the build tree, as it is once installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/sheaf SYMBOLIC)
@@ -23,10 +40,10 @@ target_include_directories(sheaf PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(sheaf INTERFACE cxx_std_20)
 
-# Highway builds each kernel for AVX-512, AVX2, SSE4, NEON and plain C++, where they apply. Vectors
-# of unknown size (SVE, RVV) cannot be members of a reducer's state. Other variants would add build
-# time and no speed, most of all the emulated 128-bit vectors, for which single numbers stand in.
-set(unused "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+# Highway builds each kernel for AVX2 or NEON, and once in plain C++ for other CPUs. Vectors of
+# unknown size (SVE, RVV) cannot be members of a reducer's state. Other variants would add build time
+# and no speed, most of all the emulated 128-bit vectors, for which single numbers stand in.
+set(unused "HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
 if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.7)
   string(APPEND unused "|HWY_SSE2|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR")
 endif()

@@ -66,7 +66,7 @@ XTensor CustomOperation::operator()(const std::vector<XTensor>& inputs) const {
       name_, y, TensorList(sources), TensorList(saved),
       [name = name_, gradient = gradient_](const Step& step) {
         XTensor grad = RunRule(name, gradient, step);
-        const XTensor& input = step.saved(step.input);
+        const XTensor& input = step.saved_tensors[step.input].tensor;
         if (!grad.defined() || grad.dtype() != input.dtype() || grad.device() != input.device()) {
           Fail(name, "the gradient of input ", step.input, " must be ", input.dtype(), " on ",
                input.device());

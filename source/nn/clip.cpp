@@ -2,15 +2,15 @@
 
 #include <unordered_set>
 
+#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/math/functions.h"
-#include "sheaf/core/math/map.h"
-#include "sheaf/core/reduce/fold.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
+#include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/tensor/state.h"
 
@@ -45,7 +45,7 @@ XTensor ClipGradNorm(const std::vector<XTensor>& parameters, double limit) {
   std::vector<XTensor> states;
   states.reserve(grads.size());
   for (const XTensor& grad : grads) {
-    const Sliced all = SliceUp(kName, AtLeast32Bits(grad), Axes());
+    const Sliced all{AtLeast32Bits(grad), {}, OneSlice(grad.shape())};
     const XTensor state = FoldSlices(all, Fold::Norm, {}, Extra::States).extra;
     states.push_back(To(Cast(state, DataType::Float64), grads[0].device()));
   }

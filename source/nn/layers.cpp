@@ -5,10 +5,10 @@
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/matrix/matrix.h"
 #include "sheaf/core/reduce/normalize.h"
-#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/shape.h"
+#include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
 
 namespace sheaf::nn {

@@ -1,15 +1,16 @@
 #include "sheaf/nn/loss.h"
 
+#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/index/range.h"
+#include "sheaf/core/index/take.h"
+#include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
-#include "sheaf/core/math/map.h"
-#include "sheaf/core/order/take.h"
-#include "sheaf/core/reduce/fold.h"
+#include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/normalize.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/reduce/widen.h"
-#include "sheaf/core/segment/indices.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/shape.h"
+#include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -38,14 +39,14 @@ XTensor MeanHuber(const char* name, const XTensor& predictions, const XTensor& t
   const XTensor y = AtLeast32Bits(targets);
   const XTensor half = Map(name, Formula::HalfDifference, {x, y});
   const double divisor = static_cast<double>(x.size()) / factor / 2;
-  const Slicing all = SliceUp(name, half, Axes()).slicing;
+  const Slicing all = OneSlice(half.shape());
   const bool is_square = std::isinf(delta);
   const XTensor slope = is_square ? half : Map(name, Formula::Clip, {half, -delta / 2, delta / 2});
   const XTensor mean = is_square ? DivideDot(half, half, all, divisor)
                                  : DivideDot(Map(name, Formula::ScaleAndShift, {slope, -0.5, half}),
                                              slope, all, divisor / 2);
-  Record(name, mean, {x, y}, {slope}, [divisor](const Step& step) {
-    return step.saved(0) * (step.grad / (step.input == 0 ? divisor : -divisor));
+  Record(name, mean, {x, y}, {slope}, [divisor](const Step& step, Saved half_slope) {
+    return half_slope * (step.grad / (step.input == 0 ? divisor : -divisor));
   });
   return Cast(mean, predictions.dtype());
 }
@@ -76,7 +77,7 @@ XTensor CrossEntropyWithLogits(const XTensor& logits, const XTensor& labels,
   // One row's loss can be twice the largest number.
   const Sliced in =
       SliceUp(kName, ScaledLogSoftmax(AtLeast32Bits(logits), Axes(-1), 0.5), Axes(-1));
-  const XTensor halves = Pick(kName, in, Cast(labels, DataType::Int64));
+  const XTensor halves = Take(kName, in, Cast(labels, DataType::Int64));
   return Cast(ReduceMean(halves, {.weights = weights}) * -2, logits.dtype());
 }
 
@@ -87,11 +88,12 @@ XTensor BinaryCrossEntropyWithLogits(const XTensor& logits, const XTensor& targe
   if (options.weights.defined()) CheckPair(kName, "logits", logits, "weights", options.weights);
   const XTensor x = AtLeast32Bits(logits);
   const XTensor y = AtLeast32Bits(targets);
-  const XTensor losses = Record(
-      kName, Map(kName, Formula::LogisticLoss, {x, y}), {x, y}, {x, y}, [](const Step& step) {
-        if (step.input == 1) return -(step.grad * step.saved(0));
-        return Map(kName, Formula::LogisticLossGradient, {step.grad, step.saved(0), step.saved(1)});
-      });
+  const XTensor losses =
+      Record(kName, Map(kName, Formula::LogisticLoss, {x, y}), {x, y}, {x, y},
+             [](const Step& step, Saved logit, Saved target) {
+               if (step.input == 1) return -(step.grad * logit);
+               return Map(kName, Formula::LogisticLossGradient, {step.grad, logit, target});
+             });
   return Cast(ReduceMean(losses, {.weights = AtLeast32Bits(options.weights)}), logits.dtype());
 }
 

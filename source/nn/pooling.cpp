@@ -3,19 +3,19 @@
 #include <cmath>
 #include <optional>
 
+#include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/math/functions.h"
-#include "sheaf/core/math/map.h"
 #include "sheaf/core/order/order.h"
+#include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/reduce/slicing.h"
 #include "sheaf/core/reduce/softmax.h"
-#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
+#include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -53,13 +53,14 @@ XTensor SoftMaximum(const XTensor& x, const XTensor& r, const Segments& bags) {
   const XTensor log_mean =
       ReduceLogSumExp(logits, bags, {.empty = 0}) - Log(Maximum(Lengths(x, bags), 1));
   const XTensor excess = log_mean / Detach(r);
-  return Record(kName, base + excess, {x, r}, {logits, excess, r}, [bags](const Step& step) {
-    const XTensor weights = Softmax(step.saved(0), bags);
-    if (step.input == 0) return weights * Expand(step.grad, bags);
-    const XTensor& sharpness = step.saved(2);
-    const XTensor mean = ReduceSum(Map(kName, Formula::Mask, {step.saved(0), weights}), bags);
-    return ReduceSum((mean / sharpness - step.saved(1)) / sharpness, 0, {.weights = step.grad});
-  });
+  return Record(
+      kName, base + excess, {x, r}, {logits, excess, r},
+      [bags](const Step& step, Saved exponents, Saved rise, Saved sharpness) {
+        const XTensor weights = Softmax(exponents, bags);
+        if (step.input == 0) return weights * Expand(step.grad, bags);
+        const XTensor mean = ReduceSum(Map(kName, Formula::Mask, {exponents, weights}), bags);
+        return ReduceSum((mean / sharpness - rise) / sharpness, 0, {.weights = step.grad});
+      });
 }
 
 /// mean(abs(x)^p)^(1/p). Powers are taken relative to the peak, and in the gradient to the result.
@@ -73,17 +74,17 @@ XTensor PowerMean(const XTensor& x, const XTensor& p, const Segments& bags) {
   const XTensor mean = ReduceMean(Power(relative(sizes, peak), Detach(p)), bags, {.empty = 0});
   const XTensor y = peak * Power(mean, 1 / Detach(p));
   const XTensor signed_ratios = relative(Detach(x), y);
-  return Record(kName, y, {x, p}, {signed_ratios, y, p}, [bags](const Step& step) {
-    const XTensor& order = step.saved(2);
-    const XTensor ratios = Abs(step.saved(0));
-    if (step.input == 0) {
-      return Sign(step.saved(0)) * Power(ratios, order - 1) *
-             Expand(step.grad / Lengths(ratios, bags), bags);
-    }
-    const XTensor rises = Map(kName, Formula::ExponentGradient, {1, ratios, order});
-    const XTensor slopes = ReduceMean(rises, bags, {.empty = 0}) / order * step.saved(1);
-    return ReduceSum(slopes, 0, {.weights = step.grad});
-  });
+  return Record(kName, y, {x, p}, {signed_ratios, y, p},
+                [bags](const Step& step, Saved relative_x, Saved result, Saved order) {
+                  const XTensor ratios = Abs(relative_x);
+                  if (step.input == 0) {
+                    return Sign(relative_x) * Power(ratios, order - 1) *
+                           Expand(step.grad / Lengths(ratios, bags), bags);
+                  }
+                  const XTensor rises = Map(kName, Formula::ExponentGradient, {1, ratios, order});
+                  const XTensor slopes = ReduceMean(rises, bags, {.empty = 0}) / order * result;
+                  return ReduceSum(slopes, 0, {.weights = step.grad});
+                });
 }
 
 }  // namespace

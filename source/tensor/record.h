@@ -21,13 +21,8 @@ struct TensorList : std::span<const std::reference_wrapper<const XTensor>> {
   explicit TensorList(const Held& list) : span(list) {}
 };
 
-/// Stands in a TensorList for a tensor that is not needed.
-const XTensor& Nothing();
-
 /// What a gradient rule is given. It is called once for each input that needs a gradient.
 struct Step {
-  const XTensor& saved(size_t i) const { return saved_tensors[i].tensor; }
-
   /// The input's gradient so far, if there is one that may be changed in place. A rule that takes
   /// it must include it in what it returns.
   XTensor TakeEarlier() const {
@@ -75,13 +70,28 @@ class Watching {
   Watcher before_;
 };
 
-/// Gives `result` a link if any input is tracked, and returns it. `saved` is what `rule` reads.
+/// A tensor that a link saved, as a parameter of its rule.
+using Saved = const XTensor&;
+
+/// Calls `rule` with the step and as many of the saved tensors as it has parameters for.
+template <class Rule, class... Tensors>
+XTensor CallRule(const Rule& rule, const Step& step, const Tensors&... saved) {
+  if constexpr (std::is_invocable_v<Rule, Step, Tensors...>) {
+    return rule(step, saved...);
+  } else {
+    return CallRule(rule, step, saved..., step.saved_tensors.at(sizeof...(saved)).tensor);
+  }
+}
+
+/// Gives `result` a link if any input is tracked, and returns it. The rule is called as
+/// `rule(step, saved...)`.
 template <class Rule>
-XTensor Record(const char* name, XTensor result, TensorList inputs, TensorList saved, Rule&& rule) {
+XTensor Record(const char* name, XTensor result, TensorList inputs, TensorList saved, Rule rule) {
   if (watcher != nullptr) watcher(name, result, inputs);
   for (const XTensor& input : inputs) {
     if (!IsTracked(input)) continue;
-    LinkAccess::Attach(name, result, inputs, saved, std::forward<Rule>(rule));
+    LinkAccess::Attach(name, result, inputs, saved,
+                       [rule = std::move(rule)](const Step& step) { return CallRule(rule, step); });
     break;
   }
   return result;

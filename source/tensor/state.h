@@ -44,6 +44,9 @@ struct TensorState {
   uint64_t linked_version = 0;  ///< The storage's version when `link` was recorded.
 };
 
+/// An undefined tensor, to stand for one that is not needed.
+const XTensor& Nothing();
+
 inline void* DataOf(const XTensor& x) { return TensorState::Of(x).data; }
 inline void* DataOrNull(const XTensor& x) { return x.defined() ? DataOf(x) : nullptr; }
 inline int64_t BytesOf(const XTensor& x) { return x.size() * SizeOf(x.dtype()); }

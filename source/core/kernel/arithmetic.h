@@ -1,4 +1,4 @@
-// Index arithmetic for kernels.
+// Arithmetic for kernels, mostly on indices.
 #pragma once
 
 #include <bit>
@@ -7,6 +7,9 @@
 #include "sheaf/core/kernel/launch.h"
 
 namespace sheaf::detail {
+
+/// What can overflow is kept a second time, scaled by this.
+inline constexpr double kShrink = 0x1p-64;
 
 SHEAF_SHARED constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 

@@ -20,8 +20,8 @@ XTensor LeakyRectify(const XTensor& x, double slope) {
   constexpr const char* kName = "LeakyRectify";
   CheckFloat(kName, x);
   return Record(kName, Map(kName, Formula::Leak, {x, x, slope}), {x}, {x},
-                [slope](const Step& step) {
-                  return Map(kName, Formula::Leak, {step.grad, step.saved(0), slope});
+                [slope](const Step& step, Saved input) {
+                  return Map(kName, Formula::Leak, {step.grad, input, slope});
                 });
 }
 

@@ -1,8 +1,8 @@
 #include "sheaf/core/math/arithmetic.h"
 
-#include "sheaf/core/math/map.h"
-#include "sheaf/core/reduce/sum_to.h"
-#include "sheaf/core/shape/rearrange.h"
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/map/map.h"
 
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
@@ -33,22 +33,23 @@ XTensor Subtract(const Term& a, const Term& b) {
 
 XTensor Multiply(const Term& a, const Term& b) {
   const XTensor y = Map("Multiply", Formula::Multiply, {a, b});
-  return Record("Multiply", y, {TensorOf(a), TensorOf(b)}, {SavedFor(a, b), SavedFor(b, a)},
-                [number = a.tensor ? b.number : a.number](const Step& step) {
-                  const XTensor& other = step.saved(step.input);
-                  return other.defined() ? SumTo(step.grad, step.shape, other) : step.grad * number;
-                });
+  return Record(
+      "Multiply", y, {TensorOf(a), TensorOf(b)}, {SavedFor(a, b), SavedFor(b, a)},
+      [number = a.tensor ? b.number : a.number](const Step& step, Saved right, Saved left) {
+        const XTensor& other = step.input == 0 ? right : left;
+        return other.defined() ? SumTo(step.grad, step.shape, other) : step.grad * number;
+      });
 }
 
 XTensor Divide(const Term& a, const Term& b) {
   CheckFloat("Divide", TensorOf(a.tensor ? a : b));
   const XTensor y = Map("Divide", Formula::Divide, {a, b});
   return Record("Divide", y, {TensorOf(a), TensorOf(b)}, {TensorOf(b), SavedFor(b, y)},
-                [number = b.number](const Step& step) {
-                  const Term divisor = Restore(step.saved(0), number);
+                [number = b.number](const Step& step, Saved right, Saved quotient) {
+                  const Term divisor = Restore(right, number);
                   if (step.input == 0)
                     return MapAndSumTo(step.shape, Formula::Divide, step.grad, divisor);
-                  return MapAndSumTo(step.shape, Formula::DivisorGradient, step.grad, step.saved(1),
+                  return MapAndSumTo(step.shape, Formula::DivisorGradient, step.grad, quotient,
                                      divisor);
                 });
 }

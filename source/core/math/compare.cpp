@@ -1,7 +1,7 @@
 #include "sheaf/core/math/compare.h"
 
-#include "sheaf/core/math/map.h"
-#include "sheaf/core/reduce/sum_to.h"
+#include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/map/map.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
@@ -57,11 +57,11 @@ XTensor Truths(const char* name, const XTensor& x) {
 
 XTensor Extreme(const char* name, Formula formula, const XTensor& a, const Term& b) {
   const XTensor y = Map(name, formula, {a, b});
-  return Record(name, y, {a, TensorOf(b)}, {a, y}, [name](const Step& step) {
-    return SumTo(
-        Map(name, Formula::ChoiceGradient, {step.grad, step.saved(0), step.saved(1), step.input}),
-        step.shape);
-  });
+  return Record(
+      name, y, {a, TensorOf(b)}, {a, y}, [name](const Step& step, Saved first, Saved result) {
+        return SumTo(Map(name, Formula::ChoiceGradient, {step.grad, first, result, step.input}),
+                     step.shape);
+      });
 }
 
 XTensor Choose(const XTensor& condition, const Term& yes, const Term& no) {
@@ -73,10 +73,10 @@ XTensor Choose(const XTensor& condition, const Term& yes, const Term& no) {
       Map(kName, Formula::Where,
           {flags, Comparable(kName, yes, dtype).term(), Comparable(kName, no, dtype).term()});
   return Record(kName, Cast(y, dtype), {TensorOf(yes), TensorOf(no)}, {condition},
-                [](const Step& step) {
-                  return SumTo(step.input == 0 ? Choose(step.saved(0), step.grad, 0)
-                                               : Choose(step.saved(0), 0, step.grad),
-                               step.shape);
+                [](const Step& step, Saved chosen) {
+                  return SumTo(
+                      step.input == 0 ? Choose(chosen, step.grad, 0) : Choose(chosen, 0, step.grad),
+                      step.shape);
                 });
 }
 

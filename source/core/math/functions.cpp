@@ -1,8 +1,7 @@
 #include "sheaf/core/math/functions.h"
 
+#include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/math/unary.h"
-#include "sheaf/core/reduce/sum_to.h"
-#include "sheaf/core/shape/create.h"
 
 namespace sheaf {
 
@@ -13,9 +12,8 @@ namespace {
 /// A function that is flat wherever it has a gradient.
 XTensor Staircase(const char* name, Formula formula, const XTensor& x) {
   if (formula != Formula::Sign) CheckFloat(name, x);
-  return Record(name, Map(name, formula, {x}), {x}, {}, [](const Step& step) {
-    return Zeros(step.shape, step.grad.device(), step.grad.dtype());
-  });
+  return Record(name, Map(name, formula, {x}), {x}, {},
+                [](const Step& step) { return ZerosLike(step.grad, step.shape); });
 }
 
 XTensor Raise(const Term& base, const Term& exponent) {
@@ -24,10 +22,11 @@ XTensor Raise(const Term& base, const Term& exponent) {
   const TensorList::Held inputs = {TensorOf(base), TensorOf(exponent)};
   return Record(
       kName, Map(kName, Formula::Power, {base, exponent}), TensorList(inputs), TensorList(inputs),
-      [number = base.tensor ? exponent.number : base.number](const Step& step) {
+      [number = base.tensor ? exponent.number : base.number](const Step& step, Saved bases,
+                                                             Saved exponents) {
         const Formula formula = step.input == 0 ? Formula::BaseGradient : Formula::ExponentGradient;
-        return MapAndSumTo(step.shape, formula, step.grad, Restore(step.saved(0), number),
-                           Restore(step.saved(1), number));
+        return MapAndSumTo(step.shape, formula, step.grad, Restore(bases, number),
+                           Restore(exponents, number));
       });
 }
 
@@ -52,8 +51,8 @@ XTensor Power(const XTensor& base, Scalar exponent) { return Raise(base, exponen
 XTensor Power(Scalar base, const XTensor& exponent) { return Raise(base, exponent); }
 
 XTensor Abs(const XTensor& x) {
-  return Record("Abs", Map("Abs", Formula::Abs, {x}), {x}, {x}, [](const Step& step) {
-    return Map("Abs", Formula::Mask, {step.grad, Sign(step.saved(0))});
+  return Record("Abs", Map("Abs", Formula::Abs, {x}), {x}, {x}, [](const Step& step, Saved input) {
+    return Map("Abs", Formula::Mask, {step.grad, Sign(input)});
   });
 }
 
@@ -69,8 +68,8 @@ XTensor detail::ClipAs(const char* name, const XTensor& x, Scalar low, Scalar hi
   const double to = Number(name, high, DataType::Float64).real;
   if (!(from <= to)) Fail(name, "the bounds ", from, " and ", to, " are not in order");
   const XTensor y = Map(name, Formula::Clip, {x, low, high});
-  return Record(name, y, {x}, {x, y}, [name](const Step& step) {
-    return Map(name, Formula::ChoiceGradient, {step.grad, step.saved(0), step.saved(1), 0});
+  return Record(name, y, {x}, {x, y}, [name](const Step& step, Saved input, Saved result) {
+    return Map(name, Formula::ChoiceGradient, {step.grad, input, result, 0});
   });
 }
 

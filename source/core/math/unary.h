@@ -1,8 +1,8 @@
 // What the operations on one tensor share.
 #pragma once
 
+#include "sheaf/core/map/map.h"
 #include "sheaf/core/math/activation.h"
-#include "sheaf/core/math/map.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -10,8 +10,8 @@ namespace sheaf::detail {
 
 /// The rule that is one formula of the result's gradient and a saved tensor.
 inline auto ByFormula(Formula formula) {
-  return [formula](const Step& step) {
-    return Map("Backward", formula, {step.grad, step.saved(0)});
+  return [formula](const Step& step, Saved operand) {
+    return Map("Backward", formula, {step.grad, operand});
   };
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "sheaf/core/math/kernels.h"
+#include "sheaf/core/map/kernels.h"
 
 namespace sheaf::detail {
 

@@ -5,13 +5,14 @@
 #include <atomic>
 #include <utility>
 
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/math/unary.h"
 #include "sheaf/core/matrix/kernels.h"
-#include "sheaf/core/reduce/sum_to.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
-#include "sheaf/core/shape/rearrange.h"
 #include "sheaf/core/shape/shape.h"
+#include "sheaf/core/shape/widen.h"
 
 namespace sheaf {
 
@@ -73,10 +74,11 @@ XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions
   const bool tb = options.transpose_b;
   XTensor y = Record(
       kName, Product(a, b, options), {a, b, options.bias},
-      {IsTracked(a) ? b : Nothing(), IsTracked(b) ? a : Nothing()}, [ta, tb](const Step& step) {
+      {IsTracked(a) ? b : Nothing(), IsTracked(b) ? a : Nothing()},
+      [ta, tb](const Step& step, Saved right, Saved left) {
         const XTensor& g = step.grad;
         if (step.input == 2) return SumTo(g, step.shape);
-        const XTensor& other = step.saved(step.input);
+        const XTensor& other = step.input == 0 ? right : left;
         XTensor sum = step.TakeEarlier();
         if (step.input == 0) {
           return ta ? Product(other, g, {tb, true}, sum) : Product(g, other, {false, !tb}, sum);

@@ -1,32 +1,21 @@
-// The kernels that find where order statistics are. picks.h then fetches the values.
+// The kernels that find where order statistics are. Their values are fetched afterwards.
 #pragma once
 
 #include <cstdint>
 
 #include "sheaf/core/order/ranks.h"
-#include "sheaf/core/order/runs.h"
+#include "sheaf/core/order/slices.h"
 
 namespace sheaf::detail {
 
-/// Copies `[rows, inner]` to `[inner, rows]`.
-struct UnfoldKernel {
-  int64_t rows, inner;
-  int64_t element_bytes;
-  const void* in;
-  void* out;
-};
-
-void RunOnCpu(const UnfoldKernel& kernel);
-void RunOnCuda(Device device, const UnfoldKernel& kernel);
-
 struct ModeKernel {
   template <class Key>
-  SHEAF_SHARED void Emit(const Run<Key>& run, int64_t position, int64_t count) const {
-    indices[run.cell] = count == 0 ? -1 : runs.layout.IndexOf(run.begin, position);
-    counts[run.cell] = count;
+  SHEAF_SHARED void Emit(const KeySlice<Key>& slice, int64_t position, int64_t count) const {
+    indices[slice.cell] = count == 0 ? -1 : slices.layout.IndexOf(slice.begin, position);
+    counts[slice.cell] = count;
   }
 
-  Runs runs;
+  KeySlices slices;
   int64_t* indices;
   int64_t* counts;
 };
@@ -38,14 +27,14 @@ void RunOnCuda(Device device, const ModeKernel& kernel);
 /// `[bags, top, inner]`; with 0, all of them into the slice's own places.
 struct SortKernel {
   template <class Key>
-  SHEAF_SHARED void Emit(const Run<Key>& run, int64_t rank, int64_t position) const {
-    if (rank >= (top > 0 ? Least(top, run.length) : run.length)) return;
-    const Layout& layout = runs.layout;
-    const int64_t row = top > 0 ? run.bag * top + rank : layout.RowOf(run.begin + rank);
-    indices[row * layout.inner + run.column] = layout.IndexOf(run.begin, position);
+  SHEAF_SHARED void Emit(const KeySlice<Key>& slice, int64_t rank, int64_t position) const {
+    if (rank >= (top > 0 ? Least(top, slice.length) : slice.length)) return;
+    const Layout& layout = slices.layout;
+    const int64_t row = top > 0 ? slice.bag * top + rank : layout.RowOf(slice.begin + rank);
+    indices[row * layout.inner + slice.column] = layout.IndexOf(slice.begin, position);
   }
 
-  Runs runs;
+  KeySlices slices;
   int64_t top;
   int64_t* indices;
 };
@@ -79,9 +68,9 @@ struct SelectKernel {
 
   /// Whether none of the slice's weights is negative, infinite or NaN.
   template <class Key>
-  SHEAF_SHARED bool HasGoodWeights(const Run<Key>& run) const {
-    return static_cast<const FloatOf<Key>*>(least_weights)[run.cell] >= 0 &&
-           static_cast<const FloatOf<Key>*>(mean_weights)[run.cell] < HUGE_VAL;
+  SHEAF_SHARED bool HasGoodWeights(const KeySlice<Key>& slice) const {
+    return static_cast<const FloatOf<Key>*>(least_weights)[slice.cell] >= 0 &&
+           static_cast<const FloatOf<Key>*>(mean_weights)[slice.cell] < HUGE_VAL;
   }
 
   /// The mass at each position of a slice with good weights.
@@ -97,17 +86,17 @@ struct SelectKernel {
   };
 
   template <class Key>
-  SHEAF_SHARED Masses<Key> MassesOf(const Run<Key>& run) const {
+  SHEAF_SHARED Masses<Key> MassesOf(const KeySlice<Key>& slice) const {
     using T = FloatOf<Key>;
-    return {static_cast<const T*>(weights) + (run.bits - static_cast<const Key*>(runs.bits)),
-            run.where, MassScale(static_cast<const T*>(mean_weights)[run.cell], run.length)};
+    return {static_cast<const T*>(weights) + (slice.bits - static_cast<const Key*>(slices.bits)),
+            slice.where, MassScale(static_cast<const T*>(mean_weights)[slice.cell], slice.length)};
   }
 
-  Runs runs;
+  KeySlices slices;
   QuantileMethod method;
   double q = 0;
   Neighbours* out = nullptr;
-  const void* weights = nullptr;  ///< Laid out as the runs are.
+  const void* weights = nullptr;  ///< Laid out as the slices are.
   const void* mean_weights = nullptr;
   const void* least_weights = nullptr;
 };

@@ -3,13 +3,14 @@
 #include <cmath>
 #include <utility>
 
-#include "sheaf/core/order/picks.h"
-#include "sheaf/core/order/take.h"
-#include "sheaf/core/reduce/fold.h"
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/index/take.h"
+#include "sheaf/core/order/blend.h"
+#include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/shape/create.h"
-#include "sheaf/core/shape/rearrange.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -19,23 +20,17 @@ using namespace detail;
 
 namespace {
 
-/// Runs, and the memory that they are in: the tensor's own unless it has to be transposed.
-struct Unfolded {
-  Unfolded(const XTensor& x, const Layout& layout, bool descending = false)
-      : memory(x.dtype() == DataType::Bool ? Cast(x, DataType::Int32)
-               : IsHalf(x.dtype())         ? AtLeast32Bits(Detach(x))
-                                           : x) {
-    const int64_t bytes = SizeOf(memory.dtype());
-    if (layout.inner > 1 && !layout.members) {
-      const XTensor folded = std::exchange(memory, EmptyLike(memory));
-      Launch(x.device(),
-             UnfoldKernel{layout.rows, layout.inner, bytes, DataOf(folded), DataOf(memory)});
-    }
-    runs = {layout, DataOf(memory), bytes, IsFloat(x.dtype()), descending};
+/// The slices of a tensor as keys, and the memory that they are in: the tensor's own unless it has
+/// to be converted or transposed.
+struct HeldSlices {
+  HeldSlices(const XTensor& x, const Layout& layout, bool descending = false)
+      : memory(x.dtype() == DataType::Bool ? Converted(x, DataType::Int32) : Unpacked(x)) {
+    if (layout.inner > 1 && !layout.members) memory = Transposed(memory, layout.rows, layout.inner);
+    slices = {layout, DataOf(memory), SizeOf(memory.dtype()), IsFloat(x.dtype()), descending};
   }
 
   XTensor memory;
-  Runs runs;
+  KeySlices slices;
 };
 
 Number EmptyOrNaN(const char* name, const ReduceOptions& options, DataType dtype) {
@@ -63,7 +58,7 @@ XTensor FindNeighbours(const Sliced& in, const std::vector<double>& quantiles,
   XTensor found =
       Empty({std::ssize(quantiles), s.result.size(), 2}, DataType::Int64, in.x.device());
   if (found.size() == 0) return found;
-  std::optional<Unfolded> weights;
+  std::optional<HeldSlices> weights;
   XTensor mean;
   XTensor least;
   if (in.weights.defined()) {
@@ -72,12 +67,12 @@ XTensor FindNeighbours(const Sliced& in, const std::vector<double>& quantiles,
     least = FoldSlices(full, Fold::Extreme, {.smallest = true}).values;
     weights.emplace(full.x, s.layout);
   }
-  const Unfolded x(in.x, s.layout);
-  SelectKernel kernel{x.runs,
+  const HeldSlices x(in.x, s.layout);
+  SelectKernel kernel{x.slices,
                       method,
                       0,
                       static_cast<Neighbours*>(DataOf(found)),
-                      weights ? weights->runs.bits : nullptr,
+                      weights ? weights->slices.bits : nullptr,
                       DataOrNull(mean),
                       DataOrNull(least)};
   for (const double q : quantiles) {
@@ -125,39 +120,20 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
   const XTensor neighbours = FindNeighbours(in, quantiles.list(), method);
   Blend(in.slicing, quantiles.list(), method, neighbours, in.x, y, empty);
   return Record(name, y, {in.x}, {neighbours},
-                [s = in.slicing, list = quantiles.list(), method](const Step& step) {
+                [s = in.slicing, list = quantiles.list(), method](const Step& step, Saved found) {
                   XTensor grad = Zeros(s.input, step.grad.device(), step.grad.dtype());
-                  Blend(s, list, method, step.saved(0), grad, step.grad, std::nullopt);
+                  Blend(s, list, method, found, grad, step.grad, std::nullopt);
                   return grad;
                 });
 }
 
 void FindOrder(const Sliced& in, bool descending, int64_t top, const XTensor& indices) {
   if (indices.size() == 0) return;
-  const Unfolded x(in.x, in.slicing.layout, descending);
-  Launch(indices.device(), SortKernel{x.runs, top, indices.data<int64_t>()});
+  const HeldSlices x(in.x, in.slicing.layout, descending);
+  Launch(indices.device(), SortKernel{x.slices, top, indices.data<int64_t>()});
 }
 
 }  // namespace
-
-XTensor detail::Pick(const char* name, const Sliced& in, const XTensor& indices, Number padding) {
-  const Layout& layout = in.slicing.layout;
-  const XTensor values = Empty(indices.shape(), in.x.dtype(), in.x.device());
-  LaunchLoop(values.device(), PickKernel{layout, values.dtype(), DataOf(in.x), DataOf(values),
-                                         indices.data<int64_t>(), indices.size(), padding});
-  return Record(name, values, {in.x}, {indices}, [s = in.slicing](const Step& step) {
-    XTensor grad = Zeros(s.input, step.grad.device(), step.grad.dtype());
-    LaunchLoop(grad.device(), PickKernel{s.layout,
-                                         grad.dtype(),
-                                         DataOf(grad),
-                                         DataOf(step.grad),
-                                         step.saved(0).data<int64_t>(),
-                                         step.grad.size(),
-                                         {},
-                                         true});
-    return grad;
-  });
-}
 
 ModeResult detail::ReduceModeOver(const XTensor& x, const Axes& over,
                                   const ReduceOptions& options) {
@@ -167,10 +143,10 @@ ModeResult detail::ReduceModeOver(const XTensor& x, const Axes& over,
   const XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
   const XTensor counts = EmptyLike(indices);
   if (indices.size() > 0) {
-    const Unfolded unfolded(in.x, in.slicing.layout);
-    Launch(x.device(), ModeKernel{unfolded.runs, indices.data<int64_t>(), counts.data<int64_t>()});
+    const HeldSlices held(in.x, in.slicing.layout);
+    Launch(x.device(), ModeKernel{held.slices, indices.data<int64_t>(), counts.data<int64_t>()});
   }
-  return {Pick(kName, in, indices, empty), RestoreIndices(indices, in.slicing), counts};
+  return {Take(kName, in, indices, empty), RestoreIndices(indices, in.slicing), counts};
 }
 
 XTensor detail::ReduceMedianOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -187,7 +163,7 @@ SortResult detail::SortOver(const XTensor& x, const Axes& over, const SortOption
   const Sliced in = SliceUp("Sort", x, over);
   const XTensor indices = Empty(in.slicing.input, DataType::Int64, x.device());
   FindOrder(in, static_cast<bool>(options.descending), 0, indices);
-  return {RestoreOrder(Pick("Sort", in, indices), in.slicing), RestoreOrder(indices, in.slicing)};
+  return {RestoreOrder(Take("Sort", in, indices), in.slicing), RestoreOrder(indices, in.slicing)};
 }
 
 SortResult detail::TopKOver(const XTensor& x, int64_t k, const Axes& over,
@@ -202,7 +178,7 @@ SortResult detail::TopKOver(const XTensor& x, int64_t k, const Axes& over,
   dims.insert(dims.begin() + (s.bags ? 1 : s.first), k);
   const XTensor indices = Full(dims, -1, x.device(), DataType::Int64);
   FindOrder(in, !smallest, k, indices);
-  return {Pick(kName, in, indices, padding), RestoreIndices(indices, s)};
+  return {Take(kName, in, indices, padding), RestoreIndices(indices, s)};
 }
 
 XTensor ReduceSegmented(const XTensor& x, const Segments& bags, Reduction reduction,

@@ -1,8 +1,8 @@
 #include "sheaf/core/random/random.h"
 
+#include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/functions.h"
-#include "sheaf/core/math/map.h"
 #include "sheaf/core/random/kernels.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/tensor/checks.h"
@@ -50,8 +50,8 @@ XTensor Dropout(const XTensor& x, double rate, Generator& generator) {
   const XTensor mask =
       Draw("Dropout", Distribution::DropoutMask, x.shape(), generator, x.device(), x.dtype(), rate);
   return Record("Dropout", Map("Dropout", Formula::Mask, {x, mask}), {x}, {mask},
-                [](const Step& step) {
-                  return Map("Dropout", Formula::Mask, {step.grad, step.saved(0)});
+                [](const Step& step, Saved factors) {
+                  return Map("Dropout", Formula::Mask, {step.grad, factors});
                 });
 }
 

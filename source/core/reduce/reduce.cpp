@@ -4,9 +4,10 @@
 #include <limits>
 #include <utility>
 
-#include "sheaf/core/math/map.h"
-#include "sheaf/core/reduce/fold.h"
-#include "sheaf/core/reduce/sum_to.h"
+#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/map/map.h"
+#include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
@@ -32,33 +33,38 @@ XTensor RecordWeighted(const char* name, const Sliced& in, const Folded& out, Ru
 
 XTensor WeightedSum(const Sliced& in, const FoldOptions& options) {
   const Folded out = FoldSlices(in, Fold::Dot, options);
-  return RecordWeighted("ReduceSum", in, out, [s = in.slicing](const Step& step) {
-    if (step.shape != s.input) return SumTo(step.saved(1), step.shape, Spread(step.grad, s));
-    // The input's gradient is the weights times the result's, and the other way round.
-    const Weighting other(step.saved(step.input), s);
-    return MapElements(step.grad, s, Formula::Multiply, {PerSlice(step.grad, s), other.operand},
-                       other.width);
-  });
+  return RecordWeighted("ReduceSum", in, out,
+                        [s = in.slicing](const Step& step, Saved weights, Saved input) {
+                          if (step.shape != s.input)
+                            return SumTo(input, step.shape, Spread(step.grad, s));
+                          // The input's gradient is the weights times the result's, and the other
+                          // way round.
+                          const Weighting other(step.input == 0 ? weights : input, s);
+                          return MapElements(step.grad, s, Formula::Multiply,
+                                             {PerSlice(step.grad, s), other.operand}, other.width);
+                        });
 }
 
 XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
   const Folded out = FoldSlices(in, Fold::WeightedMean, options,
                                 StatesIf(IsTracked(in.x) || IsTracked(in.weights)));
-  return RecordWeighted("ReduceMean", in, out, [s = in.slicing](const Step& step) {
-    const Operand grad = PerSlice(step.grad, s);
-    const Operand scale = PerSlice(step.saved(2), s, 0);
-    const Operand total = PerSlice(step.saved(2), s, 1);
-    if (step.input == 0) {
-      const Weighting weights(step.saved(0), s);
-      return MapElements(step.grad, s, Formula::WeightedMeanGradient,
-                         {grad, weights.operand, scale, total}, weights.width);
-    }
-    const XTensor slopes =
-        MapElements(step.grad, s, Formula::MeanWeightSlope,
-                    {PerElement(step.saved(1), s), PerSlice(step.saved(3), s), scale, total});
-    return SumTo(slopes, step.shape,
-                 MapElements(step.grad, s, Formula::Where, {total, grad, Constant(0)}));
-  });
+  return RecordWeighted(
+      "ReduceMean", in, out,
+      [s = in.slicing](const Step& step, Saved weights, Saved input, Saved states, Saved result) {
+        const Operand grad = PerSlice(step.grad, s);
+        const Operand scale = PerSlice(states, s, 0);
+        const Operand total = PerSlice(states, s, 1);
+        if (step.input == 0) {
+          const Weighting weighting(weights, s);
+          return MapElements(step.grad, s, Formula::WeightedMeanGradient,
+                             {grad, weighting.operand, scale, total}, weighting.width);
+        }
+        const XTensor slopes =
+            MapElements(step.grad, s, Formula::MeanWeightSlope,
+                        {PerElement(input, s), PerSlice(result, s), scale, total});
+        return SumTo(slopes, step.shape,
+                     MapElements(step.grad, s, Formula::Where, {total, grad, Constant(0)}));
+      });
 }
 
 XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
@@ -69,8 +75,9 @@ XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& o
       .smallest = smallest};
   if (!IsTracked(x)) return FoldSlices(in, Fold::Extreme, settings).values;
   const Folded out = FoldSlices(in, Fold::ArgExtreme, settings, Extra::CompactIndices);
-  return Record(name, out.values, {in.x}, {out.extra},
-                [s = in.slicing](const Step& step) { return Spread(step.grad, s, step.saved(0)); });
+  return Record(
+      name, out.values, {in.x}, {out.extra},
+      [s = in.slicing](const Step& step, Saved indices) { return Spread(step.grad, s, indices); });
 }
 
 XTensor ArgExtreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
@@ -95,17 +102,16 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
       in, Fold::Moments,
       {.empty = EmptyValue(name, options, x.dtype(), kNaN), .correction = correction, .root = root},
       StatesIf(IsTracked(x)));
-  return Record(
-      name, out.values, {in.x}, {in.x, out.extra},
-      [s = in.slicing, correction, root](const Step& step) {
-        const auto state = [&](int field) { return PerSlice(step.saved(1), s, field); };
-        const XTensor factor =
-            MapSlices(step.grad, s, root ? Formula::StdFactor : Formula::VarianceFactor,
-                      {PerSlice(step.grad, s), state(4), state(1), Constant(correction)});
-        return MapElements(
-            step.grad, s, root ? Formula::StdGradient : Formula::VarianceGradient,
-            {PerSlice(factor, s), PerElement(step.saved(0), s), state(0), state(2), state(3)});
-      });
+  return Record(name, out.values, {in.x}, {in.x, out.extra},
+                [s = in.slicing, correction, root](const Step& step, Saved input, Saved states) {
+                  const auto state = [&](int field) { return PerSlice(states, s, field); };
+                  const XTensor factor =
+                      MapSlices(step.grad, s, root ? Formula::StdFactor : Formula::VarianceFactor,
+                                {PerSlice(step.grad, s), state(4), state(1), Constant(correction)});
+                  return MapElements(
+                      step.grad, s, root ? Formula::StdGradient : Formula::VarianceGradient,
+                      {PerSlice(factor, s), PerElement(input, s), state(0), state(2), state(3)});
+                });
 }
 
 }  // namespace
@@ -131,10 +137,10 @@ XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOption
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
   const DataType dtype = IsFloat(x.dtype()) ? x.dtype() : DataType::Int64;
   const Folded out = FoldSlices(in, Fold::Product, {.empty = EmptyValue(kName, options, dtype, 1)});
-  return Record(kName, out.values, {in.x}, {in.x}, [s = in.slicing](const Step& step) {
+  return Record(kName, out.values, {in.x}, {in.x}, [s = in.slicing](const Step& step, Saved input) {
     // In Float64, as the product of all but one element can fit where that of all does not.
     const XTensor g = Cast(step.grad, DataType::Float64);
-    const XTensor factors = Cast(step.saved(0), DataType::Float64);
+    const XTensor factors = Cast(input, DataType::Float64);
     const XTensor is_zero = Map(kName, Formula::Equal, {factors, 0});
     const Sliced nonzero{Map(kName, Formula::Add, {factors, is_zero}), {}, s};
     const XTensor product = FoldSlices(nonzero, Fold::Product, {}, Extra::States).extra;
@@ -193,11 +199,12 @@ XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOpti
   const Folded out =
       FoldSlices(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
                  StatesIf(IsTracked(x)));
-  return Record(kName, out.values, {in.x}, {in.x, out.extra}, [s = in.slicing](const Step& step) {
-    return MapElements(step.grad, s, Formula::LogSumExpGradient,
-                       {PerSlice(step.grad, s), PerElement(step.saved(0), s),
-                        PerSlice(step.saved(1), s, 0), PerSlice(step.saved(1), s, 1)});
-  });
+  return Record(kName, out.values, {in.x}, {in.x, out.extra},
+                [s = in.slicing](const Step& step, Saved input, Saved states) {
+                  return MapElements(step.grad, s, Formula::LogSumExpGradient,
+                                     {PerSlice(step.grad, s), PerElement(input, s),
+                                      PerSlice(states, s, 0), PerSlice(states, s, 1)});
+                });
 }
 
 XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -211,14 +218,13 @@ XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& 
       FoldSlices(in, Fold::Norm, {.empty = EmptyValue(kName, options, x.dtype(), 0), .p = p},
                  StatesIf(IsTracked(x)));
   return Record(kName, out.values, {in.x}, {in.x, out.extra, out.values},
-                [s = in.slicing, p](const Step& step) {
-                  const XTensor factor =
-                      MapSlices(step.grad, s, Formula::NormFactor,
-                                {PerSlice(step.grad, s), PerSlice(step.saved(2), s),
-                                 PerSlice(step.saved(1), s, 1), Constant(p)});
+                [s = in.slicing, p](const Step& step, Saved input, Saved states, Saved result) {
+                  const XTensor factor = MapSlices(step.grad, s, Formula::NormFactor,
+                                                   {PerSlice(step.grad, s), PerSlice(result, s),
+                                                    PerSlice(states, s, 1), Constant(p)});
                   return MapElements(step.grad, s, Formula::NormGradient,
-                                     {PerSlice(factor, s), PerElement(step.saved(0), s),
-                                      PerSlice(step.saved(1), s, 0), Constant(p)});
+                                     {PerSlice(factor, s), PerElement(input, s),
+                                      PerSlice(states, s, 0), Constant(p)});
                 });
 }
 

@@ -1,11 +1,11 @@
 #include "sheaf/core/reduce/softmax.h"
 
-#include "sheaf/core/reduce/fold.h"
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/normalize.h"
-#include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/bags.h"
-#include "sheaf/core/shape/rearrange.h"
+#include "sheaf/core/shape/widen.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -30,10 +30,10 @@ XTensor detail::SoftmaxOver(const XTensor& x, const Axes& over) {
   const XTensor y =
       MapElements(in.x, s, Formula::Softmax,
                   {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(states, s, 1)});
-  Record("Softmax", y, {in.x}, {y}, [s](const Step& step) {
-    const XTensor dot = SumSlices(step.grad, s, step.saved(0));
+  Record("Softmax", y, {in.x}, {y}, [s](const Step& step, Saved result) {
+    const XTensor dot = SumSlices(step.grad, s, result);
     return MapElements(step.grad, s, Formula::SoftmaxGradient,
-                       {PerElement(step.grad, s), PerElement(step.saved(0), s), PerSlice(dot, s)});
+                       {PerElement(step.grad, s), PerElement(result, s), PerSlice(dot, s)});
   });
   return Cast(RestoreOrder(y, s), x.dtype());
 }
@@ -50,11 +50,11 @@ XTensor detail::ScaledLogSoftmax(const XTensor& x, const Axes& over, double shar
   const XTensor y = MapElements(
       in.x, s, Formula::LogSoftmax,
       {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(log_sum, s), Constant(share)});
-  Record("LogSoftmax", y, {in.x}, {y}, [s, share](const Step& step) {
+  Record("LogSoftmax", y, {in.x}, {y}, [s, share](const Step& step, Saved result) {
     const XTensor sum = SumSlices(step.grad, s);
-    return MapElements(step.grad, s, Formula::LogSoftmaxGradient,
-                       {PerElement(step.grad, s), PerElement(step.saved(0), s), PerSlice(sum, s),
-                        Constant(share)});
+    return MapElements(
+        step.grad, s, Formula::LogSoftmaxGradient,
+        {PerElement(step.grad, s), PerElement(result, s), PerSlice(sum, s), Constant(share)});
   });
   return Cast(RestoreOrder(y, s), x.dtype());
 }
@@ -64,19 +64,20 @@ XTensor detail::Standardize(const XTensor& x, double epsilon) {
   const Slicing& s = in.slicing;
   const XTensor states = FoldSlices(in, Fold::Moments, {}, Extra::States).extra;
   const auto state = [&](int field) { return PerSlice(states, s, field); };
-  const XTensor spread = MapSlices(x, s, Formula::Spread,
-                                   {state(0), state(1), state(4), Constant(std::sqrt(epsilon))});
+  const XTensor sigma = MapSlices(x, s, Formula::SoftDeviation,
+                                  {state(0), state(1), state(4), Constant(std::sqrt(epsilon))});
   const XTensor y =
       MapElements(x, s, Formula::Standardize,
-                  {PerSlice(spread, s), PerElement(x, s), state(0), state(2), state(3)});
-  return Record("LayerNorm", y, {x}, {y, spread}, [s](const Step& step) {
-    const XTensor& g = step.grad;
-    const XTensor g_mean = FoldSlices({g, {}, s}, Fold::Mean).values;
-    const XTensor g_y_mean = DivideDot(g, step.saved(0), s, static_cast<double>(s.layout.longest));
-    return MapElements(g, s, Formula::StandardizeGradient,
-                       {PerElement(g, s), PerElement(step.saved(0), s), PerSlice(step.saved(1), s),
-                        PerSlice(g_mean, s), PerSlice(g_y_mean, s)});
-  });
+                  {PerSlice(sigma, s), PerElement(x, s), state(0), state(2), state(3)});
+  return Record(
+      "LayerNorm", y, {x}, {y, sigma}, [s](const Step& step, Saved result, Saved deviation) {
+        const XTensor& g = step.grad;
+        const XTensor g_mean = FoldSlices({g, {}, s}, Fold::Mean).values;
+        const XTensor g_y_mean = DivideDot(g, result, s, static_cast<double>(s.layout.longest));
+        return MapElements(g, s, Formula::StandardizeGradient,
+                           {PerElement(g, s), PerElement(result, s), PerSlice(deviation, s),
+                            PerSlice(g_mean, s), PerSlice(g_y_mean, s)});
+      });
 }
 
 XTensor Expand(const XTensor& y, const Segments& bags) {
@@ -85,11 +86,9 @@ XTensor Expand(const XTensor& y, const Segments& bags) {
   if (y.order() == 0 || y.dim(0) != bags.size()) {
     Fail("Expand", "shape ", y.shape(), " does not have a row for each of ", bags.size(), " bags");
   }
-  Slicing slicing;
-  slicing.input = WithRows(y.shape(), {bags.rows()});
-  slicing.layout = Bags::Of(bags)->LayoutOn(y.device(), SizeBetween(y.shape(), 1, y.order()));
+  const Slicing slicing = InBags(WithRows(y.shape(), {bags.rows()}), Bags::Of(bags), y.device());
   return Record("Expand", Spread(y, slicing), {y}, {},
-                [bags](const Step& step) { return ReduceSum(step.grad, bags); });
+                [bags](const Step& step) { return SumBags(step.grad, bags); });
 }
 
 }  // namespace sheaf

@@ -3,15 +3,10 @@
 #pragma once
 
 #include "sheaf/core/reduce/over.h"
-#include "sheaf/core/shape/convert.h"
+#include "sheaf/core/shape/widen.h"
 #include "sheaf/tensor/checks.h"
 
 namespace sheaf::detail {
-
-/// A 16-bit float in Float32, and anything else as it is.
-inline XTensor AtLeast32Bits(const XTensor& x) {
-  return x.defined() && IsHalf(x.dtype()) ? Cast(x, DataType::Float32) : x;
-}
 
 /// Calls `reduce(x, over, options)` in Float32.
 template <class Reduce>

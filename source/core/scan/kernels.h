@@ -4,8 +4,7 @@
 
 #include <cmath>
 
-#include "sheaf/core/kernel/plan.h"
-#include "sheaf/core/math/formula.h"
+#include "sheaf/core/segment/plan.h"
 
 namespace sheaf::detail {
 
@@ -26,7 +25,7 @@ struct DoubleTotal {
 };
 
 struct ScanKernel {
-  enum class Phase { ShortBags, SumPieces, AddUpPieces, RunPieces };
+  enum class Phase { ShortBags, SumPieces, AddUpPieces, ScanPieces };
 
   template <class T>
   struct Body {
@@ -40,15 +39,15 @@ struct ScanKernel {
       if (phase == Phase::AddUpPieces) return AddUp(plan.CutAt(layout, unit), column);
       if (phase == Phase::ShortBags) {
         const Piece bag{unit, layout.Begin(unit), layout.Begin(unit + 1), -1};
-        if (bag.end - bag.begin <= piece_rows) Run(bag, column, {});
+        if (bag.end - bag.begin <= piece_rows) Accumulate(bag, column, {});
         return;
       }
       const Piece piece = plan.PieceAt(layout, unit);
       Total& kept = totals[piece.slot * layout.inner + column];
-      kept = Run(piece, column, phase == Phase::RunPieces ? kept : Total{});
+      kept = Accumulate(piece, column, phase == Phase::ScanPieces ? kept : Total{});
     }
 
-    SHEAF_SHARED Total Run(const Piece& piece, int64_t column, Total total) const {
+    SHEAF_SHARED Total Accumulate(const Piece& piece, int64_t column, Total total) const {
       for (int64_t k = 0; k < piece.end - piece.begin; ++k) {
         const int64_t at =
             layout.RowOf(backward ? piece.end - 1 - k : piece.begin + k) * layout.inner + column;
@@ -58,7 +57,7 @@ struct ScanKernel {
       return total;
     }
 
-    SHEAF_SHARED void AddUp(const Cut& cut, int64_t column) const {
+    SHEAF_SHARED void AddUp(const CutBag& cut, int64_t column) const {
       Total total = {};
       for (int64_t k = 0; k < cut.pieces; ++k) {
         Total& kept =
@@ -82,7 +81,7 @@ struct ScanKernel {
 
   void operator()(const auto& loop) const {
     VisitType(dtype, [&]<class T>(T) {
-      const auto run = [&](Phase phase, int64_t units, int64_t cost) {
+      const auto launch = [&](Phase phase, int64_t units, int64_t cost) {
         loop(units * layout.inner,
              Body<T>{layout, plan, Divider(layout.inner), piece_rows, static_cast<const T*>(in),
                      static_cast<typename Body<T>::Out*>(out),
@@ -90,10 +89,10 @@ struct ScanKernel {
              cost);
       };
       if (plan.has_short_bags)
-        run(Phase::ShortBags, layout.bags, Least(piece_rows, layout.rows / layout.bags + 1));
-      run(Phase::SumPieces, plan.pieces, piece_rows);
-      run(Phase::AddUpPieces, plan.cuts, plan.most_pieces.divisor());
-      run(Phase::RunPieces, plan.pieces, piece_rows);
+        launch(Phase::ShortBags, layout.bags, Least(piece_rows, layout.rows / layout.bags + 1));
+      launch(Phase::SumPieces, plan.pieces, piece_rows);
+      launch(Phase::AddUpPieces, plan.cuts, plan.most_pieces.divisor());
+      launch(Phase::ScanPieces, plan.pieces, piece_rows);
     });
   }
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "sheaf/core/reduce/slicing.h"
+#include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/scan/kernels.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "sheaf/core/copy/copy.h"
 #include "sheaf/core/segment/kernels.h"
-#include "sheaf/core/shape/convert.h"
+#include "sheaf/core/segment/policy.h"
 #include "sheaf/tensor/locks.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::detail {
 namespace {
+
+XTensor On(Device device, const XTensor& x) { return x.device() == device ? x : CopyTo(x, device); }
 
 /// Copies a table to `device`, in memory that `owner` keeps.
 template <class Entry>
@@ -24,7 +27,7 @@ Plan PlanRagged(const std::vector<int64_t>& offsets, const Grain& grain, Device 
                 std::vector<XTensor>& owner) {
   std::vector<Tile> tiles;
   std::vector<Piece> pieces;
-  std::vector<Cut> cuts;
+  std::vector<CutBag> cuts;
   Plan plan;
   int64_t most_pieces = 1;
   for (int64_t bag = 0; bag + 1 < std::ssize(offsets); ++bag) {
@@ -49,7 +52,7 @@ Plan PlanRagged(const std::vector<int64_t>& offsets, const Grain& grain, Device 
           {bag, at, std::min(at + grain.piece_rows, end), count > 1 ? plan.slots++ : -1});
     }
   }
-  const auto is_heavy = [](const Cut& cut) { return cut.pieces > Plan::kLightPieces; };
+  const auto is_heavy = [](const CutBag& cut) { return cut.pieces > Plan::kLightPieces; };
   plan.heavy_cuts = std::partition(cuts.begin(), cuts.end(), is_heavy) - cuts.begin();
   plan.tiles = std::ssize(tiles);
   plan.pieces = std::ssize(pieces);
@@ -89,8 +92,9 @@ Plan PlanFor(const Layout& layout, Device device, const Grain& grain) {
 BagFinder FinderFor(const Layout& layout, Device device) { return layout.source->FinderOn(device); }
 
 const int32_t* OwnersFor(const Layout& layout, Device device) {
-  constexpr int64_t kNarrow = 48;
-  return layout.members && layout.inner <= kNarrow ? layout.source->OwnersOn(device) : nullptr;
+  return layout.members && layout.inner <= SegmentPolicy::kOwnedWidth
+             ? layout.source->OwnersOn(device)
+             : nullptr;
 }
 
 Segments Bags::Make(std::vector<int64_t> offsets, int64_t rows, XTensor members,
@@ -117,7 +121,7 @@ Bags::Copy& Bags::CopyOn(Device device) const {
   }
   Copy copy{device};
   if (device.is_cuda()) copy.offsets = FromVector(offsets_, {size() + 1}, device);
-  if (members_.defined()) copy.members = To(members_, device);
+  if (members_.defined()) copy.members = On(device, members_);
   return copies_.emplace_back(std::move(copy));
 }
 
@@ -149,7 +153,7 @@ XTensor Bags::LengthsOn(Device device, DataType dtype) const {
   const XTensor lengths = Empty({size()}, DataType::Int64, Device::Cpu());
   std::transform(offsets_.begin() + 1, offsets_.end(), offsets_.begin(), lengths.data<int64_t>(),
                  std::minus<>());
-  return known.emplace_back(To(Cast(lengths, dtype), device));
+  return known.emplace_back(On(device, Converted(lengths, dtype)));
 }
 
 Plan Bags::PlanOn(Device device, const Grain& grain) const {

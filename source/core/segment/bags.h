@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "sheaf/core/kernel/plan.h"
+#include "sheaf/core/segment/plan.h"
 #include "sheaf/core/segment/segments.h"
 
 namespace sheaf::detail {
@@ -64,5 +64,9 @@ class Bags {
   mutable std::list<Copy> copies_;
   mutable std::shared_ptr<const Bags> transposed_;
 };
+
+/// Throws for integers of which some are not in [0, limit), naming an extreme one and its position.
+[[noreturn]] void RefuseRange(const char* operation, const char* role, const XTensor& integers,
+                              int64_t limit);
 
 }  // namespace sheaf::detail

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "sheaf/core/kernel/plan.h"
+#include "sheaf/core/segment/plan.h"
 #include "sheaf/tensor/types.h"
 
 namespace sheaf::detail {

@@ -1,7 +1,8 @@
+#include <algorithm>
 #include <utility>
 
+#include "sheaf/core/copy/copy.h"
 #include "sheaf/core/segment/bags.h"
-#include "sheaf/core/segment/indices.h"
 #include "sheaf/core/segment/kernels.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/state.h"
@@ -9,6 +10,15 @@
 namespace sheaf {
 
 using namespace detail;
+
+void detail::RefuseRange(const char* operation, const char* role, const XTensor& integers,
+                         int64_t limit) {
+  const std::vector<int64_t> values = Converted(integers, DataType::Int64).ToVector<int64_t>();
+  auto worst = std::ranges::min_element(values);
+  if (*worst >= 0) worst = std::ranges::max_element(values);
+  Fail(operation, role, " ", *worst, " at position ", worst - values.begin(), " is not in [0, ",
+       limit, ")");
+}
 
 Segments KeySplit(const XTensor& keys, int64_t limit) {
   CheckInteger("KeySplit", "keys", keys);
@@ -22,7 +32,7 @@ Segments KeySplit(const XTensor& keys, int64_t limit) {
     Launch(keys.device(), SplitKernel{DataOf(keys), keys.dtype(), keys.size(), limit,
                                       members.data<int64_t>(), offsets});
   }
-  if (offsets.back() != keys.size()) CheckRange("KeySplit", "key", keys, limit);
+  if (offsets.back() != keys.size()) RefuseRange("KeySplit", "key", keys, limit);
   return Bags::Make(std::move(offsets), keys.size(), members);
 }
 

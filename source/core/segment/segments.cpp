@@ -1,13 +1,11 @@
 #include "sheaf/core/segment/segments.h"
 
 #include <algorithm>
-#include <functional>
+#include <numeric>
 #include <utility>
 
-#include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/copy/copy.h"
 #include "sheaf/core/segment/bags.h"
-#include "sheaf/core/shape/convert.h"
-#include "sheaf/core/shape/create.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/state.h"
 
@@ -24,7 +22,7 @@ void CheckBagCount(const char* name, int64_t count) {
 std::vector<int64_t> ReadIntegers(const char* name, const char* role, const XTensor& x) {
   CheckInteger(name, role, x);
   if (x.order() != 1) Fail(name, role, " must be a vector, not of shape ", x.shape());
-  return Cast(x, DataType::Int64).ToVector<int64_t>();
+  return Converted(x, DataType::Int64).ToVector<int64_t>();
 }
 
 }  // namespace
@@ -108,9 +106,12 @@ XTensor Segments::members(int64_t k) const {
   if (k < 0 || k >= size()) Fail("Segments::members", "bag ", k, " is not in [0, ", size(), ")");
   const int64_t begin = bags_->offsets()[k];
   const int64_t length = bags_->offsets()[k + 1] - begin;
-  if (!bags_->members().defined()) return Range(length) + begin;
   // A copy, or a change in place would reach the bags.
-  return Clone(View(bags_->members(), {length}, begin));
+  if (const XTensor& members = bags_->members(); members.defined())
+    return CopyTo(View(members, {length}, begin), members.device());
+  XTensor rows = Empty({length}, DataType::Int64, Device::Cpu());
+  std::iota(rows.data<int64_t>(), rows.data<int64_t>() + length, begin);
+  return rows;
 }
 
 }  // namespace sheaf

@@ -1,6 +1,6 @@
 #include "sheaf/core/shape/convert.h"
 
-#include "sheaf/core/shape/kernels.h"
+#include "sheaf/core/copy/copy.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -24,8 +24,7 @@ XTensor To(const XTensor& x, Device device) {
 XTensor Cast(const XTensor& x, DataType dtype) {
   CheckDefined("Cast", x);
   if (x.dtype() == dtype) return x;
-  XTensor y = Empty(x.shape(), dtype, x.device());
-  LaunchLoop(x.device(), CastKernel{DataOf(y), dtype, DataOf(x), x.dtype(), x.size()});
+  XTensor y = Converted(x, dtype);
   if (!IsFloat(dtype)) return y;
   return Record("Cast", y, {x}, {},
                 [before = x.dtype()](const Step& step) { return Cast(step.grad, before); });

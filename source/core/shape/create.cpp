@@ -1,6 +1,8 @@
 #include "sheaf/core/shape/create.h"
 
-#include "sheaf/core/shape/kernels.h"
+#include <cstring>
+
+#include "sheaf/core/copy/copy.h"
 #include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/state.h"
 
@@ -9,10 +11,7 @@ namespace sheaf {
 using namespace detail;
 
 XTensor Full(const Shape& shape, Scalar value, Device device, DataType dtype) {
-  const Number number("Full", value, dtype);
-  XTensor x = Empty(shape, dtype, device);
-  LaunchLoop(device, FillKernel{DataOf(x), dtype, x.size(), number});
-  return x;
+  return Filled(shape, dtype, device, {"Full", value, dtype});
 }
 
 XTensor Zeros(const Shape& shape, Device device, DataType dtype) {
@@ -27,16 +26,14 @@ XTensor Pinned(const Shape& shape, Device reader, DataType dtype) {
   const int64_t bytes = std::max<int64_t>(1, shape.size() * SizeOf(dtype));
   const std::shared_ptr<void> memory = BackendOf(reader).AllocatePinned(bytes);
   if (!memory) Fail("Pinned", "out of page-locked memory: asked for ", bytes, " bytes");
-  LaunchLoop(Device::Cpu(), FillKernel{memory.get(), dtype, shape.size(), {}});
+  std::memset(memory.get(), 0, bytes);
   return Wrap(memory.get(), shape, Device::Cpu(), dtype, memory);
 }
 
 XTensor Range(int64_t count, Device device, DataType dtype) {
   if (count < 0) Fail("Range", "the count ", count, " is negative");
   if (count > 0) Number("Range", count - 1, dtype);
-  XTensor x = Empty({count}, dtype, device);
-  LaunchLoop(device, RangeKernel{DataOf(x), dtype, count});
-  return x;
+  return Counting(count, dtype, device);
 }
 
 }  // namespace sheaf

@@ -1,8 +1,7 @@
 #include "sheaf/core/shape/parts.h"
 
-#include "sheaf/core/math/arithmetic.h"
-#include "sheaf/core/shape/create.h"
-#include "sheaf/core/shape/rearrange.h"
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/map/map.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
@@ -13,7 +12,7 @@ using namespace detail;
 
 namespace {
 
-XTensor Cut(const XTensor& x, int dim, int64_t first, int64_t length) {
+XTensor PartOf(const XTensor& x, int dim, int64_t first, int64_t length) {
   const Shape shape = WithLength(x.shape(), dim, length);
   if (dim == 0) return View(x, shape, first * SizeBetween(shape, 1, shape.order()));
   XTensor part = Empty(shape, x.dtype(), x.device());
@@ -37,15 +36,18 @@ XTensor Slice(const XTensor& x, int64_t begin, int64_t end, int dim) {
     Fail("Slice", "[", begin, ", ", end, ") is not a range in dimension ", dim, " of shape ",
          x.shape());
   }
-  return Record("Slice", Cut(x, at, first, stop - first), {x}, {}, [at, first](const Step& step) {
-    // Adding in place keeps the gradient of many slices linear in the input's size.
-    const int64_t length = step.grad.dim(at);
-    XTensor total = step.TakeEarlier();
-    const XTensor part = total.defined() ? Cut(total, at, first, length) + step.grad : step.grad;
-    if (!total.defined()) total = Zeros(step.shape, part.device(), part.dtype());
-    CopyAlong(at, length, total, first, part, 0);
-    return total;
-  });
+  return Record(
+      "Slice", PartOf(x, at, first, stop - first), {x}, {}, [at, first](const Step& step) {
+        // Adding in place keeps the gradient of many slices linear in the input's size.
+        const int64_t length = step.grad.dim(at);
+        XTensor total = step.TakeEarlier();
+        const XTensor part = total.defined() ? Map("Slice", Formula::Add,
+                                                   {PartOf(total, at, first, length), step.grad})
+                                             : step.grad;
+        if (!total.defined()) total = ZerosLike(part, step.shape);
+        CopyAlong(at, length, total, first, part, 0);
+        return total;
+      });
 }
 
 XTensor Slice(XTensor&& x, int64_t begin, int64_t end, int dim) {
@@ -89,7 +91,7 @@ XTensor Concatenate(const std::vector<XTensor>& parts, int dim) {
     CopyAlong(at, parts[i].dim(at), y, firsts[i], parts[i], 0);
   return Record(kName, y, TensorList(TensorList::Held(parts.begin(), parts.end())), {},
                 [at, firsts](const Step& step) {
-                  return Cut(step.grad, at, firsts[step.input], step.shape[at]);
+                  return PartOf(step.grad, at, firsts[step.input], step.shape[at]);
                 });
 }
 

@@ -4,8 +4,8 @@
 #include <iomanip>
 #include <sstream>
 
+#include "sheaf/core/copy/copy.h"
 #include "sheaf/core/shape/convert.h"
-#include "sheaf/core/shape/rearrange.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf {

@@ -4,14 +4,9 @@
 #include <numeric>
 #include <vector>
 
-#include "sheaf/core/math/map.h"
-#include "sheaf/core/reduce/fold.h"
-#include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/reduce/sum_to.h"
-#include "sheaf/core/segment/indices.h"
-#include "sheaf/core/shape/convert.h"
-#include "sheaf/core/shape/create.h"
-#include "sheaf/core/shape/rearrange.h"
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/shape/reorder.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -84,6 +79,11 @@ XTensor Unsqueeze(XTensor&& x, int dim) {
   return Unsqueeze(whole, dim);
 }
 
+XTensor detail::Reorder(const XTensor& x, const std::vector<int>& order) {
+  return Record("Permute", Permuted(x, order), {x}, {},
+                [order](const Step& step) { return Permuted(step.grad, InverseOrder(order)); });
+}
+
 XTensor Permute(const XTensor& x, const std::vector<int>& order) {
   CheckDefined("Permute", x);
   std::vector<int> dims = order;
@@ -116,36 +116,6 @@ XTensor BroadcastTo(const XTensor& x, const Shape& shape) {
   const XTensor y = Broadcast(x, shape);
   return Record(kName, CopiedBy(kName, y.size() == x.size() ? CopyTo(y, y.device()) : y), {x}, {},
                 [](const Step& step) { return SumTo(step.grad, step.shape); });
-}
-
-XTensor OneHot(const XTensor& indices, int64_t classes, DataType dtype) {
-  CheckInteger("OneHot", "indices", indices);
-  if (classes < 1) Fail("OneHot", "there are ", classes, " classes");
-  CheckRange("OneHot", "index", indices, classes);
-  std::vector<int64_t> dims(indices.shape().begin(), indices.shape().end());
-  dims.push_back(classes);
-  Slicing slicing;
-  slicing.input = dims;
-  slicing.layout = Layout::Dense(indices.size(), classes, 1);
-  return Spread(Ones(indices.shape(), indices.device(), dtype), slicing,
-                Cast(indices, DataType::Int64));
-}
-
-XTensor Gather(const XTensor& x, const XTensor& indices) {
-  CheckSameDevice("Gather", x, indices);
-  CheckInteger("Gather", "indices", indices);
-  CheckDim("Gather", 0, x.shape());
-  CheckRange("Gather", "index", indices, x.dim(0));
-  return Record("Gather", CopiedBy("Gather", TakeRows(x, Cast(indices, DataType::Int64))), {x},
-                {indices}, [](const Step& step) {
-                  if (step.grad.size() == 0) {
-                    return Zeros(step.shape, step.grad.device(), step.grad.dtype());
-                  }
-                  // A sum over the bag of each row's copies has a fixed order; atomics would not.
-                  const int64_t copies = step.saved(0).size();
-                  return ReduceSum(View(step.grad, WithRows(step.shape, {copies})),
-                                   KeySplit(View(step.saved(0), {copies}), step.shape[0]));
-                });
 }
 
 }  // namespace sheaf

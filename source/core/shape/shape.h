@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 
+#include "sheaf/core/index/index.h"
 #include "sheaf/tensor/xtensor.h"
 
 namespace sheaf {
@@ -32,13 +33,5 @@ XTensor Transpose(const XTensor& x, int dim_a = -2, int dim_b = -1);
 
 /// A copy that is repeated out to `shape`, by NumPy's rules.
 XTensor BroadcastTo(const XTensor& x, const Shape& shape);
-
-/// The rows of `x` that the integers in `indices` name, with the shape of `indices` in place of
-/// dimension 0. On a GPU it waits to check the indices, and so does its gradient.
-XTensor Gather(const XTensor& x, const XTensor& indices);
-
-/// Integers in [0, classes) as vectors of one 1 among zeros, along a new last dimension. On a GPU
-/// it waits to check them.
-XTensor OneHot(const XTensor& indices, int64_t classes, DataType dtype = DataType::Float32);
 
 }  // namespace sheaf

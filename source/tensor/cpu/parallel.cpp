@@ -6,8 +6,8 @@
 
 namespace sheaf::detail {
 
-void RunInParallel(int64_t tasks, void (*call)(const void*, int64_t), const void* body) {
-  const int threads = ThreadCount();
+void RunTasks(int64_t tasks, int64_t work, void (*call)(const void*, int64_t), const void* body) {
+  const int threads = tasks > 1 && work >= kParallelWork ? ThreadCount() : 1;
   if (threads == 1) {
     for (int64_t task = 0; task < tasks; ++task) call(body, task);
     return;

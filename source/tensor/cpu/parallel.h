@@ -11,20 +11,19 @@ inline constexpr int64_t kParallelWork = 1 << 16;
 /// How many of this thread's loops have been shared with other threads.
 inline thread_local constinit int64_t threaded_loops = 0;
 
-void RunInParallel(int64_t tasks, void (*call)(const void* body, int64_t task), const void* body);
+/// Out of line, so that each body is compiled once.
+void RunTasks(int64_t tasks, int64_t work, void (*call)(const void* body, int64_t task),
+              const void* body);
 
 /// Calls `body(task)` for each task, on several threads if `work`, the total number of simple
 /// steps, is worth it. Callers cut tasks by shape alone, so the thread count cannot change a
 /// result.
 template <class Body>
 void ParallelFor(int64_t tasks, int64_t work, const Body& body) {
-  if (tasks > 1 && work >= kParallelWork) {
-    const auto call = [](const void* erased, int64_t task) {
-      (*static_cast<const Body*>(erased))(task);
-    };
-    return RunInParallel(tasks, call, &body);
-  }
-  for (int64_t task = 0; task < tasks; ++task) body(task);
+  const auto call = [](const void* erased, int64_t task) {
+    (*static_cast<const Body*>(erased))(task);
+  };
+  RunTasks(tasks, work, call, &body);
 }
 
 /// Calls `body(begin, end)` on ranges that cover [0, count), where an item takes `cost` steps.

@@ -47,12 +47,12 @@ struct Pack {
   template <class U, std::enable_if_t<std::is_arithmetic_v<U>, int> = 0>
   SHEAF_LANES Pack(U number) : raw(hn::Set(Tag(), static_cast<T>(number))) {}
 
-  /// Reads `count` elements, converting them; the other lanes are 0 and their memory is not
-  /// touched.
+  /// Reads `count` elements, at least one, converting them; the other lanes are 0 and their memory
+  /// is not touched.
   template <class Stored>
   static SHEAF_LANES Pack Load(const Stored* from, int64_t count = kLanes) {
     const hn::Rebind<Stored, Tag> tag;
-    const auto stored = count >= kLanes ? hn::LoadU(tag, from) : LoadSome(tag, from, count);
+    const auto stored = LoadSome(tag, from, count);
     if constexpr (std::is_same_v<Stored, T>) {
       return stored;
     } else {
@@ -63,9 +63,7 @@ struct Pack {
   static SHEAF_LANES Pack Load(const bool* from, int64_t count = kLanes) {
     const hn::Rebind<uint8_t, Tag> tag;
     const auto* const bytes = reinterpret_cast<const uint8_t*>(from);
-    const auto words =
-        hn::PromoteTo(hn::Rebind<int32_t, Tag>(),
-                      count >= kLanes ? hn::LoadU(tag, bytes) : LoadSome(tag, bytes, count));
+    const auto words = hn::PromoteTo(hn::Rebind<int32_t, Tag>(), LoadSome(tag, bytes, count));
     if constexpr (std::is_same_v<T, int32_t>) {
       return words;
     } else {
@@ -130,37 +128,44 @@ struct Pack {
   hn::Vec<Tag> raw;
 
  private:
+  /// Whether one instruction moves some lanes of `Stored` and leaves the others' memory alone.
+  /// Highway is wary of AVX2's on AMD's chips, but compilers rely on it for them too.
+  template <class Stored>
+  static constexpr bool kHasMasks = HWY_TARGET <= HWY_AVX3 ||
+                                    (HWY_TARGET == HWY_AVX2 && sizeof(Stored) >= 4 && !HWY_IS_ASAN);
+
   template <class D>
   static SHEAF_LANES void StoreSome(D tag, hn::Vec<D> vector, hn::TFromD<D>* to, int64_t count) {
-    if (count >= kLanes) return hn::StoreU(vector, tag, to);
-#if HWY_TARGET <= HWY_AVX3
-    hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
-#else
-    hn::TFromD<D> lanes[kLanes];
-    hn::StoreU(vector, tag, lanes);
-    for (int64_t i = 0; i < kLanes; ++i) {
-      if (i < count) to[i] = lanes[i];
+    if (kLanes == 1 || count >= kLanes) return hn::StoreU(vector, tag, to);
+    if constexpr (kHasMasks<hn::TFromD<D>>) {
+      hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
+    } else {
+      StoreEach(tag, vector, to, count);
     }
-#endif
   }
 
   template <class D>
   static SHEAF_LANES hn::Vec<D> LoadSome(D tag, const hn::TFromD<D>* from, int64_t count) {
-#if HWY_TARGET == HWY_AVX2 && !HWY_IS_ASAN
-    // AMD does not promise that a masked lane cannot fault, but one on the same page cannot.
-    constexpr uintptr_t kPage = 4096;
-    if (HWY_LIKELY(count > 0 &&
-                   reinterpret_cast<uintptr_t>(from) % kPage <= kPage - sizeof(hn::Vec<D>))) {
+    if (kLanes == 1 || count >= kLanes) return hn::LoadU(tag, from);
+    if constexpr (kHasMasks<hn::TFromD<D>>) {
       return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+    } else {
+      return LoadEach(tag, from, count);
     }
-#endif
-#if HWY_MEM_OPS_MIGHT_FAULT
+  }
+
+  template <class D>
+  static SHEAF_RARE void StoreEach(D tag, hn::Vec<D> vector, hn::TFromD<D>* to, int64_t count) {
     hn::TFromD<D> lanes[kLanes];
-    for (int64_t i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : 0;
+    hn::StoreU(vector, tag, lanes);
+    std::copy_n(lanes, std::min(count, kLanes), to);
+  }
+
+  template <class D>
+  static SHEAF_RARE hn::Vec<D> LoadEach(D tag, const hn::TFromD<D>* from, int64_t count) {
+    hn::TFromD<D> lanes[kLanes] = {};
+    std::copy_n(from, std::min(count, kLanes), lanes);
     return hn::LoadU(tag, lanes);
-#else
-    return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
-#endif
   }
 };
 
@@ -244,6 +249,11 @@ SHEAF_LANES V FlipBits(V x, V bits) {
 }
 
 template <class V>
+SHEAF_LANES V SetBits(V x, V bits) {
+  return hn::Or(x.raw, bits.raw);
+}
+
+template <class V>
 SHEAF_LANES V KeepBits(V x, V bits) {
   return hn::And(x.raw, bits.raw);
 }
@@ -275,129 +285,7 @@ SHEAF_LANES V Reciprocal(V n) {
   return V(1) / n;
 }
 
-// Highway's functions hold only for finite arguments in range, so the rest is put right here.
-
-template <Real V>
-SHEAF_LANES V Exp(V x) {
-  const V overflows = sizeof(LaneOf<V>) == 4 ? 89 : 710;
-  const V y = hn::Exp(typename V::Tag(), Select(x < overflows, x, overflows).raw);
-  return Select(IsNumber(x), y, x);
-}
-
-/// exp(-x) for an x that is not negative, as a term beside 1: its error is small absolutely.
-template <Real V>
-SHEAF_LANES V Decay(V x) {
-  const typename V::Tag tag;
-  if constexpr (sizeof(LaneOf<V>) == 8) {
-    return Select(IsNumber(x), hn::Exp(tag, (-x).raw), x);
-  } else {
-    // exp(-x) = 2^n * 2^r. Adding kRound leaves the biased exponent of 2^n in the lowest bits.
-    constexpr float kRound = 0x1.8p23F + 127;
-    x = Select(x > 60, 60, x);
-    const V rounded = x * -std::numbers::log2e + kRound;
-    const V r = x * -std::numbers::log2e + (V(kRound) - rounded);
-    // A minimax fit of 2^r, within 1e-7 for |r| <= 1/2, in pairs that do not wait for each other.
-    const V high = r * 0.00132647273 + 0.0096715127;
-    const V middle = r * 0.0555073374 + 0.240222421;
-    const V low = r * 0.693146978 + 1;
-    const V square = r * r;
-    const auto power =
-        hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(tag)>(), rounded.raw));
-    return ((high * square + middle) * square + low) * V(hn::BitCast(tag, power));
-  }
-}
-
-/// Corrects `y`, the logarithm of `x`, where `x` is not positive and finite.
-template <Real V>
-SHEAF_LANES V MendLog(V x, V y) {
-  const V nan = std::numeric_limits<LaneOf<V>>::quiet_NaN();
-  return Select(x > 0, Select(x < Infinity<V>(), y, x), Select(x == 0, -Infinity<V>(), nan));
-}
-
-template <Real V>
-SHEAF_LANES V Log(V x) {
-  return MendLog<V>(x, hn::Log(typename V::Tag(), x.raw));
-}
-
-template <Real V>
-SHEAF_LANES V Log1p(V x) {
-  return MendLog<V>(x + 1, hn::Log1p(typename V::Tag(), x.raw));
-}
-
-template <Real V>
-SHEAF_LANES V Tanh(V x) {
-  return Select(IsNumber(x), hn::Tanh(typename V::Tag(), x.raw), x);
-}
-
-/// Calls the C library for each lane, where Highway has no function or too narrow a range.
-template <class V, class Function>
-HWY_NOINLINE V EachLane(V a, V b, Function function) {
-  LaneOf<V> left[V::kLanes];
-  LaneOf<V> right[V::kLanes];
-  a.Store(left);
-  b.Store(right);
-  for (int64_t i = 0; i < V::kLanes; ++i) left[i] = function(left[i], right[i]);
-  return V::Load(left);
-}
-
-/// Up to here Highway's sine and cosine keep their accuracy near their zeros.
-inline constexpr int kLargestAngle = 100;
-
-template <Real V>
-SHEAF_LANES V Sin(V x) {
-  const auto near = Abs(x) < kLargestAngle;
-  const V y = hn::Sin(typename V::Tag(), Select(near, x, 0).raw);
-  return All(near) ? y : Select(near, y, EachLane(x, x, [](auto a, auto) { return std::sin(a); }));
-}
-
-template <Real V>
-SHEAF_LANES V Cos(V x) {
-  const auto near = Abs(x) < kLargestAngle;
-  const V y = hn::Cos(typename V::Tag(), Select(near, x, 0).raw);
-  return All(near) ? y : Select(near, y, EachLane(x, x, [](auto a, auto) { return std::cos(a); }));
-}
-
-/// To the nearest whole number, and ties to the even one.
-template <Real V>
-SHEAF_LANES V Round(V x) {
-#if HWY_TARGET == HWY_SCALAR
-  return std::nearbyint(x.raw.raw);  // Highway's own goes through Int32.
-#else
-  return hn::Round(x.raw);
-#endif
-}
-
-template <Real V>
-SHEAF_LANES V Floor(V x) {
-  return hn::Floor(x.raw);
-}
-
-/// In float, Abramowitz and Stegun's formula 7.1.26, whose error is below 1.5e-7.
-template <Real V>
-SHEAF_LANES V Erfc(V x) {
-  if constexpr (sizeof(LaneOf<V>) == 8) {
-    return EachLane(x, x, [](double a, double) { return std::erfc(a); });
-  } else {
-    const V t = V(1) / (Abs(x) * 0.3275911 + 1);
-    const V series = ((((t * 1.061405429 - 1.453152027) * t + 1.421413741) * t - 0.284496736) * t +
-                      0.254829592) *
-                     t;
-    const V tail = series * Exp(-x * x);
-    return Select(x < 0, V(2) - tail, tail);
-  }
-}
-
-/// C's pow.
-template <Real V>
-SHEAF_LANES V ExactPower(V base, V exponent) {
-  return EachLane(base, exponent, [](auto a, auto b) { return std::pow(a, b); });
-}
-
-/// Quicker, for a base that is not negative.
-template <Real V>
-SHEAF_LANES V Power(V base, V exponent) {
-  return Select(base == 1 || exponent == 0, 1, Exp(Log(base) * exponent));
-}
+#include "sheaf/core/kernel/cpu/functions.inc"
 
 }  // namespace sheaf::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

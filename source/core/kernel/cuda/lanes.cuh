@@ -4,6 +4,8 @@
 #include <cuda/std/limits>
 #include <type_traits>
 
+#include "sheaf/tensor/half.h"
+
 #define SHEAF_LANES __device__ __forceinline__
 #define SHEAF_RARE __device__ __noinline__
 
@@ -35,24 +37,17 @@ SHEAF_LANES V Lowest() {
   return Limits::has_infinity ? -Limits::infinity() : Limits::min();
 }
 
+/// The bits of a number, as an integer of its size.
 template <class V>
-SHEAF_LANES V FlipBits(V x, V bits) {
-  if constexpr (std::is_same_v<V, float>) {
-    return __int_as_float(__float_as_int(x) ^ __float_as_int(bits));
-  } else if constexpr (std::is_same_v<V, double>) {
-    return __longlong_as_double(__double_as_longlong(x) ^ __double_as_longlong(bits));
-  } else {
-    return x ^ bits;
-  }
+SHEAF_LANES auto BitsIn(V x) {
+  return BitCast<std::conditional_t<sizeof(V) == 4, uint32_t, uint64_t>>(x);
 }
 
-SHEAF_LANES float KeepBits(float x, float bits) {
-  return __int_as_float(__float_as_int(x) & __float_as_int(bits));
-}
-
-SHEAF_LANES double KeepBits(double x, double bits) {
-  return __longlong_as_double(__double_as_longlong(x) & __double_as_longlong(bits));
-}
+// clang-format off
+template <class V> SHEAF_LANES V FlipBits(V x, V bits) { return BitCast<V>(BitsIn(x) ^ BitsIn(bits)); }
+template <class V> SHEAF_LANES V SetBits(V x, V bits) { return BitCast<V>(BitsIn(x) | BitsIn(bits)); }
+template <class V> SHEAF_LANES V KeepBits(V x, V bits) { return BitCast<V>(BitsIn(x) & BitsIn(bits)); }
+// clang-format on
 
 template <class V>
 SHEAF_LANES bool IsNumber(V x) {

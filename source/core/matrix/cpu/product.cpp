@@ -7,14 +7,11 @@
 
 #include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/core/matrix/kernels.h"
+#include "sheaf/core/matrix/policy.h"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
 namespace {
-
-constexpr int64_t kMostTiles = 32;
-constexpr int64_t kTileWork = 1 << 22;  // Multiplications below which a tile is not cut again.
-constexpr int64_t kShortestSide = 128;  // Shorter sides spend too much time packing.
 
 /// Keeps OpenBLAS on the calling thread.
 class SerialBlas {
@@ -37,7 +34,9 @@ class SerialBlas {
 
 /// One of the product's three lengths, in equal parts.
 struct Side {
-  int64_t step() const { return CeilDiv(CeilDiv(length, parts), 16) * 16; }
+  int64_t step() const {
+    return CeilDiv(CeilDiv(length, parts), ProductPolicy::kSideStep) * ProductPolicy::kSideStep;
+  }
   int64_t count() const { return CeilDiv(length, step()); }
   int SizeOf(int64_t part) const {
     return static_cast<int>(std::min(step(), length - part * step()));
@@ -54,12 +53,12 @@ void Multiply(const ProductKernel& kernel) {
   Side depth{kernel.depth};
   const int64_t cells = kernel.rows * kernel.columns;
   const double work = static_cast<double>(cells) * static_cast<double>(kernel.depth);
-  for (int64_t tiles = 2; tiles <= kMostTiles && work >= static_cast<double>(tiles * kTileWork);
+  for (int64_t tiles = 2; tiles <= ProductPolicy::kMostTiles &&
+                          work >= static_cast<double>(tiles * ProductPolicy::kTileWork);
        tiles *= 2) {
     Side* longest = rows.step() >= columns.step() ? &rows : &columns;
-    // Cutting the depth costs a partial result, so it has to be much the longest.
-    if (depth.step() >= 4 * longest->step()) longest = &depth;
-    if (longest->step() < 2 * kShortestSide) break;
+    if (depth.step() >= ProductPolicy::kDepthHandicap * longest->step()) longest = &depth;
+    if (longest->step() < 2 * ProductPolicy::kShortestSide) break;
     longest->parts *= 2;
   }
 
@@ -111,15 +110,17 @@ void Multiply(const ProductKernel& kernel) {
 void RunOnCpu(const ProductKernel& kernel) {
   // Threads take whole matrices where these are too small to be cut.
   const int64_t cells = kernel.rows * kernel.columns;
-  const bool small = cells <= 2 * kTileWork / kernel.depth;
+  const bool small = cells <= 2 * ProductPolicy::kTileWork / kernel.depth;
   VisitFloat(kernel.dtype, [&]<class T>(T) {
-    ParallelFor(kernel.batch, small ? kernel.batch * cells * kernel.depth / 16 : 0, [&](int64_t i) {
-      ProductKernel one = kernel;
-      one.a = static_cast<const T*>(kernel.a) + i * kernel.rows * kernel.depth;
-      one.b = static_cast<const T*>(kernel.b) + i * kernel.depth * kernel.columns;
-      one.out = static_cast<T*>(kernel.out) + i * cells;
-      Multiply<T>(one);
-    });
+    ParallelFor(kernel.batch,
+                small ? kernel.batch * cells * kernel.depth / ProductPolicy::kWorkPerStep : 0,
+                [&](int64_t i) {
+                  ProductKernel one = kernel;
+                  one.a = static_cast<const T*>(kernel.a) + i * kernel.rows * kernel.depth;
+                  one.b = static_cast<const T*>(kernel.b) + i * kernel.depth * kernel.columns;
+                  one.out = static_cast<T*>(kernel.out) + i * cells;
+                  Multiply<T>(one);
+                });
   });
   kernel.Finish(Device::Cpu(), nullptr);
 }

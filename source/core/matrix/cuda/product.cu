@@ -9,18 +9,15 @@
 #include "sheaf/core/kernel/cuda/lanes.cuh"
 #include "sheaf/core/kernel/cuda/launch.cuh"
 #include "sheaf/core/matrix/kernels.h"
+#include "sheaf/core/matrix/policy.h"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
 namespace cuda {
 
-#include "sheaf/core/math/formulas.inc"
+#include "sheaf/core/map/formulas.inc"
 
 namespace {
-
-constexpr int kSmallWork = 1 << 20;  // Multiplications.
-constexpr int kSmallDepth = 2048;
-constexpr int kSmallThreads = 128;
 
 template <class V>
 __device__ V Epilogue(Formula formula, V sum, V addend) {
@@ -48,7 +45,7 @@ struct Narrow {
 
 /// Each result has 2^lane_bits lanes, which share the depth.
 template <class T>
-__global__ void __launch_bounds__(kSmallThreads)
+__global__ void __launch_bounds__(ProductPolicy::kSmallThreads)
     MultiplySmall(const __grid_constant__ ProductKernel kernel, int lane_bits) {
   using V = Widened<T>;
   const int rows = kernel.rows, columns = kernel.columns, depth = kernel.depth;
@@ -87,10 +84,13 @@ struct Blas {
 template <class T>
 void Multiply(const Stream& stream, const ProductKernel& kernel) {
   const int64_t cells = kernel.batch * kernel.rows * kernel.columns;
-  if (kernel.depth <= kSmallDepth && cells <= kSmallWork / kernel.depth) {
-    const int lane_bits = Least(BitsFor(CeilDiv(kernel.depth, 8)), BitsFor(kWarp));
-    return Queue(stream, MultiplySmall<T>, CeilDiv(cells << lane_bits, kSmallThreads),
-                 kSmallThreads, kernel, lane_bits);
+  if (kernel.depth <= ProductPolicy::kSmallDepth &&
+      cells <= ProductPolicy::kSmallWork / kernel.depth) {
+    const int lane_bits =
+        Least(BitsFor(CeilDiv(kernel.depth, ProductPolicy::kLaneDepth)), BitsFor(kWarp));
+    return Queue(stream, MultiplySmall<T>,
+                 CeilDiv(cells << lane_bits, ProductPolicy::kSmallThreads),
+                 ProductPolicy::kSmallThreads, kernel, lane_bits);
   }
   static auto* const all = new std::vector<Blas>(CudaDeviceCount());
   Blas& blas = (*all)[stream.device().index()];

@@ -1,17 +1,17 @@
 // What the CPU's order kernels do a vector of keys at a time. This is included inside the namespace
 // of each target.
 
-/// keys[i] = run[first + i].
+/// keys[i] = slice[first + i].
 template <class Key>
-HWY_INLINE void ReadKeys(const Run<Key>& run, int64_t first, int64_t count, Key* keys) {
-  if (run.where.members) {
-    for (int64_t i = 0; i < count; ++i) keys[i] = run[first + i];
+HWY_INLINE void ReadKeys(const KeySlice<Key>& slice, int64_t first, int64_t count, Key* keys) {
+  if (slice.where.members) {
+    for (int64_t i = 0; i < count; ++i) keys[i] = slice[first + i];
     return;
   }
   using V = Pack<Key>;
-  const V descending = run.descending;
-  const Mask<Key> is_float = V(run.is_float) < 0;
-  const Key* const bits = run.bits + first;
+  const V descending = slice.descending;
+  const Mask<Key> is_float = V(slice.is_float) < 0;
+  const Key* const bits = slice.bits + first;
   for (int64_t i = 0; i < count; i += V::kLanes) {
     const V key = V::Load(bits + i, count - i);
     const V size = Select(key < 0, FlipBits(key, Lowest<V>()), key);
@@ -21,16 +21,15 @@ HWY_INLINE void ReadKeys(const Run<Key>& run, int64_t first, int64_t count, Key*
   }
 }
 
-/// Up to this many keys are compared each with each, which has no branches and so beats sorting.
-inline constexpr int kFewKeys = 64;
+inline constexpr int kFewKeys = OrderPolicy::kFewKeys;
 
 template <class Key>
 using FewKeys = std::array<Key, kFewKeys>;
 
 template <class Key>
-FewKeys<Key> KeysOf(const Run<Key>& run) {
+FewKeys<Key> KeysOf(const KeySlice<Key>& slice) {
   FewKeys<Key> keys = {};
-  ReadKeys(run, 0, run.length, keys.data());
+  ReadKeys(slice, 0, slice.length, keys.data());
   return keys;
 }
 

@@ -1,5 +1,5 @@
-// The mode, one thread to a run. Keys that are too rare to win are sifted out. If few are left they
-// are compared each with each, and otherwise sorted.
+// The mode, one thread to a slice. Keys that are too rare to win are sifted out. If few are left
+// they are compared each with each, and otherwise sorted.
 #include <array>
 #include <bit>
 #include <cstring>
@@ -7,7 +7,7 @@
 #include <span>
 #include <utility>
 
-#include "sheaf/core/order/cpu/runs.h"
+#include "sheaf/core/order/cpu/slices.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "sheaf/core/order/cpu/mode.cpp"
@@ -57,17 +57,14 @@ Candidate<Key> ModeOfSorted(const Key* keys, int64_t size) {
   return {mode, most};
 }
 
-/// Sifting goes on while it drops one key in this many.
-constexpr int64_t kWorthSifting = 3;
-
 /// Drops keys that cannot beat `best`, and returns how many are left. Keys are counted in hashed
 /// buckets, and none is more frequent than its bucket is full. The hash multiplies by `factor`.
 /// If a bucket overflows the counts are of no use, and only the key that did it can be dropped.
 template <class Key>
 int64_t Sift(Key* keys, int64_t size, std::span<uint8_t> room, uint64_t factor,
              Candidate<Key>& best) {
-  constexpr size_t kBucketsPerKey = 16;
-  const std::span counts = room.first(std::bit_floor(std::min(room.size(), size * kBucketsPerKey)));
+  const std::span counts =
+      room.first(std::bit_floor(std::min(room.size(), size * OrderPolicy::kBucketsPerKey)));
   const int shift = std::countl_zero(counts.size()) + 1;
   const auto count_of = [&](Key key) -> uint8_t& {
     return counts[static_cast<uint64_t>(key) * factor >> shift];
@@ -83,7 +80,7 @@ int64_t Sift(Key* keys, int64_t size, std::span<uint8_t> room, uint64_t factor,
   }
   const Candidate<Key> tried{*likely, std::count(keys, keys + size, *likely)};
   best.Offer(tried);
-  if (overflowed && tried.count < size / kWorthSifting) return size;
+  if (overflowed && tried.count < size / OrderPolicy::kWorthSifting) return size;
   const int64_t needed = overflowed ? 0 : std::max<int64_t>(best.count, 2);
   int64_t left = 0;
   for (int64_t i = 0; i < size; ++i) {
@@ -95,17 +92,18 @@ int64_t Sift(Key* keys, int64_t size, std::span<uint8_t> room, uint64_t factor,
 }
 
 template <class Key>
-Candidate<Key> ModeOfMany(const Run<Key>& run, Workspace& workspace) {
-  int64_t size = run.length;
+Candidate<Key> ModeOfMany(const KeySlice<Key>& slice, Workspace& workspace) {
+  int64_t size = slice.length;
   Key* const keys = workspace.Take<Key>(2 * size);
-  ReadKeys(run, 0, size, keys);
+  ReadKeys(slice, 0, size, keys);
   Candidate<Key> best{keys[0], 1};
   for (int64_t i = 0; i < size; ++i) best.key = Least(best.key, keys[i]);
   // The counts borrow the room that sorting needs.
   const std::span room(reinterpret_cast<uint8_t*>(keys + size), size * sizeof(Key));
   constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   uint64_t factor = 1;
-  for (int64_t before = 2 * size; size > kFewKeys && before - size >= before / kWorthSifting;)
+  for (int64_t before = 2 * size;
+       size > kFewKeys && before - size >= before / OrderPolicy::kWorthSifting;)
     before = std::exchange(size, Sift(keys, size, room, factor *= kGoldenRatio, best));
   if (size > kFewKeys) {
     best.Offer(ModeOfSorted(SortByRadix<Key>(keys, size), size));
@@ -118,28 +116,29 @@ Candidate<Key> ModeOfMany(const Run<Key>& run, Workspace& workspace) {
 }
 
 template <class Key>
-void FindMode(const ModeKernel& kernel, const Run<Key> run, Workspace& workspace) {
-  const auto [mode, most] = run.length <= kFewKeys
-                                ? ModeOfFew(KeysOf(run), static_cast<int>(run.length))
-                                : ModeOfMany(run, workspace);
+void FindMode(const ModeKernel& kernel, const KeySlice<Key> slice, Workspace& workspace) {
+  const auto [mode, most] = slice.length <= kFewKeys
+                                ? ModeOfFew(KeysOf(slice), static_cast<int>(slice.length))
+                                : ModeOfMany(slice, workspace);
   int64_t position = 0;
-  for (int64_t skipped = kFewKeys; skipped == kFewKeys && position < run.length;
+  for (int64_t skipped = kFewKeys; skipped == kFewKeys && position < slice.length;
        position += skipped) {
     FewKeys<Key> keys;
-    const int64_t count = std::min<int64_t>(kFewKeys, run.length - position);
-    ReadKeys(run, position, count, keys.data());
+    const int64_t count = std::min<int64_t>(kFewKeys, slice.length - position);
+    ReadKeys(slice, position, count, keys.data());
     skipped = std::find(keys.begin(), keys.begin() + count, mode) - keys.begin();
   }
-  kernel.Emit(run, position, most);
+  kernel.Emit(slice, position, most);
 }
 
 }  // namespace
 
 void RunMode(const ModeKernel& kernel) {
-  VisitKey(kernel.runs, [&]<class Key>(Key) {
-    ForEachRun<Key>(kernel.runs, kNoRunIsAlone, [&](const Run<Key>& run, Workspace& workspace) {
-      FindMode(kernel, run, workspace);
-    });
+  VisitKey(kernel.slices, [&]<class Key>(Key) {
+    ForEachSlice<Key>(kernel.slices, kNoSliceIsAlone,
+                      [&](const KeySlice<Key>& slice, Workspace& workspace) {
+                        FindMode(kernel, slice, workspace);
+                      });
   });
 }
 

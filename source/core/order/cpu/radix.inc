@@ -5,13 +5,12 @@
 /// put them a power of two apart, and so all in one of its sets.
 template <class Item>
 bool AreCrowded(const int64_t* places, int64_t count) {
-  constexpr int64_t kFitsInCache = 1 << 14;
-  constexpr int kSets = 64, kLineBytes = 64, kMostInSet = 24;
-  if (count <= kFitsInCache) return false;
-  int in_set[kSets] = {};
+  if (count <= OrderPolicy::kCachedItems) return false;
+  int in_set[OrderPolicy::kCacheSets] = {};
   for (int d = 1; d < 256; ++d) {
     if (places[d] > places[d - 1] &&
-        ++in_set[places[d] * sizeof(Item) / kLineBytes % kSets] > kMostInSet)
+        ++in_set[places[d] * sizeof(Item) / OrderPolicy::kLineBytes % OrderPolicy::kCacheSets] >
+            OrderPolicy::kMostInSet)
       return true;
   }
   return false;
@@ -21,13 +20,12 @@ bool AreCrowded(const int64_t* places, int64_t count) {
 template <class Item, class Digit>
 void DealBuffered(const Item* items, int64_t count, const Digit& digit, int64_t* places,
                   Item* out) {
-  constexpr int kHeld = 16;
-  Item held[256][kHeld];
+  Item held[256][OrderPolicy::kHeldItems];
   int filled[256] = {};
   for (int64_t i = 0; i < count; ++i) {
     const int d = digit(items[i]);
     held[d][filled[d]] = items[i];
-    if (++filled[d] < kHeld) continue;
+    if (++filled[d] < OrderPolicy::kHeldItems) continue;
     std::memcpy(out + places[d], held[d], sizeof(held[d]));
     places[d] += std::exchange(filled[d], 0);
   }

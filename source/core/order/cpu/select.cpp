@@ -1,12 +1,12 @@
 // Selection by histograms. Each round counts the candidates, the elements whose keys are in a
 // range, into buckets and narrows the range to the bucket that holds the goal. Once the candidates
 // are a small share, their positions are listed so that later rounds skip the rest. It ends when
-// few are left or all are equal. A long run is cut into parts for the threads.
+// few are left or all are equal. A long slice is cut into parts for the threads.
 #include <array>
 #include <numeric>
 #include <vector>
 
-#include "sheaf/core/order/cpu/runs.h"
+#include "sheaf/core/order/cpu/slices.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "sheaf/core/order/cpu/select.cpp"
@@ -20,37 +20,36 @@ namespace {
 
 #include "sheaf/core/order/cpu/keys.inc"
 
-constexpr int64_t kPart = 1 << 17;
-constexpr int64_t kBlock = 512;  // Keys that are read at once.
-constexpr int kMostBucketBits = 11;
-
 template <class Key, bool kWeighted>
 class Selection {
  public:
-  Selection(const SelectKernel& kernel, const Run<Key>& run, Workspace& workspace)
-      : kernel_(kernel), run_(run), workspace_(workspace), size_(run.length) {
-    if constexpr (kWeighted) masses_ = kernel.MassesOf(run);
+  Selection(const SelectKernel& kernel, const KeySlice<Key>& slice, Workspace& workspace)
+      : kernel_(kernel), slice_(slice), workspace_(workspace), size_(slice.length) {
+    if constexpr (kWeighted) masses_ = kernel.MassesOf(slice);
   }
 
   Neighbours Find() {
     for (bool first = true; size_ > kFewKeys; first = false) {
-      const int bits = std::min(kMostBucketBits, BitsFor(size_) - 3);
+      const int bits =
+          std::min(OrderPolicy::kMostBucketBits, BitsFor(size_) - OrderPolicy::kKeysPerBucketBits);
       const int shift = std::max(0, static_cast<int>(std::bit_width(span())) - bits);
-      const Census census = Count(shift);
+      const Histogram histogram = Count(shift);
       if (first) {
         const uint64_t total =
-            std::accumulate(census.masses, census.masses + census.buckets, uint64_t{0});
-        if (const auto answer = Start(total, census.highest)) return *answer;
+            std::accumulate(histogram.masses, histogram.masses + histogram.buckets, uint64_t{0});
+        if (const auto answer = Start(total, histogram.highest)) return *answer;
       }
-      if (census.lowest == census.highest) return Walk(census.lowest);
+      if (histogram.lowest == histogram.highest) return Walk(histogram.lowest);
       int64_t bucket = 0;
-      for (; census.masses[bucket] < goal_.mass; ++bucket) goal_.mass -= census.masses[bucket];
+      for (; histogram.masses[bucket] < goal_.mass; ++bucket)
+        goal_.mass -= histogram.masses[bucket];
       const Unsigned base = static_cast<Unsigned>(low_) + (static_cast<Unsigned>(bucket) << shift);
       const Unsigned last = base + std::min<Unsigned>((Unsigned{1} << shift) - 1, high_ - base);
-      low_ = std::max(static_cast<Key>(base), census.lowest);
-      high_ = std::min(static_cast<Key>(last), census.highest);
-      if (goal_.next && census.masses[bucket] == goal_.mass) return AroundEdge();
-      if (static_cast<int64_t>(census.counts[bucket]) <= std::max<int64_t>(kFewKeys, size_ / 8))
+      low_ = std::max(static_cast<Key>(base), histogram.lowest);
+      high_ = std::min(static_cast<Key>(last), histogram.highest);
+      if (goal_.next && histogram.masses[bucket] == goal_.mass) return AroundEdge();
+      if (static_cast<int64_t>(histogram.counts[bucket]) <=
+          std::max<int64_t>(kFewKeys, size_ / OrderPolicy::kListedShare))
         List();
     }
     return AmongFew();
@@ -59,7 +58,7 @@ class Selection {
  private:
   using Unsigned = std::make_unsigned_t<Key>;
 
-  struct Census {
+  struct Histogram {
     const uint64_t* counts;
     const uint64_t* masses;
     int64_t buckets;
@@ -67,45 +66,45 @@ class Selection {
   };
 
   Unsigned span() const { return static_cast<Unsigned>(high_) - static_cast<Unsigned>(low_); }
-  int64_t parts() const { return CeilDiv(size_, kPart); }
+  int64_t parts() const { return CeilDiv(size_, OrderPolicy::kPartKeys); }
   int64_t PositionOf(int64_t i) const { return listed_.empty() ? i : listed_[i]; }
   uint64_t MassOf(int64_t i) const { return kWeighted ? masses_[PositionOf(i)] : 1; }
 
   HWY_INLINE void Read(int64_t first, int count, Key* keys) const {
-    const Run<Key> run = run_;
-    if (listed_.empty()) return ReadKeys(run, first, count, keys);
-    for (int i = 0; i < count; ++i) keys[i] = run[listed_[first + i]];
+    const KeySlice<Key> slice = slice_;
+    if (listed_.empty()) return ReadKeys(slice, first, count, keys);
+    for (int i = 0; i < count; ++i) keys[i] = slice[listed_[first + i]];
   }
 
-  /// Calls `visit(keys, first, count)` for blocks of the elements in play in one part.
+  /// Calls `visit(keys, first, count)` for batches of the elements in play in one part.
   template <class Visitor>
-  void ForEachBlock(int64_t part, const Visitor& visit) const {
-    const int64_t end = std::min(size_, (part + 1) * kPart);
-    for (int64_t first = part * kPart; first < end; first += kBlock) {
-      Key keys[kBlock];
-      const int count = static_cast<int>(std::min(kBlock, end - first));
+  void ForEachBatch(int64_t part, const Visitor& visit) const {
+    const int64_t end = std::min(size_, (part + 1) * OrderPolicy::kPartKeys);
+    for (int64_t first = part * OrderPolicy::kPartKeys; first < end;
+         first += OrderPolicy::kBatchKeys) {
+      Key keys[OrderPolicy::kBatchKeys];
+      const int count = static_cast<int>(std::min(OrderPolicy::kBatchKeys, end - first));
       Read(first, count, keys);
       visit(keys, first, count);
     }
   }
 
-  /// Sets the goal, or gives the answer of a run that has a NaN or no mass.
+  /// Sets the goal, or gives the answer of a slice that has a NaN or no mass.
   std::optional<Neighbours> Start(uint64_t total, Key highest) {
     if (total == 0) return Neighbours{Neighbours::kEmpty, Neighbours::kEmpty};
-    if (run_.IsNaN(highest)) {
+    if (slice_.IsNaN(highest)) {
       int64_t position = 0;
-      while (run_[position] != highest) ++position;
+      while (slice_[position] != highest) ++position;
       return Neighbours{position, position};
     }
     goal_ = kernel_.GoalOf(total);
     return std::nullopt;
   }
 
-  Census Count(int shift) {
+  Histogram Count(int shift) {
     // What is out of range goes to spare buckets. Each part has counts, masses and its extremes.
-    constexpr int kSpare = 16;
     const auto buckets = static_cast<int>(span() >> shift) + 1;
-    const int64_t plane = buckets + kSpare;
+    const int64_t plane = buckets + OrderPolicy::kSpareBuckets;
     const int64_t stride = (kWeighted ? 2 : 1) * plane + 2;
     auto* const tables = workspace_.Take<uint64_t>(parts() * stride);
     ParallelFor(parts(), size_, [&](int64_t part) {
@@ -113,8 +112,8 @@ class Selection {
       std::fill_n(counts, stride, 0);
       Key lowest = high_;
       Key highest = low_;
-      ForEachBlock(part, [&](const Key* keys, int64_t first, int count) {
-        int where[kBlock];
+      ForEachBatch(part, [&](const Key* keys, int64_t first, int count) {
+        int where[OrderPolicy::kBatchKeys];
         // Locals, which the compiler knows that no store can change.
         const Key from = low_;
         const Key to = high_;
@@ -125,8 +124,8 @@ class Selection {
         for (int i = 0; i < count; ++i) {
           const Key outside = -Key{keys[i] < from} | -Key{keys[i] > to};
           const auto bucket = static_cast<int>((static_cast<Unsigned>(keys[i]) - from) >> by);
-          where[i] =
-              static_cast<int>((outside & (spare + (i & (kSpare - 1)))) | (~outside & bucket));
+          where[i] = static_cast<int>((outside & (spare + (i & (OrderPolicy::kSpareBuckets - 1)))) |
+                                      (~outside & bucket));
           least = Least<Key>(least, (outside & to) | (~outside & keys[i]));
           most = Greatest<Key>(most, (outside & from) | (~outside & keys[i]));
         }
@@ -140,21 +139,21 @@ class Selection {
       counts[stride - 2] = lowest;
       counts[stride - 1] = highest;
     });
-    Census census{tables, tables + (kWeighted ? plane : 0), buckets, high_, low_};
+    Histogram histogram{tables, tables + (kWeighted ? plane : 0), buckets, high_, low_};
     for (int64_t part = 0; part < parts(); ++part) {
       const uint64_t* const table = tables + part * stride;
       for (int64_t i = 0; part > 0 && i < stride - 2; ++i) tables[i] += table[i];
-      census.lowest = std::min(census.lowest, static_cast<Key>(table[stride - 2]));
-      census.highest = std::max(census.highest, static_cast<Key>(table[stride - 1]));
+      histogram.lowest = std::min(histogram.lowest, static_cast<Key>(table[stride - 2]));
+      histogram.highest = std::max(histogram.highest, static_cast<Key>(table[stride - 1]));
     }
-    return census;
+    return histogram;
   }
 
   void List() {
     std::vector<std::vector<int64_t>> lists(parts());
     ParallelFor(parts(), size_, [&, low = low_, high = high_](int64_t part) {
-      ForEachBlock(part, [&](const Key* keys, int64_t first, int count) {
-        int found[kBlock];
+      ForEachBatch(part, [&](const Key* keys, int64_t first, int count) {
+        int found[OrderPolicy::kBatchKeys];
         int size = 0;
         const Pack<Key> lowest = low;
         const Pack<Key> highest = high;
@@ -179,9 +178,9 @@ class Selection {
   Neighbours Walk(Key key) const {
     uint64_t mass = 0;
     int64_t i = 0;
-    for (; mass < goal_.mass; ++i) mass += MassOf(i) & -uint64_t{run_[PositionOf(i)] == key};
+    for (; mass < goal_.mass; ++i) mass += MassOf(i) & -uint64_t{slice_[PositionOf(i)] == key};
     const int64_t lower = PositionOf(i - 1);
-    while (goal_.next && run_[PositionOf(i)] != key) ++i;
+    while (goal_.next && slice_[PositionOf(i)] != key) ++i;
     return {lower, goal_.next ? PositionOf(i) : lower};
   }
 
@@ -193,7 +192,7 @@ class Selection {
     std::vector<Edge> edges(parts());
     ParallelFor(parts(), size_, [&, low = low_, high = high_](int64_t part) {
       Edge edge{low, kHighestKey<Key>};
-      ForEachBlock(part, [&](const Key* keys, int64_t /*first*/, int count) {
+      ForEachBatch(part, [&](const Key* keys, int64_t /*first*/, int count) {
         for (int i = 0; i < count; ++i) {
           const Key over = -Key{keys[i] > high};
           edge.below = Greatest<Key>(edge.below, (over & low) | (~over & keys[i]));
@@ -208,10 +207,10 @@ class Selection {
       if (edges[part].below >= edges[lower_part].below) lower_part = part;
       if (edges[part].above < edges[upper_part].above) upper_part = part;
     }
-    int64_t lower = std::min(size_, (lower_part + 1) * kPart) - 1;
-    int64_t upper = upper_part * kPart;
-    while (run_[PositionOf(lower)] != edges[lower_part].below) --lower;
-    while (run_[PositionOf(upper)] != edges[upper_part].above) ++upper;
+    int64_t lower = std::min(size_, (lower_part + 1) * OrderPolicy::kPartKeys) - 1;
+    int64_t upper = upper_part * OrderPolicy::kPartKeys;
+    while (slice_[PositionOf(lower)] != edges[lower_part].below) --lower;
+    while (slice_[PositionOf(upper)] != edges[upper_part].above) ++upper;
     return {PositionOf(lower), PositionOf(upper)};
   }
 
@@ -242,7 +241,7 @@ class Selection {
   }
 
   const SelectKernel& kernel_;
-  const Run<Key> run_;
+  const KeySlice<Key> slice_;
   Workspace& workspace_;
   SelectKernel::Masses<Key> masses_ = {};
   SelectKernel::Goal goal_ = {};  ///< Its mass counts from the first candidate.
@@ -253,20 +252,21 @@ class Selection {
 };
 
 template <class Key>
-Neighbours SelectIn(const SelectKernel& kernel, const Run<Key>& run, Workspace& workspace) {
-  if (run.length == 0) return {Neighbours::kEmpty, Neighbours::kEmpty};
-  if (kernel.weights == nullptr) return Selection<Key, false>(kernel, run, workspace).Find();
-  if (!kernel.HasGoodWeights(run)) return {Neighbours::kBadWeights, Neighbours::kBadWeights};
-  return Selection<Key, true>(kernel, run, workspace).Find();
+Neighbours SelectIn(const SelectKernel& kernel, const KeySlice<Key>& slice, Workspace& workspace) {
+  if (slice.length == 0) return {Neighbours::kEmpty, Neighbours::kEmpty};
+  if (kernel.weights == nullptr) return Selection<Key, false>(kernel, slice, workspace).Find();
+  if (!kernel.HasGoodWeights(slice)) return {Neighbours::kBadWeights, Neighbours::kBadWeights};
+  return Selection<Key, true>(kernel, slice, workspace).Find();
 }
 
 }  // namespace
 
 void RunSelect(const SelectKernel& kernel) {
-  VisitKey(kernel.runs, [&]<class Key>(Key) {
-    ForEachRun<Key>(kernel.runs, kPart, [&](const Run<Key>& run, Workspace& workspace) {
-      kernel.out[run.cell] = SelectIn(kernel, run, workspace);
-    });
+  VisitKey(kernel.slices, [&]<class Key>(Key) {
+    ForEachSlice<Key>(kernel.slices, OrderPolicy::kPartKeys,
+                      [&](const KeySlice<Key>& slice, Workspace& workspace) {
+                        kernel.out[slice.cell] = SelectIn(kernel, slice, workspace);
+                      });
   });
 }
 

@@ -1,8 +1,8 @@
-// The mode, by the run's length:
+// The mode, by the slice's length:
 // - Up to 32: each lane of a warp finds the lanes that match it.
 // - Up to 4096: a block counts the keys in a hash table in shared memory.
 // - Longer: the keys are sorted, and three passes find the count, the key and its first position.
-#include "sheaf/core/order/cuda/runs.cuh"
+#include "sheaf/core/order/cuda/slices.cuh"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
@@ -12,20 +12,22 @@ namespace {
 template <class Key>
 __global__ void ModeOfShort(const __grid_constant__ Division division,
                             const __grid_constant__ ModeKernel kernel) {
-  Run<Key> run;
-  if (!division.ShortRun(run)) return;
-  const bool active = Lane() < run.length;
-  const Key key = active ? run[Lane()] : 0;
+  KeySlice<Key> slice;
+  if (!division.ShortSlice(slice)) return;
+  const bool active = Lane() < slice.length;
+  const Key key = active ? slice[Lane()] : 0;
   const unsigned same = __match_any_sync(kAllLanes, key) & __ballot_sync(kAllLanes, active);
   const int count = active ? __popc(same) : 0;
   const int most = -LeastInWarp(-count);
   const Key mode = LeastInWarp(count == most ? key : kHighestKey<Key>);
   const int position = __ffs(__ballot_sync(kAllLanes, active && key == mode)) - 1;
-  if (Lane() == 0) kernel.Emit(run, position, most);
+  if (Lane() == 0) kernel.Emit(slice, position, most);
 }
 
 /// Four entries for each element where they fit, and two at least.
-SHEAF_SHARED int EntriesFor(int64_t size) { return Least<int64_t>(4 * size, 2 * kSortedPiece); }
+SHEAF_SHARED int EntriesFor(int64_t size) {
+  return Least<int64_t>(4 * size, 2 * SlicePolicy::kSortedPiece);
+}
 
 /// An entry is 0 while it is free, and then the position of one element above a count of its
 /// equals.
@@ -37,20 +39,20 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
   extern __shared__ unsigned table[];
   const Share<Key> share = division.BlockShare<Key>();
   if (share.slot >= 0) return;
-  const Run<Key>& run = share.run;
+  const KeySlice<Key>& slice = share.slice;
   const unsigned entries = EntriesFor(share.size);
   for (int i = threadIdx.x; i < entries; i += blockDim.x) table[i] = 0;
   __syncthreads();
   int most = 0;
   Key mode = kHighestKey<Key>;
   for (int i = threadIdx.x; i < share.size; i += blockDim.x) {
-    const Key key = run[i];
+    const Key key = slice[i];
     const uint64_t mixed = (key ^ key >> 15) * 0x9e3779b97f4a7c15;
     int count = 1;
     for (unsigned at = __umulhi(mixed >> 32, entries);; at = at + 1 < entries ? at + 1 : 0) {
       const unsigned entry = atomicCAS(&table[at], 0, i << kCountBits | 1);
       if (entry == 0) break;
-      if (run[entry >> kCountBits] != key) continue;
+      if (slice[entry >> kCountBits] != key) continue;
       count += atomicAdd(&table[at], 1) & kCountMask;
       break;
     }
@@ -63,18 +65,18 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
   const int best = -LeastInBlock(-most);
   mode = LeastInBlock(most == best ? mode : kHighestKey<Key>);
   int position = threadIdx.x;
-  while (position < share.size && run[position] != mode) position += blockDim.x;
+  while (position < share.size && slice[position] != mode) position += blockDim.x;
   position = LeastInBlock(position);
-  if (threadIdx.x == 0) kernel.Emit(run, position, best);
+  if (threadIdx.x == 0) kernel.Emit(slice, position, best);
 }
 
-/// What the passes over a long run have found. Each is a minimum, so the order of blocks is no
+/// What the passes over a long slice have found. Each is a minimum, so the order of blocks is no
 /// matter.
 struct Findings {
   long long minus_count, sorted_at, position;
 };
 
-enum class Stage { Count, Key, Position, Emit };
+enum class Pass { Count, Key, Position, Emit };
 
 /// How often the key at `i` occurs from there on.
 template <class Key>
@@ -91,58 +93,61 @@ __device__ int64_t Repeats(const Key* sorted, int64_t i, int64_t length) {
 template <class Key>
 __global__ void ModeOfLong(const __grid_constant__ Division division,
                            const __grid_constant__ ModeKernel kernel, const Key* keys,
-                           Findings* all, Stage stage) {
+                           Findings* all, Pass pass) {
   const Share<Key> share = division.BlockShare<Key>();
   if (share.slot < 0) return;
-  const Run<Key>& run = share.run;
-  const Key* const sorted = keys + run.start;
+  const KeySlice<Key>& slice = share.slice;
+  const Key* const sorted = keys + slice.start;
   Findings& found = all[share.slot - share.number];
-  if (stage == Stage::Emit) {
-    if (share.number == 0) kernel.Emit(run, found.position, -found.minus_count);
+  if (pass == Pass::Emit) {
+    if (share.number == 0) kernel.Emit(slice, found.position, -found.minus_count);
     return;
   }
-  const int64_t reach = stage == Stage::Key ? -found.minus_count - 1 : 0;
-  const Key mode = stage == Stage::Position ? sorted[found.sorted_at] : 0;
+  const int64_t reach = pass == Pass::Key ? -found.minus_count - 1 : 0;
+  const Key mode = pass == Pass::Position ? sorted[found.sorted_at] : 0;
   int64_t least = kHighestKey<int64_t>;
 #pragma unroll 4
   for (int k = threadIdx.x; k < share.size; k += blockDim.x) {
     const int64_t i = share.first + k;
-    if (stage == Stage::Count) {
+    if (pass == Pass::Count) {
       if (i == 0 || sorted[i - 1] != sorted[i])
-        least = Least(least, -Repeats(sorted, i, run.length));
-    } else if (stage == Stage::Key ? i + reach < run.length && sorted[i + reach] == sorted[i]
-                                   : run[i] == mode) {
+        least = Least(least, -Repeats(sorted, i, slice.length));
+    } else if (pass == Pass::Key ? i + reach < slice.length && sorted[i + reach] == sorted[i]
+                                 : slice[i] == mode) {
       least = Least(least, i);
     }
   }
   least = LeastInBlock(least);
   if (threadIdx.x > 0) return;
-  atomicMin(stage == Stage::Count ? &found.minus_count
-            : stage == Stage::Key ? &found.sorted_at
-                                  : &found.position,
+  atomicMin(pass == Pass::Count ? &found.minus_count
+            : pass == Pass::Key ? &found.sorted_at
+                                : &found.position,
             least);
 }
 
 template <class Key>
 void ModeAs(const Stream& stream, const ModeKernel& kernel) {
-  const Layout& layout = kernel.runs.layout;
-  const Division division(kernel.runs, stream.device(), kSortedPiece);
-  Queue(stream, ModeOfShort<Key>, division.short_blocks(), Division::kShortThreads, division,
+  const Layout& layout = kernel.slices.layout;
+  const Division division(kernel.slices, stream.device(), SlicePolicy::kSortedPiece);
+  Queue(stream, ModeOfShort<Key>, division.short_blocks(), SlicePolicy::kShortThreads, division,
         kernel);
-  // The table and the block grow with the longest run, so no length is slower than its neighbours.
-  const int64_t warps = Least<int64_t>(CeilDiv(layout.longest, 10 * kWarp), 12);
+  // The table and the block grow with the longest slice, so no length is slower than its
+  // neighbours.
+  const int64_t warps = Least<int64_t>(CeilDiv(layout.longest, SlicePolicy::kModeKeys * kWarp),
+                                       SlicePolicy::kModeWarps);
   Queue(stream, ModeOfPiece<Key>, division.single_blocks(),
         {static_cast<int>(warps) * kWarp, EntriesFor(layout.longest) * sizeof(unsigned)}, division,
         kernel);
   if (division.slots() == 0) return;
   const Scratch<Key> keys(stream.device(), layout.rows * layout.inner);
-  SortLongRuns(stream, division, keys.data(), nullptr);
+  SortLongSlices(stream, division, keys.data(), nullptr);
   const Scratch<Findings> findings(stream.device(), division.slots());
   Check(cudaMemsetAsync(findings.data(), 0x7f, division.slots() * sizeof(Findings), stream),
         "filling memory");
-  for (const Stage stage : {Stage::Count, Stage::Key, Stage::Position, Stage::Emit}) {
-    Queue(stream, ModeOfLong<Key>, division.long_blocks(), stage == Stage::Emit ? 1 : 256, division,
-          kernel, keys.data(), findings.data(), stage);
+  for (const Pass pass : {Pass::Count, Pass::Key, Pass::Position, Pass::Emit}) {
+    Queue(stream, ModeOfLong<Key>, division.long_blocks(),
+          pass == Pass::Emit ? 1 : SlicePolicy::kLongModeThreads, division, kernel, keys.data(),
+          findings.data(), pass);
   }
 }
 
@@ -151,7 +156,7 @@ void ModeAs(const Stream& stream, const ModeKernel& kernel) {
 
 void RunOnCuda(Device device, const ModeKernel& kernel) {
   const cuda::Stream stream(device);
-  VisitKey(kernel.runs, [&]<class Key>(Key) { cuda::ModeAs<Key>(stream, kernel); });
+  VisitKey(kernel.slices, [&]<class Key>(Key) { cuda::ModeAs<Key>(stream, kernel); });
 }
 
 }  // namespace sheaf::detail

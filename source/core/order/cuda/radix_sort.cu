@@ -1,12 +1,13 @@
-// A stable radix sort of all the long runs at once, a byte at a time. Counts are laid out run by
-// run, digit by digit and piece by piece, so one scan over them all gives each piece its places.
+// A stable radix sort of all the long slices at once, a byte at a time. Counts are laid out slice
+// by slice, digit by digit and piece by piece, so one scan over them all gives each piece its
+// places.
 #include "sheaf/core/kernel/cuda/radix.cuh"
-#include "sheaf/core/order/cuda/runs.cuh"
+#include "sheaf/core/order/cuda/slices.cuh"
 
 namespace sheaf::detail::cuda {
 namespace {
 
-static_assert(kRadixTile == kSortedPiece);
+static_assert(kRadixTile == SlicePolicy::kSortedPiece);
 
 template <class Key>
 struct Pass {
@@ -20,11 +21,11 @@ struct Pass {
     for (int i = 0; i < kRadixItems; ++i) {
       const int64_t position = share.first + RadixPosition(i);
       items[i] = RadixPosition(i) >= share.size ? kHighestKey<Key>
-                 : shift == 0                   ? share.run[position]
-                                                : keys_in[share.run.start + position];
+                 : shift == 0                   ? share.slice[position]
+                                                : keys_in[share.slice.start + position];
     }
     return (share.slot - share.number) * kDigits +
-           threadIdx.x * division.PiecesOf(share.run.length) + share.number;
+           threadIdx.x * division.PiecesOf(share.slice.length) + share.number;
   }
 
   Division division;
@@ -69,7 +70,7 @@ __global__ void __launch_bounds__(kDigits)
     if (pass.positions_out) sources[ranks[i]] = RadixPosition(i);
   }
   __syncthreads();
-  const int64_t start = share.run.start;
+  const int64_t start = share.slice.start;
   for (int rank = threadIdx.x; rank < share.size; rank += kDigits) {
     const Key key = shared.keys[rank];
     const int64_t to = shifts[pass.Digit(key)] + rank;
@@ -78,7 +79,7 @@ __global__ void __launch_bounds__(kDigits)
     const int64_t from = share.first + sources[rank];
     const int64_t position = pass.shift == 0 ? from : pass.positions_in[start + from];
     if (pass.shift == 8 * sizeof(Key) - kDigitBits) {
-      sort.Emit(share.run, to, position);
+      sort.Emit(share.slice, to, position);
     } else {
       pass.positions_out[start + to] = position;
     }
@@ -88,9 +89,9 @@ __global__ void __launch_bounds__(kDigits)
 }  // namespace
 
 template <class Key>
-void SortLongRuns(const Stream& stream, const Division& division, Key* keys,
-                  const SortKernel* sort) {
-  const int64_t size = division.runs.layout.rows * division.runs.layout.inner;
+void SortLongSlices(const Stream& stream, const Division& division, Key* keys,
+                    const SortKernel* sort) {
+  const int64_t size = division.slices.layout.rows * division.slices.layout.inner;
   const int64_t counters = division.slots() * kDigits;
   const Scratch<Key> spare(stream.device(), size);
   const Scratch<int64_t> positions(stream.device(), sort ? 2 * size : 0);
@@ -113,7 +114,7 @@ void SortLongRuns(const Stream& stream, const Division& division, Key* keys,
   }
 }
 
-template void SortLongRuns(const Stream&, const Division&, int32_t*, const SortKernel*);
-template void SortLongRuns(const Stream&, const Division&, int64_t*, const SortKernel*);
+template void SortLongSlices(const Stream&, const Division&, int32_t*, const SortKernel*);
+template void SortLongSlices(const Stream&, const Division&, int64_t*, const SortKernel*);
 
 }  // namespace sheaf::detail::cuda

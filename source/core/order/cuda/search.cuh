@@ -4,13 +4,13 @@
 // small share, a block lists those that it has, and later rounds read only them.
 #pragma once
 
-#include "sheaf/core/order/cuda/runs.cuh"
+#include "sheaf/core/order/cuda/slices.cuh"
 
 namespace sheaf::detail::cuda {
 
 using Count = unsigned long long;
 
-/// How far a run's selection has come. It is all zeros at the start.
+/// How far a slice's selection has come. It is all zeros at the start.
 template <class Key>
 struct Search {
   using Bits = std::make_unsigned_t<Key>;
@@ -33,17 +33,14 @@ struct Search {
 
 /// A block's candidates, as positions in its share, in no order.
 struct Shortlist {
-  static constexpr int kMost = 1024;
-
   bool is_made;
   int size;
-  uint16_t at[kMost];
+  uint16_t at[SlicePolicy::kMostListed];
 };
 
 template <class Key, bool kWeighted, int kBits>
 struct Searcher {
   static constexpr int kBins = 1 << kBits;
-  static constexpr int kSmallShare = 8;
   using State = Search<Key>;
 
   /// In shared memory. Masses are added in halves, as it has no quick 64-bit atomics.
@@ -71,7 +68,7 @@ struct Searcher {
   __device__ Digit NextDigit(const State& search) const {
     const bool of_key = search.known < State::kKeyBits;
     const int left =
-        State::kKeyBits + (of_key ? 0 : 64 - __clzll(share.run.length - 1)) - search.known;
+        State::kKeyBits + (of_key ? 0 : 64 - __clzll(share.slice.length - 1)) - search.known;
     const int bits = Least(kBits, left);
     return {of_key, left - bits, (1 << bits) - 1};
   }
@@ -79,36 +76,36 @@ struct Searcher {
   /// Calls `visit(key, position)` for this thread's elements, with several loads in flight.
   template <class Visitor>
   __device__ void ForEachKey(bool listed, const Visitor& visit) const {
-    constexpr int kLoads = 8;
-    constexpr int kFew = 4;
-    Run<Key> own = share.run;
+    KeySlice<Key> own = share.slice;
     own.descending = 0;
     const int size = listed ? list.size : share.size;
     const int step = blockDim.x;
     int i = threadIdx.x;
     if (!listed && !own.where.members) {
-      Run<Key> part = own;
+      KeySlice<Key> part = own;
       part.bits += share.first;
-      for (; i + (kLoads - 1) * step < size; i += kLoads * step) {
-        Key keys[kLoads];
+      for (; i + (SlicePolicy::kLoadsInFlight - 1) * step < size;
+           i += SlicePolicy::kLoadsInFlight * step) {
+        Key keys[SlicePolicy::kLoadsInFlight];
 #pragma unroll
-        for (int k = 0; k < kLoads; ++k) keys[k] = part[i + k * step];
+        for (int k = 0; k < SlicePolicy::kLoadsInFlight; ++k) keys[k] = part[i + k * step];
 #pragma unroll
-        for (int k = 0; k < kLoads; ++k) visit(keys[k], share.first + (i + k * step));
+        for (int k = 0; k < SlicePolicy::kLoadsInFlight; ++k)
+          visit(keys[k], share.first + (i + k * step));
       }
     }
-    for (; i < size; i += kFew * step) {
-      int at[kFew];
-      Key keys[kFew];
+    for (; i < size; i += SlicePolicy::kListedLoads * step) {
+      int at[SlicePolicy::kListedLoads];
+      Key keys[SlicePolicy::kListedLoads];
 #pragma unroll
-      for (int k = 0; k < kFew; ++k) {
+      for (int k = 0; k < SlicePolicy::kListedLoads; ++k) {
         at[k] = Least(i + k * step, size - 1);
         if (listed) at[k] = list.at[at[k]];
       }
 #pragma unroll
-      for (int k = 0; k < kFew; ++k) keys[k] = own[share.first + at[k]];
+      for (int k = 0; k < SlicePolicy::kListedLoads; ++k) keys[k] = own[share.first + at[k]];
 #pragma unroll
-      for (int k = 0; k < kFew; ++k) {
+      for (int k = 0; k < SlicePolicy::kListedLoads; ++k) {
         if (i + k * step < size) visit(keys[k], share.first + at[k]);
       }
     }
@@ -140,7 +137,7 @@ struct Searcher {
       add(bin, position);
       if (!lists) return;
       const int place = atomicAdd(&bins.candidates, 1);
-      if (place < Shortlist::kMost) list.at[place] = position - share.first;
+      if (place < SlicePolicy::kMostListed) list.at[place] = position - share.first;
     };
     Key highest = 0;
     if (search.phase == State::Fresh) {
@@ -161,16 +158,16 @@ struct Searcher {
       });
     }
     if (held > 0) bins.AddMass(held_bin, held);
-    const bool has_nan = __syncthreads_or(share.run.IsNaN(highest));
+    const bool has_nan = __syncthreads_or(share.slice.IsNaN(highest));
     if (lists && threadIdx.x == 0) {
       list.size = bins.candidates;
-      list.is_made = bins.candidates <= Shortlist::kMost;
+      list.is_made = bins.candidates <= SlicePolicy::kMostListed;
     }
     return has_nan;
   }
 
-  /// Advances `search` by the whole run's bins; the first warp does it. A run with a NaN is turned
-  /// into a search for what follows the highest number, which is the first NaN.
+  /// Advances `search` by the whole slice's bins; the first warp does it. A slice with a NaN is
+  /// turned into a search for what follows the highest number, which is the first NaN.
   template <class Totals>
   __device__ void Choose(State& search, const Totals& bins, bool has_nan) const {
     if (threadIdx.x >= kWarp) return;
@@ -187,7 +184,7 @@ struct Searcher {
     const Count total = __shfl_sync(kAllLanes, through, kWarp - 1);
     if (next.phase == State::Fresh && (total == 0 || has_nan)) {
       if (Lane() > 0) return;
-      if (total == 0) kernel.out[share.run.cell] = {Neighbours::kEmpty, Neighbours::kEmpty};
+      if (total == 0) kernel.out[share.slice.cell] = {Neighbours::kEmpty, Neighbours::kEmpty};
       search = {total == 0 ? State::Done : State::Found,
                 0,
                 false,
@@ -213,7 +210,8 @@ struct Searcher {
     }
     next.known += __popc(digit.mask);
     const bool next_is_beyond = next.goal.next && next.goal.mass == bins.MassOf(bin);
-    next.lists = bins.CountOf(bin) * kSmallShare <= share.run.length && !next_is_beyond;
+    next.lists =
+        bins.CountOf(bin) * SlicePolicy::kListedShare <= share.slice.length && !next_is_beyond;
     next.phase = bins.CountOf(bin) == 1 ? State::Found : State::Counting;
     search = next;
   }
@@ -221,7 +219,7 @@ struct Searcher {
   /// Writes the one candidate if this block has it. If the next element is wanted too, returns the
   /// first one of this block's share that comes after the candidate.
   __device__ Placed<Key> Locate(const State search) const {
-    Neighbours& out = kernel.out[share.run.cell];
+    Neighbours& out = kernel.out[share.slice.cell];
     Placed<Key> after = Placed<Key>::Last();
     const auto last_key = static_cast<Key>(State::BitsOf(search.key | ~search.key_mask));
     const auto first_key = static_cast<Key>(State::BitsOf(search.key));
@@ -240,10 +238,10 @@ struct Searcher {
     return search.goal.next ? LeastInBlock(after) : after;
   }
 
-  /// Writes the element that follows the candidate in the whole run.
+  /// Writes the element that follows the candidate in the whole slice.
   __device__ void EmitNext(const State& search, const Placed<Key>& after) const {
     if (threadIdx.x > 0 || !search.goal.next) return;
-    Neighbours& out = kernel.out[share.run.cell];
+    Neighbours& out = kernel.out[share.slice.cell];
     out.upper = after.position;
     if (search.goal.mass == 0) out.lower = after.position;
   }

@@ -1,19 +1,16 @@
-// Selection, by the run's length:
+// Selection, by the slice's length:
 // - Up to 32: a thread sorts it in registers. With weights, each lane of a warp adds up the mass
 //   before its own element.
-// - One piece: a block does all the rounds of search.cuh, reading the run again from the cache.
-// - Longer: a launch for each round, with a block for each piece. The last block of a run to finish
-//   chooses the digit, so the host never waits; once a run is done its blocks leave at once.
+// - One piece: a block does all the rounds of search.cuh, reading the slice again from the cache.
+// - Longer: a launch for each round, with a block for each piece. The last block of a slice to
+// finish
+//   chooses the digit, so the host never waits; once a slice is done its blocks leave at once.
 #include "sheaf/core/order/cuda/search.cuh"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
 namespace cuda {
 namespace {
-
-constexpr int kPiece = 1 << 15;
-constexpr int kThreads = 256;
-constexpr int kSortingThreads = 128;
 
 /// A bitonic network. Its indices are all known at compile time, so the keys stay in registers.
 template <class Key>
@@ -33,20 +30,21 @@ __device__ __forceinline__ void SortInRegisters(Key (&keys)[kWarp]) {
   }
 }
 
-/// Gives each lane the first `length` keys of its own run, and then the highest. Where a run is one
-/// stretch of memory the whole warp reads it, so that a load touches one cache line and not 32.
+/// Gives each lane the first `length` keys of its own slice, and then the highest. Where a slice is
+/// one stretch of memory the whole warp reads it, so that a load touches one cache line and not 32.
 template <class Key>
-__device__ __forceinline__ void ReadShortRuns(const Run<Key>& run, int length, Key (&keys)[kWarp]) {
-  __shared__ Key square[kSortingThreads][kWarp + 1];
-  if (run.where.members) {
+__device__ __forceinline__ void ReadShortSlices(const KeySlice<Key>& slice, int length,
+                                                Key (&keys)[kWarp]) {
+  __shared__ Key square[SlicePolicy::kSortingThreads][kWarp + 1];
+  if (slice.where.members) {
 #pragma unroll
-    for (int i = 0; i < kWarp; ++i) keys[i] = i < length ? run[i] : kHighestKey<Key>;
+    for (int i = 0; i < kWarp; ++i) keys[i] = i < length ? slice[i] : kHighestKey<Key>;
     return;
   }
 #pragma unroll
   for (int i = 0; i < kWarp; ++i) {
     const auto* const bits = reinterpret_cast<const Key*>(
-        __shfl_sync(kAllLanes, reinterpret_cast<uintptr_t>(run.bits), i));
+        __shfl_sync(kAllLanes, reinterpret_cast<uintptr_t>(slice.bits), i));
     keys[i] = Lane() < __shfl_sync(kAllLanes, length, i) ? bits[Lane()] : 0;
   }
 #pragma unroll
@@ -54,18 +52,18 @@ __device__ __forceinline__ void ReadShortRuns(const Run<Key>& run, int length, K
   __syncwarp();
 #pragma unroll
   for (int i = 0; i < kWarp; ++i)
-    keys[i] = i < length ? run.KeyOf(square[threadIdx.x][i]) : kHighestKey<Key>;
+    keys[i] = i < length ? slice.KeyOf(square[threadIdx.x][i]) : kHighestKey<Key>;
 }
 
 template <class Key>
-__global__ void __launch_bounds__(kSortingThreads)
+__global__ void __launch_bounds__(SlicePolicy::kSortingThreads)
     SelectInShort(const __grid_constant__ Division division,
                   const __grid_constant__ SelectKernel kernel) {
-  Run<Key> run = division.runs.At<Key>(0, 0);
-  const bool is_short = division.ShortRun(run, ThreadIndex());
-  const int length = is_short ? run.length : 0;
+  KeySlice<Key> slice = division.slices.At<Key>(0, 0);
+  const bool is_short = division.ShortSlice(slice, ThreadIndex());
+  const int length = is_short ? slice.length : 0;
   Key keys[kWarp], sorted[kWarp];
-  ReadShortRuns(run, length, keys);
+  ReadShortSlices(slice, length, keys);
   if (!is_short) return;
   Neighbours found{Neighbours::kEmpty, Neighbours::kEmpty};
 #pragma unroll
@@ -88,32 +86,32 @@ __global__ void __launch_bounds__(kSortingThreads)
   };
   int numbers = 0;
 #pragma unroll
-  for (const Key key : keys) numbers += !run.IsNaN(key);
+  for (const Key key : keys) numbers += !slice.IsNaN(key);
   if (length > 0) {
     const SelectKernel::Goal goal =
         numbers < length ? SelectKernel::Goal{numbers + 1UL, false} : kernel.GoalOf(length);
     found.lower = position_of(goal.mass - 1);
     found.upper = goal.next ? position_of(goal.mass) : found.lower;
   }
-  kernel.out[run.cell] = found;
+  kernel.out[slice.cell] = found;
 }
 
 template <class Key>
 __global__ void SelectInShortByWeight(const __grid_constant__ Division division,
                                       const __grid_constant__ SelectKernel kernel) {
-  Run<Key> run;
-  if (!division.ShortRun(run)) return;
+  KeySlice<Key> slice;
+  if (!division.ShortSlice(slice)) return;
   const auto answer = [&](int64_t position) {
-    if (Lane() == 0) kernel.out[run.cell] = {position, position};
+    if (Lane() == 0) kernel.out[slice.cell] = {position, position};
   };
-  if (run.length == 0) return answer(Neighbours::kEmpty);
-  if (!kernel.HasGoodWeights(run)) return answer(Neighbours::kBadWeights);
-  const bool active = Lane() < run.length;
-  const Key key = active ? run[Lane()] : 0;
-  const Count mass = active ? kernel.MassesOf(run)[Lane()] : 0;
+  if (slice.length == 0) return answer(Neighbours::kEmpty);
+  if (!kernel.HasGoodWeights(slice)) return answer(Neighbours::kBadWeights);
+  const bool active = Lane() < slice.length;
+  const Key key = active ? slice[Lane()] : 0;
+  const Count mass = active ? kernel.MassesOf(slice)[Lane()] : 0;
   Count before = 0;
   Count total = 0;
-  RankInWarp(key, run.length, [&](int lane, bool is_before) {
+  RankInWarp(key, slice.length, [&](int lane, bool is_before) {
     const Count other = __shfl_sync(kAllLanes, mass, lane);
     before += is_before ? other : 0;
     total += other;
@@ -122,31 +120,31 @@ __global__ void SelectInShortByWeight(const __grid_constant__ Division division,
     return __ffs(__ballot_sync(kAllLanes, active && condition)) - 1;
   };
   if (total == 0) return answer(Neighbours::kEmpty);
-  const int nan = first(run.IsNaN(key));
+  const int nan = first(slice.IsNaN(key));
   const Count goal = kernel.GoalOf(total).mass;
   answer(nan >= 0 ? nan : first(before < goal && goal <= before + mass));
 }
 
-/// Sets a block up for its share; false if its run has bad weights.
+/// Sets a block up for its share; false if its slice has bad weights.
 template <class S>
 __device__ bool Prepare(S& searcher) {
   const SelectKernel& kernel = searcher.kernel;
   if (kernel.weights == nullptr) return true;
-  if (kernel.HasGoodWeights(searcher.share.run)) {
-    searcher.masses = kernel.MassesOf(searcher.share.run);
+  if (kernel.HasGoodWeights(searcher.share.slice)) {
+    searcher.masses = kernel.MassesOf(searcher.share.slice);
     return true;
   }
   if (threadIdx.x == 0 && searcher.share.number == 0) {
-    kernel.out[searcher.share.run.cell] = {Neighbours::kBadWeights, Neighbours::kBadWeights};
+    kernel.out[searcher.share.slice.cell] = {Neighbours::kBadWeights, Neighbours::kBadWeights};
   }
   return false;
 }
 
 template <class Key, bool kWeighted>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     SelectInPiece(const __grid_constant__ Division division,
                   const __grid_constant__ SelectKernel kernel) {
-  using S = Searcher<Key, kWeighted, 8>;
+  using S = Searcher<Key, kWeighted, SlicePolicy::kSelectBits>;
   __shared__ typename S::Bins bins;
   __shared__ Search<Key> search;
   __shared__ Shortlist list;
@@ -164,7 +162,7 @@ __global__ void __launch_bounds__(kThreads)
   if (search.phase == Search<Key>::Found) searcher.EmitNext(search, searcher.Locate(search));
 }
 
-/// A long run's state in device memory, all zeros at the start. Dense runs have one each; a
+/// A long slice's state in device memory, all zeros at the start. Dense slices have one each; a
 /// ragged one uses the place of its first piece.
 template <class Key, int kBins, bool kWeighted>
 struct Shared {
@@ -175,13 +173,14 @@ struct Shared {
 
 /// Wider digits save a round, where the bins need no masses.
 template <class Key, bool kWeighted>
-using LongSearcher = Searcher<Key, kWeighted, kWeighted ? 8 : 11>;
+using LongSearcher =
+    Searcher<Key, kWeighted, kWeighted ? SlicePolicy::kSelectBits : SlicePolicy::kWideSelectBits>;
 
 template <class Key, bool kWeighted>
 using SharedOf = Shared<Key, LongSearcher<Key, kWeighted>::kBins, kWeighted>;
 
 template <class Key, bool kWeighted>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     SelectInLong(const __grid_constant__ Division division,
                  const __grid_constant__ SelectKernel kernel, SharedOf<Key, kWeighted>* all,
                  Placed<Key>* afters, Shortlist* lists) {
@@ -199,8 +198,8 @@ __global__ void __launch_bounds__(kThreads)
   if (share.slot < 0) return;
   S searcher{kernel, share, lists[share.slot], {}};
   const int64_t first_slot = share.slot - share.number;
-  const int64_t pieces = division.PiecesOf(share.run.length);
-  auto& shared = all[kernel.runs.layout.offsets ? first_slot : share.run.cell];
+  const int64_t pieces = division.PiecesOf(share.slice.length);
+  auto& shared = all[kernel.slices.layout.offsets ? first_slot : share.slice.cell];
   const Search<Key> search = shared.search;
   if (search.phase == Search<Key>::Done || (kWeighted && !Prepare(searcher))) return;
   if (search.phase == Search<Key>::Fresh && threadIdx.x == 0) searcher.list.is_made = false;
@@ -217,7 +216,8 @@ __global__ void __launch_bounds__(kThreads)
     Placed<Key> after = searcher.Locate(search);
     if (threadIdx.x == 0) afters[share.slot] = after;
     if (!arrives_last()) return;
-    for (int64_t i = first_slot + threadIdx.x; i < first_slot + pieces; i += kThreads) {
+    for (int64_t i = first_slot + threadIdx.x; i < first_slot + pieces;
+         i += SlicePolicy::kSelectThreads) {
       after = Least(after, Placed<Key>{__ldcg(&afters[i].key), __ldcg(&afters[i].position)});
     }
     searcher.EmitNext(search, LeastInBlock(after));
@@ -226,14 +226,14 @@ __global__ void __launch_bounds__(kThreads)
   }
 
   if (searcher.CountCandidates(search, room.bins) && threadIdx.x == 0) atomicOr(&shared.has_nan, 1);
-  for (int bin = threadIdx.x; bin < S::kBins; bin += kThreads) {
+  for (int bin = threadIdx.x; bin < S::kBins; bin += SlicePolicy::kSelectThreads) {
     if (room.bins.CountOf(bin) == 0) continue;
     atomicAdd(&shared.counts[bin], room.bins.CountOf(bin));
     if constexpr (kWeighted) atomicAdd(&shared.masses[bin], room.bins.MassOf(bin));
   }
   if (!arrives_last()) return;
 #pragma unroll
-  for (int step = 0; step < S::kBins; step += kThreads) {
+  for (int step = 0; step < S::kBins; step += SlicePolicy::kSelectThreads) {
     const int bin = step + threadIdx.x;
     room.totals.counts[bin] = atomicExch(&shared.counts[bin], 0);
     if constexpr (kWeighted) room.totals.masses[bin] = atomicExch(&shared.masses[bin], 0);
@@ -244,21 +244,18 @@ __global__ void __launch_bounds__(kThreads)
 
 template <class Key, bool kWeighted>
 void SelectAs(const Stream& stream, const SelectKernel& kernel) {
-  const Layout& layout = kernel.runs.layout;
-  const Division division(kernel.runs, stream.device(), kPiece);
+  const Layout& layout = kernel.slices.layout;
+  const Division division(kernel.slices, stream.device(), SlicePolicy::kSelectedPiece);
   if constexpr (kWeighted) {
-    Queue(stream, SelectInShortByWeight<Key>, division.short_blocks(), Division::kShortThreads,
+    Queue(stream, SelectInShortByWeight<Key>, division.short_blocks(), SlicePolicy::kShortThreads,
           division, kernel);
   } else if (division.plan.has_short_bags) {
-    Queue(stream, SelectInShort<Key>, CeilDiv(division.cells(), kSortingThreads), kSortingThreads,
-          division, kernel);
+    Queue(stream, SelectInShort<Key>, CeilDiv(division.cells(), SlicePolicy::kSortingThreads),
+          SlicePolicy::kSortingThreads, division, kernel);
   }
   const int64_t typical = layout.rows / Greatest<int64_t>(division.plan.pieces, 1);
   Queue(stream, SelectInPiece<Key, kWeighted>, division.single_blocks(),
-        typical <= 512    ? 64
-        : typical <= 4096 ? 128
-                          : kThreads,
-        division, kernel);
+        SlicePolicy::SelectThreadsFor(typical), division, kernel);
   if (division.slots() == 0) return;
   const int64_t states = layout.offsets ? division.slots() : division.cells();
   const Scratch<SharedOf<Key, kWeighted>> shared(stream.device(), states);
@@ -269,8 +266,8 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   const int64_t rounds =
       CeilDiv(Search<Key>::kKeyBits, bits) + CeilDiv(BitsFor(layout.longest), bits);
   for (int64_t round = 0; round <= rounds; ++round) {
-    Queue(stream, SelectInLong<Key, kWeighted>, division.long_blocks(), kThreads, division, kernel,
-          shared.data(), afters.data(), lists.data());
+    Queue(stream, SelectInLong<Key, kWeighted>, division.long_blocks(), SlicePolicy::kSelectThreads,
+          division, kernel, shared.data(), afters.data(), lists.data());
   }
 }
 
@@ -279,7 +276,7 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
 
 void RunOnCuda(Device device, const SelectKernel& kernel) {
   const cuda::Stream stream(device);
-  VisitKey(kernel.runs, [&]<class Key>(Key) {
+  VisitKey(kernel.slices, [&]<class Key>(Key) {
     kernel.weights ? cuda::SelectAs<Key, true>(stream, kernel)
                    : cuda::SelectAs<Key, false>(stream, kernel);
   });

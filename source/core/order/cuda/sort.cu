@@ -1,10 +1,10 @@
-// Sorting, by the run's length:
+// Sorting, by the slice's length:
 // - Up to 32: each lane of a warp counts the keys before its own.
 // - Up to 4096: a block sorts it in registers, with the smallest of three tiles that holds it.
 // - Longer: radix_sort.cu.
 #include <cub/block/block_radix_sort.cuh>
 
-#include "sheaf/core/order/cuda/runs.cuh"
+#include "sheaf/core/order/cuda/slices.cuh"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
@@ -14,38 +14,38 @@ namespace {
 template <class Key>
 __global__ void SortShort(const __grid_constant__ Division division,
                           const __grid_constant__ SortKernel kernel) {
-  Run<Key> run;
-  if (!division.ShortRun(run)) return;
-  const bool active = Lane() < run.length;
-  const int rank = RankInWarp(active ? run[Lane()] : Key{0}, run.length, [](int, bool) {});
-  if (active) kernel.Emit(run, rank, Lane());
+  KeySlice<Key> slice;
+  if (!division.ShortSlice(slice)) return;
+  const bool active = Lane() < slice.length;
+  const int rank = RankInWarp(active ? slice[Lane()] : Key{0}, slice.length, [](int, bool) {});
+  if (active) kernel.Emit(slice, rank, Lane());
 }
 
-/// For runs longer than `above`.
+/// For slices longer than `above`.
 template <class Key, int kThreads, int kItems>
 __global__ void __launch_bounds__(kThreads)
     SortPiece(const __grid_constant__ Division division, const __grid_constant__ SortKernel kernel,
               int above) {
   using Sorter = cub::BlockRadixSort<Key, kThreads, kItems, int>;
   __shared__ typename Sorter::TempStorage storage;
-  const Run<Key> run = division.BlockShare<Key>().run;
-  if (run.length <= above || run.length > kThreads * kItems) return;
+  const KeySlice<Key> slice = division.BlockShare<Key>().slice;
+  if (slice.length <= above || slice.length > kThreads * kItems) return;
   Key keys[kItems];
   int positions[kItems];
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
     positions[i] = threadIdx.x * kItems + i;
-    keys[i] = positions[i] < run.length ? run[positions[i]] : kHighestKey<Key>;
+    keys[i] = positions[i] < slice.length ? slice[positions[i]] : kHighestKey<Key>;
   }
   Sorter(storage).SortBlockedToStriped(keys, positions);
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) kernel.Emit(run, i * kThreads + threadIdx.x, positions[i]);
+  for (int i = 0; i < kItems; ++i) kernel.Emit(slice, i * kThreads + threadIdx.x, positions[i]);
 }
 
 template <class Key, int kThreads, int kItems>
 int SortPieces(const Stream& stream, const Division& division, const SortKernel& kernel,
                int above) {
-  const Layout& layout = kernel.runs.layout;
+  const Layout& layout = kernel.slices.layout;
   if (layout.longest > above && (layout.offsets || layout.longest <= kThreads * kItems)) {
     Queue(stream, SortPiece<Key, kThreads, kItems>, division.single_blocks(), kThreads, division,
           kernel, above);
@@ -55,14 +55,15 @@ int SortPieces(const Stream& stream, const Division& division, const SortKernel&
 
 template <class Key>
 void SortAs(const Stream& stream, const SortKernel& kernel) {
-  const Division division(kernel.runs, stream.device(), kSortedPiece);
-  Queue(stream, SortShort<Key>, division.short_blocks(), Division::kShortThreads, division, kernel);
+  const Division division(kernel.slices, stream.device(), SlicePolicy::kSortedPiece);
+  Queue(stream, SortShort<Key>, division.short_blocks(), SlicePolicy::kShortThreads, division,
+        kernel);
   int done = SortPieces<Key, 32, 8>(stream, division, kernel, kWarp);
   done = SortPieces<Key, 128, 8>(stream, division, kernel, done);
-  SortPieces<Key, 256, kSortedPiece / 256>(stream, division, kernel, done);
+  SortPieces<Key, 256, SlicePolicy::kSortedPiece / 256>(stream, division, kernel, done);
   if (division.slots() == 0) return;
-  const Scratch<Key> keys(stream.device(), kernel.runs.layout.rows * kernel.runs.layout.inner);
-  SortLongRuns(stream, division, keys.data(), &kernel);
+  const Scratch<Key> keys(stream.device(), kernel.slices.layout.rows * kernel.slices.layout.inner);
+  SortLongSlices(stream, division, keys.data(), &kernel);
 }
 
 }  // namespace
@@ -70,7 +71,7 @@ void SortAs(const Stream& stream, const SortKernel& kernel) {
 
 void RunOnCuda(Device device, const SortKernel& kernel) {
   const cuda::Stream stream(device);
-  VisitKey(kernel.runs, [&]<class Key>(Key) { cuda::SortAs<Key>(stream, kernel); });
+  VisitKey(kernel.slices, [&]<class Key>(Key) { cuda::SortAs<Key>(stream, kernel); });
 }
 
 }  // namespace sheaf::detail

@@ -8,12 +8,11 @@
 
 #include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/core/segment/kernels.h"
+#include "sheaf/core/segment/policy.h"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
 namespace {
-
-constexpr int64_t kMostGroups = 4096;
 
 /// Writes each position, with its key's low bits below it, into its group. Returns where the
 /// groups begin and the last one ends, which is short of the count if a key is out of range.
@@ -101,8 +100,8 @@ void Split(const SplitKernel& kernel) {
 }  // namespace
 
 void RunOnCpu(const SplitKernel& kernel) {
-  if (kernel.limit <= kMostGroups) return Split<0>(kernel);
-  kernel.limit <= kMostGroups << 8 ? Split<8>(kernel) : Split<14>(kernel);
+  if (kernel.limit <= SegmentPolicy::kMostGroups) return Split<0>(kernel);
+  kernel.limit <= SegmentPolicy::kMostGroups << 8 ? Split<8>(kernel) : Split<14>(kernel);
 }
 
 }  // namespace sheaf::detail

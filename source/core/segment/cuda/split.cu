@@ -4,6 +4,7 @@
 // gives each tile its places, and the next pass its groups.
 #include "sheaf/core/kernel/cuda/radix.cuh"
 #include "sheaf/core/segment/kernels.h"
+#include "sheaf/core/segment/policy.h"
 #include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/storage.h"
 
@@ -11,15 +12,13 @@ namespace sheaf::detail {
 namespace cuda {
 namespace {
 
-// A tile is large, as each run that it writes ends in part of a sector, which costs a read.
-constexpr int kThreads = 512;
+constexpr int kThreads = SegmentPolicy::kSplitThreads;
 constexpr int kTileItems = kThreads * kRadixItems;
-constexpr int kWideDigitBits = 9;
 
 /// Between passes, an item is a position with the rest of its key above these bits.
 constexpr int kPositionBits = 40;
 
-struct Tile {
+struct KeyTile {
   int64_t begin;
   int size;         ///< Not above 0 if the block is spare.
   int64_t counter;  ///< Of its digit 0,
@@ -39,7 +38,7 @@ struct Pass {
     return kIsFirst ? group * count : begins[group];
   }
 
-  __device__ Tile OwnTile() const {
+  __device__ KeyTile OwnTile() const {
     int64_t group = 0;
     for (int64_t after = groups; after - group > 1;) {
       const int64_t middle = (group + after) / 2;
@@ -82,10 +81,10 @@ struct Pass {
 
 template <class Item>
 __global__ void __launch_bounds__(kThreads) CountTiles(const __grid_constant__ Pass<Item> pass) {
-  __shared__ int histogram[1 << kWideDigitBits];
+  __shared__ int histogram[1 << SegmentPolicy::kWideDigitBits];
   if (!pass.kIsFirst && pass.HasBadKeys()) return;
   histogram[threadIdx.x] = 0;
-  const Tile tile = pass.OwnTile();
+  const KeyTile tile = pass.OwnTile();
   Item items[kRadixItems];
   pass.Load(tile.begin, tile.size, items);
   __syncthreads();
@@ -137,7 +136,7 @@ __global__ void __launch_bounds__(kThreads, 2) DealTiles(const __grid_constant__
   } shared;
   __shared__ int64_t shifts[1 << kBits];
   if (pass.HasBadKeys()) return;
-  const Tile tile = pass.OwnTile();
+  const KeyTile tile = pass.OwnTile();
   if (tile.size <= 0) return;
   const bool has_digit = threadIdx.x < pass.digits;
   const int64_t place = has_digit ? pass.places[tile.counter + threadIdx.x * tile.stride] : 0;
@@ -183,7 +182,7 @@ void RunPass(const Stream& stream, Pass<Item> pass, int64_t next_groups, int64_t
   Queue(stream,
         pass.digits <= 16        ? DealTiles<Item, 4>
         : pass.digits <= kDigits ? DealTiles<Item, kDigitBits>
-                                 : DealTiles<Item, kWideDigitBits>,
+                                 : DealTiles<Item, SegmentPolicy::kWideDigitBits>,
         tiles, kThreads, pass);
 }
 
@@ -191,7 +190,7 @@ template <class Key>
 void Split(const Stream& stream, const SplitKernel& kernel) {
   const int64_t count = kernel.count;
   const int bits = BitsFor(kernel.limit);
-  const int passes = Greatest<int>(1, CeilDiv(bits, kWideDigitBits));
+  const int passes = Greatest<int>(1, CeilDiv(bits, SegmentPolicy::kWideDigitBits));
 
   // Each is for the pass that has `left` more after it.
   const auto shift_of = [&](int left) { return bits * left / passes; };

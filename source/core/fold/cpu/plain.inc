@@ -1,0 +1,26 @@
+// Folds anything, a number at a time, where the CPU has no vectors that Sheaf is built for.
+// fold.cpp includes this inside the namespace of that target.
+
+template <class J, class T = typename J::T>
+HWY_NOINLINE void FoldPlainly(const J& job, const Piece& piece, int64_t head, int64_t column,
+                              int64_t columns, Planes<T> states) {
+  using V = typename J::V;
+  using Stored = typename J::Stored;
+  const auto reducer = job.MakeReducer();
+  const Layout layout = job.layout;
+  const Operand weights = job.kernel.weights;
+  for (int64_t c = 0; c < columns; ++c) {
+    const Stored* const x = static_cast<const Stored*>(job.kernel.x) + column + c;
+    typename J::State state = reducer.Start();
+    for (int64_t member = piece.begin; member < piece.end; ++member) {
+      const int64_t row = layout.RowOf(member);
+      Item<V> item{x[row * layout.inner], 0, member - piece.begin};
+      if constexpr (IsWeighted(J::kFold)) {
+        item.weight = static_cast<const Stored*>(
+            weights.data)[weights.Offset(piece.bag, row, head, column + c)];
+      }
+      state = reducer.Add(state, item);
+    }
+    J::StoreState(state, states + c);
+  }
+}

@@ -1,0 +1,90 @@
+#include "sheaf/core/fold/cpu/refold.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace sheaf::detail {
+namespace {
+
+using Wide = long double;
+
+/// Calls `visit(x, weight)` for a slice's finite terms, and returns the sum of the others. Long
+/// double is very slow on those, and after a NaN nothing matters.
+template <class T, class Visitor>
+T ForEachFinite(const FoldKernel& kernel, int64_t bag, int64_t column, const Visitor& visit) {
+  const Layout& layout = kernel.layout;
+  const auto* const weights = static_cast<const T*>(kernel.weights.data);
+  const int64_t head = column / kernel.width;
+  T others = 0;
+  for (int64_t member = layout.Begin(bag); member < layout.Begin(bag + 1); ++member) {
+    const int64_t row = layout.RowOf(member);
+    const T x = static_cast<const T*>(kernel.x)[row * layout.inner + column];
+    const T weight = weights ? weights[kernel.weights.Offset(bag, row, head, column)] : 1;
+    if (std::isfinite(x) && std::isfinite(weight)) {
+      visit(x, weight);
+    } else if (std::isnan(others += x * weight)) {
+      break;
+    }
+  }
+  return others;
+}
+
+template <class T>
+T SumOf(const FoldKernel& kernel, int64_t bag, int64_t column) {
+  Wide sum = 0;
+  const T others =
+      ForEachFinite<T>(kernel, bag, column, [&](Wide x, Wide weight) { sum += x * weight; });
+  return others == 0 ? static_cast<T>(sum) : others;
+}
+
+/// Also saves the state, if that is wanted, scaled so that it fits.
+template <class T>
+T DispersionOf(const FoldKernel& kernel, int64_t bag, int64_t column) {
+  using Limits = std::numeric_limits<T>;
+  Wide count = 0;
+  Wide pivot = 0;
+  Wide mean = 0;
+  Wide squares = 0;
+  T peak = Limits::min();
+  const T others = ForEachFinite<T>(kernel, bag, column, [&](T x, T /*weight*/) {
+    if (++count == 1) pivot = x;
+    const Wide step = x - pivot - mean;
+    mean += step / count;
+    squares += step * (x - pivot - mean);
+    peak = std::max(peak, std::abs(x));
+  });
+  if (others != 0) return Limits::quiet_NaN();
+  if (kernel.states != nullptr) {
+    const Wide scale = std::ldexp(Wide{1}, -std::min(std::ilogb(peak), Limits::max_exponent - 2));
+    const Layout& layout = kernel.layout;
+    T* field = static_cast<T*>(kernel.states) + bag * layout.inner + column;
+    for (const Wide value : {scale, count, pivot * scale, mean * scale, squares * scale * scale}) {
+      *field = static_cast<T>(value);
+      field += layout.bags * layout.inner;
+    }
+  }
+  const Wide variance = squares / std::max<Wide>(count - kernel.options.correction, 0);
+  return static_cast<T>(kernel.options.root ? std::sqrt(variance) : variance);
+}
+
+}  // namespace
+
+void RefoldWhereNotFinite(const FoldKernel& kernel) {
+  const Layout& layout = kernel.layout;
+  VisitFloat(kernel.dtype, [&]<class T>(T) {
+    const auto refold = kernel.fold == Fold::Moments ? DispersionOf<T> : SumOf<T>;
+    T* const out = static_cast<T*>(kernel.out);
+    const int64_t cost = layout.rows / layout.bags + 1;
+    ParallelRanges(layout.bags * layout.inner, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t cell = begin; cell < end; ++cell) {
+        if (std::isfinite(out[cell])) continue;
+        const int64_t bag = cell / layout.inner;
+        if (layout.Begin(bag) < layout.Begin(bag + 1))
+          out[cell] = refold(kernel, bag, cell % layout.inner);
+      }
+    });
+  });
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,77 @@
+// Folds rows of any width, wherever they are. Lanes run along the columns, a few rows at a time.
+// Narrow rows that are adjacent in memory can be taken several abreast, as one wide row.
+// fold.cpp includes this inside the namespace of each target.
+
+/// Folds the members of `piece`, of which each `abreast` count as one row of `columns`.
+template <class J, class T = typename J::T>
+HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, int64_t head,
+                           int64_t column, int64_t columns, Planes<T> states) {
+  using V = typename J::V;
+  using State = typename J::State;
+  using Stored = typename J::Stored;
+  const auto reducer = job.MakeReducer();
+  const Layout layout = job.layout;
+  const Operand& weights = job.kernel.weights;
+  const Stored* const x = static_cast<const Stored*>(job.kernel.x) + column;
+  const int64_t lead = abreast * std::max<int64_t>(Policy::kGroupRows, job.prefetch_rows / abreast);
+  // Rows a large power of two apart share cache sets. Prefetches trail the loads by a little, or
+  // they would push out what is about to be read.
+  const int64_t lag = layout.inner > Policy::kColumns ? Policy::kTrailingBytes / sizeof(Stored) : 0;
+  int64_t member = piece.begin;
+  do {
+    const Stored* rows[Policy::kGroupRows];
+    const Stored* later[Policy::kGroupRows];
+    const Stored* row_weights[Policy::kGroupRows];
+    const V first_position = member - piece.begin;
+    const bool fresh = member == piece.begin;
+    int64_t group = 0;
+    for (; group < Policy::kGroupRows && member < piece.end; ++group, member += abreast) {
+      const int64_t row = layout.RowOf(member);
+      rows[group] = x + row * layout.inner;
+      later[group] =
+          x + (layout.RowOf(std::min(member + lead, layout.rows - 1)) * layout.inner - lag);
+      if constexpr (IsWeighted(J::kFold)) {
+        row_weights[group] =
+            static_cast<const Stored*>(weights.data) + weights.Offset(piece.bag, row, head, column);
+      }
+    }
+    // Adjacent rows are prefetched in the order of memory, which the hardware then runs ahead of.
+    const bool adjacent =
+        !layout.members && columns == abreast * layout.inner && columns <= Policy::kColumns / 2;
+    for (int64_t r = 1; adjacent && r < group; ++r) later[r] = later[0] + r * J::kLanes;
+    const int64_t pace = adjacent ? group : 1;
+    for (int64_t c = 0; c < columns; c += J::kLanes) {
+      // Where merging is one instruction, summing each group apart is as quick and more accurate.
+      constexpr bool kApart = J::kFields == 1;
+      State state = fresh || kApart ? reducer.Start() : J::LoadState(states + c);
+      Item<V> item{0, 0, first_position};
+      for (int64_t r = 0; r < group; ++r) {
+        adjacent ? Prefetch(later[r] + c * pace) : PrefetchFar(later[r] + c);
+        item.value = V::Load(rows[r] + c, columns - c);
+        if constexpr (IsWeighted(J::kFold)) {
+          item.weight =
+              weights.per_column ? V::Load(row_weights[r] + c, columns - c) : V(*row_weights[r]);
+        }
+        state = reducer.Add(state, item);
+        item.position = item.position + abreast;
+      }
+      J::StoreState(kApart && !fresh ? reducer.Merge(J::LoadState(states + c), state) : state,
+                    states + c);
+    }
+  } while (member < piece.end);
+}
+
+template <class J, class T = typename J::T>
+HWY_NOINLINE void FoldAbreast(const J& job, const Piece& piece, Planes<T> states) {
+  const int64_t inner = job.layout.inner;
+  const int64_t rest = piece.end - (piece.end - piece.begin) % job.abreast;
+  const auto shift_positions = [&](int64_t part, int64_t by) {
+    if (!IsIndexed(J::kFold)) return;
+    for (int64_t c = 0; c < inner; ++c) states.Plane(1)[part * inner + c] += static_cast<T>(by);
+  };
+  FoldRows(job, {piece.bag, piece.begin, rest, -1}, job.abreast, 0, 0, job.abreast * inner, states);
+  FoldRows(job, {piece.bag, rest, piece.end, -1}, 1, 0, 0, inner, states + job.abreast * inner);
+  for (int64_t part = 1; part < job.abreast; ++part) shift_positions(part, part);
+  shift_positions(job.abreast, rest - piece.begin);
+  MergeRows(job, states, job.abreast + 1);
+}

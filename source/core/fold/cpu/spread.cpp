@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "sheaf/core/fold/kernels.h"
+#include "sheaf/core/map/cpu/blocks.h"
+
+namespace sheaf::detail {
+namespace {
+
+constexpr int64_t kFewColumns = 4;  // Not worth a call of memcpy.
+
+template <class Word>
+void SpreadEverywhere(const SpreadKernel& kernel) {
+  const int64_t inner = kernel.layout.inner;
+  ForEachBlock(kernel.layout, inner, [&](const Block& block) {
+    const Word* values = static_cast<const Word*>(kernel.values) + block.bag * inner + block.column;
+    Word* out = static_cast<Word*>(kernel.out) + block.row * inner + block.column;
+    if (inner == 1) {
+      std::fill_n(out, block.rows, *values);
+      return;
+    }
+    for (int64_t r = 0; r < block.rows; ++r, out += inner) {
+      if (block.columns > kFewColumns) {
+        std::copy_n(values, block.columns, out);
+        continue;
+      }
+      for (int64_t c = 0; c < kFewColumns; ++c) {
+        if (c < block.columns) out[c] = values[c];
+      }
+    }
+  });
+}
+
+/// Consecutive, ragged bags of single numbers are too short to clear one by one.
+template <class Word, class Index>
+void SpreadScalarsToIndices(const Layout& layout, const Word* values, const Index* indices,
+                            Word* out) {
+  ParallelRanges(layout.rows, 4, [&](int64_t begin, int64_t end) {
+    std::fill(out + begin, out + end, 0);
+    for (int64_t bag = BagOf(layout, begin); layout.offsets[bag] < end; ++bag) {
+      if (indices[bag] >= begin && indices[bag] < end) out[indices[bag]] = values[bag];
+    }
+  });
+}
+
+/// Each block is cleared, and gets its values while it is in the cache.
+template <class Word, class Index>
+void SpreadToIndices(const SpreadKernel& kernel) {
+  const Layout& layout = kernel.layout;
+  const int64_t inner = layout.inner;
+  if (inner == 1 && layout.offsets && !layout.members) {
+    return SpreadScalarsToIndices(layout, static_cast<const Word*>(kernel.values),
+                                  static_cast<const Index*>(kernel.indices.data),
+                                  static_cast<Word*>(kernel.out));
+  }
+  ForEachBlock(layout, inner, [&](const Block& block) {
+    const int64_t cell = block.bag * inner + block.column;
+    const Word* values = static_cast<const Word*>(kernel.values) + cell;
+    const Index* indices = static_cast<const Index*>(kernel.indices.data) + cell;
+    Word* out = static_cast<Word*>(kernel.out) + block.row * inner + block.column;
+    const int64_t first = layout.offsets ? block.row : block.row - layout.Begin(block.bag);
+    if (block.rows == 1) {
+      const auto here = static_cast<Index>(first);
+      for (int64_t c = 0, columns = block.columns; c < columns; ++c)
+        out[c] = values[c] & -Word{indices[c] == here};
+      return;
+    }
+    // A block of several rows has all the columns.
+    std::fill_n(out, block.rows * block.columns, 0);
+    for (int64_t c = 0, columns = block.columns; c < columns; ++c) {
+      const int64_t r = indices[c] - first;
+      if (r >= 0 && r < block.rows) out[r * inner + c] = values[c];
+    }
+  });
+}
+
+}  // namespace
+
+void RunOnCpu(const SpreadKernel& kernel) {
+  VisitWidth(SizeOf(kernel.dtype), [&]<class Word>(Word) {
+    if (kernel.indices.data == nullptr) return SpreadEverywhere<Word>(kernel);
+    kernel.indices.wide ? SpreadToIndices<Word, int64_t>(kernel)
+                        : SpreadToIndices<Word, int32_t>(kernel);
+  });
+}
+
+}  // namespace sheaf::detail

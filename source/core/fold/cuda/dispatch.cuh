@@ -1,0 +1,86 @@
+// The GPU's traversal for every reducer. The plan sorts the bags by length, and each kind has its
+// workers, none of which gets more than a few hundred loads:
+// - FoldTiles for short bags of narrow rows, or FoldScalars if they are ragged single numbers.
+// - FoldStream for the long bags, if most are very long and their rows are consecutive.
+// - FoldRows for all the others.
+// - JoinPieces for the bags that were cut.
+#pragma once
+
+#include "sheaf/core/fold/cuda/fold_rows.cuh"
+#include "sheaf/core/fold/cuda/fold_scalars.cuh"
+#include "sheaf/core/fold/cuda/fold_stream.cuh"
+#include "sheaf/core/fold/cuda/fold_tiles.cuh"
+#include "sheaf/core/fold/cuda/join.cuh"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail::cuda {
+
+template <class J>
+void FoldAs(const Stream& stream, const FoldKernel& kernel) {
+  using Stored = typename J::Stored;
+  using T = typename J::T;
+  constexpr int kCount = kPerVector<Stored>;
+  const Layout& layout = kernel.layout;
+  const bool wide = kernel.width % kCount == 0 && IsAligned(kernel.x, 16) &&
+                    IsVectorAligned<Stored>(kernel.weights);
+  const bool tiled = FoldPolicy::IsTiled(layout, wide ? kCount : 1);
+  const bool scalars = kFoldsScalars<J> && tiled && layout.inner == 1 && layout.offsets;
+  const bool streamed = kStreams<J> && FoldPolicy::IsStreamed(layout);
+  const int rows_per_step = streamed ? RowsPerStep<Stored>(layout.inner) : 0;
+  const int64_t vectors = wide ? layout.inner / kCount : layout.inner;
+  const int64_t stretches = FoldPolicy::StretchesOf(vectors, wide);
+  const int across = static_cast<int>(CeilDiv(vectors, stretches));
+  const int down = kWarp / across;
+  const int64_t piece_rows = streamed ? FoldPolicy::StreamedRows(layout, rows_per_step)
+                                      : FoldPolicy::LaneLoads(layout, vectors, wide, down) * down;
+  Grain grain{FoldPolicy::kShortRows, 0,
+              Greatest(piece_rows, CeilDiv(layout.longest, kMostPieces))};
+  if (scalars) {
+    grain.short_rows = FoldPolicy::kScalarBagVectors * kCount;
+    grain.tile_rows = FoldPolicy::kScalarTileVectors * kCount;
+  } else if (tiled) {
+    grain.short_rows = FoldPolicy::kTiledBagElements / layout.inner;
+    grain.tile_rows = FoldPolicy::TileRows(layout);
+  }
+  const Plan plan = PlanFor(layout, stream.device(), grain);
+
+  const Scratch<T> partials(stream.device(),
+                            (J::kFields + IsIndexed(J::kFold)) * plan.slots * layout.inner);
+  J job{{},
+        layout,
+        plan,
+        static_cast<const Stored*>(kernel.x),
+        kernel.weights,
+        Divider(kernel.width),
+        static_cast<Result<J::kFold, Stored>*>(kernel.out),
+        static_cast<Result<J::kFold, Stored>*>(kernel.states),
+        kernel.indices,
+        partials.data()};
+  static_cast<Settings<T>&>(job.reducer) = SettingsOf<T>(kernel.options, kernel.dtype);
+
+  const Teams teams{across,
+                    down,
+                    Divider(stretches),
+                    Divider(vectors),
+                    streamed ? 0 : plan.pieces * stretches,
+                    tiled || !plan.has_short_bags ? 0 : layout.bags};
+  Queue(stream, wide ? FoldRows<J, kCount> : FoldRows<J, 1>,
+        CeilDiv(teams.piece_warps * kWarp + teams.short_bags * vectors, FoldPolicy::kRowThreads),
+        FoldPolicy::kRowThreads, job, teams);
+  if constexpr (kStreams<J>) {
+    if (streamed)
+      Queue(stream, FoldStream<J>, plan.pieces, FoldPolicy::kStreamThreads, job, rows_per_step);
+  }
+  if constexpr (kFoldsScalars<J>) {
+    if (scalars) Queue(stream, FoldScalars<J>, plan.tiles, FoldPolicy::kTileThreads, job);
+  }
+  if (!scalars) Queue(stream, FoldTiles<J>, plan.tiles, FoldPolicy::kTileThreads, job);
+  const int64_t most = plan.most_pieces.divisor();
+  Join(stream, job, 0, plan.heavy_cuts, most);
+  Join(stream, job, plan.heavy_cuts, plan.cuts - plan.heavy_cuts, Least(most, Plan::kLightPieces));
+}
+
+/// The folds that have 16-bit kernels, which are built apart.
+void FoldHalves(const Stream& stream, const FoldKernel& kernel);
+
+}  // namespace sheaf::detail::cuda

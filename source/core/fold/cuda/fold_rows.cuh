@@ -1,0 +1,110 @@
+// Folds rows of any width, wherever they are. A short bag has a thread for each vector of columns.
+// A long one has a warp for each piece and each stretch of columns, with its lanes spread over the
+// columns first and then over the rows.
+#pragma once
+
+#include "sheaf/core/fold/cuda/fold.cuh"
+
+namespace sheaf::detail::cuda {
+
+/// How FoldRows lays its threads out.
+struct Teams {
+  int across;           ///< Lanes of a warp along the columns,
+  int down;             ///< and along the rows.
+  Divider stretches;    ///< Of `across` vectors, in a row.
+  Divider vectors;      ///< In a row.
+  int64_t piece_warps;  ///< These come first, and then the threads for short bags.
+  int64_t short_bags;   ///< All the bags, or 0 if none is for these threads.
+};
+
+/// Calls `add` for the members of `piece` from `first` on, in steps of `step`.
+template <class J, int kCount>
+__device__ __forceinline__ void ReadRows(const Accumulator<J, kCount>& sum, const Piece& piece,
+                                         int64_t column, int first, int step, const auto& add) {
+  using Values = Vector<typename J::Stored, kCount>;
+  constexpr int kLoads = FoldPolicy::LoadsInFlight(kCount, IsWeighted(J::kFold));
+  const J& job = sum.job;
+  const int64_t inner = job.layout.inner;
+  const int rows = piece.end - piece.begin;
+  int r = first;
+  if (job.layout.members == nullptr) {
+    const auto* from = job.x + (piece.begin + r) * inner + column;
+    for (; r + (kLoads - 1) * step < rows; r += kLoads * step) {
+      Values values[kLoads], weights[kLoads];
+#pragma unroll
+      for (int i = 0; i < kLoads; ++i, from += step * inner) {
+        values[i] = Values::Load(from);
+        weights[i] = sum.WeightsAt(piece.bag, piece.begin + r + i * step, column);
+      }
+#pragma unroll
+      for (int i = 0; i < kLoads; ++i) add(values[i], weights[i], r + i * step);
+    }
+  }
+  constexpr int kFew = FoldPolicy::LoadsInFlight(kCount, true);
+  for (; r < rows; r += kFew * step) {
+    int64_t at[kFew];
+    Values values[kFew], weights[kFew];
+#pragma unroll
+    for (int i = 0; i < kFew; ++i) {
+      at[i] = job.layout.RowOf(piece.begin + Least(r + i * step, rows - 1));
+    }
+#pragma unroll
+    for (int i = 0; i < kFew; ++i) {
+      values[i] = Values::Load(job.x + at[i] * inner + column);
+      weights[i] = sum.WeightsAt(piece.bag, at[i], column);
+    }
+#pragma unroll
+    for (int i = 0; i < kFew; ++i) {
+      if (r + i * step < rows) add(values[i], weights[i], r + i * step);
+    }
+  }
+}
+
+template <class J, int kCount>
+__device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece& piece,
+                                        int64_t column, int first, int step) {
+  const auto one_by_one = [&](const auto& add) {
+    const Layout& layout = sum.job.layout;
+#pragma unroll 1
+    for (int r = first; r < int(piece.end - piece.begin); r += step) {
+      const int64_t row = layout.RowOf(piece.begin + r);
+      add(Vector<typename J::Stored, kCount>::Load(sum.job.x + row * layout.inner + column),
+          sum.WeightsAt(piece.bag, row, column), r);
+    }
+  };
+  sum.AddAll([&](const auto& add) { ReadRows(sum, piece, column, first, step, add); }, one_by_one);
+}
+
+template <class J, int kCount>
+__global__ void __launch_bounds__(FoldPolicy::kRowThreads,
+                                  FoldPolicy::RowBlocks(J::kFold, sizeof(typename J::T), kCount))
+    FoldRows(const __grid_constant__ J job, const __grid_constant__ Teams teams) {
+  const Layout& layout = job.layout;
+  const int64_t warp = ThreadIndex() / kWarp;
+  Piece piece;
+  int64_t vector;
+  int rank = 0;
+  int down = 1;
+  if (warp < teams.piece_warps) {
+    const int lane = threadIdx.x % kWarp;
+    const int64_t number = warp / teams.stretches;
+    piece = job.plan.PieceAt(layout, number);
+    down = teams.down;
+    rank = lane / teams.across;
+    vector = (warp - number * teams.stretches.divisor() - rank) * teams.across + lane;
+  } else {
+    const int64_t thread = ThreadIndex() - teams.piece_warps * kWarp;
+    const int64_t bag = thread / teams.vectors;
+    if (bag >= teams.short_bags) return;
+    piece = {bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
+    if (piece.end - piece.begin > FoldPolicy::kShortRows) return;
+    vector = thread - bag * teams.vectors.divisor();
+  }
+  const bool active = rank < down && vector < teams.vectors.divisor();
+  Accumulator<J, kCount> sum(job);
+  if (active) AddRows(sum, piece, vector * kCount, rank, down);
+  sum.MergeLanes(rank, down, teams.across);
+  if (active && rank == 0) sum.Deliver(piece, vector * kCount);
+}
+
+}  // namespace sheaf::detail::cuda

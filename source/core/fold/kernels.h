@@ -1,0 +1,168 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "sheaf/core/kernel/arithmetic.h"
+#include "sheaf/core/segment/layout.h"
+
+namespace sheaf::detail {
+
+/// The ways to fold a slice into a state. reducers.inc says what each computes.
+enum class Fold {
+  Sum,
+  Extreme,
+  ArgExtreme,
+  Mean,
+  Dot,
+  WeightedMean,
+  Moments,
+  LogSumExp,
+  Norm,
+  Product,
+  // What a GPU takes for Sum, Dot and Moments; see cuda/wide.cuh.
+  WideSum,
+  WideDot,
+  WideMoments
+};
+
+/// How many numbers a fold's state has.
+SHEAF_SHARED constexpr int FieldsOf(Fold fold) {
+  if (fold == Fold::Sum || fold == Fold::Extreme || fold == Fold::Dot) return 1;
+  return fold == Fold::Moments || fold == Fold::WideMoments ? 5
+         : fold == Fold::WeightedMean                       ? 4
+                                                            : 2;
+}
+
+SHEAF_SHARED constexpr bool IsWeighted(Fold fold) {
+  return fold == Fold::Dot || fold == Fold::WideDot || fold == Fold::WeightedMean;
+}
+
+/// Such a state is {value, position}. The position is of the value's type, so it counts within a
+/// piece. When pieces are merged it is the piece's number, and a third plane keeps the rest.
+SHEAF_SHARED constexpr bool IsIndexed(Fold fold) { return fold == Fold::ArgExtreme; }
+
+/// The pieces of one bag that a float can number.
+inline constexpr int64_t kMostPieces = 1 << 24;
+
+SHEAF_SHARED constexpr bool GivesInt64(Fold fold) {
+  return fold == Fold::Sum || fold == Fold::Product;
+}
+
+/// The type of the results, and of the saved states, of a fold of `Stored`.
+template <Fold kFold, class Stored>
+using Result = std::conditional_t<GivesInt64(kFold) && std::is_integral_v<Stored>, int64_t, Stored>;
+
+/// The type that it is computed in. In double, the mean of equal floats is exactly that float.
+template <Fold kFold, class Stored>
+using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean ||
+                                        (kFold == Fold::Product && !std::is_integral_v<Stored>),
+                                    double,
+                                    std::conditional_t<std::is_same_v<Result<kFold, Stored>, bool>,
+                                                       int32_t, Widened<Result<kFold, Stored>>>>;
+
+struct FoldOptions {
+  Number empty = {};
+  double correction = 0;
+  double p = 2;
+  double divisor = 0;     ///< WeightedMean: unless 0, it takes the place of the total weight.
+  bool smallest = false;  ///< Extremes: the minimum.
+  bool root = false;      ///< Moments: the deviation.
+};
+
+/// FoldOptions in a reducer's type.
+template <class V>
+struct Settings {
+  V empty, correction, p, divisor;
+  V flip;  ///< The bits whose flipping reverses the order, for the minimum.
+  V tiny;  ///< Twice the smallest normal number of the type in which states are saved.
+  bool root;
+};
+
+template <class T>
+Settings<T> SettingsOf(const FoldOptions& options, DataType dtype) {
+  const T reverse = std::is_integral_v<T> ? T(-1) : -T(0);
+  return {options.empty.As<T>(),
+          static_cast<T>(options.correction),
+          static_cast<T>(options.p),
+          static_cast<T>(options.divisor),
+          options.smallest ? reverse : T(0),
+          static_cast<T>(dtype == DataType::Float64 ? 0x1p-1021 : 0x1p-125),
+          options.root};
+}
+
+/// Int32 or Int64 indices, one for each slice.
+struct Indices {
+  void* data = nullptr;
+  bool wide = true;
+};
+
+/// Folds every slice. The order of the additions depends on the shapes alone.
+struct FoldKernel {
+  Fold fold;
+  FoldOptions options;
+  DataType dtype;
+  Layout layout;
+  const void* x;
+  Operand weights = {};
+  int64_t width = 0;       ///< Of a head of the weights.
+  void* out = nullptr;     ///< `[bags, inner]`; null if only indices are wanted.
+  void* states = nullptr;  ///< If wanted, `[fields, bags, inner]`: the final states.
+  Indices indices = {};    ///< For an indexed fold.
+};
+
+template <Fold kFold>
+struct By {
+  static constexpr Fold kValue = kFold;
+};
+
+/// Calls `visit(By<fold>(), Stored())`. Integers and Bool have only sums, products and extremes.
+template <class Visitor>
+void VisitFold(const FoldKernel& kernel, const Visitor& visit) {
+  const auto numbers = [&](auto by) {
+    VisitAmong<float, double, int32_t, int64_t, bool>(kernel.dtype, [&](auto t) { visit(by, t); });
+  };
+  const auto floats = [&](auto by) { VisitFloat(kernel.dtype, [&](auto t) { visit(by, t); }); };
+  switch (kernel.fold) {
+    case Fold::Sum:
+      return numbers(By<Fold::Sum>());
+    case Fold::Extreme:
+      return numbers(By<Fold::Extreme>());
+    case Fold::ArgExtreme:
+      return numbers(By<Fold::ArgExtreme>());
+    case Fold::Mean:
+      return floats(By<Fold::Mean>());
+    case Fold::Dot:
+      return floats(By<Fold::Dot>());
+    case Fold::WeightedMean:
+      return floats(By<Fold::WeightedMean>());
+    case Fold::Moments:
+      return floats(By<Fold::Moments>());
+    case Fold::LogSumExp:
+      return floats(By<Fold::LogSumExp>());
+    case Fold::Norm:
+      return floats(By<Fold::Norm>());
+    case Fold::Product:
+      return numbers(By<Fold::Product>());
+    default:
+      Fail("Sheaf", "this fold is not one to ask for");
+  }
+}
+
+void RunOnCpu(const FoldKernel& kernel);
+void RunOnCuda(Device device, const FoldKernel& kernel);
+
+/// Gives each element its slice's value: everywhere, or with `indices` only at the slice's index
+/// and 0 elsewhere.
+struct SpreadKernel {
+  DataType dtype;
+  Layout layout;
+  const void* values;
+  Indices indices;
+  void* out;
+};
+
+void RunOnCpu(const SpreadKernel& kernel);
+void RunOnCuda(Device device, const SpreadKernel& kernel);
+
+}  // namespace sheaf::detail

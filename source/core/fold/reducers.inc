@@ -1,0 +1,287 @@
+// Each Fold as a reducer: Start, Add, Merge and Finish. This is included inside the namespace of
+// each CPU target and of the GPU, where V is that target's lanes. Merge must not mind the order of
+// its arguments beyond rounding, and must leave a state alone when the other is Start().
+//
+// A reducer with IsSound is quick, but can overflow or underflow where its result would not. What
+// it finds unsound is folded again: by cpu/refold.cpp, or with a reducer of cuda/wide.cuh.
+
+#include "sheaf/core/kernel/scaled.inc"
+
+template <class V, int kFields>
+struct Fields {
+  V field[kFields];
+};
+
+template <class V>
+struct Item {
+  V value, weight, position;
+};
+
+template <Fold kFold, class V>
+struct Reducer;
+
+/// For reducers whose fields are all sums.
+template <class V, int kFields>
+struct Sums : Settings<V> {
+  using State = Fields<V, kFields>;
+
+  SHEAF_LANES State Start() const {
+    State s;
+    for (int i = 0; i < kFields; ++i) s.field[i] = 0;
+    return s;
+  }
+  SHEAF_LANES State Merge(State a, const State& b) const {
+    for (int i = 0; i < kFields; ++i) a.field[i] = a.field[i] + b.field[i];
+    return a;
+  }
+};
+
+template <class V>
+struct Reducer<Fold::Sum, V> : Sums<V, 1> {
+  using State = Fields<V, 1>;
+
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const { return {s.field[0] + x.value}; }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const { return s.field[0]; }
+  SHEAF_LANES auto IsSound(const State& s) const requires Real<V> { return IsFinite(s.field[0]); }
+};
+
+template <class V>
+struct Reducer<Fold::Dot, V> : Reducer<Fold::Sum, V> {
+  using State = Fields<V, 1>;
+
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    return {s.field[0] + x.value * x.weight};
+  }
+};
+
+/// {sum, shrunk sum}
+template <class V>
+struct Reducer<Fold::Mean, V> : Sums<V, 2> {
+  using State = Fields<V, 2>;
+
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    return {s.field[0] + x.value, s.field[1] + x.value * V(kShrink)};
+  }
+  SHEAF_LANES V Finish(const State& s, V n) const {
+    const auto& [sum, shrunk] = s.field;
+    return Select(IsFinite(sum), sum, shrunk) / Select(IsFinite(sum), n, n * V(kShrink));
+  }
+};
+
+/// Some states hold their numbers times a scale, a power of two that is infinite at the start. It
+/// falls whenever a number would come out above kHeadroom, so that squares and products neither
+/// overflow nor underflow. Scaling is exact, so the result does not depend on when that happens.
+inline constexpr double kHeadroom = 0x1p20;
+
+template <class V>
+SHEAF_LANES auto HasRoom(V x, V scale) {
+  return Abs(x * scale) <= V(kHeadroom);
+}
+
+/// {scale of the weights, total weight, grown sum, shrunk sum}
+template <class V>
+struct Reducer<Fold::WeightedMean, V> : Settings<V> {
+  using State = Fields<V, 4>;
+
+  SHEAF_LANES State Start() const { return {Infinity<V>(), V(0), V(0), V(0)}; }
+  SHEAF_LANES State Add(State s, const Item<V>& x) const {
+    const auto fits = HasRoom(x.weight, s.field[0]);
+    if (!All(fits)) s = Rescaled(s, Select(fits, s.field[0], ScaleFor(x.weight, this->tiny)));
+    const auto& [scale, total, grown, shrunk] = s.field;
+    const V weight = x.weight * scale;
+    return {scale, total + weight, grown + x.value * (weight * V(1 / kShrink)),
+            shrunk + x.value * (weight * V(kShrink))};
+  }
+  SHEAF_LANES State Merge(State a, State b) const {
+    const V scale = Select(a.field[0] < b.field[0], a.field[0], b.field[0]);
+    a = Rescaled(a, scale);
+    b = Rescaled(b, scale);
+    return {scale, a.field[1] + b.field[1], a.field[2] + b.field[2], a.field[3] + b.field[3]};
+  }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const {
+    const auto& [scale, total, grown, shrunk] = s.field;
+    const auto by_total = this->divisor == 0;
+    const V by = Select(by_total, total, this->divisor);
+    const V quotient = grown / by;
+    const V mean = Select(IsFinite(quotient), quotient * V(kShrink), shrunk / by * V(1 / kShrink)) *
+                   Select(by_total, 1, Inverse(scale));
+    return Select(by_total && total == 0, this->empty, mean);
+  }
+
+  static SHEAF_LANES State Rescaled(const State& s, V scale) {
+    const V ratio = Select(s.field[0] == scale, 1, Inverse(s.field[0]) * scale);
+    return {scale, s.field[1] * ratio, s.field[2] * ratio, s.field[3] * ratio};
+  }
+};
+
+/// Whether `a` is greater than `b`, where NaN is greater than every number.
+template <class V>
+SHEAF_LANES auto Beats(V a, V b) {
+  return !(a <= b) && IsNumber(b);
+}
+
+/// {peak}. The minimum is the maximum with the order reversed.
+template <class V>
+struct Reducer<Fold::Extreme, V> : Settings<V> {
+  using State = Fields<V, 1>;
+
+  SHEAF_LANES State Start() const { return {Lowest<V>()}; }
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    return Merge(s, {FlipBits(x.value, this->flip)});
+  }
+  SHEAF_LANES State Merge(const State& a, const State& b) const {
+    return {Larger(a.field[0], b.field[0])};
+  }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const { return FlipBits(s.field[0], this->flip); }
+};
+
+/// {peak, position}. If nothing beats the start, all the values are the lowest and 0 is the first.
+template <class V>
+struct Reducer<Fold::ArgExtreme, V> : Settings<V> {
+  using State = Fields<V, 2>;
+
+  SHEAF_LANES State Start() const { return {Lowest<V>(), V(0)}; }
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    const auto& [peak, position] = s.field;
+    const V value = FlipBits(x.value, this->flip);
+    const auto wins = Beats(value, peak);
+    return {Select(wins, value, peak), Select(wins, x.position, position)};
+  }
+  SHEAF_LANES State Merge(const State& a, const State& b) const {
+    const auto wins = Beats(b.field[0], a.field[0]) ||
+                      (b.field[1] < a.field[1] && !Beats(a.field[0], b.field[0]));
+    return {Select(wins, b.field[0], a.field[0]), Select(wins, b.field[1], a.field[1])};
+  }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const { return FlipBits(s.field[0], this->flip); }
+};
+
+/// {moves, count, pivot, mean, squares}: Welford's update and Chan's merge. The mean is measured
+/// from the pivot, one of the values, so a large common offset costs no digits. `moves` is 0 only
+/// if all the values are equal. In a saved state its place is taken by the scale of the values.
+template <class V>
+struct Reducer<Fold::Moments, V> : Settings<V> {
+  using State = Fields<V, 5>;
+
+  SHEAF_LANES State Start() const { return {V(0), V(0), V(0), V(0), V(0)}; }
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    const auto& [moves, count, old_pivot, old_mean, squares] = s.field;
+    const V pivot = Select(count == 0, x.value, old_pivot);
+    const V value = x.value - pivot;
+    const V step = value - old_mean;
+    const V mean = old_mean + step * Reciprocal(count + 1);
+    return {SetBits(moves, step), count + 1, pivot, mean, squares + step * (value - mean)};
+  }
+  SHEAF_LANES State Merge(const State& a, const State& b) const {
+    const auto& [a_moves, a_count, a_pivot, a_mean, a_squares] = a.field;
+    const auto& [b_moves, b_count, b_pivot, b_mean, b_squares] = b.field;
+    const V count = a_count + b_count;
+    const V pivot = Select(a_count == 0, b_pivot, a_pivot);
+    const V step = Select(b_count == 0, 0, (b_pivot - pivot) + (b_mean - a_mean));
+    const V shift = step * Select(a_count == 0, 1, b_count * Reciprocal(count));
+    return {SetBits(SetBits(a_moves, b_moves), step), count, pivot, a_mean + shift,
+            a_squares + b_squares + shift * (step * a_count)};
+  }
+  SHEAF_LANES V Finish(const State& s, V n) const {
+    const V variance = s.field[4] / Select(n > this->correction, n - this->correction, 0);
+    return this->root ? Sqrt(variance) : variance;
+  }
+  /// The squares have not overflowed, and are far enough from underflowing to be divided by a
+  /// count.
+  SHEAF_LANES auto IsSound(const State& s) const {
+    return s.field[4] < V(0x1p-16) * Inverse(Tiny<V>()) &&
+           (s.field[4] > Tiny<V>() * V(0x1p48) || s.field[0] == 0);
+  }
+};
+
+/// Merges two {peak, sum of terms relative to the peak}, where `ratio` is the lower peak's term
+/// relative to the higher one.
+template <class V>
+SHEAF_LANES Fields<V, 2> MergeScaled(const Fields<V, 2>& a, const Fields<V, 2>& b, V ratio) {
+  const auto rises = b.field[0] > a.field[0];
+  return {Select(rises, b.field[0], a.field[0]),
+          Select(rises, a.field[1], b.field[1]) * ratio + Select(rises, b.field[1], a.field[1])};
+}
+
+/// {peak, sum of exp(x - peak)}
+template <class V>
+struct Reducer<Fold::LogSumExp, V> : Settings<V> {
+  using State = Fields<V, 2>;
+
+  SHEAF_LANES State Start() const { return {Lowest<V>(), V(0)}; }
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    return Merge(s, {x.value, V(1)});
+  }
+  SHEAF_LANES State Merge(const State& a, const State& b) const {
+    const V gap = Select(a.field[0] == b.field[0], 0, a.field[0] - b.field[0]);
+    return MergeScaled(a, b, Decay(Abs(gap)));
+  }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const { return s.field[0] + Log(s.field[1]); }
+};
+
+/// {peak of |x|, sum of (|x| / peak)^p}
+template <class V>
+struct Reducer<Fold::Norm, V> : Settings<V> {
+  using State = Fields<V, 2>;
+
+  SHEAF_LANES State Start() const { return {V(0), V(0)}; }
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    return Merge(s, {Abs(x.value), V(1)});
+  }
+  SHEAF_LANES State Merge(const State& a, const State& b) const {
+    const V left = a.field[0];
+    const V right = b.field[0];
+    const auto rises = right > left;
+    const V lower = Select(rises, left, right);
+    const V higher = Select(rises, right, left);
+    const V ratio = Select(left == right, 1, lower / higher);
+    const V order = this->p;
+    return MergeScaled(a, b,
+                       All(order == 2)   ? ratio * ratio
+                       : All(order == 1) ? ratio
+                                         : PowerOfRatio(lower, higher, order));
+  }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const {
+    const auto& [peak, sum] = s.field;
+    const V order = this->p;
+    V norm = peak * (All(order == 2) ? Sqrt(sum) : sum);
+    if (!All(order == 2 || order == 1)) {
+      // For a small order the root alone can overflow, so it is found as a cube.
+      const V part = PowerOfRatio(V(1), sum, V(-1) / (order * 3));
+      const V cube = part * part * part;
+      norm = Select(IsFinite(cube), peak * cube, peak * part * part * part);
+    }
+    return Select(IsNumber(sum), Select(peak == 0, 0, norm), sum);
+  }
+};
+
+/// For floats an Unbounded, so that no partial product overflows.
+template <class V>
+struct Reducer<Fold::Product, V> : Settings<V> {
+  using State = Fields<V, 2>;
+
+  SHEAF_LANES State Start() const { return {V(1), V(0)}; }
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    if constexpr (Real<V>) {
+      const auto factor = Unbounded<V>::Of(x.value);
+      return Merge(s, {factor.mantissa, factor.steps});
+    } else {
+      return Merge(s, {x.value, V(0)});
+    }
+  }
+  SHEAF_LANES State Merge(const State& a, const State& b) const {
+    if constexpr (Real<V>) {
+      const auto product =
+          Unbounded<V>{a.field[0], a.field[1]} * Unbounded<V>{b.field[0], b.field[1]};
+      return {product.mantissa, product.steps};
+    } else {
+      return {a.field[0] * b.field[0], V(0)};
+    }
+  }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const {
+    if constexpr (Real<V>) {
+      return Unbounded<V>{s.field[0], s.field[1]}.Rounded();
+    } else {
+      return s.field[0];
+    }
+  }
+};

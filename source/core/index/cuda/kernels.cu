@@ -1,0 +1,8 @@
+#include "sheaf/core/index/kernels.h"
+#include "sheaf/core/kernel/cuda/launch.cuh"
+
+namespace sheaf::detail {
+
+template void LoopOnCuda(Device, const TakeKernel&);
+
+}  // namespace sheaf::detail

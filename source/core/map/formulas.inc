@@ -1,0 +1,220 @@
+// What each Formula computes. This is included inside the namespace of each CPU target and of the
+// GPU, where V is that target's lanes. A formula over `Real V` is built for floats only.
+// In gradients, g is the gradient of the result, and y is the result.
+
+#include "sheaf/core/kernel/scaled.inc"
+
+// clang-format off
+template <class V> SHEAF_LANES V Apply(Is<Formula::Add>, V a, V b) { return a + b; }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Subtract>, V a, V b) { return a - b; }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Multiply>, V a, V b) { return a * b; }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Negate>, V x) { return -x; }
+template <class V> SHEAF_LANES V Apply(Is<Formula::ScaleAndShift>, V x, V scale, V shift) {
+  return x * scale + shift;
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Divide>, V a, V b) { return a / b; }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::DivisorGradient>, V g, V y, V b) {
+  const V slope = y / b;
+  return -Select(Tiny<V>() < Abs(slope) && IsFinite(slope), g * slope, g * y / b);
+}
+
+// A product in which a factor of 0 also wipes out NaN and infinity.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Mask>, V x, V factor) {
+  return Select(factor == 0, 0, x * factor);
+}
+
+// Functions.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Exp>, V x) { return Exp(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Log>, V x) { return Log(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Log1p>, V x) { return Log1p(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Log1pGradient>, V g, V x) { return g / (x + 1); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Sqrt>, V x) { return Sqrt(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SqrtGradient>, V g, V x) { return g / (Sqrt(x) * 2); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Sin>, V x) { return Sin(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SinGradient>, V g, V x) { return g * Cos(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Cos>, V x) { return Cos(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::CosGradient>, V g, V x) { return -g * Sin(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Floor>, V x) { return Floor(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Ceil>, V x) { return -Floor(-x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Round>, V x) { return Round(x); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Abs>, V x) { return Select(x <= 0, V(0) - x, x); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Sign>, V x) { return Select(x > 0, 1, Select(x < 0, -1, x)); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Power>, V x, V p) {
+  return All(p == 2) ? x * x : All(p == 1) ? x : ExactPower(x, p);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::BaseGradient>, V g, V x, V p) {
+  return Select(p == 0, 0, g * p * Apply(Is<Formula::Power>(), x, p - 1));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::ExponentGradient>, V g, V x, V p) {
+  return Select(x == 0, 0, g * Apply(Is<Formula::Power>(), x, p) * Log(x));
+}
+
+// Choices. Comparisons give 1 or 0.
+template <class V> SHEAF_LANES V Apply(Is<Formula::Maximum>, V a, V b) { return Larger(a, b); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Minimum>, V a, V b) { return Select(a <= b || !IsNumber(a), a, b); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Clip>, V x, V low, V high) {
+  return Select(x < low, low, Select(x > high, high, x));
+}
+// The gradient of input 0 or 1, of which the result is the first, a, wherever it can be.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::ChoiceGradient>, V g, V a, V y, V input) {
+  return Select(Select(a == y || !IsNumber(a), V(0), V(1)) == input, g, 0);
+}
+template <class V> SHEAF_LANES V Apply(Is<Formula::Equal>, V a, V b) { return Select(a == b, V(1), 0); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::NotEqual>, V a, V b) { return Select(a == b, V(0), 1); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Less>, V a, V b) { return Select(a < b, V(1), 0); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::LessOrEqual>, V a, V b) { return Select(a <= b, V(1), 0); }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Where>, V condition, V yes, V no) { return Select(condition == 0, no, yes); }
+
+// Activations.
+
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Rectify>, V x) { return Select(x <= 0, 0, x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::RectifyGradient>, V g, V y) {
+  return Select(y <= 0, 0, g);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Sigmoid>, V x) { return V(1) / (Exp(-x) + 1); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SigmoidGradient>, V g, V y) {
+  return g * y * (V(1) - y);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Tanh>, V x) { return Tanh(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::TanhGradient>, V g, V y) {
+  return g * (V(1) - y * y);
+}
+
+// `value` where x is positive, and elsewhere scaled by the slope.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Leak>, V value, V x, V slope) {
+  return Select(x <= 0, Apply(Is<Formula::Mask>(), value, slope), value);
+}
+template <Real V> SHEAF_LANES V NormalCdf(V x) { return Erfc(x * V(-0.70710678118654752)) * V(0.5); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Gelu>, V x) { return Apply(Is<Formula::Mask>(), x, NormalCdf(x)); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::GeluGradient>, V g, V x) {
+  const V density = Exp(x * x * V(-0.5)) * V(0.39894228040143268);
+  return g * (NormalCdf(x) + Apply(Is<Formula::Mask>(), x, density));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Silu>, V x) {
+  return Apply(Is<Formula::Mask>(), x, Apply(Is<Formula::Sigmoid>(), x));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SiluGradient>, V g, V x) {
+  const V gate = Apply(Is<Formula::Sigmoid>(), x);
+  return g * (gate + Apply(Is<Formula::Mask>(), x, gate * (V(1) - gate)));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Softplus>, V x) { return Select(x <= 0, 0, x) + Log1p(Exp(-Abs(x))); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SoftplusGradient>, V g, V x) {
+  return g * Apply(Is<Formula::Sigmoid>(), x);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::AddAndRectify>, V a, V b) {
+  return Apply(Is<Formula::Rectify>(), a + b);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::AddAndSigmoid>, V a, V b) {
+  return Apply(Is<Formula::Sigmoid>(), a + b);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::AddAndTanh>, V a, V b) { return Tanh(a + b); }
+
+// Losses.
+
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogisticLoss>, V logit, V target) {
+  const V size = Abs(logit);
+  const V miss = Select(logit > 0, V(1) - target, target);
+  return Apply(Is<Formula::Mask>(), size, miss) + Log1p(Exp(-size));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogisticLossGradient>, V g, V logit, V target) {
+  // From the smaller of the two probabilities, which is not rounded to 1.
+  const V smaller = Apply(Is<Formula::Sigmoid>(), -Abs(logit));
+  return g * Select(logit > 0, (V(1) - target) - smaller, smaller - target);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::HalfDifference>, V a, V b) { return a * V(0.5) - b * V(0.5); }
+
+// `factor` is limit / norm, or 1 if that is more. Where it underflows, the division goes first.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::ClipByNorm>, V g, V factor, V shrunk_norm, V limit) {
+  return Select(factor < Tiny<V>(), g * V(kShrink) / shrunk_norm * limit, g * factor);
+}
+
+// Gradients of reductions. The names of the operands are those of the states in reducers.inc.
+
+template <Real V> SHEAF_LANES V Apply(Is<Formula::WeightedMeanGradient>, V g, V weight, V scale, V total) {
+  return Select(total == 0, 0, g * (weight * scale / total));
+}
+// How a mean changes with the weight of x.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightSlope>, V x, V y, V scale, V total) {
+  const V half = Apply(Is<Formula::HalfDifference>(), x, y);
+  return Select(total == 0, 0, Select(scale > 1, half * (scale / total), half / total * scale) * 2);
+}
+
+template <Real V> SHEAF_LANES V ScaledDeviation(V x, V scale, V pivot, V mean) { return (x * scale - pivot) - mean; }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::VarianceFactor>, V g, V squares, V n, V correction) {
+  return Select(squares == 0, 0, g / (Select(n > correction, n - correction, 0) * V(0.5)));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::VarianceGradient>, V factor, V x, V scale, V pivot, V mean) {
+  const V scaled = ScaledDeviation(x, scale, pivot, mean);
+  const V deviation = scaled * Inverse(scale);
+  return Select(Tiny<V>() < Abs(deviation) && IsFinite(deviation), factor * deviation, factor * scaled * Inverse(scale));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::StdFactor>, V g, V squares, V n, V correction) {
+  const V freedom = Select(n > correction, n - correction, 0);
+  return Select(squares == 0, 0, g / (Sqrt(squares) * Sqrt(freedom)));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::StdGradient>, V factor, V x, V scale, V pivot, V mean) {
+  return factor * ScaledDeviation(x, scale, pivot, mean);
+}
+
+// sqrt(variance + floor^2)
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SoftDeviation>, V scale, V n, V squares, V floor) {
+  return Hypotenuse(Sqrt(squares / n) * Inverse(scale), floor);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Standardize>, V sigma, V x, V scale, V pivot, V mean) {
+  const V deviation = ScaledDeviation(x, scale, pivot, mean);
+  return Select(deviation == 0, 0, deviation / (sigma * scale));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::StandardizeGradient>, V g, V y, V sigma, V g_mean, V g_y_mean) {
+  return (Apply(Is<Formula::HalfDifference>(), g, g_mean) - y * V(0.5) * g_y_mean) / sigma * 2;
+}
+
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSumExpGradient>, V g, V x, V peak, V sum) {
+  return Select(Abs(peak) == Infinity<V>() && IsNumber(sum), 0, g * Exp(x - peak) / sum);
+}
+
+// `mantissa` and `steps` are the product of the slice without its zeros.
+template <Real V> requires(sizeof(LaneOf<V>) == 8)
+SHEAF_LANES V Apply(Is<Formula::ProductGradient>, V g, V x, V mantissa, V steps, V zeros) {
+  const auto others = Unbounded<V>{mantissa, steps} / Unbounded<V>::Of(Select(x == 0, 1, x));
+  return Select(zeros == Select(x == 0, V(1), 0), (others * Unbounded<V>::Of(g)).Rounded(), g * 0);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::NormFactor>, V g, V y, V sum, V p) {
+  return Select(y == 0 || y == Infinity<V>(), 0, g * Power(sum, V(1) / p - 1));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::NormGradient>, V factor, V x, V peak, V p) {
+  const V slope = All(p == 2) ? Abs(x) / peak : PowerOfRatio(Abs(x), peak, p - 1);
+  return Select(factor == 0 || x == 0, 0, factor * Select(x < 0, -slope, slope));
+}
+
+// x - peak, which is 0 at an infinite peak, except in a slice that is all minus infinity.
+template <Real V> SHEAF_LANES V BelowPeak(V x, V peak) {
+  return Select(peak == -Infinity<V>(), peak, Select(x == peak, 0, x - peak));
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Softmax>, V x, V peak, V sum) {
+  return Exp(BelowPeak(x, peak)) / sum;
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SoftmaxGradient>, V g, V y, V g_dot_y) {
+  return y * Apply(Is<Formula::HalfDifference>(), g, g_dot_y) * 2;
+}
+// The logarithm times `share`, a power of two.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmax>, V x, V peak, V log_sum, V share) {
+  return BelowPeak(x * share, peak * share) - log_sum * share;
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmaxGradient>, V g, V y, V g_sum, V share) {
+  return (g - Exp(y * Inverse(share)) * g_sum) * share;
+}
+// clang-format on
+
+template <class Tag, class... Operands>
+concept Takes = requires(Operands... operands) {
+  Apply(Tag(), operands...);
+};
+
+/// How many operands a formula takes, or 0 if it is not defined for V.
+template <class Tag, class V>
+inline constexpr int kArity = Takes<Tag, V>               ? 1
+                              : Takes<Tag, V, V>          ? 2
+                              : Takes<Tag, V, V, V>       ? 3
+                              : Takes<Tag, V, V, V, V>    ? 4
+                              : Takes<Tag, V, V, V, V, V> ? 5
+                                                          : 0;

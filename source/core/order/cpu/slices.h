@@ -1,0 +1,64 @@
+// What the CPU's order kernels share: the loop over slices.
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+
+#include "sheaf/core/order/cpu/policy.h"
+#include "sheaf/core/order/kernels.h"
+#include "sheaf/core/segment/plan.h"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail {
+
+/// Working memory that one task uses for slice after slice.
+class Workspace {
+ public:
+  /// Uninitialised, and good until the next call.
+  template <class T>
+  T* Take(int64_t count) {
+    const int64_t bytes = count * int64_t{sizeof(T)};
+    if (bytes > capacity_) memory_.emplace(Device::Cpu(), capacity_ = bytes);
+    return static_cast<T*>(memory_->data());
+  }
+
+ private:
+  std::optional<Storage> memory_;
+  int64_t capacity_ = -1;
+};
+
+inline constexpr int64_t kNoSliceIsAlone = std::numeric_limits<int64_t>::max();
+
+/// Calls `body(slice, workspace)` for each slice, on several threads. KeySlices longer than `alone`
+/// come last and one at a time, so that `body` can use the threads itself.
+template <class Key, class Body>
+void ForEachSlice(const KeySlices& slices, int64_t alone, const Body& body) {
+  const Layout& layout = slices.layout;
+  const Plan plan = PlanFor(layout, Device::Cpu(),
+                            {OrderPolicy::kTaskRows, OrderPolicy::kTaskRows, layout.longest + 1});
+  const int64_t columns = CeilDiv(OrderPolicy::kTaskRows, std::max<int64_t>(layout.rows, 1));
+  const int64_t chunks = CeilDiv(layout.inner, columns);
+  const auto do_task = [&](int64_t task, bool long_ones) {
+    const int64_t unit = task / chunks;
+    Tile tile = unit < plan.tiles ? plan.TileAt(layout, unit) : Tile{};
+    if (unit >= plan.tiles) {
+      const Piece piece = plan.PieceAt(layout, unit - plan.tiles);
+      tile = {piece.bag, piece.bag + 1, piece.begin, piece.end};
+    }
+    if ((tile.end - tile.begin > alone) != long_ones) return;
+    Workspace workspace;
+    const int64_t first = task % chunks * columns;
+    for (int64_t column = first; column < std::min(first + columns, layout.inner); ++column) {
+      for (int64_t bag = tile.bag; bag < tile.bag_end; ++bag)
+        body(slices.At<Key>(bag, column), workspace);
+    }
+  };
+  const int64_t tasks = (plan.tiles + plan.pieces) * chunks;
+  ParallelFor(tasks, layout.rows * layout.inner * OrderPolicy::kStepsPerElement,
+              [&](int64_t task) { do_task(task, false); });
+  for (int64_t task = plan.tiles * chunks; layout.longest > alone && task < tasks; ++task)
+    do_task(task, true);
+}
+
+}  // namespace sheaf::detail

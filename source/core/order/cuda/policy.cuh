@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sheaf::detail::cuda {
+
+/// How a GPU divides the slices of an order statistic among its threads.
+struct SlicePolicy {
+  static constexpr int kShortThreads = 256;    ///< In a block whose warps have a slice each,
+  static constexpr int kSortingThreads = 128;  ///< or whose threads do.
+  static constexpr int kSortedPiece = 4096;    ///< Up to this length, one block sorts or counts.
+
+  // Selection.
+  static constexpr int kSelectedPiece = 1 << 15;
+  static constexpr int kSelectThreads = 256;
+  static constexpr int kSelectBits = 8;  ///< Of a digit.
+  static constexpr int kWideSelectBits = 11;
+  static constexpr int kListedShare = 8;  ///< Candidates are listed once they are one in this many.
+  static constexpr int kMostListed = 1024;
+  static constexpr int kLoadsInFlight = 8;
+  static constexpr int kListedLoads = 4;
+
+  /// For a block with a slice of about this length.
+  static int SelectThreadsFor(int64_t length) {
+    return length <= 512 ? 64 : length <= 4096 ? 128 : kSelectThreads;
+  }
+
+  // The mode.
+  static constexpr int kModeKeys = 10;   ///< For each thread,
+  static constexpr int kModeWarps = 12;  ///< until a block has this many warps.
+  static constexpr int kLongModeThreads = 256;
+};
+
+}  // namespace sheaf::detail::cuda

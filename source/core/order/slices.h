@@ -1,0 +1,106 @@
+// What the order kernels read: each slice, with each value as an ordered key.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "sheaf/core/segment/layout.h"
+
+namespace sheaf::detail {
+
+template <class Key>
+inline constexpr Key kHighestKey = static_cast<Key>(~std::make_unsigned_t<Key>{0} >> 1);
+
+template <class Key>
+inline constexpr auto kInfinityKey = static_cast<Key>(sizeof(Key) == 4 ? 0x7f800000
+                                                                       : 0x7ff0000000000000);
+
+/// The floats that are as wide as a key.
+template <class Key>
+using FloatOf = std::conditional_t<sizeof(Key) == 4, float, double>;
+
+/// A key and a position, ordered by the key first.
+template <class Key>
+struct Placed {
+  static SHEAF_SHARED Placed Last() { return {kHighestKey<Key>, kHighestKey<int64_t>}; }
+  SHEAF_SHARED bool operator<(const Placed& b) const {
+    return key < b.key || (key == b.key && position < b.position);
+  }
+  explicit operator Key() const { return key; }
+
+  Key key;
+  int64_t position;
+};
+
+/// Where the elements of a slice are: side by side, or in the rows that `members` names.
+struct Whereabouts {
+  SHEAF_SHARED int64_t operator[](int64_t position) const {
+    return members ? members[position] * inner : position;
+  }
+
+  const int64_t* members;
+  int64_t inner;
+};
+
+/// One slice.
+template <class Key>
+struct KeySlice {
+  SHEAF_SHARED Key operator[](int64_t position) const {
+    Key raw;
+    memcpy(&raw, __builtin_assume_aligned(bits + where[position], sizeof(Key)), sizeof(Key));
+    return KeyOf(raw);
+  }
+
+  /// A signed integer in the order of the value: both zeros give 0, and every NaN the highest key.
+  SHEAF_SHARED Key KeyOf(Key raw) const {
+    const Key size = raw & kHighestKey<Key>;
+    const Key of_float = size > kInfinityKey<Key> ? kHighestKey<Key> : raw < 0 ? -size : size;
+    return ((of_float & is_float) | (raw & ~is_float)) ^ descending;
+  }
+
+  /// For ascending keys.
+  SHEAF_SHARED bool IsNaN(Key key) const { return is_float && key == kHighestKey<Key>; }
+
+  const Key* bits;
+  Whereabouts where;
+  Key is_float, descending;  ///< All bits set, or none.
+  int64_t bag, column;
+  int64_t begin, length;  ///< The bag's members.
+  int64_t start;          ///< Its offset among all the slices.
+  int64_t cell;           ///< Its place in a `[bags, inner]` result.
+};
+
+/// A tensor's slices. Bags with members are read where they are, in `[rows, inner]`. Consecutive
+/// bags are given as `[inner, rows]`, so that each slice is one stretch of memory.
+struct KeySlices {
+  template <class Key>
+  SHEAF_SHARED KeySlice<Key> At(int64_t bag, int64_t column) const {
+    const int64_t begin = layout.Begin(bag);
+    const int64_t start = column * layout.rows + begin;
+    return {static_cast<const Key*>(bits) + (layout.members ? column : start),
+            {layout.members ? layout.members + begin : nullptr, layout.inner},
+            -Key{is_float},
+            -Key{descending},
+            bag,
+            column,
+            begin,
+            layout.Begin(bag + 1) - begin,
+            start,
+            bag * layout.inner + column};
+  }
+
+  Layout layout;
+  const void* bits;
+  int64_t key_bytes;
+  bool is_float;
+  bool descending = false;
+};
+
+/// Calls `visit` with a zero of the slices' key type.
+template <class Visitor>
+void VisitKey(const KeySlices& slices, const Visitor& visit) {
+  slices.key_bytes == 4 ? visit(int32_t{}) : visit(int64_t{});
+}
+
+}  // namespace sheaf::detail

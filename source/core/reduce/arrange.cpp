@@ -1,0 +1,157 @@
+#include "sheaf/core/reduce/arrange.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/segment/bags.h"
+#include "sheaf/core/shape/reorder.h"
+#include "sheaf/core/shape/shape.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf::detail {
+namespace {
+
+void CheckOptions(const char* name, const ReduceOptions& options, unsigned honours) {
+  const auto check = [&](bool given, Honours option, const char* option_name) {
+    if (given && !(honours & option)) Fail(name, "does not take the option `", option_name, "`");
+  };
+  check(options.empty.has_value(), kEmpty, "empty");
+  check(options.weights.defined(), kWeights, "weights");
+  check(options.correction.has_value(), kCorrection, "correction");
+  check(options.p.has_value(), kP, "p");
+  check(options.method.has_value(), kMethod, "method");
+}
+
+/// A bit for each dimension that is reduced.
+unsigned ReducedDims(const char* name, const Shape& shape, const Axes& over) {
+  if (over.segments) return 1U << CheckDim(name, 0, shape);
+  if (over.dim) return 1U << CheckDim(name, *over.dim, shape);
+  if (!over.dims) return (1U << shape.order()) - 1;
+  if (over.dims->list().empty()) Fail(name, "Dims is empty; leave it out to reduce all elements");
+  unsigned reduced = 0;
+  for (const int dim : over.dims->list()) {
+    const unsigned bit = 1U << CheckDim(name, dim, shape);
+    if (reduced & bit) Fail(name, "dimension ", dim, " is twice in ", Listed(over.dims->list()));
+    reduced |= bit;
+  }
+  return reduced;
+}
+
+/// `shape` with each of the dimensions `dims` set to 1, or with `keep` off left out.
+Shape Collapse(const Shape& shape, unsigned dims, bool keep) {
+  std::vector<int64_t> lengths;
+  lengths.reserve(shape.order());
+  for (int dim = 0; dim < shape.order(); ++dim) {
+    if (!(dims >> dim & 1)) {
+      lengths.push_back(shape[dim]);
+    } else if (keep) {
+      lengths.push_back(1);
+    }
+  }
+  return lengths;
+}
+
+/// Checks the weights, and gives them the order of `x`.
+XTensor AlignWeights(const char* name, const XTensor& x, const XTensor& weights, unsigned reduced) {
+  CheckFloat(name, x);
+  CheckAlike(name, x, weights);
+  if (weights.order() == x.order() && BroadcastShape(x.shape(), weights.shape()) == x.shape()) {
+    return weights;
+  }
+  const Shape along = Collapse(x.shape(), ~reduced, true);
+  if (weights.shape() != Shape{along.size()}) {
+    Fail(name, "weights of shape ", weights.shape(), " are neither a vector of length ",
+         along.size(), " nor of order ", x.order(), " and able to broadcast to ", x.shape());
+  }
+  return Reshape(weights, along);
+}
+
+XTensor GatherMembers(const XTensor& x, const std::shared_ptr<const Bags>& bags) {
+  return Record("Gather", TakeRows(x, bags->MembersOn(x.device())), {x}, {},
+                [bags](const Step& step) { return SumBags(step.grad, bags->Transposed()); });
+}
+
+void ArrangeBags(const char* name, const Segments& segments, Sliced& sliced) {
+  const std::shared_ptr<const Bags>& bags = Bags::Of(segments);
+  if (bags->rows() != sliced.x.dim(0)) {
+    Fail(name, "the bags are for ", bags->rows(), " rows, but shape ", sliced.x.shape(), " has ",
+         sliced.x.dim(0));
+  }
+  if (!bags->is_partition()) {
+    sliced.x = GatherMembers(sliced.x, bags);
+    if (sliced.weights.defined() && sliced.weights.dim(0) == bags->rows()) {
+      sliced.weights = GatherMembers(sliced.weights, bags);
+    }
+  }
+  sliced.slicing = InBags(sliced.x.shape(), bags, sliced.x.device());
+}
+
+void ArrangeDims(unsigned reduced, Sliced& sliced) {
+  Slicing& slicing = sliced.slicing;
+  const int order = sliced.x.order();
+  const int count = std::popcount(reduced);
+  slicing.first = count > 0 ? std::countr_zero(reduced) : 0;
+  if (reduced >> slicing.first != (1U << count) - 1) {
+    slicing.order.resize(order);
+    std::iota(slicing.order.begin(), slicing.order.end(), 0);
+    std::stable_partition(slicing.order.begin(), slicing.order.end(),
+                          [&](int dim) { return !(reduced >> dim & 1); });
+    sliced.x = Reorder(sliced.x, slicing.order);
+    if (sliced.weights.defined()) sliced.weights = Reorder(sliced.weights, slicing.order);
+    slicing.first = order - count;
+  }
+  slicing.end = slicing.first + count;
+  slicing.input = sliced.x.shape();
+  slicing.layout = Layout::Dense(SizeBetween(slicing.input, 0, slicing.first),
+                                 SizeBetween(slicing.input, slicing.first, slicing.end),
+                                 SizeBetween(slicing.input, slicing.end, order));
+}
+
+}  // namespace
+
+Sliced SliceUp(const char* name, const XTensor& x, const Axes& over, const ReduceOptions& options,
+               unsigned honours) {
+  CheckDefined(name, x);
+  CheckOptions(name, options, honours);
+  const unsigned reduced = ReducedDims(name, x.shape(), over);
+  Sliced sliced{x, {}, {}};
+  if (options.weights.defined()) sliced.weights = AlignWeights(name, x, options.weights, reduced);
+  if (over.segments) {
+    if (options.keep_dim) Fail(name, "keep_dim has no meaning with bags");
+    ArrangeBags(name, *over.segments, sliced);
+  } else {
+    sliced.slicing.result = Collapse(x.shape(), reduced, static_cast<bool>(options.keep_dim));
+    ArrangeDims(reduced, sliced);
+  }
+  return sliced;
+}
+
+bool IsPartition(const Axes& over) {
+  return !over.segments || Bags::Of(*over.segments)->is_partition();
+}
+
+void CheckPartition(const char* name, const Axes& over) {
+  if (!IsPartition(over)) {
+    Fail(name, "each of the ", over.segments->rows(),
+         " rows must be in exactly one bag, but these lists repeat rows or leave some out");
+  }
+}
+
+XTensor RestoreOrder(const XTensor& y, const Slicing& slicing) {
+  return slicing.order.empty() ? y : Reorder(y, InverseOrder(slicing.order));
+}
+
+XTensor RestoreIndices(const XTensor& indices, const Slicing& slicing) {
+  if (!slicing.bags || slicing.bags->is_partition()) return indices;
+  return TakeRows(slicing.bags->MembersOn(indices.device()), indices);
+}
+
+Number EmptyValue(const char* name, const ReduceOptions& options, DataType dtype,
+                  Scalar otherwise) {
+  return {name, options.empty.value_or(otherwise), dtype};
+}
+
+}  // namespace sheaf::detail
