@@ -9,7 +9,7 @@ from statistics import geometric_mean
 
 from compare import run_sheaf
 
-SHOWN_ROWS = 12
+SHOWN_ROWS = 20
 
 
 def main() -> None:

@@ -1,4 +1,7 @@
 // Worked values on which libraries have been wrong, and what reductions refuse.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cmath>
 #include <numeric>
 
@@ -80,6 +83,24 @@ TEST_P(Reduce, ShortSlicesOfEveryLengthStayApart) {
       });
     }
   }
+}
+
+TEST_P(Reduce, PartOfAVectorIsReadAtTheEndOfMemory) {
+  const size_t page = getpagesize();
+  void* const pages =
+      mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char* const end = static_cast<char*>(pages) + page;
+  ASSERT_EQ(mprotect(end, page, PROT_NONE), 0);
+  OnEachTarget([&] {
+    for (int64_t count = 1; count < 20; ++count) {
+      const XTensor x = To(Wrap(reinterpret_cast<float*>(end) - count, {count}), device());
+      const XTensor flags = To(Wrap(reinterpret_cast<bool*>(end) - count, {count}), device());
+      x *= 2;
+      EXPECT_THAT(ReduceSum(x) + ReduceSum(ReduceMax(Unsqueeze(x, 0), 0)), Holds({0}));
+      EXPECT_THAT(ReduceSum(flags), Holds({0}));
+    }
+  });
+  munmap(pages, 2 * page);
 }
 
 TEST_P(Reduce, TiesSendTheGradientToTheFirst) {

@@ -20,7 +20,7 @@ enum class Fold {
   LogSumExp,
   Norm,
   Product,
-  // What a GPU takes for Sum, Dot and Moments; see cuda/wide.cuh.
+  // What a GPU falls back on for Sum, Dot and Moments; see cuda/wide.cuh.
   WideSum,
   WideDot,
   WideMoments

@@ -17,6 +17,9 @@ HWY_INLINE V ReadDown(const J& job, const Stored* column, int64_t member, int64_
   return V::Load(column + member, count);
 }
 
+template <class J>
+inline constexpr int64_t kChains = Policy::ChainsFor(J::kFields);
+
 /// Folds `count` elements, a vector into each of kChains states in turn, so that no addition
 /// waits for the last.
 template <class J, class State = typename J::State, class Stored = typename J::Stored>
@@ -24,18 +27,18 @@ HWY_NOINLINE void FoldChains(const J& job, const Stored* x, int64_t count, State
   using V = typename J::V;
   const auto reducer = job.MakeReducer();
   const bool far = job.layout.rows * sizeof(Stored) > Policy::kCachedBytes;
-  State states[Policy::kChains];
+  State states[kChains<J>];
   for (State& state : states) state = reducer.Start();
   V position = V::Iota();
   for (const Stored* const end = x + count; x < end;) {
 #pragma GCC unroll 4
-    for (int64_t k = 0; k < Policy::kChains; ++k, x += J::kLanes, position = position + J::kLanes) {
+    for (int64_t k = 0; k < kChains<J>; ++k, x += J::kLanes, position = position + J::kLanes) {
       if (far) Prefetch(x + Policy::kPrefetchBytes / sizeof(Stored));
       states[k] = reducer.Add(states[k], {V::Load(x), 0, position});
     }
   }
   folded = states[0];
-  for (int64_t k = 1; k < Policy::kChains; ++k) folded = reducer.Merge(folded, states[k]);
+  for (int64_t k = 1; k < kChains<J>; ++k) folded = reducer.Merge(folded, states[k]);
 }
 
 /// Folds members [begin, end) of one column into the lanes of a state.
@@ -49,8 +52,7 @@ HWY_INLINE State FoldColumn(const J& job, const auto& reducer, int64_t bag, int6
   V position = V::Iota();
   if constexpr (!IsWeighted(J::kFold)) {
     if (HWY_UNLIKELY(end - begin >= Policy::kChainedVectors * J::kLanes && !job.layout.members)) {
-      const int64_t count =
-          (end - begin) / (Policy::kChains * J::kLanes) * (Policy::kChains * J::kLanes);
+      const int64_t count = (end - begin) / (kChains<J> * J::kLanes) * (kChains<J> * J::kLanes);
       State chained;
       FoldChains(job, static_cast<const Stored*>(job.kernel.x) + begin, count, chained);
       state = chained;

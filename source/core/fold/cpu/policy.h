@@ -13,14 +13,16 @@ struct CpuFoldPolicy {
   static constexpr int64_t kColumns = 1024;       ///< Slices whose states are at hand at once.
   static constexpr int64_t kGroupRows = 8;        ///< Added to a state while it is in registers.
   static constexpr int64_t kTileElements = 16384;
-  static constexpr int64_t kChains = 4;           ///< States that take turns down a long column,
-  static constexpr int64_t kChainedVectors = 32;  ///< if it has at least this many vectors.
+  static constexpr int64_t kChainedVectors = 32;  ///< A column this long is folded in chains.
   static constexpr int64_t kTransposedRows = 32;  ///< Equal bags up to this length get a lane each.
   static constexpr int64_t kPrefetchBytes = 4096;
   static constexpr int64_t kPrefetchRows = 64;  ///< For narrow rows, which can be scattered.
   static constexpr int64_t kTrailingBytes =
       128;  ///< How far prefetches trail the loads of wide rows.
   static constexpr size_t kCachedBytes = 32 << 20;  ///< An input up to this is likely in a cache.
+
+  /// How many states take turns down a long column; all their fields should stay in registers.
+  static constexpr int64_t ChainsFor(int fields) { return fields > 2 ? 2 : 4; }
 
   /// How many rows are added side by side: those under four vectors are made up to eight.
   static int64_t RowsAbreast(const FoldKernel& kernel, int64_t lanes) {

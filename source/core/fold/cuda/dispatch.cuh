@@ -44,8 +44,8 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   }
   const Plan plan = PlanFor(layout, stream.device(), grain);
 
-  const Scratch<T> partials(stream.device(),
-                            (J::kFields + IsIndexed(J::kFold)) * plan.slots * layout.inner);
+  const Scratch<T> partials(
+      stream.device(), (FieldsOf(J::kJoined) + IsIndexed(J::kFold)) * plan.slots * layout.inner);
   J job{{},
         layout,
         plan,

@@ -16,7 +16,8 @@ __device__ int SkewOf(const Stored* address) {
 /// Everything that a fold's kernels are given.
 template <Fold kFoldValue, class StoredType>
 struct Job {
-  static constexpr Fold kFold = kWidened<kFoldValue, StoredType>;
+  static constexpr Fold kFold = kFoldValue;
+  static constexpr Fold kJoined = kWidened<kFold, StoredType>;  ///< The fold of the pieces' states.
   static constexpr int kFields = FieldsOf(kFold);
   using Stored = StoredType;
   using T = Computed<kFold, Stored>;
@@ -31,23 +32,32 @@ struct Job {
   Result<kFold, Stored>* out;
   Result<kFold, Stored>* states;
   Indices indices;
-  T* partials;  ///< `[fields, slots, inner]`, with one more plane if the fold is indexed.
+  T* partials;  ///< `[fields, slots, inner]` of kJoined, with one more plane if the fold is
+                ///< indexed.
 };
 
 /// One thread's states for kCount adjacent columns.
-template <class J, int kCount>
+template <class J, int kCount, Fold kFold = J::kFold>
 struct Accumulator {
   using T = typename J::T;
   using Stored = typename J::Stored;
+  static constexpr int kFields = FieldsOf(kFold);
+  using State = Fields<T, kFields>;
   using Values = Vector<Stored, kCount>;
 
   __device__ explicit Accumulator(const J& job) : job(job) {
 #pragma unroll
-    for (auto& state : states) state = job.reducer.Start();
+    for (auto& state : states) state = reducer().Start();
+  }
+
+  __device__ Reducer<kFold, T> reducer() const {
+    Reducer<kFold, T> made;
+    static_cast<Settings<T>&>(made) = job.reducer;
+    return made;
   }
 
   __device__ Values WeightsAt(int64_t bag, int64_t row, int64_t column) const {
-    if constexpr (IsWeighted(J::kFold)) {
+    if constexpr (IsWeighted(kFold)) {
       return ReadOperand<Stored, kCount>(job.weights, {bag, row, column / job.by_width, column});
     } else {
       return {};
@@ -57,34 +67,7 @@ struct Accumulator {
   __device__ void Add(const Values& values, const Values& weights, int position) {
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
-      states[k] = job.reducer.Add(states[k], {T(values.at[k]), T(weights.at[k]), T(position)});
-    }
-  }
-
-  /// The first thing added. `rows(add)` calls `add(values, weights, position)` for each of them. So
-  /// does `again(add)`, which is rare, and so should be short and need few registers.
-  template <class Rows, class Again>
-  __device__ __forceinline__ void AddAll(const Rows& rows, const Again& again) {
-    const auto add = [&](const Values& values, const Values& weights, int position) {
-      Add(values, weights, position);
-    };
-    using Wide = Reducer<J::kFold, T>;
-    if constexpr (requires { typename Wide::Quick; }) {
-      const typename Wide::Quick quick = {};
-      decltype(quick.Start()) sums[kCount] = {};
-      rows([&](const Values& values, const Values& weights, int) {
-#pragma unroll
-        for (int k = 0; k < kCount; ++k)
-          sums[k] = quick.Add(sums[k], {T(values.at[k]), T(weights.at[k]), 0});
-      });
-      bool is_sound = true;
-#pragma unroll
-      for (const auto& sum : sums) is_sound &= quick.IsSound(sum);
-      if (__builtin_expect(!is_sound, 0)) return again(add);
-#pragma unroll
-      for (int k = 0; k < kCount; ++k) states[k] = Wide::From(sums[k]);
-    } else {
-      rows(add);
+      states[k] = reducer().Add(states[k], {T(values.at[k]), T(weights.at[k]), T(position)});
     }
   }
 
@@ -94,12 +77,12 @@ struct Accumulator {
     for (int gap = 1; gap < count; gap *= 2) {
 #pragma unroll
       for (auto& state : states) {
-        typename J::State other;
+        State other;
 #pragma unroll
-        for (int f = 0; f < J::kFields; ++f) {
+        for (int f = 0; f < kFields; ++f) {
           other.field[f] = __shfl_down_sync(kAllLanes, state.field[f], gap * stride);
         }
-        if (rank + gap < count) state = job.reducer.Merge(state, other);
+        if (rank + gap < count) state = reducer().Merge(state, other);
       }
     }
   }
@@ -122,42 +105,82 @@ struct Accumulator {
                        int64_t skipped = 0) const {
     const Layout& layout = job.layout;
     const int64_t cell = bag * layout.inner + column;
-    if (!IsIndexed(J::kFold) || job.out) {
+    if (!IsIndexed(kFold) || job.out) {
       StoreEach(job.out + cell, [&](int k) {
-        return length == 0 ? job.reducer.empty : job.reducer.Finish(states[k], T(length));
+        return length == 0 ? reducer().empty : reducer().Finish(states[k], T(length));
       });
     }
-    if constexpr (IsIndexed(J::kFold)) {
+    if constexpr (IsIndexed(kFold)) {
       const auto index_of = [&](int k) {
         return length == 0 ? -1 : layout.IndexOf(begin, skipped + int(states[k].field[1]));
       };
       job.indices.wide ? StoreEach(static_cast<int64_t*>(job.indices.data) + cell, index_of)
                        : StoreEach(static_cast<int32_t*>(job.indices.data) + cell, index_of);
-    } else if (J::kFields > 1 && job.states) {
+    } else if (kFields > 1 && job.states) {
 #pragma unroll
-      for (int f = 0; f < J::kFields; ++f) {
-        StorePlane(f, job.states + f * layout.bags * layout.inner + cell);
+      for (int f = 0; f < kFields; ++f) {
+        StoreEach(job.states + f * layout.bags * layout.inner + cell,
+                  [&](int k) { return kFold == Fold::Moments && f == 0 ? 1 : states[k].field[f]; });
       }
     }
   }
 
   /// Leaves a piece's states in its slot, or writes the results if it is the whole bag.
   __device__ void Deliver(const Piece& piece, int64_t column) {
+    if constexpr (kFold != J::kJoined) {
+      bool is_sound = true;
+#pragma unroll
+      for (const State& state : states) is_sound &= reducer().IsSound(state);
+      if (__builtin_expect(!is_sound, 0)) return Refold(piece, column);
+    }
     if (piece.slot < 0) return Emit(piece.bag, column, piece.begin, piece.end - piece.begin);
+    if constexpr (kFold != J::kJoined) {
+      Accumulator<J, kCount, J::kJoined> wide(job);
+#pragma unroll
+      for (int k = 0; k < kCount; ++k) wide.states[k] = wide.reducer().From(states[k]);
+      wide.Keep(piece, column);
+    } else {
+      Keep(piece, column);
+    }
+  }
+
+  /// Folds and delivers a piece again, with the wide reducer. This is rare, so it is written to
+  /// need few registers and not to be quick.
+  __device__ void Refold(const Piece& piece, int64_t column) const {
+#pragma unroll 1
+    for (int k = 0; k < kCount; ++k) {
+      Accumulator<J, 1, J::kJoined> total(job), part(job);
+      T value = 0;
+#pragma unroll 1
+      for (int r = 0; r < int(piece.end - piece.begin) && IsNumber(value); ++r) {
+        const int64_t row = job.layout.RowOf(piece.begin + r);
+        const Stored stored = job.x[row * job.layout.inner + column + k];
+        value = T(stored);
+        part.Add({stored}, part.WeightsAt(piece.bag, row, column + k), 0);
+        if ((r + 1) % FoldPolicy::kRefoldedRows != 0) continue;
+        total.states[0] = total.reducer().Merge(total.states[0], part.states[0]);
+        part.states[0] = part.reducer().Start();
+      }
+      total.states[0] = total.reducer().Merge(total.states[0], part.states[0]);
+      total.Deliver(piece, column + k);
+    }
+  }
+
+  __device__ void Keep(const Piece& piece, int64_t column) {
     const int64_t plane = job.plan.slots * job.layout.inner;
     T* const to = job.partials + piece.slot * job.layout.inner + column;
-    if constexpr (IsIndexed(J::kFold)) {
+    if constexpr (IsIndexed(kFold)) {
       StorePlane(1, to + 2 * plane);
       const T number = (piece.begin - job.layout.Begin(piece.bag)) / job.plan.piece_rows;
 #pragma unroll
       for (auto& state : states) state.field[1] = number;
     }
 #pragma unroll
-    for (int f = 0; f < J::kFields; ++f) StorePlane(f, to + f * plane);
+    for (int f = 0; f < kFields; ++f) StorePlane(f, to + f * plane);
   }
 
   const J& job;
-  typename J::State states[kCount];
+  State states[kCount];
 };
 
 }  // namespace sheaf::detail::cuda

@@ -17,10 +17,10 @@ struct Teams {
   int64_t short_bags;   ///< All the bags, or 0 if none is for these threads.
 };
 
-/// Calls `add` for the members of `piece` from `first` on, in steps of `step`.
+/// Adds the members of `piece` from `first` on, in steps of `step`.
 template <class J, int kCount>
-__device__ __forceinline__ void ReadRows(const Accumulator<J, kCount>& sum, const Piece& piece,
-                                         int64_t column, int first, int step, const auto& add) {
+__device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece& piece,
+                                        int64_t column, int first, int step) {
   using Values = Vector<typename J::Stored, kCount>;
   constexpr int kLoads = FoldPolicy::LoadsInFlight(kCount, IsWeighted(J::kFold));
   const J& job = sum.job;
@@ -37,7 +37,7 @@ __device__ __forceinline__ void ReadRows(const Accumulator<J, kCount>& sum, cons
         weights[i] = sum.WeightsAt(piece.bag, piece.begin + r + i * step, column);
       }
 #pragma unroll
-      for (int i = 0; i < kLoads; ++i) add(values[i], weights[i], r + i * step);
+      for (int i = 0; i < kLoads; ++i) sum.Add(values[i], weights[i], r + i * step);
     }
   }
   constexpr int kFew = FoldPolicy::LoadsInFlight(kCount, true);
@@ -55,29 +55,13 @@ __device__ __forceinline__ void ReadRows(const Accumulator<J, kCount>& sum, cons
     }
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {
-      if (r + i * step < rows) add(values[i], weights[i], r + i * step);
+      if (r + i * step < rows) sum.Add(values[i], weights[i], r + i * step);
     }
   }
 }
 
 template <class J, int kCount>
-__device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece& piece,
-                                        int64_t column, int first, int step) {
-  const auto one_by_one = [&](const auto& add) {
-    const Layout& layout = sum.job.layout;
-#pragma unroll 1
-    for (int r = first; r < int(piece.end - piece.begin); r += step) {
-      const int64_t row = layout.RowOf(piece.begin + r);
-      add(Vector<typename J::Stored, kCount>::Load(sum.job.x + row * layout.inner + column),
-          sum.WeightsAt(piece.bag, row, column), r);
-    }
-  };
-  sum.AddAll([&](const auto& add) { ReadRows(sum, piece, column, first, step, add); }, one_by_one);
-}
-
-template <class J, int kCount>
-__global__ void __launch_bounds__(FoldPolicy::kRowThreads,
-                                  FoldPolicy::RowBlocks(J::kFold, sizeof(typename J::T), kCount))
+__global__ void __launch_bounds__(FoldPolicy::kRowThreads)
     FoldRows(const __grid_constant__ J job, const __grid_constant__ Teams teams) {
   const Layout& layout = job.layout;
   const int64_t warp = ThreadIndex() / kWarp;

@@ -11,8 +11,7 @@ namespace sheaf::detail::cuda {
 template <class J>
 inline constexpr bool kFoldsScalars = sizeof(typename J::Stored) <= 4 &&
                                       sizeof(typename J::State) <= 8 && !IsWeighted(J::kFold) &&
-                                      (J::kFields == 1 || J::kFold == Fold::WideSum ||
-                                       IsIndexed(J::kFold));
+                                      (J::kFields == 1 || IsIndexed(J::kFold));
 
 template <class J>
 __global__ void __launch_bounds__(FoldPolicy::kTileThreads)
@@ -73,7 +72,7 @@ __global__ void __launch_bounds__(FoldPolicy::kTileThreads)
     state =
         add(state, Values::Load(staged + last), last * kCount, 0, last > first ? end % kCount : 0);
     if constexpr (IsIndexed(J::kFold)) state.field[1] = Greatest(state.field[1] - T(begin), T(0));
-    sum.Emit(tile.bag + bag, 0, tile.begin + rows.x, rows.y - rows.x);
+    sum.Deliver({tile.bag + bag, tile.begin + rows.x, tile.begin + rows.y, -1}, 0);
   }
 }
 

@@ -51,16 +51,12 @@ __global__ void __launch_bounds__(FoldPolicy::kTileThreads)
 
   const auto fold = [&](const Staged& of, int first, int step) {
     Accumulator<J, 1> sum(job);
-    const auto read = [&](const auto& add, auto unrolled) {
-      unsigned at = (of.row + first) * inner + of.column + skew;
-#pragma unroll decltype(unrolled)::value
-      for (int r = first; r < of.length; r += step, at += step * inner) {
-        add({staged[Padded(at)]},
-            sum.WeightsAt(tile.bag + of.bag, tile.begin + of.row + r, of.column), r);
-      }
-    };
-    sum.AddAll([&](const auto& add) { read(add, std::integral_constant<int, 4>()); },
-               [&](const auto& add) { read(add, std::integral_constant<int, 1>()); });
+    unsigned at = (of.row + first) * inner + of.column + skew;
+#pragma unroll 4
+    for (int r = first; r < of.length; r += step, at += step * inner) {
+      sum.Add({staged[Padded(at)]},
+              sum.WeightsAt(tile.bag + of.bag, tile.begin + of.row + r, of.column), r);
+    }
     sum.MergeLanes(first, step, 1);
     return sum.states[0];
   };
@@ -88,7 +84,8 @@ __global__ void __launch_bounds__(FoldPolicy::kTileThreads)
       }
     }
     if (done + own >= slices || rank > 0) continue;
-    sum.Emit(tile.bag + slice.bag, slice.column, tile.begin + slice.row, slice.length);
+    const int64_t begin = tile.begin + slice.row;
+    sum.Deliver({tile.bag + slice.bag, begin, begin + slice.length, -1}, slice.column);
   }
 }
 

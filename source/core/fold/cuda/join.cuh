@@ -9,7 +9,8 @@ namespace sheaf::detail::cuda {
 template <class J>
 __global__ void __launch_bounds__(FoldPolicy::kJoinThreads)
     JoinPieces(const __grid_constant__ J job, int64_t first_cut, int64_t cuts, int down_bits) {
-  using State = typename J::State;
+  using Sum = Accumulator<J, 1, J::kJoined>;
+  using State = typename Sum::State;
   __shared__ State tree[FoldPolicy::kJoinThreads];
   const int64_t inner = job.layout.inner;
   const int across = blockDim.x >> down_bits;
@@ -20,19 +21,19 @@ __global__ void __launch_bounds__(FoldPolicy::kJoinThreads)
   const CutBag cut = active ? job.plan.CutAt(job.layout, first_cut + slice / inner) : CutBag{};
   const int64_t plane = job.plan.slots * inner;
   const auto* const kept = job.partials + cut.slot * inner + column;
-  Accumulator<J, 1> sum(job);
+  Sum sum(job);
   State& state = sum.states[0];
 #pragma unroll 4
   for (int64_t piece = rank; piece < cut.pieces; piece += 1 << down_bits) {
     State next;
 #pragma unroll
-    for (int f = 0; f < J::kFields; ++f) next.field[f] = kept[f * plane + piece * inner];
-    state = job.reducer.Merge(state, next);
+    for (int f = 0; f < Sum::kFields; ++f) next.field[f] = kept[f * plane + piece * inner];
+    state = sum.reducer().Merge(state, next);
   }
   for (int half = 1 << down_bits >> 1; half > 0; half /= 2) {
     if (rank >= half && rank < 2 * half) tree[threadIdx.x] = state;
     __syncthreads();
-    if (rank < half) state = job.reducer.Merge(state, tree[threadIdx.x + half * across]);
+    if (rank < half) state = sum.reducer().Merge(state, tree[threadIdx.x + half * across]);
   }
   if (!active || rank > 0) return;
   int64_t skipped = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sheaf/core/fold/kernels.h"
 #include "sheaf/core/kernel/cuda/launch.cuh"
+#include "sheaf/core/segment/layout.h"
 
 namespace sheaf::detail::cuda {
 
@@ -22,14 +22,6 @@ struct FoldPolicy {
   /// For a thread that reads `count` elements at a time. Reading weights or members takes half.
   static SHEAF_SHARED constexpr int LoadsInFlight(int count, bool reads_more) {
     return (count == 1 ? 16 : 8) / (reads_more ? 2 : 1);
-  }
-
-  /// How many blocks must fit on a multiprocessor, or 0 for no demand. The rare second pass of a
-  /// wide fold in float is not to take registers from the first.
-  static SHEAF_SHARED constexpr int RowBlocks(Fold fold, int state_bytes, int count) {
-    if (state_bytes > 4 || fold < Fold::WideSum) return 0;
-    const int registers = fold != Fold::WideSum ? (count > 4 ? 80 : 56) : count > 4 ? 48 : 32;
-    return Least(kRegisters / registers, kResidentThreads) / kRowThreads;
   }
 
   /// A warp reads a cache line of a row, and as many rows at once as its lanes allow. Where rows do
@@ -88,6 +80,9 @@ struct FoldPolicy {
     const bool is_small = layout.longest > most && layout.rows < kBusyBlocks * most / 4;
     return is_small ? most / 4 : most;
   }
+
+  /// What a thread adds in one go when it folds a piece again, which bounds the rounding error.
+  static constexpr int kRefoldedRows = 128;
 
   // JoinPieces.
   static constexpr int kJoinThreads = 1024;

@@ -1,6 +1,6 @@
-// Reducers whose states stay in range. A GPU cannot fold an unsound slice again without waiting, so
-// its threads merge these instead. A thread can still add its own rows with the `Quick` reducer,
-// and then take that state `From` it, or add them again if it is not sound.
+// Reducers whose states stay in range. A thread folds its piece again with one of these if the
+// quick reducer's state is not sound. Pieces are always joined with them, each state taken `From`
+// the quick one.
 #pragma once
 
 #include "sheaf/core/fold/kernels.h"
@@ -10,7 +10,7 @@ namespace sheaf::detail::cuda {
 
 #include "sheaf/core/fold/reducers.inc"
 
-/// The fold that runs for `kFold`. Sums of Float16 are in float, and so cannot overflow.
+/// The wide fold for `kFold`. Sums of Float16 are in float, and so cannot overflow.
 template <Fold kFold, class Stored>
 inline constexpr Fold kWidened =
     std::is_integral_v<Stored> || std::is_same_v<Stored, Float16> ? kFold
@@ -23,7 +23,6 @@ inline constexpr Fold kWidened =
 /// overflowed.
 template <class V>
 struct Reducer<Fold::WideSum, V> : Reducer<Fold::Mean, V> {
-  using Quick = Reducer<Fold::Sum, V>;
   using State = Fields<V, 2>;
 
   static SHEAF_LANES State From(const Fields<V, 1>& s) {
@@ -37,7 +36,6 @@ struct Reducer<Fold::WideSum, V> : Reducer<Fold::Mean, V> {
 /// {sum, sum with both factors shrunk}
 template <class V>
 struct Reducer<Fold::WideDot, V> : Sums<V, 2> {
-  using Quick = Reducer<Fold::Dot, V>;
   using State = Fields<V, 2>;
   static constexpr V kFactor = sizeof(V) == 4 ? 0x1p-84 : 0x1p-540;
 

@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <numbers>
 #include <type_traits>
@@ -128,7 +129,7 @@ struct Pack {
   hn::Vec<Tag> raw;
 
  private:
-  /// Whether one instruction moves some lanes of `Stored` and leaves the others' memory alone.
+  /// Whether one instruction reads some lanes of `Stored` and leaves the others' memory alone.
   /// Highway is wary of AVX2's on AMD's chips, but compilers rely on it for them too.
   template <class Stored>
   static constexpr bool kHasMasks = HWY_TARGET <= HWY_AVX3 ||
@@ -137,10 +138,13 @@ struct Pack {
   template <class D>
   static SHEAF_LANES void StoreSome(D tag, hn::Vec<D> vector, hn::TFromD<D>* to, int64_t count) {
     if (kLanes == 1 || count >= kLanes) return hn::StoreU(vector, tag, to);
-    if constexpr (kHasMasks<hn::TFromD<D>>) {
-      hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
-    } else {
-      StoreEach(tag, vector, to, count);
+    // In halving parts, as a masked store is slow on AMD's chips.
+    hn::TFromD<D> lanes[kLanes];
+    hn::StoreU(vector, tag, lanes);
+#pragma GCC unroll 4
+    for (int64_t part = kLanes / 2; part > 0; part /= 2) {
+      const int64_t done = count & (kLanes - 2 * part);
+      if (count & part) std::memcpy(to + done, lanes + done, part * sizeof(*to));
     }
   }
 
@@ -152,13 +156,6 @@ struct Pack {
     } else {
       return LoadEach(tag, from, count);
     }
-  }
-
-  template <class D>
-  static SHEAF_RARE void StoreEach(D tag, hn::Vec<D> vector, hn::TFromD<D>* to, int64_t count) {
-    hn::TFromD<D> lanes[kLanes];
-    hn::StoreU(vector, tag, lanes);
-    std::copy_n(lanes, std::min(count, kLanes), to);
   }
 
   template <class D>

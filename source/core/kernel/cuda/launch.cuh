@@ -14,14 +14,6 @@ namespace cuda {
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = ~0U;
 
-/// What a multiprocessor holds, on the chip that is being compiled for.
-inline constexpr int kRegisters = 1 << 16;
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-inline constexpr int kResidentThreads = 2048;
-#else
-inline constexpr int kResidentThreads = 1024;
-#endif
-
 /// Adjacent elements that move in one instruction.
 template <class T, int kCount>
 struct alignas(Least<size_t>(sizeof(T) * kCount, 16)) Vector {

@@ -36,14 +36,19 @@ template <class Tag, class T, size_t... kOperand>
 void Fill(const Rectangle<T>& rectangle) {
   using V = Pack<T>;
   const typename Rectangle<T>::Source sources[] = {rectangle.sources[kOperand]...};
+  // One value for a whole row is read again and again from a vector of its own, so that there is
+  // one loop for every way to broadcast.
+  T repeated[sizeof...(kOperand)][V::kLanes];
+  const int64_t moves[] = {-int64_t{sources[kOperand].per_column}...};
   const int64_t columns = rectangle.columns;
   for (int64_t row = 0; row < rectangle.rows; ++row) {
-    const T* const from[] = {sources[kOperand].data + row * sources[kOperand].row_stride...};
+    const T* from[] = {sources[kOperand].data + row * sources[kOperand].row_stride...};
+    (V(*from[kOperand]).Store(repeated[kOperand]), ...);
+    ((from[kOperand] = moves[kOperand] ? from[kOperand] : repeated[kOperand]), ...);
     T* const to = rectangle.out + row * rectangle.out_stride;
     for (int64_t column = 0; column < columns; column += V::kLanes) {
       const int64_t count = columns - column;
-      Apply(Tag(), (sources[kOperand].per_column ? V::Load(from[kOperand] + column, count)
-                                                 : V(*from[kOperand]))...)
+      Apply(Tag(), V::Load(from[kOperand] + (column & moves[kOperand]), count)...)
           .Store(to + column, count);
     }
   }
