@@ -1,4 +1,4 @@
-"""Draws each family's speed-up as SVG, from a page whose GPU and CPU sections hold the reports."""
+"""Draws each family's speed-up as SVG, from the reports for a GPU and for a CPU."""
 
 import math
 import re
@@ -19,7 +19,6 @@ def text(x: float, y: float, words: str, anchor: str = "start", colour: str = "#
 
 
 def main() -> None:
-    page = Path(sys.argv[1]).read_text()
     bottom = TOP + ROW * len(FAMILIES)
     print(f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{bottom + 28}"')
     print(' font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="#fff"/>')
@@ -31,8 +30,8 @@ def main() -> None:
         print(text(16, TOP + ROW * row + BAR + 4, family))
     for side, (device, colour) in enumerate(COLOURS.items()):
         print(text(560 + 48 * side, 22, device, colour=colour))
-        section = page.split(f"\n## {device}\n")[1].split("\n## ")[0]
-        means = dict(re.findall(r"^- (\w+): ([\d.]+)x the best peer", section, re.MULTILINE))
+        report = Path(sys.argv[1 + side]).read_text()
+        means = dict(re.findall(r"^- (\w+): ([\d.]+)x the best peer", report, re.MULTILINE))
         for row, family in enumerate(FAMILIES):
             ratio, y = float(means[family]), TOP + ROW * row + BAR * side
             print(f'<path d="M{x_of(1)} {y}H{x_of(ratio)}v{BAR - 2}H{x_of(1)}z" fill="{colour}"/>')

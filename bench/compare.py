@@ -2,13 +2,15 @@
 
 import argparse
 import json
+import platform
+import re
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from rows import Row, Spec
-from table import print_table
+from table import report
 
 
 def run_sheaf(binary: str, flags: list[str], folder: Path) -> tuple[str, dict[str, Any]]:
@@ -25,8 +27,13 @@ def run_sheaf(binary: str, flags: list[str], folder: Path) -> tuple[str, dict[st
     }
 
 
-def measure(arguments: argparse.Namespace) -> list[Row]:
-    """Times each row once, in Sheaf and then in its peers."""
+def processor() -> str:
+    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return found[1] if found else platform.machine()
+
+
+def measure(arguments: argparse.Namespace) -> tuple[list[str], list[Row]]:
+    """Times each row once, in Sheaf and then in its peers. The lines say what they ran on."""
     flags = [f"--device={arguments.device}", "--filter", arguments.filter or "."]
     flags += [f"--scale={arguments.scale}"] + ["--sweep"] * arguments.sweep
     flags += ["--narrow"] * arguments.narrow
@@ -37,7 +44,8 @@ def measure(arguments: argparse.Namespace) -> list[Row]:
         raise SystemExit(f"no row matches {arguments.filter!r}")
     reads = [runs["read/before"], runs["read/after"]]
     bytes_per_ms = max(run["least_bytes"] / run["real_time"] for run in reads)
-    print(f"{about}read bandwidth: {bytes_per_ms / 1e6:.0f} GB/s", flush=True)
+    setting = [*about.splitlines(), f"CPU: {processor()}"]
+    setting.append(f"read bandwidth: {bytes_per_ms / 1e6:.0f} GB/s")
 
     rows = [Row.from_run(spec, runs[spec.name], bytes_per_ms) for spec in specs]
     for row in rows:
@@ -48,12 +56,12 @@ def measure(arguments: argparse.Namespace) -> list[Row]:
     if not arguments.no_peers:
         import peers  # PyTorch takes seconds to import, and need not be installed without peers.
 
-        print(peers.versions(arguments.device))
+        setting.append(peers.versions(arguments.device))
         # Training goes first: once JAX is running, PyTorch can fail to capture a CUDA graph.
         for row in sorted(rows, key=lambda row: row.spec.family != "train"):
             if row.spec.is_workload and not row.spec.is_16_bit:
                 row.peers.update(peers.time_all(row.spec, arguments.device))
-    return rows
+    return setting, rows
 
 
 def main() -> None:
@@ -64,15 +72,20 @@ def main() -> None:
     parser.add_argument("--sweep", action="store_true", help="random shapes, against PyTorch")
     parser.add_argument("--scale", type=float, default=1, help="times the usual sizes")
     parser.add_argument("--no-peers", action="store_true", help="leave out PyTorch, JAX and NumPy")
-    parser.add_argument("--narrow", action="store_true", help="without AVX-512")
+    parser.add_argument("--narrow", action="store_true", help="without AVX-512, which Sheaf has no kernels for")
     parser.add_argument("--rounds", type=int, default=1, help="runs to keep the quickest times of")
+    parser.add_argument("--save", type=Path, help="a file for the report, as in bench/results")
     arguments = parser.parse_args()
 
-    rows = measure(arguments)
+    setting, rows = measure(arguments)
     for _ in range(arguments.rounds - 1):
-        for row, again in zip(rows, measure(arguments), strict=True):
+        for row, again in zip(rows, measure(arguments)[1], strict=True):
             row.keep_quickest(again)
-    print_table(rows, arguments.device)
+    setting.append(f"rounds: {arguments.rounds}; scale: {arguments.scale:g}")
+    text = "".join(f"{line}\n" for line in report(setting, rows, arguments.device))
+    print(text, end="")
+    if arguments.save:
+        arguments.save.write_text(text)
 
 
 if __name__ == "__main__":

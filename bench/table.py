@@ -1,5 +1,6 @@
 """The benchmark's report, in Markdown."""
 
+from collections.abc import Iterator
 from statistics import geometric_mean
 
 import targets
@@ -35,21 +36,22 @@ def _cells(row: Row, rows: list[Row], device: str) -> list[str]:
     ]
 
 
-def print_table(rows: list[Row], device: str) -> None:
+def report(setting: list[str], rows: list[Row], device: str) -> Iterator[str]:
+    yield from (f"- {line}" for line in setting)
     workloads = [row for row in rows if row.spec.is_workload]
-    print("\n| Row | ms | Best peer, ms | Ratio | Floor | Scratch | Worst data | Targets |")
-    print("|---|--:|---|--:|--:|--:|--:|---|")
+    yield "\n| Row | ms | Best peer, ms | Ratio | Floor | Scratch | Worst data | Targets |"
+    yield "|---|--:|---|--:|--:|--:|--:|---|"
     for row in workloads:
-        print("| " + " | ".join(_cells(row, rows, device)) + " |")
-    print()
+        yield "| " + " | ".join(_cells(row, rows, device)) + " |"
+    yield ""
     for family in dict.fromkeys(row.spec.family for row in workloads):
         ratios = [row.ratio for row in workloads if row.spec.family == family and row.ratio]
         if ratios:
             mean = geometric_mean(ratios)
             wanted = targets.MEAN_RATIOS.get(family, (0, 0))[device == "cpu"]
             verdict = f" (misses {wanted:g}x)" if mean < wanted else ""
-            print(f"- {family}: {mean:.2f}x the best peer in geometric mean{verdict}")
+            yield f"- {family}: {mean:.2f}x the best peer in geometric mean{verdict}"
     for row in workloads:
         for peer, time in row.peers.items():
             if "graph" in peer:
-                print(f"- {row.spec.name}: {time:.3g} ms in {peer}")
+                yield f"- {row.spec.name}: {time:.3g} ms in {peer}"
