@@ -58,6 +58,19 @@ CLI::Validator Counting(uint64_t low, uint64_t high) {
           ""};
 }
 
+/// A negative seed counts back from 2^64.
+CLI::Validator Seed() {
+  return {[](std::string& text) {
+            if (!text.starts_with('-')) return Counting(0, UINT64_MAX)(text);
+            std::string size = text.substr(1);
+            if (!Counting(0, uint64_t{1} << 63)(size).empty())
+              return Text(text, " is not a whole number of 64 bits");
+            text = std::to_string(-std::stoull(size));
+            return std::string();
+          },
+          ""};
+}
+
 /// An empty value is most often a variable that was not set.
 void RefuseEmptyValues(CLI::App& command) {
   for (CLI::Option* option : command.get_options()) {
@@ -198,7 +211,7 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
   command.add_flag("--balance", recipe.balance,
                    "Give each class the same weight, however few its bags");
   command.add_option("--seed", recipe.seed, "The same seed gives the same output")
-      ->transform(Counting(0, UINT64_MAX));
+      ->transform(Seed());
   AddRunning(command, arguments);
 }
 
