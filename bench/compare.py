@@ -72,7 +72,9 @@ def main() -> None:
     parser.add_argument("--sweep", action="store_true", help="random shapes, against PyTorch")
     parser.add_argument("--scale", type=float, default=1, help="times the usual sizes")
     parser.add_argument("--no-peers", action="store_true", help="leave out PyTorch, JAX and NumPy")
-    parser.add_argument("--narrow", action="store_true", help="without AVX-512, which Sheaf has no kernels for")
+    parser.add_argument(
+        "--narrow", action="store_true", help="without AVX-512, which Sheaf has no kernels for"
+    )
     parser.add_argument("--rounds", type=int, default=1, help="runs to keep the quickest times of")
     parser.add_argument("--save", type=Path, help="a file for the report, as in bench/results")
     arguments = parser.parse_args()
