@@ -55,8 +55,10 @@ std::vector<size_t> Match(const std::string& listed, const nn::Optimizer& optimi
   std::istringstream list(listed);
   for (std::string name; std::getline(list, name, ',');) {
     XTensor x = of_module.contains(name) ? of_module.at(name) : XTensor();
-    if (name.empty() && (unnamed = std::find(unnamed, names.end(), "")) != names.end())
-      x = parameters[unnamed++ - names.begin()];
+    if (name.empty()) {
+      unnamed = std::find(unnamed, names.end(), "");
+      if (unnamed != names.end()) x = parameters[unnamed++ - names.begin()];
+    }
     const auto match = left.extract(x.defined() ? &TensorState::Of(x) : nullptr);
     if (!match) {
       Refuse("the optimiser lacks ",

@@ -121,6 +121,7 @@ TEST(Fork, AChildFindsNoLockHeld) {
   int children = 0;
   while (children < 100 && HoldsInAChild(works)) ++children;
   done = true;
+  busy.wait();
   EXPECT_EQ(children, 100);
 }
 

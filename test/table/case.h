@@ -45,7 +45,7 @@ struct Case {
 
  private:
   template <class T>
-  Case Changed(T Case::*field, T value) const {
+  Case Changed(T Case::*field, const T& value) const {
     Case changed = *this;
     changed.*field = value;
     return changed;

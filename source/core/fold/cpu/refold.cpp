@@ -23,8 +23,9 @@ T ForEachFinite(const FoldKernel& kernel, int64_t bag, int64_t column, const Vis
     const T weight = weights ? weights[kernel.weights.Offset(bag, row, head, column)] : 1;
     if (std::isfinite(x) && std::isfinite(weight)) {
       visit(x, weight);
-    } else if (std::isnan(others += x * weight)) {
-      break;
+    } else {
+      others += x * weight;
+      if (std::isnan(others)) break;
     }
   }
   return others;
