@@ -158,7 +158,7 @@ HWY_NOINLINE void FoldColumnTile(const J& job, const Tile& tile, Planes<T> state
 template <class J, class T = typename J::T>
 HWY_NOINLINE void FoldColumnPieces(const J& job, int64_t first, Planes<T> states) {
   const int64_t count = std::min(J::kLanes, job.plan.pieces - first);
-  Piece pieces[J::kLanes];
+  Piece pieces[J::kLanes] = {};
 #pragma GCC unroll 1
   for (int64_t i = 0; i < count; ++i) pieces[i] = job.plan.PieceAt(job.layout, first + i);
   FoldColumns(job, 0, pieces, count, states);
