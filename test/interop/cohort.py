@@ -30,15 +30,24 @@ def write_h5(path, **arrays):
             file.create_dataset(name, data=array, compression="gzip")
 
 
-def cost(*arguments):
-    """A run's processor time and peak memory, which starts from this script's own."""
+def usage_of(*arguments):
     run = subprocess.Popen(
         [sys.argv[1], *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(run.pid, 0)
     run.returncode = os.waitstatus_to_exitcode(status)
     assert run.returncode in (0, 3)
-    return SimpleNamespace(seconds=usage.ru_utime, megabytes=usage.ru_maxrss / 1024)
+    return usage
+
+
+def cost(*arguments):
+    """A run's processor time, and its peak memory beyond that of a run that reads nothing.
+
+    Loading cuBLAS alone takes about 200 MB.
+    """
+    idle, usage = usage_of("--help"), usage_of(*arguments)
+    megabytes = (usage.ru_maxrss - idle.ru_maxrss) / 1024
+    return SimpleNamespace(seconds=usage.ru_utime, megabytes=megabytes)
 
 
 def small_model(work):
@@ -174,14 +183,14 @@ def check_memory_of_many_files(work):
     for i in range(2000):
         np.save(work / f"s{i}.npy", random.normal(size=(2, 2048)).astype(np.float16))
     (work / "labels.csv").write_text("".join(f"s{i},{i % 2}\n" for i in range(2000)))
-    assert cost("inspect", work / "labels.csv", "--bags", work).megabytes < 100
+    assert cost("inspect", work / "labels.csv", "--bags", work).megabytes < 50
 
 
 def check_memory_of_a_long_line(work):
     with (work / "line.csv").open("w") as file:
         file.writelines("1," * 25_000 for _ in range(1000))
     assert "at most 16 MiB" in mil("inspect", work / "line.csv", code=3)
-    assert cost("inspect", work / "line.csv").megabytes < 150
+    assert cost("inspect", work / "line.csv").megabytes < 100
 
 
 def check_cost_of_many_classes(work):
@@ -192,7 +201,7 @@ def check_cost_of_many_classes(work):
     predict = ["predict", rows, "--model", model]
     assert cost(*predict, "--json").seconds < 3 * cost(*predict).seconds + 0.2
     rows.write_text("".join(f"b,{i}.5\n" for i in range(10_000)))
-    assert cost(*predict, "--instances", os.devnull).megabytes < 200
+    assert cost(*predict, "--instances", os.devnull).megabytes < 150
 
 
 for name, function in list(globals().items()):
