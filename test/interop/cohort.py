@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -40,14 +39,9 @@ def usage_of(*arguments):
     return usage
 
 
-def cost(*arguments):
-    """A run's processor time, and its peak memory beyond that of a run that reads nothing.
-
-    Loading cuBLAS alone takes about 200 MB.
-    """
-    idle, usage = usage_of("--help"), usage_of(*arguments)
-    megabytes = (usage.ru_maxrss - idle.ru_maxrss) / 1024
-    return SimpleNamespace(seconds=usage.ru_utime, megabytes=megabytes)
+def megabytes(*arguments):
+    """A run's peak memory beyond an idle run's, which is about 200 MB in a CUDA build."""
+    return (usage_of(*arguments).ru_maxrss - usage_of("--help").ru_maxrss) / 1024
 
 
 def small_model(work):
@@ -183,14 +177,14 @@ def check_memory_of_many_files(work):
     for i in range(2000):
         np.save(work / f"s{i}.npy", random.normal(size=(2, 2048)).astype(np.float16))
     (work / "labels.csv").write_text("".join(f"s{i},{i % 2}\n" for i in range(2000)))
-    assert cost("inspect", work / "labels.csv", "--bags", work).megabytes < 50
+    assert megabytes("inspect", work / "labels.csv", "--bags", work) < 50
 
 
 def check_memory_of_a_long_line(work):
     with (work / "line.csv").open("w") as file:
         file.writelines("1," * 25_000 for _ in range(1000))
     assert "at most 16 MiB" in mil("inspect", work / "line.csv", code=3)
-    assert cost("inspect", work / "line.csv").megabytes < 100
+    assert megabytes("inspect", work / "line.csv") < 100
 
 
 def check_cost_of_many_classes(work):
@@ -199,9 +193,9 @@ def check_cost_of_many_classes(work):
     mil("train", table, "--model", model, "--epochs", "1", "--hidden", "4", "--batch-bags", "500")
     rows.write_text("".join(f"b{i},{i}.5\n" for i in range(300)))
     predict = ["predict", rows, "--model", model]
-    assert cost(*predict, "--json").seconds < 3 * cost(*predict).seconds + 0.2
+    assert usage_of(*predict, "--json").ru_utime < 3 * usage_of(*predict).ru_utime + 0.2
     rows.write_text("".join(f"b,{i}.5\n" for i in range(10_000)))
-    assert cost(*predict, "--instances", os.devnull).megabytes < 150
+    assert megabytes(*predict, "--instances", os.devnull) < 150
 
 
 for name, function in list(globals().items()):
