@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # docs/architecture.md says what each is for.
-RAW_FAMILIES = ["kernel", "copy", "segment", "map", "fold", "update"]
+RAW_FAMILIES = ["kernel", "copy", "segment", "map", "fold", "row", "update"]
 FAMILIES = ["index", "shape", "math", "reduce", "scan", "order", "matrix", "random"]
 ORDER = [
     "tensor/",

@@ -51,6 +51,8 @@ def measure(arguments: argparse.Namespace) -> tuple[list[str], list[Row]]:
     for row in rows:
         if cub := runs.get(f"cub/{row.spec.name}"):
             row.peers["CUB"] = cub["real_time"]
+        if kept := runs.get(f"kept/{row.spec.name}"):
+            row.kept = kept["real_time"]
         if row.spec.is_16_bit and (wide := runs.get("segment/" + row.spec.name.split("/", 1)[1])):
             row.peers["Sheaf in Float32"] = wide["real_time"]
     if not arguments.no_peers:

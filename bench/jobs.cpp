@@ -4,6 +4,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "sheaf/core/segment/bags.h"
 #include "sheaf/tensor/state.h"
 #include "workload.h"
 
@@ -24,11 +25,7 @@ XTensor Reduce(const std::string& operation, const XTensor& weights, const auto&
 }
 
 Segments BagsOf(const Spec& spec, Device device) {
-  Segments bags = Segments::FromLengths(spec.lengths);
-  if (!spec.by_keys) return bags;
-  std::vector<int64_t> keys = Expand(Range(bags.size()), bags).ToVector<int64_t>();
-  std::shuffle(keys.begin(), keys.end(), Generator(1));
-  return KeySplit(FromVector(keys, {bags.rows()}, device), bags.size());
+  return spec.by_keys ? KeySplit(KeysOf(spec, device), std::ssize(spec.lengths)) : Segments::FromLengths(spec.lengths);
 }
 
 Job PrepareReduction(const Spec& spec, XTensor x) {
@@ -86,13 +83,19 @@ Job PrepareSplit(const Spec& spec, const XTensor& keys) {
       !std::is_sorted(first.begin(), first.end())) {
     throw std::runtime_error(NameOf(spec) + ": the split is wrong");
   }
-  return {[keys, limit = spec.limit] { KeySplit(keys, limit); }, BytesOf(keys), 3 * BytesOf(keys),
+  // Keys are split only when something needs that, so this asks for it.
+  const auto split = [keys, limit = spec.limit] {
+    const DeferChecks defer;
+    detail::Bags::Of(KeySplit(keys, limit))->MembersOn(keys.device());
+  };
+  return {split, BytesOf(keys), 3 * BytesOf(keys),
           2 * BytesOf(keys)};
 }
 
 }  // namespace
 
 Job Prepare(const Spec& spec, Device device) {
+  if (!spec.job.empty()) return PrepareWholeJob(spec, device);
   if (spec.family == "train") return PrepareTraining(spec, device);
   if (spec.family == "segments") return {[&spec] { Segments::FromLengths(spec.lengths); }};
   XTensor x = InputOf(spec, device);

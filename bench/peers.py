@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+import torch_jobs
 import torch_peers
 from rows import Spec
 
@@ -19,7 +20,7 @@ def versions(device: str) -> str:
     return ", ".join(f"{name} {version(name)}" for name in names)
 
 
-def _milliseconds(call: Call, wait: Callable[[Any], object], device: str, best: float) -> float:
+def _milliseconds(call: Call, wait: Callable[[Any], object], device: str, best: float, is_eager: bool) -> float:
     def each(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
@@ -27,8 +28,8 @@ def _milliseconds(call: Call, wait: Callable[[Any], object], device: str, best: 
         wait(result)
         return (time.perf_counter() - start) / calls * 1e3
 
-    each(1)
-    once = each(1)
+    first = each(1)
+    once = first if is_eager and first > max(1000, 5 * best) else each(1)
     if once > 200 or once > 5 * best:  # Too slow for noise to change the verdict.
         return once
     batch = max(10 if device == "cuda" and once < 5 else 1, int(2 / once))
@@ -40,10 +41,14 @@ def time_all(spec: Spec, device: str) -> dict[str, float]:
 
     def add(ways: dict[str, Call], wait: Callable[[Any], object]) -> None:
         for name, call in ways.items():
-            times[name] = _milliseconds(call, wait, device, min(times.values(), default=1e9))
+            times[name] = _milliseconds(call, wait, device, min(times.values(), default=1e9), name != "JAX")
 
-    add(torch_peers.ways(spec, device), lambda _: device == "cuda" and torch.cuda.synchronize())
-    if device == "cuda" and spec.family in ("dense", "segment"):
+    ways = (torch_jobs if spec.job else torch_peers).ways(spec, device)
+    add(ways, lambda _: device == "cuda" and torch.cuda.synchronize())
+    del ways
+    if device == "cuda" and spec.job:
+        torch.cuda.empty_cache()  # JAX needs the room.
+    if device == "cuda" and spec.family in ("dense", "segment", "offsets", "keys"):
         import jax_peers  # JAX is a peer on the GPU only.
 
         add({"JAX": jax_peers.way(spec)}, jax_peers.wait)

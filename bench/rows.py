@@ -6,6 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+# Peers that are shown under the table, and that no row is judged against.
+GRAPH = "a PyTorch CUDA graph"
+DETERMINISTIC = "PyTorch's deterministic mode"
+ONLY_SHOWN = (GRAPH, DETERMINISTIC)
+
 
 @dataclass
 class Spec:
@@ -23,6 +28,8 @@ class Spec:
     values: str
     limit: int
     layers: list[int]
+    job: str
+    count: int
     lengths: "array.array[int]"
 
     @staticmethod
@@ -49,6 +56,7 @@ class Row:
     floor: float
     scratch: float  # As a share of the input.
     allocations: int
+    kept: float | None = None  # A whole job's time without its grouping.
     peers: dict[str, float] = field(default_factory=dict)
 
     @staticmethod
@@ -61,14 +69,18 @@ class Row:
         """Neighbours on a shared machine can only slow Sheaf, its peers and the floor."""
         self.time = min(self.time, again.time)
         self.floor = min(self.floor, again.floor)
+        if self.kept and again.kept:
+            self.kept = min(self.kept, again.kept)
         for peer, time in again.peers.items():
             self.peers[peer] = min(time, self.peers.get(peer, time))
 
     @property
+    def judged(self) -> dict[str, float]:
+        return {name: time for name, time in self.peers.items() if name not in ONLY_SHOWN}
+
+    @property
     def best_peer(self) -> str | None:
-        """A CUDA graph is shown beside the table, but training is judged against eager PyTorch."""
-        judged = [name for name in self.peers if "graph" not in name]
-        return min(judged, key=lambda name: self.peers[name], default=None)
+        return min(self.judged, key=lambda name: self.peers[name], default=None)
 
     @property
     def ratio(self) -> float | None:

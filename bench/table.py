@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 
 import targets
-from rows import Row
+from rows import ONLY_SHOWN, Row
 
 
 def _slowest_data(row: Row, rows: list[Row]) -> float | None:
@@ -27,6 +27,7 @@ def _cells(row: Row, rows: list[Row], device: str) -> list[str]:
     return [
         row.spec.name,
         f"{row.time:.3g}",
+        f"{row.kept:.3g}" if row.kept else "",
         f"{row.peers[peer]:.3g} {peer}" if peer else "",
         f"{row.ratio:.2f}" if row.ratio else "",
         f"{row.floor / row.time:.0%}" if row.floor else "",
@@ -39,8 +40,8 @@ def _cells(row: Row, rows: list[Row], device: str) -> list[str]:
 def report(setting: list[str], rows: list[Row], device: str) -> Iterator[str]:
     yield from (f"- {line}" for line in setting)
     workloads = [row for row in rows if row.spec.is_workload]
-    yield "\n| Row | ms | Best peer, ms | Ratio | Floor | Scratch | Worst data | Targets |"
-    yield "|---|--:|---|--:|--:|--:|--:|---|"
+    yield "\n| Row | ms | Bags kept | Best peer, ms | Ratio | Floor | Scratch | Worst data | Targets |"
+    yield "|---|--:|--:|---|--:|--:|--:|--:|---|"
     for row in workloads:
         yield "| " + " | ".join(_cells(row, rows, device)) + " |"
     yield ""
@@ -53,5 +54,5 @@ def report(setting: list[str], rows: list[Row], device: str) -> Iterator[str]:
             yield f"- {family}: {mean:.2f}x the best peer in geometric mean{verdict}"
     for row in workloads:
         for peer, time in row.peers.items():
-            if "graph" in peer:
+            if peer in ONLY_SHOWN:
                 yield f"- {row.spec.name}: {time:.3g} ms in {peer}"

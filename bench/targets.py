@@ -3,8 +3,10 @@
 from rows import Row, Spec
 
 MEAN_RATIOS = {"dense": (0.0, 5.0), "segment": (3.0, 3.5)}
+MEAN_RATIOS |= {"offsets": (2.5, 4.0), "keys": (3.0, 4.0), "around": (1.5, 2.0)}
 SLOWEST_DATA = 4.0  # How much slower awkward data may make a row.
 _SCRATCH = {"dense": 0.1, "segment": 0.1, "mode": 3.0, "quantile": 3.0, "split": 3.0}
+_SCRATCH["edges"] = 5.0  # A temporary with a row for each edge would be ten times the input.
 _TRAINING = {"molecule": (10.0, 6.0), "batch": (7.0, 1.4), "slide": (1.1, 1.2)}
 _OVERHEAD_MS = (4e-3, 3e-4)
 
@@ -22,6 +24,11 @@ def _floor_share(spec: Spec) -> tuple[float, float]:
 
 
 def _ratio(spec: Spec, peer: str) -> tuple[float, float]:
+    if spec.job == "around":
+        return 1 / 1.1, 1 / 1.1
+    if spec.job:
+        is_small = spec.shape[1] == 1 or spec.shape[0] < 1e5
+        return 1 / 2.5 if spec.job == "keys" and spec.operation == "sum" and is_small else 1, 1
     if spec.is_16_bit:
         return 1.6, 0
     if spec.family == "mode":
@@ -43,10 +50,12 @@ def missed(row: Row, device: str) -> list[str]:
         misses.append(f"{share:.0%} of floor")
     ratios = {
         ratio
-        for peer, time in row.peers.items()
-        if "graph" not in peer and time / row.time < (ratio := _ratio(spec, peer)[side])
+        for peer, time in row.judged.items()
+        if time / row.time < (ratio := _ratio(spec, peer)[side])
     }
     misses += [f"{ratio:.2g}x" for ratio in sorted(ratios)]
+    if spec.job == "offsets" and device == "cuda" and row.kept and row.time > 1.3 * row.kept + 0.01:
+        misses.append("1.3x its kernel")
     if row.scratch > _SCRATCH.get(spec.family, float("inf")):
         misses.append("scratch")
     if spec.family == "train" and row.allocations > 0:

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rows import Spec
+from rows import GRAPH, Spec
 
 Ways = dict[str, Callable[[], Any]]
 
 
-def _input(spec: Spec, device: str) -> Tensor:
+def input_of(spec: Spec, device: str) -> Tensor:
     if spec.limit:
         return torch.randint(spec.limit, spec.shape, dtype=torch.int32, device=device)
     if spec.values == "labels":
@@ -129,14 +129,14 @@ def _training(spec: Spec, x: Tensor) -> Ways:
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, capture_error_mode="thread_local"):
             step()
-        ways["a PyTorch CUDA graph"] = lambda: (graph.replay(), step)  # The step owns the tensors.
+        ways[GRAPH] = lambda: (graph.replay(), step)  # The step owns the tensors.
     return ways
 
 
 def ways(spec: Spec, device: str) -> Ways:
-    if spec.family == "segments" or (spec.family == "edges" and spec.lengths):
+    if spec.family == "segments" or (spec.family == "switches" and spec.lengths):
         return {}
-    x = _input(spec, device)
+    x = input_of(spec, device)
     if spec.family == "overhead":
         return {"PyTorch": partial(x.requires_grad_().add, x)}
     if spec.family == "train":

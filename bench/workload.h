@@ -4,7 +4,9 @@
 
 #include <sheaf/sheaf.h>
 
+#include <array>
 #include <functional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,8 @@ struct Spec {
   int64_t limit = 0;                 ///< Of keys.
   std::vector<int64_t> layers = {};  ///< The widths of a network, and last of its attention.
   sheaf::DataType dtype = sheaf::DataType::Float32;
+  std::string job = {};  ///< For a whole job: offsets, keys, edges or around.
+  int64_t count = 0;     ///< Of rows gathered, values taken or columns in a product.
 };
 
 std::string NameOf(const Spec& spec);
@@ -31,8 +35,22 @@ std::string NameOf(const Spec& spec);
 /// The workloads, with `scale` times their usual size.
 std::vector<Spec> Workloads(sheaf::Device device, double scale);
 
-/// 200 seeded random shapes and bag distributions.
+/// Seeded random shapes and bag distributions: 200 for the kernels, and 80 whole jobs.
 std::vector<Spec> RandomSweep(sheaf::Device device);
+
+using Lengths = std::vector<int64_t>;
+
+/// The distributions of bags, each with its width.
+inline constexpr std::array<std::pair<const char*, int64_t>, 5> kSegmentShapes = {
+    {{"tiny", 64}, {"lognormal", 128}, {"slides", 512}, {"skewed", 32}, {"scalars", 1}}};
+
+/// Bags of the named distribution that hold exactly `rows` rows.
+Lengths DrawBags(const std::string& kind, int64_t rows);
+int64_t LogUniform(double low, double high, std::mt19937_64& random);
+
+void AddWholeJobs(double scale, std::vector<Spec>& all);
+/// The families take turns.
+Spec RandomWholeJob(int turn, int64_t elements, int64_t width, std::mt19937_64& random);
 
 /// A workload whose inputs are made and whose result has been checked.
 struct Job {
@@ -41,14 +59,19 @@ struct Job {
   int64_t least_bytes = 0;  ///< What must be read and written.
   int64_t kept_bytes = 0;   ///< Results, gradients and saved indices, which are not scratch.
   std::function<void()> run_cub = {};
+  std::function<void()> run_kept = {};  ///< A whole job without its grouping.
 };
 
 /// Throws if Sheaf's result is wrong.
 Job Prepare(const Spec& spec, sheaf::Device device);
+Job PrepareWholeJob(const Spec& spec, sheaf::Device device);
 Job PrepareTraining(const Spec& spec, sheaf::Device device);
 
 /// The input of `spec`. Normal values are views of one pool for each device.
 sheaf::XTensor InputOf(const Spec& spec, sheaf::Device device);
+
+/// Keys in random order, as many of each as `spec` has for its length.
+sheaf::XTensor KeysOf(const Spec& spec, sheaf::Device device);
 
 /// Compares some slices of `result` with plain loops in double, and throws if one differs.
 void Check(const Spec& spec, const sheaf::XTensor& x, const sheaf::XTensor& weights,

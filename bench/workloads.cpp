@@ -8,27 +8,6 @@
 namespace bench {
 namespace {
 
-using Lengths = std::vector<int64_t>;
-
-/// Bags of the named distribution that hold exactly `rows` rows.
-Lengths DrawBags(const std::string& kind, int64_t rows) {
-  std::mt19937_64 random(rows);
-  Lengths lengths;
-  if (kind == "slides") {
-    for (int k = 0; k < 16; ++k) lengths.push_back(rows * (15 + 9 * (k * 7 % 16)) / 1320);
-    lengths[0] += rows - std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
-    return lengths;
-  }
-  std::lognormal_distribution<double> lognormal(3, 1.2);
-  for (int64_t left = kind == "skewed" ? rows - rows / 2 : rows; left > 0; left -= lengths.back()) {
-    const double length =
-        kind == "lognormal" ? std::ceil(lognormal(random)) : static_cast<double>(1 + random() % 8);
-    lengths.push_back(std::min(left, static_cast<int64_t>(length)));
-  }
-  if (kind == "skewed") lengths.insert(lengths.begin() + std::ssize(lengths) / 2, rows / 2);
-  return lengths;
-}
-
 void AddDense(int64_t n, std::vector<Spec>& all) {
   for (const char* operation : {"sum", "max", "argmax", "variance", "logsumexp"}) {
     all.push_back({"dense", operation, "rows", {n / 16384, 16384}, 1});
@@ -41,10 +20,9 @@ void AddDense(int64_t n, std::vector<Spec>& all) {
 }
 
 void AddSegments(int64_t n, bool with_halves, std::vector<Spec>& all) {
-  for (const auto& [layout, width] : std::vector<std::pair<std::string, int64_t>>{
-           {"tiny", 64}, {"lognormal", 128}, {"slides", 512}, {"skewed", 32}, {"scalars", 1}}) {
+  for (const auto& [layout, width] : kSegmentShapes) {
     Spec spec{"segment", "", layout, {n / width, width}};
-    spec.lengths = DrawBags(layout == "scalars" ? "lognormal" : layout, n / width);
+    spec.lengths = DrawBags(layout, n / width);
     for (const char* operation : {"sum", "max"}) {
       for (const bool gradient : {false, true}) {
         spec.operation = operation;
@@ -99,9 +77,9 @@ void AddOrder(int64_t n, std::vector<Spec>& all) {
 }
 
 /// Lengths on both sides of where other libraries change their algorithm, and bags from KeySplit.
-void AddOrderEdges(int64_t n, std::vector<Spec>& all) {
+void AddOrderSwitches(int64_t n, std::vector<Spec>& all) {
   for (const int64_t rows : {65535, 65536, 65537}) {
-    all.push_back({.family = "edges",
+    all.push_back({.family = "switches",
                    .operation = "mode",
                    .layout = std::to_string(rows) + "x50",
                    .shape = {rows, 50},
@@ -109,7 +87,7 @@ void AddOrderEdges(int64_t n, std::vector<Spec>& all) {
                    .values = "labels"});
   }
   for (const int64_t length : {1024, 1025, 1026, 2048, 2049, 2050}) {
-    all.push_back({.family = "edges",
+    all.push_back({.family = "switches",
                    .operation = "mode",
                    .layout = std::to_string(length),
                    .shape = {n / length, length},
@@ -118,7 +96,7 @@ void AddOrderEdges(int64_t n, std::vector<Spec>& all) {
   }
   for (const std::string kind : {"lognormal", "slides"}) {
     for (const bool by_keys : {false, true}) {
-      all.push_back({"edges",
+      all.push_back({"switches",
                      "median",
                      kind + (by_keys ? "-keys" : ""),
                      {n / 64, 64},
@@ -146,6 +124,29 @@ void AddTraining(int64_t slide_rows, std::vector<Spec>& all) {
 
 }  // namespace
 
+Lengths DrawBags(const std::string& kind, int64_t rows) {
+  std::mt19937_64 random(rows);
+  Lengths lengths;
+  if (kind == "slides") {
+    for (int k = 0; k < 16; ++k) lengths.push_back(rows * (15 + 9 * (k * 7 % 16)) / 1320);
+    lengths[0] += rows - std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
+    return lengths;
+  }
+  std::lognormal_distribution<double> lognormal(3, 1.2);
+  for (int64_t left = kind == "skewed" ? rows - rows / 2 : rows; left > 0; left -= lengths.back()) {
+    const double length =
+        kind == "lognormal" || kind == "scalars" ? std::ceil(lognormal(random)) : static_cast<double>(1 + random() % 8);
+    lengths.push_back(std::min(left, static_cast<int64_t>(length)));
+  }
+  if (kind == "skewed") lengths.insert(lengths.begin() + std::ssize(lengths) / 2, rows / 2);
+  return lengths;
+}
+
+int64_t LogUniform(double low, double high, std::mt19937_64& random) {
+  const double fraction = static_cast<double>(random() >> 11) * 0x1p-53;
+  return static_cast<int64_t>(low * std::pow(high / low, fraction));
+}
+
 std::string NameOf(const Spec& spec) {
   return spec.family + "/" + spec.operation + (spec.gradient ? "+grad/" : "/") + spec.layout +
          (spec.values == "normal" ? "" : "/" + spec.values);
@@ -159,7 +160,8 @@ std::vector<Spec> Workloads(sheaf::Device device, double scale) {
   AddDense(sized(0x1p28), all);
   AddSegments(sized(0x1p27), device.is_cuda(), all);
   AddOrder(sized(0x1p26), all);
-  AddOrderEdges(sized(0x1p24), all);
+  AddOrderSwitches(sized(0x1p24), all);
+  AddWholeJobs(scale / (device.is_cuda() ? 1 : 8), all);
   AddTraining(sized(50000), all);
   all.push_back({"overhead", "add", "4x4", {4, 4}});
   return all;
@@ -170,15 +172,13 @@ std::vector<Spec> RandomSweep(sheaf::Device device) {
   const auto pick = [&]<class T>(const std::vector<T>& choices) {
     return choices[random() % choices.size()];
   };
-  const auto log_uniform = [&](double low, double high) {
-    const double fraction = static_cast<double>(random() >> 11) * 0x1p-53;
-    return static_cast<int64_t>(low * std::pow(high / low, fraction));
-  };
+  const auto log_uniform = [&](double low, double high) { return LogUniform(low, high, random); };
+  const Lengths widths = {1, 1, 2, 3, 10, 16, 33, 64, 166, 230, 512};
   std::vector<Spec> all(200);
   for (size_t i = 0; i < all.size(); ++i) {
     Spec& spec = all[i];
     spec.family = "sweep";
-    const int64_t width = pick(Lengths{1, 1, 2, 3, 10, 16, 33, 64, 166, 230, 512});
+    const int64_t width = pick(widths);
     const int64_t rows =
         std::max<int64_t>(2, log_uniform(1e3, device.is_cuda() ? 1e8 : 1e7) / width);
     spec.offset = random() % 4 == 0 ? 1 : 0;
@@ -197,6 +197,15 @@ std::vector<Spec> RandomSweep(sheaf::Device device) {
       spec.gradient = random() % 2 == 0;
       spec.layout += spec.by_keys ? "-keys-" : "-";
     }
+  }
+  for (int turn = 0; turn < 80; ++turn) {
+    const int64_t elements = log_uniform(1e4, device.is_cuda() ? 1e8 : 1e7);
+    Spec& spec = all.emplace_back(RandomWholeJob(turn, elements, pick(widths), random));
+    spec.family = "sweep-" + spec.job;
+    spec.layout += "-";
+  }
+  for (size_t i = 0; i < all.size(); ++i) {
+    Spec& spec = all[i];
     for (const int64_t length : spec.shape) spec.layout += std::to_string(length) + "x";
     spec.layout.back() = spec.offset == 0 ? '#' : '@';
     spec.layout += std::to_string(i);

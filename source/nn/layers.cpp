@@ -44,8 +44,7 @@ LayerNorm::LayerNorm(int64_t width, double epsilon)
 
 XTensor LayerNorm::operator()(const XTensor& x) const {
   CheckInput("LayerNorm", x, weight_);
-  const XTensor normal = Standardize(AtLeast32Bits(x), epsilon_);
-  return Cast(normal * AtLeast32Bits(weight_) + AtLeast32Bits(bias_), x.dtype());
+  return Cast(NormalizeRows(AtLeast32Bits(x), AtLeast32Bits(weight_), AtLeast32Bits(bias_), epsilon_), x.dtype());
 }
 
 Dropout::Dropout(double rate, Generator& generator)

@@ -1,11 +1,10 @@
 #include "sheaf/nn/loss.h"
 
+#include "sheaf/core/index/rows.h"
 #include "sheaf/core/fold/fold.h"
-#include "sheaf/core/index/range.h"
-#include "sheaf/core/index/take.h"
+#include "sheaf/core/segment/checks.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
-#include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/normalize.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/shape/convert.h"
@@ -65,20 +64,17 @@ XTensor CrossEntropyWithLogits(const XTensor& logits, const XTensor& labels,
          labels.shape());
   }
   const int64_t classes = logits.dim(-1);
-  CheckRange(kName, "label", labels, classes);
+  const XTensor checked = CheckedIndices(kName, "label", labels, classes);
   XTensor weights = options.class_weights;
   if (weights.defined()) {
     CheckAlike(kName, logits, weights);
     if (weights.shape() != Shape{classes}) {
       Fail(kName, "the class weights have shape ", weights.shape(), ", not [", classes, "]");
     }
-    weights = Gather(AtLeast32Bits(weights), labels);
+    weights = GatherRows(AtLeast32Bits(weights), checked);
   }
-  // One row's loss can be twice the largest number.
-  const Sliced in =
-      SliceUp(kName, ScaledLogSoftmax(AtLeast32Bits(logits), Axes(-1), 0.5), Axes(-1));
-  const XTensor halves = Take(kName, in, Cast(labels, DataType::Int64));
-  return Cast(ReduceMean(halves, {.weights = weights}) * -2, logits.dtype());
+  const XTensor halves = HalfCrossEntropy(kName, AtLeast32Bits(logits), checked);
+  return Cast(ReduceMean(halves, {.weights = weights}) * 2, logits.dtype());
 }
 
 XTensor BinaryCrossEntropyWithLogits(const XTensor& logits, const XTensor& targets,

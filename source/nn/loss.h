@@ -12,7 +12,7 @@ struct CrossEntropyOptions {
 };
 
 /// The cross-entropy between the softmax of `[..., classes]` and the integer `labels`, `[...]`. On
-/// a GPU it waits to check the labels.
+/// a GPU it waits to check the labels, unless checks are deferred.
 XTensor CrossEntropyWithLogits(const XTensor& logits, const XTensor& labels,
                                const CrossEntropyOptions& options = {});
 

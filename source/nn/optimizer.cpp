@@ -116,6 +116,7 @@ void Optimizer::Step() {
     const DataType dtype = entry.parameter.dtype();
     if (IsHalf(dtype))
       Fail(shared_->name, "small steps would be lost in ", dtype, "; keep parameters in Float32");
+    RefuseCapture(shared_->name, entry.parameter.device(), "count steps or follow the rate");
     entry.Follow();
   }
   const double rate = shared_->learning_rate;
@@ -142,10 +143,10 @@ void Optimizer::Step() {
       return entry.square.defined() ? 1 - std::pow(beta, entry.steps) : 1;
     };
     const double root_bias = std::sqrt(reached(kernel.rule.beta2));
-    kernel.parameters[kernel.count++] = {DataOf(x),
+    kernel.parameters[kernel.count++] = {DataToChange(x),
                                          DataOf(grad),
-                                         DataOrNull(entry.mean),
-                                         DataOrNull(entry.square),
+                                         entry.mean.defined() ? DataToChange(entry.mean) : nullptr,
+                                         entry.square.defined() ? DataToChange(entry.square) : nullptr,
                                          x.size(),
                                          rate * root_bias / reached(kernel.rule.beta1),
                                          shared_->epsilon * root_bias};

@@ -1,5 +1,7 @@
 #include "sheaf/nn/pooling.h"
 
+#include <algorithm>
+#include "sheaf/core/reduce/weighted.h"
 #include <cmath>
 #include <optional>
 
@@ -97,10 +99,10 @@ XTensor Pooling::operator()(const XTensor& x, const Segments& bags) const {
   if (x.order() != 2 || x.dim(0) != bags.rows()) {
     Fail("Pooling", "shape ", x.shape(), " is not a matrix of the bags' ", bags.rows(), " rows");
   }
-  if (Bags::Of(bags)->is_partition()) return function_(x, bags);
+  if (!Bags::Of(bags)->overlaps()) return function_(x, bags);
   // Each member gets a row of its own, so that it can be weighted within its bag.
-  return function_(SliceUp("Pooling", x, Axes(bags)).x,
-                   Segments::FromOffsets(Bags::Of(bags)->offsets()));
+  const auto [copies, of_copies] = GatherMembers(x, bags);
+  return function_(copies, of_copies);
 }
 
 SumPooling::SumPooling() : Pooling(ByReduction(Reduction::Sum)) {}
@@ -129,7 +131,10 @@ NormPooling::NormPooling(int64_t width, double p) {
 
 TopKPooling::TopKPooling(int64_t k) {
   set_function([k = Positive("TopKPooling", "k", k)](const XTensor& x, const Segments& bags) {
-    const int64_t kept = std::min(k, Bags::Of(bags)->LayoutOn(x.device(), 1).longest);
+    // A k far above the bags' lengths is worth a wait for the longest, or padding would fill memory.
+    constexpr int64_t kMostPadding = 16;
+    const bool is_far = k / kMostPadding > bags.rows() / std::max<int64_t>(bags.size(), 1) && bags.size() > 0;
+    const int64_t kept = is_far ? std::min(k, std::ranges::max(bags.lengths())) : k;
     const auto [values, indices] = TopK(x, kept, bags, {.empty = 0});
     const XTensor is_member = Cast(GreaterOrEqual(indices, 0), x.dtype());
     return ReduceMean(values, 1, {.empty = 0, .weights = is_member});
@@ -160,15 +165,10 @@ AttentionPooling::AttentionPooling(int64_t width, Generator& generator,
   // A bias would cancel in the softmax.
   const Linear score = RegisterModule("score", Linear(hidden, heads, generator, {.bias = false}));
   scores_ = [=](const XTensor& x) { return score(gate ? content(x) * (*gate)(x) : content(x)); };
-  set_function([scores = scores_, heads](const XTensor& x, const Segments& bags) {
+  set_function([scores = scores_](const XTensor& x, const Segments& bags) {
     // The weights of a large bag are too small for Float16.
     const XTensor weights = Softmax(AtLeast32Bits(scores(x)), bags);
-    const XTensor wide = AtLeast32Bits(x);
-    if (heads == 1) return Cast(ReduceSum(wide, bags, {.weights = weights}), x.dtype());
-    std::vector<XTensor> pooled(heads);
-    for (int64_t head = 0; head < heads; ++head)
-      pooled[head] = ReduceSum(wide, bags, {.weights = Slice(weights, head, head + 1, 1)});
-    return Cast(Concatenate(pooled, 1), x.dtype());
+    return Cast(PoolHeads(AtLeast32Bits(x), weights, bags), x.dtype());
   });
 }
 

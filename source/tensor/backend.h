@@ -5,17 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "sheaf/tensor/device.h"
+#include "sheaf/tensor/fault.h"
+#include "sheaf/tensor/timeline.h"
 
 namespace sheaf::detail {
 
-/// The raw memory and the work queue of one device. A GPU has one stream that all threads share, so
-/// a block may be handed out again as soon as its last use has been queued.
+/// The raw memory and the work queues of one device. A GPU has a stream of its own, which all
+/// threads share unless an OnStream gives them another.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Returns null if there is no room.
+  /// In the order of the device's own stream. Returns null if there is no room.
   virtual void* Allocate(int64_t bytes) = 0;
   virtual void Free(void* block) noexcept = 0;
   /// Makes what was freed available to other programs.
@@ -29,9 +30,16 @@ class Backend {
   virtual void CopyToPeer(void* to, Device /*peer*/, const void* from, int64_t bytes) {
     Copy(to, from, bytes, false);
   }
-  virtual void Synchronize() = 0;
-  /// The same, leaving any failure for the next call to report.
-  virtual void Drain() noexcept = 0;
+  /// Waits for this thread's stream, or for every one, and throws what deferred checks found.
+  virtual void Synchronize(bool /*every_stream*/) {}
+
+  // The CPU has none of these.
+  virtual TimelinePtr Own() { return nullptr; }
+  /// Where this thread's work goes.
+  virtual TimelinePtr Current() { return nullptr; }
+  virtual TimelinePtr OpenStream(void* /*stream*/) { return nullptr; }
+  virtual void CloseStream(Timeline& /*timeline*/) noexcept {}
+  virtual FaultBox* fault_box() { return nullptr; }
 
   /// False if `address` is known to be out of this device's reach.
   virtual bool Reaches(const void* address) = 0;

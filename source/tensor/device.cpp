@@ -33,7 +33,7 @@ std::ostream& operator<<(std::ostream& out, Device device) {
 
 int CudaDeviceCount() { return static_cast<int>(detail::CountCudaDevices().names.size()); }
 
-void Synchronize(Device device) { detail::BackendOf(device).Synchronize(); }
+void Synchronize(Device device) { detail::BackendOf(device).Synchronize(true); }
 
 void SetThreadCount(int count) {
   constexpr int kMaxThreads = 1024;
@@ -48,13 +48,14 @@ int ThreadCount() { return Threads(); }
 void detail::CopyBytes(void* to, Device to_device, const void* from, Device from_device,
                        int64_t bytes) {
   if (bytes == 0) return;
+  if (!from_device.is_cuda()) RefuseCapture("To", to_device, "read the host's memory again");
   if (!to_device.is_cuda() || !from_device.is_cuda() || to_device == from_device) {
     return BackendOf(from_device.is_cuda() ? from_device : to_device)
         .Copy(to, from, bytes, !to_device.is_cuda());
   }
-  Synchronize(to_device);
+  BackendOf(to_device).Synchronize(false);
   BackendOf(from_device).CopyToPeer(to, to_device, from, bytes);
-  Synchronize(from_device);
+  BackendOf(from_device).Synchronize(false);
 }
 
 }  // namespace sheaf

@@ -33,7 +33,7 @@ std::ostream& operator<<(std::ostream& out, Device device);
 /// The number of usable GPUs: 0 without a GPU, a driver or the CUDA back end.
 int CudaDeviceCount();
 
-/// Waits for all the work that is queued on `device`.
+/// Waits for all the work that is queued on `device`, on any stream.
 void Synchronize(Device device);
 
 /// Sets how many threads one CPU operation may use, for the whole process.

@@ -47,7 +47,15 @@ struct TensorState {
 /// An undefined tensor, to stand for one that is not needed.
 const XTensor& Nothing();
 
-inline void* DataOf(const XTensor& x) { return TensorState::Of(x).data; }
+/// The address, for work that this thread is about to queue.
+inline void* DataOf(const XTensor& x, Access access = Access::Read) {
+  const TensorState& state = TensorState::Of(x);
+  if (state.device.is_cuda()) state.storage->Use(access);
+  return state.data;
+}
+
+/// The same for overwriting elements that others may have read.
+inline void* DataToChange(const XTensor& x) { return DataOf(x, Access::Change); }
 inline void* DataOrNull(const XTensor& x) { return x.defined() ? DataOf(x) : nullptr; }
 inline int64_t BytesOf(const XTensor& x) { return x.size() * SizeOf(x.dtype()); }
 

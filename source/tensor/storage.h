@@ -4,31 +4,37 @@
 #include <cstdint>
 #include <memory>
 
-#include "sheaf/tensor/device.h"
+#include "sheaf/tensor/cache.h"
 
 namespace sheaf::detail {
 
-/// A block from a device's caching allocator, with a count of the changes made to it in place.
+enum class Access { Read, Change };
+
+/// A block from a device's cache or from the caller's allocator, with a count of the changes made to
+/// it in place.
 class Storage {
  public:
   Storage(Device device, int64_t bytes);
   /// Memory of the user's, which `owner` may keep alive.
-  Storage(Device device, std::shared_ptr<void> owner)
-      : device_(device), bytes_(-1), owner_(std::move(owner)) {}
+  Storage(Device device, std::shared_ptr<void> owner);
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 
-  void* data() const { return data_; }
-  bool is_borrowed() const { return bytes_ < 0; }
+  void* data() const { return block_.data; }
+  bool is_borrowed() const { return block_.bytes < 0; }
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   void MarkChanged() { version_.fetch_add(1, std::memory_order_relaxed); }
 
+  /// On a GPU, puts this thread's next work after the work of other streams that it depends on.
+  void Use(Access access);
+
  private:
   Device device_;
-  int64_t bytes_;
-  void* data_ = nullptr;
+  Allocation block_;
   std::shared_ptr<void> owner_;
+  TimelinePtr home_;  ///< For which the caller's allocator gave the memory.
+  std::atomic<const Timeline*> only_user_ = nullptr;  ///< If there is just one; read without a lock.
   std::atomic<uint64_t> version_ = 0;
 };
 

@@ -35,7 +35,7 @@ void* XTensor::Address(const char* operation, DataType dtype) const {
   if (dtype != state_->dtype) {
     Fail(operation, "asked for ", dtype, " from a tensor of ", state_->dtype, "; Cast it first");
   }
-  return state_->data;
+  return detail::DataOf(*this);
 }
 
 void XTensor::Read(const char* operation, void* values, DataType dtype, int64_t count) const {
@@ -96,10 +96,10 @@ XTensor CopyTo(const XTensor& x, Device device) {
 }
 
 void CopyElements(const XTensor& to, const XTensor& from) {
-  CopyBytes(DataOf(to), to.device(), DataOf(from), from.device(), BytesOf(from));
+  CopyBytes(DataToChange(to), to.device(), DataOf(from), from.device(), BytesOf(from));
   // The user's memory may be pinned, and a GPU would then read it later.
   if (!from.device().is_cuda() && TensorState::Of(from).storage->is_borrowed())
-    Synchronize(to.device());
+    BackendOf(to.device()).Synchronize(false);
 }
 
 XTensor FromHost(const void* values, size_t count, DataType dtype, const Shape& shape,

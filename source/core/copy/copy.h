@@ -35,7 +35,7 @@ XTensor Broadcast(const XTensor& x, const Shape& shape);
 /// Dimension i of the result is dimension `order[i]` of `x`.
 XTensor Permuted(const XTensor& x, const std::vector<int>& order);
 
-/// The elements of `x`, seen as `[rows, columns]`, column by column. They have 4 or 8 bytes.
+/// The elements of `x`, seen as `[rows, columns]`, column by column.
 XTensor Transposed(const XTensor& x, int64_t rows, int64_t columns);
 
 /// The order that undoes `order`.

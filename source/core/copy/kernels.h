@@ -1,5 +1,5 @@
-// Kernels that fill, convert and move elements. All but the transpose are written once for both
-// devices.
+// Kernels that fill, convert and move elements. Those that fill and convert are written once for
+// both devices. A GPU copies with a thread for each word, and a CPU with cpu/rows.cpp.
 #pragma once
 
 #include <cstdint>
@@ -87,14 +87,20 @@ struct CastKernel {
 
 /// Where the elements of a dense result lie in its source; innermost dimension first.
 struct Strides {
-  SHEAF_SHARED int64_t Offset(int64_t i) const {
+  /// `i` counts along the dimensions from `first` on.
+  SHEAF_SHARED int64_t Offset(int64_t i, int first = 0) const {
     int64_t offset = 0;
-    for (int dim = 0; dim < order; ++dim) {
+    for (int dim = first; dim < order; ++dim) {
       const int64_t rest = i / lengths[dim];
       offset += (i - rest * lengths[dim].divisor()) * steps[dim];
       i = rest;
     }
     return offset;
+  }
+
+  void Append(int64_t length, int64_t step) {
+    lengths[order] = Divider(length);
+    steps[order++] = step;
   }
 
   int order = 0;
@@ -112,14 +118,14 @@ struct StridedKernel {
   };
 
   void operator()(const auto& loop) const {
-    VisitWidth(SizeOf(dtype), [&]<class T>(T) {
+    VisitWidth(element_bytes, [&]<class T>(T) {
       loop(count, Body<T>{static_cast<T*>(out), static_cast<const T*>(in), strides});
     });
   }
 
   void* out;
   const void* in;
-  DataType dtype;
+  int64_t element_bytes;
   int64_t count;
   Strides strides = {};
 };
@@ -156,12 +162,15 @@ struct RectangleKernel {
   int64_t rows, row_bytes, out_pitch, in_pitch;
 };
 
-/// Copies `[rows, inner]` to `[inner, rows]`.
+/// Turns matrices of `[rows, inner]` into `[inner, rows]`. Pitches and strides are in elements.
 struct TransposeKernel {
   int64_t rows, inner;
+  int64_t in_pitch, out_pitch;
   int64_t element_bytes;
   const void* in;
   void* out;
+  int64_t matrices = 1;
+  Strides in_starts = {}, out_starts = {};
 };
 
 void RunOnCpu(const TransposeKernel& kernel);
@@ -198,5 +207,12 @@ struct TakeRowsKernel {
   int64_t count;
   int64_t row_bytes;
 };
+
+void RunOnCpu(const StridedKernel& kernel);
+void RunOnCpu(const RectangleKernel& kernel);
+void RunOnCpu(const TakeRowsKernel& kernel);
+void RunOnCuda(Device device, const StridedKernel& kernel);
+void RunOnCuda(Device device, const RectangleKernel& kernel);
+void RunOnCuda(Device device, const TakeRowsKernel& kernel);
 
 }  // namespace sheaf::detail

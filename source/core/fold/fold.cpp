@@ -1,5 +1,6 @@
 #include "sheaf/core/fold/fold.h"
 
+#include "sheaf/core/fold/by_keys.h"
 #include <utility>
 
 #include "sheaf/core/copy/copy.h"
@@ -7,20 +8,22 @@
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::detail {
-namespace {
 
 Indices IndicesIn(const XTensor& indices) {
   return {DataOrNull(indices), indices.defined() && indices.dtype() == DataType::Int64};
 }
 
-}  // namespace
+DataType IndexTypeOf(const Slicing& slicing) {
+  const int64_t most = slicing.bags ? slicing.bags->rows() : slicing.sizes.longest;
+  return std::in_range<int32_t>(most) ? DataType::Int32 : DataType::Int64;
+}
 
 Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, Extra extra) {
   const XTensor& x = sliced.x;
   const Slicing& slicing = sliced.slicing;
   if (IsHalf(x.dtype()) && !x.device().is_cuda()) {
     Folded wide =
-        FoldSlices({Unpacked(x), Unpacked(sliced.weights), slicing}, fold, options, extra);
+        FoldSlices({Unpacked(x), Unpacked(sliced.weights), slicing, sliced.by_member}, fold, options, extra);
     if (wide.values.defined()) wide.values = Converted(wide.values, x.dtype());
     return wide;
   }
@@ -29,25 +32,39 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, E
   if (extra != Extra::OnlyIndices) {
     folded.values = Empty(slicing.result, widens ? DataType::Int64 : x.dtype(), x.device());
   }
-  const Weighting weighting(sliced.weights, slicing);
-  FoldKernel kernel{fold,      options,           x.dtype(),       slicing.layout,
+  const Weighting weighting(sliced.weights, slicing, sliced.by_member);
+  FoldKernel kernel{fold,      options,           x.dtype(),       {},
                     DataOf(x), weighting.operand, weighting.width, DataOrNull(folded.values)};
+  kernel.shares_x = sliced.weights.defined() && x.size() < slicing.input.size();
+  if (kernel.shares_x && std::exchange(kernel.weights.per_column, false)) {
+    // Each column is a head.
+    kernel.weights.head_stride = 1;
+    kernel.width = 1;
+  }
   if (extra == Extra::States) {
     folded.extra = Empty({FieldsOf(fold), slicing.result.size()}, x.dtype(), x.device());
     kernel.states = DataOf(folded.extra);
   } else if (extra != Extra::None) {
-    const int64_t most = slicing.bags ? slicing.layout.rows : slicing.layout.longest;
-    const bool compact = extra == Extra::CompactIndices && std::in_range<int32_t>(most);
-    folded.extra = Empty(slicing.result, compact ? DataType::Int32 : DataType::Int64, x.device());
+    const bool is_compact = extra == Extra::CompactIndices;
+    folded.extra = Empty(slicing.result, is_compact ? IndexTypeOf(slicing) : DataType::Int64, x.device());
     kernel.indices = IndicesIn(folded.extra);
   }
-  if (slicing.result.size() > 0) Launch(x.device(), kernel);
+  if (slicing.result.size() == 0 || FoldByKeys(sliced, kernel)) return folded;
+  kernel.layout = slicing.layout();
+  Launch(x.device(), kernel);
   return folded;
 }
 
 XTensor Spread(const XTensor& values, const Slicing& slicing, const XTensor& indices) {
+  if (slicing.sizes.overlaps && !indices.defined()) {
+    const Slicing back = Transposed(slicing);
+    return SumSlices(View(values, back.input), back);
+  }
+  if (slicing.sizes.overlaps && IsHalf(values.dtype()))
+    return Converted(Spread(Unpacked(values), slicing, indices), values.dtype());
   XTensor out = Empty(slicing.input, values.dtype(), values.device());
-  Launch(out.device(), SpreadKernel{out.dtype(), slicing.layout, DataOf(values), IndicesIn(indices),
+  if (out.size() == 0) return out;
+  Launch(out.device(), SpreadKernel{out.dtype(), slicing.cells(), DataOf(values), IndicesIn(indices),
                                     DataOf(out)});
   return out;
 }

@@ -12,12 +12,20 @@ namespace sheaf::detail {
 /// What a fold gives besides its values, or with OnlyIndices instead of them.
 enum class Extra { None, States, OnlyIndices, CompactIndices };
 
+inline Extra StatesIf(bool wanted) { return wanted ? Extra::States : Extra::None; }
+
 struct Folded {
   XTensor values;
   /// The states as `[fields, slices]`, or the indices: compact ones are Int32 if all would fit.
   XTensor extra;
 };
 
+Indices IndicesIn(const XTensor& indices);
+
+/// The narrowest type that holds the indices of the slices' elements.
+DataType IndexTypeOf(const Slicing& slicing);
+
+/// If `x` has only one of the slicing's heads, every head of the weights reads that.
 Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options = {},
                   Extra extra = Extra::None);
 
@@ -26,7 +34,7 @@ inline XTensor SumSlices(const XTensor& x, const Slicing& slicing, const XTensor
   return FoldSlices({x, weights, slicing}, weights.defined() ? Fold::Dot : Fold::Sum).values;
 }
 
-/// The sum of the rows in each bag of a partition.
+/// The sum of the rows in each bag.
 XTensor SumBags(const XTensor& x, const Segments& bags);
 
 /// The sum of `a` times `b` in each slice, over `divisor`. Nothing overflows unless that does.
@@ -37,7 +45,8 @@ inline XTensor DivideDot(const XTensor& a, const XTensor& b, const Slicing& slic
       .values;
 }
 
-/// A tensor of the input's shape with each slice's value: everywhere, or only at its index.
+/// A tensor of the input's shape with each slice's value: everywhere, or only at its index. A row
+/// that is in several bags gets the sum.
 XTensor Spread(const XTensor& values, const Slicing& slicing, const XTensor& indices = {});
 
 }  // namespace sheaf::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sheaf/core/fold/summary.h"
 #include <cstdint>
 #include <type_traits>
 
@@ -20,6 +21,7 @@ enum class Fold {
   LogSumExp,
   Norm,
   Product,
+  Several,
   // What a GPU falls back on for Sum, Dot and Moments; see cuda/wide.cuh.
   WideSum,
   WideDot,
@@ -29,6 +31,7 @@ enum class Fold {
 /// How many numbers a fold's state has.
 SHEAF_SHARED constexpr int FieldsOf(Fold fold) {
   if (fold == Fold::Sum || fold == Fold::Extreme || fold == Fold::Dot) return 1;
+  if (fold == Fold::Several) return SeveralFields::kFields;
   return fold == Fold::Moments || fold == Fold::WideMoments ? 5
          : fold == Fold::WeightedMean                       ? 4
                                                             : 2;
@@ -41,6 +44,13 @@ SHEAF_SHARED constexpr bool IsWeighted(Fold fold) {
 /// Such a state is {value, position}. The position is of the value's type, so it counts within a
 /// piece. When pieces are merged it is the piece's number, and a third plane keeps the rest.
 SHEAF_SHARED constexpr bool IsIndexed(Fold fold) { return fold == Fold::ArgExtreme; }
+
+/// Whether a field is a position. Those of Several are doubles, which count from the bag's start
+/// once a piece is done.
+SHEAF_SHARED constexpr bool IsPosition(Fold fold, int field) {
+  return fold == Fold::Several ? field == SeveralFields::kMaxAt || field == SeveralFields::kMinAt
+                               : IsIndexed(fold) && field == 1;
+}
 
 /// The pieces of one bag that a float can number.
 inline constexpr int64_t kMostPieces = 1 << 24;
@@ -55,7 +65,7 @@ using Result = std::conditional_t<GivesInt64(kFold) && std::is_integral_v<Stored
 
 /// The type that it is computed in. In double, the mean of equal floats is exactly that float.
 template <Fold kFold, class Stored>
-using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean ||
+using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean || kFold == Fold::Several ||
                                         (kFold == Fold::Product && !std::is_integral_v<Stored>),
                                     double,
                                     std::conditional_t<std::is_same_v<Result<kFold, Stored>, bool>,
@@ -68,6 +78,7 @@ struct FoldOptions {
   double divisor = 0;     ///< WeightedMean: unless 0, it takes the place of the total weight.
   bool smallest = false;  ///< Extremes: the minimum.
   bool root = false;      ///< Moments: the deviation.
+  Summary::Choice choice = {};
 };
 
 /// FoldOptions in a reducer's type.
@@ -93,12 +104,23 @@ Settings<T> SettingsOf(const FoldOptions& options, DataType dtype) {
 
 /// Int32 or Int64 indices, one for each slice.
 struct Indices {
+  SHEAF_SHARED int64_t operator[](int64_t i) const {
+    return wide ? static_cast<int64_t*>(data)[i] : static_cast<int32_t*>(data)[i];
+  }
+  SHEAF_SHARED void Set(int64_t i, int64_t index) const {
+    if (wide) static_cast<int64_t*>(data)[i] = index;
+    if (!wide) static_cast<int32_t*>(data)[i] = static_cast<int32_t>(index);
+  }
+
   void* data = nullptr;
   bool wide = true;
 };
 
 /// Folds every slice. The order of the additions depends on the shapes alone.
 struct FoldKernel {
+  /// How far apart the rows of `x` are.
+  int64_t pitch() const { return shares_x ? width : layout.inner; }
+
   Fold fold;
   FoldOptions options;
   DataType dtype;
@@ -108,7 +130,8 @@ struct FoldKernel {
   int64_t width = 0;       ///< Of a head of the weights.
   void* out = nullptr;     ///< `[bags, inner]`; null if only indices are wanted.
   void* states = nullptr;  ///< If wanted, `[fields, bags, inner]`: the final states.
-  Indices indices = {};    ///< For an indexed fold.
+  Indices indices = {};    ///< For an indexed fold; Several has two planes.
+  bool shares_x = false;   ///< `x` is one head wide, and every head reads it.
 };
 
 template <Fold kFold>
@@ -144,6 +167,8 @@ void VisitFold(const FoldKernel& kernel, const Visitor& visit) {
       return floats(By<Fold::Norm>());
     case Fold::Product:
       return numbers(By<Fold::Product>());
+    case Fold::Several:
+      return VisitAmong<float>(kernel.dtype, [&](auto t) { visit(By<Fold::Several>(), t); });
     default:
       Fail("Sheaf", "this fold is not one to ask for");
   }
@@ -153,7 +178,7 @@ void RunOnCpu(const FoldKernel& kernel);
 void RunOnCuda(Device device, const FoldKernel& kernel);
 
 /// Gives each element its slice's value: everywhere, or with `indices` only at the slice's index
-/// and 0 elsewhere.
+/// and 0 elsewhere. Where bags overlap it needs indices, and adds floats up.
 struct SpreadKernel {
   DataType dtype;
   Layout layout;

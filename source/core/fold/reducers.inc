@@ -193,6 +193,51 @@ struct Reducer<Fold::Moments, V> : Settings<V> {
   }
 };
 
+/// SeveralFields, of floats in doubles, where nothing overflows and plain sums of squares are enough.
+/// The minimum is kept negated.
+template <class V>
+struct Reducer<Fold::Several, V> : Settings<V>, SeveralFields {
+  using State = Fields<V, kFields>;
+
+  SHEAF_LANES State Start() const {
+    return {V(0), V(0), V(0), V(0), V(0), Lowest<V>(), V(0), Lowest<V>(), V(0)};
+  }
+  SHEAF_LANES State Add(State s, const Item<V>& x) const {
+    V* const f = s.field;
+    f[kPivot] = Select(f[kCount] == 0, x.value, f[kPivot]);
+    const V step = x.value - f[kPivot];
+    f[kCount] = f[kCount] + 1;
+    f[kSteps] = f[kSteps] + step;
+    f[kSquares] = f[kSquares] + step * step;
+    f[kSum] = f[kSum] + x.value;
+    Replace(f + kMax, Beats(x.value, f[kMax]), x.value, x.position);
+    Replace(f + kMin, Beats(-x.value, f[kMin]), -x.value, x.position);
+    return s;
+  }
+  SHEAF_LANES State Merge(State a, const State& b) const {
+    V* const f = a.field;
+    const V* const g = b.field;
+    f[kPivot] = Select(f[kCount] == 0, g[kPivot], f[kPivot]);
+    const V gap = Select(g[kCount] == 0, 0, g[kPivot] - f[kPivot]);
+    const V steps = g[kSteps] + gap * g[kCount];
+    f[kCount] = f[kCount] + g[kCount];
+    f[kSteps] = f[kSteps] + steps;
+    f[kSquares] = f[kSquares] + (g[kSquares] + gap * (g[kSteps] + steps));
+    f[kSum] = f[kSum] + g[kSum];
+    MergePeaks(f + kMax, g + kMax);
+    MergePeaks(f + kMin, g + kMin);
+    return a;
+  }
+
+  static SHEAF_LANES void Replace(V* peak, auto wins, V value, V position) {
+    peak[0] = Select(wins, value, peak[0]);
+    peak[1] = Select(wins, position, peak[1]);
+  }
+  static SHEAF_LANES void MergePeaks(V* a, const V* b) {
+    Replace(a, Beats(b[0], a[0]) || (b[1] < a[1] && !Beats(a[0], b[0])), b[0], b[1]);
+  }
+};
+
 /// Merges two {peak, sum of terms relative to the peak}, where `ratio` is the lower peak's term
 /// relative to the higher one.
 template <class V>

@@ -64,13 +64,12 @@ enum class Formula {
   ClipByNorm,
   WeightedMeanGradient,
   MeanWeightSlope,
+  MeanWeightGradient,
   VarianceFactor,
   VarianceGradient,
   StdFactor,
   StdGradient,
-  SoftDeviation,
-  Standardize,
-  StandardizeGradient,
+  SeveralGradient,
   LogSumExpGradient,
   ProductGradient,
   NormFactor,
@@ -82,7 +81,15 @@ enum class Formula {
   Count
 };
 
-inline constexpr int kMostOperands = 5;
+inline constexpr int kMostOperands = 6;
+
+/// Whether a GPU can add a formula up over the bags that a row is in.
+constexpr bool GoesOverEdges(Formula formula) {
+  using enum Formula;
+  return formula == Multiply || formula == WeightedMeanGradient || formula == MeanWeightGradient ||
+         formula == VarianceGradient || formula == StdGradient || formula == SeveralGradient ||
+         formula == LogSumExpGradient || formula == ProductGradient || formula == NormGradient;
+}
 
 /// Selects a formula's overload of Apply.
 template <Formula kFormula>

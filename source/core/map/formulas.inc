@@ -40,7 +40,11 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::Round>, V x) { return Round(x)
 template <class V> SHEAF_LANES V Apply(Is<Formula::Abs>, V x) { return Select(x <= 0, V(0) - x, x); }
 template <class V> SHEAF_LANES V Apply(Is<Formula::Sign>, V x) { return Select(x > 0, 1, Select(x < 0, -1, x)); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Power>, V x, V p) {
-  return All(p == 2) ? x * x : All(p == 1) ? x : ExactPower(x, p);
+  if (All(p == 2 || p == 3)) return x * x * Select(p == 2, 1, x);
+  if (All(Abs(p) == 1)) return All(p == 1) ? x : Select(p == 1, x, V(1) / x);
+  if (!All(Abs(p) == V(0.5))) return ExactPower(x, p);
+  const V root = Select(x == -Infinity<V>(), -x, Sqrt(x) + 0);
+  return Select(p > 0, root, V(1) / root);
 }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::BaseGradient>, V g, V x, V p) {
   return Select(p == 0, 0, g * p * Apply(Is<Formula::Power>(), x, p - 1));
@@ -138,6 +142,9 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightSlope>, V x, V y, V 
   const V half = Apply(Is<Formula::HalfDifference>(), x, y);
   return Select(total == 0, 0, Select(scale > 1, half * (scale / total), half / total * scale) * 2);
 }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightGradient>, V g, V x, V y, V scale, V total) {
+  return Select(total == 0, 0, g * Apply(Is<Formula::MeanWeightSlope>(), x, y, scale, total));
+}
 
 template <Real V> SHEAF_LANES V ScaledDeviation(V x, V scale, V pivot, V mean) { return (x * scale - pivot) - mean; }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::VarianceFactor>, V g, V squares, V n, V correction) {
@@ -155,17 +162,9 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::StdFactor>, V g, V squares, V 
 template <Real V> SHEAF_LANES V Apply(Is<Formula::StdGradient>, V factor, V x, V scale, V pivot, V mean) {
   return factor * ScaledDeviation(x, scale, pivot, mean);
 }
-
-// sqrt(variance + floor^2)
-template <Real V> SHEAF_LANES V Apply(Is<Formula::SoftDeviation>, V scale, V n, V squares, V floor) {
-  return Hypotenuse(Sqrt(squares / n) * Inverse(scale), floor);
-}
-template <Real V> SHEAF_LANES V Apply(Is<Formula::Standardize>, V sigma, V x, V scale, V pivot, V mean) {
-  const V deviation = ScaledDeviation(x, scale, pivot, mean);
-  return Select(deviation == 0, 0, deviation / (sigma * scale));
-}
-template <Real V> SHEAF_LANES V Apply(Is<Formula::StandardizeGradient>, V g, V y, V sigma, V g_mean, V g_y_mean) {
-  return (Apply(Is<Formula::HalfDifference>(), g, g_mean) - y * V(0.5) * g_y_mean) / sigma * 2;
+template <Real V> requires(sizeof(LaneOf<V>) == 4)
+SHEAF_LANES V Apply(Is<Formula::SeveralGradient>, V even, V factor, V x, V scale, V pivot, V mean) {
+  return even + factor * ScaledDeviation(x, scale, pivot, mean);
 }
 
 template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSumExpGradient>, V g, V x, V peak, V sum) {
@@ -196,12 +195,11 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::Softmax>, V x, V peak, V sum) 
 template <Real V> SHEAF_LANES V Apply(Is<Formula::SoftmaxGradient>, V g, V y, V g_dot_y) {
   return y * Apply(Is<Formula::HalfDifference>(), g, g_dot_y) * 2;
 }
-// The logarithm times `share`, a power of two.
-template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmax>, V x, V peak, V log_sum, V share) {
-  return BelowPeak(x * share, peak * share) - log_sum * share;
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmax>, V x, V peak, V log_sum) {
+  return BelowPeak(x, peak) - log_sum;
 }
-template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmaxGradient>, V g, V y, V g_sum, V share) {
-  return (g - Exp(y * Inverse(share)) * g_sum) * share;
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmaxGradient>, V g, V y, V g_sum) {
+  return g - Exp(y) * g_sum;
 }
 // clang-format on
 
@@ -217,4 +215,5 @@ inline constexpr int kArity = Takes<Tag, V>               ? 1
                               : Takes<Tag, V, V, V>       ? 3
                               : Takes<Tag, V, V, V, V>    ? 4
                               : Takes<Tag, V, V, V, V, V> ? 5
+ : Takes<Tag, V, V, V, V, V, V> ? 6
                                                           : 0;

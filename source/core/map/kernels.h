@@ -6,6 +6,7 @@
 namespace sheaf::detail {
 
 /// out[row, column] = formula(operands at that row and column). `out` may be an operand's memory.
+/// Where bags overlap, it is the sum of that over the row's bags.
 struct MapKernel {
   Formula formula = Formula::Add;
   DataType dtype = DataType::Float32;

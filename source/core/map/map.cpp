@@ -48,7 +48,7 @@ MergedDims MergeDims(const Shape& shape, const std::array<const XTensor*, kMostO
 void RunMap(const char* name, const XTensor& out, Formula formula,
             std::initializer_list<Term> terms) {
   const TensorState& result = TensorState::Of(out);
-  MapKernel kernel{.formula = formula, .dtype = result.dtype, .out = result.data};
+  MapKernel kernel{.formula = formula, .dtype = result.dtype, .out = DataToChange(out)};
   std::array<const XTensor*, kMostOperands> tensors = {};
   for (const Term& term : terms) {
     if (!term.tensor) kernel.operands[kernel.count].number = {name, term.number, result.dtype};
@@ -120,13 +120,13 @@ void MapOperands(const XTensor& out, const Layout& layout, int64_t width, Formul
                  std::initializer_list<Operand> operands) {
   MapKernel kernel{formula, out.dtype(), layout, width, DataOf(out)};
   for (const Operand& operand : operands) kernel.operands[kernel.count++] = operand;
-  if (layout.offsets == nullptr && layout.longest == 1) {
+  if (!layout.is_ragged() && layout.longest == 1) {
     // Bags of one row are the rows of one bag.
     kernel.layout = Layout::Dense(1, layout.bags, layout.inner);
     for (Operand& operand : kernel.operands) {
       operand.row_stride += std::exchange(operand.bag_stride, 0);
     }
-  } else if (layout.offsets == nullptr && layout.inner == 1) {
+  } else if (!layout.is_ragged() && layout.inner == 1) {
     // Equal bags of single numbers are better seen as rows, which vectors dim along.
     kernel.layout = Layout::Dense(1, layout.bags, layout.longest);
     kernel.width = layout.longest;

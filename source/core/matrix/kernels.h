@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sheaf/core/matrix/policy.h"
 #include <cstdint>
 
 #include "sheaf/core/map/kernels.h"
@@ -12,6 +13,8 @@ struct ProductKernel {
   /// The distance between the rows of `a` as it is stored.
   SHEAF_SHARED int64_t a_stride() const { return transpose_a ? rows : depth; }
   SHEAF_SHARED int64_t b_stride() const { return transpose_b ? depth : columns; }
+
+  bool is_tiny() const { return batch > 1 && rows * columns <= ProductPolicy::kTinyWork / depth; }
 
   /// Applies the epilogue to `out` in place, with `addend`, which may be null, for the bias.
   void Finish(Device device, const void* addend) const {

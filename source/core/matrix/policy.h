@@ -6,6 +6,9 @@ namespace sheaf::detail {
 
 /// How matrix products are divided. Work is counted in multiplications.
 struct ProductPolicy {
+  /// A batch of products with no more work than this each is not worth calls of BLAS.
+  static constexpr int64_t kTinyWork = 1024;
+
   // The CPU's tiles.
   static constexpr int64_t kMostTiles = 32;
   static constexpr int64_t kTileWork = 1 << 22;  ///< Below this, a tile is not cut again.

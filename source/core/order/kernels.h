@@ -61,6 +61,7 @@ struct SelectKernel {
   };
 
   SHEAF_SHARED Goal GoalOf(uint64_t total) const {
+    if (top > 0) return {Least<uint64_t>(top, total), false};
     if (weights) return {MassToReach(q, total), false};
     const Rank rank = RankOf(method, q, static_cast<int64_t>(total));
     return {static_cast<uint64_t>(rank.lower) + 1, rank.fraction > 0};
@@ -93,12 +94,15 @@ struct SelectKernel {
   }
 
   KeySlices slices;
-  QuantileMethod method;
+  QuantileMethod method = {};
   double q = 0;
   Neighbours* out = nullptr;
   const void* weights = nullptr;  ///< Laid out as the slices are.
   const void* mean_weights = nullptr;
   const void* least_weights = nullptr;
+  /// On a GPU, unless 0: the last of the first so many is sought, in slices longer than a warp. NaN is
+  /// then a key like any other.
+  int64_t top = 0;
 };
 
 void RunOnCpu(const SelectKernel& kernel);

@@ -1,5 +1,7 @@
 #include "sheaf/core/order/order.h"
 
+#include "sheaf/core/map/map.h"
+#include "sheaf/core/segment/bags.h"
 #include <cmath>
 #include <utility>
 
@@ -65,9 +67,9 @@ XTensor FindNeighbours(const Sliced& in, const std::vector<double>& quantiles,
     const Sliced full{Broadcast(in.weights, s.input), {}, s};
     mean = FoldSlices(full, Fold::Mean).values;
     least = FoldSlices(full, Fold::Extreme, {.smallest = true}).values;
-    weights.emplace(full.x, s.layout);
+    weights.emplace(full.x, s.layout());
   }
-  const HeldSlices x(in.x, s.layout);
+  const HeldSlices x(in.x, s.layout());
   SelectKernel kernel{x.slices,
                       method,
                       0,
@@ -91,12 +93,32 @@ void Blend(const Slicing& s, const std::vector<double>& quantiles, QuantileMetho
     const int64_t skipped = i * s.result.size();
     LaunchLoop(
         results.device(),
-        BlendKernel{{s.layout, method, quantiles[i],
+        BlendKernel{{s.layout(), method, quantiles[i],
                      static_cast<const Neighbours*>(DataOf(neighbours)) + skipped, DataOf(elements),
                      DataOf(View(results, s.result, skipped)), !empty_if_forward},
                     results.dtype(),
                     empty_if_forward.value_or(Number())});
   }
+}
+
+/// The gradient where bags overlap, so that several can have a neighbour in one row.
+XTensor BlendOverlapping(const Slicing& s, const std::vector<double>& quantiles,
+                         QuantileMethod method, const XTensor& neighbours, const XTensor& grad) {
+  const int64_t cells = s.result.size();
+  const XTensor shares = Empty({2, cells}, grad.dtype(), grad.device());
+  const XTensor rows = Empty({2, cells}, DataType::Int64, grad.device());
+  XTensor total = ZerosLike(grad, s.input);
+  for (int64_t i = 0; i < std::ssize(quantiles); ++i) {
+    const auto* const found = static_cast<const Neighbours*>(DataOf(neighbours)) + i * cells;
+    LaunchLoop(grad.device(), BlendKernel{{s.layout(), method, quantiles[i], found, DataOf(shares),
+                                           DataOf(View(grad, s.result, i * cells)), true, rows.data<int64_t>()},
+                                          grad.dtype()});
+    for (const int64_t side : {int64_t{0}, cells}) {
+      MapInto("Backward", total, Formula::Add,
+              {total, Spread(View(shares, s.result, side), s, View(rows, s.result, side))});
+    }
+  }
+  return total;
 }
 
 XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles, const Axes& over,
@@ -121,6 +143,7 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
   Blend(in.slicing, quantiles.list(), method, neighbours, in.x, y, empty);
   return Record(name, y, {in.x}, {neighbours},
                 [s = in.slicing, list = quantiles.list(), method](const Step& step, Saved found) {
+if (s.sizes.overlaps) return BlendOverlapping(s, list, method, found, step.grad);
                   XTensor grad = Zeros(s.input, step.grad.device(), step.grad.dtype());
                   Blend(s, list, method, found, grad, step.grad, std::nullopt);
                   return grad;
@@ -129,7 +152,7 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
 
 void FindOrder(const Sliced& in, bool descending, int64_t top, const XTensor& indices) {
   if (indices.size() == 0) return;
-  const HeldSlices x(in.x, in.slicing.layout, descending);
+  const HeldSlices x(in.x, in.slicing.layout(), descending);
   Launch(indices.device(), SortKernel{x.slices, top, indices.data<int64_t>()});
 }
 
@@ -143,10 +166,10 @@ ModeResult detail::ReduceModeOver(const XTensor& x, const Axes& over,
   const XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
   const XTensor counts = EmptyLike(indices);
   if (indices.size() > 0) {
-    const HeldSlices held(in.x, in.slicing.layout);
+    const HeldSlices held(in.x, in.slicing.layout());
     Launch(x.device(), ModeKernel{held.slices, indices.data<int64_t>(), counts.data<int64_t>()});
   }
-  return {Take(kName, in, indices, empty), RestoreIndices(indices, in.slicing), counts};
+  return {Take(kName, in, indices, empty), indices, counts};
 }
 
 XTensor detail::ReduceMedianOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -171,14 +194,25 @@ SortResult detail::TopKOver(const XTensor& x, int64_t k, const Axes& over,
   constexpr const char* kName = "TopK";
   if (k < 0) Fail(kName, "k is ", k, ", which is negative");
   const Sliced in = SliceUp(kName, x, over);
+  if (in.slicing.sizes.overlaps && IsTracked(x)) {
+    // A row can be taken by many bags, at any rank.
+    const auto [copies, bags] = GatherMembers(x, *over.segments);
+    const auto [values, places] = TopKOver(copies, k, Axes(bags), options);
+    return {values, TakeRows(in.slicing.bags->MembersOn(x.device()), places)};
+  }
   const Slicing& s = in.slicing;
   const bool smallest = static_cast<bool>(options.smallest);
   const Number padding(kName, options.empty.value_or(LimitOf(x.dtype(), smallest)), x.dtype());
   std::vector<int64_t> dims(s.result.begin(), s.result.end());
   dims.insert(dims.begin() + (s.bags ? 1 : s.first), k);
+  // The least float is not ArgMin's, which takes a NaN first.
+  if (k == 1 && !(smallest && IsFloat(x.dtype()))) {
+    const XTensor first = View(FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra, dims);
+    return {Take(kName, in, first, padding), first};
+  }
   const XTensor indices = Full(dims, -1, x.device(), DataType::Int64);
   FindOrder(in, !smallest, k, indices);
-  return {Take(kName, in, indices, padding), RestoreIndices(indices, s)};
+  return {Take(kName, in, indices, padding), indices};
 }
 
 XTensor ReduceSegmented(const XTensor& x, const Segments& bags, Reduction reduction,

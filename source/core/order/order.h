@@ -116,10 +116,7 @@ SortResult TopK(const XTensor& x, int64_t k, const O& over, const TopKOptions& o
   return detail::TopKOver(x, k, detail::Axes(over), options);
 }
 
-/// The reductions that ReduceSegmented chooses among.
-enum class Reduction { Sum, Mean, Max, Min, Variance, Std, LogSumExp, Median, Mode };
-
-/// A reduction over bags that is chosen at slice time; of the mode, only the values.
+/// A reduction over bags that is chosen at run time; of the mode, only the values.
 XTensor ReduceSegmented(const XTensor& x, const Segments& bags, Reduction reduction,
                         const ReduceOptions& options = {});
 

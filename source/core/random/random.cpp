@@ -17,6 +17,7 @@ namespace {
 XTensor Draw(const char* name, Distribution distribution, const Shape& shape, Generator& generator,
              Device device, DataType dtype, double rate = 0) {
   if (!IsFloat(dtype)) Fail(name, "needs a floating-point type, not ", dtype);
+  RefuseCapture(name, device, "draw new numbers");
   if (IsHalf(dtype)) {
     const XTensor wide = Draw(name, distribution, shape, generator, device, DataType::Float32);
     // Uniform numbers keep only the digits that the type holds, so that none rounds up to 1.

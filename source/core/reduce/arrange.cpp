@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "sheaf/core/copy/copy.h"
-#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/index/rows.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/reorder.h"
 #include "sheaf/core/shape/shape.h"
@@ -23,6 +23,7 @@ void CheckOptions(const char* name, const ReduceOptions& options, unsigned honou
   check(options.correction.has_value(), kCorrection, "correction");
   check(options.p.has_value(), kP, "p");
   check(options.method.has_value(), kMethod, "method");
+  check(options.edge_weights.defined(), kEdgeWeights, "edge_weights");
 }
 
 /// A bit for each dimension that is reduced.
@@ -69,22 +70,11 @@ XTensor AlignWeights(const char* name, const XTensor& x, const XTensor& weights,
   return Reshape(weights, along);
 }
 
-XTensor GatherMembers(const XTensor& x, const std::shared_ptr<const Bags>& bags) {
-  return Record("Gather", TakeRows(x, bags->MembersOn(x.device())), {x}, {},
-                [bags](const Step& step) { return SumBags(step.grad, bags->Transposed()); });
-}
-
 void ArrangeBags(const char* name, const Segments& segments, Sliced& sliced) {
   const std::shared_ptr<const Bags>& bags = Bags::Of(segments);
   if (bags->rows() != sliced.x.dim(0)) {
     Fail(name, "the bags are for ", bags->rows(), " rows, but shape ", sliced.x.shape(), " has ",
          sliced.x.dim(0));
-  }
-  if (!bags->is_partition()) {
-    sliced.x = GatherMembers(sliced.x, bags);
-    if (sliced.weights.defined() && sliced.weights.dim(0) == bags->rows()) {
-      sliced.weights = GatherMembers(sliced.weights, bags);
-    }
   }
   sliced.slicing = InBags(sliced.x.shape(), bags, sliced.x.device());
 }
@@ -105,7 +95,7 @@ void ArrangeDims(unsigned reduced, Sliced& sliced) {
   }
   slicing.end = slicing.first + count;
   slicing.input = sliced.x.shape();
-  slicing.layout = Layout::Dense(SizeBetween(slicing.input, 0, slicing.first),
+  slicing.sizes = Layout::Dense(SizeBetween(slicing.input, 0, slicing.first),
                                  SizeBetween(slicing.input, slicing.first, slicing.end),
                                  SizeBetween(slicing.input, slicing.end, order));
 }
@@ -130,7 +120,7 @@ Sliced SliceUp(const char* name, const XTensor& x, const Axes& over, const Reduc
 }
 
 bool IsPartition(const Axes& over) {
-  return !over.segments || Bags::Of(*over.segments)->is_partition();
+  return !over.segments || !Bags::Of(*over.segments)->overlaps();
 }
 
 void CheckPartition(const char* name, const Axes& over) {
@@ -144,9 +134,10 @@ XTensor RestoreOrder(const XTensor& y, const Slicing& slicing) {
   return slicing.order.empty() ? y : Reorder(y, InverseOrder(slicing.order));
 }
 
-XTensor RestoreIndices(const XTensor& indices, const Slicing& slicing) {
-  if (!slicing.bags || slicing.bags->is_partition()) return indices;
-  return TakeRows(slicing.bags->MembersOn(indices.device()), indices);
+std::pair<XTensor, Segments> GatherMembers(const XTensor& x, const Segments& bags) {
+  const Device device = x.device();
+  const XTensor members = Bags::Of(bags)->MembersOn(device);
+  return {GatherRows(x, members), Bags::Of(bags)->OfMembers(device)};
 }
 
 Number EmptyValue(const char* name, const ReduceOptions& options, DataType dtype,

@@ -1,16 +1,16 @@
 // Turns a reduction's arguments into a Layout, the same way for every reduction.
 #pragma once
 
+#include <utility>
 #include "sheaf/core/fold/slicing.h"
 #include "sheaf/core/reduce/over.h"
 
 namespace sheaf::detail {
 
 /// The options that a reduction honours, besides keep_dim.
-enum Honours : unsigned { kEmpty = 1, kWeights = 2, kCorrection = 4, kP = 8, kMethod = 16 };
+enum Honours : unsigned { kEmpty = 1, kWeights = 2, kCorrection = 4, kP = 8, kMethod = 16, kEdgeWeights = 32 };
 
-/// Two cases need a recorded copy: dimensions that are not adjacent are brought together, and lists
-/// that are not a partition are gathered.
+/// Dimensions that are not adjacent are brought together, in a recorded copy.
 Sliced SliceUp(const char* name, const XTensor& x, const Axes& over,
                const ReduceOptions& options = {}, unsigned honours = 0);
 
@@ -23,8 +23,8 @@ void CheckPartition(const char* name, const Axes& over);
 /// Gives a tensor of the arranged shape the order of dimensions that the caller's had.
 XTensor RestoreOrder(const XTensor& y, const Slicing& slicing);
 
-/// Turns indices into the arranged tensor into indices into the caller's.
-XTensor RestoreIndices(const XTensor& indices, const Slicing& slicing);
+/// A recorded copy with a row for each member, and the same bags of those rows.
+std::pair<XTensor, Segments> GatherMembers(const XTensor& x, const Segments& bags);
 
 /// `options.empty` for a result of `dtype`, or else `otherwise`.
 Number EmptyValue(const char* name, const ReduceOptions& options, DataType dtype, Scalar otherwise);

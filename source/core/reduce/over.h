@@ -46,6 +46,9 @@ class Flag {
   bool value_;
 };
 
+/// The reductions that ReduceSegmented and ReduceSeveral choose among.
+enum class Reduction { Sum, Mean, Max, Min, Variance, Std, LogSumExp, Median, Mode };
+
 /// How a quantile between two values is found; the names and definitions are NumPy's.
 enum class QuantileMethod { Linear, Lower, Higher, Nearest, Midpoint, Weibull, InvertedCdf };
 
@@ -64,6 +67,9 @@ struct ReduceOptions {
   std::optional<double> p = {};
   /// For quantiles: Linear by default, and InvertedCdf with weights.
   std::optional<QuantileMethod> method = {};
+  /// For sums and means over edges or lists: a weight for each edge in the order given, `[edges]`,
+  /// or for each edge and each head along dimension 1 of the input, `[edges, heads]`.
+  XTensor edge_weights = {};
 };
 
 namespace detail {

@@ -1,11 +1,11 @@
 #include "sheaf/core/reduce/reduce.h"
 
+#include "sheaf/core/segment/bags.h"
+#include "sheaf/core/reduce/weighted.h"
 #include <cmath>
 #include <limits>
-#include <utility>
 
 #include "sheaf/core/fold/fold.h"
-#include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/widen.h"
@@ -17,55 +17,6 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
-Extra StatesIf(bool wanted) { return wanted ? Extra::States : Extra::None; }
-
-/// Records a link with the input and the weights, each saved only if the other's gradient is
-/// wanted.
-template <class Rule>
-XTensor RecordWeighted(const char* name, const Sliced& in, const Folded& out, Rule&& rule) {
-  const bool for_weights = IsTracked(in.weights);
-  return Record(name, out.values, {in.x, in.weights},
-                {IsTracked(in.x) ? in.weights : Nothing(), for_weights ? in.x : Nothing(),
-                 out.extra, for_weights && out.extra.defined() ? out.values : Nothing()},
-                std::forward<Rule>(rule));
-}
-
-XTensor WeightedSum(const Sliced& in, const FoldOptions& options) {
-  const Folded out = FoldSlices(in, Fold::Dot, options);
-  return RecordWeighted("ReduceSum", in, out,
-                        [s = in.slicing](const Step& step, Saved weights, Saved input) {
-                          if (step.shape != s.input)
-                            return SumTo(input, step.shape, Spread(step.grad, s));
-                          // The input's gradient is the weights times the result's, and the other
-                          // way round.
-                          const Weighting other(step.input == 0 ? weights : input, s);
-                          return MapElements(step.grad, s, Formula::Multiply,
-                                             {PerSlice(step.grad, s), other.operand}, other.width);
-                        });
-}
-
-XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
-  const Folded out = FoldSlices(in, Fold::WeightedMean, options,
-                                StatesIf(IsTracked(in.x) || IsTracked(in.weights)));
-  return RecordWeighted(
-      "ReduceMean", in, out,
-      [s = in.slicing](const Step& step, Saved weights, Saved input, Saved states, Saved result) {
-        const Operand grad = PerSlice(step.grad, s);
-        const Operand scale = PerSlice(states, s, 0);
-        const Operand total = PerSlice(states, s, 1);
-        if (step.input == 0) {
-          const Weighting weighting(weights, s);
-          return MapElements(step.grad, s, Formula::WeightedMeanGradient,
-                             {grad, weighting.operand, scale, total}, weighting.width);
-        }
-        const XTensor slopes =
-            MapElements(step.grad, s, Formula::MeanWeightSlope,
-                        {PerElement(input, s), PerSlice(result, s), scale, total});
-        return SumTo(slopes, step.shape,
-                     MapElements(step.grad, s, Formula::Where, {total, grad, Constant(0)}));
-      });
-}
 
 XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
                 const ReduceOptions& options) {
@@ -82,11 +33,8 @@ XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& o
 
 XTensor ArgExtreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
                    const ReduceOptions& options) {
-  const NoGrad no_grad;
   const Sliced in = SliceUp(name, x, over, options);
-  return RestoreIndices(
-      FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra,
-      in.slicing);
+  return FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra;
 }
 
 XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& over,
@@ -120,11 +68,13 @@ XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& o
   constexpr const char* kName = "ReduceSum";
   CheckDefined(kName, x);
   // The gradient of a row that is in several bags is a sum of products, which is rounded once.
-  if (IsHalf(x.dtype()) && options.weights.defined() && !IsPartition(over))
+  const bool by_edges = options.edge_weights.defined();
+  if (IsHalf(x.dtype()) && (by_edges || (options.weights.defined() && !IsPartition(over))))
     return ThroughFloat32(kName, ReduceSumOver, x, over, options);
-  const Sliced in = SliceUp(kName, x, over, options, kEmpty | kWeights);
+  const Sliced in = SliceUp(kName, x, over, options, kEmpty | kWeights | kEdgeWeights);
   const DataType dtype = IsFloat(x.dtype()) ? x.dtype() : DataType::Int64;
   const FoldOptions settings{.empty = EmptyValue(kName, options, dtype, 0)};
+  if (by_edges) return EdgeWeighted(kName, false, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedSum(in, settings);
   return Record(kName, FoldSlices(in, Fold::Sum, settings).values, {in.x}, {},
                 [s = in.slicing](const Step& step) { return Spread(step.grad, s); });
@@ -156,14 +106,20 @@ XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   constexpr const char* kName = "ReduceMean";
   CheckFloat(kName, x);
   if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceMeanOver, x, over, options);
-  const Sliced in = SliceUp(kName, x, over, options, kEmpty | kWeights);
+  const Sliced in = SliceUp(kName, x, over, options, kEmpty | kWeights | kEdgeWeights);
   const FoldOptions settings{.empty = EmptyValue(kName, options, x.dtype(), kNaN)};
+  if (options.edge_weights.defined())
+    return EdgeWeighted(kName, true, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedMean(in, settings);
   return Record(
       kName, FoldSlices(in, Fold::Mean, settings).values, {in.x}, {},
       [s = in.slicing](const Step& step) {
         const Operand lengths = SliceLengths(s, step.grad.device(), step.grad.dtype());
-        return MapElements(step.grad, s, Formula::Divide, {PerSlice(step.grad, s), lengths});
+        const auto operands = {PerSlice(step.grad, s), lengths};
+        // Scattered rows would each have to look both up.
+        if (s.bags && s.bags->is_scattered())
+          return Spread(MapSlices(step.grad, s, Formula::Divide, operands), s);
+        return MapElements(step.grad, s, Formula::Divide, operands);
       });
 }
 

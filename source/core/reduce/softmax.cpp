@@ -1,9 +1,9 @@
 #include "sheaf/core/reduce/softmax.h"
 
+#include "sheaf/core/row/kernels.h"
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/reduce/arrange.h"
-#include "sheaf/core/reduce/normalize.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/tensor/checks.h"
@@ -15,69 +15,57 @@ using namespace detail;
 
 namespace {
 
-Sliced SliceForSoftmax(const char* name, const XTensor& x, const Axes& over) {
+/// Whether each slice is a stretch of memory that one team can take.
+bool AreRows(const Slicing& s, Device device) {
+  const Layout& sizes = s.sizes;
+  if (sizes.inner != 1 || sizes.rows == 0) return false;
+  if (sizes.is_ragged() && (device.is_cuda() || s.bags->is_scattered())) return false;
+  return sizes.bags >= RowPolicy::kMany || sizes.rows / sizes.bags <= RowPolicy::kLongest;
+}
+
+XTensor ByRows(RowOperation operation, const Slicing& s, const XTensor& x, const XTensor& grad = {}) {
+  XTensor out = EmptyLike(x);
+  Launch(x.device(), RowKernel{operation, x.dtype(), s.layout(), DataOf(x), DataOf(out), DataOrNull(grad)});
+  return out;
+}
+
+/// A softmax or its logarithm, from the state of a LogSumExp.
+XTensor ByFold(const Sliced& in, bool logarithm) {
+  const Slicing& s = in.slicing;
+  const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
+  const Operand sum = PerSlice(states, s, 1);
+  const XTensor log_sum = logarithm ? MapSlices(in.x, s, Formula::Log, {sum}) : XTensor();
+  return MapElements(in.x, s, logarithm ? Formula::LogSoftmax : Formula::Softmax,
+                     {PerElement(in.x, s), PerSlice(states, s, 0), logarithm ? PerSlice(log_sum, s) : sum});
+}
+
+XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes& over) {
   CheckFloat(name, x);
   CheckPartition(name, over);
-  return SliceUp(name, AtLeast32Bits(x), over);
+  const Sliced in = SliceUp(name, AtLeast32Bits(x), over);
+  const Slicing& s = in.slicing;
+  const XTensor y = AreRows(s, x.device())
+                        ? ByRows(logarithm ? RowOperation::LogSoftmax : RowOperation::Softmax, s, in.x)
+                        : ByFold(in, logarithm);
+  Record(name, y, {in.x}, {y}, [s, logarithm](const Step& step, Saved result) {
+    if (AreRows(s, result.device())) {
+      return ByRows(logarithm ? RowOperation::LogSoftmaxGradient : RowOperation::SoftmaxGradient, s, result, step.grad);
+    }
+    const XTensor sum = SumSlices(step.grad, s, logarithm ? Nothing() : result);
+    return MapElements(step.grad, s, logarithm ? Formula::LogSoftmaxGradient : Formula::SoftmaxGradient,
+                       {PerElement(step.grad, s), PerElement(result, s), PerSlice(sum, s)});
+  });
+  return Cast(RestoreOrder(y, s), x.dtype());
 }
 
 }  // namespace
 
 XTensor detail::SoftmaxOver(const XTensor& x, const Axes& over) {
-  const Sliced in = SliceForSoftmax("Softmax", x, over);
-  const Slicing& s = in.slicing;
-  const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
-  const XTensor y =
-      MapElements(in.x, s, Formula::Softmax,
-                  {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(states, s, 1)});
-  Record("Softmax", y, {in.x}, {y}, [s](const Step& step, Saved result) {
-    const XTensor dot = SumSlices(step.grad, s, result);
-    return MapElements(step.grad, s, Formula::SoftmaxGradient,
-                       {PerElement(step.grad, s), PerElement(result, s), PerSlice(dot, s)});
-  });
-  return Cast(RestoreOrder(y, s), x.dtype());
+  return Normalize("Softmax", false, x, over);
 }
 
 XTensor detail::LogSoftmaxOver(const XTensor& x, const Axes& over) {
-  return ScaledLogSoftmax(x, over, 1);
-}
-
-XTensor detail::ScaledLogSoftmax(const XTensor& x, const Axes& over, double share) {
-  const Sliced in = SliceForSoftmax("LogSoftmax", x, over);
-  const Slicing& s = in.slicing;
-  const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
-  const XTensor log_sum = MapSlices(in.x, s, Formula::Log, {PerSlice(states, s, 1)});
-  const XTensor y = MapElements(
-      in.x, s, Formula::LogSoftmax,
-      {PerElement(in.x, s), PerSlice(states, s, 0), PerSlice(log_sum, s), Constant(share)});
-  Record("LogSoftmax", y, {in.x}, {y}, [s, share](const Step& step, Saved result) {
-    const XTensor sum = SumSlices(step.grad, s);
-    return MapElements(
-        step.grad, s, Formula::LogSoftmaxGradient,
-        {PerElement(step.grad, s), PerElement(result, s), PerSlice(sum, s), Constant(share)});
-  });
-  return Cast(RestoreOrder(y, s), x.dtype());
-}
-
-XTensor detail::Standardize(const XTensor& x, double epsilon) {
-  const Sliced in = SliceUp("LayerNorm", x, Axes(-1));
-  const Slicing& s = in.slicing;
-  const XTensor states = FoldSlices(in, Fold::Moments, {}, Extra::States).extra;
-  const auto state = [&](int field) { return PerSlice(states, s, field); };
-  const XTensor sigma = MapSlices(x, s, Formula::SoftDeviation,
-                                  {state(0), state(1), state(4), Constant(std::sqrt(epsilon))});
-  const XTensor y =
-      MapElements(x, s, Formula::Standardize,
-                  {PerSlice(sigma, s), PerElement(x, s), state(0), state(2), state(3)});
-  return Record(
-      "LayerNorm", y, {x}, {y, sigma}, [s](const Step& step, Saved result, Saved deviation) {
-        const XTensor& g = step.grad;
-        const XTensor g_mean = FoldSlices({g, {}, s}, Fold::Mean).values;
-        const XTensor g_y_mean = DivideDot(g, result, s, static_cast<double>(s.layout.longest));
-        return MapElements(g, s, Formula::StandardizeGradient,
-                           {PerElement(g, s), PerElement(result, s), PerSlice(deviation, s),
-                            PerSlice(g_mean, s), PerSlice(g_y_mean, s)});
-      });
+  return Normalize("LogSoftmax", true, x, over);
 }
 
 XTensor Expand(const XTensor& y, const Segments& bags) {

@@ -1,10 +1,11 @@
-// Running sums. A short bag is one pass. A long one is cut into pieces, which are summed, given the
-// total of the pieces before them, and run through from there.
+// Running sums. They are kept in a wider type than their results, and added in an order that depends
+// on shapes alone.
 #pragma once
 
 #include <cmath>
 
 #include "sheaf/core/segment/plan.h"
+#include "sheaf/tensor/half.h"
 
 namespace sheaf::detail {
 
@@ -13,9 +14,10 @@ struct DoubleTotal {
   DoubleTotal() = default;
   SHEAF_SHARED explicit DoubleTotal(double x) : sum(x), shrunk(x * kShrink) {}
 
-  SHEAF_SHARED void operator+=(const DoubleTotal& other) {
-    sum += other.sum;
-    shrunk += other.shrunk;
+  SHEAF_SHARED DoubleTotal operator+(DoubleTotal other) const {
+    other.sum += sum;
+    other.shrunk += shrunk;
+    return other;
   }
   SHEAF_SHARED explicit operator double() const {
     return fabs(sum) < HUGE_VAL ? sum : shrunk * (1 / kShrink);
@@ -24,86 +26,67 @@ struct DoubleTotal {
   double sum, shrunk;
 };
 
+struct ScanPolicy {
+  // A long bag is cut into pieces, which are summed, given the total of the pieces before them, and
+  // run through from there. That reads them twice, so bags stay whole if there is enough to share out.
+  static constexpr int64_t kCpuTasks = 16;
+  static constexpr int64_t kCpuColumns = 256;  ///< In a task.
+  static constexpr int64_t kCpuPieceElements = 1 << 15;
+  static constexpr int64_t kGpuThreads = 1 << 16;
+  static constexpr int64_t kGpuPieceRows = 128;  ///< At least.
+  static constexpr int kLoads = 8;               ///< In flight, down a column.
+
+  // A GPU's scan of single numbers.
+  static constexpr int kThreads = 256;
+  static constexpr int kTileBytes = 16 << 10;
+};
+
 struct ScanKernel {
-  enum class Phase { ShortBags, SumPieces, AddUpPieces, ScanPieces };
-
-  template <class T>
-  struct Body {
-    using Out = std::conditional_t<std::is_integral_v<T>, int64_t, T>;
-    using Total = std::conditional_t<std::is_integral_v<T>, uint64_t,
-                                     std::conditional_t<sizeof(T) == 8, DoubleTotal, double>>;
-
-    SHEAF_SHARED void operator()(int64_t i) const {
-      const int64_t unit = i / inner;
-      const int64_t column = i - unit * layout.inner;
-      if (phase == Phase::AddUpPieces) return AddUp(plan.CutAt(layout, unit), column);
-      if (phase == Phase::ShortBags) {
-        const Piece bag{unit, layout.Begin(unit), layout.Begin(unit + 1), -1};
-        if (bag.end - bag.begin <= piece_rows) Accumulate(bag, column, {});
-        return;
-      }
-      const Piece piece = plan.PieceAt(layout, unit);
-      Total& kept = totals[piece.slot * layout.inner + column];
-      kept = Accumulate(piece, column, phase == Phase::ScanPieces ? kept : Total{});
-    }
-
-    SHEAF_SHARED Total Accumulate(const Piece& piece, int64_t column, Total total) const {
-      for (int64_t k = 0; k < piece.end - piece.begin; ++k) {
-        const int64_t at =
-            layout.RowOf(backward ? piece.end - 1 - k : piece.begin + k) * layout.inner + column;
-        total += static_cast<Total>(Widened<T>(in[at]));
-        if (phase != Phase::SumPieces) out[at] = static_cast<Out>(total);
-      }
-      return total;
-    }
-
-    SHEAF_SHARED void AddUp(const CutBag& cut, int64_t column) const {
-      Total total = {};
-      for (int64_t k = 0; k < cut.pieces; ++k) {
-        Total& kept =
-            totals[(cut.slot + (backward ? cut.pieces - 1 - k : k)) * layout.inner + column];
-        const Total own = kept;
-        kept = total;
-        total += own;
-      }
-    }
-
-    Layout layout;
-    Plan plan;
-    Divider inner;
-    int64_t piece_rows;
-    const T* in;
-    Out* out;
-    Total* totals;
-    bool backward;
-    Phase phase;
-  };
-
-  void operator()(const auto& loop) const {
-    VisitType(dtype, [&]<class T>(T) {
-      const auto launch = [&](Phase phase, int64_t units, int64_t cost) {
-        loop(units * layout.inner,
-             Body<T>{layout, plan, Divider(layout.inner), piece_rows, static_cast<const T*>(in),
-                     static_cast<typename Body<T>::Out*>(out),
-                     static_cast<typename Body<T>::Total*>(totals), backward, phase},
-             cost);
-      };
-      if (plan.has_short_bags)
-        launch(Phase::ShortBags, layout.bags, Least(piece_rows, layout.rows / layout.bags + 1));
-      launch(Phase::SumPieces, plan.pieces, piece_rows);
-      launch(Phase::AddUpPieces, plan.cuts, plan.most_pieces.divisor());
-      launch(Phase::ScanPieces, plan.pieces, piece_rows);
-    });
-  }
-
   DataType dtype;
   Layout layout;
-  Plan plan;
-  int64_t piece_rows;  ///< Also the length of the longest short bag.
   const void* in;
   void* out;
-  void* totals;   ///< `[slots, inner]`, of up to 16 bytes each.
   bool backward;  ///< From the end of each slice.
+};
+
+void RunOnCpu(const ScanKernel& kernel);
+void RunOnCuda(Device device, const ScanKernel& kernel);
+
+/// A ScanKernel in its types.
+template <class T>
+struct Scanning {
+  using Out = std::conditional_t<std::is_integral_v<T>, int64_t, T>;
+  using Total = std::conditional_t<std::is_integral_v<T>, uint64_t,
+                                   std::conditional_t<sizeof(T) == 8, DoubleTotal, double>>;
+
+  explicit Scanning(const ScanKernel& kernel)
+      : layout(kernel.layout),
+        in(static_cast<const T*>(kernel.in)),
+        out(static_cast<Out*>(kernel.out)),
+        backward(kernel.backward) {}
+
+  static SHEAF_SHARED Total Widen(T x) { return static_cast<Total>(Widened<T>(x)); }
+
+  /// Where a piece's k-th row in the order of the scan starts.
+  SHEAF_SHARED int64_t StartOf(const Piece& piece, int64_t k) const {
+    return layout.RowOf(backward ? piece.end - 1 - k : piece.begin + k) * layout.inner;
+  }
+
+  /// Replaces the totals of a column's pieces, in `[slots, inner]`, with those of what comes before.
+  SHEAF_SHARED void AddUp(const CutBag& cut, int64_t column, Total* totals) const {
+    Total total = {};
+    for (int64_t k = 0; k < cut.pieces; ++k) {
+      Total& kept = totals[(cut.slot + (backward ? cut.pieces - 1 - k : k)) * layout.inner + column];
+      const Total own = kept;
+      kept = total;
+      total = total + own;
+    }
+  }
+
+  Layout layout;
+  const T* in;
+  Out* out;
+  bool backward;
 };
 
 }  // namespace sheaf::detail

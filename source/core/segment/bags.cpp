@@ -4,202 +4,166 @@
 #include <utility>
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/segment/checks.h"
+#include "sheaf/core/segment/finder.h"
 #include "sheaf/core/segment/kernels.h"
 #include "sheaf/core/segment/policy.h"
 #include "sheaf/tensor/locks.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::detail {
-namespace {
 
-XTensor On(Device device, const XTensor& x) { return x.device() == device ? x : CopyTo(x, device); }
+Bags::Bags(Given given) : given_(std::move(given)), is_captured_(CaptureOf(device()) != nullptr) {}
 
-/// Copies a table to `device`, in memory that `owner` keeps.
-template <class Entry>
-const Entry* Upload(const std::vector<Entry>& table, Device device, std::vector<XTensor>& owner) {
-  if (table.empty()) return nullptr;
-  const auto words = static_cast<int64_t>(table.size() * sizeof(Entry) / sizeof(int32_t));
-  owner.push_back(FromHost(table.data(), words, DataType::Int32, {words}, device));
-  return static_cast<const Entry*>(DataOf(owner.back()));
-}
-
-Plan PlanRagged(const std::vector<int64_t>& offsets, const Grain& grain, Device device,
-                std::vector<XTensor>& owner) {
-  std::vector<Tile> tiles;
-  std::vector<Piece> pieces;
-  std::vector<CutBag> cuts;
-  Plan plan;
-  int64_t most_pieces = 1;
-  for (int64_t bag = 0; bag + 1 < std::ssize(offsets); ++bag) {
-    const int64_t begin = offsets[bag];
-    const int64_t end = offsets[bag + 1];
-    if (end - begin <= grain.short_rows) {
-      plan.has_short_bags = true;
-      if (grain.tile_rows == 0) continue;
-      if (tiles.empty() || tiles.back().bag_end != bag ||
-          std::max(end - tiles.back().begin, bag + 1 - tiles.back().bag) > grain.tile_rows) {
-        tiles.push_back({bag, bag, begin, begin});
-      }
-      tiles.back().bag_end = bag + 1;
-      tiles.back().end = end;
-      continue;
-    }
-    const int64_t count = CeilDiv(end - begin, grain.piece_rows);
-    most_pieces = std::max(most_pieces, count);
-    if (count > 1) cuts.push_back({bag, plan.slots, count});
-    for (int64_t at = begin; at < end; at += grain.piece_rows) {
-      pieces.push_back(
-          {bag, at, std::min(at + grain.piece_rows, end), count > 1 ? plan.slots++ : -1});
-    }
-  }
-  const auto is_heavy = [](const CutBag& cut) { return cut.pieces > Plan::kLightPieces; };
-  plan.heavy_cuts = std::partition(cuts.begin(), cuts.end(), is_heavy) - cuts.begin();
-  plan.tiles = std::ssize(tiles);
-  plan.pieces = std::ssize(pieces);
-  plan.cuts = std::ssize(cuts);
-  plan.piece_rows = grain.piece_rows;
-  plan.most_pieces = Divider(most_pieces);
-  plan.tile_table = Upload(tiles, device, owner);
-  plan.piece_table = Upload(pieces, device, owner);
-  plan.cut_table = Upload(cuts, device, owner);
-  return plan;
-}
-
-Plan PlanDense(const Layout& layout, const Grain& grain) {
-  Plan plan;
-  plan.piece_rows = grain.piece_rows;
-  if (layout.longest <= grain.short_rows) {
-    plan.has_short_bags = true;
-    plan.bags_per_tile = grain.tile_rows / std::max<int64_t>(layout.longest, 1);
-    plan.tiles = grain.tile_rows > 0 ? CeilDiv(layout.bags, plan.bags_per_tile) : 0;
-    return plan;
-  }
-  const int64_t count = CeilDiv(layout.longest, grain.piece_rows);
-  plan.most_pieces = Divider(count);
-  plan.pieces = layout.bags * count;
-  plan.slots = count > 1 ? plan.pieces : 0;
-  plan.cuts = count > 1 ? layout.bags : 0;
-  plan.heavy_cuts = count > Plan::kLightPieces ? layout.bags : 0;
-  return plan;
-}
-
-}  // namespace
-
-Plan PlanFor(const Layout& layout, Device device, const Grain& grain) {
-  return layout.offsets ? layout.source->PlanOn(device, grain) : PlanDense(layout, grain);
-}
-
-BagFinder FinderFor(const Layout& layout, Device device) { return layout.source->FinderOn(device); }
-
-const int32_t* OwnersFor(const Layout& layout, Device device) {
-  return layout.members && layout.inner <= SegmentPolicy::kOwnedWidth
-             ? layout.source->OwnersOn(device)
-             : nullptr;
-}
-
-Segments Bags::Make(std::vector<int64_t> offsets, int64_t rows, XTensor members,
-                    bool is_partition) {
-  auto bags = std::make_shared<Bags>();
-  for (size_t k = 1; k < offsets.size(); ++k) {
-    bags->longest_ = std::max(bags->longest_, offsets[k] - offsets[k - 1]);
-  }
-  bags->offsets_ = std::move(offsets);
-  bags->rows_ = rows;
-  bags->members_ = std::move(members);
-  bags->is_partition_ = is_partition;
-  return Segments(std::move(bags));
-}
+Segments Bags::Make(Given given) { return Segments(std::make_shared<Bags>(std::move(given))); }
 
 const std::shared_ptr<const Bags>& Bags::Of(const Segments& segments) {
   if (!segments.bags_) Fail("Segments", "this one has been moved from");
   return segments.bags_;
 }
 
-Bags::Copy& Bags::CopyOn(Device device) const {
-  for (Copy& copy : copies_) {
-    if (copy.device == device) return copy;
+Bags::Entry Bags::Find(const TableKey& key) const {
+  TimelinePtr capture = CaptureOf(key.device);
+  if (is_captured_ && !capture)
+    Fail("Segments", "this one was made while a stream was captured, so only graphs can use it");
+  const std::lock_guard lock(TableLock(this));
+  for (const Entry& entry : entries_) {
+    if (entry.key == key && (!entry.capture || entry.capture == capture)) return entry;
   }
-  Copy copy{device};
-  if (device.is_cuda()) copy.offsets = FromVector(offsets_, {size() + 1}, device);
-  if (members_.defined()) copy.members = On(device, members_);
-  return copies_.emplace_back(std::move(copy));
+  return {key, std::move(capture)};
 }
 
-Layout Bags::LayoutOn(Device device, int64_t inner) const {
-  // One bag of all the rows is a dimension, which needs no tables.
-  if (size() == 1 && !members_.defined()) return Layout::Dense(1, rows_, inner);
+Bags::Entry Bags::Keep(Entry entry) const {
+  std::vector<Entry> dead;  // Freed after the lock.
   const std::lock_guard lock(TableLock(this));
-  const Copy& copy = CopyOn(device);
-  return {size(),
-          offsets_.back(),
-          inner,
-          longest_,
-          device.is_cuda() ? copy.offsets.data<int64_t>() : offsets_.data(),
-          is_partition_ ? static_cast<const int64_t*>(DataOrNull(copy.members)) : nullptr,
-          this};
+  for (const Entry& known : entries_) {
+    if (known.key == entry.key && known.capture == entry.capture) return known;
+  }
+  const auto is_dead = [](const Entry& known) { return known.capture && known.capture->IsIdle(); };
+  std::ranges::copy_if(entries_, std::back_inserter(dead), is_dead);
+  std::erase_if(entries_, is_dead);
+  return entries_.emplace_back(std::move(entry));
+}
+
+XTensor Bags::CopyOn(Device device, Table table, const XTensor& given) const {
+  if (!given.defined() || (given.device() == device && !is_captured_)) return given;
+  return Kept({table, device},
+              [&] { return given.device() == device ? given : CopyTo(given, device); });
+}
+
+Keys Bags::KeysOn(Device device) const {
+  return KeysIn(CopyOn(device, Table::Keys, given_.keys), size());
+}
+
+XTensor Bags::SplitOn(Device device) const {
+  return Kept({Table::Split, device}, [&] {
+    if (edges() == 0) return Filled({size() + 1}, DataType::Int64, device);
+    XTensor both = Empty({size() + 1 + edges()}, DataType::Int64, device);
+    auto* const offsets = both.data<int64_t>();
+    Launch(device, SplitKernel{KeysOn(device), edges(), size(), offsets, offsets + size() + 1});
+    return both;
+  });
+}
+
+XTensor Bags::OffsetsOn(Device device) const {
+  return given_.keys.defined() ? View(SplitOn(device), {size() + 1})
+                               : CopyOn(device, Table::Offsets, given_.offsets);
+}
+
+XTensor Bags::HostOffsets() const {
+  return CopyOn(Device::Cpu(), Table::Offsets, OffsetsOn(device()));
+}
+
+XTensor Bags::EdgesOn(Device device) const {
+  return given_.keys.defined() ? View(SplitOn(device), {edges()}, size() + 1) : XTensor();
 }
 
 XTensor Bags::MembersOn(Device device) const {
-  const std::lock_guard lock(TableLock(this));
-  return CopyOn(device).members;
+  if (!has_sources()) return EdgesOn(device);
+  if (!given_.keys.defined()) return CopyOn(device, Table::Members, given_.sources);
+  return Kept({Table::Members, device}, [&] {
+    const XTensor& sources = given_.sources;
+    return TakeRows(sources.device() == device ? sources : CopyTo(sources, device), EdgesOn(device));
+  });
+}
+
+Layout Bags::SizesFor(int64_t inner) const {
+  // One bag of all the rows is a dimension, which needs no tables.
+  if (size() == 1 && !has_sources()) return Layout::Dense(1, rows(), inner);
+  return {size(), edges(), inner, given_.longest, nullptr, nullptr, this, {}, overlaps()};
+}
+
+Layout Bags::LayoutOn(Device device, int64_t inner) const {
+  Layout layout = SizesFor(inner);
+  if (!layout.is_ragged()) return layout;
+  layout.offsets = OffsetsOn(device).data<int64_t>();
+  layout.members = static_cast<const int64_t*>(DataOrNull(MembersOn(device)));
+  return layout;
+}
+
+Layout Bags::CellsOn(Device device, int64_t inner) const {
+  Layout layout = SizesFor(inner);
+  if (!layout.is_ragged() || !is_scattered() || overlaps() || inner > SegmentPolicy::kOwnedWidth || rows() == 0)
+    return LayoutOn(device, inner);
+  layout.owners =
+      is_keyed()
+          ? KeysOn(device)
+          : Keys{DataOf(Kept({Table::Owners, device}, [&] { return OwnersOf(device, true); }))};
+  return layout;
+}
+
+XTensor Bags::OwnersOf(Device device, bool by_row) const {
+  const Layout layout = LayoutOn(device, 1);
+  XTensor owners = Empty({edges()}, DataType::Int32, device);
+  LaunchLoop(device, OwnersKernel{edges(), by_row ? layout.members : nullptr,
+                                  FinderFor(layout, device), owners.data<int32_t>()});
+  return owners;
 }
 
 XTensor Bags::LengthsOn(Device device, DataType dtype) const {
-  const std::lock_guard lock(TableLock(this));
-  std::vector<XTensor>& known = CopyOn(device).lengths;
-  for (const XTensor& lengths : known) {
-    if (lengths.dtype() == dtype) return lengths;
-  }
-  const XTensor lengths = Empty({size()}, DataType::Int64, Device::Cpu());
-  std::transform(offsets_.begin() + 1, offsets_.end(), offsets_.begin(), lengths.data<int64_t>(),
-                 std::minus<>());
-  return known.emplace_back(On(device, Converted(lengths, dtype)));
-}
-
-Plan Bags::PlanOn(Device device, const Grain& grain) const {
-  const std::lock_guard lock(TableLock(this));
-  Copy& copy = CopyOn(device);
-  for (const auto& [known, plan] : copy.plans) {
-    if (known == grain) return plan;
-  }
-  return copy.plans.emplace_back(grain, PlanRagged(offsets_, grain, device, copy.tables)).second;
-}
-
-BagFinder Bags::FinderOn(Device device) const {
-  const std::lock_guard lock(TableLock(this));
-  Copy& copy = CopyOn(device);
-  if (copy.finder.marks != nullptr) return copy.finder;
-  std::vector<BagFinder::Mark> marks(CeilDiv(offsets_.back(), 32));
-  std::vector<int32_t> filled;
-  for (int32_t bag = 0; bag < size(); ++bag) {
-    if (offsets_[bag] == offsets_[bag + 1]) continue;
-    marks[offsets_[bag] / 32].starts |= 1U << offsets_[bag] % 32;
-    filled.push_back(bag);
-  }
-  for (size_t i = 1; i < marks.size(); ++i) {
-    marks[i].earlier = marks[i - 1].earlier + std::popcount(marks[i - 1].starts);
-  }
-  if (std::ssize(filled) == size()) filled.clear();
-  return copy.finder = {Upload(marks, device, copy.tables), Upload(filled, device, copy.tables)};
-}
-
-const int32_t* Bags::OwnersOn(Device device) const {
-  const BagFinder finder = FinderOn(device);
-  const std::lock_guard lock(TableLock(this));
-  Copy& copy = CopyOn(device);
-  if (!copy.owners.defined()) {
-    XTensor owners = Empty({rows_}, DataType::Int32, device);
+  return Kept({.table = Table::Lengths, .device = device, .dtype = dtype}, [&] {
+    XTensor lengths = Empty({size()}, dtype, device);
     LaunchLoop(device,
-               OwnersKernel{rows_, copy.members.data<int64_t>(), finder, owners.data<int32_t>()});
-    copy.owners = std::move(owners);
-  }
-  return copy.owners.data<int32_t>();
+               LengthsKernel{size(), OffsetsOn(device).data<int64_t>(), dtype, DataOf(lengths)});
+    return lengths;
+  });
 }
 
-Segments Bags::Transposed() const {
-  const std::lock_guard lock(TableLock(this));
-  if (!transposed_) transposed_ = KeySplit(members_, rows_).bags_;
-  return Segments(transposed_);
+std::shared_ptr<const Bags> Bags::TransposedOn(Device device) const {
+  Entry entry = Find({Table::Transposed, device});
+  if (entry.bags) return entry.bags;
+  if (rows() > kMostBags) Fail("Backward", rows(), " rows of overlapping bags are too many");
+  const DeferChecks known_good;
+  entry.bags = std::make_shared<Bags>(
+      Given{.bags = rows(),
+            .rows = size(),
+            .edges = edges(),
+            .longest = edges(),
+            .keys = CheckedKeys("Backward", "row", MembersOn(device), rows()),
+            .sources = Converted(OwnersOf(device, false), DataType::Int64),
+            .overlaps = true});
+  return Keep(std::move(entry)).bags;
+}
+
+Segments Bags::OfMembers(Device device) const {
+  return Make({size(), edges(), edges(), given_.longest, OffsetsOn(device)});
+}
+
+Layout TransposedLayout(const Layout& layout, Device device) {
+  return layout.source->TransposedOn(device)->LayoutOn(device, layout.inner);
+}
+
+BagFinder FinderFor(const Layout& layout, Device device) {
+  BagFinder finder{nullptr, layout.offsets, layout.bags};
+  if (layout.rows == 0) return finder;
+  const XTensor marks = layout.source->Kept({Bags::Table::Marks, device}, [&] {
+    XTensor made = Empty({CeilDiv(layout.rows, 32)}, DataType::Int64, device);
+    LaunchLoop(device, MarksKernel{finder, layout.rows, SegmentPolicy::MarksPerSearch(layout),
+                                   static_cast<BagFinder::Mark*>(DataOf(made))});
+    return made;
+  });
+  finder.marks = static_cast<const BagFinder::Mark*>(DataOf(marks));
+  return finder;
 }
 
 }  // namespace sheaf::detail

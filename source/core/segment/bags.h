@@ -1,72 +1,110 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
-#include <list>
 #include <memory>
 #include <vector>
 
 #include "sheaf/core/segment/plan.h"
 #include "sheaf/core/segment/segments.h"
+#include "sheaf/tensor/timeline.h"
 
 namespace sheaf::detail {
 
-/// The inside of a Segments. What a device needs of it is made on first use and then kept.
+/// The inside of a Segments. It holds what it was given, checked. Whatever else a device needs is
+/// made there on first use, without the host, and then kept.
 class Bags {
  public:
   static constexpr int64_t kMostBags = std::numeric_limits<int32_t>::max();
 
-  /// Trusts its arguments. `members` is undefined if member m is row m.
-  static Segments Make(std::vector<int64_t> offsets, int64_t rows, XTensor members = {},
-                       bool is_partition = true);
-  static const std::shared_ptr<const Bags>& Of(const Segments& segments);
-
-  int64_t size() const { return static_cast<int64_t>(offsets_.size()) - 1; }
-  int64_t rows() const { return rows_; }
-  const std::vector<int64_t>& offsets() const { return offsets_; }
-  const XTensor& members() const { return members_; }
-  /// Whether each row is in exactly one bag.
-  bool is_partition() const { return is_partition_; }
-
-  /// If the bags are not a partition, the layout is that of the gathered members.
-  Layout LayoutOn(Device device, int64_t inner) const;
-  XTensor MembersOn(Device device) const;
-  XTensor LengthsOn(Device device, DataType dtype) const;
-  Plan PlanOn(Device device, const Grain& grain) const;
-  BagFinder FinderOn(Device device) const;
-  const int32_t* OwnersOn(Device device) const;
-
-  /// For each row, the members that are that row.
-  Segments Transposed() const;
-
- private:
-  /// What one device holds.
-  struct Copy {
-    Device device;
-    XTensor offsets = {};
-    XTensor members = {};
-    std::vector<XTensor> lengths = {};
-    std::vector<std::pair<Grain, Plan>> plans = {};
-    BagFinder finder = {};
-    XTensor owners = {};
-    std::vector<XTensor> tables = {};  ///< The memory behind the plans and the finder.
+  /// An *edge* makes a row a member of a bag. Edges are given bag by bag or with a key each.
+  struct Given {
+    int64_t bags, rows, edges;
+    int64_t longest;        ///< No bag has more members.
+    XTensor offsets = {};   ///< Int64; or else
+    XTensor keys = {};      ///< from CheckedKeys.
+    XTensor sources = {};   ///< Each edge's row, in Int64; undefined if edge e is row e.
+    bool overlaps = false;  ///< Unless each row is known to be in exactly one bag.
   };
 
-  /// Needs the lock.
-  Copy& CopyOn(Device device) const;
+  enum class Table { Offsets, Keys, Split, Members, Owners, Lengths, Plan, Marks, Transposed };
 
-  std::vector<int64_t> offsets_;
-  int64_t rows_ = 0;
-  int64_t longest_ = 0;
-  XTensor members_;
-  bool is_partition_ = true;
+  struct TableKey {
+    bool operator==(const TableKey&) const = default;
 
-  mutable std::list<Copy> copies_;
-  mutable std::shared_ptr<const Bags> transposed_;
+    Table table;
+    Device device;
+    Grain grain = {};
+    DataType dtype = DataType::Int64;
+  };
+
+  explicit Bags(Given given);
+  static Segments Make(Given given);
+  static const std::shared_ptr<const Bags>& Of(const Segments& segments);
+
+  int64_t size() const { return given_.bags; }
+  int64_t rows() const { return given_.rows; }
+  int64_t edges() const { return given_.edges; }
+  bool overlaps() const { return given_.overlaps; }
+  /// Whether it is from lists or from edges.
+  bool has_sources() const { return given_.sources.defined(); }
+  /// Whether it is from KeySplit.
+  bool is_keyed() const { return given_.keys.defined() && !has_sources(); }
+  bool is_scattered() const { return given_.keys.defined() || has_sources(); }
+  /// Where it was given.
+  Device device() const { return (given_.keys.defined() ? given_.keys : given_.offsets).device(); }
+
+  /// A layout without its tables.
+  Layout SizesFor(int64_t inner) const;
+  /// The same with offsets and members.
+  Layout LayoutOn(Device device, int64_t inner) const;
+  /// For writing every element: with owners instead, if rows are scattered and so narrow that
+  /// writing them bag by bag would waste most of each cache line.
+  Layout CellsOn(Device device, int64_t inner) const;
+
+  XTensor OffsetsOn(Device device) const;
+  /// The same on the CPU, without splitting keys a second time.
+  XTensor HostOffsets() const;
+  /// Each member's row; undefined if member m is row m.
+  XTensor MembersOn(Device device) const;
+  /// Each member's edge; undefined if member m is edge m.
+  XTensor EdgesOn(Device device) const;
+  Keys KeysOn(Device device) const;
+  XTensor LengthsOn(Device device, DataType dtype) const;
+
+  /// A bag for each row, whose edges are the members that are that row, and lead to their bags.
+  std::shared_ptr<const Bags> TransposedOn(Device device) const;
+  /// The same bags, of rows that are the members in order.
+  Segments OfMembers(Device device) const;
+
+  /// The table under `key`, which `make` makes if there is none yet.
+  template <class Maker>
+  XTensor Kept(const TableKey& key, const Maker& make) const {
+    const Entry found = Find(key);
+    return found.tensor.defined() ? found.tensor : Keep({key, found.capture, make()}).tensor;
+  }
+
+ private:
+  struct Entry {
+    TableKey key;
+    TimelinePtr capture;  ///< It is filled only when this one's graph is replayed.
+    XTensor tensor = {};
+    std::shared_ptr<const Bags> bags = {};
+  };
+
+  /// An entry that can be used now, or else one that holds nothing.
+  Entry Find(const TableKey& key) const;
+  /// If another thread was quicker, returns that one's.
+  Entry Keep(Entry entry) const;
+  XTensor CopyOn(Device device, Table table, const XTensor& given) const;
+  XTensor OwnersOf(Device device, bool by_row) const;
+  /// The offsets, and after them the edges in the order of their keys.
+  XTensor SplitOn(Device device) const;
+
+  const Given given_;
+  const bool is_captured_;  ///< What was given changes with each replay of a graph.
+  mutable std::vector<Entry> entries_;
 };
-
-/// Throws for integers of which some are not in [0, limit), naming an extreme one and its position.
-[[noreturn]] void RefuseRange(const char* operation, const char* role, const XTensor& integers,
-                              int64_t limit);
 
 }  // namespace sheaf::detail

@@ -1,44 +1,41 @@
 #pragma once
 
-#include <concepts>
 #include <cstdint>
-#include <vector>
 
-#include "sheaf/core/segment/plan.h"
-#include "sheaf/tensor/types.h"
+#include "sheaf/core/segment/layout.h"
 
 namespace sheaf::detail {
 
-/// A stable counting split of at least one key.
+/// A stable counting split of keys in [0, limit).
 struct SplitKernel {
-  const void* keys;
-  DataType dtype;
+  Keys keys;
   int64_t count;
   int64_t limit;
-  int64_t* members;  ///< Gets the positions, ordered by key.
-  /// Gets limit + 1 offsets. If a key is out of range, it gets some that do not end in `count`.
-  std::vector<int64_t>& offsets;
+  int64_t* offsets;    ///< Gets limit + 1 of them.
+  int64_t* positions;  ///< Gets the keys' positions, ordered by key.
 };
 
 void RunOnCpu(const SplitKernel& kernel);
 void RunOnCuda(Device device, const SplitKernel& kernel);
 
-/// Writes each row's bag.
-struct OwnersKernel {
-  SHEAF_SHARED void operator()(int64_t member) const {
-    const uint32_t bag = finder.marks[member >> 5].FilledBagOf(member);
-    owners[members[member]] = finder.filled ? finder.filled[bag] : static_cast<int32_t>(bag);
+struct LengthsKernel {
+  template <class T>
+  struct Body {
+    SHEAF_SHARED void operator()(int64_t i) const {
+      out[i] = static_cast<T>(offsets[i + 1] - offsets[i]);
+    }
+    const int64_t* offsets;
+    T* out;
+  };
+
+  void operator()(const auto& loop) const {
+    VisitNumeric(dtype, [&]<class T>(T) { loop(bags, Body<T>{offsets, static_cast<T*>(out)}); });
   }
 
-  template <std::invocable<int64_t, OwnersKernel> Loop>
-  void operator()(const Loop& loop) const {
-    loop(rows, *this);
-  }
-
-  int64_t rows;
-  const int64_t* members;
-  BagFinder finder;
-  int32_t* owners;
+  int64_t bags;
+  const int64_t* offsets;
+  DataType dtype;
+  void* out;
 };
 
 }  // namespace sheaf::detail

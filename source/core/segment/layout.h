@@ -9,15 +9,31 @@ namespace sheaf::detail {
 
 class Bags;
 
+/// A bag's number for each of several things.
+struct Keys {
+  SHEAF_SHARED int32_t operator[](int64_t i) const {
+    return are_bytes ? static_cast<const uint8_t*>(data)[i] : static_cast<const int32_t*>(data)[i];
+  }
+
+  const void* data = nullptr;
+  bool are_bytes = false;
+};
+
 /// A tensor seen as `[rows, inner]`, with each row in one bag. This is all that kernels know: a
 /// dense `[outer, length, inner]` is `outer` bags of equal length. A *slice* is one column of a
 /// bag.
 ///
-/// Rows taken bag by bag are *members*. Member m is row m unless `members` says otherwise.
+/// Rows taken bag by bag are *members*. Member m is row m unless `members` says otherwise. Where
+/// bags *overlap*, a row can be any number of members, and `rows` counts those.
 struct Layout {
   static Layout Dense(int64_t outer, int64_t length, int64_t inner) {
     return {outer, outer * length, inner, length};
   }
+
+  SHEAF_SHARED bool is_ragged() const { return source != nullptr; }
+  /// Like `longest`, but the same however the bags were made, so that the order of a sum can depend
+  /// on it.
+  SHEAF_SHARED int64_t length_limit() const { return is_ragged() ? rows : longest; }
 
   /// The first member of `bag`, and the end of the bag before it.
   SHEAF_SHARED int64_t Begin(int64_t bag) const { return offsets ? offsets[bag] : bag * longest; }
@@ -31,10 +47,12 @@ struct Layout {
   int64_t bags = 0;
   int64_t rows = 0;
   int64_t inner = 0;
-  int64_t longest = 0;               ///< The most rows in a bag; in every bag if it is dense.
+  int64_t longest = 0;               ///< No bag has more rows; if it is dense, each has so many.
   const int64_t* offsets = nullptr;  ///< bags + 1 of them, or null if dense.
   const int64_t* members = nullptr;
-  const Bags* source = nullptr;  ///< On the host: keeps the work plans of ragged bags.
+  const Bags* source = nullptr;  ///< On the host: keeps the tables of ragged bags.
+  Keys owners = {};  ///< Each row's bag, in place of offsets and members, for going row by row.
+  bool overlaps = false;
 };
 
 /// A tensor or a number, broadcast over a Layout whose rows are cut into heads of equal width.
@@ -49,6 +67,7 @@ struct Operand {
   int64_t head_stride = 0;
   bool per_column = false;  ///< Otherwise one value serves all the columns of a head.
   Number number = {};
+  bool by_member = false;  ///< For a fold's weights: `row_stride` is from member to member.
 };
 
 }  // namespace sheaf::detail

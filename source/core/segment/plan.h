@@ -10,7 +10,9 @@ namespace sheaf::detail {
 /// How finely a kernel wants its work cut, in rows. It depends on shapes alone.
 struct Grain {
   int64_t short_rows;  ///< Bags up to this length are short, and the others are long.
-  int64_t tile_rows;   ///< The most rows, and bags, in a tile; 0 if no tiles are wanted.
+  /// The most rows, and bags, in a tile; 0 if no tiles are wanted. For ragged bags it is above
+  /// `short_rows`.
+  int64_t tile_rows;
   int64_t piece_rows;  ///< Long bags are cut every so many rows from their start.
 
   bool operator==(const Grain&) const = default;
@@ -31,11 +33,34 @@ struct CutBag {
   int64_t bag, slot, pieces;
 };
 
-/// A Layout's work in even portions: short bags packed into tiles, long ones cut into pieces.
-/// Ragged bags have tables on the kernel's device. For dense ones the entries are computed.
-struct Plan {
-  /// A cut of more pieces than this is heavy. The heavy ones are listed first.
+/// How much work there is of each kind.
+template <class Count>
+struct PortionsIn {
+  /// A cut bag of more pieces than this is heavy.
   static constexpr int64_t kLightPieces = 32;
+
+  SHEAF_SHARED PortionsIn operator+(const PortionsIn& b) const {
+    return {slots + b.slots, Greatest(most_pieces, b.most_pieces), tiles + b.tiles,
+            wholes + b.wholes, cuts + b.cuts, heavy_cuts + b.heavy_cuts};
+  }
+  SHEAF_SHARED int64_t pieces() const { return slots + wholes; }
+
+  int64_t slots = 0;        ///< The pieces of cut bags. They come first,
+  Count most_pieces = 0;  ///< and no bag has more than so many.
+  Count tiles = 0;
+  Count wholes = 0;  ///< Long bags of one piece.
+  Count cuts = 0;
+  Count heavy_cuts = 0;
+};
+
+using Portions = PortionsIn<int64_t>;
+
+/// A Layout's work in even portions: short bags packed into tiles, long ones cut into pieces.
+/// Ragged bags have tables, which are made on the kernel's device. For dense ones the entries are
+/// computed.
+struct Plan {
+  /// For kernels.
+  SHEAF_SHARED const Portions& exactly() const { return counted ? *counted : most; }
 
   SHEAF_SHARED Tile TileAt(const Layout& layout, int64_t i) const {
     if (layout.offsets) return tile_table[i];
@@ -45,55 +70,45 @@ struct Plan {
   }
 
   SHEAF_SHARED Piece PieceAt(const Layout& layout, int64_t i) const {
-    if (layout.offsets) return piece_table[i];
-    const int64_t bag = i / most_pieces;
-    const int64_t begin = bag * layout.longest + (i - bag * most_pieces.divisor()) * piece_rows;
-    return {bag, begin, Least(begin + piece_rows, (bag + 1) * layout.longest), slots > 0 ? i : -1};
+    if (!layout.offsets) {
+      const int64_t bag = i / bag_pieces;
+      const int64_t begin = bag * layout.longest + (i - bag * bag_pieces.divisor()) * piece_rows;
+      return {bag, begin, Least(begin + piece_rows, (bag + 1) * layout.longest),
+              most.slots > 0 ? i : -1};
+    }
+    if (i >= counted->slots) return whole_table[i - counted->slots];
+    const CutBag* cut = cut_table;
+    for (auto left = static_cast<int32_t>(counted->cuts); left > 1; left -= left / 2) {
+      if (cut[left / 2].slot <= i) cut += left / 2;
+    }
+    const int64_t begin = layout.offsets[cut->bag] + (i - cut->slot) * piece_rows;
+    return {cut->bag, begin, Least(begin + piece_rows, layout.offsets[cut->bag + 1]), i};
   }
 
-  SHEAF_SHARED CutBag CutAt(const Layout& layout, int64_t i) const {
-    return layout.offsets ? cut_table[i]
-                          : CutBag{i, i * most_pieces.divisor(), most_pieces.divisor()};
+  /// Counts among all the cut bags, or among the heavy ones.
+  SHEAF_SHARED CutBag CutAt(const Layout& layout, int64_t i, bool heavy = false) const {
+    return layout.offsets ? (heavy ? heavy_table : cut_table)[i]
+                          : CutBag{i, i * bag_pieces.divisor(), bag_pieces.divisor()};
   }
 
-  int64_t tiles = 0;
-  int64_t pieces = 0;
-  int64_t cuts = 0;
-  int64_t heavy_cuts = 0;
-  int64_t slots = 0;
+  /// What to launch and allocate for. It is exact, except for ragged bags on a GPU.
+  Portions most;
+  Portions* counted = nullptr;
   int64_t piece_rows = 0;
   int64_t bags_per_tile = 0;
-  bool has_short_bags = false;
-  Divider most_pieces;  ///< In one bag.
-  const Tile* tile_table = nullptr;
-  const Piece* piece_table = nullptr;
-  const CutBag* cut_table = nullptr;
+  bool has_short_bags = true;  ///< Or may have.
+  Divider bag_pieces;          ///< In each dense bag.
+  Tile* tile_table = nullptr;
+  Piece* whole_table = nullptr;
+  CutBag* cut_table = nullptr;
+  CutBag* heavy_table = nullptr;
 };
 
 /// The tables live as long as the layout's source does.
 Plan PlanFor(const Layout& layout, Device device, const Grain& grain);
 
-/// Finds a member's bag in constant time, from two bits for each member.
-struct BagFinder {
-  /// 32 members: which of them start a bag, and how many bags start before them.
-  struct alignas(8) Mark {
-    /// Which of the bags that have members `member` is in.
-    SHEAF_SHARED uint32_t FilledBagOf(int64_t member) const {
-      return earlier + CountBits(starts << (31 - (member & 31))) - 1;
-    }
-
-    uint32_t starts, earlier;
-  };
-
-  const Mark* marks = nullptr;
-  const int32_t* filled = nullptr;  ///< The bags that have members; null if all do.
-};
-
-/// For a ragged layout; the tables live as long as its source does.
-BagFinder FinderFor(const Layout& layout, Device device);
-
-/// Each row's bag, if the layout's rows are scattered and so narrow that writing them bag by bag
-/// would waste most of each cache line. Otherwise null.
-const int32_t* OwnersFor(const Layout& layout, Device device);
+/// For overlapping bags: a bag for each row, whose members are the bags that the row is in. They
+/// ascend.
+Layout TransposedLayout(const Layout& layout, Device device);
 
 }  // namespace sheaf::detail

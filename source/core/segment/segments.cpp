@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
+#include <optional>
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/segment/bags.h"
+#include "sheaf/core/segment/checks.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/state.h"
 
@@ -19,63 +20,69 @@ void CheckBagCount(const char* name, int64_t count) {
   if (count > Bags::kMostBags) Fail(name, count, " bags are more than ", Bags::kMostBags);
 }
 
-std::vector<int64_t> ReadIntegers(const char* name, const char* role, const XTensor& x) {
+void CheckRowCount(const char* name, int64_t rows) {
+  if (rows < 0) Fail(name, "the number of rows, ", rows, ", is negative");
+}
+
+void CheckIntegerVector(const char* name, const char* role, const XTensor& x) {
   CheckInteger(name, role, x);
   if (x.order() != 1) Fail(name, role, " must be a vector, not of shape ", x.shape());
-  return Converted(x, DataType::Int64).ToVector<int64_t>();
+}
+
+Segments Consecutive(const XTensor& integers, bool are_lengths, std::optional<int64_t> rows) {
+  const char* const name = are_lengths ? "Segments::FromLengths" : "Segments::FromOffsets";
+  CheckIntegerVector(name, are_lengths ? "lengths" : "offsets", integers);
+  CheckRowCount(name, rows.value_or(0));
+  const int64_t bags = integers.size() - (are_lengths ? 0 : 1);
+  if (bags < 0) Fail(name, "there are no offsets; n bags need n + 1");
+  CheckBagCount(name, bags);
+  const auto [offsets, total, longest] =
+      CheckOffsets(name, integers, are_lengths, rows.value_or(kUnknownRows));
+  return Bags::Make({bags, total, total, longest, offsets});
+}
+
+/// For reading alone.
+XTensor Borrowed(const std::vector<int64_t>& values) {
+  return Wrap(const_cast<int64_t*>(values.data()), {std::ssize(values)});
 }
 
 }  // namespace
 
 Segments Segments::FromLengths(const std::vector<int64_t>& lengths) {
-  constexpr const char* kName = "Segments::FromLengths";
-  CheckBagCount(kName, std::ssize(lengths));
-  std::vector<int64_t> offsets(lengths.size() + 1);
-  for (size_t k = 0; k < lengths.size(); ++k) {
-    if (lengths[k] < 0) Fail(kName, "bag ", k, " has the negative length ", lengths[k]);
-    if (__builtin_add_overflow(offsets[k], lengths[k], &offsets[k + 1])) {
-      Fail(kName, "the total overflows at bag ", k, ", of length ", lengths[k]);
-    }
-  }
-  const int64_t rows = offsets.back();
-  return Bags::Make(std::move(offsets), rows);
+  return FromLengths(Borrowed(lengths));
 }
 
 Segments Segments::FromLengths(std::initializer_list<int64_t> lengths) {
   return FromLengths(std::vector<int64_t>(lengths));
 }
 
-Segments Segments::FromLengths(const XTensor& lengths) {
-  return FromLengths(ReadIntegers("Segments::FromLengths", "lengths", lengths));
+Segments Segments::FromLengths(const XTensor& lengths) { return Consecutive(lengths, true, {}); }
+
+Segments Segments::FromLengths(const XTensor& lengths, int64_t rows) {
+  return Consecutive(lengths, true, rows);
 }
 
 Segments Segments::FromOffsets(const std::vector<int64_t>& offsets) {
-  constexpr const char* kName = "Segments::FromOffsets";
-  if (offsets.empty()) Fail(kName, "there are no offsets; n bags need n + 1");
-  if (offsets[0] != 0) Fail(kName, "the first offset is ", offsets[0], ", not 0");
-  CheckBagCount(kName, std::ssize(offsets) - 1);
-  const auto fall = std::is_sorted_until(offsets.begin(), offsets.end());
-  if (fall != offsets.end()) {
-    Fail(kName, "the offsets fall from ", fall[-1], " to ", fall[0], " at position ",
-         fall - offsets.begin());
-  }
-  return Bags::Make(offsets, offsets.back());
+  return FromOffsets(Borrowed(offsets));
 }
 
 Segments Segments::FromOffsets(std::initializer_list<int64_t> offsets) {
   return FromOffsets(std::vector<int64_t>(offsets));
 }
 
-Segments Segments::FromOffsets(const XTensor& offsets) {
-  return FromOffsets(ReadIntegers("Segments::FromOffsets", "offsets", offsets));
+Segments Segments::FromOffsets(const XTensor& offsets) { return Consecutive(offsets, false, {}); }
+
+Segments Segments::FromOffsets(const XTensor& offsets, int64_t rows) {
+  return Consecutive(offsets, false, rows);
 }
 
 Segments Segments::FromLists(const std::vector<std::vector<int64_t>>& lists, int64_t rows) {
   constexpr const char* kName = "Segments::FromLists";
-  if (rows < 0) Fail(kName, "the number of rows, ", rows, ", is negative");
+  CheckRowCount(kName, rows);
   CheckBagCount(kName, std::ssize(lists));
   std::vector<int64_t> offsets = {0};
   std::vector<int64_t> members;
+  int64_t longest = 0;
   for (const std::vector<int64_t>& list : lists) {
     for (const int64_t row : list) {
       if (row < 0 || row >= rows) {
@@ -84,6 +91,7 @@ Segments Segments::FromLists(const std::vector<std::vector<int64_t>>& lists, int
       members.push_back(row);
     }
     offsets.push_back(std::ssize(members));
+    longest = std::max(longest, std::ssize(list));
   }
   bool is_partition = std::ssize(members) == rows;
   std::vector<bool> seen(is_partition ? rows : 0);
@@ -91,26 +99,56 @@ Segments Segments::FromLists(const std::vector<std::vector<int64_t>>& lists, int
     is_partition = !seen[members[m]];
     seen[members[m]] = true;
   }
-  return Bags::Make(std::move(offsets), rows, FromVector(members, {std::ssize(members)}),
-                    is_partition);
+  return Bags::Make({.bags = std::ssize(lists),
+                     .rows = rows,
+                     .edges = std::ssize(members),
+                     .longest = longest,
+                     .offsets = FromVector(offsets, {std::ssize(offsets)}),
+                     .sources = FromVector(members, {std::ssize(members)}),
+                     .overlaps = !is_partition});
+}
+
+Segments Segments::FromEdges(const XTensor& sources, const XTensor& targets, int64_t rows,
+                             int64_t bags) {
+  constexpr const char* kName = "Segments::FromEdges";
+  CheckIntegerVector(kName, "sources", sources);
+  CheckIntegerVector(kName, "targets", targets);
+  CheckSameDevice(kName, sources, targets);
+  if (sources.size() != targets.size())
+    Fail(kName, "there are ", sources.size(), " sources, but ", targets.size(), " targets");
+  CheckRowCount(kName, rows);
+  if (bags < 0) Fail(kName, "the number of bags, ", bags, ", is negative");
+  CheckBagCount(kName, bags);
+  const auto [checked_sources, keys] = CheckedEdges(kName, sources, targets, rows, bags);
+  return Bags::Make({bags, rows, sources.size(), sources.size(), {}, keys, checked_sources, true});
+}
+
+Segments KeySplit(const XTensor& keys, int64_t limit) {
+  CheckIntegerVector("KeySplit", "keys", keys);
+  if (limit < 1 || limit > Bags::kMostBags) {
+    Fail("KeySplit", "the limit ", limit, " is not between 1 and ", Bags::kMostBags);
+  }
+  const int64_t rows = keys.size();
+  return Bags::Make({limit, rows, rows, rows, {}, CheckedKeys("KeySplit", "key", keys, limit)});
 }
 
 int64_t Segments::size() const { return Bags::Of(*this)->size(); }
 int64_t Segments::rows() const { return Bags::Of(*this)->rows(); }
 
 std::vector<int64_t> Segments::lengths() const {
-  return Bags::Of(*this)->LengthsOn(Device::Cpu(), DataType::Int64).ToVector<int64_t>();
+  const Bags& bags = *Bags::Of(*this);
+  return bags.LengthsOn(bags.device(), DataType::Int64).ToVector<int64_t>();
 }
 
 XTensor Segments::members(int64_t k) const {
   if (k < 0 || k >= size()) Fail("Segments::members", "bag ", k, " is not in [0, ", size(), ")");
-  const int64_t begin = bags_->offsets()[k];
-  const int64_t length = bags_->offsets()[k + 1] - begin;
+  const auto* const offsets = bags_->HostOffsets().data<int64_t>();
+  const int64_t length = offsets[k + 1] - offsets[k];
   // A copy, or a change in place would reach the bags.
-  if (const XTensor& members = bags_->members(); members.defined())
-    return CopyTo(View(members, {length}, begin), members.device());
+  if (const XTensor members = bags_->MembersOn(bags_->device()); members.defined())
+    return CopyTo(View(members, {length}, offsets[k]), members.device());
   XTensor rows = Empty({length}, DataType::Int64, Device::Cpu());
-  std::iota(rows.data<int64_t>(), rows.data<int64_t>() + length, begin);
+  std::iota(rows.data<int64_t>(), rows.data<int64_t>() + length, offsets[k]);
   return rows;
 }
 

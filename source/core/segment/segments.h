@@ -14,22 +14,31 @@ class Bags;
 }  // namespace detail
 
 /// Groups the rows of dimension 0 into bags, of which there can be up to 2^31 - 1. It is an
-/// immutable, cheap handle that works with tensors on any device, and keeps its work plans for
-/// each.
+/// immutable, cheap handle that works with tensors on any device. One made from tensors on a GPU
+/// stays there: making it waits once to check them, or under DeferChecks not at all.
 class Segments {
  public:
   /// Consecutive bags of these lengths.
   static Segments FromLengths(const std::vector<int64_t>& lengths);
   static Segments FromLengths(std::initializer_list<int64_t> lengths);
   static Segments FromLengths(const XTensor& lengths);
+  /// The same for a known total, without which a GPU is waited for even under DeferChecks.
+  static Segments FromLengths(const XTensor& lengths, int64_t rows);
 
   /// Bag k is the rows from `offsets[k]` up to `offsets[k + 1]`; the first offset is 0.
   static Segments FromOffsets(const std::vector<int64_t>& offsets);
   static Segments FromOffsets(std::initializer_list<int64_t> offsets);
   static Segments FromOffsets(const XTensor& offsets);
+  /// The same for a known last offset, without which a GPU is waited for even under DeferChecks.
+  static Segments FromOffsets(const XTensor& offsets, int64_t rows);
 
   /// A bag for each list of rows in [0, rows); lists may overlap, repeat a row or leave rows out.
   static Segments FromLists(const std::vector<std::vector<int64_t>>& lists, int64_t rows);
+
+  /// Edge e makes row `sources[e]`, in [0, rows), a member of bag `targets[e]`, in [0, bags). A
+  /// bag's members are in the order of their edges.
+  static Segments FromEdges(const XTensor& sources, const XTensor& targets, int64_t rows,
+                            int64_t bags);
 
   /// The number of bags.
   int64_t size() const;
@@ -38,7 +47,7 @@ class Segments {
   /// The number of members of each bag.
   std::vector<int64_t> lengths() const;
 
-  /// The rows in bag `k`, as Int64: on the keys' device after KeySplit, and otherwise on the CPU.
+  /// The rows in bag `k`, as Int64: on the device of the keys or edges, and otherwise on the CPU.
   XTensor members(int64_t k) const;
 
  private:
@@ -49,8 +58,7 @@ class Segments {
   std::shared_ptr<const detail::Bags> bags_;
 };
 
-/// Bag k is the ascending positions of key k in `keys`, a vector of integers in [0, limit). On a
-/// GPU it waits to check the keys.
+/// Bag k is the ascending positions of key k in `keys`, a vector of integers in [0, limit).
 Segments KeySplit(const XTensor& keys, int64_t limit);
 
 }  // namespace sheaf

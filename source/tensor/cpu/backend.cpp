@@ -35,8 +35,6 @@ class Host final : public Backend {
     });
   }
 
-  void Synchronize() override {}
-  void Drain() noexcept override {}
   bool Reaches(const void* /*address*/) override { return true; }
   std::shared_ptr<void> AllocatePinned(int64_t bytes) override {
     return {Allocate(bytes), std::free};

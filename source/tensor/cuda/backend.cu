@@ -1,17 +1,21 @@
 #include <dlfcn.h>
 
+#include <atomic>
+#include <map>
 #include <mutex>
 #include <vector>
 
 #include "sheaf/tensor/backend.h"
-#include "sheaf/tensor/cuda/stream.cuh"
+#include "sheaf/tensor/cuda/timelines.cuh"
 #include "sheaf/tensor/fail.h"
 
 namespace sheaf::detail {
 namespace {
 
+using cuda::BesideCaptures;
 using cuda::Check;
 using cuda::Stream;
+using cuda::StreamTimeline;
 
 /// Whether anything in this process has made a context on a GPU, which takes half a gigabyte.
 bool HasContext(int index) {
@@ -31,6 +35,7 @@ class Gpu final : public Backend {
 
   cudaStream_t Start() {
     std::call_once(started_, [&] {
+      const BesideCaptures allowed;
       Check(cudaStreamCreate(&stream_), "creating a stream");
       int has_pools = 0;
       Check(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device_.index()),
@@ -43,16 +48,20 @@ class Gpu final : public Backend {
       if (has_pools) Check(cudaMemPoolCreate(&pool_, &properties), "creating a memory pool");
       size_t free = 0;
       Check(cudaMemGetInfo(&free, &capacity_), "measuring memory");
+      Check(cudaMallocHost(&fault_box_, sizeof(FaultBox)), "allocating");
+      fault_box_->state = FaultBox::Free;
+      own_ = new StreamTimeline(device_, stream_, true);
     });
     return stream_;
   }
 
   void* Allocate(int64_t bytes) override {
     const Stream stream(device_);
+    const BesideCaptures allowed;
     if (static_cast<size_t>(bytes) > capacity_) return nullptr;
     void* block = nullptr;
     const cudaError_t status =
-        pool_ ? cudaMallocFromPoolAsync(&block, bytes, pool_, stream) : cudaMalloc(&block, bytes);
+        pool_ ? cudaMallocFromPoolAsync(&block, bytes, pool_, stream_) : cudaMalloc(&block, bytes);
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
       return nullptr;
@@ -64,11 +73,14 @@ class Gpu final : public Backend {
   // Fails only once the runtime has shut down or broken, when the memory is gone anyway.
   void Free(void* block) noexcept override {
     const cuda::Selection selection(device_);
+    const BesideCaptures allowed;
     pool_ ? cudaFreeAsync(block, stream_) : cudaFree(block);
   }
 
   void Trim() override {
-    Synchronize();
+    const Stream stream(device_);
+    const BesideCaptures allowed;
+    Check(cudaStreamSynchronize(stream_), "running kernels");
     if (pool_) Check(cudaMemPoolTrimTo(pool_, 0), "releasing memory");
   }
 
@@ -78,9 +90,10 @@ class Gpu final : public Backend {
   }
 
   void Copy(void* to, const void* from, int64_t bytes, bool to_host) override {
+    if (to_host) RefuseWaitInCapture();
     // A pageable source is staged before the call returns, so an upload need not be waited for.
     Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, Stream(device_)), "copying");
-    if (to_host) Synchronize();
+    if (to_host) Synchronize(false);
   }
 
   void CopyToPeer(void* to, Device peer, const void* from, int64_t bytes) override {
@@ -89,13 +102,50 @@ class Gpu final : public Backend {
           "copying between GPUs");
   }
 
-  void Synchronize() override { Check(cudaStreamSynchronize(Stream(device_)), "running kernels"); }
-
-  void Drain() noexcept override {
-    if (stream_ == nullptr) return;
-    const cuda::Selection selection(device_);
-    cudaStreamSynchronize(stream_);
+  void Synchronize(bool every_stream) override {
+    RefuseWaitInCapture();
+    const Stream stream(device_);
+    const BesideCaptures allowed;
+    if (every_stream) {
+      for (const TimelinePtr& timeline : OtherStreams()) timeline->Drain();
+    }
+    Check(cudaStreamSynchronize(stream), "running kernels");
+    std::atomic_ref state(fault_box_->state);
+    int filled = FaultBox::Filled;
+    if (state != filled || !state.compare_exchange_strong(filled, FaultBox::Claimed)) return;
+    const Fault fault = fault_box_->fault;
+    state = FaultBox::Free;
+    fault.Raise();
   }
+
+  TimelinePtr Own() override {
+    if (own_ == nullptr) const Stream start(device_);
+    return {TimelinePtr(), own_.load()};
+  }
+
+  TimelinePtr Current() override {
+    const StreamScope* const scope = ScopeOf(device_);
+    return scope ? static_cast<StreamTimeline&>(*scope->timeline).Current() : Own();
+  }
+
+  TimelinePtr OpenStream(void* handle) override {
+    const auto given = static_cast<cudaStream_t>(handle);
+    if (given == cudaStreamPerThread)
+      Fail("OnStream", "cudaStreamPerThread names another stream on each thread; create one");
+    const Stream stream(device_);
+    const std::lock_guard lock(mutex_);
+    std::erase_if(streams_, [](const auto& entry) { return entry.second.expired(); });
+    std::shared_ptr<StreamTimeline> timeline = streams_[given].lock();
+    if (!timeline) streams_[given] = timeline = std::make_shared<StreamTimeline>(device_, given, false);
+    timeline->Open();
+    return timeline;
+  }
+
+  void CloseStream(Timeline& timeline) noexcept override {
+    static_cast<StreamTimeline&>(timeline).Close();
+  }
+
+  FaultBox* fault_box() override { return fault_box_; }
 
   bool Reaches(const void* address) override {
     const Stream stream(device_);
@@ -107,6 +157,7 @@ class Gpu final : public Backend {
 
   std::shared_ptr<void> AllocatePinned(int64_t bytes) override {
     const Stream stream(device_);
+    const BesideCaptures allowed;
     void* block = nullptr;
     const auto release = [device = device_](void* memory) {
       const cuda::Selection selection(device);
@@ -118,11 +169,29 @@ class Gpu final : public Backend {
   }
 
  private:
+  void RefuseWaitInCapture() const {
+    RefuseCapture("CUDA", device_, "wait for the GPU; checks need DeferChecks");
+  }
+
+  std::vector<TimelinePtr> OtherStreams() {
+    std::vector<TimelinePtr> others;
+    if (ScopeOf(device_) != nullptr) others.push_back(Own());
+    const std::lock_guard lock(mutex_);
+    for (const auto& entry : streams_) {
+      if (TimelinePtr timeline = entry.second.lock()) others.push_back(std::move(timeline));
+    }
+    return others;
+  }
+
   Device device_;
   std::once_flag started_;
   cudaStream_t stream_ = nullptr;
   cudaMemPool_t pool_ = nullptr;
   size_t capacity_ = 0;
+  FaultBox* fault_box_ = nullptr;
+  std::atomic<StreamTimeline*> own_ = nullptr;
+  std::mutex mutex_;
+  std::map<cudaStream_t, std::weak_ptr<StreamTimeline>> streams_;  ///< The callers'.
 };
 
 Gpu& GpuAt(int index) {
@@ -173,6 +242,7 @@ cuda::Selection::~Selection() {
 cuda::Stream::Stream(Device device) : selection_(device) {
   Check(selection_.status(), "selecting a GPU");
   stream_ = GpuAt(device.index()).Start();
+  if (const StreamScope* scope = ScopeOf(device)) stream_ = static_cast<cudaStream_t>(scope->stream);
 }
 
 }  // namespace sheaf::detail

@@ -26,7 +26,19 @@ class Selection {
   cudaError_t status_;
 };
 
-/// A GPU's stream. The GPU is selected while this object lives.
+/// While this object lives, its thread may allocate and wait, which a capture elsewhere forbids.
+class BesideCaptures {
+ public:
+  BesideCaptures() noexcept { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~BesideCaptures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  BesideCaptures(const BesideCaptures&) = delete;
+  BesideCaptures& operator=(const BesideCaptures&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+/// The stream of this thread's work on a GPU. The GPU is selected while this object lives.
 class Stream {
  public:
   explicit Stream(Device device);

@@ -6,8 +6,9 @@ namespace sheaf::detail {
 template void LoopOnCuda(Device, const FillKernel&);
 template void LoopOnCuda(Device, const RangeKernel&);
 template void LoopOnCuda(Device, const CastKernel&);
-template void LoopOnCuda(Device, const StridedKernel&);
-template void LoopOnCuda(Device, const RectangleKernel&);
-template void LoopOnCuda(Device, const TakeRowsKernel&);
+
+void RunOnCuda(Device device, const StridedKernel& kernel) { LoopOnCuda(device, kernel); }
+void RunOnCuda(Device device, const RectangleKernel& kernel) { LoopOnCuda(device, kernel); }
+void RunOnCuda(Device device, const TakeRowsKernel& kernel) { LoopOnCuda(device, kernel); }
 
 }  // namespace sheaf::detail

@@ -12,20 +12,29 @@ constexpr int kTileBits = 11;
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
     TransposeTiles(const __grid_constant__ TransposeKernel kernel, int column_bits,
-                   Divider across) {
-  __shared__ Word tile[(1 << kTileBits) + kWarp];
+                   Divider across, Divider tiles) {
+  __shared__ Word tile[3 << kTileBits >> 1];  // A row of two, padded, has three.
   const int row_bits = kTileBits - column_bits;
-  const int64_t down = int64_t{blockIdx.x} / across;
+  const int64_t matrix = int64_t{blockIdx.x} / tiles;
+  const int64_t number = blockIdx.x - matrix * tiles.divisor();
+  const Word* const in = static_cast<const Word*>(kernel.in) + kernel.in_starts.Offset(matrix);
+  Word* const out = static_cast<Word*>(kernel.out) + kernel.out_starts.Offset(matrix);
+  const int64_t down = number / across;
   const int64_t first_row = down << row_bits;
-  const int64_t column = (blockIdx.x - down * across.divisor()) << column_bits;
-  const int pitch = (1 << row_bits) + (kWarp >> column_bits);
+  const int64_t column = (number - down * across.divisor()) << column_bits;
+  const int pitch = (1 << row_bits) + Greatest(kWarp >> column_bits, 1);
+  Word words[(1 << kTileBits) / kThreads];
 #pragma unroll
   for (int step = 0; step < 1 << kTileBits; step += kThreads) {
     const int i = step + threadIdx.x;
     const int r = i >> column_bits, c = i & ((1 << column_bits) - 1);
     const int64_t row = Least(first_row + r, kernel.rows - 1);
-    tile[c * pitch + r] = __ldg(static_cast<const Word*>(kernel.in) + row * kernel.inner +
-                                Least(column + c, kernel.inner - 1));
+    words[step / kThreads] = in[row * kernel.in_pitch + Least(column + c, kernel.inner - 1)];
+  }
+#pragma unroll
+  for (int step = 0; step < 1 << kTileBits; step += kThreads) {
+    const int i = step + threadIdx.x;
+    tile[(i & ((1 << column_bits) - 1)) * pitch + (i >> column_bits)] = words[step / kThreads];
   }
   __syncthreads();
 #pragma unroll
@@ -33,7 +42,7 @@ __global__ void __launch_bounds__(kThreads)
     const int i = step + threadIdx.x;
     const int c = i >> row_bits, r = i & ((1 << row_bits) - 1);
     if (first_row + r >= kernel.rows || column + c >= kernel.inner) continue;
-    static_cast<Word*>(kernel.out)[(column + c) * kernel.rows + first_row + r] =
+    out[(column + c) * kernel.out_pitch + first_row + r] =
         tile[c * pitch + r];
   }
 }
@@ -42,13 +51,14 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace cuda
 
 void RunOnCuda(Device device, const TransposeKernel& kernel) {
-  const int column_bits = Least(BitsFor(kernel.inner), 5);
+  using namespace cuda;
+  const int column_bits = Least(BitsFor(kernel.inner), Greatest(5, kTileBits - BitsFor(kernel.rows)));
   const int64_t across = CeilDiv(kernel.inner, 1 << column_bits);
-  cuda::Queue(
-      cuda::Stream(device),
-      kernel.element_bytes == 4 ? cuda::TransposeTiles<uint32_t> : cuda::TransposeTiles<uint64_t>,
-      CeilDiv(kernel.rows, 1 << (cuda::kTileBits - column_bits)) * across, cuda::kThreads, kernel,
-      column_bits, Divider(across));
+  const int64_t tiles = CeilDiv(kernel.rows, 1 << (kTileBits - column_bits)) * across;
+  VisitWidth(kernel.element_bytes, [&]<class Word>(Word) {
+    Queue(Stream(device), TransposeTiles<Word>, kernel.matrices * tiles, kThreads, kernel, column_bits,
+          Divider(across), Divider(tiles));
+  });
 }
 
 }  // namespace sheaf::detail

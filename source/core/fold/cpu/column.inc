@@ -67,7 +67,7 @@ HWY_INLINE State FoldColumn(const J& job, const auto& reducer, int64_t bag, int6
     if constexpr (IsWeighted(J::kFold)) {
       const Operand& weights = job.kernel.weights;
       const Stored* from = static_cast<const Stored*>(weights.data) + bag * weights.bag_stride;
-      item.weight = weights.row_stride == 0 ? V(*from) : ReadDown(job, from, member, count);
+      item.weight = weights.row_stride == 0 ? V(*from) : weights.by_member ? V::Load(from + member, count) : ReadDown(job, from, member, count);
     }
     const State next = reducer.Add(state, item);
     const Mask<T> real = V::First(std::min(count, J::kLanes));
@@ -157,7 +157,7 @@ HWY_NOINLINE void FoldColumnTile(const J& job, const Tile& tile, Planes<T> state
 
 template <class J, class T = typename J::T>
 HWY_NOINLINE void FoldColumnPieces(const J& job, int64_t first, Planes<T> states) {
-  const int64_t count = std::min(J::kLanes, job.plan.pieces - first);
+  const int64_t count = std::min(J::kLanes, job.plan.most.pieces() - first);
   Piece pieces[J::kLanes] = {};
 #pragma GCC unroll 1
   for (int64_t i = 0; i < count; ++i) pieces[i] = job.plan.PieceAt(job.layout, first + i);

@@ -51,16 +51,16 @@ void FoldTask(const FoldJob& given, int64_t unit, int64_t column) {
   const Plan& plan = job.plan;
   typename J::Room room;
   const auto states = room.planes();
-  const bool is_tile = unit < plan.tiles;
+  const bool is_tile = unit < plan.most.tiles;
   Tile tile = is_tile ? plan.TileAt(layout, unit) : Tile{};
   if constexpr (J::kLanes > 1) {
     if (layout.inner == 1) {
       return is_tile ? FoldColumnTile(job, tile, states)
-                     : FoldColumnPieces(job, (unit - plan.tiles) * J::kLanes, states);
+                     : FoldColumnPieces(job, (unit - plan.most.tiles) * J::kLanes, states);
     }
     if (is_tile && job.IsNarrow()) return FoldNarrowTile(job, tile, states);
   }
-  const Piece part = is_tile ? Piece{} : plan.PieceAt(layout, unit - plan.tiles);
+  const Piece part = is_tile ? Piece{} : plan.PieceAt(layout, unit - plan.most.tiles);
   if (!is_tile) tile = {part.bag, part.bag + 1, part.begin, part.end};
   const int64_t end = std::min(column + Policy::kColumns, layout.inner);
   for (int64_t head = column / job.kernel.width; column < end; ++head) {

@@ -38,7 +38,7 @@ struct Job : FoldJob {
   explicit Job(const FoldKernel& given)
       : FoldJob(given, kLanes, sizeof(T)),
         settings(SettingsOf<T>(given.options, given.dtype)),
-        partials{static_cast<T*>(kept.data()), plan.slots * layout.inner} {}
+        partials{static_cast<T*>(kept.data()), plan.most.slots * layout.inner} {}
 
   bool IsNarrow() const { return layout.inner <= kLanes && kernel.width == layout.inner; }
   bool GoesAbreast(int64_t rows) const { return Policy::GoesAbreast(rows, abreast, kFields); }

@@ -47,7 +47,7 @@ HWY_NOINLINE void FoldNarrow(const J& job, int64_t first, int64_t bags, const Pi
       if constexpr (IsWeighted(J::kFold)) {
         const Operand& weights = job.kernel.weights;
         const Stored* from =
-            static_cast<const Stored*>(weights.data) + weights.Offset(bag, row, 0, 0);
+            static_cast<const Stored*>(weights.data) + weights.Offset(bag, weights.by_member ? member : row, 0, 0);
         item.weight = weights.per_column ? V::Load(from, inner) : V(*from);
       }
       state = reducer.Add(state, item);

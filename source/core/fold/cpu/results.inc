@@ -36,6 +36,33 @@ HWY_NOINLINE void WriteIndices(const Layout layout, const T* positions, int64_t 
 }
 
 template <class J, class T = typename J::T>
+requires(J::kFold == Fold::Several) void EmitValues(const J& job, Planes<T> states, const Results& results) {
+  const FoldKernel& kernel = job.kernel;
+  const Summary::Choice choice = kernel.options.choice;
+  const int64_t inner = job.layout.inner;
+  const int64_t plane = job.layout.bags * inner;
+  for (int64_t bag = results.bag; bag < results.bag + results.bags; ++bag) {
+    const int64_t begin = job.layout.Begin(bag);
+    for (int64_t c = results.column; c < results.column + results.columns; ++c, states = states + 1) {
+      double state[J::kFields];
+      for (int f = 0; f < J::kFields; ++f) state[f] = *states.Plane(f);
+      const Summary summary(state, kernel.options.correction, choice);
+      float* const out = static_cast<float*>(kernel.out) + bag * choice.count * inner + c;
+      for (int i = 0; i < Summary::kStatistics; ++i) {
+        if (choice.place[i] >= 0) out[choice.place[i] * inner] = summary.statistics[i];
+      }
+      for (int i = 0; kernel.states && i < Summary::kSaved; ++i)
+        static_cast<float*>(kernel.states)[i * plane + bag * inner + c] = summary.saved[i];
+      for (int i = 0; kernel.indices.data && i < 2; ++i) {
+        const auto at = static_cast<int64_t>(state[i == 0 ? SeveralFields::kMaxAt : SeveralFields::kMinAt]);
+        kernel.indices.Set(i * plane + bag * inner + c,
+                           state[SeveralFields::kCount] == 0 ? -1 : job.layout.IndexOf(begin, at));
+      }
+    }
+  }
+}
+
+template <class J, class T = typename J::T>
 HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& results) {
   using V = typename J::V;
   using Out = typename J::Out;
@@ -92,10 +119,20 @@ HWY_INLINE void Emit(const J& job, Planes<T> states, const Results& results) {
 }
 
 template <class J, class T = typename J::T>
+void ShiftPositions(Planes<T> states, int64_t count, int64_t by) {
+  for (int f = 0; f < J::kFields; ++f) {
+    for (int64_t c = 0; IsPosition(J::kFold, f) && c < count; ++c)
+      states.Plane(f)[c] += static_cast<T>(by);
+  }
+}
+
+template <class J, class T = typename J::T>
 HWY_NOINLINE void Keep(const J& job, Planes<T> states, const Piece& piece, int64_t column,
                        int64_t columns) {
   const Planes<T> kept = job.partials + (piece.slot * job.layout.inner + column);
   for (int f = 0; f < J::kFields; ++f) std::copy_n(states.Plane(f), columns, kept.Plane(f));
+  if constexpr (J::kFold == Fold::Several)
+    ShiftPositions<J>(kept, columns, piece.begin - job.layout.Begin(piece.bag));
   if constexpr (IsIndexed(J::kFold)) {
     const int64_t number = (piece.begin - job.layout.Begin(piece.bag)) / job.plan.piece_rows;
     std::copy_n(states.Plane(1), columns, kept.Plane(2));

@@ -12,7 +12,8 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
   const auto reducer = job.MakeReducer();
   const Layout layout = job.layout;
   const Operand& weights = job.kernel.weights;
-  const Stored* const x = static_cast<const Stored*>(job.kernel.x) + column;
+  const Stored* const x = static_cast<const Stored*>(job.kernel.x) + (job.kernel.shares_x ? column - head * job.kernel.width : column);
+  const int64_t pitch = job.kernel.pitch();
   const int64_t lead = abreast * std::max<int64_t>(Policy::kGroupRows, job.prefetch_rows / abreast);
   // Rows a large power of two apart share cache sets. Prefetches trail the loads by a little, or
   // they would push out what is about to be read.
@@ -27,12 +28,12 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
     int64_t group = 0;
     for (; group < Policy::kGroupRows && member < piece.end; ++group, member += abreast) {
       const int64_t row = layout.RowOf(member);
-      rows[group] = x + row * layout.inner;
+      rows[group] = x + row * pitch;
       later[group] =
-          x + (layout.RowOf(std::min(member + lead, layout.rows - 1)) * layout.inner - lag);
+          x + (layout.RowOf(std::min(member + lead, layout.rows - 1)) * pitch - lag);
       if constexpr (IsWeighted(J::kFold)) {
         row_weights[group] =
-            static_cast<const Stored*>(weights.data) + weights.Offset(piece.bag, row, head, column);
+            static_cast<const Stored*>(weights.data) + weights.Offset(piece.bag, weights.by_member ? member : row, head, column);
       }
     }
     // Adjacent rows are prefetched in the order of memory, which the hardware then runs ahead of.
@@ -66,8 +67,7 @@ HWY_NOINLINE void FoldAbreast(const J& job, const Piece& piece, Planes<T> states
   const int64_t inner = job.layout.inner;
   const int64_t rest = piece.end - (piece.end - piece.begin) % job.abreast;
   const auto shift_positions = [&](int64_t part, int64_t by) {
-    if (!IsIndexed(J::kFold)) return;
-    for (int64_t c = 0; c < inner; ++c) states.Plane(1)[part * inner + c] += static_cast<T>(by);
+    ShiftPositions<J>(states + part * inner, inner, by);
   };
   FoldRows(job, {piece.bag, piece.begin, rest, -1}, job.abreast, 0, 0, job.abreast * inner, states);
   FoldRows(job, {piece.bag, rest, piece.end, -1}, 1, 0, 0, inner, states + job.abreast * inner);

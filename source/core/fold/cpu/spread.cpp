@@ -11,9 +11,8 @@ constexpr int64_t kFewColumns = 4;  // Not worth a call of memcpy.
 template <class Word>
 void SpreadEverywhere(const SpreadKernel& kernel) {
   const int64_t inner = kernel.layout.inner;
-  ForEachBlock(kernel.layout, inner, [&](const Block& block) {
+  ForEachBlock(kernel.layout, inner, static_cast<Word*>(kernel.out), [&](const Block& block, Word* out) {
     const Word* values = static_cast<const Word*>(kernel.values) + block.bag * inner + block.column;
-    Word* out = static_cast<Word*>(kernel.out) + block.row * inner + block.column;
     if (inner == 1) {
       std::fill_n(out, block.rows, *values);
       return;
@@ -52,12 +51,11 @@ void SpreadToIndices(const SpreadKernel& kernel) {
                                   static_cast<const Index*>(kernel.indices.data),
                                   static_cast<Word*>(kernel.out));
   }
-  ForEachBlock(layout, inner, [&](const Block& block) {
+  ForEachBlock(layout, inner, static_cast<Word*>(kernel.out), [&](const Block& block, Word* out) {
     const int64_t cell = block.bag * inner + block.column;
     const Word* values = static_cast<const Word*>(kernel.values) + cell;
     const Index* indices = static_cast<const Index*>(kernel.indices.data) + cell;
-    Word* out = static_cast<Word*>(kernel.out) + block.row * inner + block.column;
-    const int64_t first = layout.offsets ? block.row : block.row - layout.Begin(block.bag);
+    const int64_t first = layout.is_ragged() ? block.row : block.row - layout.Begin(block.bag);
     if (block.rows == 1) {
       const auto here = static_cast<Index>(first);
       for (int64_t c = 0, columns = block.columns; c < columns; ++c)
@@ -73,9 +71,29 @@ void SpreadToIndices(const SpreadKernel& kernel) {
   });
 }
 
+template <class T, class Index>
+void SumAtIndices(const SpreadKernel& kernel) {
+  const int64_t inner = kernel.layout.inner;
+  SumBlocks(kernel.layout, inner, static_cast<T*>(kernel.out), true, [&](const Block& block, T* out) {
+    const int64_t cell = block.bag * inner + block.column;
+    const T* values = static_cast<const T*>(kernel.values) + cell;
+    const Index* indices = static_cast<const Index*>(kernel.indices.data) + cell;
+    const auto here = static_cast<Index>(block.row);
+    for (int64_t c = 0, columns = block.columns; c < columns; ++c) {
+      const T value = values[c];
+      out[c] = indices[c] == here ? value : 0;
+    }
+  });
+}
+
 }  // namespace
 
 void RunOnCpu(const SpreadKernel& kernel) {
+  if (kernel.layout.overlaps) {
+    return VisitFloat(kernel.dtype, [&]<class T>(T) {
+      kernel.indices.wide ? SumAtIndices<T, int64_t>(kernel) : SumAtIndices<T, int32_t>(kernel);
+    });
+  }
   VisitWidth(SizeOf(kernel.dtype), [&]<class Word>(Word) {
     if (kernel.indices.data == nullptr) return SpreadEverywhere<Word>(kernel);
     kernel.indices.wide ? SpreadToIndices<Word, int64_t>(kernel)

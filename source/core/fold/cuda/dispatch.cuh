@@ -23,7 +23,7 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   const Layout& layout = kernel.layout;
   const bool wide = kernel.width % kCount == 0 && IsAligned(kernel.x, 16) &&
                     IsVectorAligned<Stored>(kernel.weights);
-  const bool tiled = FoldPolicy::IsTiled(layout, wide ? kCount : 1);
+  const bool tiled = !kernel.shares_x && FoldPolicy::IsTiled(layout, wide ? kCount : 1);
   const bool scalars = kFoldsScalars<J> && tiled && layout.inner == 1 && layout.offsets;
   const bool streamed = kStreams<J> && FoldPolicy::IsStreamed(layout);
   const int rows_per_step = streamed ? RowsPerStep<Stored>(layout.inner) : 0;
@@ -34,7 +34,7 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   const int64_t piece_rows = streamed ? FoldPolicy::StreamedRows(layout, rows_per_step)
                                       : FoldPolicy::LaneLoads(layout, vectors, wide, down) * down;
   Grain grain{FoldPolicy::kShortRows, 0,
-              Greatest(piece_rows, CeilDiv(layout.longest, kMostPieces))};
+              Greatest(piece_rows, CeilDiv(layout.length_limit(), kMostPieces))};
   if (scalars) {
     grain.short_rows = FoldPolicy::kScalarBagVectors * kCount;
     grain.tile_rows = FoldPolicy::kScalarTileVectors * kCount;
@@ -42,10 +42,11 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
     grain.short_rows = FoldPolicy::kTiledBagElements / layout.inner;
     grain.tile_rows = FoldPolicy::TileRows(layout);
   }
+  if (tiled && layout.offsets) grain.short_rows /= FoldPolicy::kRaggedShare;
   const Plan plan = PlanFor(layout, stream.device(), grain);
 
   const Scratch<T> partials(
-      stream.device(), (FieldsOf(J::kJoined) + IsIndexed(J::kFold)) * plan.slots * layout.inner);
+      stream.device(), (FieldsOf(J::kJoined) + IsIndexed(J::kFold)) * plan.most.slots * layout.inner);
   J job{{},
         layout,
         plan,
@@ -55,29 +56,36 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
         static_cast<Result<J::kFold, Stored>*>(kernel.out),
         static_cast<Result<J::kFold, Stored>*>(kernel.states),
         kernel.indices,
-        partials.data()};
+        partials.data(),
+ kernel.shares_x, kernel.options.choice};
   static_cast<Settings<T>&>(job.reducer) = SettingsOf<T>(kernel.options, kernel.dtype);
 
+  const int64_t filled_warps = layout.rows / grain.piece_rows * stretches;
+  const int64_t piece_warps = plan.most.pieces() * stretches;
   const Teams teams{across,
                     down,
                     Divider(stretches),
                     Divider(vectors),
-                    streamed ? 0 : plan.pieces * stretches,
+                    streamed ? 0 : layout.offsets ? Least(piece_warps, filled_warps + FoldPolicy::kSpareWarps) : piece_warps,
                     tiled || !plan.has_short_bags ? 0 : layout.bags};
   Queue(stream, wide ? FoldRows<J, kCount> : FoldRows<J, 1>,
         CeilDiv(teams.piece_warps * kWarp + teams.short_bags * vectors, FoldPolicy::kRowThreads),
         FoldPolicy::kRowThreads, job, teams);
   if constexpr (kStreams<J>) {
     if (streamed)
-      Queue(stream, FoldStream<J>, plan.pieces, FoldPolicy::kStreamThreads, job, rows_per_step);
+      Queue(stream, FoldStream<J>, plan.most.pieces(), FoldPolicy::kStreamThreads, job, rows_per_step);
   }
+  // Long bags can break ragged tiles up, and then some blocks take several.
+  const int64_t tiles =
+      layout.offsets && tiled
+          ? Least(plan.most.tiles,
+                  Greatest(layout.rows, layout.bags) / (grain.tile_rows - grain.short_rows) + 1)
+          : plan.most.tiles;
   if constexpr (kFoldsScalars<J>) {
-    if (scalars) Queue(stream, FoldScalars<J>, plan.tiles, FoldPolicy::kTileThreads, job);
+    if (scalars) Queue(stream, FoldScalars<J>, tiles, FoldPolicy::kTileThreads, job);
   }
-  if (!scalars) Queue(stream, FoldTiles<J>, plan.tiles, FoldPolicy::kTileThreads, job);
-  const int64_t most = plan.most_pieces.divisor();
-  Join(stream, job, 0, plan.heavy_cuts, most);
-  Join(stream, job, plan.heavy_cuts, plan.cuts - plan.heavy_cuts, Least(most, Plan::kLightPieces));
+  if (!scalars) Queue(stream, FoldTiles<J>, tiles, FoldPolicy::kTileThreads, job);
+  Join(stream, job);
 }
 
 /// The folds that have 16-bit kernels, which are built apart.

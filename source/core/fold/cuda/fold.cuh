@@ -1,6 +1,7 @@
 // The parts that the GPU's fold kernels share: adding rows, merging lanes and writing results.
 #pragma once
 
+#include "sheaf/core/segment/plan.h"
 #include "sheaf/core/fold/cuda/policy.cuh"
 #include "sheaf/core/fold/cuda/wide.cuh"
 #include "sheaf/core/map/cuda/cells.cuh"
@@ -23,6 +24,14 @@ struct Job {
   using T = Computed<kFold, Stored>;
   using State = Fields<T, kFields>;
 
+  /// Where a column starts, and how far apart its elements are.
+  __device__ const Stored* ColumnAt(int64_t column) const {
+    return x + (IsWeighted(kFold) && shares_x ? column - column / by_width * pitch() : column);
+  }
+  __device__ int64_t pitch() const {
+    return IsWeighted(kFold) && shares_x ? by_width.divisor() : layout.inner;
+  }
+
   Reducer<kFold, T> reducer;
   Layout layout;
   Plan plan;
@@ -32,8 +41,10 @@ struct Job {
   Result<kFold, Stored>* out;
   Result<kFold, Stored>* states;
   Indices indices;
-  T* partials;  ///< `[fields, slots, inner]` of kJoined, with one more plane if the fold is
-                ///< indexed.
+  /// `[fields, slots, inner]` of kJoined, with one more plane if the fold is indexed.
+  T* partials;
+  bool shares_x;
+  Summary::Choice choice;
 };
 
 /// One thread's states for kCount adjacent columns.
@@ -56,9 +67,9 @@ struct Accumulator {
     return made;
   }
 
-  __device__ Values WeightsAt(int64_t bag, int64_t row, int64_t column) const {
+  __device__ Values WeightsAt(int64_t bag, int64_t member, int64_t row, int64_t column) const {
     if constexpr (IsWeighted(kFold)) {
-      return ReadOperand<Stored, kCount>(job.weights, {bag, row, column / job.by_width, column});
+      return ReadOperand<Stored, kCount>(job.weights, {bag, job.weights.by_member ? member : row, column / job.by_width, column});
     } else {
       return {};
     }
@@ -100,9 +111,15 @@ struct Accumulator {
     StoreEach(to, [&](int k) { return states[k].field[field]; });
   }
 
+  template <class Function>
+  __device__ void StoreIndices(int64_t cell, const Function& index_of) const {
+    job.indices.wide ? StoreEach(static_cast<int64_t*>(job.indices.data) + cell, index_of)
+                     : StoreEach(static_cast<int32_t*>(job.indices.data) + cell, index_of);
+  }
+
   /// Writes the results of a bag whose members start at `begin`. Positions count from `skipped`.
   __device__ void Emit(int64_t bag, int64_t column, int64_t begin, int64_t length,
-                       int64_t skipped = 0) const {
+                       int64_t skipped = 0) const requires(kFold != Fold::Several) {
     const Layout& layout = job.layout;
     const int64_t cell = bag * layout.inner + column;
     if (!IsIndexed(kFold) || job.out) {
@@ -111,17 +128,44 @@ struct Accumulator {
       });
     }
     if constexpr (IsIndexed(kFold)) {
-      const auto index_of = [&](int k) {
+      StoreIndices(cell, [&](int k) {
         return length == 0 ? -1 : layout.IndexOf(begin, skipped + int(states[k].field[1]));
-      };
-      job.indices.wide ? StoreEach(static_cast<int64_t*>(job.indices.data) + cell, index_of)
-                       : StoreEach(static_cast<int32_t*>(job.indices.data) + cell, index_of);
+      });
     } else if (kFields > 1 && job.states) {
 #pragma unroll
       for (int f = 0; f < kFields; ++f) {
         StoreEach(job.states + f * layout.bags * layout.inner + cell,
                   [&](int k) { return kFold == Fold::Moments && f == 0 ? 1 : states[k].field[f]; });
       }
+    }
+  }
+
+  __device__ void Emit(int64_t bag, int64_t column, int64_t begin, int64_t length,
+                       int64_t /*skipped*/ = 0) const requires(kFold == Fold::Several) {
+    const Layout& layout = job.layout;
+    Summary summaries[kCount];
+#pragma unroll
+    for (int k = 0; k < kCount; ++k)
+      summaries[k] = Summary(states[k].field, job.reducer.correction, job.choice);
+#pragma unroll
+    for (int i = 0; i < Summary::kStatistics; ++i) {
+      if (job.choice.place[i] < 0) continue;
+      StoreEach(job.out + (bag * job.choice.count + job.choice.place[i]) * layout.inner + column,
+                [&](int k) { return summaries[k].statistics[i]; });
+    }
+    const int64_t cell = bag * layout.inner + column, plane = layout.bags * layout.inner;
+#pragma unroll
+    for (int i = 0; i < Summary::kSaved; ++i) {
+      if (job.states)
+        StoreEach(job.states + i * plane + cell, [&](int k) { return summaries[k].saved[i]; });
+    }
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      if (job.indices.data == nullptr) return;
+      StoreIndices(i * plane + cell, [&](int k) {
+        const T at = states[k].field[i == 0 ? SeveralFields::kMaxAt : SeveralFields::kMinAt];
+        return length == 0 ? -1 : layout.IndexOf(begin, int64_t(at));
+      });
     }
   }
 
@@ -154,9 +198,9 @@ struct Accumulator {
 #pragma unroll 1
       for (int r = 0; r < int(piece.end - piece.begin) && IsNumber(value); ++r) {
         const int64_t row = job.layout.RowOf(piece.begin + r);
-        const Stored stored = job.x[row * job.layout.inner + column + k];
+        const Stored stored = job.ColumnAt(column + k)[row * job.pitch()];
         value = T(stored);
-        part.Add({stored}, part.WeightsAt(piece.bag, row, column + k), 0);
+        part.Add({stored}, part.WeightsAt(piece.bag, piece.begin + r, row, column + k), 0);
         if ((r + 1) % FoldPolicy::kRefoldedRows != 0) continue;
         total.states[0] = total.reducer().Merge(total.states[0], part.states[0]);
         part.states[0] = part.reducer().Start();
@@ -167,13 +211,21 @@ struct Accumulator {
   }
 
   __device__ void Keep(const Piece& piece, int64_t column) {
-    const int64_t plane = job.plan.slots * job.layout.inner;
+    const int64_t plane = job.plan.most.slots * job.layout.inner;
     T* const to = job.partials + piece.slot * job.layout.inner + column;
     if constexpr (IsIndexed(kFold)) {
       StorePlane(1, to + 2 * plane);
       const T number = (piece.begin - job.layout.Begin(piece.bag)) / job.plan.piece_rows;
 #pragma unroll
       for (auto& state : states) state.field[1] = number;
+    }
+    if constexpr (kFold == Fold::Several) {
+      const T skipped = piece.begin - job.layout.Begin(piece.bag);
+#pragma unroll
+      for (auto& state : states) {
+        state.field[SeveralFields::kMaxAt] += skipped;
+        state.field[SeveralFields::kMinAt] += skipped;
+      }
     }
 #pragma unroll
     for (int f = 0; f < kFields; ++f) StorePlane(f, to + f * plane);

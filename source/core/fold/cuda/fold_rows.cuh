@@ -22,19 +22,21 @@ template <class J, int kCount>
 __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece& piece,
                                         int64_t column, int first, int step) {
   using Values = Vector<typename J::Stored, kCount>;
-  constexpr int kLoads = FoldPolicy::LoadsInFlight(kCount, IsWeighted(J::kFold));
+  constexpr int kLoads = FoldPolicy::LoadsInFlight(kCount, IsWeighted(J::kFold) || J::kFold == Fold::Several);
   const J& job = sum.job;
-  const int64_t inner = job.layout.inner;
+  const int64_t pitch = job.pitch();
+  const auto* const x = job.ColumnAt(column);
   const int rows = piece.end - piece.begin;
   int r = first;
   if (job.layout.members == nullptr) {
-    const auto* from = job.x + (piece.begin + r) * inner + column;
+    const auto* from = x + (piece.begin + r) * pitch;
     for (; r + (kLoads - 1) * step < rows; r += kLoads * step) {
       Values values[kLoads], weights[kLoads];
 #pragma unroll
-      for (int i = 0; i < kLoads; ++i, from += step * inner) {
+      for (int i = 0; i < kLoads; ++i, from += step * pitch) {
         values[i] = Values::Load(from);
-        weights[i] = sum.WeightsAt(piece.bag, piece.begin + r + i * step, column);
+        const int64_t row = piece.begin + r + i * step;
+        weights[i] = sum.WeightsAt(piece.bag, row, row, column);
       }
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) sum.Add(values[i], weights[i], r + i * step);
@@ -50,8 +52,8 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
     }
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {
-      values[i] = Values::Load(job.x + at[i] * inner + column);
-      weights[i] = sum.WeightsAt(piece.bag, at[i], column);
+      values[i] = Values::Load(x + at[i] * pitch);
+      weights[i] = sum.WeightsAt(piece.bag, piece.begin + Least(r + i * step, rows - 1), at[i], column);
     }
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {
@@ -65,30 +67,36 @@ __global__ void __launch_bounds__(FoldPolicy::kRowThreads)
     FoldRows(const __grid_constant__ J job, const __grid_constant__ Teams teams) {
   const Layout& layout = job.layout;
   const int64_t warp = ThreadIndex() / kWarp;
-  Piece piece;
-  int64_t vector;
-  int rank = 0;
-  int down = 1;
-  if (warp < teams.piece_warps) {
-    const int lane = threadIdx.x % kWarp;
-    const int64_t number = warp / teams.stretches;
-    piece = job.plan.PieceAt(layout, number);
-    down = teams.down;
-    rank = lane / teams.across;
-    vector = (warp - number * teams.stretches.divisor() - rank) * teams.across + lane;
-  } else {
-    const int64_t thread = ThreadIndex() - teams.piece_warps * kWarp;
-    const int64_t bag = thread / teams.vectors;
-    if (bag >= teams.short_bags) return;
-    piece = {bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
-    if (piece.end - piece.begin > FoldPolicy::kShortRows) return;
-    vector = thread - bag * teams.vectors.divisor();
+  const bool takes_pieces = warp < teams.piece_warps;
+  const int64_t end =
+      takes_pieces ? job.plan.exactly().pieces() * teams.stretches.divisor() : warp + 1;
+#pragma unroll 1
+  for (int64_t turn = warp; turn < end; turn += takes_pieces ? teams.piece_warps : 1) {
+    Piece piece;
+    int64_t vector;
+    int rank = 0;
+    int down = 1;
+    if (takes_pieces) {
+      const int lane = threadIdx.x % kWarp;
+      const int64_t number = turn / teams.stretches;
+      piece = job.plan.PieceAt(layout, number);
+      down = teams.down;
+      rank = lane / teams.across;
+      vector = (turn - number * teams.stretches.divisor() - rank) * teams.across + lane;
+    } else {
+      const int64_t thread = ThreadIndex() - teams.piece_warps * kWarp;
+      const int64_t bag = thread / teams.vectors;
+      if (bag >= teams.short_bags) return;
+      piece = {bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
+      if (piece.end - piece.begin > FoldPolicy::kShortRows) return;
+      vector = thread - bag * teams.vectors.divisor();
+    }
+    const bool active = rank < down && vector < teams.vectors.divisor();
+    Accumulator<J, kCount> sum(job);
+    if (active) AddRows(sum, piece, vector * kCount, rank, down);
+    sum.MergeLanes(rank, down, teams.across);
+    if (active && rank == 0) sum.Deliver(piece, vector * kCount);
   }
-  const bool active = rank < down && vector < teams.vectors.divisor();
-  Accumulator<J, kCount> sum(job);
-  if (active) AddRows(sum, piece, vector * kCount, rank, down);
-  sum.MergeLanes(rank, down, teams.across);
-  if (active && rank == 0) sum.Deliver(piece, vector * kCount);
 }
 
 }  // namespace sheaf::detail::cuda

@@ -14,8 +14,7 @@ inline constexpr bool kFoldsScalars = sizeof(typename J::Stored) <= 4 &&
                                       (J::kFields == 1 || IsIndexed(J::kFold));
 
 template <class J>
-__global__ void __launch_bounds__(FoldPolicy::kTileThreads)
-    FoldScalars(const __grid_constant__ J job) {
+__device__ __forceinline__ void FoldScalarTile(const J& job, const Tile tile) {
   using Stored = typename J::Stored;
   using T = typename J::T;
   using State = typename J::State;
@@ -23,7 +22,6 @@ __global__ void __launch_bounds__(FoldPolicy::kTileThreads)
   using Values = Vector<Stored, kCount>;
   __shared__ Values staged[FoldPolicy::kScalarTileVectors + 1];
   __shared__ State totals[FoldPolicy::kScalarTileVectors + 1];
-  const Tile tile = job.plan.tile_table[blockIdx.x];
   const int bags = tile.bag_end - tile.bag;
   const auto rows_of = [&](int bag) -> int2 {
     const int64_t* const offsets = job.layout.offsets + tile.bag + bag;
@@ -74,6 +72,12 @@ __global__ void __launch_bounds__(FoldPolicy::kTileThreads)
     if constexpr (IsIndexed(J::kFold)) state.field[1] = Greatest(state.field[1] - T(begin), T(0));
     sum.Deliver({tile.bag + bag, tile.begin + rows.x, tile.begin + rows.y, -1}, 0);
   }
+}
+
+template <class J>
+__global__ void __launch_bounds__(FoldPolicy::kTileThreads)
+    FoldScalars(const __grid_constant__ J job) {
+  ForEachTile(job, [&](const Tile& tile) { FoldScalarTile(job, tile); });
 }
 
 }  // namespace sheaf::detail::cuda

@@ -33,6 +33,7 @@ __global__ void __launch_bounds__(FoldPolicy::kStreamThreads)
   constexpr int kLoads = FoldPolicy::kStreamLoads;
   using Values = Vector<Stored, kCount>;
   __shared__ typename J::State states[FoldPolicy::kStreamThreads * kCount];
+  if (blockIdx.x >= job.plan.exactly().pieces()) return;
   const Piece piece = job.plan.PieceAt(job.layout, blockIdx.x);
   const int inner = job.layout.inner;
   const int size = (piece.end - piece.begin) * inner;

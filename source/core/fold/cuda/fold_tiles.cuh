@@ -15,12 +15,10 @@ struct Staged {
 };
 
 template <class J>
-__global__ void __launch_bounds__(FoldPolicy::kTileThreads)
-    FoldTiles(const __grid_constant__ J job) {
+__device__ __forceinline__ void FoldTile(const J& job, const Tile tile) {
   using Stored = typename J::Stored;
   __shared__ Stored staged[Padded(FoldPolicy::kTileElements + kPerVector<Stored>)];
   const Layout& layout = job.layout;
-  const Tile tile = job.plan.TileAt(layout, blockIdx.x);
   const int inner = layout.inner;
   const int slices = (tile.bag_end - tile.bag) * inner;
   const auto locate = [&](int slice) -> Staged {
@@ -54,8 +52,8 @@ __global__ void __launch_bounds__(FoldPolicy::kTileThreads)
     unsigned at = (of.row + first) * inner + of.column + skew;
 #pragma unroll 4
     for (int r = first; r < of.length; r += step, at += step * inner) {
-      sum.Add({staged[Padded(at)]},
-              sum.WeightsAt(tile.bag + of.bag, tile.begin + of.row + r, of.column), r);
+      const int64_t row = tile.begin + of.row + r;
+      sum.Add({staged[Padded(at)]}, sum.WeightsAt(tile.bag + of.bag, row, row, of.column), r);
     }
     sum.MergeLanes(first, step, 1);
     return sum.states[0];
@@ -87,6 +85,12 @@ __global__ void __launch_bounds__(FoldPolicy::kTileThreads)
     const int64_t begin = tile.begin + slice.row;
     sum.Deliver({tile.bag + slice.bag, begin, begin + slice.length, -1}, slice.column);
   }
+}
+
+template <class J>
+__global__ void __launch_bounds__(FoldPolicy::kTileThreads)
+    FoldTiles(const __grid_constant__ J job) {
+  ForEachTile(job, [&](const Tile& tile) { FoldTile(job, tile); });
 }
 
 }  // namespace sheaf::detail::cuda

@@ -38,11 +38,17 @@ struct FoldPolicy {
     return Least(most, Greatest(kFewestLoads, even));
   }
 
+  /// How many pieces ragged bags have is known only on the GPU. So there are warps for those that
+  /// the rows can fill, or else this many, and they take turns at the rest.
+  static constexpr int64_t kSpareWarps = 1 << 14;
+
   // FoldTiles and FoldScalars.
   static constexpr int kTileThreads = 128;
   static constexpr int kTileElements = 4096;
   static constexpr int kTiledWidth = 16;          ///< Rows up to this width can be tiled,
   static constexpr int kTiledBagElements = 1024;  ///< in bags up to this size.
+  /// A ragged tile must leave room for its last bag, so ragged bags are this many times smaller.
+  static constexpr int kRaggedShare = 2;
   static constexpr int kLongestAlone = 64;        ///< The most rows of a ragged bag for one lane.
   static constexpr int kScalarTileVectors = 1024;
   static constexpr int kScalarBagVectors = 256;  ///< The most in a bag that is tiled.
@@ -77,7 +83,7 @@ struct FoldPolicy {
   /// could stay whole.
   static int64_t StreamedRows(const Layout& layout, int64_t rows_per_step) {
     const int64_t most = Greatest(kStreamedSteps * rows_per_step, kFewestStreamedRows);
-    const bool is_small = layout.longest > most && layout.rows < kBusyBlocks * most / 4;
+    const bool is_small = layout.length_limit() > most && layout.rows < kBusyBlocks * most / 4;
     return is_small ? most / 4 : most;
   }
 
@@ -87,6 +93,7 @@ struct FoldPolicy {
   // JoinPieces.
   static constexpr int kJoinThreads = 1024;
   static constexpr int kFewestJoinThreads = 256;
+  static constexpr int64_t kRaggedJoinThreads = 1 << 18;
   static constexpr int kJoinedPieces = 8;  ///< For each thread, while there are threads.
   static constexpr int kJoinedSlices = 8;  ///< For each block, so that it reads whole sectors.
 };

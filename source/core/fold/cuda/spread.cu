@@ -1,5 +1,5 @@
 #include "sheaf/core/fold/kernels.h"
-#include "sheaf/core/map/cuda/cells.cuh"
+#include "sheaf/core/map/cuda/edges.cuh"
 
 namespace sheaf::detail {
 namespace cuda {
@@ -71,10 +71,8 @@ __global__ void __launch_bounds__(kScalarThreads)
   for (int i = 0; i < kScalarVectors; ++i) marks[i] = finder.marks[Least(row_of(i), rows - 1) >> 5];
 #pragma unroll
   for (int i = 0; i < kScalarVectors * kCount; ++i) {
-    const int64_t row = row_of(i / kCount) + i % kCount;
-    // Past the end this is some other bag of the last mark, or the last one before it.
-    uint32_t bag = marks[i / kCount].FilledBagOf(row);
-    if (finder.filled) bag = finder.filled[bag];
+    const int64_t row = Least(row_of(i / kCount) + i % kCount, rows - 1);
+    const int32_t bag = finder.BagOf(row, marks[i / kCount]);
     const Word value = values[bag];
     vectors[i / kCount].at[i % kCount] = !indices || indices[bag] == Index(row) ? value : 0;
   }
@@ -103,7 +101,7 @@ void SpreadAs(const Stream& stream, const SpreadKernel& kernel) {
                  static_cast<const Index*>(kernel.indices.data), out);
   }
   Operand values{.data = kernel.values, .bag_stride = layout.inner, .per_column = true};
-  if (layout.inner == 1 && layout.offsets == nullptr) {
+  if (layout.inner == 1 && !layout.is_ragged()) {
     // Equal bags of single numbers are better seen as rows, which vectors run along.
     layout = Layout::Dense(1, layout.bags, layout.longest);
     values = {.data = kernel.values, .row_stride = 1};
@@ -113,14 +111,30 @@ void SpreadAs(const Stream& stream, const SpreadKernel& kernel) {
   const auto run = [&](const auto& body) {
     ForEachCell(stream, layout, layout.inner, IsVectorAligned<Word>(values), out, body);
   };
-  indices.data ? run(AtIndices<Word, Index>{values, indices, layout.offsets ? 0 : layout.longest})
+  indices.data ? run(AtIndices<Word, Index>{values, indices, layout.is_ragged() ? 0 : layout.longest})
                : run(Everywhere<Word>{values});
+}
+
+template <class T, class Index>
+void SumAtIndices(const Stream& stream, const SpreadKernel& kernel) {
+  const Layout& layout = kernel.layout;
+  const Operand values{.data = kernel.values, .bag_stride = layout.inner, .per_column = true};
+  Operand indices = values;
+  indices.data = kernel.indices.data;
+  SumCells(stream, layout, layout.inner, IsVectorAligned<T>(values) && IsAligned(indices.data, 16),
+           true, static_cast<T*>(kernel.out), AtIndices<T, Index>{values, indices, 0});
 }
 
 }  // namespace cuda
 
 void RunOnCuda(Device device, const SpreadKernel& kernel) {
   const cuda::Stream stream(device);
+  if (kernel.layout.overlaps) {
+    return VisitFloat(kernel.dtype, [&]<class T>(T) {
+      kernel.indices.wide ? cuda::SumAtIndices<T, int64_t>(stream, kernel)
+                          : cuda::SumAtIndices<T, int32_t>(stream, kernel);
+    });
+  }
   VisitWidth(SizeOf(kernel.dtype), [&]<class Word>(Word) {
     if constexpr (sizeof(Word) <= sizeof(int64_t)) {
       kernel.indices.wide ? cuda::SpreadAs<Word, int64_t>(stream, kernel)

@@ -5,6 +5,17 @@
 
 namespace sheaf::detail::cuda {
 
+/// Calls `body(tile)` for each of this block's tiles.
+template <class J, class Body>
+__device__ __forceinline__ void ForEachTile(const J& job, const Body& body) {
+  const int64_t tiles = job.plan.exactly().tiles;
+#pragma unroll 1
+  for (int64_t i = blockIdx.x; i < tiles; i += gridDim.x) {
+    if (i != blockIdx.x) __syncthreads();
+    body(job.plan.TileAt(job.layout, i));
+  }
+}
+
 /// Hands up to kMost elements to `whole(own, later, vector)`, and those at the ends that fill no
 /// vector to `odd(at, element)`. Element i has the place i + the skew, which is returned. A
 /// vector's place is own + later, of which `later` is known at compile time.

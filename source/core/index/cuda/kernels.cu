@@ -4,5 +4,7 @@
 namespace sheaf::detail {
 
 template void LoopOnCuda(Device, const TakeKernel&);
+template void LoopOnCuda(Device, const FirstsKernel&);
+template void LoopOnCuda(Device, const AddRowsKernel&);
 
 }  // namespace sheaf::detail

@@ -18,17 +18,46 @@ inline int64_t BagOf(const Layout& layout, int64_t member) {
                  : member / layout.longest;
 }
 
-/// The CPU's traversal for whatever writes every element: calls `body(block)` on blocks that cover
-/// the layout, whose heads are `width` columns wide.
-template <class Body>
-void ForEachBlock(const Layout& layout, int64_t width, const Body& body) {
+/// For overlapping bags: each row of `out` is the sum of what `body(block, to)` writes for the bags
+/// that the row is in. With `once`, a bag counts once however often it has the row.
+template <class T, class Body>
+void SumBlocks(const Layout& layout, int64_t width, T* out, bool once, const Body& body) {
+  constexpr int64_t kColumns = MapPolicy::kGatheredElements;
+  const Layout back = TransposedLayout(layout, Device::Cpu());
+  const int64_t cost = (layout.rows / std::max<int64_t>(back.bags, 1) + 1) * layout.inner;
+  ParallelRanges(back.bags, cost, [&](int64_t begin, int64_t end) {
+    T terms[kColumns];
+    double sums[kColumns];
+    for (int64_t row = begin; row < end; ++row) {
+      for (int64_t column = 0, columns = 0; column < layout.inner; column += columns) {
+        const int64_t head = column / width;
+        columns = std::min(kColumns, (head + 1) * width - column);
+        std::fill_n(sums, columns, 0);
+        for (int64_t m = back.offsets[row]; m < back.offsets[row + 1]; ++m) {
+          if (once && m > back.offsets[row] && back.members[m] == back.members[m - 1]) continue;
+          body(Block{back.members[m], row, 1, head, column, columns}, terms);
+          for (int64_t c = 0; c < columns; ++c) sums[c] += terms[c];
+        }
+        std::copy_n(sums, columns, out + row * layout.inner + column);
+      }
+    }
+  });
+}
+
+/// The CPU's traversal for whatever writes every element: calls `fill(block, to)` on blocks that
+/// cover the layout, whose heads are `width` columns wide. `to` is the block's place in `out`.
+template <class T, class Body>
+void ForEachBlock(const Layout& layout, int64_t width, T* out, const Body& fill) {
+  const auto body = [&](const Block& block) {
+    fill(block, out + block.row * layout.inner + block.column);
+  };
   if (layout.rows == 0 || layout.inner == 0) return;
   // Small elementwise operations are worth sparing the divisions below.
-  if (layout.rows == 1 && layout.bags == 1 && width == layout.inner &&
+  if (layout.rows == 1 && !layout.is_ragged() && width == layout.inner &&
       width <= MapPolicy::kTaskElements) {
     return body(Block{0, 0, 1, 0, 0, width});
   }
-  if (const int32_t* const owners = OwnersFor(layout, Device::Cpu())) {
+  if (const Keys owners = layout.owners; owners.data) {
     return ParallelRanges(layout.rows, layout.inner + MapPolicy::kRowSteps,
                           [&](int64_t begin, int64_t end) {
                             for (int64_t row = begin; row < end; ++row) {

@@ -88,6 +88,35 @@ void FillWidened(Filler<float> fill, const Rectangle<T>& rectangle, int count,
   }
 }
 
+/// Scattered, narrow rows are too short to go one by one. So operands that are not laid out as the
+/// result is are lined up in buffers, for many rows at a time.
+template <class T>
+void FillByOwners(Filler<T> fill, const MapKernel& kernel, const T* numbers) {
+  const int64_t inner = kernel.layout.inner;
+  const int64_t at_once = MapPolicy::kGatheredElements / inner;
+  ParallelRanges(kernel.layout.rows, inner, [&](int64_t first, int64_t end) {
+    T buffers[kMostOperands][MapPolicy::kGatheredElements];
+    const Keys owners = kernel.layout.owners;
+    for (; first < end; first += at_once) {
+      const int64_t rows = std::min(at_once, end - first);
+      Rectangle<T> flat{static_cast<T*>(kernel.out) + first * inner, 0, 1, rows * inner, {}};
+      for (int i = 0; i < kernel.count; ++i) {
+        const Operand operand = kernel.operands[i];
+        const auto* const data = static_cast<const T*>(operand.data);
+        const bool is_flat =
+            operand.bag_stride == 0 && operand.row_stride == inner && (operand.per_column || inner == 1);
+        flat.sources[i] = {!data ? &numbers[i] : is_flat ? data + first * inner : buffers[i], 0, data != nullptr};
+        for (int64_t c = 0; data && !is_flat && c < inner; ++c) {
+          const T* const column = data + operand.Offset(0, first, c / kernel.width, c);
+          for (int64_t r = 0; r < rows; ++r)
+            buffers[i][r * inner + c] = column[operand.Offset(owners[first + r], r, 0, 0)];
+        }
+      }
+      fill(flat);
+    }
+  });
+}
+
 template <class T>
 void MapAs(const MapKernel& kernel) {
   using Lane = Widened<T>;
@@ -102,9 +131,9 @@ void MapAs(const MapKernel& kernel) {
   const int64_t inner = kernel.layout.inner;
   // Lanes run down the rows of a single column.
   const bool upright = inner == 1;
-  ForEachBlock(kernel.layout, kernel.width, [&](const Block& block) {
+  const auto fill_block = [&](const Block& block, T* to) {
     Rectangle<T> rectangle;
-    rectangle.out = static_cast<T*>(kernel.out) + block.row * inner + block.column;
+    rectangle.out = to;
     rectangle.out_stride = inner;
     rectangle.rows = upright ? 1 : block.rows;
     rectangle.columns = upright ? block.rows : block.columns;
@@ -121,7 +150,13 @@ void MapAs(const MapKernel& kernel) {
     } else {
       fill(rectangle);
     }
-  });
+  };
+  T* const out = static_cast<T*>(kernel.out);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (kernel.layout.overlaps) return SumBlocks(kernel.layout, kernel.width, out, false, fill_block);
+    if (kernel.layout.owners.data && inner > 0) return FillByOwners(fill, kernel, numbers.data());
+  }
+  ForEachBlock(kernel.layout, kernel.width, out, fill_block);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "sheaf/core/kernel/cuda/launch.cuh"
 #include "sheaf/core/map/policy.h"
-#include "sheaf/core/segment/plan.h"
+#include "sheaf/core/segment/finder.h"
 
 namespace sheaf::detail::cuda {
 
@@ -28,12 +28,12 @@ struct CellGrid {
       cell.column -= cell.row * layout.inner;
     });
     if (has_heads) each([&](Cell& cell, int) { cell.head = cell.column / by_width; });
-    if (owners) return each([&](Cell& cell, int) { cell.bag = owners[cell.row]; });
+    if (layout.owners.data)
+ return each([&](Cell& cell, int) { cell.bag = layout.owners[cell.row]; });
     if (finder.marks) {
       BagFinder::Mark marks[kCells];
       each([&](Cell& cell, int i) { marks[i] = finder.marks[cell.row >> 5]; });
-      each([&](Cell& cell, int i) { cell.bag = marks[i].FilledBagOf(cell.row); });
-      if (finder.filled) each([&](Cell& cell, int) { cell.bag = finder.filled[cell.bag]; });
+      each([&](Cell& cell, int i) { cell.bag = finder.BagOf(cell.row, marks[i]); });
     } else if (layout.bags > 1) {
       each([&](Cell& cell, int) { cell.bag = cell.row / by_length; });
     }
@@ -42,7 +42,6 @@ struct CellGrid {
 
   Layout layout;
   BagFinder finder;
-  const int32_t* owners;  ///< If given, threads take the rows in order instead.
   Divider by_inner, by_length, by_width;
   int64_t size;
   bool flat, has_heads;
@@ -88,12 +87,11 @@ void ForEachCell(const Stream& stream, const Layout& layout, int64_t width, bool
   const CellGrid grid{
       layout,
       layout.offsets && layout.bags > 1 ? FinderFor(layout, stream.device()) : BagFinder{},
-      OwnersFor(layout, stream.device()),
       Divider(layout.inner),
       Divider(layout.longest),
       Divider(width),
       elements,
-      layout.rows == 1 && layout.bags == 1 && !has_heads,
+      layout.rows == 1 && !layout.is_ragged() && !has_heads,
       has_heads};
   constexpr int kCount = kPerVector<T>;
   const bool wide = aligned && width % kCount == 0 && IsAligned(out, 16);

@@ -1,7 +1,7 @@
 // Float32 has a kernel for each formula. The other types have one for each number of operands,
 // which chooses its formula as it runs: there would be too many kernels to build otherwise.
 #include "sheaf/core/kernel/cuda/lanes.cuh"
-#include "sheaf/core/map/cuda/cells.cuh"
+#include "sheaf/core/map/cuda/edges.cuh"
 #include "sheaf/core/map/kernels.h"
 
 namespace sheaf::detail {
@@ -71,26 +71,33 @@ struct MapBody {
   Formula formula;
 };
 
-template <class Tag, class T, size_t... kOperand>
+template <class Tag, class T, bool kSums, size_t... kOperand>
 void MapAs(const Stream& stream, const MapKernel& kernel, std::index_sequence<kOperand...>) {
   if constexpr (sizeof...(kOperand) == 0) {
     Fail("Sheaf", "this operation has no kernel for ", kernel.dtype);
   } else {
     const Operand* operands = kernel.operands;
-    ForEachCell(
-        stream, kernel.layout, kernel.width, (IsVectorAligned<T>(operands[kOperand]) && ...),
-        static_cast<T*>(kernel.out),
-        MapBody<Tag, T, kOperand...>{{operands[kOperand]...},
-                                     {operands[kOperand].number.template As<Widened<T>>()...},
-                                     kernel.formula});
+    const bool aligned = (IsVectorAligned<T>(operands[kOperand]) && ...);
+    const MapBody<Tag, T, kOperand...> body{
+        {operands[kOperand]...}, {operands[kOperand].number.template As<Widened<T>>()...}, kernel.formula};
+    T* const out = static_cast<T*>(kernel.out);
+    if constexpr (kSums) {
+      SumCells(stream, kernel.layout, kernel.width, aligned, false, out, body);
+    } else {
+      ForEachCell(stream, kernel.layout, kernel.width, aligned, out, body);
+    }
   }
 }
 
 template <class T>
 void MapAs(const Stream& stream, const MapKernel& kernel) {
-  VisitFormula(kernel.formula, [&]<class Tag>(Tag) {
-    using Built = std::conditional_t<std::is_same_v<T, float>, Tag, AnyFormula>;
-    MapAs<Built, T>(stream, kernel, std::make_index_sequence<kArity<Tag, Widened<T>>>());
+  VisitFormula(kernel.formula, [&]<Formula kFormula>(Is<kFormula>) {
+    using Built = std::conditional_t<std::is_same_v<T, float>, Is<kFormula>, AnyFormula>;
+    constexpr int kOperands = kArity<Is<kFormula>, Widened<T>>;
+    if (!kernel.layout.overlaps)
+      return MapAs<Built, T, false>(stream, kernel, std::make_index_sequence<kOperands>());
+    constexpr bool kSums = GoesOverEdges(kFormula) && std::is_floating_point_v<T>;
+    MapAs<Is<kFormula>, T, true>(stream, kernel, std::make_index_sequence < kSums ? kOperands : 0 > ());
   });
 }
 

@@ -46,14 +46,15 @@ struct Narrow {
 /// Each result has 2^lane_bits lanes, which share the depth.
 template <class T>
 __global__ void __launch_bounds__(ProductPolicy::kSmallThreads)
-    MultiplySmall(const __grid_constant__ ProductKernel kernel, int lane_bits) {
+    MultiplySmall(const __grid_constant__ ProductKernel kernel, int lane_bits, Divider by_cells) {
   using V = Widened<T>;
   const int rows = kernel.rows, columns = kernel.columns, depth = kernel.depth;
   const int lanes = 1 << lane_bits;
   const int rank = threadIdx.x & (lanes - 1);
-  const int cell = ThreadIndex() >> lane_bits;
-  const int matrix = Least<int>(cell / (rows * columns), kernel.batch - 1);
-  const int row = cell / columns % rows, column = cell % columns;
+  const int64_t cell = ThreadIndex() >> lane_bits;
+  const int64_t number = cell / by_cells, matrix = Least(number, kernel.batch - 1);
+  const unsigned place = cell - number * by_cells.divisor();
+  const int row = place / columns, column = place % columns;
   const T* const a = static_cast<const T*>(kernel.a) + matrix * rows * depth +
                      (kernel.transpose_a ? row : row * depth);
   const T* const b = static_cast<const T*>(kernel.b) + matrix * depth * columns +
@@ -63,7 +64,7 @@ __global__ void __launch_bounds__(ProductPolicy::kSmallThreads)
 #pragma unroll 8
   for (int k = rank; k < depth; k += lanes) sum += V(a[k * a_step]) * V(b[k * b_step]);
   for (int gap = 1; gap < lanes; gap *= 2) sum += __shfl_xor_sync(kAllLanes, sum, gap);
-  if (rank > 0 || cell >= kernel.batch * rows * columns) return;
+  if (rank > 0 || number > matrix) return;
   T& out = static_cast<T*>(kernel.out)[cell];
   const V addend = kernel.accumulates ? V(out)
                    : kernel.bias      ? V(static_cast<const T*>(kernel.bias)[column])
@@ -75,31 +76,43 @@ void CheckBlas(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) Fail("MatrixMul", "cuBLAS: ", cublasGetStatusString(status));
 }
 
-/// A GPU's cuBLAS handle, which threads take turns at, as they share the stream anyway.
+/// A GPU's cuBLAS handle, which threads take turns at.
 struct Blas {
   std::mutex mutex;
   cublasHandle_t handle = nullptr;
+  bool is_on_own_stream = false;
+  int64_t workspace_bytes = 0;  ///< As much as cuBLAS gives itself, so that it picks the same kernels.
 };
 
 template <class T>
 void Multiply(const Stream& stream, const ProductKernel& kernel) {
   const int64_t cells = kernel.batch * kernel.rows * kernel.columns;
-  if (kernel.depth <= ProductPolicy::kSmallDepth &&
-      cells <= ProductPolicy::kSmallWork / kernel.depth) {
+  if (kernel.is_tiny() || (kernel.depth <= ProductPolicy::kSmallDepth &&
+      cells <= ProductPolicy::kSmallWork / kernel.depth)) {
     const int lane_bits =
         Least(BitsFor(CeilDiv(kernel.depth, ProductPolicy::kLaneDepth)), BitsFor(kWarp));
     return Queue(stream, MultiplySmall<T>,
                  CeilDiv(cells << lane_bits, ProductPolicy::kSmallThreads),
-                 ProductPolicy::kSmallThreads, kernel, lane_bits);
+                 ProductPolicy::kSmallThreads, kernel, lane_bits, Divider(kernel.rows * kernel.columns));
   }
   static auto* const all = new std::vector<Blas>(CudaDeviceCount());
   Blas& blas = (*all)[stream.device().index()];
   const std::lock_guard lock(blas.mutex);
   if (blas.handle == nullptr) {
+    const BesideCaptures allowed;
+    int major = 0;
+    Check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, stream.device().index()),
+          "describing a GPU");
+    blas.workspace_bytes = (major >= 9 ? 32 : 4) << 20;
     CheckBlas(cublasCreate(&blas.handle));
-    CheckBlas(cublasSetStream(blas.handle, stream));
     CheckBlas(cublasSetMathMode(blas.handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
   }
+  // Streams that shared a workspace would not always give the same bits.
+  const bool is_own = ScopeOf(stream.device()) == nullptr;
+  const Scratch<char> workspace(stream.device(), is_own ? 0 : blas.workspace_bytes);
+  if (!std::exchange(blas.is_on_own_stream, is_own) || !is_own)
+    CheckBlas(cublasSetStream(blas.handle, stream));
+  if (!is_own) CheckBlas(cublasSetWorkspace(blas.handle, workspace.data(), blas.workspace_bytes));
   const Widened<T> one = 1;
   const Widened<T> beta = kernel.accumulates ? 1 : 0;
   constexpr cudaDataType kType = sizeof(T) == 8               ? CUDA_R_64F

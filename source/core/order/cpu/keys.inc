@@ -33,10 +33,10 @@ FewKeys<Key> KeysOf(const KeySlice<Key>& slice) {
   return keys;
 }
 
-enum class Tally { Rank, Equals };
+enum class Compared { Rank, Equals };
 
 /// For each of the first `count` keys: its place in a stable sort, or how many keys equal it.
-template <Tally kTally, class Key>
+template <Compared kCompared, class Key>
 HWY_INLINE FewKeys<Key> CompareFew(const FewKeys<Key>& keys, int count) {
   using V = Pack<Key>;
   FewKeys<Key> out;
@@ -47,11 +47,11 @@ HWY_INLINE FewKeys<Key> CompareFew(const FewKeys<Key>& keys, int count) {
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) {
       const V other = keys[i];
-      tally = Select(kTally == Tally::Rank ? other < own : other == own, tally + 1, tally);
+      tally = Select(kCompared == Compared::Rank ? other < own : other == own, tally + 1, tally);
     }
     tally.Store(&out[first]);
   } while ((first += V::kLanes) < count);
-  if constexpr (kTally == Tally::Rank) {
+  if constexpr (kCompared == Compared::Rank) {
     // The tallies fall short of this total only if some keys are equal.
     if (std::accumulate(out.begin(), out.begin() + count, Key{0}) == count * (count - 1) / 2)
       return out;

@@ -35,7 +35,7 @@ struct Candidate {
 
 template <class Key>
 Candidate<Key> ModeOfFew(const FewKeys<Key>& keys, int size) {
-  const FewKeys<Key> counts = CompareFew<Tally::Equals>(keys, size);
+  const FewKeys<Key> counts = CompareFew<Compared::Equals>(keys, size);
   Key most = 0;
   Key mode = kHighestKey<Key>;
   for (int i = 0; i < size; ++i) most = Greatest(most, counts[i]);

@@ -218,7 +218,7 @@ class Selection {
     const auto size = static_cast<int>(size_);
     FewKeys<Key> keys = {};
     Read(0, size, keys.data());
-    const FewKeys<Key> ranks = CompareFew<Tally::Rank>(keys, size);
+    const FewKeys<Key> ranks = CompareFew<Compared::Rank>(keys, size);
     FewKeys<int> order = {};
     for (int i = 0; i < size; ++i) order[ranks[i]] = i;
     FewKeys<uint64_t> masses;  // Cumulative, in order.

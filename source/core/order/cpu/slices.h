@@ -36,14 +36,14 @@ template <class Key, class Body>
 void ForEachSlice(const KeySlices& slices, int64_t alone, const Body& body) {
   const Layout& layout = slices.layout;
   const Plan plan = PlanFor(layout, Device::Cpu(),
-                            {OrderPolicy::kTaskRows, OrderPolicy::kTaskRows, layout.longest + 1});
+                            {OrderPolicy::kTaskRows, 2 * OrderPolicy::kTaskRows, layout.longest + 1});
   const int64_t columns = CeilDiv(OrderPolicy::kTaskRows, std::max<int64_t>(layout.rows, 1));
   const int64_t chunks = CeilDiv(layout.inner, columns);
   const auto do_task = [&](int64_t task, bool long_ones) {
     const int64_t unit = task / chunks;
-    Tile tile = unit < plan.tiles ? plan.TileAt(layout, unit) : Tile{};
-    if (unit >= plan.tiles) {
-      const Piece piece = plan.PieceAt(layout, unit - plan.tiles);
+    Tile tile = unit < plan.most.tiles ? plan.TileAt(layout, unit) : Tile{};
+    if (unit >= plan.most.tiles) {
+      const Piece piece = plan.PieceAt(layout, unit - plan.most.tiles);
       tile = {piece.bag, piece.bag + 1, piece.begin, piece.end};
     }
     if ((tile.end - tile.begin > alone) != long_ones) return;
@@ -54,10 +54,10 @@ void ForEachSlice(const KeySlices& slices, int64_t alone, const Body& body) {
         body(slices.At<Key>(bag, column), workspace);
     }
   };
-  const int64_t tasks = (plan.tiles + plan.pieces) * chunks;
+  const int64_t tasks = (plan.most.tiles + plan.most.pieces()) * chunks;
   ParallelFor(tasks, layout.rows * layout.inner * OrderPolicy::kStepsPerElement,
               [&](int64_t task) { do_task(task, false); });
-  for (int64_t task = plan.tiles * chunks; layout.longest > alone && task < tasks; ++task)
+  for (int64_t task = plan.most.tiles * chunks; layout.longest > alone && task < tasks; ++task)
     do_task(task, true);
 }
 

@@ -42,7 +42,7 @@ template <class Key>
 void SortSlice(const SortKernel& kernel, const KeySlice<Key> slice, Workspace& workspace) {
   if (slice.length <= kFewKeys) {
     const FewKeys<Key> ranks =
-        CompareFew<Tally::Rank>(KeysOf(slice), static_cast<int>(slice.length));
+        CompareFew<Compared::Rank>(KeysOf(slice), static_cast<int>(slice.length));
     for (int i = 0; i < slice.length; ++i) kernel.Emit(slice, ranks[i], i);
     return;
   }

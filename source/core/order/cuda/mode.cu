@@ -37,8 +37,7 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
   constexpr int kCountBits = 16;
   constexpr unsigned kCountMask = (1U << kCountBits) - 1;
   extern __shared__ unsigned table[];
-  const Share<Key> share = division.BlockShare<Key>();
-  if (share.slot >= 0) return;
+  division.ForEachShare<Key>(false, [&](const Share<Key>& share) {
   const KeySlice<Key>& slice = share.slice;
   const unsigned entries = EntriesFor(share.size);
   for (int i = threadIdx.x; i < entries; i += blockDim.x) table[i] = 0;
@@ -68,6 +67,7 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
   while (position < share.size && slice[position] != mode) position += blockDim.x;
   position = LeastInBlock(position);
   if (threadIdx.x == 0) kernel.Emit(slice, position, best);
+  });
 }
 
 /// What the passes over a long slice have found. Each is a minimum, so the order of blocks is no
@@ -94,8 +94,7 @@ template <class Key>
 __global__ void ModeOfLong(const __grid_constant__ Division division,
                            const __grid_constant__ ModeKernel kernel, const Key* keys,
                            Findings* all, Pass pass) {
-  const Share<Key> share = division.BlockShare<Key>();
-  if (share.slot < 0) return;
+  division.ForEachShare<Key>(true, [&](const Share<Key>& share) {
   const KeySlice<Key>& slice = share.slice;
   const Key* const sorted = keys + slice.start;
   Findings& found = all[share.slot - share.number];
@@ -123,6 +122,7 @@ __global__ void ModeOfLong(const __grid_constant__ Division division,
             : pass == Pass::Key ? &found.sorted_at
                                 : &found.position,
             least);
+  });
 }
 
 template <class Key>

@@ -10,6 +10,11 @@ struct SlicePolicy {
   static constexpr int kSortingThreads = 128;  ///< or whose threads do.
   static constexpr int kSortedPiece = 4096;    ///< Up to this length, one block sorts or counts.
 
+  /// How many pieces ragged bags have is known only on the GPU, so blocks take turns at them. There
+  /// is one for every so many elements, and a few more.
+  static constexpr int64_t kBlockElements = 2048;
+  static constexpr int64_t kSpareBlocks = 1024;
+
   // Selection.
   static constexpr int kSelectedPiece = 1 << 15;
   static constexpr int kSelectThreads = 256;
@@ -19,6 +24,8 @@ struct SlicePolicy {
   static constexpr int kMostListed = 1024;
   static constexpr int kLoadsInFlight = 8;
   static constexpr int kListedLoads = 4;
+  static constexpr int64_t kMostSelected = 2048;  ///< TopK sorts if it wants more,
+  static constexpr int64_t kSelectedShare = 4;    ///< or more than one in this many.
 
   /// For a block with a slice of about this length.
   static int SelectThreadsFor(int64_t length) {

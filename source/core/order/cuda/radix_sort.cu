@@ -37,12 +37,12 @@ struct Pass {
 
 template <class Key>
 __global__ void __launch_bounds__(kDigits) CountPieces(const __grid_constant__ Pass<Key> pass) {
-  const Share<Key> share = pass.division.template BlockShare<Key>();
-  if (share.slot < 0) return;
+  pass.division.template ForEachShare<Key>(true, [&](const Share<Key>& share) {
   Key items[kRadixItems];
   const int64_t at = pass.Load(share, items);
   const int padding = threadIdx.x == kDigits - 1 ? kRadixTile - share.size : 0;
   pass.places[at] = CountDigits(items, pass) - padding;
+  });
 }
 
 template <class Key>
@@ -54,8 +54,7 @@ __global__ void __launch_bounds__(kDigits)
   } shared;
   __shared__ uint16_t sources[kRadixTile];
   __shared__ int64_t shifts[kDigits];
-  const Share<Key> share = pass.division.template BlockShare<Key>();
-  if (share.slot < 0) return;
+  pass.division.template ForEachShare<Key>(true, [&](const Share<Key>& share) {
   Key items[kRadixItems];
   const int64_t place =
       pass.places[pass.Load(share, items)] - pass.places[(share.slot - share.number) * kDigits];
@@ -84,6 +83,7 @@ __global__ void __launch_bounds__(kDigits)
       pass.positions_out[start + to] = position;
     }
   }
+  });
 }
 
 }  // namespace

@@ -76,8 +76,7 @@ struct Searcher {
   /// Calls `visit(key, position)` for this thread's elements, with several loads in flight.
   template <class Visitor>
   __device__ void ForEachKey(bool listed, const Visitor& visit) const {
-    KeySlice<Key> own = share.slice;
-    own.descending = 0;
+    const KeySlice<Key> own = share.slice;
     const int size = listed ? list.size : share.size;
     const int step = blockDim.x;
     int i = threadIdx.x;
@@ -158,7 +157,7 @@ struct Searcher {
       });
     }
     if (held > 0) bins.AddMass(held_bin, held);
-    const bool has_nan = __syncthreads_or(share.slice.IsNaN(highest));
+    const bool has_nan = __syncthreads_or(share.slice.IsNaN(highest) && kernel.top == 0);
     if (lists && threadIdx.x == 0) {
       list.size = bins.candidates;
       list.is_made = bins.candidates <= SlicePolicy::kMostListed;

@@ -3,8 +3,7 @@
 //   before its own element.
 // - One piece: a block does all the rounds of search.cuh, reading the slice again from the cache.
 // - Longer: a launch for each round, with a block for each piece. The last block of a slice to
-// finish
-//   chooses the digit, so the host never waits; once a slice is done its blocks leave at once.
+//   finish chooses the digit, so the host never waits; once a slice is done its blocks leave at once.
 #include "sheaf/core/order/cuda/search.cuh"
 #include "sheaf/tensor/storage.h"
 
@@ -148,8 +147,9 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
   __shared__ typename S::Bins bins;
   __shared__ Search<Key> search;
   __shared__ Shortlist list;
-  S searcher{kernel, division.BlockShare<Key>(), list, {}};
-  if (searcher.share.slot >= 0 || (kWeighted && !Prepare(searcher))) return;
+  division.ForEachShare<Key>(false, [&](const Share<Key>& share) {
+  S searcher{kernel, share, list, {}};
+  if (kWeighted && !Prepare(searcher)) return;
   if (threadIdx.x == 0) {
     search = {};
     list.is_made = false;
@@ -160,6 +160,7 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     __syncthreads();
   }
   if (search.phase == Search<Key>::Found) searcher.EmitNext(search, searcher.Locate(search));
+  });
 }
 
 /// A long slice's state in device memory, all zeros at the start. Dense slices have one each; a
@@ -194,8 +195,7 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     typename S::Bins bins;
     Totals totals;
   } room;
-  const Share<Key> share = division.BlockShare<Key>();
-  if (share.slot < 0) return;
+  division.ForEachShare<Key>(true, [&](const Share<Key>& share) {
   S searcher{kernel, share, lists[share.slot], {}};
   const int64_t first_slot = share.slot - share.number;
   const int64_t pieces = division.PiecesOf(share.slice.length);
@@ -240,6 +240,7 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
   }
   __syncthreads();
   searcher.Choose(shared.search, room.totals, __ldcg(&shared.has_nan) != 0);
+  });
 }
 
 template <class Key, bool kWeighted>
@@ -249,13 +250,12 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   if constexpr (kWeighted) {
     Queue(stream, SelectInShortByWeight<Key>, division.short_blocks(), SlicePolicy::kShortThreads,
           division, kernel);
-  } else if (division.plan.has_short_bags) {
+  } else if (division.plan.has_short_bags && kernel.top == 0) {
     Queue(stream, SelectInShort<Key>, CeilDiv(division.cells(), SlicePolicy::kSortingThreads),
           SlicePolicy::kSortingThreads, division, kernel);
   }
-  const int64_t typical = layout.rows / Greatest<int64_t>(division.plan.pieces, 1);
   Queue(stream, SelectInPiece<Key, kWeighted>, division.single_blocks(),
-        SlicePolicy::SelectThreadsFor(typical), division, kernel);
+        SlicePolicy::SelectThreadsFor(division.typical_length()), division, kernel);
   if (division.slots() == 0) return;
   const int64_t states = layout.offsets ? division.slots() : division.cells();
   const Scratch<SharedOf<Key, kWeighted>> shared(stream.device(), states);

@@ -28,15 +28,19 @@ struct Division {
         by_piece_rows(piece_rows) {}
 
   int64_t cells() const { return slices.layout.bags * slices.layout.inner; }
-  int64_t slots() const { return plan.slots * slices.layout.inner; }
+  int64_t slots() const { return plan.most.slots * slices.layout.inner; }
   int64_t short_blocks() const {
     return plan.has_short_bags ? CeilDiv(cells(), SlicePolicy::kShortThreads / kWarp) : 0;
   }
-  /// Launches for single pieces and for long slices both have a block for every piece.
-  int64_t single_blocks() const {
-    return plan.pieces > plan.slots ? plan.pieces * slices.layout.inner : 0;
+  int64_t typical_length() const { return slices.layout.rows / Greatest<int64_t>(plan.most.wholes, 1); }
+  int64_t single_blocks() const { return BlocksFor(plan.most.wholes); }
+  int64_t long_blocks() const { return BlocksFor(plan.most.slots); }
+  int64_t BlocksFor(int64_t pieces) const {
+    const Layout& layout = slices.layout;
+    const int64_t worth = layout.rows * layout.inner / SlicePolicy::kBlockElements;
+    return layout.offsets ? Least(pieces * layout.inner, worth + SlicePolicy::kSpareBlocks)
+                          : pieces * layout.inner;
   }
-  int64_t long_blocks() const { return plan.slots > 0 ? plan.pieces * slices.layout.inner : 0; }
 
   /// The slice for `cell`, by default the calling warp's; false if there is none that is short.
   template <class Key>
@@ -47,16 +51,23 @@ struct Division {
     return slice.length <= kWarp;
   }
 
+  /// Calls `body(share)` for this block's pieces of long slices, or for its slices of one piece.
   /// Neighbouring blocks take neighbouring columns, which share cache lines if bags have members.
-  template <class Key>
-  __device__ Share<Key> BlockShare() const {
-    const int64_t number = int64_t{blockIdx.x} / by_inner;
-    const int64_t column = blockIdx.x - number * slices.layout.inner;
-    const Piece piece = plan.PieceAt(slices.layout, number);
-    const KeySlice<Key> slice = slices.At<Key>(piece.bag, column);
-    return {slice, piece.begin - slice.begin, static_cast<int>(piece.end - piece.begin),
-            piece.slot < 0 ? -1 : column * plan.slots + piece.slot,
-            (piece.begin - slice.begin) / by_piece_rows};
+  template <class Key, class Body>
+  __device__ __forceinline__ void ForEachShare(bool of_long, const Body& body) const {
+    const Portions& portions = plan.exactly();
+    const int64_t end = (of_long ? portions.slots : portions.wholes) * slices.layout.inner;
+#pragma unroll 1
+    for (int64_t i = blockIdx.x; i < end; i += gridDim.x) {
+      if (i != blockIdx.x) __syncthreads();
+      const int64_t number = i / by_inner;
+      const int64_t column = i - number * slices.layout.inner;
+      const Piece piece = plan.PieceAt(slices.layout, of_long ? number : portions.slots + number);
+      const KeySlice<Key> slice = slices.At<Key>(piece.bag, column);
+      body(Share<Key>{slice, piece.begin - slice.begin, static_cast<int>(piece.end - piece.begin),
+                      of_long ? column * plan.most.slots + piece.slot : -1,
+                      (piece.begin - slice.begin) / by_piece_rows});
+    }
   }
 
   __device__ int64_t PiecesOf(int64_t length) const {
@@ -121,5 +132,10 @@ __device__ Placed<Key> LeastInBlock(const Placed<Key>& own) {
 template <class Key>
 void SortLongSlices(const Stream& stream, const Division& division, Key* keys,
                     const SortKernel* sort);
+
+/// Runs a SortKernel that wants up to kMostSelected of each slice that is longer than a warp, where the
+/// pieces are kSelectedPiece long. This is in top.cu.
+template <class Key>
+void SelectTop(const Stream& stream, const Division& division, const SortKernel& sort);
 
 }  // namespace sheaf::detail::cuda

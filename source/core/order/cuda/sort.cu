@@ -2,6 +2,7 @@
 // - Up to 32: each lane of a warp counts the keys before its own.
 // - Up to 4096: a block sorts it in registers, with the smallest of three tiles that holds it.
 // - Longer: radix_sort.cu.
+// Where only a few are wanted, top.cu takes the place of the last two.
 #include <cub/block/block_radix_sort.cuh>
 
 #include "sheaf/core/order/cuda/slices.cuh"
@@ -28,7 +29,8 @@ __global__ void __launch_bounds__(kThreads)
               int above) {
   using Sorter = cub::BlockRadixSort<Key, kThreads, kItems, int>;
   __shared__ typename Sorter::TempStorage storage;
-  const KeySlice<Key> slice = division.BlockShare<Key>().slice;
+  division.ForEachShare<Key>(false, [&](const Share<Key>& share) {
+  const KeySlice<Key>& slice = share.slice;
   if (slice.length <= above || slice.length > kThreads * kItems) return;
   Key keys[kItems];
   int positions[kItems];
@@ -40,6 +42,7 @@ __global__ void __launch_bounds__(kThreads)
   Sorter(storage).SortBlockedToStriped(keys, positions);
 #pragma unroll
   for (int i = 0; i < kItems; ++i) kernel.Emit(slice, i * kThreads + threadIdx.x, positions[i]);
+  });
 }
 
 template <class Key, int kThreads, int kItems>
@@ -55,9 +58,13 @@ int SortPieces(const Stream& stream, const Division& division, const SortKernel&
 
 template <class Key>
 void SortAs(const Stream& stream, const SortKernel& kernel) {
-  const Division division(kernel.slices, stream.device(), SlicePolicy::kSortedPiece);
+  const int64_t longest = kernel.slices.layout.longest;
+  const bool selects = kernel.top > 0 && kernel.top <= SlicePolicy::kMostSelected && longest > kWarp &&
+                       kernel.top <= longest / SlicePolicy::kSelectedShare;
+  const Division division(kernel.slices, stream.device(), selects ? SlicePolicy::kSelectedPiece : SlicePolicy::kSortedPiece);
   Queue(stream, SortShort<Key>, division.short_blocks(), SlicePolicy::kShortThreads, division,
         kernel);
+  if (selects) return SelectTop<Key>(stream, division, kernel);
   int done = SortPieces<Key, 32, 8>(stream, division, kernel, kWarp);
   done = SortPieces<Key, 128, 8>(stream, division, kernel, done);
   SortPieces<Key, 256, SlicePolicy::kSortedPiece / 256>(stream, division, kernel, done);

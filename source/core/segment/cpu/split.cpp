@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/core/segment/kernels.h"
@@ -15,12 +16,12 @@ namespace sheaf::detail {
 namespace {
 
 /// Writes each position, with its key's low bits below it, into its group. Returns where the
-/// groups begin and the last one ends, which is short of the count if a key is out of range.
+/// groups begin and the last one ends.
 template <class Key, int kLowBits>
 std::vector<int64_t> DealIntoGroups(const SplitKernel& kernel) {
-  const auto* keys = static_cast<const Key*>(kernel.keys);
+  const auto* keys = static_cast<const Key*>(kernel.keys.data);
   const int64_t groups = CeilDiv(kernel.limit, int64_t{1} << kLowBits);
-  // A last counter takes the bad keys, and padding keeps the parts off each other's cache lines.
+  // Padding keeps the parts off each other's cache lines.
   const int64_t stride = groups + 16;
   const int64_t parts = std::clamp<int64_t>(kernel.count / stride / 2, 1, ThreadCount());
   const int64_t part_size = CeilDiv(kernel.count, parts);
@@ -32,13 +33,9 @@ std::vector<int64_t> DealIntoGroups(const SplitKernel& kernel) {
     });
   };
 
-  for_each_part([=, limit = static_cast<uint64_t>(kernel.limit)](int64_t* counts, int64_t begin,
-                                                                 int64_t end) {
+  for_each_part([=](int64_t* counts, int64_t begin, int64_t end) {
     std::fill_n(counts, stride, 0);
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t key = keys[i];
-      ++counts[static_cast<uint64_t>(key) < limit ? key >> kLowBits : groups];
-    }
+    for (int64_t i = begin; i < end; ++i) ++counts[keys[i] >> kLowBits];
   });
 
   std::vector<int64_t> begins(groups + 1);
@@ -49,9 +46,8 @@ std::vector<int64_t> DealIntoGroups(const SplitKernel& kernel) {
     }
     begins[group + 1] = total;
   }
-  if (total != kernel.count) return begins;
 
-  for_each_part([=, members = kernel.members](int64_t* next, int64_t begin, int64_t end) {
+  for_each_part([=, members = kernel.positions](int64_t* next, int64_t begin, int64_t end) {
     // There are too many streams for the hardware to follow, so each one's next line is prefetched.
     constexpr int kLine = 8;
     for (int64_t i = begin; i < end; ++i) {
@@ -64,13 +60,14 @@ std::vector<int64_t> DealIntoGroups(const SplitKernel& kernel) {
   return begins;
 }
 
-/// Orders the members [begin, end) by their low bits, which it takes off. `ends` starts as zeros,
-/// and gets the end of each key's bag.
+/// Orders the members [begin, end) by their low bits, which it takes off. `ends` gets the end
+/// of each key's bag.
 template <int kLowBits>
 void SplitGroup(int64_t* members, int64_t begin, int64_t end, std::span<int64_t> ends) {
   constexpr int64_t kLow = (1 << kLowBits) - 1;
   const Scratch<int64_t> copy(Device::Cpu(), end - begin);
   const std::span items(copy.data(), end - begin);
+  std::ranges::fill(ends, 0);
   for (const int64_t* from = members + begin; int64_t & item : items) {
     item = *from++;
     ++ends[item & kLow];
@@ -81,19 +78,16 @@ void SplitGroup(int64_t* members, int64_t begin, int64_t end, std::span<int64_t>
 
 template <int kLowBits>
 void Split(const SplitKernel& kernel) {
-  std::vector<int64_t> begins;
-  VisitAmong<int32_t, int64_t>(
-      kernel.dtype, [&]<class Key>(Key) { begins = DealIntoGroups<Key, kLowBits>(kernel); });
-  if (kLowBits == 0 || begins.back() != kernel.count) {
-    kernel.offsets = std::move(begins);
-    return;
-  }
-  kernel.offsets.resize(kernel.limit + 1);
+  const std::vector<int64_t> begins = kernel.keys.are_bytes
+                                          ? DealIntoGroups<uint8_t, kLowBits>(kernel)
+                                          : DealIntoGroups<int32_t, kLowBits>(kernel);
+  std::copy_n(begins.begin(), kLowBits == 0 ? kernel.limit + 1 : 1, kernel.offsets);
+  if (kLowBits == 0) return;
   ParallelFor(std::ssize(begins) - 1, kernel.count + kernel.limit, [&](int64_t group) {
     const int64_t first = group << kLowBits;
     const int64_t kinds = std::min<int64_t>(1 << kLowBits, kernel.limit - first);
-    SplitGroup<kLowBits>(kernel.members, begins[group], begins[group + 1],
-                         std::span(kernel.offsets).subspan(first + 1, kinds));
+    SplitGroup<kLowBits>(kernel.positions, begins[group], begins[group + 1],
+                         std::span(kernel.offsets + first + 1, kinds));
   });
 }
 

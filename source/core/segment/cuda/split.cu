@@ -3,9 +3,8 @@
 // Counts are laid out group by group, digit by digit and tile by tile, so one scan over them all
 // gives each tile its places, and the next pass its groups.
 #include "sheaf/core/kernel/cuda/radix.cuh"
-#include "sheaf/core/segment/kernels.h"
+#include "sheaf/core/segment/cuda/split_few.cuh"
 #include "sheaf/core/segment/policy.h"
-#include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
@@ -23,12 +22,13 @@ struct KeyTile {
   int size;         ///< Not above 0 if the block is spare.
   int64_t counter;  ///< Of its digit 0,
   int64_t stride;   ///< and from there to the next digit's.
+  int64_t group;    ///< If it is the first tile of one, and else -1.
 };
 
 /// `Item` is the keys' type in the first pass, and then uint64_t.
 template <class Item>
 struct Pass {
-  static constexpr bool kIsFirst = std::is_signed_v<Item>;
+  static constexpr bool kIsFirst = sizeof(Item) < sizeof(uint64_t);
 
   /// Group g has the tiles from this one up to the next group's, of which some can be spare.
   __device__ int64_t FirstTileOf(int64_t group) const {
@@ -47,16 +47,13 @@ struct Pass {
     const int64_t first = FirstTileOf(group);
     const int64_t begin = BeginOf(group) + (blockIdx.x - first) * kTileItems;
     return {begin, static_cast<int>(Least<int64_t>(kTileItems, BeginOf(group + 1) - begin)),
-            first * digits + (blockIdx.x - first), FirstTileOf(group + 1) - first};
+            first * digits + (blockIdx.x - first), FirstTileOf(group + 1) - first,
+ first == blockIdx.x ? group : -1};
   }
 
-  /// What is left of the key of an item that is known to be in range.
+  /// What is left of an item's key.
   static __device__ uint32_t RawKeyOf(Item item) {
     return kIsFirst ? item : uint64_t(item) >> kPositionBits;
-  }
-
-  __device__ bool IsInRange(Item item) const {
-    return (kIsFirst ? uint64_t(item) : RawKeyOf(item)) < limit;
   }
 
   __device__ void Load(int64_t first, int size, Item (&loaded)[kRadixItems]) const {
@@ -66,52 +63,33 @@ struct Pass {
     }
   }
 
-  /// A bad key goes uncounted, so the places fall short of the items. Later passes then do nothing.
-  __device__ bool HasBadKeys() const {
-    return (kIsFirst ? places[int64_t{gridDim.x} * digits] : begins[groups]) != count;
-  }
-
   const Item* items;
-  int64_t count, limit, groups;
+  int64_t count, groups;
   const int64_t* begins;  ///< Of the groups, and the end of the last.
   int shift, digits;
   int64_t* places;  ///< First the counts, and then their exclusive scan.
   uint64_t* out;
+  int64_t next_groups;
+  int64_t* next_begins;  ///< After the last pass, these are the bags' offsets.
 };
 
 template <class Item>
 __global__ void __launch_bounds__(kThreads) CountTiles(const __grid_constant__ Pass<Item> pass) {
   __shared__ int histogram[1 << SegmentPolicy::kWideDigitBits];
-  if (!pass.kIsFirst && pass.HasBadKeys()) return;
   histogram[threadIdx.x] = 0;
   const KeyTile tile = pass.OwnTile();
   Item items[kRadixItems];
   pass.Load(tile.begin, tile.size, items);
   __syncthreads();
 #pragma unroll
-  for (const Item item : items) {
-    if (pass.IsInRange(item)) atomicAdd(&histogram[pass.RawKeyOf(item) >> pass.shift], 1);
+  for (int i = 0; i < kRadixItems; ++i) {
+    if (RadixPosition(i) < tile.size)
+      atomicAdd(&histogram[pass.RawKeyOf(items[i]) >> pass.shift], 1);
   }
   __syncthreads();
   if (threadIdx.x < pass.digits)
     pass.places[tile.counter + threadIdx.x * tile.stride] = histogram[threadIdx.x];
-  if (ThreadIndex() == 0) pass.places[int64_t{gridDim.x} * pass.digits] = 0;
 }
-
-/// Writes where the next pass's groups begin, which after the last pass are the bags' offsets.
-template <class Item>
-struct FindBegins {
-  __device__ void operator()(int64_t next) const {
-    const int64_t group = next / pass.digits;
-    const int64_t first = pass.FirstTileOf(group);
-    const int64_t tiles = group < pass.groups ? pass.FirstTileOf(group + 1) - first : 0;
-    begins[next] = !pass.kIsFirst && pass.HasBadKeys()
-                       ? 0
-                       : pass.places[first * pass.digits + next % pass.digits * tiles];
-  }
-  Pass<Item> pass;
-  int64_t* begins;
-};
 
 /// Gives CUB's ranker the digit of an item. Padding has the last one.
 template <class Item>
@@ -135,11 +113,13 @@ __global__ void __launch_bounds__(kThreads, 2) DealTiles(const __grid_constant__
     uint64_t ranked[kHalf];
   } shared;
   __shared__ int64_t shifts[1 << kBits];
-  if (pass.HasBadKeys()) return;
   const KeyTile tile = pass.OwnTile();
-  if (tile.size <= 0) return;
   const bool has_digit = threadIdx.x < pass.digits;
   const int64_t place = has_digit ? pass.places[tile.counter + threadIdx.x * tile.stride] : 0;
+  const int64_t next = tile.group * pass.digits + threadIdx.x;
+  if (tile.group >= 0 && has_digit && next < pass.next_groups) pass.next_begins[next] = place;
+  if (ThreadIndex() == 0) pass.next_begins[pass.next_groups] = pass.count;
+  if (tile.size <= 0) return;
   Item items[kRadixItems];
   int ranks[kRadixItems];
   int first_rank[1];
@@ -170,15 +150,13 @@ __global__ void __launch_bounds__(kThreads, 2) DealTiles(const __grid_constant__
   }
 }
 
-/// Runs a pass, and writes the `next_groups` + 1 begins of the next one.
 template <class Item>
-void RunPass(const Stream& stream, Pass<Item> pass, int64_t next_groups, int64_t* next_begins) {
+void RunPass(const Stream& stream, Pass<Item> pass) {
   const int64_t tiles = pass.groups + pass.count / kTileItems;
-  const Scratch<int64_t> places(stream.device(), tiles * pass.digits + 1);
+  const Scratch<int64_t> places(stream.device(), tiles * pass.digits);
   pass.places = places.data();
   Queue(stream, CountTiles<Item>, tiles, kThreads, pass);
-  ScanInPlace(stream, places.data(), tiles * pass.digits + 1);
-  Loop(stream, next_groups + 1, FindBegins<Item>{pass, next_begins});
+  ScanInPlace(stream, places.data(), tiles * pass.digits);
   Queue(stream,
         pass.digits <= 16        ? DealTiles<Item, 4>
         : pass.digits <= kDigits ? DealTiles<Item, kDigitBits>
@@ -198,30 +176,22 @@ void Split(const Stream& stream, const SplitKernel& kernel) {
     return CeilDiv(kernel.limit, int64_t{1} << shift_of(left));
   };
   const Scratch<uint64_t> spare(stream.device(), passes > 1 ? count : 0);
-  const Scratch<int64_t> offsets(stream.device(), kernel.limit + 1);
   const Scratch<int64_t> spare_offsets(stream.device(), passes > 1 ? groups_of(1) + 1 : 0);
   // Passes take turns at the two pairs of buffers, so that the last one writes the results.
   const auto items_of = [&](int left) {
-    return left % 2 ? spare.data() : reinterpret_cast<uint64_t*>(kernel.members);
+    return left % 2 ? spare.data() : reinterpret_cast<uint64_t*>(kernel.positions);
   };
-  const auto begins_of = [&](int left) { return left % 2 ? spare_offsets.data() : offsets.data(); };
+  const auto begins_of = [&](int left) { return left % 2 ? spare_offsets.data() : kernel.offsets; };
 
   int left = passes - 1;
-  RunPass<Key>(stream,
-               {static_cast<const Key*>(kernel.keys), count, kernel.limit, 1, nullptr,
-                shift_of(left), static_cast<int>(groups_of(left)), nullptr, items_of(left)},
-               groups_of(left), begins_of(left));
+  RunPass<Key>(stream, {static_cast<const Key*>(kernel.keys.data), count, 1, nullptr, shift_of(left),
+                        static_cast<int>(groups_of(left)), nullptr, items_of(left), groups_of(left),
+                        begins_of(left)});
   while (left-- > 0) {
-    RunPass<uint64_t>(stream,
-                      {items_of(left + 1), count, int64_t{1} << shift_of(left + 1),
-                       groups_of(left + 1), begins_of(left + 1), shift_of(left),
-                       1 << (shift_of(left + 1) - shift_of(left)), nullptr, items_of(left)},
-                      groups_of(left), begins_of(left));
+    RunPass<uint64_t>(stream, {items_of(left + 1), count, groups_of(left + 1), begins_of(left + 1),
+                               shift_of(left), 1 << (shift_of(left + 1) - shift_of(left)), nullptr,
+                               items_of(left), groups_of(left), begins_of(left)});
   }
-  // The host clears this memory while the GPU works.
-  kernel.offsets.resize(kernel.limit + 1);
-  CopyBytes(kernel.offsets.data(), Device::Cpu(), offsets.data(), stream.device(),
-            (kernel.limit + 1) * int64_t{sizeof(int64_t)});
 }
 
 }  // namespace
@@ -229,8 +199,8 @@ void Split(const Stream& stream, const SplitKernel& kernel) {
 
 void RunOnCuda(Device device, const SplitKernel& kernel) {
   const cuda::Stream stream(device);
-  VisitAmong<int32_t, int64_t>(kernel.dtype,
-                               [&]<class Key>(Key) { cuda::Split<Key>(stream, kernel); });
+  if (cuda::SplitIfFew(stream, kernel)) return;
+  kernel.keys.are_bytes ? cuda::Split<uint8_t>(stream, kernel) : cuda::Split<int32_t>(stream, kernel);
 }
 
 }  // namespace sheaf::detail

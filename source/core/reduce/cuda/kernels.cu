@@ -1,8 +1,8 @@
 #include "sheaf/core/kernel/cuda/launch.cuh"
-#include "sheaf/core/segment/kernels.h"
+#include "sheaf/core/reduce/kernels.h"
 
 namespace sheaf::detail {
 
-template void LoopOnCuda(Device, const OwnersKernel&);
+template void LoopOnCuda(Device, const SeveralGradientKernel&);
 
 }  // namespace sheaf::detail

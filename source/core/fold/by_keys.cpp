@@ -1,0 +1,80 @@
+#include "sheaf/core/fold/by_keys.h"
+
+#include <utility>
+
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/key_kernels.h"
+#include "sheaf/core/segment/bags.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf::detail {
+namespace {
+
+KeyedElements ElementsOf(const Slicing& slicing, const void* x) {
+  const int64_t inner = x != nullptr ? slicing.sizes.inner : 1;
+  return {slicing.bags->KeysOn(slicing.device), slicing.sizes.rows, inner,
+          slicing.sizes.bags * inner, static_cast<const float*>(x)};
+}
+
+XTensor Totals(const Slicing& slicing, const void* x, const Operand& weights = {}) {
+  const KeyedElements elements = ElementsOf(slicing, x);
+  XTensor totals = Empty({elements.cells}, DataType::Float64, slicing.device);
+  Launch(slicing.device, TotalsKernel{elements, weights, totals.data<double>()});
+  return totals;
+}
+
+XTensor KeptCounts(const Slicing& slicing) {
+  return slicing.bags->Kept({Bags::Table::Lengths, slicing.device, {}, DataType::Float64},
+                            [&] { return Totals(slicing, nullptr); });
+}
+
+}  // namespace
+
+bool GoesByKeys(const Slicing& slicing, DataType dtype) {
+  const Layout& sizes = slicing.sizes;
+  return sizes.is_ragged() && slicing.bags->is_keyed() && dtype == DataType::Float32 &&
+         sizes.inner <= KeyPolicy::kWidest && sizes.rows > KeyPolicy::kFewestRows &&
+         sizes.rows >= KeyPolicy::kRowsPerBag * sizes.bags && std::in_range<int32_t>(sizes.rows) &&
+         sizes.bags * sizes.inner <= KeyPolicy::kMostCells;
+}
+
+XTensor CountKeys(const Slicing& slicing) {
+  return slicing.bags->Kept({Bags::Table::Lengths, slicing.device, {}, DataType::Float32},
+                            [&] { return Converted(KeptCounts(slicing), DataType::Float32); });
+}
+
+bool FoldByKeys(const Sliced& sliced, const FoldKernel& kernel) {
+  const Slicing& s = sliced.slicing;
+  const Fold fold = kernel.fold;
+  const bool has_totals = fold == Fold::Sum || fold == Fold::Mean ||
+                          (fold == Fold::Dot && kernel.width == s.sizes.inner);
+  const bool has_peaks = fold == Fold::Extreme || fold == Fold::ArgExtreme || fold == Fold::LogSumExp;
+  if (!(has_totals || has_peaks) || !GoesByKeys(s, kernel.dtype)) return false;
+  const KeyedElements elements = ElementsOf(s, kernel.x);
+  const Scratch<uint64_t> ranks(s.device, has_peaks ? elements.cells : 0);
+  if (has_peaks) Launch(s.device, PeaksKernel{elements, kernel.options.smallest, ranks.data()});
+  KeyedResultsKernel results{Fold::Extreme, elements.cells, Divider(elements.inner), elements.x,
+                             ranks.data(),  nullptr,        nullptr,                 0, nullptr};
+  XTensor totals;
+  if (fold == Fold::LogSumExp) {
+    const XTensor peaks = Empty(s.result, kernel.dtype, s.device);
+    results.out = peaks.data<float>();
+    LaunchLoop(s.device, results);
+    totals = Totals(s, DataOf(MapElements(peaks, s, Formula::Softmax,
+                                          {PerElement(sliced.x, s), PerSlice(peaks, s), Constant(1)})));
+  } else if (has_totals) {
+    totals = Totals(s, kernel.x, kernel.weights);
+  }
+  results.empty = kernel.options.empty.As<float>();
+  if (fold == Fold::Mean || (has_totals && BitCast<uint32_t>(results.empty) != 0))
+    results.lengths = KeptCounts(s).data<double>();
+  results.fold = fold;
+  results.totals = static_cast<const double*>(DataOrNull(totals));
+  results.out = static_cast<float*>(kernel.out);
+  results.states = static_cast<float*>(kernel.states);
+  results.indices = kernel.indices;
+  LaunchLoop(s.device, results);
+  return true;
+}
+
+}  // namespace sheaf::detail

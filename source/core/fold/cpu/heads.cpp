@@ -1,0 +1,99 @@
+#include "sheaf/core/fold/heads.h"
+
+#include "sheaf/core/map/cpu/blocks.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "sheaf/core/fold/cpu/heads.cpp"
+#include <hwy/foreach_target.h>
+
+#include "sheaf/core/kernel/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sheaf::detail::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kRowsAhead = 8;
+
+/// In four chains, so that no addition waits for the last.
+template <class T>
+HWY_INLINE T Dot(const T* x, const T* centre, const T* grad, int64_t width) {
+  using V = Pack<T>;
+  const auto term = [&](int64_t c, int64_t count) {
+    const V value = V::Load(x + c, count);
+    return (centre ? value - V::Load(centre + c, count) : value) * V::Load(grad + c, count);
+  };
+  V sums[4] = {0, 0, 0, 0};
+  int64_t c = 0;
+  while (c + 4 * V::kLanes <= width) {
+    for (V& sum : sums) sum = sum + term(std::exchange(c, c + V::kLanes), V::kLanes);
+  }
+  for (; c < width; c += V::kLanes) sums[0] = sums[0] + term(c, width - c);
+  return hn::GetLane(hn::SumOfLanes(typename V::Tag(), ((sums[0] + sums[1]) + (sums[2] + sums[3])).raw));
+}
+
+template <class T>
+void DotsOf(const DotsKernel kernel, int64_t begin, int64_t end) {
+  const Layout& layout = kernel.layout;
+  const int64_t heads = layout.inner / kernel.width;
+  const int64_t head_step = kernel.pitch == kernel.width ? 0 : kernel.width;
+  const auto* const x = static_cast<const T*>(kernel.x);
+  const auto* const centre = static_cast<const T*>(kernel.centre);
+  for (int64_t member = begin, bag = BagOf(layout, begin); member < end; ++member) {
+    while (layout.Begin(bag + 1) <= member) ++bag;
+    const T* const later = x + layout.RowOf(std::min(member + kRowsAhead, end - 1)) * kernel.pitch;
+    for (int64_t c = 0; layout.members && c < kernel.pitch; c += 64 / sizeof(T)) __builtin_prefetch(later + c);
+    T* const out = static_cast<T*>(kernel.out) + (kernel.places ? kernel.places[member] : member) * heads;
+    for (int64_t head = 0; head < heads; ++head) {
+      const T* const from = x + layout.RowOf(member) * kernel.pitch + head * head_step;
+      const int64_t cell = bag * layout.inner + head * kernel.width;
+      const T dot = Dot(from, centre ? centre + cell : nullptr, static_cast<const T*>(kernel.grad) + cell, kernel.width);
+      out[head] = std::isfinite(dot) ? dot : kernel.Again(from, cell);
+    }
+  }
+}
+
+template <class T>
+void MixBlock(const MixKernel& kernel, const Block& block, T* out) {
+  using V = Pack<T>;
+  const int64_t inner = kernel.layout.inner;
+  const int64_t heads = kernel.heads;
+  const T* const grad = static_cast<const T*>(kernel.grad) + block.bag * heads * inner + block.column;
+  const T* weights = static_cast<const T*>(kernel.weights) + block.row * heads;
+  for (int64_t r = 0; r < block.rows; ++r, out += inner, weights += heads) {
+    for (int64_t c = 0, columns = block.columns; c < columns; c += V::kLanes) {
+      V sum = 0;
+      for (int64_t h = 0; h < heads; ++h) sum = sum + V::Load(grad + h * inner + c, columns - c) * weights[h];
+      sum.Store(out + c, columns - c);
+    }
+  }
+}
+
+}  // namespace
+
+void RunDots(const DotsKernel& kernel) {
+  VisitFloat(kernel.dtype, [&]<class T>(T) {
+    ParallelRanges(kernel.layout.rows, kernel.layout.inner,
+                   [&](int64_t begin, int64_t end) { DotsOf<T>(kernel, begin, end); });
+  });
+}
+
+void RunMix(const MixKernel& kernel) {
+  VisitFloat(kernel.dtype, [&]<class T>(T) {
+    ForEachBlock(kernel.layout, kernel.layout.inner, static_cast<T*>(kernel.out),
+                 [&](const Block& block, T* out) { MixBlock(kernel, block, out); });
+  });
+}
+
+}  // namespace sheaf::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sheaf::detail {
+
+HWY_EXPORT(RunDots);
+HWY_EXPORT(RunMix);
+void RunOnCpu(const DotsKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunDots)(kernel); }
+void RunOnCpu(const MixKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunMix)(kernel); }
+
+}  // namespace sheaf::detail
+#endif

@@ -1,0 +1,30 @@
+#include "sheaf/core/fold/heads.h"
+
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf::detail {
+
+XTensor HeadDots(const XTensor& x, const XTensor& grad, const Slicing& slicing, int64_t width,
+                 const Shape& shape, const XTensor& places, const XTensor& centre) {
+  if (IsHalf(x.dtype())) {
+    return Converted(HeadDots(Unpacked(x), Unpacked(grad), slicing, width, shape, places, Unpacked(centre)),
+                     x.dtype());
+  }
+  if (x.size() == 0 || shape.size() == 0) return ZerosLike(x, shape);
+  XTensor out = Empty(shape, x.dtype(), x.device());
+  const int64_t pitch = x.size() < slicing.input.size() ? width : slicing.sizes.inner;
+  Launch(x.device(),
+         DotsKernel{x.dtype(), slicing.layout(), width, pitch, DataOf(x), DataOf(grad),
+                    DataOrNull(centre), static_cast<const int64_t*>(DataOrNull(places)), DataOf(out)});
+  return out;
+}
+
+XTensor MixHeads(const XTensor& weights, const XTensor& grad, const Slicing& slicing) {
+  XTensor out = Empty(slicing.input, grad.dtype(), grad.device());
+  Launch(out.device(), MixKernel{out.dtype(), slicing.cells(), weights.dim(1), DataOf(weights),
+                                 DataOf(grad), DataOf(out)});
+  return out;
+}
+
+}  // namespace sheaf::detail

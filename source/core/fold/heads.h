@@ -1,0 +1,60 @@
+// The gradients of a weighted sum whose weights are one for each row and head. Nothing here makes a
+// product of the input's size, or records a link.
+#pragma once
+
+#include <cmath>
+
+#include "sheaf/core/fold/slicing.h"
+
+namespace sheaf::detail {
+
+/// For each member and head, the sum over the head's columns of (x - centre) times its bag's `grad`.
+struct DotsKernel {
+  /// The same in a wider range, for one that did not come out finite.
+  template <class T>
+  SHEAF_SHARED T Again(const T* from, int64_t cell) const {
+    constexpr double kFactor = sizeof(T) == 4 ? 1 : 0x1p-540;
+    double sum = 0;
+    for (int64_t c = 0; c < width; ++c) {
+      const double middle = centre ? static_cast<const T*>(centre)[cell + c] * kFactor : 0;
+      const double factor = static_cast<const T*>(grad)[cell + c];
+      sum += (from[c] * kFactor - middle) * (fabs(from[c]) < HUGE_VAL ? factor * kFactor : factor);
+    }
+    return static_cast<T>(sum / kFactor / kFactor);
+  }
+
+  DataType dtype;
+  Layout layout;
+  int64_t width;  ///< Of a head.
+  int64_t pitch;  ///< Of `x`; if it is `width`, every head reads the same columns.
+  const void* x;
+  const void* grad;
+  const void* centre;     ///< Laid out as `grad` is, or null.
+  const int64_t* places;  ///< Each member's row of `out`, or null for its own number.
+  void* out;
+};
+
+void RunOnCpu(const DotsKernel& kernel);
+void RunOnCuda(Device device, const DotsKernel& kernel);
+
+/// Gives each row the sum over the heads of its weight times its bag's `grad`.
+struct MixKernel {
+  DataType dtype;
+  Layout layout;  ///< One head wide.
+  int64_t heads;
+  const void* weights;
+  const void* grad;
+  void* out;
+};
+
+void RunOnCpu(const MixKernel& kernel);
+void RunOnCuda(Device device, const MixKernel& kernel);
+
+/// Runs a DotsKernel, whose heads have `width` columns, into a new tensor of `shape`.
+XTensor HeadDots(const XTensor& x, const XTensor& grad, const Slicing& slicing, int64_t width,
+                 const Shape& shape, const XTensor& places, const XTensor& centre = {});
+
+/// Runs a MixKernel for `weights` of `[rows, heads]`, into a tensor of the slicing's input.
+XTensor MixHeads(const XTensor& weights, const XTensor& grad, const Slicing& slicing);
+
+}  // namespace sheaf::detail

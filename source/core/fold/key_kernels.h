@@ -1,0 +1,111 @@
+// The kernels of by_keys.h. Their results do not depend on the order in which a GPU's threads come.
+#pragma once
+
+#include <cmath>
+
+#include "sheaf/core/fold/kernels.h"
+#include "sheaf/tensor/half.h"
+
+namespace sheaf::detail {
+
+struct KeyPolicy {
+  static constexpr int64_t kWidest = 4;
+  static constexpr int64_t kFewestRows = 1 << 15;  ///< Fewer are split in one launch.
+  static constexpr int64_t kRowsPerBag = 8;        ///< At least, as each result has a few counters.
+  static constexpr int64_t kMostCells = 1 << 26;
+
+  // A table on the CPU is for at least so many rows, and so many for each bag.
+  static constexpr int64_t kTableRows = 1 << 16;
+  static constexpr int64_t kTableRowsPerBag = 16;
+  static constexpr int64_t kMostTables = 16;
+
+  // On a GPU.
+  static constexpr int kThreads = 512;
+  static constexpr int kLoads = 8;
+  static constexpr int kMostBlocks = 1024;
+  static constexpr int kCachedCounters = 2048;
+};
+
+/// Floats in `[rows, inner]`, each of which goes to a cell of `[bags, inner]`.
+struct KeyedElements {
+  SHEAF_SHARED int32_t CellOf(int64_t row, int64_t column) const {
+    return static_cast<int32_t>(keys[row] * inner + column);
+  }
+
+  Keys keys;
+  int64_t rows, inner, cells;
+  const float* x;
+};
+
+/// Finds the highest Rank in each cell, or 0 if it is empty.
+struct PeaksKernel {
+  /// Orders values as ArgExtreme does, and equal ones by their rows, the first highest.
+  SHEAF_SHARED uint64_t RankOf(float value, int64_t row) const {
+    const auto bits = BitCast<uint32_t>((smallest ? -value : value) + 0.0F);
+    const uint32_t order = value != value ? ~0U : bits ^ (-(bits >> 31) | 1U << 31);
+    return uint64_t{order} << 32 | ~static_cast<uint32_t>(row);
+  }
+
+  KeyedElements elements;
+  bool smallest;
+  uint64_t* ranks;
+};
+
+void RunOnCpu(const PeaksKernel& kernel);
+void RunOnCuda(Device device, const PeaksKernel& kernel);
+
+/// Adds up each cell's elements, times their weights if there are any. Without `x` it counts them.
+struct TotalsKernel {
+  SHEAF_SHARED double TermAt(int64_t row, int64_t column) const {
+    if (elements.x == nullptr) return 1;
+    const double x = elements.x[row * elements.inner + column];
+    const auto* const factors = static_cast<const float*>(weights.data);
+    return factors ? x * factors[weights.Offset(0, row, 0, column)] : x;
+  }
+
+  KeyedElements elements;
+  Operand weights;
+  double* totals;
+};
+
+void RunOnCpu(const TotalsKernel& kernel);
+void RunOnCuda(Device device, const TotalsKernel& kernel);
+
+/// Writes a fold's results from the ranks, the totals or both.
+struct KeyedResultsKernel {
+  SHEAF_SHARED void operator()(int64_t cell) const {
+    const int64_t bag = cell / inner;
+    const bool is_empty = ranks ? ranks[cell] == 0 : lengths && lengths[bag] == 0;
+    const int64_t row = ranks && !is_empty ? int64_t{~static_cast<uint32_t>(ranks[cell])} : -1;
+    const float peak = row < 0 ? -HUGE_VALF : x[cell + (row - bag) * inner.divisor()];
+    double result = totals ? totals[cell] : peak;
+    if (fold == Fold::Mean) result /= lengths[bag];
+    if (fold == Fold::LogSumExp) {
+      const double sum = peak == -HUGE_VALF && !is_empty ? 1 : result;
+      result = peak + log(sum);
+      if (states) states[cell] = peak;
+      if (states) states[cells + cell] = static_cast<float>(sum);
+    }
+    if (out) out[cell] = is_empty ? empty : static_cast<float>(result);
+    if (indices.data) indices.Set(cell, row);
+  }
+
+  template <std::invocable<int64_t, KeyedResultsKernel> Loop>
+  void operator()(const Loop& loop) const {
+    loop(cells, *this);
+  }
+
+  Fold fold;
+  int64_t cells;
+  Divider inner;
+  const float* x;
+  const uint64_t* ranks;
+  const double* totals;
+  const double* lengths;
+  float empty;
+  float* out;
+  float* states = nullptr;
+  Indices indices = {};
+};
+
+}  // namespace sheaf::detail

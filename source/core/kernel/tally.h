@@ -1,0 +1,62 @@
+// Totals over a sequence, for kernels that check it or make tables from it. A body has:
+//
+//   Read(i)                       the item, with no side effect, so that loads can overlap
+//   Of(i, item)                   its Total, whose default is neutral and whose `+` is exact
+//   Conclude(all)                 called once
+//   Places(all), if it has one    whether there is a second pass, of
+//   Place(i, item, before, all)   where `before` is the total of the earlier items
+//
+// The family's .cu file instantiates TallyOnCuda for it.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "sheaf/core/kernel/arithmetic.h"
+
+namespace sheaf::detail {
+
+template <class Body>
+concept Placing = requires(Body body, typename Body::Total all) {
+  body.Places(all);
+};
+
+template <class Body>
+void TallyOnCpu(int64_t count, const Body& shared_body) {
+  using Total = typename Body::Total;
+  constexpr int64_t kPart = kParallelWork / 4;
+  std::vector<Total> totals(CeilDiv(count, kPart));
+  ParallelRanges(count, 1, [&](int64_t begin, int64_t end) {
+    const Body body = shared_body;  // A local copy cannot alias what it writes.
+    Total total;
+    for (int64_t i = begin; i < end; ++i) total = total + body.Of(i, body.Read(i));
+    totals[begin / kPart] = total;
+  });
+  Total all;
+  for (Total& total : totals) total = std::exchange(all, all + total);
+  shared_body.Conclude(all);
+  if constexpr (Placing<Body>) {
+    if (!shared_body.Places(all)) return;
+    ParallelRanges(count, 1, [&](int64_t begin, int64_t end) {
+      const Body body = shared_body;
+      Total before = totals[begin / kPart];
+      for (int64_t i = begin; i < end; ++i) {
+        const auto item = body.Read(i);
+        const Total own = body.Of(i, item);
+        body.Place(i, item, before, all);
+        before = before + own;
+      }
+    });
+  }
+}
+
+template <class Body>
+void TallyOnCuda(Device device, int64_t count, const Body& body);
+
+template <class Body>
+void Tally(Device device, int64_t count, const Body& body) {
+  if (!device.is_cuda()) return TallyOnCpu(count, body);
+  if constexpr (kCudaBuilt) TallyOnCuda(device, count, body);
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,107 @@
+// The first few of slices that are longer than a warp. select.cu finds the last one that is wanted.
+// Those up to it are then collected, in any order, and a block sorts them by key and position.
+#include "sheaf/core/order/cuda/slices.cuh"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail::cuda {
+namespace {
+
+template <class Key>
+struct Collecting {
+  /// Adds the share's elements that are wanted to `list`.
+  __device__ void Collect(const Share<Key>& share, Placed<Key>* list, int* count) const {
+    const KeySlice<Key>& slice = share.slice;
+    const int64_t position = lasts[slice.cell].lower;
+    const Placed<Key> last{slice[position], position};
+    for (int done = threadIdx.x; done < share.size; done += SlicePolicy::kLoadsInFlight * blockDim.x) {
+      Key keys[SlicePolicy::kLoadsInFlight];
+#pragma unroll
+      for (int k = 0; k < SlicePolicy::kLoadsInFlight; ++k)
+        keys[k] = slice[share.first + Least<int>(done + k * blockDim.x, share.size - 1)];
+#pragma unroll
+      for (int k = 0; k < SlicePolicy::kLoadsInFlight; ++k) {
+        const int i = done + k * blockDim.x;
+        const Placed<Key> own{keys[k], share.first + i};
+        if (i < share.size && !(last < own)) list[atomicAdd(count, 1)] = own;
+      }
+    }
+  }
+
+  /// A bitonic network, in which places past the count are as good as the highest.
+  __device__ void SortAndEmit(const KeySlice<Key>& slice, Placed<Key>* list) const {
+    const int count = Least(sort.top, slice.length);
+    for (int half = 1; half < count; half *= 2) {
+      for (int gap = half; gap > 0; gap /= 2) {
+        __syncthreads();
+        for (int pair = threadIdx.x;; pair += blockDim.x) {
+          const int i = 2 * pair - (pair & (gap - 1));
+          const int j = i ^ (gap == half ? 2 * half - 1 : gap);
+          if (i >= count) break;
+          if (j >= count) continue;
+          const Placed<Key> a = list[i], b = list[j];
+          if (b < a) list[i] = b, list[j] = a;
+        }
+      }
+    }
+    __syncthreads();
+    for (int rank = threadIdx.x; rank < count; rank += blockDim.x) sort.Emit(slice, rank, list[rank].position);
+  }
+
+  Division division;
+  SortKernel sort;
+  const Neighbours* lasts;
+  Placed<Key>* lists;  ///< For long slices: room for `top`, and a count, at each one's first slot.
+  int* counts;
+};
+
+template <class Key>
+__global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
+    CollectFromLong(const __grid_constant__ Collecting<Key> job) {
+  job.division.template ForEachShare<Key>(true, [&](const Share<Key>& share) {
+    const int64_t first = share.slot - share.number;
+    job.Collect(share, job.lists + first * job.sort.top, job.counts + first);
+  });
+}
+
+template <class Key>
+__global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
+    SortCollected(const __grid_constant__ Collecting<Key> job, bool of_long) {
+  extern __shared__ __align__(16) char memory[];
+  __shared__ int count;
+  auto* const list = reinterpret_cast<Placed<Key>*>(memory);
+  job.division.template ForEachShare<Key>(of_long, [&](const Share<Key>& share) {
+    if (share.number > 0) return;
+    if (of_long) {
+      for (int i = threadIdx.x; i < job.sort.top; i += blockDim.x) list[i] = job.lists[share.slot * job.sort.top + i];
+    } else {
+      if (threadIdx.x == 0) count = 0;
+      __syncthreads();
+      job.Collect(share, list, &count);
+    }
+    job.SortAndEmit(share.slice, list);
+  });
+}
+
+}  // namespace
+
+template <class Key>
+void SelectTop(const Stream& stream, const Division& division, const SortKernel& sort) {
+  const Device device = stream.device();
+  const Scratch<Neighbours> lasts(device, division.cells());
+  RunOnCuda(device, SelectKernel{.slices = sort.slices, .out = lasts.data(), .top = sort.top});
+  const Scratch<Placed<Key>> lists(device, division.slots() * sort.top);
+  const Scratch<int> counts(device, division.slots());
+  const Collecting<Key> job{division, sort, lasts.data(), lists.data(), counts.data()};
+  const size_t bytes = sort.top * sizeof(Placed<Key>);
+  const int threads = SlicePolicy::SelectThreadsFor(Greatest(division.typical_length(), 8 * sort.top));
+  Queue(stream, SortCollected<Key>, division.single_blocks(), {threads, bytes}, job, false);
+  if (division.slots() == 0) return;
+  Check(cudaMemsetAsync(counts.data(), 0, division.slots() * sizeof(int), stream), "clearing memory");
+  Queue(stream, CollectFromLong<Key>, division.long_blocks(), SlicePolicy::kSelectThreads, job);
+  Queue(stream, SortCollected<Key>, division.long_blocks(), {SlicePolicy::kSelectThreads, bytes}, job, true);
+}
+
+template void SelectTop<int32_t>(const Stream&, const Division&, const SortKernel&);
+template void SelectTop<int64_t>(const Stream&, const Division&, const SortKernel&);
+
+}  // namespace sheaf::detail::cuda

@@ -1,0 +1,61 @@
+// The steps of ReduceSeveral's gradient that take one slice each.
+#pragma once
+
+#include <concepts>
+
+#include "sheaf/core/fold/kernels.h"
+
+namespace sheaf::detail {
+
+struct SeveralGradientKernel {
+  SHEAF_SHARED float GradOf(int statistic, int64_t cell) const {
+    const int64_t skipped = cell / inner * (choice.count - 1) + choice.place[statistic];
+    return choice.place[statistic] < 0 ? 0 : grad[cell + skipped * inner.divisor()];
+  }
+
+  /// Writes what each element gets, and the factor of its scaled deviation.
+  SHEAF_SHARED void FindFactors(int64_t cell) const {
+    const int64_t cells = layout.bags * layout.inner;
+    const auto n = static_cast<double>(layout.Begin(cell / inner + 1) - layout.Begin(cell / inner));
+    out[cell] = static_cast<float>(GradOf(Summary::kSum, cell) + GradOf(Summary::kMean, cell) / n);
+    if (saved == nullptr) return;
+    const double freedom = n > correction ? n - correction : 0;
+    const double root = saved[Summary::kRoot * cells + cell];
+    double factor = 0;
+    if (choice.place[Summary::kVariance] >= 0)
+      factor += 2.0 * GradOf(Summary::kVariance, cell) / (freedom * saved[Summary::kScale * cells + cell]);
+    if (choice.place[Summary::kStd] >= 0) factor += GradOf(Summary::kStd, cell) / (root * sqrt(freedom));
+    out[cells + cell] = root == 0 ? 0 : static_cast<float>(factor);
+  }
+
+  /// Adds the gradients of the extremes to their elements in `out`.
+  SHEAF_SHARED void AddExtremes(int64_t cell) const {
+    const int64_t bag = cell / inner;
+    for (int side = 0; side < 2; ++side) {
+      if (choice.place[Summary::kMax + side] < 0) continue;
+      const int64_t index = indices[side * layout.bags * layout.inner + cell];
+      const int64_t row = index + (layout.offsets ? 0 : layout.Begin(bag));
+      if (index >= 0) out[cell + (row - bag) * layout.inner] += GradOf(Summary::kMax + side, cell);
+    }
+  }
+
+  SHEAF_SHARED void operator()(int64_t cell) const {
+    indices.data ? AddExtremes(cell) : FindFactors(cell);
+  }
+
+  template <std::invocable<int64_t, SeveralGradientKernel> Loop>
+  void operator()(const Loop& loop) const {
+    loop(layout.bags * layout.inner, *this, 4);
+  }
+
+  Layout layout;
+  Divider inner;
+  Summary::Choice choice;
+  double correction;
+  const float* grad;
+  const float* saved;
+  float* out;
+  Indices indices = {};
+};
+
+}  // namespace sheaf::detail

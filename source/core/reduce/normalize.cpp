@@ -1,0 +1,79 @@
+#include "sheaf/core/reduce/normalize.h"
+
+#include <cmath>
+#include <memory>
+
+#include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/row/kernels.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf::detail {
+namespace {
+
+/// Runs `kernel` on the rows of `x`, into a new tensor of `shape`.
+XTensor OnRows(const XTensor& x, const Shape& shape, RowKernel kernel) {
+  XTensor out = Empty(shape, x.dtype(), x.device());
+  if (x.size() == 0) return out;
+  kernel.dtype = x.dtype();
+  kernel.layout = Layout::Dense(x.size() / x.dim(-1), x.dim(-1), 1);
+  kernel.x = DataOf(x);
+  kernel.out = DataOf(out);
+  Launch(x.device(), kernel);
+  return out;
+}
+
+/// The gradients of the weight and of the bias, as `[2, width]`.
+XTensor ParameterGradients(const XTensor& x, const XTensor& grad, const XTensor& moments) {
+  const int64_t width = x.dim(-1);
+  const int64_t rows = x.size() / width;
+  const int64_t piece_rows = RowPolicy::PieceRows(rows, width, x.device().is_cuda());
+  const XTensor pieces = Empty({CeilDiv(rows, piece_rows), 2, width}, DataType::Float64, x.device());
+  Launch(x.device(), NormParametersKernel{x.dtype(), rows, width, piece_rows, DataOf(x), DataOf(grad),
+                                          DataOf(moments), pieces.data<double>()});
+  return Converted(SumTo(pieces, {2, width}), x.dtype());
+}
+
+}  // namespace
+
+XTensor HalfCrossEntropy(const char* name, const XTensor& logits, const XTensor& labels) {
+  const XTensor sums = Empty({labels.size(), 2}, logits.dtype(), logits.device());
+  const XTensor halves =
+      OnRows(logits, labels.shape(),
+             {.operation = RowOperation::CrossEntropy, .kept = DataOf(sums), .labels = labels.data<int64_t>()});
+  return Record(name, halves, {logits}, {logits, sums, labels},
+                [](const Step& step, Saved x, Saved kept, Saved classes) {
+                  return OnRows(x, step.shape,
+                                {.operation = RowOperation::CrossEntropyGradient,
+                                 .grad = DataOf(step.grad),
+                                 .kept = DataOf(kept),
+                                 .labels = classes.data<int64_t>()});
+                });
+}
+
+XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bias, double epsilon) {
+  XTensor moments;
+  if (IsTracked(x) || IsTracked(weight))
+    moments = Empty({x.size() / x.dim(-1), RowMoments<float>::kFields}, x.dtype(), x.device());
+  const XTensor y = OnRows(x, x.shape(),
+                           {.operation = RowOperation::LayerNorm,
+                            .kept = DataOrNull(moments),
+                            .weight = DataOf(weight),
+                            .bias = DataOf(bias),
+                            .floor = std::sqrt(epsilon)});
+  // The bias's gradient comes with the weight's, and waits here for its turn.
+  return Record("LayerNorm", y, {x, weight, bias}, {x, moments, IsTracked(x) ? weight : Nothing()},
+                [both = std::make_shared<XTensor>()](const Step& step, Saved input, Saved kept, Saved factors) {
+                  if (step.input == 1) return View(*both = ParameterGradients(input, step.grad, kept), step.shape);
+                  if (step.input == 2) {
+                    return both->defined() ? View(std::exchange(*both, {}), step.shape, step.shape[0])
+                                           : SumTo(step.grad, step.shape);
+                  }
+                  return OnRows(input, step.shape,
+                                {.operation = RowOperation::LayerNormGradient,
+                                 .grad = DataOf(step.grad),
+                                 .kept = DataOf(kept),
+                                 .weight = DataOf(factors)});
+                });
+}
+
+}  // namespace sheaf::detail

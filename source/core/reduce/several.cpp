@@ -1,0 +1,129 @@
+#include "sheaf/core/reduce/several.h"
+
+#include <array>
+#include <cmath>
+
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/map/map.h"
+#include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/kernels.h"
+#include "sheaf/core/reduce/reduce.h"
+#include "sheaf/core/reduce/widen.h"
+#include "sheaf/core/shape/parts.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf::detail {
+namespace {
+
+constexpr const char* kSeveral = "ReduceSeveral";
+
+bool Has(const Summary::Choice& choice, int first) {
+  return choice.place[first] >= 0 || choice.place[first + 1] >= 0;
+}
+
+Summary::Choice ChoiceOf(const std::vector<Reduction>& reductions, const ReduceOptions& options) {
+  static_assert(static_cast<int>(Reduction::Std) == Summary::kStd);
+  if (reductions.empty()) Fail(kSeveral, "there are no reductions");
+  Summary::Choice choice{.empty = {0, NAN, -HUGE_VALF, HUGE_VALF, NAN, NAN}};
+  for (const Reduction reduction : reductions) {
+    const auto statistic = static_cast<unsigned>(reduction);
+    if (statistic >= Summary::kStatistics)
+      Fail(kSeveral, "reduction ", choice.count, " is not Sum, Mean, Max, Min, Variance or Std");
+    if (choice.place[statistic] >= 0)
+      Fail(kSeveral, "reductions ", choice.place[statistic], " and ", choice.count, " are the same");
+    choice.place[statistic] = choice.count++;
+    if (options.empty) choice.empty[statistic] = Number(kSeveral, *options.empty, DataType::Float32).As<float>();
+  }
+  if (options.keep_dim) Fail(kSeveral, "does not take the option `keep_dim`");
+  if (options.correction && !Has(choice, Summary::kVariance))
+    Fail(kSeveral, "the option `correction` needs Variance or Std");
+  if (!std::isfinite(options.correction.value_or(0)))
+    Fail(kSeveral, "the correction ", *options.correction, " is not finite");
+  return choice;
+}
+
+/// One pass would need a wider type than Float64 to stay in range.
+XTensor OneByOne(const XTensor& x, const std::vector<Reduction>& reductions, const Axes& over,
+                 const ReduceOptions& options, int dim) {
+  constexpr std::array kReducers = {ReduceSumOver, ReduceMeanOver,     ReduceMaxOver,
+                                    ReduceMinOver, ReduceVarianceOver, ReduceStdOver};
+  std::vector<XTensor> results;
+  for (const Reduction reduction : reductions) {
+    const bool corrects = reduction >= Reduction::Variance;
+    results.push_back(kReducers.at(static_cast<size_t>(reduction))(
+        x, over, {.empty = options.empty, .correction = corrects ? options.correction : std::nullopt}));
+  }
+  return Stack(results, dim);
+}
+
+XTensor GradientOfSeveral(const Slicing& s, const FoldOptions& options, const XTensor& grad,
+                          const XTensor& x, const XTensor& saved, const XTensor& indices) {
+  const int64_t cells = s.result.size();
+  const XTensor factors = Empty({2, cells}, grad.dtype(), grad.device());
+  SeveralGradientKernel kernel{s.layout(),          Divider(s.sizes.inner),
+                               options.choice,      options.correction,
+                               grad.data<float>(),  static_cast<const float*>(DataOrNull(saved)),
+                               factors.data<float>()};
+  LaunchLoop(grad.device(), kernel);
+  XTensor total = !saved.defined()
+                      ? Spread(View(factors, s.result), s)
+                      : MapElements(grad, s, Formula::SeveralGradient,
+                                    {PerSlice(factors, s, 0), PerSlice(factors, s, 1), PerElement(x, s),
+                                     PerSlice(saved, s, Summary::kScale), PerSlice(saved, s, Summary::kCentre),
+                                     PerSlice(saved, s, Summary::kCentreRest)});
+  if (!indices.defined()) return total;
+  if (!s.sizes.overlaps) {
+    kernel.out = total.data<float>();
+    kernel.indices = IndicesIn(indices);
+    LaunchLoop(grad.device(), kernel);
+    return total;
+  }
+  for (int side = 0; side < 2; ++side) {
+    const int place = options.choice.place[Summary::kMax + side];
+    if (place < 0) continue;
+    CopyAlong(1, 1, View(factors, {s.sizes.bags, 1, s.sizes.inner}), 0, grad, place);
+    MapInto(kSeveral, total, Formula::Add,
+            {total, Spread(View(factors, s.result), s, View(indices, s.result, side * cells))});
+  }
+  return total;
+}
+
+}  // namespace
+
+XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reductions,
+                          const Axes& over, const ReduceOptions& options) {
+  CheckFloat(kSeveral, x);
+  if (IsHalf(x.dtype())) {
+    const auto again = [&](const XTensor& wide, const auto&... rest) {
+      return ReduceSeveralOver(wide, reductions, rest...);
+    };
+    return ThroughFloat32(kSeveral, again, x, over, options);
+  }
+  const FoldOptions settings{.correction = options.correction.value_or(0), .choice = ChoiceOf(reductions, options)};
+  const Sliced in = SliceUp(kSeveral, x, over, options, kEmpty | kCorrection);
+  const Slicing& s = in.slicing;
+  const int dim = s.bags ? 1 : s.first;
+  if (x.dtype() == DataType::Float64) return OneByOne(x, reductions, over, options, dim);
+
+  std::vector<int64_t> dims(s.result.begin(), s.result.end());
+  dims.insert(dims.begin() + dim, settings.choice.count);
+  const XTensor y = Empty(dims, x.dtype(), x.device());
+  const int64_t cells = s.result.size();
+  XTensor saved;
+  XTensor indices;
+  if (IsTracked(x) && Has(settings.choice, Summary::kVariance))
+    saved = Empty({Summary::kSaved, cells}, x.dtype(), x.device());
+  if (IsTracked(x) && Has(settings.choice, Summary::kMax))
+    indices = Empty({2, cells}, IndexTypeOf(s), x.device());
+  if (cells > 0) {
+    Launch(x.device(), FoldKernel{Fold::Several, settings, x.dtype(), s.layout(), DataOf(in.x), {},
+                                  s.sizes.inner, DataOf(y), DataOrNull(saved), IndicesIn(indices)});
+  }
+  return Record(kSeveral, y, {in.x}, {saved.defined() ? in.x : Nothing(), saved, indices},
+                [s, settings](const Step& step, Saved input, Saved moments, Saved places) {
+                  return GradientOfSeveral(s, settings, step.grad, input, moments, places);
+                });
+}
+
+}  // namespace sheaf::detail

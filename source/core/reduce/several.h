@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "sheaf/core/reduce/over.h"
+
+namespace sheaf {
+
+namespace detail {
+XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reductions,
+                          const Axes& over, const ReduceOptions& options);
+}  // namespace detail
+
+/// Any of Sum, Mean, Max, Min, Variance and Std of floats, in one pass, and one for the gradient.
+/// They lie in the order given, along a dimension that takes the place of what is reduced; for bags,
+/// `[bags, reductions, ...]`. It takes `empty` and `correction`.
+inline XTensor ReduceSeveral(const XTensor& x, const std::vector<Reduction>& reductions,
+                             const ReduceOptions& options = {}) {
+  return detail::ReduceSeveralOver(x, reductions, {}, options);
+}
+template <Over O>
+XTensor ReduceSeveral(const XTensor& x, const std::vector<Reduction>& reductions, const O& over,
+                      const ReduceOptions& options = {}) {
+  return detail::ReduceSeveralOver(x, reductions, detail::Axes(over), options);
+}
+
+}  // namespace sheaf

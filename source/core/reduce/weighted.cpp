@@ -1,0 +1,160 @@
+#include "sheaf/core/reduce/weighted.h"
+
+#include <utility>
+
+#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/fold/heads.h"
+#include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/segment/bags.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf::detail {
+namespace {
+
+/// A head up to this wide is summed by one warp or thread.
+constexpr int64_t kWidestHead = 1 << 14;
+
+/// Records a link with the input and the weights, each saved only if the other's gradient is
+/// wanted.
+template <class Rule>
+XTensor RecordWeighted(const char* name, const Sliced& in, const Folded& out, Rule&& rule) {
+  const bool for_weights = IsTracked(in.weights);
+  return Record(name, out.values, {in.x, in.weights},
+                {IsTracked(in.x) ? in.weights : Nothing(), for_weights ? in.x : Nothing(),
+                 out.extra, for_weights && out.extra.defined() ? out.values : Nothing()},
+                std::forward<Rule>(rule));
+}
+
+/// The gradient of weights of `shape`, which are not one for each element.
+XTensor GradientOfWeights(const XTensor& x, const XTensor& grad, const Slicing& s, const Shape& shape) {
+  int end = shape.order();
+  while (end > s.end && shape[end - 1] == 1) --end;
+  const int64_t width = SizeBetween(s.input, end, shape.order());
+  if (s.sizes.overlaps || width == 1 || width > kWidestHead || shape.size() * width != x.size())
+    return SumTo(x, shape, Spread(grad, s));
+  return HeadDots(x, grad, s, width, shape, s.bags ? s.bags->MembersOn(x.device()) : XTensor());
+}
+
+/// Checks a vector of weights for the edges, or a matrix with a column for each head, and returns how
+/// many heads there are.
+int64_t CountHeads(const char* name, const Sliced& in, const XTensor& weights) {
+  CheckFloat(name, in.x);
+  CheckAlike(name, in.x, weights);
+  const std::shared_ptr<const Bags>& bags = in.slicing.bags;
+  if (!bags || !bags->has_sources())
+    Fail(name, "edge_weights need bags from FromEdges or FromLists; here use weights");
+  if (in.weights.defined()) Fail(name, "takes weights or edge_weights, not both");
+  const int64_t heads = weights.order() > 1 ? weights.dim(1) : 1;
+  if (weights.order() == 0 || weights.order() > in.x.order() || weights.dim(0) != bags->edges() ||
+      weights.size() != bags->edges() * heads || (heads != 1 && heads != in.x.dim(1))) {
+    Fail(name, "edge_weights of shape ", weights.shape(), " are not one for each of ", bags->edges(),
+         " edges, or for each edge and each head along dimension 1 of ", in.x.shape());
+  }
+  return heads;
+}
+
+/// Weights that are one row for each edge, in the order of the members.
+XTensor ByMember(const XTensor& weights, const Slicing& s) {
+  const XTensor edges = s.bags->EdgesOn(s.device);
+  return edges.defined() ? TakeRows(weights, edges) : weights;
+}
+
+/// Each member's weight over the total of its bag.
+XTensor SharesOf(const XTensor& weights, const Slicing& s) {
+  const Slicing members = InBags(weights.shape(), Bags::Of(s.bags->OfMembers(s.device)), s.device);
+  const XTensor states = FoldSlices({weights, weights, members}, Fold::WeightedMean, {}, Extra::States).extra;
+  return MapElements(weights, members, Formula::WeightedMeanGradient,
+                     {Constant(1), PerElement(weights, members), PerSlice(states, members, 0),
+                      PerSlice(states, members, 1)});
+}
+
+}  // namespace
+
+XTensor WeightedSum(const Sliced& in, const FoldOptions& options) {
+  const Folded out = FoldSlices(in, Fold::Dot, options);
+  return RecordWeighted("ReduceSum", in, out,
+                        [s = in.slicing](const Step& step, Saved weights, Saved input) {
+                          if (step.shape != s.input)
+                            return GradientOfWeights(input, step.grad, s, step.shape);
+                          // The input's gradient is the weights times the result's, and the other
+                          // way round.
+                          const Weighting other(step.input == 0 ? weights : input, s);
+                          return MapElements(step.grad, s, Formula::Multiply,
+                                             {PerSlice(step.grad, s), other.operand}, other.width);
+                        });
+}
+
+XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
+  const Folded out = FoldSlices(in, Fold::WeightedMean, options,
+                                StatesIf(IsTracked(in.x) || IsTracked(in.weights)));
+  return RecordWeighted(
+      "ReduceMean", in, out,
+      [s = in.slicing](const Step& step, Saved weights, Saved input, Saved states, Saved result) {
+        const Operand grad = PerSlice(step.grad, s);
+        const Operand scale = PerSlice(states, s, 0);
+        const Operand total = PerSlice(states, s, 1);
+        if (step.input == 0) {
+          const Weighting weighting(weights, s);
+          return MapElements(step.grad, s, Formula::WeightedMeanGradient,
+                             {grad, weighting.operand, scale, total}, weighting.width);
+        }
+        if (s.sizes.overlaps) {
+          return SumTo(MapElements(step.grad, s, Formula::MeanWeightGradient,
+                                   {grad, PerElement(input, s), PerSlice(result, s), scale, total}),
+                       step.shape);
+        }
+        const XTensor slopes =
+            MapElements(step.grad, s, Formula::MeanWeightSlope,
+                        {PerElement(input, s), PerSlice(result, s), scale, total});
+        return SumTo(slopes, step.shape,
+                     MapElements(step.grad, s, Formula::Where, {total, grad, Constant(0)}));
+      });
+}
+
+XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTensor& weights,
+                     const FoldOptions& options) {
+  const int64_t heads = CountHeads(name, in, weights);
+  const Slicing& s = in.slicing;
+  std::vector<int64_t> dims(in.x.order(), 1);
+  dims[0] = weights.dim(0);
+  if (heads != 1) dims[1] = heads;
+  const XTensor ordered = ByMember(View(weights, dims), s);
+  const bool for_weights = IsTracked(weights);
+  const Folded out = FoldSlices({in.x, ordered, s, true}, is_mean ? Fold::WeightedMean : Fold::Dot,
+                                options, StatesIf(is_mean && for_weights));
+  return Record(
+      name, out.values, {in.x, weights},
+      {IsTracked(in.x) ? ordered : Nothing(), for_weights ? in.x : Nothing(), out.extra,
+       out.extra.defined() ? out.values : Nothing()},
+      [s, heads, is_mean](const Step& step, Saved factors, Saved input, Saved states, Saved result) {
+        if (step.input == 0) {
+          const Slicing back = Transposed(s);
+          const XTensor turned = ByMember(is_mean ? SharesOf(factors, s) : factors, back);
+          return FoldSlices({step.grad, turned, back, true}, Fold::Dot).values;
+        }
+        const XTensor edges = s.bags->EdgesOn(s.device);
+        const int64_t width = s.sizes.inner / std::max<int64_t>(heads, 1);
+        if (!is_mean) return HeadDots(input, step.grad, s, width, step.shape, edges);
+        const Operand total = PerSlice(states, s, 1);
+        const XTensor grad = MapSlices(input, s, Formula::WeightedMeanGradient,
+                                       {PerSlice(step.grad, s), Constant(1), PerSlice(states, s, 0), total});
+        const XTensor mean = MapSlices(input, s, Formula::Where, {total, PerSlice(result, s), Constant(0)});
+        return HeadDots(input, grad, s, width, step.shape, edges, mean);
+      });
+}
+
+XTensor PoolHeads(const XTensor& x, const XTensor& weights, const Segments& bags) {
+  const int64_t heads = weights.dim(1);
+  const int64_t width = x.dim(1);
+  const Slicing s = InBags({x.dim(0), heads, width}, Bags::Of(bags), x.device());
+  const XTensor y = SumSlices(x, s, View(weights, {x.dim(0), heads, 1}));
+  return Record("ReduceSum", View(y, {bags.size(), heads * width}), {x, weights},
+                {IsTracked(x) ? weights : Nothing(), IsTracked(weights) ? x : Nothing()},
+                [s, width](const Step& step, Saved factors, Saved input) {
+                  if (step.input == 0) return MixHeads(factors, step.grad, InBags(step.shape, s.bags, s.device));
+                  return HeadDots(input, step.grad, s, width, step.shape, s.bags->MembersOn(s.device));
+                });
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,100 @@
+// Operations that go through a row of numbers a few times, while it is in registers or in the cache.
+#pragma once
+
+#include <utility>
+
+#include "sheaf/core/kernel/arithmetic.h"
+#include "sheaf/core/segment/layout.h"
+
+namespace sheaf::detail {
+
+/// passes.inc says what each computes.
+enum class RowOperation {
+  Softmax,
+  SoftmaxGradient,
+  LogSoftmax,
+  LogSoftmaxGradient,
+  CrossEntropy,
+  CrossEntropyGradient,
+  LayerNorm,
+  LayerNormGradient,
+  Count
+};
+
+template <RowOperation kOperation>
+struct OnRow {};
+
+template <class Visitor>
+void VisitRowOperation(RowOperation operation, const Visitor& visit) {
+  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    (void)((operation == RowOperation{kIndex} && (visit(OnRow<RowOperation{kIndex}>()), true)) || ...);
+  }
+  (std::make_index_sequence<static_cast<size_t>(RowOperation::Count)>());
+}
+
+struct RowPolicy {
+  /// A row is one team's work. So where there is another way, rows must be this short or this many.
+  static constexpr int64_t kLongest = 1 << 15;
+  static constexpr int64_t kMany = 256;
+
+  static constexpr int64_t kChainedVectors = 256;  ///< That a CPU adds up apart from the total.
+
+  static constexpr int kFewestThreads = 128;
+  static constexpr int kMostThreads = 512;
+  static constexpr int kHeldVectors = 4;  ///< By a GPU's thread; it reads the rest of a row again.
+  static constexpr int kHeldElements = 8;
+  static constexpr int kFewestLanes = 4;
+
+  /// Rows in a piece, when LayerNorm's parameters get their gradients.
+  static int64_t PieceRows(int64_t rows, int64_t width, bool is_cuda) {
+    return Greatest<int64_t>(16, is_cuda ? rows * width >> 18 : rows >> 6);
+  }
+};
+
+/// What LayerNorm keeps of a row. The pivot and the mean are times the scale.
+template <class T>
+struct RowMoments {
+  static constexpr int kFields = 5;
+
+  T scale, pivot, mean, inverse, sigma;
+};
+
+/// The rows are the layout's bags, which are consecutive and one column wide; on a GPU, dense too.
+struct RowKernel {
+  RowOperation operation;
+  DataType dtype = DataType::Float32;
+  Layout layout = {};
+  const void* x = nullptr;                ///< The input, or for the gradient of a softmax its result.
+  void* out = nullptr;                    ///< Laid out as `x` is; for CrossEntropy, a number for each row.
+  const void* grad = nullptr;   ///< Of the forward operation's `out`.
+  void* kept = nullptr;         ///< A few numbers for each row, from the forward pass.
+  const int64_t* labels = nullptr;
+  const void* weight = nullptr;  ///< One for each place in a row.
+  const void* bias = nullptr;
+  double floor = 0;  ///< The root of LayerNorm's epsilon.
+};
+
+void RunOnCpu(const RowKernel& kernel);
+void RunOnCuda(Device device, const RowKernel& kernel);
+
+/// Sums the gradients of LayerNorm's weight and bias over pieces of the rows.
+struct NormParametersKernel {
+  template <class T>
+  SHEAF_SHARED static void Add(const RowMoments<T>& m, T x, T grad, double& weight, double& bias) {
+    const T deviation = (x * m.scale - m.pivot) - m.mean;
+    weight += static_cast<double>(grad) * (deviation == 0 ? 0 : deviation * m.inverse);
+    bias += grad;
+  }
+
+  DataType dtype;
+  int64_t rows, width, piece_rows;
+  const void* x;
+  const void* grad;
+  const void* kept;
+  double* out;  ///< `[pieces, 2, width]`
+};
+
+void RunOnCpu(const NormParametersKernel& kernel);
+void RunOnCuda(Device device, const NormParametersKernel& kernel);
+
+}  // namespace sheaf::detail

@@ -1,0 +1,117 @@
+// What each RowOperation computes. This is included after formulas.inc, inside the namespace of each
+// CPU target and of the GPU. A team has a row, and gives each of its elements `e` to a function:
+//
+//   team.Sum(f), team.Peak(f)   the sum or the maximum of f(e), in every lane
+//   team.Replace(f)             makes f(e) the new e.x, which is the row's result in the end
+//   team.At(i)                  the input's element i
+//   team.Set(i, value)          overwrites element i of the result; it comes last
+//   team.Keep(to, value)        writes one number
+//
+// An element has `x`, and reads `grad()`, `weight()` and `bias()`.
+
+/// What a team must fetch and store.
+template <class Tag>
+inline constexpr bool kReadsGrad = std::is_same_v<Tag, OnRow<RowOperation::SoftmaxGradient>> ||
+                                   std::is_same_v<Tag, OnRow<RowOperation::LogSoftmaxGradient>> ||
+                                   std::is_same_v<Tag, OnRow<RowOperation::LayerNormGradient>>;
+
+#define SHEAF_EACH(expression) [&](const auto& e) SHEAF_IN_LANES { return expression; }
+
+/// {peak, logarithm of the sum of exp(x - peak)}
+template <class Team, class V = typename Team::V>
+SHEAF_LANES void FindLogSum(Team& team, V& peak, V& log_sum) {
+  peak = team.Peak(SHEAF_EACH(e.x));
+  const V sum = team.Sum(SHEAF_EACH(Exp(BelowPeak(e.x, peak))));
+  log_sum = Log(Select(sum == 0, 1, sum));
+}
+
+template <class Team, class V = typename Team::V>
+SHEAF_LANES void Run(OnRow<RowOperation::Softmax>, Team& team, const RowKernel& /*kernel*/) {
+  const V peak = team.Peak(SHEAF_EACH(e.x));
+  team.Replace(SHEAF_EACH(Exp(BelowPeak(e.x, peak))));
+  const V sum = team.Sum(SHEAF_EACH(e.x));
+  const V share = Select(sum == 0, 1, V(1) / sum);
+  team.Replace(SHEAF_EACH(e.x * share));
+}
+
+template <class Team, class V = typename Team::V>
+SHEAF_LANES void Run(OnRow<RowOperation::SoftmaxGradient>, Team& team, const RowKernel& /*kernel*/) {
+  const V dot = team.Sum(SHEAF_EACH(e.grad() * e.x));
+  team.Replace(SHEAF_EACH(Apply(Is<Formula::SoftmaxGradient>(), e.grad(), e.x, dot)));
+}
+
+template <class Team, class V = typename Team::V>
+SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmax>, Team& team, const RowKernel& /*kernel*/) {
+  V peak;
+  V log_sum;
+  FindLogSum(team, peak, log_sum);
+  team.Replace(SHEAF_EACH(Apply(Is<Formula::LogSoftmax>(), e.x, peak, log_sum)));
+}
+
+template <class Team, class V = typename Team::V>
+SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmaxGradient>, Team& team, const RowKernel& /*kernel*/) {
+  V sum = team.Sum(SHEAF_EACH(e.grad()));
+  if (team.IsAnywhere(!IsFinite(sum))) sum = team.Sum(SHEAF_EACH(e.grad() * V(kShrink))) * V(1 / kShrink);
+  team.Replace(SHEAF_EACH(Apply(Is<Formula::LogSoftmaxGradient>(), e.grad(), e.x, sum)));
+}
+
+/// Half of the row's loss, as the whole can be twice the largest number. It keeps two numbers.
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropy>, Team& team, const RowKernel& kernel) {
+  V peak;
+  V log_sum;
+  FindLogSum(team, peak, log_sum);
+  const V half = 0.5;
+  team.Keep(static_cast<T*>(kernel.out) + team.row,
+            log_sum * half - BelowPeak(team.At(kernel.labels[team.row]) * half, peak * half));
+  team.Keep(static_cast<T*>(kernel.kept) + 2 * team.row, peak);
+  team.Keep(static_cast<T*>(kernel.kept) + 2 * team.row + 1, log_sum);
+}
+
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropyGradient>, Team& team, const RowKernel& kernel) {
+  const V peak = static_cast<const T*>(kernel.kept)[2 * team.row];
+  const V log_sum = static_cast<const T*>(kernel.kept)[2 * team.row + 1];
+  const V grad = static_cast<const T*>(kernel.grad)[team.row] / 2;
+  const int64_t label = kernel.labels[team.row];
+  team.Replace(SHEAF_EACH(Exp(BelowPeak(e.x, peak) - log_sum) * grad));
+  team.Set(label, (Exp(BelowPeak(team.At(label), peak) - log_sum) - 1) * grad);
+}
+
+template <class V>
+SHEAF_LANES V Standardized(V x, V scale, V pivot, V mean, V inverse) {
+  const V deviation = ScaledDeviation(x, scale, pivot, mean);
+  return Select(deviation == 0, 0, deviation * inverse);
+}
+
+/// It keeps the RowMoments.
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void Run(OnRow<RowOperation::LayerNorm>, Team& team, const RowKernel& kernel) {
+  const V n = static_cast<T>(team.length);
+  const V scale = ScaleFor(team.Peak(SHEAF_EACH(Abs(e.x))), Tiny<V>());
+  const V pivot = team.At(0) * scale;
+  const V mean = team.Sum(SHEAF_EACH(e.x * scale - pivot)) / n;
+  const V squares = team.Sum(
+      SHEAF_EACH(ScaledDeviation(e.x, scale, pivot, mean) * ScaledDeviation(e.x, scale, pivot, mean)));
+  const V sigma = Hypotenuse(Sqrt(squares / n) * Inverse(scale), V(static_cast<T>(kernel.floor)));
+  const V inverse = V(1) / (sigma * scale);
+  team.Replace(SHEAF_EACH(Standardized(e.x, scale, pivot, mean, inverse) * e.weight() + e.bias()));
+  if (kernel.kept == nullptr) return;
+  T* to = static_cast<T*>(kernel.kept) + team.row * RowMoments<T>::kFields;
+  for (const V& field : {scale, pivot, mean, inverse, sigma}) team.Keep(to++, field);
+}
+
+/// Terms are divided before they are added, so that no sum overflows.
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void Run(OnRow<RowOperation::LayerNormGradient>, Team& team, const RowKernel& kernel) {
+  const RowMoments<T> m = static_cast<const RowMoments<T>*>(kernel.kept)[team.row];
+  const V share = 1 / static_cast<T>(team.length);
+  const V half = 0.5;
+  team.Replace(SHEAF_EACH(Standardized<V>(e.x, m.scale, m.pivot, m.mean, m.inverse)));
+  const V mean = team.Sum(SHEAF_EACH(e.grad() * e.weight() * share)) * half;
+  const V slope = team.Sum(SHEAF_EACH(e.grad() * e.weight() * share * e.x)) * half;
+  const V sigma = m.sigma;
+  team.Replace(SHEAF_EACH(((e.grad() * e.weight() * half - mean) - e.x * slope) / sigma * 2));
+}
+
+#undef SHEAF_EACH

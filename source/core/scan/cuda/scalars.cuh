@@ -1,0 +1,153 @@
+// Scans all the bags of single numbers as one sequence, in one pass, with a block for each tile of it.
+// A tile needs the total that its first bag has reached. Tiles publish their own totals, the last of
+// every 32 that of all 32, and so on up, and a tile adds up fewer than 32 of each level. Unlike taking
+// whatever prefix is ready, that gives the same bits every time.
+#pragma once
+
+#include <cub/block/block_scan.cuh>
+
+#include "sheaf/core/kernel/cuda/tally.cuh"
+#include "sheaf/core/scan/kernels.h"
+#include "sheaf/core/segment/finder.h"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail::cuda {
+
+/// A stretch of the sequence: the total since the last start of a bag, and whether there is one.
+template <class Total>
+struct Carry {
+  __device__ Carry operator+(const Carry& later) const {
+    return {later.starts ? later.total : total + later.total, starts || later.starts};
+  }
+
+  Total total;
+  int starts;
+};
+
+template <class Total>
+struct Board {
+  static constexpr int kLevelBits = 5;
+
+  struct Entry {
+    Carry<Total> carry;
+    int is_ready;
+  };
+
+  static int64_t EntriesFor(int64_t tiles) { return tiles + (tiles > kWarp ? EntriesFor(tiles >> kLevelBits) : 1); }
+
+  /// The first warp calls this, with the tile's own carry, and gets that of all before it. With
+  /// `is_needed` off it gets nothing, and waits only if it has to publish more.
+  __device__ Carry<Total> LookBack(int64_t tile, Carry<Total> own, bool is_needed) const {
+    using Scanner = cub::WarpScan<Carry<Total>>;
+    __shared__ typename Scanner::TempStorage storage;
+    Carry<Total> before = {};
+    Entry* level = entries;
+    bool publishes = true;
+    for (int64_t count = tiles;; level += count, count >>= kLevelBits, tile >>= kLevelBits) {
+      if (publishes && threadIdx.x == 0) {
+        level[tile].carry = own;
+        __threadfence();
+        static_cast<volatile int&>(level[tile].is_ready) = 1;
+      }
+      const int rank = tile % kWarp;
+      publishes = publishes && rank == kWarp - 1;
+      if (tile == 0 || (!publishes && (!is_needed || before.starts))) return before;
+      Carry<Total> earlier = {}, all;
+      if (threadIdx.x < rank) {
+        Entry& entry = level[tile - rank + threadIdx.x];
+        while (!static_cast<volatile int&>(entry.is_ready)) continue;
+        __threadfence();
+        earlier = entry.carry;
+      }
+      __syncwarp();
+      Scanner(storage).InclusiveScan(earlier, earlier, Plus(), all);
+      before = all + before;
+      own = all + own;
+    }
+  }
+
+  int64_t tiles;
+  Entry* entries;
+  unsigned* next_tile;  ///< Tiles are taken in order, so that those waited for are running.
+};
+
+template <class T>
+inline constexpr int kScanItems = ScanPolicy::kTileBytes / ScanPolicy::kThreads /
+                                  Greatest<int>(sizeof(typename Scanning<T>::Out), 4);
+
+template <class T>
+__global__ void __launch_bounds__(ScanPolicy::kThreads)
+    ScanTiles(const __grid_constant__ Scanning<T> scan, Board<typename Scanning<T>::Total> board,
+              BagFinder finder, Divider by_length) {
+  using Total = typename Scanning<T>::Total;
+  using Out = typename Scanning<T>::Out;
+  using Scanner = cub::BlockScan<Carry<Total>, ScanPolicy::kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
+  constexpr int kItems = kScanItems<T>, kThreads = ScanPolicy::kThreads;
+  __shared__ typename Scanner::TempStorage storage;
+  // A thread has consecutive elements, and a spare one keeps it off its neighbours' banks.
+  __shared__ Out staged[kThreads * (kItems + 1)];
+  __shared__ unsigned tile;
+  const Layout& layout = scan.layout;
+  if (threadIdx.x == 0) tile = atomicAdd(board.next_tile, 1);
+  __syncthreads();
+  const int64_t first = int64_t{tile} * kThreads * kItems;
+  const int size = Least<int64_t>(kThreads * kItems, layout.rows - first);
+  const int step = scan.backward ? -1 : 1;
+  const int64_t origin = scan.backward ? layout.rows - 1 - first : first;
+  const auto member_at = [&](int i) { return origin + step * Least(i, size - 1); };
+
+  T loaded[kItems];
+#pragma unroll
+  for (int k = 0; k < kItems; ++k) loaded[k] = scan.in[layout.RowOf(member_at(k * kThreads + threadIdx.x))];
+  // A bit for each of this thread's elements that is the first of its bag.
+  const int64_t own_first = member_at(threadIdx.x * kItems);
+  unsigned starts = 0;
+  for (int k = 0; k < kItems && threadIdx.x * kItems + k < size;) {
+    const int64_t member = own_first + step * k;
+    const int64_t bag = finder.marks ? finder.BagOf(member) : member / by_length;
+    const int64_t after = member - layout.Begin(bag), ahead = layout.Begin(bag + 1) - 1 - member;
+    starts |= unsigned{(scan.backward ? ahead : after) == 0} << k;
+    k += 1 + Least<int64_t>(scan.backward ? after : ahead, kItems);
+  }
+#pragma unroll
+  for (int k = 0; k < kItems; ++k) {
+    const int i = k * kThreads + threadIdx.x;
+    staged[i + i / kItems] = loaded[k];
+  }
+  __syncthreads();
+
+  Out* const own = staged + threadIdx.x * (kItems + 1);
+  const auto add = [&](Total total, int k) {
+    return (starts >> k & 1 ? Total{} : total) + scan.Widen(static_cast<T>(own[k]));
+  };
+  Carry<Total> carry{{}, starts != 0};
+#pragma unroll
+  for (int k = 0; k < kItems; ++k) carry.total = add(carry.total, k);
+  auto look_back = [&](const Carry<Total>& of_tile) {
+    return board.LookBack(tile, of_tile, !(__shfl_sync(kAllLanes, starts, 0) & 1));
+  };
+  Scanner(storage).ExclusiveScan(carry, carry, Plus(), look_back);
+#pragma unroll
+  for (int k = 0; k < kItems; ++k) own[k] = static_cast<Out>(carry.total = add(carry.total, k));
+  __syncthreads();
+#pragma unroll
+  for (int k = 0; k < kItems; ++k) {
+    const int i = k * kThreads + threadIdx.x;
+    if (i < size) scan.out[layout.RowOf(member_at(i))] = staged[i + i / kItems];
+  }
+}
+
+template <class T>
+void ScanScalars(const Stream& stream, const Scanning<T>& scan) {
+  using Posts = Board<typename Scanning<T>::Total>;
+  const Layout& layout = scan.layout;
+  const int64_t tiles = CeilDiv(layout.rows, ScanPolicy::kThreads * kScanItems<T>);
+  const int64_t count = Posts::EntriesFor(tiles);
+  const Scratch<typename Posts::Entry> entries(stream.device(), count + 1);
+  Check(cudaMemsetAsync(entries.data(), 0, (count + 1) * sizeof(entries[0]), stream), "clearing memory");
+  Queue(stream, ScanTiles<T>, tiles, ScanPolicy::kThreads, scan,
+        Posts{tiles, entries.data(), reinterpret_cast<unsigned*>(entries.data() + count)},
+        layout.offsets ? FinderFor(layout, stream.device()) : BagFinder{}, Divider(layout.longest));
+}
+
+}  // namespace sheaf::detail::cuda

@@ -1,0 +1,126 @@
+// The bodies of the tallies that check keys, indices, offsets and lengths.
+#pragma once
+
+#include <limits>
+
+#include "sheaf/core/kernel/tally.h"
+#include "sheaf/tensor/fault.h"
+
+namespace sheaf::detail {
+
+/// Where a check says what it found: to a caller that waits for it, or else to the GPU's box.
+struct Verdict {
+  SHEAF_SHARED void Give(Fault::Kind kind, int64_t a = 0, int64_t b = 0, int64_t c = 0) const {
+    const Fault fault{kind, {a, b, c}, operation, role};
+    if (awaited) *awaited = fault;
+#ifdef __CUDA_ARCH__
+    if (awaited || kind == Fault::Kind::None) return;
+    if (atomicCAS(&box->state, FaultBox::Free, FaultBox::Claimed) != FaultBox::Free) return;
+    box->fault = fault;
+    __threadfence_system();
+    *static_cast<volatile int*>(&box->state) = FaultBox::Filled;
+#endif
+  }
+
+  const char* operation;
+  const char* role;
+  Fault* awaited;
+  FaultBox* box;
+};
+
+inline constexpr int64_t kNowhere = std::numeric_limits<int64_t>::max();
+
+/// Copies integers, with 0 for those that are not in [0, limit).
+template <class In, class Out>
+struct RangeCheck {
+  /// The lowest negative one, or else the highest, at its first position.
+  struct Total {
+    SHEAF_SHARED Total operator+(const Total& b) const {
+      if (b.position == kNowhere) return *this;
+      if (position == kNowhere) return b;
+      if (value == b.value) return position < b.position ? *this : b;
+      return (value < b.value) == (value < 0 || b.value < 0) ? *this : b;
+    }
+    int64_t value = 0, position = kNowhere;
+  };
+
+  SHEAF_SHARED In Read(int64_t i) const { return in[i]; }
+  SHEAF_SHARED Total Of(int64_t i, int64_t value) const {
+    const bool is_good = static_cast<uint64_t>(value) < static_cast<uint64_t>(limit);
+    out[i] = is_good ? static_cast<Out>(value) : 0;
+    return is_good ? Total() : Total{value, i};
+  }
+  SHEAF_SHARED void Conclude(const Total& worst) const {
+    verdict.Give(worst.position == kNowhere ? Fault::Kind::None : Fault::Kind::OutOfRange,
+                 worst.value, worst.position, limit);
+  }
+
+  const In* in;
+  Out* out;
+  int64_t limit;
+  Verdict verdict;
+};
+
+/// Writes the offsets of bags that are given by their offsets or by their lengths. If those are bad,
+/// the last bag gets all the rows. A good verdict has the rows and the longest length.
+template <class In>
+struct OffsetsCheck {
+  static constexpr uint64_t kOverflow = uint64_t{1} << 63;
+
+  struct Total {
+    SHEAF_SHARED Total operator+(const Total& b) const {
+      return {rows >= kOverflow - b.rows ? kOverflow : rows + b.rows, Greatest(longest, b.longest),
+              Least(bad, b.bad)};
+    }
+    uint64_t rows = 0;
+    int64_t longest = 0;
+    int64_t bad = kNowhere;  ///< The first item that is.
+  };
+
+  /// Item i is for offset i, at which bag i - 1 ends.
+  struct Item {
+    int64_t begin, end;
+  };
+
+  SHEAF_SHARED Item Read(int64_t i) const {
+    if (are_lengths) return {0, i > 0 ? in[i - 1] : 0};
+    return {i > 0 ? in[i - 1] : 0, in[i]};
+  }
+  SHEAF_SHARED Total Of(int64_t i, const Item& item) const {
+    if (!are_lengths) out[i] = item.end;
+    if (item.end < item.begin || (i == 0 && item.end != 0)) return {0, 0, i};
+    // What follows a negative offset is not the first fault, so it counts for nothing.
+    const int64_t length = item.begin < 0 ? 0 : item.end - item.begin;
+    return {static_cast<uint64_t>(length), length, kNowhere};
+  }
+  SHEAF_SHARED bool IsGood(const Total& all) const {
+    return all.bad == kNowhere && all.rows != kOverflow &&
+           (rows < 0 || all.rows == static_cast<uint64_t>(rows));
+  }
+  SHEAF_SHARED void Conclude(const Total& all) const {
+    using Kind = Fault::Kind;
+    const auto total = static_cast<int64_t>(all.rows);
+    if (IsGood(all)) return verdict.Give(Kind::None, total, all.longest);
+    if (all.bad == kNowhere) {
+      return all.rows == kOverflow ? verdict.Give(Kind::Overflow, all.longest)
+                                   : verdict.Give(Kind::Total, total, rows);
+    }
+    const Item item = Read(all.bad);
+    if (are_lengths) return verdict.Give(Kind::NegativeLength, all.bad - 1, item.end);
+    all.bad == 0 ? verdict.Give(Kind::FirstOffset, item.end)
+                 : verdict.Give(Kind::Fall, item.begin, item.end, all.bad);
+  }
+  SHEAF_SHARED bool Places(const Total& all) const { return are_lengths || !IsGood(all); }
+  SHEAF_SHARED void Place(int64_t i, const Item& item, const Total& before,
+                          const Total& all) const {
+    out[i] = IsGood(all) ? static_cast<int64_t>(before.rows) + item.end : i == bags ? rows : 0;
+  }
+
+  const In* in;
+  int64_t* out;
+  int64_t bags, rows;
+  bool are_lengths;
+  Verdict verdict;
+};
+
+}  // namespace sheaf::detail

@@ -1,0 +1,119 @@
+#include "sheaf/core/segment/checks.h"
+
+#include <array>
+#include <optional>
+
+#include "sheaf/core/segment/check_kernels.h"
+#include "sheaf/tensor/backend.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf::detail {
+namespace {
+
+/// One or two checks on a device, which share a wait.
+class Checks {
+ public:
+  Checks(const char* operation, Device device, bool can_defer)
+      : operation_(operation),
+        device_(device),
+        defers_(can_defer && device.is_cuda() && DefersChecks()),
+        far_(device, device.is_cuda() && !defers_ ? std::ssize(found_) : 0) {
+    if (!defers_) RefuseCapture(operation, device, "wait for a check; see DeferChecks");
+  }
+
+  XTensor Indices(const char* role, const XTensor& integers, int64_t limit) {
+    return InRange<int64_t>(role, integers, limit, integers.shape());
+  }
+
+  XTensor Keys(const char* role, const XTensor& integers, int64_t limit) {
+    return FitsInBytes(limit)
+               ? InRange<uint8_t>(role, integers, limit, {CeilDiv(integers.size(), 4)})
+               : InRange<int32_t>(role, integers, limit, {integers.size()});
+  }
+
+  Verdict NextVerdict(const char* role) {
+    Fault* const all = device_.is_cuda() ? far_.data() : found_.data();
+    return {operation_, role, defers_ ? nullptr : all + count_++, BackendOf(device_).fault_box()};
+  }
+
+  /// Throws the first fault, and else returns the first verdict unless it is deferred.
+  std::optional<Fault> Finish() {
+    if (count_ == 0) return std::nullopt;
+    if (device_.is_cuda())
+      CopyBytes(found_.data(), Device::Cpu(), far_.data(), device_, count_ * int{sizeof(Fault)});
+    for (const Fault& fault : found_) fault.Raise();
+    return found_[0];
+  }
+
+  static bool FitsInBytes(int64_t limit) { return limit <= 256; }
+
+ private:
+  template <class Out>
+  XTensor InRange(const char* role, const XTensor& integers, int64_t limit, const Shape& shape) {
+    XTensor out = Empty(shape, sizeof(Out) == 8 ? DataType::Int64 : DataType::Int32, device_);
+    if (integers.size() == 0) return out;
+    VisitAmong<int32_t, int64_t>(integers.dtype(), [&]<class In>(In) {
+      Tally(device_, integers.size(),
+            RangeCheck<In, Out>{integers.data<In>(), static_cast<Out*>(DataOf(out)), limit,
+                                NextVerdict(role)});
+    });
+    return out;
+  }
+
+  const char* operation_;
+  Device device_;
+  bool defers_;
+  int64_t count_ = 0;
+  std::array<Fault, 2> found_;
+  Scratch<Fault> far_;
+};
+
+/// With a limit of 0, nothing could stand in for a bad integer.
+bool CanDefer(const XTensor& integers, int64_t limit) { return limit > 0 || integers.size() == 0; }
+
+}  // namespace
+
+XTensor CheckedIndices(const char* operation, const char* role, const XTensor& integers,
+                       int64_t limit) {
+  Checks checks(operation, integers.device(), CanDefer(integers, limit));
+  XTensor indices = checks.Indices(role, integers, limit);
+  checks.Finish();
+  return indices;
+}
+
+XTensor CheckedKeys(const char* operation, const char* role, const XTensor& integers,
+                    int64_t limit) {
+  Checks checks(operation, integers.device(), CanDefer(integers, limit));
+  XTensor keys = checks.Keys(role, integers, limit);
+  checks.Finish();
+  return keys;
+}
+
+Keys KeysIn(const XTensor& memory, int64_t limit) {
+  return {DataOf(memory), Checks::FitsInBytes(limit)};
+}
+
+std::pair<XTensor, XTensor> CheckedEdges(const char* operation, const XTensor& sources,
+                                         const XTensor& targets, int64_t rows, int64_t bags) {
+  Checks checks(operation, sources.device(), CanDefer(sources, std::min(rows, bags)));
+  std::pair both{checks.Indices("source", sources, rows), checks.Keys("target", targets, bags)};
+  checks.Finish();
+  return both;
+}
+
+CheckedOffsets CheckOffsets(const char* operation, const XTensor& integers, bool are_lengths,
+                            int64_t rows) {
+  const Device device = integers.device();
+  const int64_t bags = integers.size() - (are_lengths ? 0 : 1);
+  const XTensor offsets = Empty({bags + 1}, DataType::Int64, device);
+  Checks checks(operation, device, rows == 0 || (rows > 0 && bags > 0));
+  VisitAmong<int32_t, int64_t>(integers.dtype(), [&]<class In>(In) {
+    Tally(device, bags + 1,
+          OffsetsCheck<In>{integers.data<In>(), offsets.data<int64_t>(), bags, rows, are_lengths,
+                           checks.NextVerdict("")});
+  });
+  const std::optional<Fault> found = checks.Finish();
+  return {offsets, found ? found->numbers[0] : rows, found ? found->numbers[1] : rows};
+}
+
+}  // namespace sheaf::detail

@@ -1,0 +1,37 @@
+// Checks of integers that say where rows are. Each gives a copy that is safe for kernels to follow,
+// even if a DeferChecks lets the input be bad.
+#pragma once
+
+#include <utility>
+
+#include "sheaf/core/segment/layout.h"
+#include "sheaf/tensor/xtensor.h"
+
+namespace sheaf::detail {
+
+/// The integers in Int64; all must be in [0, limit). An error names an extreme one and its position.
+XTensor CheckedIndices(const char* operation, const char* role, const XTensor& integers,
+                       int64_t limit);
+
+/// The same for a limit that is a number of bags, in the memory that KeysIn describes.
+XTensor CheckedKeys(const char* operation, const char* role, const XTensor& integers,
+                    int64_t limit);
+Keys KeysIn(const XTensor& memory, int64_t limit);
+
+/// CheckedIndices of the sources and CheckedKeys of the targets, for one wait.
+std::pair<XTensor, XTensor> CheckedEdges(const char* operation, const XTensor& sources,
+                                         const XTensor& targets, int64_t rows, int64_t bags);
+
+struct CheckedOffsets {
+  XTensor offsets;  ///< Int64; they rise from 0 to `rows`.
+  int64_t rows;
+  int64_t longest;  ///< No bag has more rows.
+};
+
+inline constexpr int64_t kUnknownRows = -1;
+
+/// From a vector of offsets, or of lengths. With kUnknownRows it waits for the total.
+CheckedOffsets CheckOffsets(const char* operation, const XTensor& integers, bool are_lengths,
+                            int64_t rows);
+
+}  // namespace sheaf::detail

@@ -1,0 +1,86 @@
+// Splits a few keys in one launch. A block has a range of bags, and reads all the keys: those below
+// its range say where its positions begin. Each warp has a stretch of the keys, and its own counters.
+#pragma once
+
+#include <cub/block/block_scan.cuh>
+
+#include "sheaf/core/kernel/cuda/launch.cuh"
+#include "sheaf/core/segment/kernels.h"
+#include "sheaf/core/segment/policy.h"
+
+namespace sheaf::detail::cuda {
+
+/// It has a thread for each bag of its range, which is `range` long.
+template <int kThreads>
+__global__ void __launch_bounds__(kThreads)
+    SplitFew(const __grid_constant__ SplitKernel kernel, int range) {
+  constexpr int kWarps = kThreads / kWarp;
+  constexpr int kLoads = 8;
+  using Scanner = cub::BlockScan<int2, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
+  __shared__ typename Scanner::TempStorage storage;
+  __shared__ int places[kWarps][kThreads];
+  const int count = kernel.count;
+  const int first = blockIdx.x * range;
+  const int warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
+  const int stretch = CeilDiv(count, kThreads) * kWarp;
+  const int end = Least(count, (warp + 1) * stretch);
+  // Past the end, a key is above the range.
+  const auto for_each_key = [&](const auto& visit) {
+    for (int done = warp * stretch; done < end; done += kLoads * kWarp) {
+      int bags[kLoads];
+#pragma unroll
+      for (int k = 0; k < kLoads; ++k) {
+        const int i = done + k * kWarp + lane;
+        bags[k] = i < end ? kernel.keys[i] - first : range;
+      }
+#pragma unroll
+      for (int k = 0; k < kLoads; ++k) visit(done + k * kWarp + lane, bags[k]);
+    }
+  };
+
+  for (auto& of_warp : places) of_warp[threadIdx.x] = 0;
+  __syncthreads();
+  int2 own = {}, all;  // Of this thread's bag, and below the range.
+  for_each_key([&](int, int bag) {
+    own.y += bag < 0;
+    if (unsigned(bag) < range) atomicAdd(&places[warp][bag], 1);
+  });
+  __syncthreads();
+  for (auto& of_warp : places) own.x += of_warp[threadIdx.x];
+  const auto plus = [](int2 a, int2 b) { return int2{a.x + b.x, a.y + b.y}; };
+  Scanner(storage).ExclusiveScan(own, own, int2{}, plus, all);
+  int place = all.y + own.x;
+  if (threadIdx.x < range && threadIdx.x < kernel.limit - first)
+    kernel.offsets[first + threadIdx.x] = place;
+  if (ThreadIndex() == 0) kernel.offsets[kernel.limit] = count;
+  for (auto& of_warp : places) {
+    const int its = of_warp[threadIdx.x];
+    of_warp[threadIdx.x] = place;
+    place += its;
+  }
+  __syncthreads();
+
+  for_each_key([&](int i, int bag) {
+    const unsigned takers = __ballot_sync(kAllLanes, unsigned(bag) < range);
+    if (takers >> lane & 1) {
+      const unsigned equals = __match_any_sync(takers, bag);
+      const int at = places[warp][bag] + __popc(equals & ((1U << lane) - 1));
+      kernel.positions[at] = i;
+      __syncwarp(takers);
+      if (equals >> lane == 1) places[warp][bag] = at + 1;
+    }
+    __syncwarp();
+  });
+}
+
+inline bool SplitIfFew(const Stream& stream, const SplitKernel& kernel) {
+  constexpr int kThreads = SegmentPolicy::kSplitThreads;
+  const int range = Least<int64_t>(kThreads, CeilDiv(kernel.limit, SegmentPolicy::kFewKeysBlocks));
+  const int64_t blocks = CeilDiv(kernel.limit, range);
+  if (kernel.count > SegmentPolicy::kFewKeys || blocks * kernel.count > SegmentPolicy::kFewKeysReads)
+    return false;
+  Queue(stream, SplitFew<kThreads>, blocks, kThreads, kernel, range);
+  return true;
+}
+
+}  // namespace sheaf::detail::cuda

@@ -1,0 +1,27 @@
+#include "sheaf/tensor/fault.h"
+
+#include "sheaf/tensor/fail.h"
+
+namespace sheaf::detail {
+
+void Fault::Raise() const {
+  const auto [a, b, c] = numbers;
+  switch (kind) {
+    case Kind::None:
+      return;
+    case Kind::OutOfRange:
+      Fail(operation, role, " ", a, " at position ", b, " is not in [0, ", c, ")");
+    case Kind::FirstOffset:
+      Fail(operation, "the first offset is ", a, ", not 0");
+    case Kind::Fall:
+      Fail(operation, "the offsets fall from ", a, " to ", b, " at position ", c);
+    case Kind::NegativeLength:
+      Fail(operation, "bag ", a, " has the negative length ", b);
+    case Kind::Overflow:
+      Fail(operation, "the total overflows; the longest bag has ", a, " rows");
+    case Kind::Total:
+      Fail(operation, "the bags hold ", a, " rows, not ", b);
+  }
+}
+
+}  // namespace sheaf::detail
