@@ -69,6 +69,8 @@ def way(spec: Spec) -> Callable[[], Any]:
         result, backward = jax.vjp(lambda x: forward(x, ids), x)
         return result, backward(seed)
 
-    inputs = (x, ids, jnp.ones(jax.eval_shape(forward, x, ids).shape)) if spec.gradient else (x, ids)
+    inputs = (
+        (x, ids, jnp.ones(jax.eval_shape(forward, x, ids).shape)) if spec.gradient else (x, ids)
+    )
     jitted = jax.jit(both if spec.gradient else forward)
     return lambda: jitted(*inputs)

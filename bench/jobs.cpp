@@ -25,7 +25,8 @@ XTensor Reduce(const std::string& operation, const XTensor& weights, const auto&
 }
 
 Segments BagsOf(const Spec& spec, Device device) {
-  return spec.by_keys ? KeySplit(KeysOf(spec, device), std::ssize(spec.lengths)) : Segments::FromLengths(spec.lengths);
+  return spec.by_keys ? KeySplit(KeysOf(spec, device), std::ssize(spec.lengths))
+                      : Segments::FromLengths(spec.lengths);
 }
 
 Job PrepareReduction(const Spec& spec, XTensor x) {
@@ -88,8 +89,7 @@ Job PrepareSplit(const Spec& spec, const XTensor& keys) {
     const DeferChecks defer;
     detail::Bags::Of(KeySplit(keys, limit))->MembersOn(keys.device());
   };
-  return {split, BytesOf(keys), 3 * BytesOf(keys),
-          2 * BytesOf(keys)};
+  return {split, BytesOf(keys), 3 * BytesOf(keys), 2 * BytesOf(keys)};
 }
 
 }  // namespace

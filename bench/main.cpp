@@ -102,8 +102,9 @@ void RegisterRow(const Spec& spec, Device device, int repetitions) {
         static_cast<double>(after.system_allocations - before.system_allocations);
   });
   if (spec.job == "offsets" || spec.job == "keys") {
-    Register("kept/" + NameOf(spec), repetitions,
-             [&spec, device](benchmark::State& state) { Time(state, device, JobOf(spec, device).run_kept); });
+    Register("kept/" + NameOf(spec), repetitions, [&spec, device](benchmark::State& state) {
+      Time(state, device, JobOf(spec, device).run_kept);
+    });
   }
   if (!device.is_cuda() || !spec.job.empty()) return;
   Register("cub/" + NameOf(spec), repetitions, [&spec, device](benchmark::State& state) {
@@ -119,7 +120,8 @@ void Describe(const Spec& spec, const std::string& stem) {
       {"name", NameOf(spec)},    {"family", spec.family},     {"operation", spec.operation},
       {"layout", spec.layout},   {"shape", spec.shape},       {"dim", spec.dim},
       {"by_keys", spec.by_keys}, {"gradient", spec.gradient}, {"offset", spec.offset},
-      {"values", spec.values},   {"limit", spec.limit},       {"layers", spec.layers}, {"job", spec.job}, {"count", spec.count}};
+      {"values", spec.values},   {"limit", spec.limit},       {"layers", spec.layers},
+      {"job", spec.job},         {"count", spec.count}};
   std::ofstream(stem + ".lengths", std::ios::binary)
       .write(reinterpret_cast<const char*>(spec.lengths.data()), std::ssize(spec.lengths) * 8);
 }

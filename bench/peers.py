@@ -20,7 +20,9 @@ def versions(device: str) -> str:
     return ", ".join(f"{name} {version(name)}" for name in names)
 
 
-def _milliseconds(call: Call, wait: Callable[[Any], object], device: str, best: float, is_eager: bool) -> float:
+def _milliseconds(
+    call: Call, wait: Callable[[Any], object], device: str, best: float, is_eager: bool
+) -> float:
     def each(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
@@ -41,7 +43,9 @@ def time_all(spec: Spec, device: str) -> dict[str, float]:
 
     def add(ways: dict[str, Call], wait: Callable[[Any], object]) -> None:
         for name, call in ways.items():
-            times[name] = _milliseconds(call, wait, device, min(times.values(), default=1e9), name != "JAX")
+            times[name] = _milliseconds(
+                call, wait, device, min(times.values(), default=1e9), name != "JAX"
+            )
 
     ways = (torch_jobs if spec.job else torch_peers).ways(spec, device)
     add(ways, lambda _: device == "cuda" and torch.cuda.synchronize())

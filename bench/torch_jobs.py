@@ -167,7 +167,9 @@ def _edges(spec: Spec, x: Tensor) -> Ways:
         sparse = matrix()
         results = [sparse @ plain, transposed() @ seed]
         if is_weighted:
-            results.append(torch.sparse.sampled_addmm(sparse, seed, plain.T, beta=0).values()[places])
+            results.append(
+                torch.sparse.sampled_addmm(sparse, seed, plain.T, beta=0).values()[places]
+            )
         return results
 
     ways: Ways = {}

@@ -38,14 +38,17 @@ Job JobFor(const Spec& spec, Tensors inputs, int64_t index_bytes, const Forward&
   }
   Generator generator(2);
   const XTensor result = Detach(forward(inputs));
-  const XTensor seed = spec.gradient ? Normal(result.shape(), generator, result.device()) : XTensor();
+  const XTensor seed =
+      spec.gradient ? Normal(result.shape(), generator, result.device()) : XTensor();
   const Tensors found = RunOnce(forward, inputs, seed);
-  const Tensors wanted = RunOnce(forward, wide, spec.gradient ? Cast(seed, DataType::Float64) : seed);
+  const Tensors wanted =
+      RunOnce(forward, wide, spec.gradient ? Cast(seed, DataType::Float64) : seed);
   const NoGrad no_grad;
   for (size_t i = 0; i < found.size(); ++i) {
     const XTensor error = ReduceMax(Abs(Cast(found[i], DataType::Float64) - wanted[i]));
     if (!(error.Item<double>() <= 1e-4 * ReduceMax(Abs(wanted[i])).Item<double>()))
-      throw std::runtime_error(NameOf(spec) + (i == 0 ? ": the result is wrong" : ": a gradient is wrong"));
+      throw std::runtime_error(NameOf(spec) +
+                               (i == 0 ? ": the result is wrong" : ": a gradient is wrong"));
   }
   const int64_t moved = (input_bytes + BytesOf(result)) * (spec.gradient ? 2 : 1);
   Job job{[=] { RunOnce(forward, inputs, seed); }, input_bytes, moved + index_bytes,
@@ -67,15 +70,18 @@ Job PrepareGrouping(const Spec& spec, const XTensor& x) {
   const int64_t bags = std::ssize(spec.lengths);
   std::vector<int64_t> offsets(bags + 1);
   std::partial_sum(spec.lengths.begin(), spec.lengths.end(), offsets.begin() + 1);
-  const XTensor given = spec.by_keys ? KeysOf(spec, x.device()) : FromVector(offsets, {bags + 1}, x.device());
+  const XTensor given =
+      spec.by_keys ? KeysOf(spec, x.device()) : FromVector(offsets, {bags + 1}, x.device());
   const auto group = [given, bags, rows = x.dim(0), by_keys = spec.by_keys] {
     return by_keys ? KeySplit(given, bags) : Segments::FromOffsets(given, rows);
   };
   const Segments kept = group();
   const std::string& operation = spec.operation;
-  if (operation != "softmax" && operation != "several") Check(spec, x, {}, &kept, ReduceBags(operation, x, kept));
+  if (operation != "softmax" && operation != "several")
+    Check(spec, x, {}, &kept, ReduceBags(operation, x, kept));
   return JobFor(
-      spec, {x}, BytesOf(given), [=](const Tensors& in) { return ReduceBags(operation, in[0], group()); },
+      spec, {x}, BytesOf(given),
+      [=](const Tensors& in) { return ReduceBags(operation, in[0], group()); },
       [=](const Tensors& in) { return ReduceBags(operation, in[0], kept); });
 }
 
@@ -89,15 +95,18 @@ Job PrepareEdges(const Spec& spec, const XTensor& x) {
   std::iota(names.begin(), names.end(), 0);
   std::shuffle(names.begin(), names.end(), generator);
   const XTensor u = Uniform(targets.shape(), generator, device, DataType::Float64);
-  const XTensor sources = Gather(FromVector(names, {nodes}, device), Cast(u * u * u * nodes, DataType::Int64));
+  const XTensor sources =
+      Gather(FromVector(names, {nodes}, device), Cast(u * u * u * nodes, DataType::Int64));
   const Segments bags = Segments::FromEdges(sources, targets, nodes, nodes);
   if (spec.operation == "weighted-sum") {
-    return JobFor(spec, {x, Uniform(targets.shape(), generator, device)}, BytesOf(sources),
-                  [bags](const Tensors& in) { return ReduceSum(in[0], bags, {.edge_weights = in[1]}); });
+    return JobFor(
+        spec, {x, Uniform(targets.shape(), generator, device)}, BytesOf(sources),
+        [bags](const Tensors& in) { return ReduceSum(in[0], bags, {.edge_weights = in[1]}); });
   }
   Check(spec, x, {}, &bags, ReduceBags(spec.operation, x, bags));
-  return JobFor(spec, {x}, BytesOf(sources),
-                [bags, operation = spec.operation](const Tensors& in) { return ReduceBags(operation, in[0], bags); });
+  return JobFor(spec, {x}, BytesOf(sources), [bags, operation = spec.operation](const Tensors& in) {
+    return ReduceBags(operation, in[0], bags);
+  });
 }
 
 Job PrepareAround(const Spec& spec, const XTensor& x) {
@@ -117,7 +126,9 @@ Job PrepareAround(const Spec& spec, const XTensor& x) {
   }
   if (operation == "cross-entropy") {
     const XTensor labels = integers(x.dim(0), x.dim(1));
-    return of_x([labels](const XTensor& logits) { return nn::CrossEntropyWithLogits(logits, labels); }, labels);
+    return of_x(
+        [labels](const XTensor& logits) { return nn::CrossEntropyWithLogits(logits, labels); },
+        labels);
   }
   if (operation == "layer-norm") {
     const nn::LayerNorm layers[] = {nn::LayerNorm(x.dim(1)), nn::LayerNorm(x.dim(1))};
@@ -129,8 +140,10 @@ Job PrepareAround(const Spec& spec, const XTensor& x) {
       return layer(input);
     });
   }
-  if (operation == "power") return JobFor(spec, {Abs(x) + 0.5}, 0, [](const Tensors& in) { return Power(in[0], 1.7); });
-  if (operation == "concatenate") return JobFor(spec, {x, x + 1}, 0, [](const Tensors& in) { return Concatenate(in, 1); });
+  if (operation == "power")
+    return JobFor(spec, {Abs(x) + 0.5}, 0, [](const Tensors& in) { return Power(in[0], 1.7); });
+  if (operation == "concatenate")
+    return JobFor(spec, {x, x + 1}, 0, [](const Tensors& in) { return Concatenate(in, 1); });
   if (operation == "product") {
     return JobFor(spec, {x, Normal({x.dim(0), x.dim(2), spec.count}, generator, device)}, 0,
                   [](const Tensors& in) { return MatrixMul(in[0], in[1]); });

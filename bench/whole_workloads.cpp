@@ -20,7 +20,8 @@ Lengths DrawKeys(int64_t rows, int64_t bags, double skew) {
   for (int64_t k = 1; k < bags; rest -= std::pow(k++, -skew)) {
     const double share = std::clamp(std::pow(k, -skew) / rest, 0.0, 1.0);
     const double mean = static_cast<double>(rows) * share;
-    rows -= lengths[k - 1] = rows > 0 ? std::min(rows, std::poisson_distribution<int64_t>(mean)(random)) : 0;
+    rows -= lengths[k - 1] =
+        rows > 0 ? std::min(rows, std::poisson_distribution<int64_t>(mean)(random)) : 0;
   }
   lengths.back() = rows;
   std::shuffle(lengths.begin(), lengths.end(), random);
@@ -29,7 +30,8 @@ Lengths DrawKeys(int64_t rows, int64_t bags, double skew) {
 
 Spec OverBags(const std::string& job, const std::string& operation, const std::string& layout,
               const Lengths& lengths, int64_t width) {
-  const int64_t rows = job == "edges" ? std::ssize(lengths) : std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
+  const int64_t rows = job == "edges" ? std::ssize(lengths)
+                                      : std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
   return {.family = job,
           .operation = operation,
           .layout = layout,
@@ -41,18 +43,27 @@ Spec OverBags(const std::string& job, const std::string& operation, const std::s
 }
 
 /// An operation on about `n` elements, in rows of `length`.
-Spec Around(const std::string& operation, const std::string& layout, int64_t n, int64_t length, int64_t count = 0) {
+Spec Around(const std::string& operation, const std::string& layout, int64_t n, int64_t length,
+            int64_t count = 0) {
   const auto rows = [&](int64_t size) { return std::max<int64_t>(n / size, 1); };
   Lengths shape = {rows(length), length};
   if (operation == "swap-heads") shape = {rows(length * 8 * 128), 128, 8, length};
   if (operation == "max-apart") shape = {rows(length * 256), 256, length};
   if (operation == "product") shape = {rows(length * (count + 1)), length == 2 ? 2 : 1, length};
-  return {.family = "around", .operation = operation, .layout = layout, .shape = shape, .gradient = true, .job = "around", .count = count};
+  return {.family = "around",
+          .operation = operation,
+          .layout = layout,
+          .shape = shape,
+          .gradient = true,
+          .job = "around",
+          .count = count};
 }
 
 void AddAround(int64_t n, std::vector<Spec>& all) {
-  const auto add = [&](const std::string& operation, int64_t size, const Lengths& lengths, int64_t count = 0) {
-    for (const int64_t length : lengths) all.push_back(Around(operation, std::to_string(length), size, length, count));
+  const auto add = [&](const std::string& operation, int64_t size, const Lengths& lengths,
+                       int64_t count = 0) {
+    for (const int64_t length : lengths)
+      all.push_back(Around(operation, std::to_string(length), size, length, count));
   };
   for (const int64_t width : {16, 1024}) add("gather", n / 8, {width}, n / width);
   all.push_back(Around("gather", "few", n, 64, 4096));
@@ -79,13 +90,16 @@ void AddAround(int64_t n, std::vector<Spec>& all) {
 
 void AddWholeJobs(double scale, std::vector<Spec>& all) {
   const auto sized = [&](double n) { return static_cast<int64_t>(n * scale); };
-  const auto add = [&](const char* job, const std::string& layout, const Lengths& lengths, int64_t width) {
-    for (const char* operation : kBagOperations) all.push_back(OverBags(job, operation, layout, lengths, width));
+  const auto add = [&](const char* job, const std::string& layout, const Lengths& lengths,
+                       int64_t width) {
+    for (const char* operation : kBagOperations)
+      all.push_back(OverBags(job, operation, layout, lengths, width));
   };
   for (const auto& [layout, width] : kSegmentShapes)
     add("offsets", layout, DrawBags(layout, sized(0x1p27) / width), width);
   Lengths batch(256);
-  std::ranges::generate(batch, [random = std::mt19937_64(1)]() mutable { return 10 + random() % 41; });
+  std::ranges::generate(batch,
+                        [random = std::mt19937_64(1)]() mutable { return 10 + random() % 41; });
   add("offsets", "batch", batch, 256);
 
   add("keys", "small", DrawKeys(10000, 3000, 0), 64);
@@ -97,7 +111,8 @@ void AddWholeJobs(double scale, std::vector<Spec>& all) {
 
   const Lengths degrees = DrawKeys(sized(2e6), sized(2e5), 0.7);
   for (const int64_t width : {16, 256}) {
-    for (const char* operation : kEdgeOperations) all.push_back(OverBags("edges", operation, std::to_string(width), degrees, width));
+    for (const char* operation : kEdgeOperations)
+      all.push_back(OverBags("edges", operation, std::to_string(width), degrees, width));
   }
   AddAround(sized(0x1p26), all);
 }
@@ -111,11 +126,17 @@ Spec RandomWholeJob(int turn, int64_t elements, int64_t width, std::mt19937_64& 
   }
   const double skew = pick(std::array{0.0, 0.5, 1.0});
   const Lengths lengths = DrawKeys(rows, LogUniform(2, static_cast<double>(rows), random), skew);
-  if (turn % 4 == 1) return OverBags("keys", pick(kBagOperations), "in" + std::to_string(lengths.size()), lengths, width);
-  if (turn % 4 == 2) return OverBags("edges", pick(kEdgeOperations), "nodes", DrawKeys(rows, rows / LogUniform(2, 16, random) + 1, skew), width);
-  const std::string operation = pick(std::array{"gather", "layer-norm", "softmax", "cross-entropy", "transpose", "swap-heads",
-                                                "concatenate", "cumulative-sum", "sort", "top-8", "max-apart"});
-  const int64_t length = LogUniform(8, std::sqrt(elements) * (operation == "swap-heads" ? 0.5 : 4), random);
+  if (turn % 4 == 1)
+    return OverBags("keys", pick(kBagOperations), "in" + std::to_string(lengths.size()), lengths,
+                    width);
+  if (turn % 4 == 2)
+    return OverBags("edges", pick(kEdgeOperations), "nodes",
+                    DrawKeys(rows, rows / LogUniform(2, 16, random) + 1, skew), width);
+  const std::string operation =
+      pick(std::array{"gather", "layer-norm", "softmax", "cross-entropy", "transpose", "swap-heads",
+                      "concatenate", "cumulative-sum", "sort", "top-8", "max-apart"});
+  const int64_t length =
+      LogUniform(8, std::sqrt(elements) * (operation == "swap-heads" ? 0.5 : 4), random);
   return Around(operation, "rows", elements, length, operation == "gather" ? elements / length : 8);
 }
 

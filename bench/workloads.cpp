@@ -134,8 +134,9 @@ Lengths DrawBags(const std::string& kind, int64_t rows) {
   }
   std::lognormal_distribution<double> lognormal(3, 1.2);
   for (int64_t left = kind == "skewed" ? rows - rows / 2 : rows; left > 0; left -= lengths.back()) {
-    const double length =
-        kind == "lognormal" || kind == "scalars" ? std::ceil(lognormal(random)) : static_cast<double>(1 + random() % 8);
+    const double length = kind == "lognormal" || kind == "scalars"
+                              ? std::ceil(lognormal(random))
+                              : static_cast<double>(1 + random() % 8);
     lengths.push_back(std::min(left, static_cast<int64_t>(length)));
   }
   if (kind == "skewed") lengths.insert(lengths.begin() + std::ssize(lengths) / 2, rows / 2);

@@ -17,8 +17,16 @@ target_compile_options(sheaf-test PRIVATE -O1)
 target_precompile_headers(sheaf-test PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
 target_link_libraries(sheaf-test PRIVATE sheaf_mil_parts GTest::gmock hwy::hwy)
 if(SHEAF_CUDA AND NOT BUILD_SHARED_LIBS)
-  set_property(SOURCE limits/cuda_test.cpp PROPERTY COMPILE_DEFINITIONS SHEAF_WRAPS_CUDA)
-  target_link_options(sheaf-test PRIVATE LINKER:--wrap=cudaDeviceGetAttribute,--wrap=cudaMemPoolCreate)
+  set_property(SOURCE limits/cuda_test.cpp limits/waits_test.cpp PROPERTY
+    COMPILE_DEFINITIONS SHEAF_WRAPS_CUDA)
+  foreach(call DeviceGetAttribute MemPoolCreate StreamSynchronize EventSynchronize
+      DeviceSynchronize MemcpyAsync)
+    target_link_options(sheaf-test PRIVATE LINKER:--wrap=cuda${call})
+  endforeach()
+  # A program with streams of its own must share the library's CUDA runtime.
+  find_package(CUDAToolkit REQUIRED)
+  set_property(SOURCE limits/streams_test.cpp PROPERTY COMPILE_DEFINITIONS SHEAF_HAS_CUDA_RUNTIME)
+  target_link_libraries(sheaf-test PRIVATE CUDA::cudart_static)
 endif()
 
 add_executable(sheaf-interop interop/interop.cpp)

@@ -44,7 +44,9 @@ LayerNorm::LayerNorm(int64_t width, double epsilon)
 
 XTensor LayerNorm::operator()(const XTensor& x) const {
   CheckInput("LayerNorm", x, weight_);
-  return Cast(NormalizeRows(AtLeast32Bits(x), AtLeast32Bits(weight_), AtLeast32Bits(bias_), epsilon_), x.dtype());
+  return Cast(
+      NormalizeRows(AtLeast32Bits(x), AtLeast32Bits(weight_), AtLeast32Bits(bias_), epsilon_),
+      x.dtype());
 }
 
 Dropout::Dropout(double rate, Generator& generator)

@@ -143,13 +143,14 @@ void Optimizer::Step() {
       return entry.square.defined() ? 1 - std::pow(beta, entry.steps) : 1;
     };
     const double root_bias = std::sqrt(reached(kernel.rule.beta2));
-    kernel.parameters[kernel.count++] = {DataToChange(x),
-                                         DataOf(grad),
-                                         entry.mean.defined() ? DataToChange(entry.mean) : nullptr,
-                                         entry.square.defined() ? DataToChange(entry.square) : nullptr,
-                                         x.size(),
-                                         rate * root_bias / reached(kernel.rule.beta1),
-                                         shared_->epsilon * root_bias};
+    kernel.parameters[kernel.count++] = {
+        DataToChange(x),
+        DataOf(grad),
+        entry.mean.defined() ? DataToChange(entry.mean) : nullptr,
+        entry.square.defined() ? DataToChange(entry.square) : nullptr,
+        x.size(),
+        rate * root_bias / reached(kernel.rule.beta1),
+        shared_->epsilon * root_bias};
     MarkChanged(x);
   }
   flush();

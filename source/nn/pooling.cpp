@@ -1,9 +1,9 @@
 #include "sheaf/nn/pooling.h"
 
 #include <algorithm>
-#include "sheaf/core/reduce/weighted.h"
 #include <cmath>
 #include <optional>
+#include "sheaf/core/reduce/weighted.h"
 
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
@@ -131,9 +131,11 @@ NormPooling::NormPooling(int64_t width, double p) {
 
 TopKPooling::TopKPooling(int64_t k) {
   set_function([k = Positive("TopKPooling", "k", k)](const XTensor& x, const Segments& bags) {
-    // A k far above the bags' lengths is worth a wait for the longest, or padding would fill memory.
+    // A k far above the bags' lengths is worth a wait for the longest, or padding would fill
+    // memory.
     constexpr int64_t kMostPadding = 16;
-    const bool is_far = k / kMostPadding > bags.rows() / std::max<int64_t>(bags.size(), 1) && bags.size() > 0;
+    const bool is_far =
+        k / kMostPadding > bags.rows() / std::max<int64_t>(bags.size(), 1) && bags.size() > 0;
     const int64_t kept = is_far ? std::min(k, std::ranges::max(bags.lengths())) : k;
     const auto [values, indices] = TopK(x, kept, bags, {.empty = 0});
     const XTensor is_member = Cast(GreaterOrEqual(indices, 0), x.dtype());

@@ -40,7 +40,8 @@ class Cache {
  public:
   Allocation Take(Device device, int64_t bytes, detail::TimelinePtr user) {
     const auto lock = Lock(device);
-    Allocation block = user && user->is_capture() ? Reclaim(bytes, *user) : Reuse(bytes, user.get());
+    Allocation block =
+        user && user->is_capture() ? Reclaim(bytes, *user) : Reuse(bytes, user.get());
     if (block.data == nullptr) block = Allocate(device, bytes);
     if (user) Follow(*user, block);
     usage_.peak = std::max(usage_.peak, usage_.in_use);
@@ -107,8 +108,10 @@ class Cache {
     std::vector<Allocation>& list = free_[ClassOf(bytes)];
     const auto found = std::find_if(list.rbegin(), list.rend(), [&](const Allocation& block) {
       if (block.writer.get() == user && block.readers.empty()) return true;
-      if (!block.AllUsers([&](Timeline& other) { return &other != user; })) return !IsCaptured(block);
-      return block.AllUsers([](Timeline& other) { return other.state() == Timeline::State::Closed; });
+      if (!block.AllUsers([&](Timeline& other) { return &other != user; }))
+        return !IsCaptured(block);
+      return block.AllUsers(
+          [](Timeline& other) { return other.state() == Timeline::State::Closed; });
     });
     return found == list.rend() ? Allocation{} : Remove(list, found.base() - 1);
   }

@@ -46,7 +46,8 @@ TimelinePtr CaptureOf(Device device) {
 }
 
 void RefuseCapture(const char* operation, Device device, const char* what) {
-  if (CaptureOf(device)) Fail(operation, "the stream is being captured, and a replay cannot ", what);
+  if (CaptureOf(device))
+    Fail(operation, "the stream is being captured, and a replay cannot ", what);
 }
 
 }  // namespace detail

@@ -10,8 +10,8 @@ namespace sheaf::detail {
 
 enum class Access { Read, Change };
 
-/// A block from a device's cache or from the caller's allocator, with a count of the changes made to
-/// it in place.
+/// A block from a device's cache or from the caller's allocator, with a count of the changes made
+/// to it in place.
 class Storage {
  public:
   Storage(Device device, int64_t bytes);
@@ -34,7 +34,8 @@ class Storage {
   Allocation block_;
   std::shared_ptr<void> owner_;
   TimelinePtr home_;  ///< For which the caller's allocator gave the memory.
-  std::atomic<const Timeline*> only_user_ = nullptr;  ///< If there is just one; read without a lock.
+  std::atomic<const Timeline*> only_user_ =
+      nullptr;  ///< If there is just one; read without a lock.
   std::atomic<uint64_t> version_ = 0;
 };
 

@@ -296,6 +296,18 @@ TEST_P(Reduce, RefusesWhatItCannotHonour) {
   EXPECT_REFUSED(Expand(x, bags), "a row for each of 2 bags");
 }
 
+TEST_P(Reduce, SeveralRefusesWhatItCannotHonour) {
+  using enum Reduction;
+  const XTensor x = Vector({1, 2});
+  EXPECT_REFUSED(ReduceSeveral(x, {}), "no reductions");
+  EXPECT_REFUSED(ReduceSeveral(x, {Sum, Median}), "reduction 1 is not Sum");
+  EXPECT_REFUSED(ReduceSeveral(x, {Max, Sum, Max}), "reductions 0 and 2 are the same");
+  EXPECT_REFUSED(ReduceSeveral(x, {Sum}, {.correction = 1}), "needs Variance or Std");
+  EXPECT_REFUSED(ReduceSeveral(x, {Sum}, {.keep_dim = true}), "`keep_dim`");
+  EXPECT_REFUSED(ReduceSeveral(Range(2, device()), {Sum}), "not Int64");
+  EXPECT_THAT(ReduceSeveral(Vector({}), {Sum, Min, Std}, {.empty = 7}), Holds({7, 7, 7}));
+}
+
 template <class X>
 constexpr bool kMisleadingCallCompiles = requires(X x) {
   ReduceSum(x, {0});
@@ -306,7 +318,10 @@ constexpr bool kMisleadingCallCompiles = requires(X x) {
 || requires(X x) { ReduceSum(x, 1, true); }
 || requires(X x) { ReduceSum(x, 1, {1}); }
 || requires(X x) { ReduceSum(x, x); }
-|| requires(X x) { Softmax(x, {1}); };
+|| requires(X x) { Softmax(x, {1}); }
+|| requires(X x) { ReduceSeveral(x, {Reduction::Sum}, {0}); }
+|| requires(X x) { ReduceSeveral(x, {0, 1}); }
+|| requires(X x) { Segments::FromEdges(x, x, 3); };
 template <class X>
 constexpr bool kPlainCallCompiles = requires(X x) {
   ReduceSum(x, 1, {true});

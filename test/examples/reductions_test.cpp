@@ -51,6 +51,25 @@ TEST(Reductions, ExpandHandsABagsResultBackToItsRows) {
   EXPECT_THAT(centred.ToVector<float>(), ElementsAre(-1, 1, 0));
 }
 
+TEST(Reductions, EdgesMakeEachNodeABagOfItsNeighbours) {
+  const XTensor nodes = FromVector<float>({1, 10, 100}, {3});
+  const XTensor sources = FromVector<int64_t>({1, 0, 2}, {3});
+  const XTensor targets = FromVector<int64_t>({0, 1, 0}, {3});
+  const Segments graph = Segments::FromEdges(sources, targets, 3, 3);
+  EXPECT_THAT(ReduceSum(nodes, graph).ToVector<float>(), ElementsAre(110, 1, 0));
+  const XTensor weights = FromVector<float>({2, 3, -1}, {3});
+  EXPECT_THAT(ReduceSum(nodes, graph, {.edge_weights = weights}).ToVector<float>(),
+              ElementsAre(-80, 3, 0));
+}
+
+TEST(Reductions, SeveralStatisticsTakeOnePass) {
+  const XTensor x = FromVector<float>({1, 5, 7}, {3});
+  const Segments bags = Segments::FromLengths({2, 1});
+  const XTensor all = ReduceSeveral(x, {Reduction::Mean, Reduction::Max, Reduction::Std}, bags);
+  EXPECT_EQ(all.shape(), Shape({2, 3}));
+  EXPECT_THAT(all.ToVector<float>(), ElementsAre(3, 5, 2, 7, 7, 0));
+}
+
 TEST(Reductions, OptionsGoByName) {
   const XTensor x = FromVector<float>({3, -4}, {2});
   EXPECT_EQ(ReduceNorm(x).Item<float>(), 5);

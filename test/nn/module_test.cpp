@@ -103,6 +103,23 @@ TEST_P(Modules, FindTheirOptimisersStateByName) {
                  "no state for the optimiser's parameter 0, `b`");
 }
 
+TEST_P(Modules, LayerNormGivesItsParametersTheirGradients) {
+  Generator generator(1);
+  for (const Shape& shape : {Shape{0, 3}, Shape{5, 3}, Shape{70, 9, 40}}) {
+    const nn::LayerNorm layer(shape[-1]);
+    layer.MoveTo(device());
+    const XTensor x = Normal(shape, generator, device());
+    const XTensor seed = Normal(shape, generator, device());
+    Backward(layer(x), seed);
+    const XTensor rows = Cast(Reshape(x, {x.size() / shape[-1], shape[-1]}), DataType::Float64);
+    const XTensor grads = Cast(Reshape(seed, rows.shape()), DataType::Float64);
+    const XTensor plain =
+        (rows - ReduceMean(rows, 1, {true})) / Sqrt(ReduceVariance(rows, 1, {true}) + 1e-5);
+    EXPECT_THAT(layer.parameters()[0].grad(), Holds(ValuesOf(ReduceSum(grads * plain, 0)), 1e-4));
+    EXPECT_THAT(layer.parameters()[1].grad(), Holds(ValuesOf(ReduceSum(grads, 0)), 1e-6));
+  }
+}
+
 TEST_P(Modules, AttentionIsAWeightedMeanForEachHead) {
   Generator generator(1);
   const nn::AttentionPooling pool(1, generator, {.hidden = 1, .heads = 2, .gated = false});

@@ -168,6 +168,32 @@ TEST_P(Reducing, Moments) {
   Check([](auto& x, auto&, auto& bags) { return ReduceStd(x, bags); }, DeviationOf);
 }
 
+TEST_P(Reducing, Several) {
+  const auto only = [](Reduction reduction) {
+    return
+        [=](auto& x, auto&, auto& bags) { return Squeeze(ReduceSeveral(x, {reduction}, bags), 1); };
+  };
+  Check(only(Reduction::Sum), SumOf);
+  Check(only(Reduction::Mean), MeanOf);
+  Check(only(Reduction::Variance), VarianceOf);
+  Check(only(Reduction::Std), DeviationOf);
+}
+
+TEST_P(Reducing, OverEdges) {
+  const auto edges_of = [](const XTensor& x, const Segments& bags) {
+    return Segments::FromEdges(Range(bags.rows(), x.device()),
+                               Expand(Range(bags.size(), x.device()), bags), bags.rows(),
+                               bags.size());
+  };
+  Check([&](auto& x, auto& w,
+            auto& bags) { return ReduceSum(x, edges_of(x, bags), {.edge_weights = w}); },
+        DotOf);
+  Check([&](auto& x, auto& w,
+            auto& bags) { return ReduceMean(x, edges_of(x, bags), {.edge_weights = w}); },
+        WeightedMeanOf);
+  Check([&](auto& x, auto&, auto& bags) { return ReduceStd(x, edges_of(x, bags)); }, DeviationOf);
+}
+
 TEST_P(Reducing, Norm) {
   for (const double p : {0.0625, 1.0, 2.0, 3.0}) {
     Check([=](auto& x, auto&, auto& bags) { return ReduceNorm(x, bags, {.p = p}); },

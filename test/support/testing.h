@@ -63,6 +63,12 @@ class OnBothDevices : public DeviceTest, public testing::WithParamInterface<bool
 
 // NOLINTEND(bugprone-macro-parentheses)
 
+/// For what only a GPU has. Such tests' names end in Cuda, as do those of the other suites.
+class OnGpu : public DeviceTest {
+ protected:
+  void SetUp() override { Choose(true); }
+};
+
 /// The elements of a tensor of any type.
 std::vector<double> ValuesOf(const XTensor& x);
 

@@ -111,11 +111,21 @@ std::vector<Case> Layers() {
       Transform(
           "LayerNorm",
           [](const Call& call) {
-            return Like(call.in[0], nn::LayerNorm(call.in[0].dim(2)))(call.in[0]);
+            const nn::LayerNorm layer = Like(call.in[0], nn::LayerNorm(call.in[0].dim(2)));
+            const XTensor turns =
+                Cos(Range(call.in[0].dim(2), call.in[0].device(), DataType::Float64));
+            const XTensor whole = Cast(Round(turns), call.in[0].dtype());
+            layer.set_state({{"weight", whole + 2}, {"bias", whole}});
+            return layer(call.in[0]);
           },
           [](const Sample& s) {
+            const double mean = ref::Mean(s);
+            const double deviation = std::sqrt(ref::Variance(s, 0) + 1e-5);
             std::vector<double> y = s.x;
-            for (double& x : y) x = (x - ref::Mean(s)) / std::sqrt(ref::Variance(s, 0) + 1e-5);
+            for (size_t i = 0; i < y.size(); ++i) {
+              const double whole = std::round(std::cos(i));
+              y[i] = (y[i] - mean) / deviation * (whole + 2) + whole;
+            }
             return y;
           },
           OnDistinctData(RowProblems))

@@ -73,7 +73,8 @@ std::vector<double> Sorted(const Sample& s, bool descending, bool indices) {
   return result;
 }
 
-Array TopK(const Problem& problem, int64_t k, bool smallest, bool indices) {
+Array SeveralEach(const Problem& problem, int64_t k,
+                  const std::function<std::vector<double>(const Sample&)>& of_slice) {
   const Slices slices = SlicesOf(problem);
   const int order = problem.inputs[0].shape.order();
   int place = std::holds_alternative<BagLists>(problem.over) ? 1 : 0;
@@ -88,11 +89,18 @@ Array TopK(const Problem& problem, int64_t k, bool smallest, bool indices) {
   dims.insert(dims.begin() + place, k);
   Array result{dims, std::vector<double>(Shape(dims).size())};
   for (int64_t i = 0; i < std::ssize(slices.all); ++i) {
-    std::vector<double> top = Sorted(SampleOf(problem, slices.all[i]), !smallest, indices);
-    top.resize(k, indices ? -1 : smallest ? HUGE_VAL : -HUGE_VAL);
+    const std::vector<double> top = of_slice(SampleOf(problem, slices.all[i]));
     for (int64_t r = 0; r < k; ++r) result.values[(i / inner * k + r) * inner + i % inner] = top[r];
   }
   return result;
+}
+
+Array TopK(const Problem& problem, int64_t k, bool smallest, bool indices) {
+  return SeveralEach(problem, k, [=](const Sample& s) {
+    std::vector<double> top = Sorted(s, !smallest, indices);
+    top.resize(k, indices ? -1 : smallest ? HUGE_VAL : -HUGE_VAL);
+    return top;
+  });
 }
 
 }  // namespace sheaf::test::reference

@@ -61,8 +61,31 @@ double Array::Broadcast(const Shape& full, int64_t i) const {
   return values[position];
 }
 
+std::vector<std::pair<int64_t, int64_t>> BagLists::InOrderGiven() const {
+  std::vector<std::array<int64_t, 3>> turns;
+  for (int64_t bag = 0; bag < std::ssize(lists); ++bag) {
+    for (int64_t i = 0; i < std::ssize(lists[bag]); ++i) turns.push_back({i, bag, lists[bag][i]});
+  }
+  if (maker == Edges) std::sort(turns.begin(), turns.end());
+  std::vector<std::pair<int64_t, int64_t>> edges;
+  edges.reserve(turns.size());
+  for (const auto& [turn, bag, row] : turns) edges.emplace_back(bag, row);
+  return edges;
+}
+
 Segments BagLists::Make(int64_t rows, Device device) const {
   if (maker == Lists) return Segments::FromLists(lists, rows);
+  if (maker == Edges) {
+    std::vector<int32_t> sources;
+    std::vector<int64_t> targets;
+    for (const auto& [bag, row] : InOrderGiven()) {
+      sources.push_back(static_cast<int32_t>(row));
+      targets.push_back(bag);
+    }
+    const Shape shape{std::ssize(sources)};
+    return Segments::FromEdges(FromVector(sources, shape, device),
+                               FromVector(targets, shape, device), rows, std::ssize(lists));
+  }
   std::vector<int64_t> lengths;
   std::vector<int64_t> offsets = {0};
   std::vector<int32_t> keys(rows);
@@ -72,8 +95,12 @@ Segments BagLists::Make(int64_t rows, Device device) const {
     offsets.push_back(offsets.back() + lengths.back());
   }
   if (maker == Keys) return KeySplit(FromVector(keys, {rows}, device), std::ssize(lists));
-  if (maker == Lengths) return Segments::FromLengths(lengths);
-  return Segments::FromOffsets(FromVector(offsets, {std::ssize(offsets)}, device));
+  if (maker == Lengths && rows % 2 == 0) return Segments::FromLengths(lengths);
+  // Under deferred checks, a GPU's kernels know nothing of the lengths.
+  const DeferChecks defer;
+  if (maker == Lengths)
+    return Segments::FromLengths(FromVector(lengths, {std::ssize(lengths)}, device), rows);
+  return Segments::FromOffsets(FromVector(offsets, {std::ssize(offsets)}, device), rows);
 }
 
 std::string Problem::Describe() const {
@@ -84,7 +111,7 @@ std::string Problem::Describe() const {
     for (const int dim : dims->list()) text << "over " << dim << ' ';
   }
   if (const auto* bags = std::get_if<BagLists>(&over)) {
-    constexpr std::array kMakers = {"lengths", "offsets", "lists", "keys"};
+    constexpr std::array kMakers = {"lengths", "offsets", "lists", "keys", "edges"};
     text << "in " << bags->lists.size() << " bags from " << kMakers[bags->maker];
   }
   return text.str();

@@ -24,9 +24,11 @@ struct Everything {};
 
 /// Bags as lists of rows, and which of Sheaf's makers is to be given them.
 struct BagLists {
-  enum Maker { Lengths, Offsets, Lists, Keys };
+  enum Maker { Lengths, Offsets, Lists, Keys, Edges };
 
   Segments Make(int64_t rows, Device device) const;
+  /// Each edge's bag and row, in the order given. With Edges, the bags take turns.
+  std::vector<std::pair<int64_t, int64_t>> InOrderGiven() const;
 
   Maker maker;
   std::vector<std::vector<int64_t>> lists;
@@ -82,6 +84,10 @@ std::vector<Problem> ReductionProblems();
 /// Those of the reductions whose slices have up to 33 elements.
 std::vector<Problem> ShortProblems();
 std::vector<Problem> WeightedProblems();
+/// Lists and edges, with weights for each edge or for each edge and head.
+std::vector<Problem> EdgeProblems();
+/// Matrices in partitions, with weights for each row and each of a few heads.
+std::vector<Problem> HeadProblems();
 std::vector<Problem> PartitionProblems();
 /// For order statistics: the reductions' problems, and lengths around each change of algorithm.
 std::vector<Problem> OrderProblems();

@@ -35,6 +35,10 @@ std::vector<Case> Rearrangements() {
 return {
     Moved("Permute", [](const auto& x) { return Permute(x, {2, 0, -2}); },
           [](Place s) { return Place{s[2], s[0], s[1]}; }, [](Place p, Place) { return Place{p[1], p[2], p[0]}; }),
+    Moved("SwapOfRows", [](const auto& x) { return Permute(x, {1, 0, 2}); },
+          [](Place s) { return Place{s[1], s[0], s[2]}; }, [](Place p, Place) { return Place{p[1], p[0], p[2]}; }).AlsoOn({70, 90, 4}),
+    Moved("Reversal", [](const auto& x) { return Permute(x, {2, 1, 0}); },
+          [](Place s) { return Place{s[2], s[1], s[0]}; }, [](Place p, Place) { return Place{p[2], p[1], p[0]}; }),
     Moved("Transpose", [](const auto& x) { return Transpose(x); },
           [](Place s) { return Place{s[0], s[2], s[1]}; }, [](Place p, Place) { return Place{p[0], p[2], p[1]}; }),
     Moved("SliceOfRows", [](const auto& x) { return sheaf::Slice(x, 1, x.dim(0)); },

@@ -28,6 +28,9 @@ Mode ModeOf(const Sample& s);
 double Quantile(const Sample& s, double q, QuantileMethod method);
 double WeightedQuantile(const Sample& s, double q);
 std::vector<double> Sorted(const Sample& s, bool descending, bool indices);
+/// k results for each slice, along a dimension that takes the place of what is reduced.
+Array SeveralEach(const Problem& problem, int64_t k,
+                  const std::function<std::vector<double>(const Sample&)>& of_slice);
 Array TopK(const Problem& problem, int64_t k, bool smallest, bool indices);
 
 Array Expand(const Problem& problem);

@@ -124,6 +124,11 @@ void AddPartitions(std::vector<Problem>& all) {
       all.push_back(On({shape}, Partition(lengths, by_keys ? BagLists::Keys : BagLists::Lists)));
     }
   }
+  // Narrow rows by keys, of which there are too many to split.
+  Lengths many = Lognormal(2500);
+  many[7] = 0;
+  all.push_back(On({{Total(many)}}, Partition(many, BagLists::Keys)));
+  all.push_back(On({{33000, 3}}, Partition({20000, 0, 12999, 1}, BagLists::Keys)));
   all.push_back(On({{6, 2, 4}}, Partition({1, 0, 5}, BagLists::Lengths)));
 }
 
@@ -137,6 +142,15 @@ void AddOverlaps(std::vector<Problem>& all) {
   }
   bags.is_partition = false;
   all.push_back(On({{100, 20}}, bags));
+  all.push_back(On({{2, 3}}, BagLists{BagLists::Edges, {}, false}));
+  // A long bag, and a row that is in hundreds of bags and often twice.
+  bags = Partition(Skewed(400, 700), BagLists::Edges);
+  for (auto& list : bags.lists) {
+    for (int64_t& row : list) row = row % 3 == 0 ? 5 : row % 290;
+  }
+  bags.is_partition = false;
+  for (const Shape& shape : {Shape{300}, Shape{300, 3}, Shape{300, 2, 8}})
+    all.push_back(On({shape}, bags));
 }
 
 }  // namespace
@@ -198,8 +212,9 @@ std::vector<Problem> ShortProblems() {
 }
 
 std::vector<Problem> BlockProblems() {
-  return {On({{2, 3, 1}}), On({{3, 4, 2}}), On({{2, 5, 8}}),
-          On({{4, 3, 0}}), On({{5, 3, 7}}), On({{40, 50, 36}})};
+  return {On({{2, 3, 1}}),    On({{3, 4, 2}}),    On({{2, 5, 8}}),   On({{4, 3, 0}}),
+          On({{5, 3, 7}}),    On({{40, 50, 36}}), On({{2, 3, 700}}), On({{2, 300, 3}}),
+          On({{2, 3, 8200}}), On({{2, 3, 4099}})};
 }
 
 std::vector<Problem> PoolingProblems() {
@@ -222,6 +237,8 @@ std::vector<Problem> BatchedProblems(bool transpose_both) {
                                                               {{0, 3, 4}, {0, 4, 5}},
                                                               {{2, 3, 0}, {2, 0, 5}},
                                                               {{300, 7, 9}, {300, 9, 5}},
+                                                              {{900, 2, 2}, {900, 2, 2}},
+                                                              {{70, 1, 16}, {70, 16, 1}},
                                                               {{3, 70, 90}, {3, 90, 80}}}) {
     if (transpose_both) {
       std::swap(a.end()[-1], a.end()[-2]);
@@ -251,6 +268,30 @@ std::vector<Problem> WeightedProblems() {
   }
   add(On({{50, 4, 300}}, Partition({45, 5}, BagLists::Lengths)), 4);
   add(On({{5000}}, Partition({4500, 500}, BagLists::Lengths)), 0);
+  return all;
+}
+
+std::vector<Problem> EdgeProblems() {
+  std::vector<Problem> all;
+  AddOverlaps(all);
+  all.push_back(On({{3000, 3, 40}}, Partition({2950, 0, 50}, BagLists::Lists)));
+  for (size_t i = 0, count = all.size(); i < count; ++i) {
+    const Shape shape = all[i].inputs[0].shape;
+    const int64_t edges = std::ssize(std::get<BagLists>(all[i].over).InOrderGiven());
+    if (shape.order() > 1) all.push_back(On({shape, {edges, shape[1]}}, all[i].over));
+    all[i].inputs.push_back({{edges}});
+  }
+  return all;
+}
+
+std::vector<Problem> HeadProblems() {
+  std::vector<Problem> all;
+  for (const Lengths& lengths : {Lengths{0, 0}, Lengths{70}, Tiny(60), Skewed(9, 2000)}) {
+    for (const auto& [width, heads] : {std::pair(1, 3), {4, 2}, {7, 1}, {40, 4}}) {
+      all.push_back(On({{Total(lengths), width}, {Total(lengths), heads}},
+                       Partition(lengths, all.size() % 3 ? BagLists::Lengths : BagLists::Keys)));
+    }
+  }
   return all;
 }
 
@@ -300,8 +341,8 @@ std::vector<Problem> ExpandProblems() {
 std::vector<Problem> GatherProblems() {
   std::vector<Problem> all;
   const std::vector<std::pair<Shape, Shape>> pairs = {
-      {{5}, {9}},    {{5, 3}, {2, 4}}, {{4, 2, 4}, Shape()}, {{6, 64}, {700}},
-      {{3, 7}, {0}}, {{0, 2}, {0}},    {{4, 0}, {3}},        {{1000, 7}, {9500}}};
+      {{5}, {9}},    {{5, 3}, {2, 4}}, {{4, 2, 4}, Shape()}, {{6, 64}, {700}}, {{3, 7}, {0}},
+      {{0, 2}, {0}}, {{4, 0}, {3}},    {{1000, 7}, {9500}},  {{900, 5}, {100}}};
   for (const auto& [shape, indices] : pairs) {
     std::mt19937_64 random(indices.size());
     Array rows{indices, std::vector<double>(indices.size()),

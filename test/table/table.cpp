@@ -201,6 +201,8 @@ std::vector<Case> OrderStatistics() {
       sort("Sort", false, false),
       sort("SortDescendingIndices", true, true).WithoutGradient(),
       top("TopK", 3, false, false),
+      top("TopOne", 1, false, false),
+      top("TopManyIndices", 200, false, true).WithoutGradient(),
       top("TopKSmallestIndices", 5, true, true).WithoutGradient(),
   };
 }
@@ -262,8 +264,8 @@ std::vector<Case> Others() {
 const std::vector<Case>& Table() {
   static const std::vector<Case> table = [] {
     std::vector<Case> all;
-    for (const auto& family : {Elementwise(), MathFunctions(), Reductions(), OrderStatistics(),
-                               Rearrangements(), Layers(), Others()}) {
+    for (const auto& family : {Elementwise(), MathFunctions(), Reductions(), Combinations(),
+                               OrderStatistics(), Rearrangements(), Layers(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     return all;

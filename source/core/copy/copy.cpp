@@ -1,7 +1,7 @@
 #include "sheaf/core/copy/copy.h"
 
-#include <optional>
 #include <algorithm>
+#include <optional>
 #include "sheaf/core/copy/kernels.h"
 #include "sheaf/tensor/state.h"
 
@@ -16,22 +16,31 @@ void Widen(StridedKernel& kernel) {
   const Strides old = kernel.strides;
   if (old.steps[0] != 1) return;
   int64_t together = 16 / kernel.element_bytes;
-  while (old.lengths[0].divisor() % together != 0 || !IsAligned(kernel.in, together * kernel.element_bytes))
+  while (old.lengths[0].divisor() % together != 0 ||
+         !IsAligned(kernel.in, together * kernel.element_bytes))
     together /= 2;
   kernel.element_bytes *= together;
   kernel.count /= together;
   kernel.strides = {};
-  if (old.lengths[0].divisor() > together) kernel.strides.Append(old.lengths[0].divisor() / together, 1);
-  for (int dim = 1; dim < old.order; ++dim) kernel.strides.Append(old.lengths[dim].divisor(), old.steps[dim] / together);
+  if (old.lengths[0].divisor() > together)
+    kernel.strides.Append(old.lengths[0].divisor() / together, 1);
+  for (int dim = 1; dim < old.order; ++dim)
+    kernel.strides.Append(old.lengths[dim].divisor(), old.steps[dim] / together);
 }
 
 /// The same copy in tiles, if the source's innermost dimension is not the result's.
 std::optional<TransposeKernel> AsTranspose(const StridedKernel& kernel) {
   const Strides& walk = kernel.strides;
-  const int turned = static_cast<int>(std::find(walk.steps, walk.steps + walk.order, 1) - walk.steps);
+  const int turned =
+      static_cast<int>(std::find(walk.steps, walk.steps + walk.order, 1) - walk.steps);
   if (turned == 0 || turned == walk.order || walk.steps[0] == 0) return std::nullopt;
-  TransposeKernel tiled{walk.lengths[0].divisor(), walk.lengths[turned].divisor(), walk.steps[0], 0,
-                        kernel.element_bytes, kernel.in, kernel.out};
+  TransposeKernel tiled{walk.lengths[0].divisor(),
+                        walk.lengths[turned].divisor(),
+                        walk.steps[0],
+                        0,
+                        kernel.element_bytes,
+                        kernel.in,
+                        kernel.out};
   if (tiled.rows * tiled.inner < kSmallestTiled) return std::nullopt;
   tiled.matrices = kernel.count / (tiled.rows * tiled.inner);
   int64_t out_step = tiled.rows;
@@ -121,18 +130,17 @@ XTensor TakeRows(const XTensor& x, const XTensor& rows) {
   XTensor y = Empty(WithRows(x.shape(), rows.shape()), x.dtype(), x.device());
   const int64_t row_bytes = SizeBetween(x.shape(), 1, x.order()) * SizeOf(x.dtype());
   Launch(x.device(),
-             TakeRowsKernel{DataOf(y), DataOf(x), rows.data<int64_t>(), rows.size(), row_bytes});
+         TakeRowsKernel{DataOf(y), DataOf(x), rows.data<int64_t>(), rows.size(), row_bytes});
   return y;
 }
 
 void CopyAlong(int dim, int64_t length, const XTensor& to, int64_t to_first, const XTensor& from,
                int64_t from_first) {
   const int64_t bytes = SizeBetween(to.shape(), dim + 1, to.order()) * SizeOf(to.dtype());
-  Launch(to.device(),
-             RectangleKernel{static_cast<char*>(DataOf(to)) + to_first * bytes,
-                             static_cast<const char*>(DataOf(from)) + from_first * bytes,
-                             SizeBetween(to.shape(), 0, dim), length * bytes, to.dim(dim) * bytes,
-                             from.dim(dim) * bytes});
+  Launch(to.device(), RectangleKernel{static_cast<char*>(DataOf(to)) + to_first * bytes,
+                                      static_cast<const char*>(DataOf(from)) + from_first * bytes,
+                                      SizeBetween(to.shape(), 0, dim), length * bytes,
+                                      to.dim(dim) * bytes, from.dim(dim) * bytes});
 }
 
 }  // namespace sheaf::detail

@@ -48,20 +48,29 @@ bool FoldByKeys(const Sliced& sliced, const FoldKernel& kernel) {
   const Fold fold = kernel.fold;
   const bool has_totals = fold == Fold::Sum || fold == Fold::Mean ||
                           (fold == Fold::Dot && kernel.width == s.sizes.inner);
-  const bool has_peaks = fold == Fold::Extreme || fold == Fold::ArgExtreme || fold == Fold::LogSumExp;
+  const bool has_peaks =
+      fold == Fold::Extreme || fold == Fold::ArgExtreme || fold == Fold::LogSumExp;
   if (!(has_totals || has_peaks) || !GoesByKeys(s, kernel.dtype)) return false;
   const KeyedElements elements = ElementsOf(s, kernel.x);
   const Scratch<uint64_t> ranks(s.device, has_peaks ? elements.cells : 0);
   if (has_peaks) Launch(s.device, PeaksKernel{elements, kernel.options.smallest, ranks.data()});
-  KeyedResultsKernel results{Fold::Extreme, elements.cells, Divider(elements.inner), elements.x,
-                             ranks.data(),  nullptr,        nullptr,                 0, nullptr};
+  KeyedResultsKernel results{Fold::Extreme,
+                             elements.cells,
+                             Divider(elements.inner),
+                             elements.x,
+                             ranks.data(),
+                             nullptr,
+                             nullptr,
+                             0,
+                             nullptr};
   XTensor totals;
   if (fold == Fold::LogSumExp) {
     const XTensor peaks = Empty(s.result, kernel.dtype, s.device);
     results.out = peaks.data<float>();
     LaunchLoop(s.device, results);
-    totals = Totals(s, DataOf(MapElements(peaks, s, Formula::Softmax,
-                                          {PerElement(sliced.x, s), PerSlice(peaks, s), Constant(1)})));
+    totals =
+        Totals(s, DataOf(MapElements(peaks, s, Formula::Softmax,
+                                     {PerElement(sliced.x, s), PerSlice(peaks, s), Constant(1)})));
   } else if (has_totals) {
     totals = Totals(s, kernel.x, kernel.weights);
   }

@@ -1,5 +1,5 @@
-// Folds of narrow rows by unsorted keys. They read the rows in order and never split the keys, since
-// gathering a few bytes at a time would waste most of each cache line.
+// Folds of narrow rows by unsorted keys. They read the rows in order and never split the keys,
+// since gathering a few bytes at a time would waste most of each cache line.
 #pragma once
 
 #include "sheaf/core/fold/kernels.h"

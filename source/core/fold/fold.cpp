@@ -1,7 +1,7 @@
 #include "sheaf/core/fold/fold.h"
 
-#include "sheaf/core/fold/by_keys.h"
 #include <utility>
+#include "sheaf/core/fold/by_keys.h"
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/segment/bags.h"
@@ -22,8 +22,8 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, E
   const XTensor& x = sliced.x;
   const Slicing& slicing = sliced.slicing;
   if (IsHalf(x.dtype()) && !x.device().is_cuda()) {
-    Folded wide =
-        FoldSlices({Unpacked(x), Unpacked(sliced.weights), slicing, sliced.by_member}, fold, options, extra);
+    Folded wide = FoldSlices({Unpacked(x), Unpacked(sliced.weights), slicing, sliced.by_member},
+                             fold, options, extra);
     if (wide.values.defined()) wide.values = Converted(wide.values, x.dtype());
     return wide;
   }
@@ -46,7 +46,8 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, E
     kernel.states = DataOf(folded.extra);
   } else if (extra != Extra::None) {
     const bool is_compact = extra == Extra::CompactIndices;
-    folded.extra = Empty(slicing.result, is_compact ? IndexTypeOf(slicing) : DataType::Int64, x.device());
+    folded.extra =
+        Empty(slicing.result, is_compact ? IndexTypeOf(slicing) : DataType::Int64, x.device());
     kernel.indices = IndicesIn(folded.extra);
   }
   if (slicing.result.size() == 0 || FoldByKeys(sliced, kernel)) return folded;
@@ -64,8 +65,8 @@ XTensor Spread(const XTensor& values, const Slicing& slicing, const XTensor& ind
     return Converted(Spread(Unpacked(values), slicing, indices), values.dtype());
   XTensor out = Empty(slicing.input, values.dtype(), values.device());
   if (out.size() == 0) return out;
-  Launch(out.device(), SpreadKernel{out.dtype(), slicing.cells(), DataOf(values), IndicesIn(indices),
-                                    DataOf(out)});
+  Launch(out.device(), SpreadKernel{out.dtype(), slicing.cells(), DataOf(values),
+                                    IndicesIn(indices), DataOf(out)});
   return out;
 }
 

@@ -8,7 +8,8 @@
 
 namespace sheaf::detail {
 
-/// For each member and head, the sum over the head's columns of (x - centre) times its bag's `grad`.
+/// For each member and head, the sum over the head's columns of (x - centre) times its bag's
+/// `grad`.
 struct DotsKernel {
   /// The same in a wider range, for one that did not come out finite.
   template <class T>

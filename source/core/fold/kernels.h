@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sheaf/core/fold/summary.h"
 #include <cstdint>
 #include <type_traits>
+#include "sheaf/core/fold/summary.h"
 
 #include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/core/segment/layout.h"
@@ -65,7 +65,8 @@ using Result = std::conditional_t<GivesInt64(kFold) && std::is_integral_v<Stored
 
 /// The type that it is computed in. In double, the mean of equal floats is exactly that float.
 template <Fold kFold, class Stored>
-using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean || kFold == Fold::Several ||
+using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean ||
+                                        kFold == Fold::Several ||
                                         (kFold == Fold::Product && !std::is_integral_v<Stored>),
                                     double,
                                     std::conditional_t<std::is_same_v<Result<kFold, Stored>, bool>,

@@ -193,8 +193,8 @@ struct Reducer<Fold::Moments, V> : Settings<V> {
   }
 };
 
-/// SeveralFields, of floats in doubles, where nothing overflows and plain sums of squares are enough.
-/// The minimum is kept negated.
+/// SeveralFields, of floats in doubles, where nothing overflows and plain sums of squares are
+/// enough. The minimum is kept negated.
 template <class V>
 struct Reducer<Fold::Several, V> : Settings<V>, SeveralFields {
   using State = Fields<V, kFields>;

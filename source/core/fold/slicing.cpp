@@ -1,7 +1,7 @@
 #include "sheaf/core/fold/slicing.h"
 
-#include "sheaf/core/fold/by_keys.h"
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/by_keys.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/tensor/state.h"
@@ -37,7 +37,8 @@ Operand PerSlice(const XTensor& y, const Slicing& slicing, int plane) {
 
 Operand SliceLengths(const Slicing& slicing, Device device, DataType dtype) {
   if (!slicing.sizes.is_ragged()) return Constant(static_cast<double>(slicing.sizes.longest));
-  const XTensor lengths = GoesByKeys(slicing, dtype) ? CountKeys(slicing) : slicing.bags->LengthsOn(device, dtype);
+  const XTensor lengths =
+      GoesByKeys(slicing, dtype) ? CountKeys(slicing) : slicing.bags->LengthsOn(device, dtype);
   return {.data = DataOf(lengths), .bag_stride = 1};
 }
 

@@ -1,8 +1,8 @@
 #include "sheaf/core/index/index.h"
 
-#include "sheaf/core/index/rows.h"
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/fold.h"
+#include "sheaf/core/index/rows.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"

@@ -106,7 +106,8 @@ struct AddRowsKernel {
 
   void operator()(const auto& loop) const {
     VisitAmong<float, double, Float16, BFloat16>(dtype, [&]<class T>(T) {
-      loop(count * width, Body<T>{rows, keys, Divider(width), static_cast<const T*>(sums), static_cast<T*>(table)});
+      loop(count * width, Body<T>{rows, keys, Divider(width), static_cast<const T*>(sums),
+                                  static_cast<T*>(table)});
     });
   }
 

@@ -24,7 +24,8 @@ XTensor SumIntoRows(const Step& step, Saved rows) {
 
   const Scratch<int32_t> firsts(device, step.shape[0]);
   const XTensor keys = Empty({count}, DataType::Int32, device);
-  LaunchLoop(device, FirstsKernel{count, rows.data<int64_t>(), firsts.data(), keys.data<int32_t>()});
+  LaunchLoop(device,
+             FirstsKernel{count, rows.data<int64_t>(), firsts.data(), keys.data<int32_t>()});
   const XTensor sums = SumBags(grad, KeySplit(keys, count));
   XTensor table = step.TakeEarlier();
   if (!table.defined()) table = ZerosLike(grad, step.shape);

@@ -1,7 +1,7 @@
 #include "sheaf/core/index/take.h"
 
-#include "sheaf/core/fold/fold.h"
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/fold.h"
 #include "sheaf/core/index/kernels.h"
 #include "sheaf/tensor/record.h"
 

@@ -210,10 +210,10 @@ concept Takes = requires(Operands... operands) {
 
 /// How many operands a formula takes, or 0 if it is not defined for V.
 template <class Tag, class V>
-inline constexpr int kArity = Takes<Tag, V>               ? 1
-                              : Takes<Tag, V, V>          ? 2
-                              : Takes<Tag, V, V, V>       ? 3
-                              : Takes<Tag, V, V, V, V>    ? 4
-                              : Takes<Tag, V, V, V, V, V> ? 5
- : Takes<Tag, V, V, V, V, V, V> ? 6
-                                                          : 0;
+inline constexpr int kArity = Takes<Tag, V>                  ? 1
+                              : Takes<Tag, V, V>             ? 2
+                              : Takes<Tag, V, V, V>          ? 3
+                              : Takes<Tag, V, V, V, V>       ? 4
+                              : Takes<Tag, V, V, V, V, V>    ? 5
+                              : Takes<Tag, V, V, V, V, V, V> ? 6
+                                                             : 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sheaf/core/matrix/policy.h"
 #include <cstdint>
+#include "sheaf/core/matrix/policy.h"
 
 #include "sheaf/core/map/kernels.h"
 

@@ -7,8 +7,8 @@
 namespace sheaf::detail {
 
 /// Forward, one quantile of each slice from its Neighbours. Backward, each neighbour's share of the
-/// quantile's gradient is added to its element; or with `rows`, the shares are written to `elements`
-/// and their rows to that, both as `[2, slices]`.
+/// quantile's gradient is added to its element; or with `rows`, the shares are written to
+/// `elements` and their rows to that, both as `[2, slices]`.
 struct BlendKernel {
   struct Arguments {
     Layout layout;
@@ -60,7 +60,8 @@ struct BlendKernel {
       const int64_t length = layout.Begin(cell / inner + 1) - begin;
       const double share = lower == upper ? 0 : RankOf(kernel.method, kernel.q, length).fraction;
       const int64_t second = cell + layout.bags * layout.inner;
-      static_cast<T*>(kernel.elements)[cell] = static_cast<T>((1 - share) * static_cast<double>(grad));
+      static_cast<T*>(kernel.elements)[cell] =
+          static_cast<T>((1 - share) * static_cast<double>(grad));
       static_cast<T*>(kernel.elements)[second] = static_cast<T>(share * static_cast<double>(grad));
       kernel.rows[cell] = lower < 0 ? -1 : layout.RowOf(begin + lower);
       kernel.rows[second] = lower == upper ? -1 : layout.RowOf(begin + upper);

@@ -1,9 +1,9 @@
 #include "sheaf/core/order/order.h"
 
-#include "sheaf/core/map/map.h"
-#include "sheaf/core/segment/bags.h"
 #include <cmath>
 #include <utility>
+#include "sheaf/core/map/map.h"
+#include "sheaf/core/segment/bags.h"
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/fold.h"
@@ -110,9 +110,10 @@ XTensor BlendOverlapping(const Slicing& s, const std::vector<double>& quantiles,
   XTensor total = ZerosLike(grad, s.input);
   for (int64_t i = 0; i < std::ssize(quantiles); ++i) {
     const auto* const found = static_cast<const Neighbours*>(DataOf(neighbours)) + i * cells;
-    LaunchLoop(grad.device(), BlendKernel{{s.layout(), method, quantiles[i], found, DataOf(shares),
-                                           DataOf(View(grad, s.result, i * cells)), true, rows.data<int64_t>()},
-                                          grad.dtype()});
+    LaunchLoop(grad.device(),
+               BlendKernel{{s.layout(), method, quantiles[i], found, DataOf(shares),
+                            DataOf(View(grad, s.result, i * cells)), true, rows.data<int64_t>()},
+                           grad.dtype()});
     for (const int64_t side : {int64_t{0}, cells}) {
       MapInto("Backward", total, Formula::Add,
               {total, Spread(View(shares, s.result, side), s, View(rows, s.result, side))});
@@ -143,7 +144,7 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
   Blend(in.slicing, quantiles.list(), method, neighbours, in.x, y, empty);
   return Record(name, y, {in.x}, {neighbours},
                 [s = in.slicing, list = quantiles.list(), method](const Step& step, Saved found) {
-if (s.sizes.overlaps) return BlendOverlapping(s, list, method, found, step.grad);
+                  if (s.sizes.overlaps) return BlendOverlapping(s, list, method, found, step.grad);
                   XTensor grad = Zeros(s.input, step.grad.device(), step.grad.dtype());
                   Blend(s, list, method, found, grad, step.grad, std::nullopt);
                   return grad;
@@ -207,7 +208,8 @@ SortResult detail::TopKOver(const XTensor& x, int64_t k, const Axes& over,
   dims.insert(dims.begin() + (s.bags ? 1 : s.first), k);
   // The least float is not ArgMin's, which takes a NaN first.
   if (k == 1 && !(smallest && IsFloat(x.dtype()))) {
-    const XTensor first = View(FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra, dims);
+    const XTensor first = View(
+        FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra, dims);
     return {Take(kName, in, first, padding), first};
   }
   const XTensor indices = Full(dims, -1, x.device(), DataType::Int64);

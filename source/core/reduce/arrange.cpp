@@ -96,8 +96,8 @@ void ArrangeDims(unsigned reduced, Sliced& sliced) {
   slicing.end = slicing.first + count;
   slicing.input = sliced.x.shape();
   slicing.sizes = Layout::Dense(SizeBetween(slicing.input, 0, slicing.first),
-                                 SizeBetween(slicing.input, slicing.first, slicing.end),
-                                 SizeBetween(slicing.input, slicing.end, order));
+                                SizeBetween(slicing.input, slicing.first, slicing.end),
+                                SizeBetween(slicing.input, slicing.end, order));
 }
 
 }  // namespace

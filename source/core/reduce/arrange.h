@@ -8,7 +8,14 @@
 namespace sheaf::detail {
 
 /// The options that a reduction honours, besides keep_dim.
-enum Honours : unsigned { kEmpty = 1, kWeights = 2, kCorrection = 4, kP = 8, kMethod = 16, kEdgeWeights = 32 };
+enum Honours : unsigned {
+  kEmpty = 1,
+  kWeights = 2,
+  kCorrection = 4,
+  kP = 8,
+  kMethod = 16,
+  kEdgeWeights = 32
+};
 
 /// Dimensions that are not adjacent are brought together, in a recorded copy.
 Sliced SliceUp(const char* name, const XTensor& x, const Axes& over,

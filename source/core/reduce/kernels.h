@@ -23,8 +23,10 @@ struct SeveralGradientKernel {
     const double root = saved[Summary::kRoot * cells + cell];
     double factor = 0;
     if (choice.place[Summary::kVariance] >= 0)
-      factor += 2.0 * GradOf(Summary::kVariance, cell) / (freedom * saved[Summary::kScale * cells + cell]);
-    if (choice.place[Summary::kStd] >= 0) factor += GradOf(Summary::kStd, cell) / (root * sqrt(freedom));
+      factor += 2.0 * GradOf(Summary::kVariance, cell) /
+                (freedom * saved[Summary::kScale * cells + cell]);
+    if (choice.place[Summary::kStd] >= 0)
+      factor += GradOf(Summary::kStd, cell) / (root * sqrt(freedom));
     out[cells + cell] = root == 0 ? 0 : static_cast<float>(factor);
   }
 

@@ -27,9 +27,10 @@ XTensor ParameterGradients(const XTensor& x, const XTensor& grad, const XTensor&
   const int64_t width = x.dim(-1);
   const int64_t rows = x.size() / width;
   const int64_t piece_rows = RowPolicy::PieceRows(rows, width, x.device().is_cuda());
-  const XTensor pieces = Empty({CeilDiv(rows, piece_rows), 2, width}, DataType::Float64, x.device());
-  Launch(x.device(), NormParametersKernel{x.dtype(), rows, width, piece_rows, DataOf(x), DataOf(grad),
-                                          DataOf(moments), pieces.data<double>()});
+  const XTensor pieces =
+      Empty({CeilDiv(rows, piece_rows), 2, width}, DataType::Float64, x.device());
+  Launch(x.device(), NormParametersKernel{x.dtype(), rows, width, piece_rows, DataOf(x),
+                                          DataOf(grad), DataOf(moments), pieces.data<double>()});
   return Converted(SumTo(pieces, {2, width}), x.dtype());
 }
 
@@ -37,9 +38,10 @@ XTensor ParameterGradients(const XTensor& x, const XTensor& grad, const XTensor&
 
 XTensor HalfCrossEntropy(const char* name, const XTensor& logits, const XTensor& labels) {
   const XTensor sums = Empty({labels.size(), 2}, logits.dtype(), logits.device());
-  const XTensor halves =
-      OnRows(logits, labels.shape(),
-             {.operation = RowOperation::CrossEntropy, .kept = DataOf(sums), .labels = labels.data<int64_t>()});
+  const XTensor halves = OnRows(logits, labels.shape(),
+                                {.operation = RowOperation::CrossEntropy,
+                                 .kept = DataOf(sums),
+                                 .labels = labels.data<int64_t>()});
   return Record(name, halves, {logits}, {logits, sums, labels},
                 [](const Step& step, Saved x, Saved kept, Saved classes) {
                   return OnRows(x, step.shape,
@@ -50,7 +52,8 @@ XTensor HalfCrossEntropy(const char* name, const XTensor& logits, const XTensor&
                 });
 }
 
-XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bias, double epsilon) {
+XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bias,
+                      double epsilon) {
   XTensor moments;
   if (IsTracked(x) || IsTracked(weight))
     moments = Empty({x.size() / x.dim(-1), RowMoments<float>::kFields}, x.dtype(), x.device());
@@ -62,11 +65,14 @@ XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bi
                             .floor = std::sqrt(epsilon)});
   // The bias's gradient comes with the weight's, and waits here for its turn.
   return Record("LayerNorm", y, {x, weight, bias}, {x, moments, IsTracked(x) ? weight : Nothing()},
-                [both = std::make_shared<XTensor>()](const Step& step, Saved input, Saved kept, Saved factors) {
-                  if (step.input == 1) return View(*both = ParameterGradients(input, step.grad, kept), step.shape);
+                [both = std::make_shared<XTensor>()](const Step& step, Saved input, Saved kept,
+                                                     Saved factors) {
+                  if (step.input == 1)
+                    return View(*both = ParameterGradients(input, step.grad, kept), step.shape);
                   if (step.input == 2) {
-                    return both->defined() ? View(std::exchange(*both, {}), step.shape, step.shape[0])
-                                           : SumTo(step.grad, step.shape);
+                    return both->defined()
+                               ? View(std::exchange(*both, {}), step.shape, step.shape[0])
+                               : SumTo(step.grad, step.shape);
                   }
                   return OnRows(input, step.shape,
                                 {.operation = RowOperation::LayerNormGradient,

@@ -1,5 +1,5 @@
-// What layers and losses do to each row of a tensor's last dimension, in Float32 or Float64. Results
-// overflow only if they do not fit.
+// What layers and losses do to each row of a tensor's last dimension, in Float32 or Float64.
+// Results overflow only if they do not fit.
 #pragma once
 
 #include "sheaf/tensor/xtensor.h"

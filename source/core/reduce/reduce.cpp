@@ -1,9 +1,9 @@
 #include "sheaf/core/reduce/reduce.h"
 
-#include "sheaf/core/segment/bags.h"
-#include "sheaf/core/reduce/weighted.h"
 #include <cmath>
 #include <limits>
+#include "sheaf/core/reduce/weighted.h"
+#include "sheaf/core/segment/bags.h"
 
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/map/map.h"
@@ -111,16 +111,15 @@ XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   if (options.edge_weights.defined())
     return EdgeWeighted(kName, true, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedMean(in, settings);
-  return Record(
-      kName, FoldSlices(in, Fold::Mean, settings).values, {in.x}, {},
-      [s = in.slicing](const Step& step) {
-        const Operand lengths = SliceLengths(s, step.grad.device(), step.grad.dtype());
-        const auto operands = {PerSlice(step.grad, s), lengths};
-        // Scattered rows would each have to look both up.
-        if (s.bags && s.bags->is_scattered())
-          return Spread(MapSlices(step.grad, s, Formula::Divide, operands), s);
-        return MapElements(step.grad, s, Formula::Divide, operands);
-      });
+  return Record(kName, FoldSlices(in, Fold::Mean, settings).values, {in.x}, {},
+                [s = in.slicing](const Step& step) {
+                  const Operand lengths = SliceLengths(s, step.grad.device(), step.grad.dtype());
+                  const auto operands = {PerSlice(step.grad, s), lengths};
+                  // Scattered rows would each have to look both up.
+                  if (s.bags && s.bags->is_scattered())
+                    return Spread(MapSlices(step.grad, s, Formula::Divide, operands), s);
+                  return MapElements(step.grad, s, Formula::Divide, operands);
+                });
 }
 
 XTensor ReduceMaxOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {

@@ -31,9 +31,11 @@ Summary::Choice ChoiceOf(const std::vector<Reduction>& reductions, const ReduceO
     if (statistic >= Summary::kStatistics)
       Fail(kSeveral, "reduction ", choice.count, " is not Sum, Mean, Max, Min, Variance or Std");
     if (choice.place[statistic] >= 0)
-      Fail(kSeveral, "reductions ", choice.place[statistic], " and ", choice.count, " are the same");
+      Fail(kSeveral, "reductions ", choice.place[statistic], " and ", choice.count,
+           " are the same");
     choice.place[statistic] = choice.count++;
-    if (options.empty) choice.empty[statistic] = Number(kSeveral, *options.empty, DataType::Float32).As<float>();
+    if (options.empty)
+      choice.empty[statistic] = Number(kSeveral, *options.empty, DataType::Float32).As<float>();
   }
   if (options.keep_dim) Fail(kSeveral, "does not take the option `keep_dim`");
   if (options.correction && !Has(choice, Summary::kVariance))
@@ -52,7 +54,8 @@ XTensor OneByOne(const XTensor& x, const std::vector<Reduction>& reductions, con
   for (const Reduction reduction : reductions) {
     const bool corrects = reduction >= Reduction::Variance;
     results.push_back(kReducers.at(static_cast<size_t>(reduction))(
-        x, over, {.empty = options.empty, .correction = corrects ? options.correction : std::nullopt}));
+        x, over,
+        {.empty = options.empty, .correction = corrects ? options.correction : std::nullopt}));
   }
   return Stack(results, dim);
 }
@@ -61,17 +64,18 @@ XTensor GradientOfSeveral(const Slicing& s, const FoldOptions& options, const XT
                           const XTensor& x, const XTensor& saved, const XTensor& indices) {
   const int64_t cells = s.result.size();
   const XTensor factors = Empty({2, cells}, grad.dtype(), grad.device());
-  SeveralGradientKernel kernel{s.layout(),          Divider(s.sizes.inner),
-                               options.choice,      options.correction,
-                               grad.data<float>(),  static_cast<const float*>(DataOrNull(saved)),
+  SeveralGradientKernel kernel{s.layout(),           Divider(s.sizes.inner),
+                               options.choice,       options.correction,
+                               grad.data<float>(),   static_cast<const float*>(DataOrNull(saved)),
                                factors.data<float>()};
   LaunchLoop(grad.device(), kernel);
-  XTensor total = !saved.defined()
-                      ? Spread(View(factors, s.result), s)
-                      : MapElements(grad, s, Formula::SeveralGradient,
-                                    {PerSlice(factors, s, 0), PerSlice(factors, s, 1), PerElement(x, s),
-                                     PerSlice(saved, s, Summary::kScale), PerSlice(saved, s, Summary::kCentre),
-                                     PerSlice(saved, s, Summary::kCentreRest)});
+  XTensor total =
+      !saved.defined()
+          ? Spread(View(factors, s.result), s)
+          : MapElements(grad, s, Formula::SeveralGradient,
+                        {PerSlice(factors, s, 0), PerSlice(factors, s, 1), PerElement(x, s),
+                         PerSlice(saved, s, Summary::kScale), PerSlice(saved, s, Summary::kCentre),
+                         PerSlice(saved, s, Summary::kCentreRest)});
   if (!indices.defined()) return total;
   if (!s.sizes.overlaps) {
     kernel.out = total.data<float>();
@@ -100,7 +104,8 @@ XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reduct
     };
     return ThroughFloat32(kSeveral, again, x, over, options);
   }
-  const FoldOptions settings{.correction = options.correction.value_or(0), .choice = ChoiceOf(reductions, options)};
+  const FoldOptions settings{.correction = options.correction.value_or(0),
+                             .choice = ChoiceOf(reductions, options)};
   const Sliced in = SliceUp(kSeveral, x, over, options, kEmpty | kCorrection);
   const Slicing& s = in.slicing;
   const int dim = s.bags ? 1 : s.first;
@@ -117,8 +122,16 @@ XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reduct
   if (IsTracked(x) && Has(settings.choice, Summary::kMax))
     indices = Empty({2, cells}, IndexTypeOf(s), x.device());
   if (cells > 0) {
-    Launch(x.device(), FoldKernel{Fold::Several, settings, x.dtype(), s.layout(), DataOf(in.x), {},
-                                  s.sizes.inner, DataOf(y), DataOrNull(saved), IndicesIn(indices)});
+    Launch(x.device(), FoldKernel{Fold::Several,
+                                  settings,
+                                  x.dtype(),
+                                  s.layout(),
+                                  DataOf(in.x),
+                                  {},
+                                  s.sizes.inner,
+                                  DataOf(y),
+                                  DataOrNull(saved),
+                                  IndicesIn(indices)});
   }
   return Record(kSeveral, y, {in.x}, {saved.defined() ? in.x : Nothing(), saved, indices},
                 [s, settings](const Step& step, Saved input, Saved moments, Saved places) {

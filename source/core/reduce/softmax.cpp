@@ -1,9 +1,9 @@
 #include "sheaf/core/reduce/softmax.h"
 
-#include "sheaf/core/row/kernels.h"
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/row/kernels.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/tensor/checks.h"
@@ -23,9 +23,11 @@ bool AreRows(const Slicing& s, Device device) {
   return sizes.bags >= RowPolicy::kMany || sizes.rows / sizes.bags <= RowPolicy::kLongest;
 }
 
-XTensor ByRows(RowOperation operation, const Slicing& s, const XTensor& x, const XTensor& grad = {}) {
+XTensor ByRows(RowOperation operation, const Slicing& s, const XTensor& x,
+               const XTensor& grad = {}) {
   XTensor out = EmptyLike(x);
-  Launch(x.device(), RowKernel{operation, x.dtype(), s.layout(), DataOf(x), DataOf(out), DataOrNull(grad)});
+  Launch(x.device(),
+         RowKernel{operation, x.dtype(), s.layout(), DataOf(x), DataOf(out), DataOrNull(grad)});
   return out;
 }
 
@@ -35,8 +37,9 @@ XTensor ByFold(const Sliced& in, bool logarithm) {
   const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
   const Operand sum = PerSlice(states, s, 1);
   const XTensor log_sum = logarithm ? MapSlices(in.x, s, Formula::Log, {sum}) : XTensor();
-  return MapElements(in.x, s, logarithm ? Formula::LogSoftmax : Formula::Softmax,
-                     {PerElement(in.x, s), PerSlice(states, s, 0), logarithm ? PerSlice(log_sum, s) : sum});
+  return MapElements(
+      in.x, s, logarithm ? Formula::LogSoftmax : Formula::Softmax,
+      {PerElement(in.x, s), PerSlice(states, s, 0), logarithm ? PerSlice(log_sum, s) : sum});
 }
 
 XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes& over) {
@@ -44,15 +47,18 @@ XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes
   CheckPartition(name, over);
   const Sliced in = SliceUp(name, AtLeast32Bits(x), over);
   const Slicing& s = in.slicing;
-  const XTensor y = AreRows(s, x.device())
-                        ? ByRows(logarithm ? RowOperation::LogSoftmax : RowOperation::Softmax, s, in.x)
-                        : ByFold(in, logarithm);
+  const XTensor y =
+      AreRows(s, x.device())
+          ? ByRows(logarithm ? RowOperation::LogSoftmax : RowOperation::Softmax, s, in.x)
+          : ByFold(in, logarithm);
   Record(name, y, {in.x}, {y}, [s, logarithm](const Step& step, Saved result) {
     if (AreRows(s, result.device())) {
-      return ByRows(logarithm ? RowOperation::LogSoftmaxGradient : RowOperation::SoftmaxGradient, s, result, step.grad);
+      return ByRows(logarithm ? RowOperation::LogSoftmaxGradient : RowOperation::SoftmaxGradient, s,
+                    result, step.grad);
     }
     const XTensor sum = SumSlices(step.grad, s, logarithm ? Nothing() : result);
-    return MapElements(step.grad, s, logarithm ? Formula::LogSoftmaxGradient : Formula::SoftmaxGradient,
+    return MapElements(step.grad, s,
+                       logarithm ? Formula::LogSoftmaxGradient : Formula::SoftmaxGradient,
                        {PerElement(step.grad, s), PerElement(result, s), PerSlice(sum, s)});
   });
   return Cast(RestoreOrder(y, s), x.dtype());

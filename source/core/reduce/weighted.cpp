@@ -27,7 +27,8 @@ XTensor RecordWeighted(const char* name, const Sliced& in, const Folded& out, Ru
 }
 
 /// The gradient of weights of `shape`, which are not one for each element.
-XTensor GradientOfWeights(const XTensor& x, const XTensor& grad, const Slicing& s, const Shape& shape) {
+XTensor GradientOfWeights(const XTensor& x, const XTensor& grad, const Slicing& s,
+                          const Shape& shape) {
   int end = shape.order();
   while (end > s.end && shape[end - 1] == 1) --end;
   const int64_t width = SizeBetween(s.input, end, shape.order());
@@ -36,8 +37,8 @@ XTensor GradientOfWeights(const XTensor& x, const XTensor& grad, const Slicing& 
   return HeadDots(x, grad, s, width, shape, s.bags ? s.bags->MembersOn(x.device()) : XTensor());
 }
 
-/// Checks a vector of weights for the edges, or a matrix with a column for each head, and returns how
-/// many heads there are.
+/// Checks a vector of weights for the edges, or a matrix with a column for each head, and returns
+/// how many heads there are.
 int64_t CountHeads(const char* name, const Sliced& in, const XTensor& weights) {
   CheckFloat(name, in.x);
   CheckAlike(name, in.x, weights);
@@ -48,8 +49,9 @@ int64_t CountHeads(const char* name, const Sliced& in, const XTensor& weights) {
   const int64_t heads = weights.order() > 1 ? weights.dim(1) : 1;
   if (weights.order() == 0 || weights.order() > in.x.order() || weights.dim(0) != bags->edges() ||
       weights.size() != bags->edges() * heads || (heads != 1 && heads != in.x.dim(1))) {
-    Fail(name, "edge_weights of shape ", weights.shape(), " are not one for each of ", bags->edges(),
-         " edges, or for each edge and each head along dimension 1 of ", in.x.shape());
+    Fail(name, "edge_weights of shape ", weights.shape(), " are not one for each of ",
+         bags->edges(), " edges, or for each edge and each head along dimension 1 of ",
+         in.x.shape());
   }
   return heads;
 }
@@ -63,7 +65,8 @@ XTensor ByMember(const XTensor& weights, const Slicing& s) {
 /// Each member's weight over the total of its bag.
 XTensor SharesOf(const XTensor& weights, const Slicing& s) {
   const Slicing members = InBags(weights.shape(), Bags::Of(s.bags->OfMembers(s.device)), s.device);
-  const XTensor states = FoldSlices({weights, weights, members}, Fold::WeightedMean, {}, Extra::States).extra;
+  const XTensor states =
+      FoldSlices({weights, weights, members}, Fold::WeightedMean, {}, Extra::States).extra;
   return MapElements(weights, members, Formula::WeightedMeanGradient,
                      {Constant(1), PerElement(weights, members), PerSlice(states, members, 0),
                       PerSlice(states, members, 1)});
@@ -123,25 +126,27 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
   const bool for_weights = IsTracked(weights);
   const Folded out = FoldSlices({in.x, ordered, s, true}, is_mean ? Fold::WeightedMean : Fold::Dot,
                                 options, StatesIf(is_mean && for_weights));
-  return Record(
-      name, out.values, {in.x, weights},
-      {IsTracked(in.x) ? ordered : Nothing(), for_weights ? in.x : Nothing(), out.extra,
-       out.extra.defined() ? out.values : Nothing()},
-      [s, heads, is_mean](const Step& step, Saved factors, Saved input, Saved states, Saved result) {
-        if (step.input == 0) {
-          const Slicing back = Transposed(s);
-          const XTensor turned = ByMember(is_mean ? SharesOf(factors, s) : factors, back);
-          return FoldSlices({step.grad, turned, back, true}, Fold::Dot).values;
-        }
-        const XTensor edges = s.bags->EdgesOn(s.device);
-        const int64_t width = s.sizes.inner / std::max<int64_t>(heads, 1);
-        if (!is_mean) return HeadDots(input, step.grad, s, width, step.shape, edges);
-        const Operand total = PerSlice(states, s, 1);
-        const XTensor grad = MapSlices(input, s, Formula::WeightedMeanGradient,
-                                       {PerSlice(step.grad, s), Constant(1), PerSlice(states, s, 0), total});
-        const XTensor mean = MapSlices(input, s, Formula::Where, {total, PerSlice(result, s), Constant(0)});
-        return HeadDots(input, grad, s, width, step.shape, edges, mean);
-      });
+  return Record(name, out.values, {in.x, weights},
+                {IsTracked(in.x) ? ordered : Nothing(), for_weights ? in.x : Nothing(), out.extra,
+                 out.extra.defined() ? out.values : Nothing()},
+                [s, heads, is_mean](const Step& step, Saved factors, Saved input, Saved states,
+                                    Saved result) {
+                  if (step.input == 0) {
+                    const Slicing back = Transposed(s);
+                    const XTensor turned = ByMember(is_mean ? SharesOf(factors, s) : factors, back);
+                    return FoldSlices({step.grad, turned, back, true}, Fold::Dot).values;
+                  }
+                  const XTensor edges = s.bags->EdgesOn(s.device);
+                  const int64_t width = s.sizes.inner / std::max<int64_t>(heads, 1);
+                  if (!is_mean) return HeadDots(input, step.grad, s, width, step.shape, edges);
+                  const Operand total = PerSlice(states, s, 1);
+                  const XTensor grad = MapSlices(
+                      input, s, Formula::WeightedMeanGradient,
+                      {PerSlice(step.grad, s), Constant(1), PerSlice(states, s, 0), total});
+                  const XTensor mean = MapSlices(input, s, Formula::Where,
+                                                 {total, PerSlice(result, s), Constant(0)});
+                  return HeadDots(input, grad, s, width, step.shape, edges, mean);
+                });
 }
 
 XTensor PoolHeads(const XTensor& x, const XTensor& weights, const Segments& bags) {
@@ -152,8 +157,10 @@ XTensor PoolHeads(const XTensor& x, const XTensor& weights, const Segments& bags
   return Record("ReduceSum", View(y, {bags.size(), heads * width}), {x, weights},
                 {IsTracked(x) ? weights : Nothing(), IsTracked(weights) ? x : Nothing()},
                 [s, width](const Step& step, Saved factors, Saved input) {
-                  if (step.input == 0) return MixHeads(factors, step.grad, InBags(step.shape, s.bags, s.device));
-                  return HeadDots(input, step.grad, s, width, step.shape, s.bags->MembersOn(s.device));
+                  if (step.input == 0)
+                    return MixHeads(factors, step.grad, InBags(step.shape, s.bags, s.device));
+                  return HeadDots(input, step.grad, s, width, step.shape,
+                                  s.bags->MembersOn(s.device));
                 });
 }
 

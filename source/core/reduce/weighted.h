@@ -1,11 +1,12 @@
 // Weighted sums and means, with their gradients.
 #pragma once
 
-#include "sheaf/core/fold/kernels.h"
-#include "sheaf/core/fold/slicing.h"
 #include "sheaf/core/segment/segments.h"
 
 namespace sheaf::detail {
+
+struct FoldOptions;
+struct Sliced;
 
 XTensor WeightedSum(const Sliced& in, const FoldOptions& options);
 XTensor WeightedMean(const Sliced& in, const FoldOptions& options);
@@ -14,8 +15,8 @@ XTensor WeightedMean(const Sliced& in, const FoldOptions& options);
 XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTensor& weights,
                      const FoldOptions& options);
 
-/// For `x` of `[rows, width]` and `weights` of `[rows, heads]`: each head's weighted sum of each bag
-/// of a partition, as `[bags, heads * width]`, in one pass over `x`.
+/// For `x` of `[rows, width]` and `weights` of `[rows, heads]`: each head's weighted sum of each
+/// bag of a partition, as `[bags, heads * width]`, in one pass over `x`.
 XTensor PoolHeads(const XTensor& x, const XTensor& weights, const Segments& bags);
 
 }  // namespace sheaf::detail

@@ -1,4 +1,5 @@
-// Operations that go through a row of numbers a few times, while it is in registers or in the cache.
+// Operations that go through a row of numbers a few times, while it is in registers or in the
+// cache.
 #pragma once
 
 #include <utility>
@@ -27,7 +28,8 @@ struct OnRow {};
 template <class Visitor>
 void VisitRowOperation(RowOperation operation, const Visitor& visit) {
   [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    (void)((operation == RowOperation{kIndex} && (visit(OnRow<RowOperation{kIndex}>()), true)) || ...);
+    (void)((operation == RowOperation{kIndex} && (visit(OnRow<RowOperation{kIndex}>()), true)) ||
+           ...);
   }
   (std::make_index_sequence<static_cast<size_t>(RowOperation::Count)>());
 }
@@ -64,10 +66,10 @@ struct RowKernel {
   RowOperation operation;
   DataType dtype = DataType::Float32;
   Layout layout = {};
-  const void* x = nullptr;                ///< The input, or for the gradient of a softmax its result.
-  void* out = nullptr;                    ///< Laid out as `x` is; for CrossEntropy, a number for each row.
-  const void* grad = nullptr;   ///< Of the forward operation's `out`.
-  void* kept = nullptr;         ///< A few numbers for each row, from the forward pass.
+  const void* x = nullptr;     ///< The input, or for the gradient of a softmax its result.
+  void* out = nullptr;         ///< Laid out as `x` is; for CrossEntropy, a number for each row.
+  const void* grad = nullptr;  ///< Of the forward operation's `out`.
+  void* kept = nullptr;        ///< A few numbers for each row, from the forward pass.
   const int64_t* labels = nullptr;
   const void* weight = nullptr;  ///< One for each place in a row.
   const void* bias = nullptr;

@@ -1,5 +1,6 @@
-// What each RowOperation computes. This is included after formulas.inc, inside the namespace of each
-// CPU target and of the GPU. A team has a row, and gives each of its elements `e` to a function:
+// What each RowOperation computes. This is included after formulas.inc, inside the namespace of
+// each CPU target and of the GPU. A team has a row, and gives each of its elements `e` to a
+// function:
 //
 //   team.Sum(f), team.Peak(f)   the sum or the maximum of f(e), in every lane
 //   team.Replace(f)             makes f(e) the new e.x, which is the row's result in the end
@@ -35,7 +36,8 @@ SHEAF_LANES void Run(OnRow<RowOperation::Softmax>, Team& team, const RowKernel& 
 }
 
 template <class Team, class V = typename Team::V>
-SHEAF_LANES void Run(OnRow<RowOperation::SoftmaxGradient>, Team& team, const RowKernel& /*kernel*/) {
+SHEAF_LANES void Run(OnRow<RowOperation::SoftmaxGradient>, Team& team,
+                     const RowKernel& /*kernel*/) {
   const V dot = team.Sum(SHEAF_EACH(e.grad() * e.x));
   team.Replace(SHEAF_EACH(Apply(Is<Formula::SoftmaxGradient>(), e.grad(), e.x, dot)));
 }
@@ -49,9 +51,11 @@ SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmax>, Team& team, const RowKerne
 }
 
 template <class Team, class V = typename Team::V>
-SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmaxGradient>, Team& team, const RowKernel& /*kernel*/) {
+SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmaxGradient>, Team& team,
+                     const RowKernel& /*kernel*/) {
   V sum = team.Sum(SHEAF_EACH(e.grad()));
-  if (team.IsAnywhere(!IsFinite(sum))) sum = team.Sum(SHEAF_EACH(e.grad() * V(kShrink))) * V(1 / kShrink);
+  if (team.IsAnywhere(!IsFinite(sum)))
+    sum = team.Sum(SHEAF_EACH(e.grad() * V(kShrink))) * V(1 / kShrink);
   team.Replace(SHEAF_EACH(Apply(Is<Formula::LogSoftmaxGradient>(), e.grad(), e.x, sum)));
 }
 
@@ -69,7 +73,8 @@ SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropy>, Team& team, const RowKer
 }
 
 template <class Team, class V = typename Team::V, class T = LaneOf<V>>
-SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropyGradient>, Team& team, const RowKernel& kernel) {
+SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropyGradient>, Team& team,
+                     const RowKernel& kernel) {
   const V peak = static_cast<const T*>(kernel.kept)[2 * team.row];
   const V log_sum = static_cast<const T*>(kernel.kept)[2 * team.row + 1];
   const V grad = static_cast<const T*>(kernel.grad)[team.row] / 2;
@@ -91,8 +96,8 @@ SHEAF_LANES void Run(OnRow<RowOperation::LayerNorm>, Team& team, const RowKernel
   const V scale = ScaleFor(team.Peak(SHEAF_EACH(Abs(e.x))), Tiny<V>());
   const V pivot = team.At(0) * scale;
   const V mean = team.Sum(SHEAF_EACH(e.x * scale - pivot)) / n;
-  const V squares = team.Sum(
-      SHEAF_EACH(ScaledDeviation(e.x, scale, pivot, mean) * ScaledDeviation(e.x, scale, pivot, mean)));
+  const V squares = team.Sum(SHEAF_EACH(ScaledDeviation(e.x, scale, pivot, mean) *
+                                        ScaledDeviation(e.x, scale, pivot, mean)));
   const V sigma = Hypotenuse(Sqrt(squares / n) * Inverse(scale), V(static_cast<T>(kernel.floor)));
   const V inverse = V(1) / (sigma * scale);
   team.Replace(SHEAF_EACH(Standardized(e.x, scale, pivot, mean, inverse) * e.weight() + e.bias()));

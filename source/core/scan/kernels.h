@@ -1,5 +1,5 @@
-// Running sums. They are kept in a wider type than their results, and added in an order that depends
-// on shapes alone.
+// Running sums. They are kept in a wider type than their results, and added in an order that
+// depends on shapes alone.
 #pragma once
 
 #include <cmath>
@@ -28,7 +28,8 @@ struct DoubleTotal {
 
 struct ScanPolicy {
   // A long bag is cut into pieces, which are summed, given the total of the pieces before them, and
-  // run through from there. That reads them twice, so bags stay whole if there is enough to share out.
+  // run through from there. That reads them twice, so bags stay whole if there is enough to share
+  // out.
   static constexpr int64_t kCpuTasks = 16;
   static constexpr int64_t kCpuColumns = 256;  ///< In a task.
   static constexpr int64_t kCpuPieceElements = 1 << 15;
@@ -72,11 +73,13 @@ struct Scanning {
     return layout.RowOf(backward ? piece.end - 1 - k : piece.begin + k) * layout.inner;
   }
 
-  /// Replaces the totals of a column's pieces, in `[slots, inner]`, with those of what comes before.
+  /// Replaces the totals of a column's pieces, in `[slots, inner]`, with those of what comes
+  /// before.
   SHEAF_SHARED void AddUp(const CutBag& cut, int64_t column, Total* totals) const {
     Total total = {};
     for (int64_t k = 0; k < cut.pieces; ++k) {
-      Total& kept = totals[(cut.slot + (backward ? cut.pieces - 1 - k : k)) * layout.inner + column];
+      Total& kept =
+          totals[(cut.slot + (backward ? cut.pieces - 1 - k : k)) * layout.inner + column];
       const Total own = kept;
       kept = total;
       total = total + own;

@@ -83,7 +83,8 @@ XTensor Bags::MembersOn(Device device) const {
   if (!given_.keys.defined()) return CopyOn(device, Table::Members, given_.sources);
   return Kept({Table::Members, device}, [&] {
     const XTensor& sources = given_.sources;
-    return TakeRows(sources.device() == device ? sources : CopyTo(sources, device), EdgesOn(device));
+    return TakeRows(sources.device() == device ? sources : CopyTo(sources, device),
+                    EdgesOn(device));
   });
 }
 
@@ -103,7 +104,8 @@ Layout Bags::LayoutOn(Device device, int64_t inner) const {
 
 Layout Bags::CellsOn(Device device, int64_t inner) const {
   Layout layout = SizesFor(inner);
-  if (!layout.is_ragged() || !is_scattered() || overlaps() || inner > SegmentPolicy::kOwnedWidth || rows() == 0)
+  if (!layout.is_ragged() || !is_scattered() || overlaps() || inner > SegmentPolicy::kOwnedWidth ||
+      rows() == 0)
     return LayoutOn(device, inner);
   layout.owners =
       is_keyed()

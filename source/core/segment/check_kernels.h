@@ -61,8 +61,8 @@ struct RangeCheck {
   Verdict verdict;
 };
 
-/// Writes the offsets of bags that are given by their offsets or by their lengths. If those are bad,
-/// the last bag gets all the rows. A good verdict has the rows and the longest length.
+/// Writes the offsets of bags that are given by their offsets or by their lengths. If those are
+/// bad, the last bag gets all the rows. A good verdict has the rows and the longest length.
 template <class In>
 struct OffsetsCheck {
   static constexpr uint64_t kOverflow = uint64_t{1} << 63;

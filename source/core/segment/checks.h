@@ -9,7 +9,8 @@
 
 namespace sheaf::detail {
 
-/// The integers in Int64; all must be in [0, limit). An error names an extreme one and its position.
+/// The integers in Int64; all must be in [0, limit). An error names an extreme one and its
+/// position.
 XTensor CheckedIndices(const char* operation, const char* role, const XTensor& integers,
                        int64_t limit);
 

@@ -40,12 +40,13 @@ struct PortionsIn {
   static constexpr int64_t kLightPieces = 32;
 
   SHEAF_SHARED PortionsIn operator+(const PortionsIn& b) const {
-    return {slots + b.slots, Greatest(most_pieces, b.most_pieces), tiles + b.tiles,
-            wholes + b.wholes, cuts + b.cuts, heavy_cuts + b.heavy_cuts};
+    return {slots + b.slots, Greatest(most_pieces, b.most_pieces),
+            tiles + b.tiles, wholes + b.wholes,
+            cuts + b.cuts,   heavy_cuts + b.heavy_cuts};
   }
   SHEAF_SHARED int64_t pieces() const { return slots + wholes; }
 
-  int64_t slots = 0;        ///< The pieces of cut bags. They come first,
+  int64_t slots = 0;      ///< The pieces of cut bags. They come first,
   Count most_pieces = 0;  ///< and no bag has more than so many.
   Count tiles = 0;
   Count wholes = 0;  ///< Long bags of one piece.

@@ -4,8 +4,9 @@
 
 namespace sheaf::detail {
 
-/// The body of the tally that fills a Plan's tables. A tile is the short bags that follow each other
-/// and start in one window of rows, so a bag can tell from its neighbour whether it begins one.
+/// The body of the tally that fills a Plan's tables. A tile is the short bags that follow each
+/// other and start in one window of rows, so a bag can tell from its neighbour whether it begins
+/// one.
 struct Planner {
   using Total = PortionsIn<int32_t>;  ///< Narrow, as a GPU's threads hold several.
 

@@ -17,7 +17,8 @@ struct SegmentPolicy {
   static constexpr int kSplitThreads = 512;
   static constexpr int kWideDigitBits = 9;
 
-  /// A GPU splits up to so many keys in one launch, with about so many blocks that each read them all.
+  /// A GPU splits up to so many keys in one launch, with about so many blocks that each read them
+  /// all.
   static constexpr int64_t kFewKeys = 1 << 15;
   static constexpr int64_t kFewKeysBlocks = 128;
   static constexpr int64_t kFewKeysReads = 1 << 23;

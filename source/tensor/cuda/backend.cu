@@ -136,7 +136,8 @@ class Gpu final : public Backend {
     const std::lock_guard lock(mutex_);
     std::erase_if(streams_, [](const auto& entry) { return entry.second.expired(); });
     std::shared_ptr<StreamTimeline> timeline = streams_[given].lock();
-    if (!timeline) streams_[given] = timeline = std::make_shared<StreamTimeline>(device_, given, false);
+    if (!timeline)
+      streams_[given] = timeline = std::make_shared<StreamTimeline>(device_, given, false);
     timeline->Open();
     return timeline;
   }
@@ -242,7 +243,8 @@ cuda::Selection::~Selection() {
 cuda::Stream::Stream(Device device) : selection_(device) {
   Check(selection_.status(), "selecting a GPU");
   stream_ = GpuAt(device.index()).Start();
-  if (const StreamScope* scope = ScopeOf(device)) stream_ = static_cast<cudaStream_t>(scope->stream);
+  if (const StreamScope* scope = ScopeOf(device))
+    stream_ = static_cast<cudaStream_t>(scope->stream);
 }
 
 }  // namespace sheaf::detail

@@ -17,7 +17,8 @@ class Capture final : public Timeline {
     Check(cudaUserObjectCreate(&object, new Liveness(capture->is_live_), forget, 1,
                                cudaUserObjectNoDestructorSync),
           "joining a capture");
-    Check(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove), "joining a capture");
+    Check(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove),
+          "joining a capture");
     return capture;
   }
 
@@ -119,8 +120,8 @@ bool StreamTimeline::IsIdle() {
 
 void StreamTimeline::Follow(Timeline& other) {
   // What a graph writes is taken to be written on the stream that it was captured from.
-  auto& leader =
-      other.is_capture() ? static_cast<Capture&>(other).base() : static_cast<StreamTimeline&>(other);
+  auto& leader = other.is_capture() ? static_cast<Capture&>(other).base()
+                                    : static_cast<StreamTimeline&>(other);
   if (&leader == this) return;
   const Selection selection(device_);
   const BesideCaptures allowed;

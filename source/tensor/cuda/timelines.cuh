@@ -11,8 +11,7 @@ namespace sheaf::detail::cuda {
 
 /// Others follow it through an event. That is recorded when one asks, and when the last scope
 /// closes, after which the caller may destroy the stream.
-class StreamTimeline final : public Timeline,
-                             public std::enable_shared_from_this<StreamTimeline> {
+class StreamTimeline final : public Timeline, public std::enable_shared_from_this<StreamTimeline> {
  public:
   /// A GPU's own stream is always open, and never captured.
   StreamTimeline(Device device, cudaStream_t stream, bool is_own);
@@ -32,7 +31,8 @@ class StreamTimeline final : public Timeline,
 
  private:
   bool IsCapturing() const;
-  /// Makes the event stand for all the work so far, or else waits for the whole GPU. Needs the lock.
+  /// Makes the event stand for all the work so far, or else waits for the whole GPU. Needs the
+  /// lock.
   void Mark() noexcept;
 
   const Device device_;

@@ -28,13 +28,15 @@ constexpr int64_t kRowsAhead = 16;
 template <class Copy>
 void ForEachRow(int64_t rows, int64_t row_bytes, const Copy& shared_copy) {
   const int64_t parts = CeilDiv(row_bytes, kLongRow);
-  ParallelRanges(rows * parts, std::min(row_bytes, kLongRow) / kBytesPerStep + 1, [&](int64_t begin, int64_t end) {
-    const Copy copy = shared_copy;  // A local copy cannot alias what it writes.
-    const int64_t bytes = row_bytes;
-    for (int64_t i = begin; parts == 1 && i < end; ++i) copy(i, 0, bytes);
-    for (int64_t i = begin; parts > 1 && i < end; ++i)
-      copy(i / parts, i % parts * kLongRow, std::min(kLongRow, bytes - i % parts * kLongRow));
-  });
+  ParallelRanges(rows * parts, std::min(row_bytes, kLongRow) / kBytesPerStep + 1,
+                 [&](int64_t begin, int64_t end) {
+                   const Copy copy = shared_copy;  // A local copy cannot alias what it writes.
+                   const int64_t bytes = row_bytes;
+                   for (int64_t i = begin; parts == 1 && i < end; ++i) copy(i, 0, bytes);
+                   for (int64_t i = begin; parts > 1 && i < end; ++i)
+                     copy(i / parts, i % parts * kLongRow,
+                          std::min(kLongRow, bytes - i % parts * kLongRow));
+                 });
 }
 
 }  // namespace
@@ -43,13 +45,17 @@ void RunOnCpu(const StridedKernel& kernel) {
   const int64_t length = kernel.strides.order > 0 ? kernel.strides.lengths[0].divisor() : 1;
   VisitWidth(kernel.element_bytes, [&]<class Word>(Word) {
     constexpr int64_t kSize = sizeof(Word);
-    ForEachRow(kernel.count / length, length * kSize, [kernel, length](int64_t row, int64_t skipped, int64_t bytes) {
-      const int64_t step = kernel.strides.steps[0];
-      const Word* from = static_cast<const Word*>(kernel.in) + kernel.strides.Offset(row, 1) + skipped / kSize * step;
-      Word* const to = static_cast<Word*>(kernel.out) + row * length + skipped / kSize;
-      if (step == 1) return CopyRow(reinterpret_cast<char*>(to), reinterpret_cast<const char*>(from), bytes);
-      for (int64_t i = 0; i < bytes / kSize; ++i, from += step) to[i] = *from;
-    });
+    ForEachRow(kernel.count / length, length * kSize,
+               [kernel, length](int64_t row, int64_t skipped, int64_t bytes) {
+                 const int64_t step = kernel.strides.steps[0];
+                 const Word* from = static_cast<const Word*>(kernel.in) +
+                                    kernel.strides.Offset(row, 1) + skipped / kSize * step;
+                 Word* const to = static_cast<Word*>(kernel.out) + row * length + skipped / kSize;
+                 if (step == 1)
+                   return CopyRow(reinterpret_cast<char*>(to), reinterpret_cast<const char*>(from),
+                                  bytes);
+                 for (int64_t i = 0; i < bytes / kSize; ++i, from += step) to[i] = *from;
+               });
   });
 }
 
@@ -63,7 +69,8 @@ void RunOnCpu(const RectangleKernel& kernel) {
 void RunOnCpu(const TakeRowsKernel& kernel) {
   ForEachRow(kernel.count, kernel.row_bytes, [kernel](int64_t i, int64_t skipped, int64_t bytes) {
     const auto row_at = [&](int64_t at) {
-      return static_cast<const char*>(kernel.in) + std::max<int64_t>(kernel.rows[at], 0) * kernel.row_bytes;
+      return static_cast<const char*>(kernel.in) +
+             std::max<int64_t>(kernel.rows[at], 0) * kernel.row_bytes;
     };
     __builtin_prefetch(row_at(std::min(i + kRowsAhead, kernel.count - 1)));
     char* const to = static_cast<char*>(kernel.out) + i * kernel.row_bytes + skipped;

@@ -11,8 +11,8 @@ constexpr int kTileBits = 11;
 /// A block turns a tile that is 2^column_bits wide, and as tall as that allows, in shared memory.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
-    TransposeTiles(const __grid_constant__ TransposeKernel kernel, int column_bits,
-                   Divider across, Divider tiles) {
+    TransposeTiles(const __grid_constant__ TransposeKernel kernel, int column_bits, Divider across,
+                   Divider tiles) {
   __shared__ Word tile[3 << kTileBits >> 1];  // A row of two, padded, has three.
   const int row_bits = kTileBits - column_bits;
   const int64_t matrix = int64_t{blockIdx.x} / tiles;
@@ -42,8 +42,7 @@ __global__ void __launch_bounds__(kThreads)
     const int i = step + threadIdx.x;
     const int c = i >> row_bits, r = i & ((1 << row_bits) - 1);
     if (first_row + r >= kernel.rows || column + c >= kernel.inner) continue;
-    out[(column + c) * kernel.out_pitch + first_row + r] =
-        tile[c * pitch + r];
+    out[(column + c) * kernel.out_pitch + first_row + r] = tile[c * pitch + r];
   }
 }
 
@@ -52,12 +51,13 @@ __global__ void __launch_bounds__(kThreads)
 
 void RunOnCuda(Device device, const TransposeKernel& kernel) {
   using namespace cuda;
-  const int column_bits = Least(BitsFor(kernel.inner), Greatest(5, kTileBits - BitsFor(kernel.rows)));
+  const int column_bits =
+      Least(BitsFor(kernel.inner), Greatest(5, kTileBits - BitsFor(kernel.rows)));
   const int64_t across = CeilDiv(kernel.inner, 1 << column_bits);
   const int64_t tiles = CeilDiv(kernel.rows, 1 << (kTileBits - column_bits)) * across;
   VisitWidth(kernel.element_bytes, [&]<class Word>(Word) {
-    Queue(Stream(device), TransposeTiles<Word>, kernel.matrices * tiles, kThreads, kernel, column_bits,
-          Divider(across), Divider(tiles));
+    Queue(Stream(device), TransposeTiles<Word>, kernel.matrices * tiles, kThreads, kernel,
+          column_bits, Divider(across), Divider(tiles));
   });
 }
 

@@ -1,5 +1,5 @@
-// Each stretch of the rows has a table of its own, and the tables are merged in order. How many there
-// are depends on shapes alone. Totals are in double.
+// Each stretch of the rows has a table of its own, and the tables are merged in order. How many
+// there are depends on shapes alone. Totals are in double.
 #include <algorithm>
 
 #include "sheaf/core/fold/key_kernels.h"
@@ -11,8 +11,9 @@ namespace {
 /// `out[cell]` is what `merge` makes of 0 and the cell's `term(row, column)`s.
 template <class T, class Term, class Merge>
 void Scatter(const KeyedElements& elements, T* out, const Term& shared_term, const Merge& merge) {
-  const int64_t worth = std::min(elements.rows / KeyPolicy::kTableRows,
-                                 elements.rows * elements.inner / elements.cells / KeyPolicy::kTableRowsPerBag);
+  const int64_t worth =
+      std::min(elements.rows / KeyPolicy::kTableRows,
+               elements.rows * elements.inner / elements.cells / KeyPolicy::kTableRowsPerBag);
   const auto tables = static_cast<int64_t>(
       std::bit_floor<uint64_t>(std::clamp<int64_t>(worth, 2, KeyPolicy::kMostTables)));
   const int64_t pitch = elements.cells + 16;  // Keeps threads off each other's cache lines.

@@ -67,7 +67,9 @@ HWY_INLINE State FoldColumn(const J& job, const auto& reducer, int64_t bag, int6
     if constexpr (IsWeighted(J::kFold)) {
       const Operand& weights = job.kernel.weights;
       const Stored* from = static_cast<const Stored*>(weights.data) + bag * weights.bag_stride;
-      item.weight = weights.row_stride == 0 ? V(*from) : weights.by_member ? V::Load(from + member, count) : ReadDown(job, from, member, count);
+      item.weight = weights.row_stride == 0 ? V(*from)
+                    : weights.by_member     ? V::Load(from + member, count)
+                                            : ReadDown(job, from, member, count);
     }
     const State next = reducer.Add(state, item);
     const Mask<T> real = V::First(std::min(count, J::kLanes));

@@ -28,7 +28,8 @@ HWY_INLINE T Dot(const T* x, const T* centre, const T* grad, int64_t width) {
     for (V& sum : sums) sum = sum + term(std::exchange(c, c + V::kLanes), V::kLanes);
   }
   for (; c < width; c += V::kLanes) sums[0] = sums[0] + term(c, width - c);
-  return hn::GetLane(hn::SumOfLanes(typename V::Tag(), ((sums[0] + sums[1]) + (sums[2] + sums[3])).raw));
+  return hn::GetLane(
+      hn::SumOfLanes(typename V::Tag(), ((sums[0] + sums[1]) + (sums[2] + sums[3])).raw));
 }
 
 template <class T>
@@ -41,12 +42,15 @@ void DotsOf(const DotsKernel kernel, int64_t begin, int64_t end) {
   for (int64_t member = begin, bag = BagOf(layout, begin); member < end; ++member) {
     while (layout.Begin(bag + 1) <= member) ++bag;
     const T* const later = x + layout.RowOf(std::min(member + kRowsAhead, end - 1)) * kernel.pitch;
-    for (int64_t c = 0; layout.members && c < kernel.pitch; c += 64 / sizeof(T)) __builtin_prefetch(later + c);
-    T* const out = static_cast<T*>(kernel.out) + (kernel.places ? kernel.places[member] : member) * heads;
+    for (int64_t c = 0; layout.members && c < kernel.pitch; c += 64 / sizeof(T))
+      __builtin_prefetch(later + c);
+    T* const out =
+        static_cast<T*>(kernel.out) + (kernel.places ? kernel.places[member] : member) * heads;
     for (int64_t head = 0; head < heads; ++head) {
       const T* const from = x + layout.RowOf(member) * kernel.pitch + head * head_step;
       const int64_t cell = bag * layout.inner + head * kernel.width;
-      const T dot = Dot(from, centre ? centre + cell : nullptr, static_cast<const T*>(kernel.grad) + cell, kernel.width);
+      const T dot = Dot(from, centre ? centre + cell : nullptr,
+                        static_cast<const T*>(kernel.grad) + cell, kernel.width);
       out[head] = std::isfinite(dot) ? dot : kernel.Again(from, cell);
     }
   }
@@ -57,12 +61,14 @@ void MixBlock(const MixKernel& kernel, const Block& block, T* out) {
   using V = Pack<T>;
   const int64_t inner = kernel.layout.inner;
   const int64_t heads = kernel.heads;
-  const T* const grad = static_cast<const T*>(kernel.grad) + block.bag * heads * inner + block.column;
+  const T* const grad =
+      static_cast<const T*>(kernel.grad) + block.bag * heads * inner + block.column;
   const T* weights = static_cast<const T*>(kernel.weights) + block.row * heads;
   for (int64_t r = 0; r < block.rows; ++r, out += inner, weights += heads) {
     for (int64_t c = 0, columns = block.columns; c < columns; c += V::kLanes) {
       V sum = 0;
-      for (int64_t h = 0; h < heads; ++h) sum = sum + V::Load(grad + h * inner + c, columns - c) * weights[h];
+      for (int64_t h = 0; h < heads; ++h)
+        sum = sum + V::Load(grad + h * inner + c, columns - c) * weights[h];
       sum.Store(out + c, columns - c);
     }
   }

@@ -46,8 +46,8 @@ HWY_NOINLINE void FoldNarrow(const J& job, int64_t first, int64_t bags, const Pi
       Item<V> item{V::Load(x + row * inner, inner), 0, position};
       if constexpr (IsWeighted(J::kFold)) {
         const Operand& weights = job.kernel.weights;
-        const Stored* from =
-            static_cast<const Stored*>(weights.data) + weights.Offset(bag, weights.by_member ? member : row, 0, 0);
+        const Stored* from = static_cast<const Stored*>(weights.data) +
+                             weights.Offset(bag, weights.by_member ? member : row, 0, 0);
         item.weight = weights.per_column ? V::Load(from, inner) : V(*from);
       }
       state = reducer.Add(state, item);

@@ -10,14 +10,15 @@ HWY_NOINLINE void FoldPlainly(const J& job, const Piece& piece, int64_t head, in
   const Layout layout = job.layout;
   const Operand weights = job.kernel.weights;
   for (int64_t c = 0; c < columns; ++c) {
-    const Stored* const x = static_cast<const Stored*>(job.kernel.x) + (column + c) % job.kernel.pitch();
+    const Stored* const x =
+        static_cast<const Stored*>(job.kernel.x) + (column + c) % job.kernel.pitch();
     typename J::State state = reducer.Start();
     for (int64_t member = piece.begin; member < piece.end; ++member) {
       const int64_t row = layout.RowOf(member);
       Item<V> item{x[row * job.kernel.pitch()], 0, member - piece.begin};
       if constexpr (IsWeighted(J::kFold)) {
-        item.weight = static_cast<const Stored*>(
-            weights.data)[weights.Offset(piece.bag, weights.by_member ? member : row, head, column + c)];
+        item.weight = static_cast<const Stored*>(weights.data)[weights.Offset(
+            piece.bag, weights.by_member ? member : row, head, column + c)];
       }
       state = reducer.Add(state, item);
     }

@@ -39,7 +39,8 @@ struct CpuFoldPolicy {
   }
 
   static Grain GrainOf(const Layout& layout, int64_t abreast) {
-    const int64_t piece = std::max(kLaneAdditions * abreast, CeilDiv(layout.length_limit(), kMostPieces));
+    const int64_t piece =
+        std::max(kLaneAdditions * abreast, CeilDiv(layout.length_limit(), kMostPieces));
     const int64_t tile = std::max(piece, kTileElements / layout.inner);
     return {piece, layout.is_ragged() ? tile + piece : tile, piece};
   }

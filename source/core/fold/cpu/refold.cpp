@@ -20,7 +20,9 @@ T ForEachFinite(const FoldKernel& kernel, int64_t bag, int64_t column, const Vis
   for (int64_t member = layout.Begin(bag); member < layout.Begin(bag + 1); ++member) {
     const int64_t row = layout.RowOf(member);
     const T x = static_cast<const T*>(kernel.x)[row * kernel.pitch() + column % kernel.pitch()];
-    const T weight = weights ? weights[kernel.weights.Offset(bag, kernel.weights.by_member ? member : row, head, column)] : 1;
+    const T weight = weights ? weights[kernel.weights.Offset(
+                                   bag, kernel.weights.by_member ? member : row, head, column)]
+                             : 1;
     if (std::isfinite(x) && std::isfinite(weight)) {
       visit(x, weight);
     } else {

@@ -36,14 +36,16 @@ HWY_NOINLINE void WriteIndices(const Layout layout, const T* positions, int64_t 
 }
 
 template <class J, class T = typename J::T>
-requires(J::kFold == Fold::Several) void EmitValues(const J& job, Planes<T> states, const Results& results) {
+requires(J::kFold == Fold::Several) void EmitValues(const J& job, Planes<T> states,
+                                                    const Results& results) {
   const FoldKernel& kernel = job.kernel;
   const Summary::Choice choice = kernel.options.choice;
   const int64_t inner = job.layout.inner;
   const int64_t plane = job.layout.bags * inner;
   for (int64_t bag = results.bag; bag < results.bag + results.bags; ++bag) {
     const int64_t begin = job.layout.Begin(bag);
-    for (int64_t c = results.column; c < results.column + results.columns; ++c, states = states + 1) {
+    for (int64_t c = results.column; c < results.column + results.columns;
+         ++c, states = states + 1) {
       double state[J::kFields];
       for (int f = 0; f < J::kFields; ++f) state[f] = *states.Plane(f);
       const Summary summary(state, kernel.options.correction, choice);
@@ -54,7 +56,8 @@ requires(J::kFold == Fold::Several) void EmitValues(const J& job, Planes<T> stat
       for (int i = 0; kernel.states && i < Summary::kSaved; ++i)
         static_cast<float*>(kernel.states)[i * plane + bag * inner + c] = summary.saved[i];
       for (int i = 0; kernel.indices.data && i < 2; ++i) {
-        const auto at = static_cast<int64_t>(state[i == 0 ? SeveralFields::kMaxAt : SeveralFields::kMinAt]);
+        const auto at =
+            static_cast<int64_t>(state[i == 0 ? SeveralFields::kMaxAt : SeveralFields::kMinAt]);
         kernel.indices.Set(i * plane + bag * inner + c,
                            state[SeveralFields::kCount] == 0 ? -1 : job.layout.IndexOf(begin, at));
       }

@@ -12,7 +12,8 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
   const auto reducer = job.MakeReducer();
   const Layout layout = job.layout;
   const Operand& weights = job.kernel.weights;
-  const Stored* const x = static_cast<const Stored*>(job.kernel.x) + (job.kernel.shares_x ? column - head * job.kernel.width : column);
+  const Stored* const x = static_cast<const Stored*>(job.kernel.x) +
+                          (job.kernel.shares_x ? column - head * job.kernel.width : column);
   const int64_t pitch = job.kernel.pitch();
   const int64_t lead = abreast * std::max<int64_t>(Policy::kGroupRows, job.prefetch_rows / abreast);
   // Rows a large power of two apart share cache sets. Prefetches trail the loads by a little, or
@@ -29,11 +30,11 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
     for (; group < Policy::kGroupRows && member < piece.end; ++group, member += abreast) {
       const int64_t row = layout.RowOf(member);
       rows[group] = x + row * pitch;
-      later[group] =
-          x + (layout.RowOf(std::min(member + lead, layout.rows - 1)) * pitch - lag);
+      later[group] = x + (layout.RowOf(std::min(member + lead, layout.rows - 1)) * pitch - lag);
       if constexpr (IsWeighted(J::kFold)) {
         row_weights[group] =
-            static_cast<const Stored*>(weights.data) + weights.Offset(piece.bag, weights.by_member ? member : row, head, column);
+            static_cast<const Stored*>(weights.data) +
+            weights.Offset(piece.bag, weights.by_member ? member : row, head, column);
       }
     }
     // Adjacent rows are prefetched in the order of memory, which the hardware then runs ahead of.

@@ -11,22 +11,24 @@ constexpr int64_t kFewColumns = 4;  // Not worth a call of memcpy.
 template <class Word>
 void SpreadEverywhere(const SpreadKernel& kernel) {
   const int64_t inner = kernel.layout.inner;
-  ForEachBlock(kernel.layout, inner, static_cast<Word*>(kernel.out), [&](const Block& block, Word* out) {
-    const Word* values = static_cast<const Word*>(kernel.values) + block.bag * inner + block.column;
-    if (inner == 1) {
-      std::fill_n(out, block.rows, *values);
-      return;
-    }
-    for (int64_t r = 0; r < block.rows; ++r, out += inner) {
-      if (block.columns > kFewColumns) {
-        std::copy_n(values, block.columns, out);
-        continue;
-      }
-      for (int64_t c = 0; c < kFewColumns; ++c) {
-        if (c < block.columns) out[c] = values[c];
-      }
-    }
-  });
+  ForEachBlock(kernel.layout, inner, static_cast<Word*>(kernel.out),
+               [&](const Block& block, Word* out) {
+                 const Word* values =
+                     static_cast<const Word*>(kernel.values) + block.bag * inner + block.column;
+                 if (inner == 1) {
+                   std::fill_n(out, block.rows, *values);
+                   return;
+                 }
+                 for (int64_t r = 0; r < block.rows; ++r, out += inner) {
+                   if (block.columns > kFewColumns) {
+                     std::copy_n(values, block.columns, out);
+                     continue;
+                   }
+                   for (int64_t c = 0; c < kFewColumns; ++c) {
+                     if (c < block.columns) out[c] = values[c];
+                   }
+                 }
+               });
 }
 
 /// Consecutive, ragged bags of single numbers are too short to clear one by one.
@@ -74,16 +76,17 @@ void SpreadToIndices(const SpreadKernel& kernel) {
 template <class T, class Index>
 void SumAtIndices(const SpreadKernel& kernel) {
   const int64_t inner = kernel.layout.inner;
-  SumBlocks(kernel.layout, inner, static_cast<T*>(kernel.out), true, [&](const Block& block, T* out) {
-    const int64_t cell = block.bag * inner + block.column;
-    const T* values = static_cast<const T*>(kernel.values) + cell;
-    const Index* indices = static_cast<const Index*>(kernel.indices.data) + cell;
-    const auto here = static_cast<Index>(block.row);
-    for (int64_t c = 0, columns = block.columns; c < columns; ++c) {
-      const T value = values[c];
-      out[c] = indices[c] == here ? value : 0;
-    }
-  });
+  SumBlocks(kernel.layout, inner, static_cast<T*>(kernel.out), true,
+            [&](const Block& block, T* out) {
+              const int64_t cell = block.bag * inner + block.column;
+              const T* values = static_cast<const T*>(kernel.values) + cell;
+              const Index* indices = static_cast<const Index*>(kernel.indices.data) + cell;
+              const auto here = static_cast<Index>(block.row);
+              for (int64_t c = 0, columns = block.columns; c < columns; ++c) {
+                const T value = values[c];
+                out[c] = indices[c] == here ? value : 0;
+              }
+            });
 }
 
 }  // namespace

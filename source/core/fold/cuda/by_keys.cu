@@ -1,6 +1,6 @@
-// Integer atomics, whose order does not matter. A peak is the maximum of ranks. A total is exact: it
-// is a fixed-point number of as many *limbs* as the terms' exponents need, with a plane of counters
-// for each limb. Most terms fall within one limb.
+// Integer atomics, whose order does not matter. A peak is the maximum of ranks. A total is exact:
+// it is a fixed-point number of as many *limbs* as the terms' exponents need, with a plane of
+// counters for each limb. Most terms fall within one limb.
 #include "sheaf/core/fold/key_kernels.h"
 #include "sheaf/core/kernel/cuda/tally.cuh"
 
@@ -32,8 +32,8 @@ struct Increase {
   static __device__ void InMemory(Counter* to, Counter value) { atomicAdd(to, value); }
 };
 
-/// The counters that a block meets first stay in its shared memory, so that common keys do not queue
-/// at one address.
+/// The counters that a block meets first stay in its shared memory, so that common keys do not
+/// queue at one address.
 template <class Operation>
 struct CounterCache {
   static constexpr int kSize = KeyPolicy::kCachedCounters;
@@ -63,14 +63,15 @@ struct CounterCache {
   Counter values[kSize];
 };
 
-/// Calls `visit(cells, values)` on this thread's elements, kLoads at a time. Cells past the end are -1.
+/// Calls `visit(cells, values)` on this thread's elements, kLoads at a time. Cells past the end are
+/// -1.
 template <class Read, class Visitor>
 __device__ void ForEachBatch(const KeyedElements& elements, const Divider& inner, const Read& read,
                              const Visitor& visit) {
   constexpr int kLoads = KeyPolicy::kLoads;
   const int64_t size = elements.rows * elements.inner;
-  for (int64_t first = int64_t{blockIdx.x} * kLoads * KeyPolicy::kThreads + threadIdx.x; first < size;
-       first += int64_t{gridDim.x} * kLoads * KeyPolicy::kThreads) {
+  for (int64_t first = int64_t{blockIdx.x} * kLoads * KeyPolicy::kThreads + threadIdx.x;
+       first < size; first += int64_t{gridDim.x} * kLoads * KeyPolicy::kThreads) {
     int cells[kLoads];
     decltype(read(0, 0)) values[kLoads];
 #pragma unroll
@@ -112,7 +113,8 @@ __global__ void __launch_bounds__(KeyPolicy::kThreads)
         for (int k = 0; k < KeyPolicy::kLoads; ++k)
           seen[k] = cells[k] < 0 ? ~Counter{0} : Raise::Peek(ranks + cells[k]);
 #pragma unroll
-        for (int k = 0; k < KeyPolicy::kLoads; ++k) Raise::InMemory(ranks + cells[k], values[k], seen[k]);
+        for (int k = 0; k < KeyPolicy::kLoads; ++k)
+          Raise::InMemory(ranks + cells[k], values[k], seen[k]);
       });
   cache.Flush(ranks);
 }
@@ -198,7 +200,8 @@ __global__ void __launch_bounds__(KeyPolicy::kThreads)
   };
   cache.Clear();
   ForEachBatch(
-      kernel.elements, inner, [&](int64_t row, int64_t column) { return kernel.TermAt(row, column); },
+      kernel.elements, inner,
+      [&](int64_t row, int64_t column) { return kernel.TermAt(row, column); },
       [&](const auto& cells, const auto& terms) {
 #pragma unroll
         for (int k = 0; k < KeyPolicy::kLoads; ++k) add_term(cells[k], terms[k]);

@@ -45,8 +45,8 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   if (tiled && layout.offsets) grain.short_rows /= FoldPolicy::kRaggedShare;
   const Plan plan = PlanFor(layout, stream.device(), grain);
 
-  const Scratch<T> partials(
-      stream.device(), (FieldsOf(J::kJoined) + IsIndexed(J::kFold)) * plan.most.slots * layout.inner);
+  const Scratch<T> partials(stream.device(), (FieldsOf(J::kJoined) + IsIndexed(J::kFold)) *
+                                                 plan.most.slots * layout.inner);
   J job{{},
         layout,
         plan,
@@ -57,7 +57,8 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
         static_cast<Result<J::kFold, Stored>*>(kernel.states),
         kernel.indices,
         partials.data(),
- kernel.shares_x, kernel.options.choice};
+        kernel.shares_x,
+        kernel.options.choice};
   static_cast<Settings<T>&>(job.reducer) = SettingsOf<T>(kernel.options, kernel.dtype);
 
   const int64_t filled_warps = layout.rows / grain.piece_rows * stretches;
@@ -66,14 +67,17 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
                     down,
                     Divider(stretches),
                     Divider(vectors),
-                    streamed ? 0 : layout.offsets ? Least(piece_warps, filled_warps + FoldPolicy::kSpareWarps) : piece_warps,
+                    streamed         ? 0
+                    : layout.offsets ? Least(piece_warps, filled_warps + FoldPolicy::kSpareWarps)
+                                     : piece_warps,
                     tiled || !plan.has_short_bags ? 0 : layout.bags};
   Queue(stream, wide ? FoldRows<J, kCount> : FoldRows<J, 1>,
         CeilDiv(teams.piece_warps * kWarp + teams.short_bags * vectors, FoldPolicy::kRowThreads),
         FoldPolicy::kRowThreads, job, teams);
   if constexpr (kStreams<J>) {
     if (streamed)
-      Queue(stream, FoldStream<J>, plan.most.pieces(), FoldPolicy::kStreamThreads, job, rows_per_step);
+      Queue(stream, FoldStream<J>, plan.most.pieces(), FoldPolicy::kStreamThreads, job,
+            rows_per_step);
   }
   // Long bags can break ragged tiles up, and then some blocks take several.
   const int64_t tiles =

@@ -1,10 +1,10 @@
 // The parts that the GPU's fold kernels share: adding rows, merging lanes and writing results.
 #pragma once
 
-#include "sheaf/core/segment/plan.h"
 #include "sheaf/core/fold/cuda/policy.cuh"
 #include "sheaf/core/fold/cuda/wide.cuh"
 #include "sheaf/core/map/cuda/cells.cuh"
+#include "sheaf/core/segment/plan.h"
 
 namespace sheaf::detail::cuda {
 
@@ -69,7 +69,8 @@ struct Accumulator {
 
   __device__ Values WeightsAt(int64_t bag, int64_t member, int64_t row, int64_t column) const {
     if constexpr (IsWeighted(kFold)) {
-      return ReadOperand<Stored, kCount>(job.weights, {bag, job.weights.by_member ? member : row, column / job.by_width, column});
+      return ReadOperand<Stored, kCount>(
+          job.weights, {bag, job.weights.by_member ? member : row, column / job.by_width, column});
     } else {
       return {};
     }

@@ -22,7 +22,8 @@ template <class J, int kCount>
 __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece& piece,
                                         int64_t column, int first, int step) {
   using Values = Vector<typename J::Stored, kCount>;
-  constexpr int kLoads = FoldPolicy::LoadsInFlight(kCount, IsWeighted(J::kFold) || J::kFold == Fold::Several);
+  constexpr int kLoads =
+      FoldPolicy::LoadsInFlight(kCount, IsWeighted(J::kFold) || J::kFold == Fold::Several);
   const J& job = sum.job;
   const int64_t pitch = job.pitch();
   const auto* const x = job.ColumnAt(column);
@@ -53,7 +54,8 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {
       values[i] = Values::Load(x + at[i] * pitch);
-      weights[i] = sum.WeightsAt(piece.bag, piece.begin + Least(r + i * step, rows - 1), at[i], column);
+      weights[i] =
+          sum.WeightsAt(piece.bag, piece.begin + Least(r + i * step, rows - 1), at[i], column);
     }
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {

@@ -35,7 +35,8 @@ __global__ void __launch_bounds__(kDotThreads)
   }
   for (int gap = 1; gap < lanes; gap *= 2) sum += __shfl_xor_sync(kAllLanes, sum, gap);
   if (rank > 0 || number > member) return;
-  static_cast<T*>(kernel.out)[(kernel.places ? kernel.places[member] : member) * heads.divisor() + head] =
+  static_cast<T*>(
+      kernel.out)[(kernel.places ? kernel.places[member] : member) * heads.divisor() + head] =
       isfinite(sum) ? sum : kernel.Again(x, cell);
 }
 
@@ -52,7 +53,8 @@ struct Mix {
 #pragma unroll 4
     for (int64_t head = 0; head < heads; ++head) {
       const T weight = weights[cell.row * heads + head];
-      const auto grads = Inputs<kCount>::Load(grad + (cell.bag * heads + head) * inner + cell.column);
+      const auto grads =
+          Inputs<kCount>::Load(grad + (cell.bag * heads + head) * inner + cell.column);
 #pragma unroll
       for (int k = 0; k < kCount; ++k) sum.at[k] += weight * grads.at[k];
     }
@@ -80,7 +82,9 @@ void RunOnCuda(Device device, const DotsKernel& kernel) {
     const bool wide = kernel.width % kPerVector<T> == 0 && IsAligned(kernel.x, 16) &&
                       IsAligned(kernel.grad, 16) && IsAligned(kernel.centre, 16);
     const int64_t vectors = kernel.width / (wide ? kPerVector<T> : 1);
-    const int lane_bits = Least(Greatest(BitsFor(vectors / kDotLoads), BitsFor(Least<int64_t>(vectors, 4))), BitsFor(kWarp));
+    const int lane_bits =
+        Least(Greatest(BitsFor(vectors / kDotLoads), BitsFor(Least<int64_t>(vectors, 4))),
+              BitsFor(kWarp));
     const int64_t heads = layout.inner / kernel.width;
     Queue(stream, wide ? FindDots<T, kPerVector<T>> : FindDots<T, 1>,
           CeilDiv(layout.rows * heads << lane_bits, kDotThreads), kDotThreads, kernel, finder,
@@ -92,7 +96,8 @@ void RunOnCuda(Device device, const MixKernel& kernel) {
   const cuda::Stream stream(device);
   const int64_t inner = kernel.layout.inner;
   VisitFloat(kernel.dtype, [&]<class T>(T) {
-    cuda::ForEachCell(stream, kernel.layout, inner, IsAligned(kernel.grad, 16), static_cast<T*>(kernel.out),
+    cuda::ForEachCell(stream, kernel.layout, inner, IsAligned(kernel.grad, 16),
+                      static_cast<T*>(kernel.out),
                       cuda::Mix<T>{kernel.heads, inner, static_cast<const T*>(kernel.weights),
                                    static_cast<const T*>(kernel.grad)});
   });

@@ -7,8 +7,8 @@ namespace sheaf::detail::cuda {
 
 /// A block's states must fit in its shared memory.
 template <class J>
-inline constexpr int kMostJoinThreads =
-    FoldPolicy::kJoinThreads / (FieldsOf(J::kJoined) * sizeof(typename J::T) > 40 ? 2 : 1);
+inline constexpr int kMostJoinThreads = FoldPolicy::kJoinThreads /
+                                        (FieldsOf(J::kJoined) * sizeof(typename J::T) > 40 ? 2 : 1);
 
 /// A slice of so many pieces gets 2 to this power of a block's threads.
 SHEAF_SHARED int DownBitsFor(int64_t pieces, int threads) {
@@ -82,9 +82,8 @@ template <class J>
 void Join(const Stream& stream, const J& job) {
   const Portions& most = job.plan.most;
   const int down_bits = DownBitsFor(most.most_pieces, kMostJoinThreads<J>);
-  const int threads =
-      Least(kMostJoinThreads<J>,
-            Greatest(FoldPolicy::kFewestJoinThreads, FoldPolicy::kJoinedSlices << down_bits));
+  const int threads = Least(kMostJoinThreads<J>, Greatest(FoldPolicy::kFewestJoinThreads,
+                                                          FoldPolicy::kJoinedSlices << down_bits));
   const int64_t blocks = CeilDiv(most.cuts * job.layout.inner, threads >> down_bits);
   Queue(stream, JoinPieces<J>,
         job.layout.offsets ? Least(blocks, FoldPolicy::kRaggedJoinThreads / threads) : blocks,

@@ -49,7 +49,7 @@ struct FoldPolicy {
   static constexpr int kTiledBagElements = 1024;  ///< in bags up to this size.
   /// A ragged tile must leave room for its last bag, so ragged bags are this many times smaller.
   static constexpr int kRaggedShare = 2;
-  static constexpr int kLongestAlone = 64;        ///< The most rows of a ragged bag for one lane.
+  static constexpr int kLongestAlone = 64;  ///< The most rows of a ragged bag for one lane.
   static constexpr int kScalarTileVectors = 1024;
   static constexpr int kScalarBagVectors = 256;  ///< The most in a bag that is tiled.
 

@@ -111,8 +111,9 @@ void SpreadAs(const Stream& stream, const SpreadKernel& kernel) {
   const auto run = [&](const auto& body) {
     ForEachCell(stream, layout, layout.inner, IsVectorAligned<Word>(values), out, body);
   };
-  indices.data ? run(AtIndices<Word, Index>{values, indices, layout.is_ragged() ? 0 : layout.longest})
-               : run(Everywhere<Word>{values});
+  indices.data
+      ? run(AtIndices<Word, Index>{values, indices, layout.is_ragged() ? 0 : layout.longest})
+      : run(Everywhere<Word>{values});
 }
 
 template <class T, class Index>

@@ -131,24 +131,28 @@ SHEAF_LANES V Erfc(V x) {
 /// C's pow. Floats go through the logarithm in double.
 template <Real V>
 SHEAF_RARE V ExactPower(V base, V exponent) {
-  const auto each = [&] { return EachLane(base, exponent, [](auto a, auto b) { return std::pow(a, b); }); };
+  const auto each = [&] {
+    return EachLane(base, exponent, [](auto a, auto b) { return std::pow(a, b); });
+  };
   if constexpr (sizeof(LaneOf<V>) == 8) {
     return each();
   } else {
     using Wide = Pack<double>;
-    const auto usual = Abs(base) < Infinity<V>() && Abs(exponent) < Infinity<V>() &&
-                       (base > 0 || (base < 0 && Floor(exponent) == exponent) ||
-                        (base == 0 && exponent > 0));
+    const auto usual =
+        Abs(base) < Infinity<V>() && Abs(exponent) < Infinity<V>() &&
+        (base > 0 || (base < 0 && Floor(exponent) == exponent) || (base == 0 && exponent > 0));
     float sizes[V::kLanes];
     float exponents[V::kLanes];
     Select(usual && Abs(base) > 0, Abs(base), 1).Store(sizes);
     Select(usual, exponent, 1).Store(exponents);
     for (const int64_t half : {int64_t{0}, Wide::kLanes}) {
-      const Wide log = Wide(hn::Log(Wide::Tag(), Wide::Load(sizes + half).raw)) * Wide::Load(exponents + half);
+      const Wide log =
+          Wide(hn::Log(Wide::Tag(), Wide::Load(sizes + half).raw)) * Wide::Load(exponents + half);
       Exp(Select(log < -200, -200, log)).Store(sizes + half);
     }
     const auto is_odd = Floor(exponent) == exponent && !(Floor(exponent * 0.5) * 2 == exponent);
-    const V power = SetBits(Select(base == 0, 0, V::Load(sizes)), Select(is_odd, KeepBits(base, V(-0.0F)), 0));
+    const V power =
+        SetBits(Select(base == 0, 0, V::Load(sizes)), Select(is_odd, KeepBits(base, V(-0.0F)), 0));
     return All(usual) ? power : Select(usual, power, each());
   }
 }

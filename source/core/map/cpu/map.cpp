@@ -103,9 +103,12 @@ void FillByOwners(Filler<T> fill, const MapKernel& kernel, const T* numbers) {
       for (int i = 0; i < kernel.count; ++i) {
         const Operand operand = kernel.operands[i];
         const auto* const data = static_cast<const T*>(operand.data);
-        const bool is_flat =
-            operand.bag_stride == 0 && operand.row_stride == inner && (operand.per_column || inner == 1);
-        flat.sources[i] = {!data ? &numbers[i] : is_flat ? data + first * inner : buffers[i], 0, data != nullptr};
+        const bool is_flat = operand.bag_stride == 0 && operand.row_stride == inner &&
+                             (operand.per_column || inner == 1);
+        flat.sources[i] = {!data     ? &numbers[i]
+                           : is_flat ? data + first * inner
+                                     : buffers[i],
+                           0, data != nullptr};
         for (int64_t c = 0; data && !is_flat && c < inner; ++c) {
           const T* const column = data + operand.Offset(0, first, c / kernel.width, c);
           for (int64_t r = 0; r < rows; ++r)
@@ -153,7 +156,8 @@ void MapAs(const MapKernel& kernel) {
   };
   T* const out = static_cast<T*>(kernel.out);
   if constexpr (std::is_floating_point_v<T>) {
-    if (kernel.layout.overlaps) return SumBlocks(kernel.layout, kernel.width, out, false, fill_block);
+    if (kernel.layout.overlaps)
+      return SumBlocks(kernel.layout, kernel.width, out, false, fill_block);
     if (kernel.layout.owners.data && inner > 0) return FillByOwners(fill, kernel, numbers.data());
   }
   ForEachBlock(kernel.layout, kernel.width, out, fill_block);

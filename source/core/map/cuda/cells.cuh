@@ -29,7 +29,7 @@ struct CellGrid {
     });
     if (has_heads) each([&](Cell& cell, int) { cell.head = cell.column / by_width; });
     if (layout.owners.data)
- return each([&](Cell& cell, int) { cell.bag = layout.owners[cell.row]; });
+      return each([&](Cell& cell, int) { cell.bag = layout.owners[cell.row]; });
     if (finder.marks) {
       BagFinder::Mark marks[kCells];
       each([&](Cell& cell, int i) { marks[i] = finder.marks[cell.row >> 5]; });

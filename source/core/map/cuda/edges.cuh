@@ -1,5 +1,5 @@
-// The traversal of cells.cuh for overlapping bags. A thread has a vector of one row, and adds up the
-// body's values for the bags that the row is in. A row that is in many is cut into pieces.
+// The traversal of cells.cuh for overlapping bags. A thread has a vector of one row, and adds up
+// the body's values for the bags that the row is in. A row that is in many is cut into pieces.
 #pragma once
 
 #include "sheaf/core/map/cuda/cells.cuh"
@@ -43,14 +43,16 @@ struct SumEdges {
     const Piece piece = row < 0 ? sums.plan.PieceAt(back, unit)
                                 : Piece{row, back.offsets[row], back.offsets[row + 1], -1};
     if (piece.end - piece.begin > MapPolicy::kSummedEdges) return;
-    int64_t last = row < 0 && piece.begin > back.offsets[piece.bag] ? back.members[piece.begin - 1] : -1;
+    int64_t last =
+        row < 0 && piece.begin > back.offsets[piece.bag] ? back.members[piece.begin - 1] : -1;
     Vector<double, kCount> total = {};
     for (int64_t m = piece.begin; m < piece.end; m += kLoads) {
       Cell cells[kLoads];
       typename Body::template Inputs<kCount> inputs[kLoads];
 #pragma unroll
       for (int k = 0; k < kLoads; ++k)
-        cells[k] = {back.members[Least(m + k, piece.end - 1)], piece.bag, column / sums.by_width, column};
+        cells[k] = {back.members[Least(m + k, piece.end - 1)], piece.bag, column / sums.by_width,
+                    column};
 #pragma unroll
       for (int k = 0; k < kLoads; ++k) inputs[k] = body.template Read<kCount>(cells[k]);
 #pragma unroll

@@ -79,7 +79,9 @@ void MapAs(const Stream& stream, const MapKernel& kernel, std::index_sequence<kO
     const Operand* operands = kernel.operands;
     const bool aligned = (IsVectorAligned<T>(operands[kOperand]) && ...);
     const MapBody<Tag, T, kOperand...> body{
-        {operands[kOperand]...}, {operands[kOperand].number.template As<Widened<T>>()...}, kernel.formula};
+        {operands[kOperand]...},
+        {operands[kOperand].number.template As<Widened<T>>()...},
+        kernel.formula};
     T* const out = static_cast<T*>(kernel.out);
     if constexpr (kSums) {
       SumCells(stream, kernel.layout, kernel.width, aligned, false, out, body);
@@ -97,7 +99,8 @@ void MapAs(const Stream& stream, const MapKernel& kernel) {
     if (!kernel.layout.overlaps)
       return MapAs<Built, T, false>(stream, kernel, std::make_index_sequence<kOperands>());
     constexpr bool kSums = GoesOverEdges(kFormula) && std::is_floating_point_v<T>;
-    MapAs<Is<kFormula>, T, true>(stream, kernel, std::make_index_sequence < kSums ? kOperands : 0 > ());
+    MapAs<Is<kFormula>, T, true>(stream, kernel,
+                                 std::make_index_sequence < kSums ? kOperands : 0 > ());
   });
 }
 

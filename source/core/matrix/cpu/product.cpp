@@ -1,8 +1,8 @@
 // OpenBLAS's own threads give other bits at another thread count. So the product is cut into tiles
 // by its shape alone, and each tile is one single-threaded call inside Sheaf's own loop.
 #include <cblas.h>
-#include <tuple>
 #include <omp.h>
+#include <tuple>
 
 #include <algorithm>
 
@@ -132,11 +132,15 @@ void MultiplyTiny(const ProductKernel kernel, int64_t first, int64_t end) {
   for (int64_t i = first; i < end; ++i) {
     const T* const __restrict b = static_cast<const T*>(kernel.b) + i * depth * columns;
     for (int64_t r = 0; r < rows; ++r) {
-      const T* const __restrict a = static_cast<const T*>(kernel.a) + i * rows * depth + (kernel.transpose_a ? r : r * depth);
+      const T* const __restrict a =
+          static_cast<const T*>(kernel.a) + i * rows * depth + (kernel.transpose_a ? r : r * depth);
       T* const __restrict out = static_cast<T*>(kernel.out) + (i * rows + r) * columns;
-      const auto addend = [&](int64_t c) { return kernel.accumulates ? out[c] : bias ? bias[c] : 0; };
+      const auto addend = [&](int64_t c) {
+        return kernel.accumulates ? out[c] : bias ? bias[c] : 0;
+      };
       for (int64_t c = 0; by_dots && c < columns; ++c)
-        out[c] = addend(c) + DotOf(a, a_step, b + (kernel.transpose_b ? c * depth : c), b_step, depth);
+        out[c] =
+            addend(c) + DotOf(a, a_step, b + (kernel.transpose_b ? c * depth : c), b_step, depth);
       if (by_dots) continue;
       for (int64_t c = 0; c < columns; ++c) out[c] = addend(c) + a[0] * b[c];
       for (int64_t k = 1; k < depth; ++k) {
@@ -154,8 +158,9 @@ void RunOnCpu(const ProductKernel& kernel) {
   const bool small = cells <= 2 * ProductPolicy::kTileWork / kernel.depth;
   VisitFloat(kernel.dtype, [&]<class T>(T) {
     if (kernel.is_tiny()) {
-      return ParallelRanges(kernel.batch, cells * kernel.depth,
-                            [&](int64_t first, int64_t end) { MultiplyTiny<T>(kernel, first, end); });
+      return ParallelRanges(kernel.batch, cells * kernel.depth, [&](int64_t first, int64_t end) {
+        MultiplyTiny<T>(kernel, first, end);
+      });
     }
     ParallelFor(kernel.batch,
                 small ? kernel.batch * cells * kernel.depth / ProductPolicy::kWorkPerStep : 0,

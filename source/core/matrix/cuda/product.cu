@@ -81,19 +81,20 @@ struct Blas {
   std::mutex mutex;
   cublasHandle_t handle = nullptr;
   bool is_on_own_stream = false;
-  int64_t workspace_bytes = 0;  ///< As much as cuBLAS gives itself, so that it picks the same kernels.
+  int64_t workspace_bytes =
+      0;  ///< As much as cuBLAS gives itself, so that it picks the same kernels.
 };
 
 template <class T>
 void Multiply(const Stream& stream, const ProductKernel& kernel) {
   const int64_t cells = kernel.batch * kernel.rows * kernel.columns;
   if (kernel.is_tiny() || (kernel.depth <= ProductPolicy::kSmallDepth &&
-      cells <= ProductPolicy::kSmallWork / kernel.depth)) {
+                           cells <= ProductPolicy::kSmallWork / kernel.depth)) {
     const int lane_bits =
         Least(BitsFor(CeilDiv(kernel.depth, ProductPolicy::kLaneDepth)), BitsFor(kWarp));
-    return Queue(stream, MultiplySmall<T>,
-                 CeilDiv(cells << lane_bits, ProductPolicy::kSmallThreads),
-                 ProductPolicy::kSmallThreads, kernel, lane_bits, Divider(kernel.rows * kernel.columns));
+    return Queue(
+        stream, MultiplySmall<T>, CeilDiv(cells << lane_bits, ProductPolicy::kSmallThreads),
+        ProductPolicy::kSmallThreads, kernel, lane_bits, Divider(kernel.rows * kernel.columns));
   }
   static auto* const all = new std::vector<Blas>(CudaDeviceCount());
   Blas& blas = (*all)[stream.device().index()];
@@ -101,8 +102,9 @@ void Multiply(const Stream& stream, const ProductKernel& kernel) {
   if (blas.handle == nullptr) {
     const BesideCaptures allowed;
     int major = 0;
-    Check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, stream.device().index()),
-          "describing a GPU");
+    Check(
+        cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, stream.device().index()),
+        "describing a GPU");
     blas.workspace_bytes = (major >= 9 ? 32 : 4) << 20;
     CheckBlas(cublasCreate(&blas.handle));
     CheckBlas(cublasSetMathMode(blas.handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));

@@ -35,8 +35,9 @@ inline constexpr int64_t kNoSliceIsAlone = std::numeric_limits<int64_t>::max();
 template <class Key, class Body>
 void ForEachSlice(const KeySlices& slices, int64_t alone, const Body& body) {
   const Layout& layout = slices.layout;
-  const Plan plan = PlanFor(layout, Device::Cpu(),
-                            {OrderPolicy::kTaskRows, 2 * OrderPolicy::kTaskRows, layout.longest + 1});
+  const Plan plan =
+      PlanFor(layout, Device::Cpu(),
+              {OrderPolicy::kTaskRows, 2 * OrderPolicy::kTaskRows, layout.longest + 1});
   const int64_t columns = CeilDiv(OrderPolicy::kTaskRows, std::max<int64_t>(layout.rows, 1));
   const int64_t chunks = CeilDiv(layout.inner, columns);
   const auto do_task = [&](int64_t task, bool long_ones) {

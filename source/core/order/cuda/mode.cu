@@ -38,35 +38,35 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
   constexpr unsigned kCountMask = (1U << kCountBits) - 1;
   extern __shared__ unsigned table[];
   division.ForEachShare<Key>(false, [&](const Share<Key>& share) {
-  const KeySlice<Key>& slice = share.slice;
-  const unsigned entries = EntriesFor(share.size);
-  for (int i = threadIdx.x; i < entries; i += blockDim.x) table[i] = 0;
-  __syncthreads();
-  int most = 0;
-  Key mode = kHighestKey<Key>;
-  for (int i = threadIdx.x; i < share.size; i += blockDim.x) {
-    const Key key = slice[i];
-    const uint64_t mixed = (key ^ key >> 15) * 0x9e3779b97f4a7c15;
-    int count = 1;
-    for (unsigned at = __umulhi(mixed >> 32, entries);; at = at + 1 < entries ? at + 1 : 0) {
-      const unsigned entry = atomicCAS(&table[at], 0, i << kCountBits | 1);
-      if (entry == 0) break;
-      if (slice[entry >> kCountBits] != key) continue;
-      count += atomicAdd(&table[at], 1) & kCountMask;
-      break;
+    const KeySlice<Key>& slice = share.slice;
+    const unsigned entries = EntriesFor(share.size);
+    for (int i = threadIdx.x; i < entries; i += blockDim.x) table[i] = 0;
+    __syncthreads();
+    int most = 0;
+    Key mode = kHighestKey<Key>;
+    for (int i = threadIdx.x; i < share.size; i += blockDim.x) {
+      const Key key = slice[i];
+      const uint64_t mixed = (key ^ key >> 15) * 0x9e3779b97f4a7c15;
+      int count = 1;
+      for (unsigned at = __umulhi(mixed >> 32, entries);; at = at + 1 < entries ? at + 1 : 0) {
+        const unsigned entry = atomicCAS(&table[at], 0, i << kCountBits | 1);
+        if (entry == 0) break;
+        if (slice[entry >> kCountBits] != key) continue;
+        count += atomicAdd(&table[at], 1) & kCountMask;
+        break;
+      }
+      // Whoever adds a key last sees its full count.
+      if (count > most || (count == most && key < mode)) {
+        most = count;
+        mode = key;
+      }
     }
-    // Whoever adds a key last sees its full count.
-    if (count > most || (count == most && key < mode)) {
-      most = count;
-      mode = key;
-    }
-  }
-  const int best = -LeastInBlock(-most);
-  mode = LeastInBlock(most == best ? mode : kHighestKey<Key>);
-  int position = threadIdx.x;
-  while (position < share.size && slice[position] != mode) position += blockDim.x;
-  position = LeastInBlock(position);
-  if (threadIdx.x == 0) kernel.Emit(slice, position, best);
+    const int best = -LeastInBlock(-most);
+    mode = LeastInBlock(most == best ? mode : kHighestKey<Key>);
+    int position = threadIdx.x;
+    while (position < share.size && slice[position] != mode) position += blockDim.x;
+    position = LeastInBlock(position);
+    if (threadIdx.x == 0) kernel.Emit(slice, position, best);
   });
 }
 
@@ -95,33 +95,33 @@ __global__ void ModeOfLong(const __grid_constant__ Division division,
                            const __grid_constant__ ModeKernel kernel, const Key* keys,
                            Findings* all, Pass pass) {
   division.ForEachShare<Key>(true, [&](const Share<Key>& share) {
-  const KeySlice<Key>& slice = share.slice;
-  const Key* const sorted = keys + slice.start;
-  Findings& found = all[share.slot - share.number];
-  if (pass == Pass::Emit) {
-    if (share.number == 0) kernel.Emit(slice, found.position, -found.minus_count);
-    return;
-  }
-  const int64_t reach = pass == Pass::Key ? -found.minus_count - 1 : 0;
-  const Key mode = pass == Pass::Position ? sorted[found.sorted_at] : 0;
-  int64_t least = kHighestKey<int64_t>;
-#pragma unroll 4
-  for (int k = threadIdx.x; k < share.size; k += blockDim.x) {
-    const int64_t i = share.first + k;
-    if (pass == Pass::Count) {
-      if (i == 0 || sorted[i - 1] != sorted[i])
-        least = Least(least, -Repeats(sorted, i, slice.length));
-    } else if (pass == Pass::Key ? i + reach < slice.length && sorted[i + reach] == sorted[i]
-                                 : slice[i] == mode) {
-      least = Least(least, i);
+    const KeySlice<Key>& slice = share.slice;
+    const Key* const sorted = keys + slice.start;
+    Findings& found = all[share.slot - share.number];
+    if (pass == Pass::Emit) {
+      if (share.number == 0) kernel.Emit(slice, found.position, -found.minus_count);
+      return;
     }
-  }
-  least = LeastInBlock(least);
-  if (threadIdx.x > 0) return;
-  atomicMin(pass == Pass::Count ? &found.minus_count
-            : pass == Pass::Key ? &found.sorted_at
-                                : &found.position,
-            least);
+    const int64_t reach = pass == Pass::Key ? -found.minus_count - 1 : 0;
+    const Key mode = pass == Pass::Position ? sorted[found.sorted_at] : 0;
+    int64_t least = kHighestKey<int64_t>;
+#pragma unroll 4
+    for (int k = threadIdx.x; k < share.size; k += blockDim.x) {
+      const int64_t i = share.first + k;
+      if (pass == Pass::Count) {
+        if (i == 0 || sorted[i - 1] != sorted[i])
+          least = Least(least, -Repeats(sorted, i, slice.length));
+      } else if (pass == Pass::Key ? i + reach < slice.length && sorted[i + reach] == sorted[i]
+                                   : slice[i] == mode) {
+        least = Least(least, i);
+      }
+    }
+    least = LeastInBlock(least);
+    if (threadIdx.x > 0) return;
+    atomicMin(pass == Pass::Count ? &found.minus_count
+              : pass == Pass::Key ? &found.sorted_at
+                                  : &found.position,
+              least);
   });
 }
 

@@ -38,10 +38,10 @@ struct Pass {
 template <class Key>
 __global__ void __launch_bounds__(kDigits) CountPieces(const __grid_constant__ Pass<Key> pass) {
   pass.division.template ForEachShare<Key>(true, [&](const Share<Key>& share) {
-  Key items[kRadixItems];
-  const int64_t at = pass.Load(share, items);
-  const int padding = threadIdx.x == kDigits - 1 ? kRadixTile - share.size : 0;
-  pass.places[at] = CountDigits(items, pass) - padding;
+    Key items[kRadixItems];
+    const int64_t at = pass.Load(share, items);
+    const int padding = threadIdx.x == kDigits - 1 ? kRadixTile - share.size : 0;
+    pass.places[at] = CountDigits(items, pass) - padding;
   });
 }
 
@@ -55,34 +55,34 @@ __global__ void __launch_bounds__(kDigits)
   __shared__ uint16_t sources[kRadixTile];
   __shared__ int64_t shifts[kDigits];
   pass.division.template ForEachShare<Key>(true, [&](const Share<Key>& share) {
-  Key items[kRadixItems];
-  const int64_t place =
-      pass.places[pass.Load(share, items)] - pass.places[(share.slot - share.number) * kDigits];
-  int ranks[kRadixItems];
-  int first_rank[1];
-  DigitRanker(shared.ranker).RankKeys(items, ranks, DigitsOf<Pass<Key>>{pass}, first_rank);
-  shifts[threadIdx.x] = place - first_rank[0];
-  __syncthreads();
+    Key items[kRadixItems];
+    const int64_t place =
+        pass.places[pass.Load(share, items)] - pass.places[(share.slot - share.number) * kDigits];
+    int ranks[kRadixItems];
+    int first_rank[1];
+    DigitRanker(shared.ranker).RankKeys(items, ranks, DigitsOf<Pass<Key>>{pass}, first_rank);
+    shifts[threadIdx.x] = place - first_rank[0];
+    __syncthreads();
 #pragma unroll
-  for (int i = 0; i < kRadixItems; ++i) {
-    shared.keys[ranks[i]] = items[i];
-    if (pass.positions_out) sources[ranks[i]] = RadixPosition(i);
-  }
-  __syncthreads();
-  const int64_t start = share.slice.start;
-  for (int rank = threadIdx.x; rank < share.size; rank += kDigits) {
-    const Key key = shared.keys[rank];
-    const int64_t to = shifts[pass.Digit(key)] + rank;
-    pass.keys_out[start + to] = key;
-    if (pass.positions_out == nullptr) continue;
-    const int64_t from = share.first + sources[rank];
-    const int64_t position = pass.shift == 0 ? from : pass.positions_in[start + from];
-    if (pass.shift == 8 * sizeof(Key) - kDigitBits) {
-      sort.Emit(share.slice, to, position);
-    } else {
-      pass.positions_out[start + to] = position;
+    for (int i = 0; i < kRadixItems; ++i) {
+      shared.keys[ranks[i]] = items[i];
+      if (pass.positions_out) sources[ranks[i]] = RadixPosition(i);
     }
-  }
+    __syncthreads();
+    const int64_t start = share.slice.start;
+    for (int rank = threadIdx.x; rank < share.size; rank += kDigits) {
+      const Key key = shared.keys[rank];
+      const int64_t to = shifts[pass.Digit(key)] + rank;
+      pass.keys_out[start + to] = key;
+      if (pass.positions_out == nullptr) continue;
+      const int64_t from = share.first + sources[rank];
+      const int64_t position = pass.shift == 0 ? from : pass.positions_in[start + from];
+      if (pass.shift == 8 * sizeof(Key) - kDigitBits) {
+        sort.Emit(share.slice, to, position);
+      } else {
+        pass.positions_out[start + to] = position;
+      }
+    }
   });
 }
 

@@ -3,7 +3,8 @@
 //   before its own element.
 // - One piece: a block does all the rounds of search.cuh, reading the slice again from the cache.
 // - Longer: a launch for each round, with a block for each piece. The last block of a slice to
-//   finish chooses the digit, so the host never waits; once a slice is done its blocks leave at once.
+//   finish chooses the digit, so the host never waits; once a slice is done its blocks leave at
+//   once.
 #include "sheaf/core/order/cuda/search.cuh"
 #include "sheaf/tensor/storage.h"
 
@@ -148,18 +149,18 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
   __shared__ Search<Key> search;
   __shared__ Shortlist list;
   division.ForEachShare<Key>(false, [&](const Share<Key>& share) {
-  S searcher{kernel, share, list, {}};
-  if (kWeighted && !Prepare(searcher)) return;
-  if (threadIdx.x == 0) {
-    search = {};
-    list.is_made = false;
-  }
-  __syncthreads();
-  while (search.phase < Search<Key>::Found) {
-    searcher.Choose(search, bins, searcher.CountCandidates(search, bins));
+    S searcher{kernel, share, list, {}};
+    if (kWeighted && !Prepare(searcher)) return;
+    if (threadIdx.x == 0) {
+      search = {};
+      list.is_made = false;
+    }
     __syncthreads();
-  }
-  if (search.phase == Search<Key>::Found) searcher.EmitNext(search, searcher.Locate(search));
+    while (search.phase < Search<Key>::Found) {
+      searcher.Choose(search, bins, searcher.CountCandidates(search, bins));
+      __syncthreads();
+    }
+    if (search.phase == Search<Key>::Found) searcher.EmitNext(search, searcher.Locate(search));
   });
 }
 
@@ -196,50 +197,51 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     Totals totals;
   } room;
   division.ForEachShare<Key>(true, [&](const Share<Key>& share) {
-  S searcher{kernel, share, lists[share.slot], {}};
-  const int64_t first_slot = share.slot - share.number;
-  const int64_t pieces = division.PiecesOf(share.slice.length);
-  auto& shared = all[kernel.slices.layout.offsets ? first_slot : share.slice.cell];
-  const Search<Key> search = shared.search;
-  if (search.phase == Search<Key>::Done || (kWeighted && !Prepare(searcher))) return;
-  if (search.phase == Search<Key>::Fresh && threadIdx.x == 0) searcher.list.is_made = false;
-  const auto arrives_last = [&] {
-    __threadfence();
-    __syncthreads();
-    const bool last =
-        __syncthreads_or(threadIdx.x == 0 && atomicInc(&shared.arrived, pieces - 1) == pieces - 1);
-    __threadfence();
-    return last;
-  };
+    S searcher{kernel, share, lists[share.slot], {}};
+    const int64_t first_slot = share.slot - share.number;
+    const int64_t pieces = division.PiecesOf(share.slice.length);
+    auto& shared = all[kernel.slices.layout.offsets ? first_slot : share.slice.cell];
+    const Search<Key> search = shared.search;
+    if (search.phase == Search<Key>::Done || (kWeighted && !Prepare(searcher))) return;
+    if (search.phase == Search<Key>::Fresh && threadIdx.x == 0) searcher.list.is_made = false;
+    const auto arrives_last = [&] {
+      __threadfence();
+      __syncthreads();
+      const bool last = __syncthreads_or(threadIdx.x == 0 &&
+                                         atomicInc(&shared.arrived, pieces - 1) == pieces - 1);
+      __threadfence();
+      return last;
+    };
 
-  if (search.phase == Search<Key>::Found) {
-    Placed<Key> after = searcher.Locate(search);
-    if (threadIdx.x == 0) afters[share.slot] = after;
-    if (!arrives_last()) return;
-    for (int64_t i = first_slot + threadIdx.x; i < first_slot + pieces;
-         i += SlicePolicy::kSelectThreads) {
-      after = Least(after, Placed<Key>{__ldcg(&afters[i].key), __ldcg(&afters[i].position)});
+    if (search.phase == Search<Key>::Found) {
+      Placed<Key> after = searcher.Locate(search);
+      if (threadIdx.x == 0) afters[share.slot] = after;
+      if (!arrives_last()) return;
+      for (int64_t i = first_slot + threadIdx.x; i < first_slot + pieces;
+           i += SlicePolicy::kSelectThreads) {
+        after = Least(after, Placed<Key>{__ldcg(&afters[i].key), __ldcg(&afters[i].position)});
+      }
+      searcher.EmitNext(search, LeastInBlock(after));
+      if (threadIdx.x == 0) shared.search.phase = Search<Key>::Done;
+      return;
     }
-    searcher.EmitNext(search, LeastInBlock(after));
-    if (threadIdx.x == 0) shared.search.phase = Search<Key>::Done;
-    return;
-  }
 
-  if (searcher.CountCandidates(search, room.bins) && threadIdx.x == 0) atomicOr(&shared.has_nan, 1);
-  for (int bin = threadIdx.x; bin < S::kBins; bin += SlicePolicy::kSelectThreads) {
-    if (room.bins.CountOf(bin) == 0) continue;
-    atomicAdd(&shared.counts[bin], room.bins.CountOf(bin));
-    if constexpr (kWeighted) atomicAdd(&shared.masses[bin], room.bins.MassOf(bin));
-  }
-  if (!arrives_last()) return;
+    if (searcher.CountCandidates(search, room.bins) && threadIdx.x == 0)
+      atomicOr(&shared.has_nan, 1);
+    for (int bin = threadIdx.x; bin < S::kBins; bin += SlicePolicy::kSelectThreads) {
+      if (room.bins.CountOf(bin) == 0) continue;
+      atomicAdd(&shared.counts[bin], room.bins.CountOf(bin));
+      if constexpr (kWeighted) atomicAdd(&shared.masses[bin], room.bins.MassOf(bin));
+    }
+    if (!arrives_last()) return;
 #pragma unroll
-  for (int step = 0; step < S::kBins; step += SlicePolicy::kSelectThreads) {
-    const int bin = step + threadIdx.x;
-    room.totals.counts[bin] = atomicExch(&shared.counts[bin], 0);
-    if constexpr (kWeighted) room.totals.masses[bin] = atomicExch(&shared.masses[bin], 0);
-  }
-  __syncthreads();
-  searcher.Choose(shared.search, room.totals, __ldcg(&shared.has_nan) != 0);
+    for (int step = 0; step < S::kBins; step += SlicePolicy::kSelectThreads) {
+      const int bin = step + threadIdx.x;
+      room.totals.counts[bin] = atomicExch(&shared.counts[bin], 0);
+      if constexpr (kWeighted) room.totals.masses[bin] = atomicExch(&shared.masses[bin], 0);
+    }
+    __syncthreads();
+    searcher.Choose(shared.search, room.totals, __ldcg(&shared.has_nan) != 0);
   });
 }
 

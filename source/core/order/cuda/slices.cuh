@@ -32,7 +32,9 @@ struct Division {
   int64_t short_blocks() const {
     return plan.has_short_bags ? CeilDiv(cells(), SlicePolicy::kShortThreads / kWarp) : 0;
   }
-  int64_t typical_length() const { return slices.layout.rows / Greatest<int64_t>(plan.most.wholes, 1); }
+  int64_t typical_length() const {
+    return slices.layout.rows / Greatest<int64_t>(plan.most.wholes, 1);
+  }
   int64_t single_blocks() const { return BlocksFor(plan.most.wholes); }
   int64_t long_blocks() const { return BlocksFor(plan.most.slots); }
   int64_t BlocksFor(int64_t pieces) const {
@@ -133,8 +135,8 @@ template <class Key>
 void SortLongSlices(const Stream& stream, const Division& division, Key* keys,
                     const SortKernel* sort);
 
-/// Runs a SortKernel that wants up to kMostSelected of each slice that is longer than a warp, where the
-/// pieces are kSelectedPiece long. This is in top.cu.
+/// Runs a SortKernel that wants up to kMostSelected of each slice that is longer than a warp, where
+/// the pieces are kSelectedPiece long. This is in top.cu.
 template <class Key>
 void SelectTop(const Stream& stream, const Division& division, const SortKernel& sort);
 

@@ -30,18 +30,18 @@ __global__ void __launch_bounds__(kThreads)
   using Sorter = cub::BlockRadixSort<Key, kThreads, kItems, int>;
   __shared__ typename Sorter::TempStorage storage;
   division.ForEachShare<Key>(false, [&](const Share<Key>& share) {
-  const KeySlice<Key>& slice = share.slice;
-  if (slice.length <= above || slice.length > kThreads * kItems) return;
-  Key keys[kItems];
-  int positions[kItems];
+    const KeySlice<Key>& slice = share.slice;
+    if (slice.length <= above || slice.length > kThreads * kItems) return;
+    Key keys[kItems];
+    int positions[kItems];
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    positions[i] = threadIdx.x * kItems + i;
-    keys[i] = positions[i] < slice.length ? slice[positions[i]] : kHighestKey<Key>;
-  }
-  Sorter(storage).SortBlockedToStriped(keys, positions);
+    for (int i = 0; i < kItems; ++i) {
+      positions[i] = threadIdx.x * kItems + i;
+      keys[i] = positions[i] < slice.length ? slice[positions[i]] : kHighestKey<Key>;
+    }
+    Sorter(storage).SortBlockedToStriped(keys, positions);
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) kernel.Emit(slice, i * kThreads + threadIdx.x, positions[i]);
+    for (int i = 0; i < kItems; ++i) kernel.Emit(slice, i * kThreads + threadIdx.x, positions[i]);
   });
 }
 
@@ -59,9 +59,10 @@ int SortPieces(const Stream& stream, const Division& division, const SortKernel&
 template <class Key>
 void SortAs(const Stream& stream, const SortKernel& kernel) {
   const int64_t longest = kernel.slices.layout.longest;
-  const bool selects = kernel.top > 0 && kernel.top <= SlicePolicy::kMostSelected && longest > kWarp &&
-                       kernel.top <= longest / SlicePolicy::kSelectedShare;
-  const Division division(kernel.slices, stream.device(), selects ? SlicePolicy::kSelectedPiece : SlicePolicy::kSortedPiece);
+  const bool selects = kernel.top > 0 && kernel.top <= SlicePolicy::kMostSelected &&
+                       longest > kWarp && kernel.top <= longest / SlicePolicy::kSelectedShare;
+  const Division division(kernel.slices, stream.device(),
+                          selects ? SlicePolicy::kSelectedPiece : SlicePolicy::kSortedPiece);
   Queue(stream, SortShort<Key>, division.short_blocks(), SlicePolicy::kShortThreads, division,
         kernel);
   if (selects) return SelectTop<Key>(stream, division, kernel);

@@ -13,7 +13,8 @@ struct Collecting {
     const KeySlice<Key>& slice = share.slice;
     const int64_t position = lasts[slice.cell].lower;
     const Placed<Key> last{slice[position], position};
-    for (int done = threadIdx.x; done < share.size; done += SlicePolicy::kLoadsInFlight * blockDim.x) {
+    for (int done = threadIdx.x; done < share.size;
+         done += SlicePolicy::kLoadsInFlight * blockDim.x) {
       Key keys[SlicePolicy::kLoadsInFlight];
 #pragma unroll
       for (int k = 0; k < SlicePolicy::kLoadsInFlight; ++k)
@@ -44,7 +45,8 @@ struct Collecting {
       }
     }
     __syncthreads();
-    for (int rank = threadIdx.x; rank < count; rank += blockDim.x) sort.Emit(slice, rank, list[rank].position);
+    for (int rank = threadIdx.x; rank < count; rank += blockDim.x)
+      sort.Emit(slice, rank, list[rank].position);
   }
 
   Division division;
@@ -72,7 +74,8 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
   job.division.template ForEachShare<Key>(of_long, [&](const Share<Key>& share) {
     if (share.number > 0) return;
     if (of_long) {
-      for (int i = threadIdx.x; i < job.sort.top; i += blockDim.x) list[i] = job.lists[share.slot * job.sort.top + i];
+      for (int i = threadIdx.x; i < job.sort.top; i += blockDim.x)
+        list[i] = job.lists[share.slot * job.sort.top + i];
     } else {
       if (threadIdx.x == 0) count = 0;
       __syncthreads();
@@ -93,12 +96,15 @@ void SelectTop(const Stream& stream, const Division& division, const SortKernel&
   const Scratch<int> counts(device, division.slots());
   const Collecting<Key> job{division, sort, lasts.data(), lists.data(), counts.data()};
   const size_t bytes = sort.top * sizeof(Placed<Key>);
-  const int threads = SlicePolicy::SelectThreadsFor(Greatest(division.typical_length(), 8 * sort.top));
+  const int threads =
+      SlicePolicy::SelectThreadsFor(Greatest(division.typical_length(), 8 * sort.top));
   Queue(stream, SortCollected<Key>, division.single_blocks(), {threads, bytes}, job, false);
   if (division.slots() == 0) return;
-  Check(cudaMemsetAsync(counts.data(), 0, division.slots() * sizeof(int), stream), "clearing memory");
+  Check(cudaMemsetAsync(counts.data(), 0, division.slots() * sizeof(int), stream),
+        "clearing memory");
   Queue(stream, CollectFromLong<Key>, division.long_blocks(), SlicePolicy::kSelectThreads, job);
-  Queue(stream, SortCollected<Key>, division.long_blocks(), {SlicePolicy::kSelectThreads, bytes}, job, true);
+  Queue(stream, SortCollected<Key>, division.long_blocks(), {SlicePolicy::kSelectThreads, bytes},
+        job, true);
 }
 
 template void SelectTop<int32_t>(const Stream&, const Division&, const SortKernel&);

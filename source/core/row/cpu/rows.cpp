@@ -61,7 +61,8 @@ struct Team {
 
   /// It passes over a NaN, which the sums that follow it meet again, unless there is nothing else.
   HWY_INLINE V Peak(const auto& term) const {
-    const V lanes = Fold(Lowest<V>(), term, [](V a, V b) SHEAF_IN_LANES { return Select(b > a, b, a); });
+    const V lanes =
+        Fold(Lowest<V>(), term, [](V a, V b) SHEAF_IN_LANES { return Select(b > a, b, a); });
     const V peak = hn::MaxOfLanes(typename V::Tag(), lanes.raw);
     return HWY_UNLIKELY(All(peak == Lowest<V>())) ? Sum(term) : peak;
   }
@@ -69,7 +70,8 @@ struct Team {
   HWY_INLINE void Replace(const auto& value) {
     int64_t at = 0;
     for (; at + kLanes <= length; at += kLanes) value(Element{*this, at, kLanes}).Store(out + at);
-    if (at < length) value(Element{*this, at, length - at}).Store(out + at, spills ? kLanes : length - at);
+    if (at < length)
+      value(Element{*this, at, length - at}).Store(out + at, spills ? kLanes : length - at);
     current = out;
   }
 
@@ -150,7 +152,9 @@ namespace sheaf::detail {
 HWY_EXPORT(RunRowKernel);
 HWY_EXPORT(RunNormParameters);
 void RunOnCpu(const RowKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunRowKernel)(kernel); }
-void RunOnCpu(const NormParametersKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunNormParameters)(kernel); }
+void RunOnCpu(const NormParametersKernel& kernel) {
+  HWY_DYNAMIC_DISPATCH(RunNormParameters)(kernel);
+}
 
 }  // namespace sheaf::detail
 #endif

@@ -1,5 +1,5 @@
-// A team is 2^lane_bits threads, from part of a warp to a whole block. It holds the start of its row in
-// registers, which for most rows is all of it, and reads the rest again from the cache.
+// A team is 2^lane_bits threads, from part of a warp to a whole block. It holds the start of its
+// row in registers, which for most rows is all of it, and reads the rest again from the cache.
 #include "sheaf/core/kernel/cuda/lanes.cuh"
 #include "sheaf/core/kernel/cuda/launch.cuh"
 #include "sheaf/core/map/formula.h"
@@ -29,7 +29,8 @@ struct Team {
     /// The compiler reads a vector once for all its elements.
     __device__ T Fetch(const void* parameter) const {
       using Words = std::conditional_t<kCount == 1, T, uint4>;
-      const Words words = __ldg(reinterpret_cast<const Words*>(static_cast<const T*>(parameter) + at));
+      const Words words =
+          __ldg(reinterpret_cast<const Words*>(static_cast<const T*>(parameter) + at));
       return BitCast<Values>(words).at[k];
     }
 
@@ -166,8 +167,9 @@ struct SumParameters {
 #pragma unroll 8
     for (int64_t row = piece * kernel.piece_rows; row < end; ++row) {
       const int64_t at = row * kernel.width + column;
-      kernel.Add(static_cast<const RowMoments<T>*>(kernel.kept)[row], static_cast<const T*>(kernel.x)[at],
-                 static_cast<const T*>(kernel.grad)[at], weight, bias);
+      kernel.Add(static_cast<const RowMoments<T>*>(kernel.kept)[row],
+                 static_cast<const T*>(kernel.x)[at], static_cast<const T*>(kernel.grad)[at],
+                 weight, bias);
     }
     kernel.out[i + piece * kernel.width] = weight;
     kernel.out[i + (piece + 1) * kernel.width] = bias;
@@ -187,7 +189,8 @@ void RunOnCuda(Device device, const RowKernel& kernel) {
   VisitFloat(kernel.dtype, [&]<class T>(T) {
     constexpr int kCount = kPerVector<T>;
     bool wide = length % kCount == 0;
-    for (const void* address : {kernel.x, kernel.grad, kernel.weight, kernel.bias}) wide &= IsAligned(address, 16);
+    for (const void* address : {kernel.x, kernel.grad, kernel.weight, kernel.bias})
+      wide &= IsAligned(address, 16);
     const int64_t lanes = CeilDiv(length, wide ? kCount * kHeld<kCount> : kHeld<1>);
     const int64_t fewest = Least<int64_t>(wide ? length / kCount : length, RowPolicy::kFewestLanes);
     const int lane_bits = BitsFor(Least<int64_t>(Greatest(lanes, fewest), RowPolicy::kMostThreads));

@@ -7,8 +7,8 @@
 namespace sheaf::detail {
 namespace {
 
-/// Runs down adjacent numbers, `step` apart. Four are added up apart from the total, so that only one
-/// addition in four waits for the last.
+/// Runs down adjacent numbers, `step` apart. Four are added up apart from the total, so that only
+/// one addition in four waits for the last.
 template <bool kWrites, class T, class Out, class Total>
 Total ScanAdjacent(const T* in, Out* out, int64_t count, int64_t step, Total total) {
   int64_t at = 0;
@@ -33,7 +33,8 @@ void ScanPiece(const Scanning<T>& scan, const Piece& piece, int64_t column, int6
   const int64_t rows = piece.end - piece.begin;
   if (scan.layout.inner == 1 && !scan.layout.members && rows > 0) {
     const int64_t at = scan.StartOf(piece, 0);
-    *totals = ScanAdjacent<kWrites>(scan.in + at, scan.out + at, rows, scan.backward ? -1 : 1, *totals);
+    *totals =
+        ScanAdjacent<kWrites>(scan.in + at, scan.out + at, rows, scan.backward ? -1 : 1, *totals);
     return;
   }
   for (int64_t k = 0; k < rows; ++k) {
@@ -77,7 +78,8 @@ void ScanOnCpu(const Scanning<T>& scan) {
     const Tile tile = plan.TileAt(layout, i);
     for (int64_t bag = tile.bag; bag < tile.bag_end; ++bag) {
       columns == 1 ? void(*totals = {}) : void(std::fill_n(totals, columns, Total{}));
-      ScanPiece<true>(scan, {bag, layout.Begin(bag), layout.Begin(bag + 1), -1}, column, columns, totals);
+      ScanPiece<true>(scan, {bag, layout.Begin(bag), layout.Begin(bag + 1), -1}, column, columns,
+                      totals);
     }
   });
 }

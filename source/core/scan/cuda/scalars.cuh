@@ -1,7 +1,7 @@
-// Scans all the bags of single numbers as one sequence, in one pass, with a block for each tile of it.
-// A tile needs the total that its first bag has reached. Tiles publish their own totals, the last of
-// every 32 that of all 32, and so on up, and a tile adds up fewer than 32 of each level. Unlike taking
-// whatever prefix is ready, that gives the same bits every time.
+// Scans all the bags of single numbers as one sequence, in one pass, with a block for each tile of
+// it. A tile needs the total that its first bag has reached. Tiles publish their own totals, the
+// last of every 32 that of all 32, and so on up, and a tile adds up fewer than 32 of each level.
+// Unlike taking whatever prefix is ready, that gives the same bits every time.
 #pragma once
 
 #include <cub/block/block_scan.cuh>
@@ -33,7 +33,9 @@ struct Board {
     int is_ready;
   };
 
-  static int64_t EntriesFor(int64_t tiles) { return tiles + (tiles > kWarp ? EntriesFor(tiles >> kLevelBits) : 1); }
+  static int64_t EntriesFor(int64_t tiles) {
+    return tiles + (tiles > kWarp ? EntriesFor(tiles >> kLevelBits) : 1);
+  }
 
   /// The first warp calls this, with the tile's own carry, and gets that of all before it. With
   /// `is_needed` off it gets nothing, and waits only if it has to publish more.
@@ -98,7 +100,8 @@ __global__ void __launch_bounds__(ScanPolicy::kThreads)
 
   T loaded[kItems];
 #pragma unroll
-  for (int k = 0; k < kItems; ++k) loaded[k] = scan.in[layout.RowOf(member_at(k * kThreads + threadIdx.x))];
+  for (int k = 0; k < kItems; ++k)
+    loaded[k] = scan.in[layout.RowOf(member_at(k * kThreads + threadIdx.x))];
   // A bit for each of this thread's elements that is the first of its bag.
   const int64_t own_first = member_at(threadIdx.x * kItems);
   unsigned starts = 0;
@@ -144,7 +147,8 @@ void ScanScalars(const Stream& stream, const Scanning<T>& scan) {
   const int64_t tiles = CeilDiv(layout.rows, ScanPolicy::kThreads * kScanItems<T>);
   const int64_t count = Posts::EntriesFor(tiles);
   const Scratch<typename Posts::Entry> entries(stream.device(), count + 1);
-  Check(cudaMemsetAsync(entries.data(), 0, (count + 1) * sizeof(entries[0]), stream), "clearing memory");
+  Check(cudaMemsetAsync(entries.data(), 0, (count + 1) * sizeof(entries[0]), stream),
+        "clearing memory");
   Queue(stream, ScanTiles<T>, tiles, ScanPolicy::kThreads, scan,
         Posts{tiles, entries.data(), reinterpret_cast<unsigned*>(entries.data() + count)},
         layout.offsets ? FinderFor(layout, stream.device()) : BagFinder{}, Divider(layout.longest));

@@ -1,5 +1,5 @@
-// Rows of several columns have a thread for each column of a bag or of a piece. Single numbers go to
-// scalars.cuh.
+// Rows of several columns have a thread for each column of a bag or of a piece. Single numbers go
+// to scalars.cuh.
 #include "sheaf/core/scan/cuda/scalars.cuh"
 
 namespace sheaf::detail {
@@ -21,7 +21,8 @@ struct ScanColumns {
       const Piece whole{bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
       if (whole.end - whole.begin <= plan.piece_rows) Accumulate(whole, column, {});
     } else if (unit < plan.exactly().slots) {
-      totals[i] = Accumulate(plan.PieceAt(layout, unit), column, phase == Phase::Scan ? totals[i] : Total{});
+      totals[i] = Accumulate(plan.PieceAt(layout, unit), column,
+                             phase == Phase::Scan ? totals[i] : Total{});
     }
   }
 
@@ -31,7 +32,8 @@ struct ScanColumns {
       int64_t at[ScanPolicy::kLoads];
       T values[ScanPolicy::kLoads];
 #pragma unroll
-      for (int k = 0; k < ScanPolicy::kLoads; ++k) at[k] = scan.StartOf(piece, Least(done + k, rows - 1)) + column;
+      for (int k = 0; k < ScanPolicy::kLoads; ++k)
+        at[k] = scan.StartOf(piece, Least(done + k, rows - 1)) + column;
 #pragma unroll
       for (int k = 0; k < ScanPolicy::kLoads; ++k) values[k] = scan.in[at[k]];
 #pragma unroll
@@ -57,13 +59,15 @@ void ScanOnGpu(const Stream& stream, const Scanning<T>& scan) {
   const Layout& layout = scan.layout;
   if (layout.inner == 1) return ScanScalars(stream, scan);
   // A piece and the list of pieces are each gone through in order, so neither should be far longer.
-  const int64_t even = Greatest(ScanPolicy::kGpuPieceRows, std::lround(std::sqrt(layout.length_limit())));
+  const int64_t even =
+      Greatest(ScanPolicy::kGpuPieceRows, std::lround(std::sqrt(layout.length_limit())));
   const bool stays_whole = !layout.offsets && layout.bags * layout.inner >= ScanPolicy::kGpuThreads;
   const int64_t rows = stays_whole ? layout.longest : even;
   const Plan plan = PlanFor(layout, stream.device(), {rows, 0, rows});
   const Scratch<typename Body::Total> totals(stream.device(), plan.most.slots * layout.inner);
   const auto run = [&](typename Body::Phase phase, int64_t units) {
-    Loop(stream, units * layout.inner, Body{scan, plan, Divider(layout.inner), totals.data(), phase});
+    Loop(stream, units * layout.inner,
+         Body{scan, plan, Divider(layout.inner), totals.data(), phase});
   };
   run(Body::Phase::SumPieces, plan.most.slots);
   run(Body::Phase::AddUpPieces, plan.most.cuts);

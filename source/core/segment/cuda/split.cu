@@ -48,7 +48,7 @@ struct Pass {
     const int64_t begin = BeginOf(group) + (blockIdx.x - first) * kTileItems;
     return {begin, static_cast<int>(Least<int64_t>(kTileItems, BeginOf(group + 1) - begin)),
             first * digits + (blockIdx.x - first), FirstTileOf(group + 1) - first,
- first == blockIdx.x ? group : -1};
+            first == blockIdx.x ? group : -1};
   }
 
   /// What is left of an item's key.
@@ -184,9 +184,9 @@ void Split(const Stream& stream, const SplitKernel& kernel) {
   const auto begins_of = [&](int left) { return left % 2 ? spare_offsets.data() : kernel.offsets; };
 
   int left = passes - 1;
-  RunPass<Key>(stream, {static_cast<const Key*>(kernel.keys.data), count, 1, nullptr, shift_of(left),
-                        static_cast<int>(groups_of(left)), nullptr, items_of(left), groups_of(left),
-                        begins_of(left)});
+  RunPass<Key>(stream, {static_cast<const Key*>(kernel.keys.data), count, 1, nullptr,
+                        shift_of(left), static_cast<int>(groups_of(left)), nullptr, items_of(left),
+                        groups_of(left), begins_of(left)});
   while (left-- > 0) {
     RunPass<uint64_t>(stream, {items_of(left + 1), count, groups_of(left + 1), begins_of(left + 1),
                                shift_of(left), 1 << (shift_of(left + 1) - shift_of(left)), nullptr,
@@ -200,7 +200,8 @@ void Split(const Stream& stream, const SplitKernel& kernel) {
 void RunOnCuda(Device device, const SplitKernel& kernel) {
   const cuda::Stream stream(device);
   if (cuda::SplitIfFew(stream, kernel)) return;
-  kernel.keys.are_bytes ? cuda::Split<uint8_t>(stream, kernel) : cuda::Split<int32_t>(stream, kernel);
+  kernel.keys.are_bytes ? cuda::Split<uint8_t>(stream, kernel)
+                        : cuda::Split<int32_t>(stream, kernel);
 }
 
 }  // namespace sheaf::detail

@@ -1,5 +1,6 @@
 // Splits a few keys in one launch. A block has a range of bags, and reads all the keys: those below
-// its range say where its positions begin. Each warp has a stretch of the keys, and its own counters.
+// its range say where its positions begin. Each warp has a stretch of the keys, and its own
+// counters.
 #pragma once
 
 #include <cub/block/block_scan.cuh>
@@ -77,7 +78,8 @@ inline bool SplitIfFew(const Stream& stream, const SplitKernel& kernel) {
   constexpr int kThreads = SegmentPolicy::kSplitThreads;
   const int range = Least<int64_t>(kThreads, CeilDiv(kernel.limit, SegmentPolicy::kFewKeysBlocks));
   const int64_t blocks = CeilDiv(kernel.limit, range);
-  if (kernel.count > SegmentPolicy::kFewKeys || blocks * kernel.count > SegmentPolicy::kFewKeysReads)
+  if (kernel.count > SegmentPolicy::kFewKeys ||
+      blocks * kernel.count > SegmentPolicy::kFewKeysReads)
     return false;
   Queue(stream, SplitFew<kThreads>, blocks, kThreads, kernel, range);
   return true;
