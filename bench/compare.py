@@ -5,6 +5,7 @@ import json
 import platform
 import re
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -59,10 +60,15 @@ def measure(arguments: argparse.Namespace) -> tuple[list[str], list[Row]]:
         import peers  # PyTorch takes seconds to import, and need not be installed without peers.
 
         setting.append(peers.versions(arguments.device))
+        compared = [row for row in rows if row.spec.is_workload and not row.spec.is_16_bit]
         # Training goes first: once JAX is running, PyTorch can fail to capture a CUDA graph.
-        for row in sorted(rows, key=lambda row: row.spec.family != "train"):
-            if row.spec.is_workload and not row.spec.is_16_bit:
+        for is_training in (True, False):
+            turn = [row for row in compared if (row.spec.family == "train") == is_training]
+            peers.prepare([row.spec for row in turn], arguments.device)
+            for row in turn:
                 row.peers.update(peers.time_all(row.spec, arguments.device))
+                times = ", ".join(f"{name} {time:.3g}" for name, time in row.peers.items())
+                print(f"{row.spec.name}: Sheaf {row.time:.3g}, {times}", file=sys.stderr)
     return setting, rows
 
 

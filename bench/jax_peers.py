@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
@@ -9,8 +11,10 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch share
 import jax
 import jax.numpy as jnp
 import numpy as np
+import torch
 
 from rows import Spec
+from torch_peers import input_of, keys_of
 
 wait = jax.block_until_ready
 
@@ -41,36 +45,53 @@ def _reduce_bags(spec: Spec, x: jax.Array, given: jax.Array) -> Any:
     return jnp.stack([mean, reduce("max", x), reduce("min", x), deviation], 1)
 
 
-def way(spec: Spec) -> Callable[[], Any]:
-    size = int(np.prod(spec.shape))
-    x = jax.random.normal(jax.random.key(0), (1 << (size - 1).bit_length(),))
-    x = x[:size].reshape(spec.shape)
+def _forward(spec: Spec, x: jax.Array, given: jax.Array) -> Any:
+    if spec.job:
+        return _reduce_bags(spec, x, given)
     if spec.family == "dense":
         reduce = jax.nn.logsumexp if spec.operation == "logsumexp" else None
         reduce = reduce or getattr(jnp, spec.operation.replace("variance", "var"))
-        dense = jax.jit(lambda x: reduce(x, axis=None if spec.dim < 0 else spec.dim))
-        return lambda: dense(x)
+        return reduce(x, axis=None if spec.dim < 0 else spec.dim)
+    segmented = getattr(jax.ops, f"segment_{spec.operation}")
+    return segmented(x, given, num_segments=len(spec.lengths), indices_are_sorted=True)
 
-    bags = len(spec.lengths)
-    given = np.repeat(np.arange(bags, dtype=np.int32), spec.lengths)
-    if spec.job == "keys":
-        np.random.default_rng(0).shuffle(given)
-    if spec.job == "offsets":
-        given = np.cumsum([0, *spec.lengths], dtype=np.int32)
-    ids = jnp.asarray(given)
 
-    def forward(x: jax.Array, ids: jax.Array) -> Any:
-        if spec.job:
-            return _reduce_bags(spec, x, ids)
-        segmented = getattr(jax.ops, f"segment_{spec.operation}")
-        return segmented(x, ids, num_segments=bags, indices_are_sorted=True)
+def _compiled(spec: Spec) -> tuple[Any, list[int]]:
+    """The row's program, which takes the input, its bags and a seed; and the seed's shape."""
+    x = jax.ShapeDtypeStruct(spec.shape, jnp.float32)
+    count = len(spec.lengths) + 1 if spec.job == "offsets" else spec.shape[0]
+    given = jax.ShapeDtypeStruct([count], jnp.int32)
+    seed = jax.eval_shape(partial(_forward, spec), x, given)
 
-    def both(x: jax.Array, ids: jax.Array, seed: jax.Array) -> Any:
-        result, backward = jax.vjp(lambda x: forward(x, ids), x)
+    def run(x: jax.Array, given: jax.Array, seed: jax.Array) -> Any:
+        if not spec.gradient:
+            return _forward(spec, x, given)
+        result, backward = jax.vjp(lambda x: _forward(spec, x, given), x)
         return result, backward(seed)
 
-    inputs = (
-        (x, ids, jnp.ones(jax.eval_shape(forward, x, ids).shape)) if spec.gradient else (x, ids)
-    )
-    jitted = jax.jit(both if spec.gradient else forward)
-    return lambda: jitted(*inputs)
+    seed = jax.ShapeDtypeStruct(seed.shape, jnp.float32)
+    return jax.jit(run).lower(x, given, seed).compile(), seed.shape
+
+
+_programs: dict[str, tuple[Any, list[int]]] = {}
+
+
+def compile_all(specs: list[Spec]) -> None:
+    """Compiling takes far longer than running, so it is done side by side, before any timing."""
+    specs = [spec for spec in specs if spec.name not in _programs]
+    with ThreadPoolExecutor() as pool:
+        _programs.update(zip([s.name for s in specs], pool.map(_compiled, specs), strict=True))
+
+
+def way(spec: Spec, device: str) -> Callable[[], Any]:
+    """PyTorch makes the inputs, which JAX would have to compile programs for."""
+    program, seed_shape = _programs[spec.name]
+    lengths = torch.tensor(np.asarray(spec.lengths), device=device)
+    if spec.job == "offsets":
+        given = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
+    elif spec.lengths:
+        given = keys_of(spec, device) if spec.by_keys else torch.repeat_interleave(lengths)
+    else:
+        given = lengths.new_zeros(spec.shape[0])
+    tensors = input_of(spec, device), given.int(), torch.ones(seed_shape, device=device)
+    return partial(program, *wait([jnp.from_dlpack(tensor) for tensor in tensors]))

@@ -20,9 +20,7 @@ def versions(device: str) -> str:
     return ", ".join(f"{name} {version(name)}" for name in names)
 
 
-def _milliseconds(
-    call: Call, wait: Callable[[Any], object], device: str, best: float, is_eager: bool
-) -> float:
+def _milliseconds(call: Call, wait: Callable[[Any], object], device: str, best: float) -> float:
     def each(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
@@ -31,11 +29,22 @@ def _milliseconds(
         return (time.perf_counter() - start) / calls * 1e3
 
     first = each(1)
-    once = first if is_eager and first > max(1000, 5 * best) else each(1)
+    once = first if first > max(500, 5 * best) else each(1)
     if once > 200 or once > 5 * best:  # Too slow for noise to change the verdict.
         return once
     batch = max(10 if device == "cuda" and once < 5 else 1, int(2 / once))
     return statistics.median(each(batch) for _ in range(7 if once < 20 else 3))
+
+
+def _has_jax(spec: Spec, device: str) -> bool:
+    return device == "cuda" and spec.family in ("dense", "segment", "offsets", "keys")
+
+
+def prepare(specs: list[Spec], device: str) -> None:
+    if for_jax := [spec for spec in specs if _has_jax(spec, device)]:
+        import jax_peers
+
+        jax_peers.compile_all(for_jax)
 
 
 def time_all(spec: Spec, device: str) -> dict[str, float]:
@@ -43,17 +52,13 @@ def time_all(spec: Spec, device: str) -> dict[str, float]:
 
     def add(ways: dict[str, Call], wait: Callable[[Any], object]) -> None:
         for name, call in ways.items():
-            times[name] = _milliseconds(
-                call, wait, device, min(times.values(), default=1e9), name != "JAX"
-            )
+            times[name] = _milliseconds(call, wait, device, min(times.values(), default=1e9))
 
     ways = (torch_jobs if spec.job else torch_peers).ways(spec, device)
     add(ways, lambda _: device == "cuda" and torch.cuda.synchronize())
     del ways
-    if device == "cuda" and spec.job:
-        torch.cuda.empty_cache()  # JAX needs the room.
-    if device == "cuda" and spec.family in ("dense", "segment", "offsets", "keys"):
+    if _has_jax(spec, device):
         import jax_peers  # JAX is a peer on the GPU only.
 
-        add({"JAX": jax_peers.way(spec)}, jax_peers.wait)
+        add({"JAX": jax_peers.way(spec, device)}, jax_peers.wait)
     return times

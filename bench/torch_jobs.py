@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rows import DETERMINISTIC, Spec
-from torch_peers import Ways, input_of
+from torch_peers import Ways, input_of, keys_of
 
 warnings.filterwarnings("ignore", "Sparse")
 
@@ -110,18 +110,14 @@ def _deterministic(call: Callable[[], Any]) -> Any:
         torch.use_deterministic_algorithms(False)
 
 
-def _keys(spec: Spec, device: torch.device) -> Tensor:
-    ids = torch.repeat_interleave(torch.tensor(np.asarray(spec.lengths), device=device))
-    return ids[torch.randperm(len(ids), device=device)]
-
-
 def _grouping(spec: Spec, x: Tensor) -> Ways:
     lengths = np.asarray(spec.lengths)
-    given = _keys(spec, x.device)
+    given = keys_of(spec, x.device.type)
     names = ["scatter_reduce"] if spec.operation == "max" else ["index_add_", "scatter_add_"]
     if not spec.by_keys:
         given = functional.pad(torch.tensor(lengths, device=x.device).cumsum(0), (1, 0))
-        names += ["embedding_bag", "segment_reduce"]
+        # On a GPU these have a thread for each slice, and take seconds over a very long one.
+        names += ["embedding_bag", "segment_reduce"] * int(not x.is_cuda or lengths.max() < 1e5)
     if spec.operation == "median":
         names = ["loop"] * int(len(lengths) <= 300 and lengths.min() > 0)
         names += ["padding"] * int(lengths.max() <= 8 * lengths.mean()) + ["sort"]
@@ -136,7 +132,7 @@ def _grouping(spec: Spec, x: Tensor) -> Ways:
 
 def _edges(spec: Spec, x: Tensor) -> Ways:
     nodes = len(x)
-    targets = _keys(spec, x.device)
+    targets = keys_of(spec, x.device.type)
     skewed = (torch.rand(len(targets), device=x.device, dtype=torch.float64) ** 3 * nodes).long()
     sources = torch.randperm(nodes, device=x.device)[skewed]
     weights = torch.rand(len(targets), device=x.device)

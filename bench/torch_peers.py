@@ -26,6 +26,11 @@ def input_of(spec: Spec, device: str) -> Tensor:
     return flat[spec.offset :].view(spec.shape)
 
 
+def keys_of(spec: Spec, device: str) -> Tensor:
+    ids = torch.repeat_interleave(torch.tensor(np.asarray(spec.lengths), device=device))
+    return ids[torch.randperm(len(ids), device=device)]
+
+
 def _weighted_median(x: Tensor, weights: Tensor, dim: int) -> Tensor:
     values, order = x.movedim(dim, -1).contiguous().sort()
     running = weights.movedim(dim, -1).gather(-1, order).cumsum(-1)

@@ -163,10 +163,15 @@ Job PrepareAround(const Spec& spec, const XTensor& x) {
 }  // namespace
 
 XTensor KeysOf(const Spec& spec, Device device) {
-  const Segments bags = Segments::FromLengths(spec.lengths);
-  std::vector<int64_t> keys = Expand(Range(bags.size()), bags).ToVector<int64_t>();
-  std::shuffle(keys.begin(), keys.end(), Generator(1));
-  return FromVector(keys, {bags.rows()}, device);
+  // Neighbouring rows have the same keys, which take seconds to shuffle.
+  static Lengths lengths;
+  static std::vector<int64_t> keys;
+  if (lengths != spec.lengths) {
+    lengths = spec.lengths;
+    keys = Expand(Range(std::ssize(lengths)), Segments::FromLengths(lengths)).ToVector<int64_t>();
+    std::shuffle(keys.begin(), keys.end(), Generator(1));
+  }
+  return FromVector(keys, {std::ssize(keys)}, device);
 }
 
 Job PrepareWholeJob(const Spec& spec, Device device) {

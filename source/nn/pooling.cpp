@@ -134,9 +134,8 @@ TopKPooling::TopKPooling(int64_t k) {
     // A k far above the bags' lengths is worth a wait for the longest, or padding would fill
     // memory.
     constexpr int64_t kMostPadding = 16;
-    const bool is_far =
-        k / kMostPadding > bags.rows() / std::max<int64_t>(bags.size(), 1) && bags.size() > 0;
-    const int64_t kept = is_far ? std::min(k, std::ranges::max(bags.lengths())) : k;
+    const bool is_far = k / kMostPadding > bags.rows() / std::max<int64_t>(bags.size(), 1);
+    const int64_t kept = is_far ? std::min(k, Bags::Of(bags)->Longest()) : k;
     const auto [values, indices] = TopK(x, kept, bags, {.empty = 0});
     const XTensor is_member = Cast(GreaterOrEqual(indices, 0), x.dtype());
     return ReduceMean(values, 1, {.empty = 0, .weights = is_member});

@@ -1,10 +1,11 @@
 // Totals over a sequence, for kernels that check it or make tables from it. A body has:
 //
-//   Read(i)                       the item, with no side effect, so that loads can overlap
-//   Of(i, item)                   its Total, whose default is neutral and whose `+` is exact
-//   Conclude(all)                 called once
-//   Places(all), if it has one    whether there is a second pass, of
-//   Place(i, item, before, all)   where `before` is the total of the earlier items
+// - Read(i): the item. It has no side effect, so that loads can overlap.
+// - Of(i, item): its Total, whose default is neutral and whose `+` is exact.
+// - Conclude(all), which is called once.
+// - Perhaps Places(all): whether there is a second pass. That calls Place(i, item, own, before,
+// all),
+//   where `before` is the total of the earlier items.
 //
 // The family's .cu file instantiates TallyOnCuda for it.
 #pragma once
@@ -24,9 +25,10 @@ concept Placing = requires(Body body, typename Body::Total all) {
 template <class Body>
 void TallyOnCpu(int64_t count, const Body& shared_body) {
   using Total = typename Body::Total;
-  constexpr int64_t kPart = kParallelWork / 4;
+  constexpr int64_t kSteps = 4;  // For an item.
+  constexpr int64_t kPart = kParallelWork / 4 / kSteps;
   std::vector<Total> totals(CeilDiv(count, kPart));
-  ParallelRanges(count, 1, [&](int64_t begin, int64_t end) {
+  ParallelRanges(count, kSteps, [&](int64_t begin, int64_t end) {
     const Body body = shared_body;  // A local copy cannot alias what it writes.
     Total total;
     for (int64_t i = begin; i < end; ++i) total = total + body.Of(i, body.Read(i));
@@ -37,13 +39,13 @@ void TallyOnCpu(int64_t count, const Body& shared_body) {
   shared_body.Conclude(all);
   if constexpr (Placing<Body>) {
     if (!shared_body.Places(all)) return;
-    ParallelRanges(count, 1, [&](int64_t begin, int64_t end) {
+    ParallelRanges(count, kSteps, [&](int64_t begin, int64_t end) {
       const Body body = shared_body;
       Total before = totals[begin / kPart];
       for (int64_t i = begin; i < end; ++i) {
         const auto item = body.Read(i);
         const Total own = body.Of(i, item);
-        body.Place(i, item, before, all);
+        body.Place(i, item, own, before, all);
         before = before + own;
       }
     });

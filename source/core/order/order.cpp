@@ -35,6 +35,15 @@ struct HeldSlices {
   KeySlices slices;
 };
 
+/// A GPU sorts long bags in memory of twice the input's size. Unless waits are unwelcome, one is
+/// worth it to learn that there are none.
+Layout LayoutForSorting(const Slicing& s) {
+  Layout layout = s.layout();
+  const bool may_wait = s.device.is_cuda() && !DefersChecks() && !CaptureOf(s.device);
+  if (layout.is_ragged() && may_wait) layout.longest = s.bags->Longest();
+  return layout;
+}
+
 Number EmptyOrNaN(const char* name, const ReduceOptions& options, DataType dtype) {
   return EmptyValue(name, options, dtype, IsFloat(dtype) ? std::nan("") : 0);
 }
@@ -153,7 +162,8 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
 
 void FindOrder(const Sliced& in, bool descending, int64_t top, const XTensor& indices) {
   if (indices.size() == 0) return;
-  const HeldSlices x(in.x, in.slicing.layout(), descending);
+  const HeldSlices x(in.x, top > 0 ? in.slicing.layout() : LayoutForSorting(in.slicing),
+                     descending);
   Launch(indices.device(), SortKernel{x.slices, top, indices.data<int64_t>()});
 }
 
@@ -167,7 +177,7 @@ ModeResult detail::ReduceModeOver(const XTensor& x, const Axes& over,
   const XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
   const XTensor counts = EmptyLike(indices);
   if (indices.size() > 0) {
-    const HeldSlices held(in.x, in.slicing.layout());
+    const HeldSlices held(in.x, LayoutForSorting(in.slicing));
     Launch(x.device(), ModeKernel{held.slices, indices.data<int64_t>(), counts.data<int64_t>()});
   }
   return {Take(kName, in, indices, empty), indices, counts};

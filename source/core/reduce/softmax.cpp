@@ -19,7 +19,8 @@ namespace {
 bool AreRows(const Slicing& s, Device device) {
   const Layout& sizes = s.sizes;
   if (sizes.inner != 1 || sizes.rows == 0) return false;
-  if (sizes.is_ragged() && (device.is_cuda() || s.bags->is_scattered())) return false;
+  if (sizes.is_ragged() && s.bags->is_scattered()) return false;
+  if (sizes.is_ragged() && device.is_cuda()) return sizes.rows <= RowPolicy::kRaggedElements;
   return sizes.bags >= RowPolicy::kMany || sizes.rows / sizes.bags <= RowPolicy::kLongest;
 }
 

@@ -38,6 +38,8 @@ struct RowPolicy {
   /// A row is one team's work. So where there is another way, rows must be this short or this many.
   static constexpr int64_t kLongest = 1 << 15;
   static constexpr int64_t kMany = 256;
+  /// A GPU does not know how uneven ragged rows are, so they must hold no more than this in all.
+  static constexpr int64_t kRaggedElements = 1 << 13;
 
   static constexpr int64_t kChainedVectors = 256;  ///< That a CPU adds up apart from the total.
 
@@ -61,7 +63,7 @@ struct RowMoments {
   T scale, pivot, mean, inverse, sigma;
 };
 
-/// The rows are the layout's bags, which are consecutive and one column wide; on a GPU, dense too.
+/// The rows are the layout's bags, which are consecutive and one column wide.
 struct RowKernel {
   RowOperation operation;
   DataType dtype = DataType::Float32;

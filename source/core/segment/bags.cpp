@@ -131,6 +131,15 @@ XTensor Bags::LengthsOn(Device device, DataType dtype) const {
   });
 }
 
+int64_t Bags::Longest() const {
+  if (given_.longest < edges()) return given_.longest;
+  const XTensor longest = Kept({Table::Longest, Device::Cpu()}, [&] {
+    return FromVector<int64_t>(
+        {CheckOffsets("Segments", OffsetsOn(device()), false, kUnknownRows).longest}, {});
+  });
+  return longest.Item<int64_t>();
+}
+
 std::shared_ptr<const Bags> Bags::TransposedOn(Device device) const {
   Entry entry = Find({Table::Transposed, device});
   if (entry.bags) return entry.bags;

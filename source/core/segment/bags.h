@@ -28,7 +28,18 @@ class Bags {
     bool overlaps = false;  ///< Unless each row is known to be in exactly one bag.
   };
 
-  enum class Table { Offsets, Keys, Split, Members, Owners, Lengths, Plan, Marks, Transposed };
+  enum class Table {
+    Offsets,
+    Keys,
+    Split,
+    Members,
+    Owners,
+    Lengths,
+    Plan,
+    Marks,
+    Longest,
+    Transposed
+  };
 
   struct TableKey {
     bool operator==(const TableKey&) const = default;
@@ -72,6 +83,9 @@ class Bags {
   XTensor EdgesOn(Device device) const;
   Keys KeysOn(Device device) const;
   XTensor LengthsOn(Device device, DataType dtype) const;
+
+  /// The length of the longest bag. It may wait, once.
+  int64_t Longest() const;
 
   /// A bag for each row, whose edges are the members that are that row, and lead to their bags.
   std::shared_ptr<const Bags> TransposedOn(Device device) const;

@@ -111,7 +111,7 @@ struct OffsetsCheck {
                  : verdict.Give(Kind::Fall, item.begin, item.end, all.bad);
   }
   SHEAF_SHARED bool Places(const Total& all) const { return are_lengths || !IsGood(all); }
-  SHEAF_SHARED void Place(int64_t i, const Item& item, const Total& before,
+  SHEAF_SHARED void Place(int64_t i, const Item& item, const Total& /*own*/, const Total& before,
                           const Total& all) const {
     out[i] = IsGood(all) ? static_cast<int64_t>(before.rows) + item.end : i == bags ? rows : 0;
   }

@@ -12,6 +12,11 @@ struct BagFinder {
   /// For 32 members: the bag of the first, and which of the others start one. The first's own bit
   /// says that empty bags lie among them, which the bits do not count.
   struct alignas(8) Mark {
+    /// Too low if there are empty bags.
+    SHEAF_SHARED int32_t CountedBagOf(int64_t member) const {
+      return static_cast<int32_t>(bag) + CountBits((starts & ~1U) << (31 - (member & 31)));
+    }
+
     uint32_t starts, bag;
   };
 
@@ -32,8 +37,7 @@ struct BagFinder {
   }
 
   SHEAF_SHARED int32_t BagOf(int64_t member, const Mark& mark) const {
-    const auto bag =
-        static_cast<int32_t>(mark.bag) + CountBits((mark.starts & ~1U) << (31 - (member & 31)));
+    const int32_t bag = mark.CountedBagOf(member);
     return mark.starts & 1 ? Gallop(member, bag) : bag;
   }
   SHEAF_SHARED int32_t BagOf(int64_t member) const { return BagOf(member, marks[member >> 5]); }

@@ -37,9 +37,8 @@ struct Planner {
   }
   SHEAF_SHARED static bool Places(const Total& all) { return all.tiles + all.pieces() > 0; }
 
-  SHEAF_SHARED void Place(int64_t bag, const Item& item, const Total& before,
+  SHEAF_SHARED void Place(int64_t bag, const Item& item, const Total& own, const Total& before,
                           const Total& /*all*/) const {
-    const Total own = Of(bag, item);
     if (own.tiles == 0 && bag < bags && item.end - item.begin <= short_rows) return;
     if (bag > 0 && IsTiled(item.begin - item.previous)) {
       plan.tile_table[before.tiles - 1].bag_end = bag;

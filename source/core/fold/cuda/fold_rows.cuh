@@ -68,27 +68,30 @@ template <class J, int kCount>
 __global__ void __launch_bounds__(FoldPolicy::kRowThreads)
     FoldRows(const __grid_constant__ J job, const __grid_constant__ Teams teams) {
   const Layout& layout = job.layout;
-  const int64_t warp = ThreadIndex() / kWarp;
-  const bool takes_pieces = warp < teams.piece_warps;
-  const int64_t end =
-      takes_pieces ? job.plan.exactly().pieces() * teams.stretches.divisor() : warp + 1;
 #pragma unroll 1
-  for (int64_t turn = warp; turn < end; turn += takes_pieces ? teams.piece_warps : 1) {
+  for (int turn = 0;; ++turn) {
+    // Opaque to the compiler, which would keep all that follows from it in registers between turns.
+    unsigned thread_in_block = threadIdx.x;
+    asm volatile("" : "+r"(thread_in_block));
+    const int64_t own = int64_t{blockIdx.x} * FoldPolicy::kRowThreads + thread_in_block;
+    const bool takes_pieces = own / kWarp < teams.piece_warps;
     Piece piece;
     int64_t vector;
     int rank = 0;
     int down = 1;
     if (takes_pieces) {
-      const int lane = threadIdx.x % kWarp;
-      const int64_t number = turn / teams.stretches;
+      const int lane = thread_in_block % kWarp;
+      const int64_t warp = own / kWarp + turn * teams.piece_warps;
+      const int64_t number = warp / teams.stretches;
+      if (number >= job.plan.exactly().pieces()) return;
       piece = job.plan.PieceAt(layout, number);
       down = teams.down;
       rank = lane / teams.across;
-      vector = (turn - number * teams.stretches.divisor() - rank) * teams.across + lane;
+      vector = (warp - number * teams.stretches.divisor() - rank) * teams.across + lane;
     } else {
-      const int64_t thread = ThreadIndex() - teams.piece_warps * kWarp;
+      const int64_t thread = own - teams.piece_warps * kWarp;
       const int64_t bag = thread / teams.vectors;
-      if (bag >= teams.short_bags) return;
+      if (turn > 0 || bag >= teams.short_bags) return;
       piece = {bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
       if (piece.end - piece.begin > FoldPolicy::kShortRows) return;
       vector = thread - bag * teams.vectors.divisor();

@@ -69,12 +69,26 @@ __global__ void __launch_bounds__(kScalarThreads)
   Vector<Word, kCount> vectors[kScalarVectors];
 #pragma unroll
   for (int i = 0; i < kScalarVectors; ++i) marks[i] = finder.marks[Least(row_of(i), rows - 1) >> 5];
+  const auto value_at = [&](int64_t row, int32_t bag) -> Word {
+    const Word value = values[bag];
+    return !indices || indices[bag] == Index(row) ? value : 0;
+  };
+  uint32_t has_gaps = 0;
+#pragma unroll
+  for (const BagFinder::Mark& mark : marks) has_gaps |= mark.starts & 1;
+  if (has_gaps) {
+#pragma unroll 1
+    for (int i = 0; i < kScalarVectors * kCount; ++i) {
+      const int64_t row = row_of(i / kCount) + i % kCount;
+      if (row < rows) out[row] = value_at(row, finder.BagOf(row));
+    }
+    return;
+  }
 #pragma unroll
   for (int i = 0; i < kScalarVectors * kCount; ++i) {
-    const int64_t row = Least(row_of(i / kCount) + i % kCount, rows - 1);
-    const int32_t bag = finder.BagOf(row, marks[i / kCount]);
-    const Word value = values[bag];
-    vectors[i / kCount].at[i % kCount] = !indices || indices[bag] == Index(row) ? value : 0;
+    // Past the end this is some bag of the last mark.
+    const int64_t row = row_of(i / kCount) + i % kCount;
+    vectors[i / kCount].at[i % kCount] = value_at(row, marks[i / kCount].CountedBagOf(row));
   }
 #pragma unroll
   for (int i = 0; i < kScalarVectors; ++i) {

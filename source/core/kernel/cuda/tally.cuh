@@ -81,7 +81,7 @@ struct Tallying {
         Scanner(storage).ExclusiveScan(own, own, before, Plus(), round);
 #pragma unroll
         for (int k = 0; k < kTallyItems; ++k) {
-          if (first + k < end()) body.Place(first + k, items[k], own, all);
+          if (first + k < end()) body.Place(first + k, items[k], each[k], own, all);
           own = own + each[k];
         }
         before = before + round;

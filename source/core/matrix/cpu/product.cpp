@@ -2,12 +2,11 @@
 // by its shape alone, and each tile is one single-threaded call inside Sheaf's own loop.
 #include <cblas.h>
 #include <omp.h>
-#include <tuple>
 
 #include <algorithm>
 
 #include "sheaf/core/kernel/arithmetic.h"
-#include "sheaf/core/matrix/kernels.h"
+#include "sheaf/core/matrix/cpu/tiny.h"
 #include "sheaf/core/matrix/policy.h"
 #include "sheaf/tensor/storage.h"
 
@@ -106,50 +105,6 @@ void Multiply(const ProductKernel& kernel) {
   });
 }
 
-template <class T>
-T DotOf(const T* a, int64_t a_step, const T* b, int64_t b_step, int64_t depth) {
-  T sum = 0;
-  int64_t k = 0;
-  if (a_step == 1 && b_step == 1 && depth >= 8) {
-    T sums[4] = {};
-    for (; k + 4 <= depth; k += 4) {
-      for (int i = 0; i < 4; ++i) sums[i] += a[k + i] * b[k + i];
-    }
-    sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
-  }
-  for (; k < depth; ++k) sum += a[k * a_step] * b[k * b_step];
-  return sum;
-}
-
-/// Matrices [first, end) of a batch, by plain loops whose innermost runs along memory.
-template <class T>
-void MultiplyTiny(const ProductKernel kernel, int64_t first, int64_t end) {
-  const auto [rows, columns, depth] = std::tuple(kernel.rows, kernel.columns, kernel.depth);
-  const int64_t a_step = kernel.transpose_a ? rows : 1;
-  const bool by_dots = kernel.transpose_b || columns < 4;
-  const int64_t b_step = kernel.transpose_b ? 1 : columns;
-  const auto* const bias = static_cast<const T*>(kernel.bias);
-  for (int64_t i = first; i < end; ++i) {
-    const T* const __restrict b = static_cast<const T*>(kernel.b) + i * depth * columns;
-    for (int64_t r = 0; r < rows; ++r) {
-      const T* const __restrict a =
-          static_cast<const T*>(kernel.a) + i * rows * depth + (kernel.transpose_a ? r : r * depth);
-      T* const __restrict out = static_cast<T*>(kernel.out) + (i * rows + r) * columns;
-      const auto addend = [&](int64_t c) {
-        return kernel.accumulates ? out[c] : bias ? bias[c] : 0;
-      };
-      for (int64_t c = 0; by_dots && c < columns; ++c)
-        out[c] =
-            addend(c) + DotOf(a, a_step, b + (kernel.transpose_b ? c * depth : c), b_step, depth);
-      if (by_dots) continue;
-      for (int64_t c = 0; c < columns; ++c) out[c] = addend(c) + a[0] * b[c];
-      for (int64_t k = 1; k < depth; ++k) {
-        for (int64_t c = 0; c < columns; ++c) out[c] += a[k * a_step] * b[k * columns + c];
-      }
-    }
-  }
-}
-
 }  // namespace
 
 void RunOnCpu(const ProductKernel& kernel) {
@@ -157,11 +112,7 @@ void RunOnCpu(const ProductKernel& kernel) {
   const int64_t cells = kernel.rows * kernel.columns;
   const bool small = cells <= 2 * ProductPolicy::kTileWork / kernel.depth;
   VisitFloat(kernel.dtype, [&]<class T>(T) {
-    if (kernel.is_tiny()) {
-      return ParallelRanges(kernel.batch, cells * kernel.depth, [&](int64_t first, int64_t end) {
-        MultiplyTiny<T>(kernel, first, end);
-      });
-    }
+    if (kernel.is_tiny()) return MultiplyTiny(kernel);
     ParallelFor(kernel.batch,
                 small ? kernel.batch * cells * kernel.depth / ProductPolicy::kWorkPerStep : 0,
                 [&](int64_t i) {

@@ -37,7 +37,7 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
   constexpr int kCountBits = 16;
   constexpr unsigned kCountMask = (1U << kCountBits) - 1;
   extern __shared__ unsigned table[];
-  division.ForEachShare<Key>(false, [&](const Share<Key>& share) {
+  division.ForEachShare<Key, false>([&](const Share<Key>& share) {
     const KeySlice<Key>& slice = share.slice;
     const unsigned entries = EntriesFor(share.size);
     for (int i = threadIdx.x; i < entries; i += blockDim.x) table[i] = 0;
@@ -94,7 +94,7 @@ template <class Key>
 __global__ void ModeOfLong(const __grid_constant__ Division division,
                            const __grid_constant__ ModeKernel kernel, const Key* keys,
                            Findings* all, Pass pass) {
-  division.ForEachShare<Key>(true, [&](const Share<Key>& share) {
+  division.ForEachShare<Key, true>([&](const Share<Key>& share) {
     const KeySlice<Key>& slice = share.slice;
     const Key* const sorted = keys + slice.start;
     Findings& found = all[share.slot - share.number];
@@ -145,7 +145,7 @@ void ModeAs(const Stream& stream, const ModeKernel& kernel) {
   Check(cudaMemsetAsync(findings.data(), 0x7f, division.slots() * sizeof(Findings), stream),
         "filling memory");
   for (const Pass pass : {Pass::Count, Pass::Key, Pass::Position, Pass::Emit}) {
-    Queue(stream, ModeOfLong<Key>, division.long_blocks(),
+    Queue(stream, ModeOfLong<Key>, division.slots(),
           pass == Pass::Emit ? 1 : SlicePolicy::kLongModeThreads, division, kernel, keys.data(),
           findings.data(), pass);
   }

@@ -10,8 +10,8 @@ struct SlicePolicy {
   static constexpr int kSortingThreads = 128;  ///< or whose threads do.
   static constexpr int kSortedPiece = 4096;    ///< Up to this length, one block sorts or counts.
 
-  /// How many pieces ragged bags have is known only on the GPU, so blocks take turns at them. There
-  /// is one for every so many elements, and a few more.
+  /// How many ragged bags are of one piece is known only on the GPU, so blocks take turns at them.
+  /// There is one for every so many elements, and a few more.
   static constexpr int64_t kBlockElements = 2048;
   static constexpr int64_t kSpareBlocks = 1024;
 

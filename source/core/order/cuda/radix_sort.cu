@@ -37,7 +37,7 @@ struct Pass {
 
 template <class Key>
 __global__ void __launch_bounds__(kDigits) CountPieces(const __grid_constant__ Pass<Key> pass) {
-  pass.division.template ForEachShare<Key>(true, [&](const Share<Key>& share) {
+  pass.division.template ForEachShare<Key, true>([&](const Share<Key>& share) {
     Key items[kRadixItems];
     const int64_t at = pass.Load(share, items);
     const int padding = threadIdx.x == kDigits - 1 ? kRadixTile - share.size : 0;
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kDigits)
   } shared;
   __shared__ uint16_t sources[kRadixTile];
   __shared__ int64_t shifts[kDigits];
-  pass.division.template ForEachShare<Key>(true, [&](const Share<Key>& share) {
+  pass.division.template ForEachShare<Key, true>([&](const Share<Key>& share) {
     Key items[kRadixItems];
     const int64_t place =
         pass.places[pass.Load(share, items)] - pass.places[(share.slot - share.number) * kDigits];
@@ -105,10 +105,9 @@ void SortLongSlices(const Stream& stream, const Division& division, Key* keys,
                  positions.data(),
                  sort ? &positions[size] : nullptr};
   for (; pass.shift < 8 * int{sizeof(Key)}; pass.shift += kDigitBits) {
-    Queue(stream, CountPieces<Key>, division.long_blocks(), kDigits, pass);
+    Queue(stream, CountPieces<Key>, division.slots(), kDigits, pass);
     ScanInPlace(stream, places.data(), counters);
-    Queue(stream, DealPieces<Key>, division.long_blocks(), kDigits, pass,
-          sort ? *sort : SortKernel{});
+    Queue(stream, DealPieces<Key>, division.slots(), kDigits, pass, sort ? *sort : SortKernel{});
     std::swap(pass.keys_in, pass.keys_out);
     std::swap(pass.positions_in, pass.positions_out);
   }

@@ -148,7 +148,7 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
   __shared__ typename S::Bins bins;
   __shared__ Search<Key> search;
   __shared__ Shortlist list;
-  division.ForEachShare<Key>(false, [&](const Share<Key>& share) {
+  division.ForEachShare<Key, false>([&](const Share<Key>& share) {
     S searcher{kernel, share, list, {}};
     if (kWeighted && !Prepare(searcher)) return;
     if (threadIdx.x == 0) {
@@ -164,8 +164,8 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
   });
 }
 
-/// A long slice's state in device memory, all zeros at the start. Dense slices have one each; a
-/// ragged one uses the place of its first piece.
+/// A long slice's state in device memory, all zeros at the start. Dense slices have one each. No
+/// two long ragged ones start within one piece's length, so their starts say where theirs are.
 template <class Key, int kBins, bool kWeighted>
 struct Shared {
   Search<Key> search;
@@ -196,11 +196,14 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     typename S::Bins bins;
     Totals totals;
   } room;
-  division.ForEachShare<Key>(true, [&](const Share<Key>& share) {
+  division.ForEachShare<Key, true>([&](const Share<Key>& share) {
     S searcher{kernel, share, lists[share.slot], {}};
     const int64_t first_slot = share.slot - share.number;
     const int64_t pieces = division.PiecesOf(share.slice.length);
-    auto& shared = all[kernel.slices.layout.offsets ? first_slot : share.slice.cell];
+    const Layout& layout = kernel.slices.layout;
+    const int64_t place =
+        layout.offsets ? share.slice.begin / SlicePolicy::kSelectedPiece : share.slice.bag;
+    auto& shared = all[place * layout.inner + share.slice.column];
     const Search<Key> search = shared.search;
     if (search.phase == Search<Key>::Done || (kWeighted && !Prepare(searcher))) return;
     if (search.phase == Search<Key>::Fresh && threadIdx.x == 0) searcher.list.is_made = false;
@@ -259,7 +262,8 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   Queue(stream, SelectInPiece<Key, kWeighted>, division.single_blocks(),
         SlicePolicy::SelectThreadsFor(division.typical_length()), division, kernel);
   if (division.slots() == 0) return;
-  const int64_t states = layout.offsets ? division.slots() : division.cells();
+  const int64_t states =
+      layout.offsets ? layout.rows / SlicePolicy::kSelectedPiece * layout.inner : division.cells();
   const Scratch<SharedOf<Key, kWeighted>> shared(stream.device(), states);
   const Scratch<Placed<Key>> afters(stream.device(), division.slots());
   const Scratch<Shortlist> lists(stream.device(), division.slots());
@@ -268,7 +272,7 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   const int64_t rounds =
       CeilDiv(Search<Key>::kKeyBits, bits) + CeilDiv(BitsFor(layout.longest), bits);
   for (int64_t round = 0; round <= rounds; ++round) {
-    Queue(stream, SelectInLong<Key, kWeighted>, division.long_blocks(), SlicePolicy::kSelectThreads,
+    Queue(stream, SelectInLong<Key, kWeighted>, division.slots(), SlicePolicy::kSelectThreads,
           division, kernel, shared.data(), afters.data(), lists.data());
   }
 }

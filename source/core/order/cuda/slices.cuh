@@ -35,13 +35,11 @@ struct Division {
   int64_t typical_length() const {
     return slices.layout.rows / Greatest<int64_t>(plan.most.wholes, 1);
   }
-  int64_t single_blocks() const { return BlocksFor(plan.most.wholes); }
-  int64_t long_blocks() const { return BlocksFor(plan.most.slots); }
-  int64_t BlocksFor(int64_t pieces) const {
+  int64_t single_blocks() const {
     const Layout& layout = slices.layout;
     const int64_t worth = layout.rows * layout.inner / SlicePolicy::kBlockElements;
-    return layout.offsets ? Least(pieces * layout.inner, worth + SlicePolicy::kSpareBlocks)
-                          : pieces * layout.inner;
+    const int64_t most = plan.most.wholes * layout.inner;
+    return layout.offsets ? Least(most, worth + SlicePolicy::kSpareBlocks) : most;
   }
 
   /// The slice for `cell`, by default the calling warp's; false if there is none that is short.
@@ -53,22 +51,23 @@ struct Division {
     return slice.length <= kWarp;
   }
 
-  /// Calls `body(share)` for this block's pieces of long slices, or for its slices of one piece.
+  /// Calls `body(share)` for this block's piece of the long slices, or for its slices of one piece.
   /// Neighbouring blocks take neighbouring columns, which share cache lines if bags have members.
-  template <class Key, class Body>
-  __device__ __forceinline__ void ForEachShare(bool of_long, const Body& body) const {
+  template <class Key, bool kOfLong, class Body>
+  __device__ __forceinline__ void ForEachShare(const Body& body) const {
     const Portions& portions = plan.exactly();
-    const int64_t end = (of_long ? portions.slots : portions.wholes) * slices.layout.inner;
+    const int64_t end = (kOfLong ? portions.slots : portions.wholes) * slices.layout.inner;
 #pragma unroll 1
     for (int64_t i = blockIdx.x; i < end; i += gridDim.x) {
       if (i != blockIdx.x) __syncthreads();
       const int64_t number = i / by_inner;
       const int64_t column = i - number * slices.layout.inner;
-      const Piece piece = plan.PieceAt(slices.layout, of_long ? number : portions.slots + number);
+      const Piece piece = plan.PieceAt(slices.layout, kOfLong ? number : portions.slots + number);
       const KeySlice<Key> slice = slices.At<Key>(piece.bag, column);
       body(Share<Key>{slice, piece.begin - slice.begin, static_cast<int>(piece.end - piece.begin),
-                      of_long ? column * plan.most.slots + piece.slot : -1,
+                      kOfLong ? column * plan.most.slots + piece.slot : -1,
                       (piece.begin - slice.begin) / by_piece_rows});
+      if (kOfLong) return;  // These have a block each.
     }
   }
 

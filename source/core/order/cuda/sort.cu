@@ -24,12 +24,12 @@ __global__ void SortShort(const __grid_constant__ Division division,
 
 /// For slices longer than `above`.
 template <class Key, int kThreads, int kItems>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, kItems > 8 ? 2 : 1024 / kThreads)
     SortPiece(const __grid_constant__ Division division, const __grid_constant__ SortKernel kernel,
               int above) {
   using Sorter = cub::BlockRadixSort<Key, kThreads, kItems, int>;
   __shared__ typename Sorter::TempStorage storage;
-  division.ForEachShare<Key>(false, [&](const Share<Key>& share) {
+  division.ForEachShare<Key, false>([&](const Share<Key>& share) {
     const KeySlice<Key>& slice = share.slice;
     if (slice.length <= above || slice.length > kThreads * kItems) return;
     Key keys[kItems];

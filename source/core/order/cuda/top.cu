@@ -59,21 +59,21 @@ struct Collecting {
 template <class Key>
 __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     CollectFromLong(const __grid_constant__ Collecting<Key> job) {
-  job.division.template ForEachShare<Key>(true, [&](const Share<Key>& share) {
+  job.division.template ForEachShare<Key, true>([&](const Share<Key>& share) {
     const int64_t first = share.slot - share.number;
     job.Collect(share, job.lists + first * job.sort.top, job.counts + first);
   });
 }
 
-template <class Key>
+template <class Key, bool kOfLong>
 __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
-    SortCollected(const __grid_constant__ Collecting<Key> job, bool of_long) {
+    SortCollected(const __grid_constant__ Collecting<Key> job) {
   extern __shared__ __align__(16) char memory[];
   __shared__ int count;
   auto* const list = reinterpret_cast<Placed<Key>*>(memory);
-  job.division.template ForEachShare<Key>(of_long, [&](const Share<Key>& share) {
+  job.division.template ForEachShare<Key, kOfLong>([&](const Share<Key>& share) {
     if (share.number > 0) return;
-    if (of_long) {
+    if (kOfLong) {
       for (int i = threadIdx.x; i < job.sort.top; i += blockDim.x)
         list[i] = job.lists[share.slot * job.sort.top + i];
     } else {
@@ -98,13 +98,13 @@ void SelectTop(const Stream& stream, const Division& division, const SortKernel&
   const size_t bytes = sort.top * sizeof(Placed<Key>);
   const int threads =
       SlicePolicy::SelectThreadsFor(Greatest(division.typical_length(), 8 * sort.top));
-  Queue(stream, SortCollected<Key>, division.single_blocks(), {threads, bytes}, job, false);
+  Queue(stream, SortCollected<Key, false>, division.single_blocks(), {threads, bytes}, job);
   if (division.slots() == 0) return;
   Check(cudaMemsetAsync(counts.data(), 0, division.slots() * sizeof(int), stream),
         "clearing memory");
-  Queue(stream, CollectFromLong<Key>, division.long_blocks(), SlicePolicy::kSelectThreads, job);
-  Queue(stream, SortCollected<Key>, division.long_blocks(), {SlicePolicy::kSelectThreads, bytes},
-        job, true);
+  Queue(stream, CollectFromLong<Key>, division.slots(), SlicePolicy::kSelectThreads, job);
+  Queue(stream, SortCollected<Key, true>, division.slots(), {SlicePolicy::kSelectThreads, bytes},
+        job);
 }
 
 template void SelectTop<int32_t>(const Stream&, const Division&, const SortKernel&);

@@ -45,8 +45,9 @@ struct Team {
         lanes(1 << lane_bits),
         rank(threadIdx.x & (lanes - 1)),
         row(Least(ThreadIndex() >> lane_bits, given.layout.bags - 1)),
-        length(given.layout.longest),
-        is_real(ThreadIndex() >> lane_bits == row) {
+        is_real(ThreadIndex() >> lane_bits == row),
+        begin(given.layout.Begin(row)),
+        length(is_real ? given.layout.Begin(row + 1) - begin : 0) {
 #pragma unroll
     for (int i = 0; i < kHeld<kCount>; ++i) {
       if (PlaceOf(i) >= length) break;
@@ -55,9 +56,9 @@ struct Team {
     }
   }
 
-  __device__ const T* in() const { return static_cast<const T*>(kernel.x) + row * length; }
-  __device__ const T* grad() const { return static_cast<const T*>(kernel.grad) + row * length; }
-  __device__ T* out() const { return static_cast<T*>(kernel.out) + row * length; }
+  __device__ const T* in() const { return static_cast<const T*>(kernel.x) + begin; }
+  __device__ const T* grad() const { return static_cast<const T*>(kernel.grad) + begin; }
+  __device__ T* out() const { return static_cast<T*>(kernel.out) + begin; }
   __device__ int PlaceOf(int i) const { return (i * lanes + rank) * kCount; }
 
   /// Calls `visit(element, x)`, where `x` can be changed if `changes` says so.
@@ -137,15 +138,16 @@ struct Team {
   __device__ __forceinline__ void Store() {
 #pragma unroll
     for (int i = 0; i < kHeld<kCount>; ++i) {
-      if (is_replaced && is_real && PlaceOf(i) < length) held[i].Store(out() + PlaceOf(i));
+      if (is_replaced && PlaceOf(i) < length) held[i].Store(out() + PlaceOf(i));
     }
     is_replaced = false;
   }
 
   const RowKernel& kernel;
   const int lanes, rank;
-  const int64_t row, length;
-  const bool is_real;  ///< Teams past the last row follow it, to keep in step, and write nothing.
+  const int64_t row;
+  const bool is_real;  ///< Teams past the last row go along, to keep in step, and write nothing.
+  const int64_t begin, length;
   bool is_replaced = false;
   Values held[kHeld<kCount>] = {}, grads[kHeld<kCount>] = {};
 };
@@ -185,10 +187,13 @@ struct SumParameters {
 void RunOnCuda(Device device, const RowKernel& kernel) {
   using namespace cuda;
   const Stream stream(device);
-  const int64_t length = kernel.layout.longest;
+  const Layout& layout = kernel.layout;
+  const int64_t length = layout.offsets
+                             ? Greatest<int64_t>(layout.rows / layout.bags, kWarp * kHeld<1>)
+                             : layout.longest;
   VisitFloat(kernel.dtype, [&]<class T>(T) {
     constexpr int kCount = kPerVector<T>;
-    bool wide = length % kCount == 0;
+    bool wide = !layout.offsets && length % kCount == 0;
     for (const void* address : {kernel.x, kernel.grad, kernel.weight, kernel.bias})
       wide &= IsAligned(address, 16);
     const int64_t lanes = CeilDiv(length, wide ? kCount * kHeld<kCount> : kHeld<1>);
