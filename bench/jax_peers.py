@@ -28,7 +28,9 @@ def _reduce_bags(spec: Spec, x: jax.Array, given: jax.Array) -> Any:
 
     def reduce(name: str, values: jax.Array) -> Any:
         function = getattr(jax.ops, f"segment_{name}")
-        return function(values, ids, num_segments=bags, indices_are_sorted=not spec.by_keys)
+        # Told that they are sorted, a softmax takes seconds over a long bag.
+        is_sorted = not spec.by_keys and spec.operation != "softmax"
+        return function(values, ids, num_segments=bags, indices_are_sorted=is_sorted)
 
     if spec.operation in ("sum", "max"):
         return reduce(spec.operation, x)

@@ -37,6 +37,8 @@ def _milliseconds(call: Call, wait: Callable[[Any], object], device: str, best: 
 
 
 def _has_jax(spec: Spec, device: str) -> bool:
+    if spec.operation == "softmax" and max(spec.lengths, default=0) > 1e6:
+        return False  # It has taken minutes.
     return device == "cuda" and spec.family in ("dense", "segment", "offsets", "keys")
 
 

@@ -1,6 +1,7 @@
 #include "sheaf/core/reduce/softmax.h"
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/by_keys.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/row/kernels.h"
@@ -35,6 +36,15 @@ XTensor ByRows(RowOperation operation, const Slicing& s, const XTensor& x,
 /// A softmax or its logarithm, from the state of a LogSumExp.
 XTensor ByFold(const Sliced& in, bool logarithm) {
   const Slicing& s = in.slicing;
+  if (!logarithm && GoesByKeys(s, in.x.dtype())) {
+    // That fold makes the terms anyway, and dividing them looks up one number for each, not two.
+    const XTensor peaks = FoldSlices(in, Fold::Extreme).values;
+    const XTensor terms = MapElements(in.x, s, Formula::Softmax,
+                                      {PerElement(in.x, s), PerSlice(peaks, s), Constant(1)});
+    const XTensor sums =
+        MapSlices(in.x, s, Formula::Maximum, {PerSlice(SumSlices(terms, s), s), Constant(1)});
+    return MapElements(in.x, s, Formula::Divide, {PerElement(terms, s), PerSlice(sums, s)});
+  }
   const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
   const Operand sum = PerSlice(states, s, 1);
   const XTensor log_sum = logarithm ? MapSlices(in.x, s, Formula::Log, {sum}) : XTensor();

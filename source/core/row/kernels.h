@@ -45,7 +45,7 @@ struct RowPolicy {
 
   static constexpr int kFewestThreads = 128;
   static constexpr int kMostThreads = 512;
-  static constexpr int kHeldVectors = 4;  ///< By a GPU's thread; it reads the rest of a row again.
+  static constexpr int kHeldVectors = 4;  ///< By a GPU's thread, if that holds the row.
   static constexpr int kHeldElements = 8;
   static constexpr int kFewestLanes = 4;
 

@@ -102,8 +102,12 @@ SHEAF_LANES void Run(OnRow<RowOperation::LayerNorm>, Team& team, const RowKernel
   const V inverse = V(1) / (sigma * scale);
   team.Replace(SHEAF_EACH(Standardized(e.x, scale, pivot, mean, inverse) * e.weight() + e.bias()));
   if (kernel.kept == nullptr) return;
-  T* to = static_cast<T*>(kernel.kept) + team.row * RowMoments<T>::kFields;
-  for (const V& field : {scale, pivot, mean, inverse, sigma}) team.Keep(to++, field);
+  T* const to = static_cast<T*>(kernel.kept) + team.row * RowMoments<T>::kFields;
+  team.Keep(to, scale);
+  team.Keep(to + 1, pivot);
+  team.Keep(to + 2, mean);
+  team.Keep(to + 3, inverse);
+  team.Keep(to + 4, sigma);
 }
 
 /// Terms are divided before they are added, so that no sum overflows.
@@ -115,8 +119,8 @@ SHEAF_LANES void Run(OnRow<RowOperation::LayerNormGradient>, Team& team, const R
   team.Replace(SHEAF_EACH(Standardized<V>(e.x, m.scale, m.pivot, m.mean, m.inverse)));
   const V mean = team.Sum(SHEAF_EACH(e.grad() * e.weight() * share)) * half;
   const V slope = team.Sum(SHEAF_EACH(e.grad() * e.weight() * share * e.x)) * half;
-  const V sigma = m.sigma;
-  team.Replace(SHEAF_EACH(((e.grad() * e.weight() * half - mean) - e.x * slope) / sigma * 2));
+  const V factor = 2 / m.sigma;
+  team.Replace(SHEAF_EACH(((e.grad() * e.weight() * half - mean) - e.x * slope) * factor));
 }
 
 #undef SHEAF_EACH

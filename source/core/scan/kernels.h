@@ -39,7 +39,7 @@ struct ScanPolicy {
 
   // A GPU's scan of single numbers.
   static constexpr int kThreads = 256;
-  static constexpr int kTileBytes = 16 << 10;
+  static constexpr int kTileBytes = 32 << 10;
 };
 
 struct ScanKernel {

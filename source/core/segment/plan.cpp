@@ -25,6 +25,8 @@ Plan PlanDense(const Layout& layout, const Grain& grain) {
   return plan;
 }
 
+int64_t MostTiledBags(const Grain& grain) { return PowerOfTwoAtLeast(grain.tile_rows + 1) / 2; }
+
 /// What any offsets could need.
 Portions BoundsOf(const Layout& layout, const Grain& grain) {
   const auto longer_than = [&](int64_t length) {
@@ -38,7 +40,8 @@ Portions BoundsOf(const Layout& layout, const Grain& grain) {
     most.heavy_cuts = std::min(most.cuts, most.most_pieces / Portions::kLightPieces);
   }
   if (grain.tile_rows > 0) {
-    const int64_t windows = (layout.rows + layout.bags) / (grain.tile_rows - grain.short_rows);
+    const int64_t windows =
+        layout.rows / (grain.tile_rows - grain.short_rows) + layout.bags / MostTiledBags(grain);
     most.tiles = std::min(layout.bags, windows + most.wholes + 1);
   }
   return most;
@@ -69,7 +72,8 @@ Plan PlanRagged(const Layout& layout, Device device, const Grain& grain) {
     LayOut(plan, made.data<int64_t>());
     Tally(device, layout.bags + 1,
           Planner{layout.offsets, layout.bags, grain.short_rows, grain.tile_rows > 0,
-                  Divider(grain.tile_rows - grain.short_rows), Divider(grain.piece_rows), plan});
+                  MostTiledBags(grain) - 1, Divider(grain.tile_rows - grain.short_rows),
+                  Divider(grain.piece_rows), plan});
     return made;
   });
   LayOut(plan, memory.data<int64_t>());

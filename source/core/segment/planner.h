@@ -8,7 +8,11 @@ namespace sheaf::detail {
 /// other and start in one window of rows, so a bag can tell from its neighbour whether it begins
 /// one.
 struct Planner {
-  using Total = PortionsIn<int32_t>;  ///< Narrow, as a GPU's threads hold several.
+  /// Narrow, as a GPU's threads pass them around.
+  struct Total : PortionsIn<int32_t> {
+    SHEAF_SHARED Total operator+(const Total& b) const { return {PortionsIn::operator+(b)}; }
+    SHEAF_SHARED bool is_nothing() const { return (tiles | wholes | cuts) == 0; }
+  };
 
   /// There is an item for each bag, and one for the end.
   struct Item {
@@ -20,17 +24,16 @@ struct Planner {
   }
   SHEAF_SHARED bool IsTiled(int64_t length) const { return has_tiles && length <= short_rows; }
   SHEAF_SHARED bool Continues(int64_t bag, const Item& item) const {
-    return bag < bags && IsTiled(item.end - item.begin) && IsTiled(item.begin - item.previous) &&
-           item.begin / window * window.divisor() <= item.previous &&
-           bag / window * window.divisor() != bag;
+    return (bag & bag_mask) != 0 && IsTiled(item.begin - item.previous) &&
+           item.begin / window * window.divisor() <= item.previous;
   }
 
   SHEAF_SHARED Total Of(int64_t bag, const Item& item) const {
     const int64_t length = item.end - item.begin;
-    if (length <= short_rows) return {.tiles = has_tiles && bag < bags && !Continues(bag, item)};
-    if (length <= plan.piece_rows) return {.wholes = 1};
+    if (length <= short_rows) return {{.tiles = has_tiles && bag < bags && !Continues(bag, item)}};
+    if (length <= plan.piece_rows) return {{.wholes = 1}};
     const auto pieces = static_cast<int32_t>((length - 1) / by_piece_rows + 1);
-    return {pieces, pieces, 0, 0, 1, pieces > Portions::kLightPieces};
+    return {{pieces, pieces, 0, 0, 1, pieces > Portions::kLightPieces}};
   }
   SHEAF_SHARED void Conclude(const Total& all) const {
     *plan.counted = {all.slots, all.most_pieces, all.tiles, all.wholes, all.cuts, all.heavy_cuts};
@@ -39,7 +42,7 @@ struct Planner {
 
   SHEAF_SHARED void Place(int64_t bag, const Item& item, const Total& own, const Total& before,
                           const Total& /*all*/) const {
-    if (own.tiles == 0 && bag < bags && item.end - item.begin <= short_rows) return;
+    if (own.is_nothing() && bag < bags) return;
     if (bag > 0 && IsTiled(item.begin - item.previous)) {
       plan.tile_table[before.tiles - 1].bag_end = bag;
       plan.tile_table[before.tiles - 1].end = item.begin;
@@ -56,6 +59,7 @@ struct Planner {
   const int64_t* offsets;
   int64_t bags, short_rows;
   bool has_tiles;
+  int64_t bag_mask;  ///< A tile also begins where a bag's number has none of these bits.
   Divider window, by_piece_rows;
   Plan plan;
 };

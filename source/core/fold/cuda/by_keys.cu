@@ -63,8 +63,8 @@ struct CounterCache {
   Counter values[kSize];
 };
 
-/// Calls `visit(cells, values)` on this thread's elements, kLoads at a time. Cells past the end are
-/// -1.
+/// Calls `visit(cells, values)` on this thread's elements, whose values are `read(i, row)`, kLoads
+/// at a time. Cells past the end are -1.
 template <class Read, class Visitor>
 __device__ void ForEachBatch(const KeyedElements& elements, const Divider& inner, const Read& read,
                              const Visitor& visit) {
@@ -80,7 +80,7 @@ __device__ void ForEachBatch(const KeyedElements& elements, const Divider& inner
       const int64_t row = elements.inner == 1 ? i : i / inner;
       const int cell = elements.CellOf(row, i - row * elements.inner);
       cells[k] = first + k * KeyPolicy::kThreads < size ? cell : -1;
-      values[k] = read(row, i - row * elements.inner);
+      values[k] = read(i, row);
     }
     visit(cells, values);
   }
@@ -99,10 +99,7 @@ __global__ void __launch_bounds__(KeyPolicy::kThreads)
   const KeyedElements& elements = kernel.elements;
   cache.Clear();
   ForEachBatch(
-      elements, inner,
-      [&](int64_t row, int64_t column) {
-        return kernel.RankOf(elements.x[row * elements.inner + column], row);
-      },
+      elements, inner, [&](int64_t i, int64_t row) { return kernel.RankOf(elements.x[i], row); },
       [&](auto& cells, const auto& values) {
         Counter seen[KeyPolicy::kLoads];
 #pragma unroll
@@ -145,13 +142,32 @@ struct Limbs {
   Counter* counters;
 };
 
+/// The terms of a kernel without weights need no row or column.
+struct PlainTerms {
+  __device__ double operator()(int64_t i) const { return x[i]; }
+  const float* x;
+};
+
+struct AnyTerms {
+  __device__ double operator()(int64_t i) const {
+    const int64_t row = i / inner;
+    return kernel.TermAt(row, i - row * inner.divisor());
+  }
+  TotalsKernel kernel;
+  Divider inner;
+};
+
+/// Those of two vectors that lie as the elements do.
+struct ProductTerms {
+  __device__ double operator()(int64_t i) const { return double(x[i]) * weights[i]; }
+  const float *x, *weights;
+};
+
+template <class Terms>
 struct FindExponents {
   using Total = Exponents;
 
-  __device__ double Read(int64_t i) const {
-    const int64_t row = kernel.elements.inner == 1 ? i : i / inner;
-    return kernel.TermAt(row, i - row * kernel.elements.inner);
-  }
+  __device__ double Read(int64_t i) const { return terms(i); }
   __device__ Total Of(int64_t, double term) const {
     const int exponent = ExponentOf(term);
     if (exponent == 0 || exponent == kNotFinite) return {0, kNotFinite, exponent};
@@ -159,8 +175,7 @@ struct FindExponents {
   }
   __device__ void Conclude(const Total& all) const { *out = all; }
 
-  TotalsKernel kernel;
-  Divider inner;
+  Terms terms;
   Exponents* out;
 };
 
@@ -172,8 +187,10 @@ struct ClearLimbs {
   Limbs limbs;
 };
 
+template <class Terms>
 __global__ void __launch_bounds__(KeyPolicy::kThreads)
-    AddToLimbs(const __grid_constant__ TotalsKernel kernel, Divider inner, Limbs limbs) {
+    AddToLimbs(const __grid_constant__ KeyedElements elements,
+               const __grid_constant__ Terms term_at, Divider inner, Limbs limbs) {
   __shared__ CounterCache<Increase> cache;
   const int highest = limbs.exponents->highest;
   const auto add = [&](int plane, int cell, int64_t value) {
@@ -200,8 +217,7 @@ __global__ void __launch_bounds__(KeyPolicy::kThreads)
   };
   cache.Clear();
   ForEachBatch(
-      kernel.elements, inner,
-      [&](int64_t row, int64_t column) { return kernel.TermAt(row, column); },
+      elements, inner, [&](int64_t i, int64_t) { return term_at(i); },
       [&](const auto& cells, const auto& terms) {
 #pragma unroll
         for (int k = 0; k < KeyPolicy::kLoads; ++k) add_term(cells[k], terms[k]);
@@ -245,10 +261,21 @@ void RunOnCuda(Device device, const TotalsKernel& kernel) {
   const Scratch<Counter> counters(device, (3 + (spread + kDigits) / bits) * elements.cells);
   const Scratch<Exponents> exponents(device, 1);
   const Limbs limbs{bits, static_cast<int>(elements.cells), exponents.data(), counters.data()};
-  TallyOnCuda(device, elements.x ? elements.rows * elements.inner : 1,
-              FindExponents{kernel, inner, exponents.data()});
-  Loop(stream, elements.cells, ClearLimbs{limbs});
-  Queue(stream, AddToLimbs, BlocksFor(elements), KeyPolicy::kThreads, kernel, inner, limbs);
+  const auto add = [&]<class Terms>(const Terms& terms) {
+    TallyOnCuda(device, elements.x ? elements.rows * elements.inner : 1,
+                FindExponents<Terms>{terms, exponents.data()});
+    Loop(stream, elements.cells, ClearLimbs{limbs});
+    Queue(stream, AddToLimbs<Terms>, BlocksFor(elements), KeyPolicy::kThreads, elements, terms,
+          inner, limbs);
+  };
+  const Operand& weights = kernel.weights;
+  if (elements.x && !weights.data) {
+    add(PlainTerms{elements.x});
+  } else if (weights.data && weights.row_stride == elements.inner) {
+    add(ProductTerms{elements.x, static_cast<const float*>(weights.data)});
+  } else {
+    add(AnyTerms{kernel, inner});
+  }
   Loop(stream, elements.cells, ReadLimbs{limbs, kernel.totals});
 }
 

@@ -67,9 +67,10 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
                     down,
                     Divider(stretches),
                     Divider(vectors),
-                    streamed         ? 0
-                    : layout.offsets ? Least(piece_warps, filled_warps + FoldPolicy::kSpareWarps)
-                                     : piece_warps,
+                    streamed ? 0
+                    : layout.offsets
+                        ? Least(piece_warps, Greatest(filled_warps, FoldPolicy::kSpareWarps))
+                        : piece_warps,
                     tiled || !plan.has_short_bags ? 0 : layout.bags};
   Queue(stream, wide ? FoldRows<J, kCount> : FoldRows<J, 1>,
         CeilDiv(teams.piece_warps * kWarp + teams.short_bags * vectors, FoldPolicy::kRowThreads),

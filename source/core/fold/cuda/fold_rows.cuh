@@ -65,7 +65,10 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
 }
 
 template <class J, int kCount>
-__global__ void __launch_bounds__(FoldPolicy::kRowThreads)
+__global__ void __launch_bounds__(FoldPolicy::kRowThreads,
+                                  FoldPolicy::RowBlocksFor(J::kFields == 1 &&
+                                                           sizeof(typename J::T) * kCount <= 16 &&
+                                                           !IsWeighted(J::kFold)))
     FoldRows(const __grid_constant__ J job, const __grid_constant__ Teams teams) {
   const Layout& layout = job.layout;
 #pragma unroll 1
@@ -91,7 +94,7 @@ __global__ void __launch_bounds__(FoldPolicy::kRowThreads)
     } else {
       const int64_t thread = own - teams.piece_warps * kWarp;
       const int64_t bag = thread / teams.vectors;
-      if (turn > 0 || bag >= teams.short_bags) return;
+      if (bag >= teams.short_bags) return;
       piece = {bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
       if (piece.end - piece.begin > FoldPolicy::kShortRows) return;
       vector = thread - bag * teams.vectors.divisor();
@@ -101,6 +104,7 @@ __global__ void __launch_bounds__(FoldPolicy::kRowThreads)
     if (active) AddRows(sum, piece, vector * kCount, rank, down);
     sum.MergeLanes(rank, down, teams.across);
     if (active && rank == 0) sum.Deliver(piece, vector * kCount);
+    if (!takes_pieces) return;
   }
 }
 

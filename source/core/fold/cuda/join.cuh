@@ -63,7 +63,8 @@ __global__ void __launch_bounds__(kMostJoinThreads<J>) JoinPieces(const __grid_c
   const Portions portions = job.plan.exactly();
   // The last blocks start on the light ones.
 #pragma unroll 1
-  for (const bool heavy : {true, false}) {
+  for (int turn = 0; turn < 2; ++turn) {
+    const bool heavy = turn == 0;
     if (!heavy && portions.cuts == portions.heavy_cuts) return;
     const int64_t slices = (heavy ? portions.heavy_cuts : portions.cuts) * job.layout.inner;
     const int down_bits = DownBitsFor(

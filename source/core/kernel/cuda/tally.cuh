@@ -1,40 +1,39 @@
-// Each block totals its stretch of the items. In a second launch, it adds up those totals and goes
-// through the stretch again. One block does both in one launch.
+// Each warp totals its stretch of the items. In a second launch, it is told the total of the
+// stretches before it, and goes through its own again. One block does both in one launch.
 #pragma once
 
-#include <cub/block/block_reduce.cuh>
-#include <cub/block/block_scan.cuh>
-
-#include "sheaf/core/kernel/cuda/launch.cuh"
+#include "sheaf/core/kernel/cuda/warp.cuh"
 #include "sheaf/core/kernel/tally.h"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
 namespace cuda {
 
-inline constexpr int kTallyThreads = 512;
-inline constexpr int kTallyItems = 4;
-inline constexpr int kTallyRound = kTallyThreads * kTallyItems;
-inline constexpr int kMostTallyBlocks = 512;
-
-struct Plus {
-  template <class T>
-  __device__ T operator()(const T& a, const T& b) const {
-    return a + b;
-  }
+struct TallyPolicy {
+  static constexpr int kThreads = 512;
+  static constexpr int kWarps = kThreads / kWarp;
+  static constexpr int kMostBlocks = kThreads;
+  static constexpr int kLoadedBytes = 64;  ///< In flight, for a thread.
+  static constexpr int kFewTotals = 4;  ///< So many in a warp are quicker one by one than scanned.
+  /// One block takes less time over so many items than a second launch does; fewer if they are
+  /// placed.
+  static constexpr int64_t kOneBlock = 1 << 14;
+  static constexpr int64_t kOnePlacingBlock = 1 << 12;
+  static constexpr int64_t kShortestStretch = 4 * kWarp;
 };
 
-/// Every thread of the block must call it, and gets the result.
+/// Every thread of the block must call it, with its warp's total. It gets the block's, and that of
+/// the warps before its own.
 template <class Total>
-__device__ Total TotalInBlock(const Total& own) {
-  using Reducer = cub::BlockReduce<Total, kTallyThreads>;
-  __shared__ typename Reducer::TempStorage storage;
-  __shared__ cub::Uninitialized<Total> result;
-  const Total total = Reducer(storage).Reduce(own, Plus());
-  if (threadIdx.x == 0) result.Alias() = total;
+__device__ Total TotalOfWarps(const Total& of_warp, Total& before) {
+  __shared__ alignas(Total) char memory[TallyPolicy::kWarps * sizeof(Total)];
+  auto* const totals = reinterpret_cast<Total*>(memory);
   __syncthreads();
-  const Total all = result.Alias();
+  if (Lane() == 0) totals[threadIdx.x / kWarp] = of_warp;
   __syncthreads();
+  Total all;
+  before = FromLane(ScanInWarp(Lane() < TallyPolicy::kWarps ? totals[Lane()] : Total(), all),
+                    threadIdx.x / kWarp);
   return all;
 }
 
@@ -43,80 +42,87 @@ struct Tallying {
   using Total = typename Body::Total;
   using Item = decltype(std::declval<Body>().Read(0));
 
-  __device__ int64_t begin() const { return blockIdx.x * stretch; }
-  __device__ int64_t end() const { return Least(begin() + stretch, count); }
-
-  __device__ Total OfStretch() const {
-    Total total;
-    for (int64_t first = begin() + threadIdx.x; first < end(); first += kTallyRound) {
-      Item items[kTallyItems];
+  /// Calls `visit(i, item, is_real)` with the whole warp, for each 32 items of its stretch.
+  template <class Visitor>
+  __device__ __forceinline__ void ForEachItem(const Visitor& visit) const {
+    constexpr int kLoads = Least<int>(TallyPolicy::kLoadedBytes / sizeof(Item), 8);
+    const int64_t begin = ThreadIndex() / kWarp * stretch;
+    const int64_t end = Least(begin + stretch, count);
+    for (int64_t done = begin; done < end; done += kLoads * kWarp) {
+      const int last = Least<int64_t>(end - done, kLoads * kWarp) - 1;
+      Item items[kLoads];
 #pragma unroll
-      for (int k = 0; k < kTallyItems; ++k)
-        items[k] = body.Read(Least(first + k * kTallyThreads, end() - 1));
+      for (int k = 0; k < kLoads; ++k) items[k] = body.Read(done + Least(k * kWarp + Lane(), last));
 #pragma unroll
-      for (int k = 0; k < kTallyItems; ++k) {
-        const int64_t i = first + k * kTallyThreads;
-        if (i < end()) total = total + body.Of(i, items[k]);
+      for (int k = 0; k < kLoads; ++k) {
+        if (k * kWarp <= last)
+          visit(done + k * kWarp + Lane(), items[k], k * kWarp + Lane() <= last);
       }
     }
-    return TotalInBlock(total);
   }
 
-  __device__ void Finish(Total before, const Total& all) const {
-    if (ThreadIndex() == 0) body.Conclude(all);
-    if constexpr (Placing<Body>) {
-      using Scanner = cub::BlockScan<Total, kTallyThreads, cub::BLOCK_SCAN_WARP_SCANS>;
-      __shared__ typename Scanner::TempStorage storage;
-      if (!body.Places(all)) return;
-      for (int64_t done = begin(); done < end(); done += kTallyRound) {
-        const int64_t first = done + threadIdx.x * kTallyItems;
-        Item items[kTallyItems];
-        Total each[kTallyItems], own, round;
-#pragma unroll
-        for (int k = 0; k < kTallyItems; ++k) items[k] = body.Read(Least(first + k, end() - 1));
-#pragma unroll
-        for (int k = 0; k < kTallyItems; ++k) {
-          if (first + k < end()) own = own + (each[k] = body.Of(first + k, items[k]));
-        }
-        Scanner(storage).ExclusiveScan(own, own, before, Plus(), round);
-#pragma unroll
-        for (int k = 0; k < kTallyItems; ++k) {
-          if (first + k < end()) body.Place(first + k, items[k], each[k], own, all);
-          own = own + each[k];
-        }
-        before = before + round;
-        __syncthreads();
+  __device__ Total OfBlock(Total& before_warp) const {
+    Total total;
+    ForEachItem([&](int64_t i, const Item& item, bool is_real) {
+      if (is_real) total = total + body.Of(i, item);
+    });
+    return TotalOfWarps(TotalInWarp(total), before_warp);
+  }
+
+  /// Returns the total of the earlier lanes and `running`, to which it adds that of all the lanes.
+  static __device__ Total Advance(const Total& own, Total& running) {
+    Total before = running;
+    if constexpr (requires { own.is_nothing(); }) {
+      unsigned busy = __ballot_sync(kAllLanes, !own.is_nothing());
+      for (; busy != 0 && __popc(busy) <= TallyPolicy::kFewTotals; busy &= busy - 1) {
+        running = running + FromLane(own, __ffs(busy) - 1);
+        if (Lane() >= __ffs(busy)) before = running;
       }
+      if (busy == 0) return before;
     }
+    Total all;
+    before = before + ScanInWarp(own, all);
+    running = running + all;
+    return before;
   }
 
   Body body;
   int64_t count, stretch;
   int blocks;
-  Total* totals;
+  Total* totals;  ///< Of each block; and then for each warp, of those before it in its block.
 };
 
 template <class Body>
-__global__ void __launch_bounds__(kTallyThreads)
-    TotalStretches(const __grid_constant__ Tallying<Body> tallying) {
-  const auto total = tallying.OfStretch();
-  if (threadIdx.x == 0) tallying.totals[blockIdx.x] = total;
+__global__ void __launch_bounds__(TallyPolicy::kThreads)
+    TotalStretches(const __grid_constant__ Tallying<Body> job) {
+  typename Body::Total before_warp;
+  const auto total = job.OfBlock(before_warp);
+  if (threadIdx.x == 0) job.totals[blockIdx.x] = total;
+  if (Placing<Body> && Lane() == 0) job.totals[job.blocks + ThreadIndex() / kWarp] = before_warp;
 }
 
 template <class Body>
-__global__ void __launch_bounds__(kTallyThreads)
-    FinishTally(const __grid_constant__ Tallying<Body> tallying) {
+__global__ void __launch_bounds__(TallyPolicy::kThreads, 2)
+    FinishTally(const __grid_constant__ Tallying<Body> job) {
   using Total = typename Body::Total;
-  static_assert(kMostTallyBlocks <= kTallyThreads);
-  Total before, all;
-  if (tallying.blocks == 1) {
-    all = tallying.OfStretch();
-  } else {
-    const Total own = threadIdx.x < tallying.blocks ? tallying.totals[threadIdx.x] : Total();
-    all = TotalInBlock(own);
-    if constexpr (Placing<Body>) before = TotalInBlock(threadIdx.x < blockIdx.x ? own : Total());
+  Total running;
+  const bool is_alone = job.blocks == 1;
+  const Total of_block = !is_alone && threadIdx.x < job.blocks ? job.totals[threadIdx.x] : Total();
+  const Total all = is_alone ? job.OfBlock(running) : TotalOfWarps(TotalInWarp(of_block), running);
+  if (ThreadIndex() == 0) job.body.Conclude(all);
+  if constexpr (Placing<Body>) {
+    if (!job.body.Places(all)) return;
+    if (!is_alone) {
+      const Total earlier =
+          TotalOfWarps(TotalInWarp(threadIdx.x < blockIdx.x ? of_block : Total()), running);
+      running = earlier + job.totals[job.blocks + ThreadIndex() / kWarp];
+    }
+    job.ForEachItem([&](int64_t i, const auto& item, bool is_real) {
+      const Total own = is_real ? job.body.Of(i, item) : Total();
+      const Total before = job.Advance(own, running);
+      if (is_real) job.body.Place(i, item, own, before, all);
+    });
   }
-  tallying.Finish(before, all);
 }
 
 }  // namespace cuda
@@ -124,16 +130,18 @@ __global__ void __launch_bounds__(kTallyThreads)
 template <class Body>
 void TallyOnCuda(Device device, int64_t count, const Body& body) {
   using namespace cuda;
+  using Policy = TallyPolicy;
   const Stream stream(device);
-  // A block takes less time over a few more rounds than a second launch does.
-  const int64_t rounds = CeilDiv(count, kTallyRound);
-  const int64_t few = Placing<Body> ? 2 : 8;
-  const int64_t stretch = (rounds <= few ? few : CeilDiv(rounds, kMostTallyBlocks)) * kTallyRound;
-  const int blocks = Greatest<int>(1, CeilDiv(count, stretch));
-  const Scratch<typename Body::Total> totals(device, blocks > 1 ? blocks : 0);
-  const Tallying<Body> tallying{body, count, stretch, blocks, totals.data()};
-  if (blocks > 1) Queue(stream, TotalStretches<Body>, blocks, kTallyThreads, tallying);
-  Queue(stream, FinishTally<Body>, Placing<Body> ? blocks : 1, kTallyThreads, tallying);
+  const bool is_alone = count <= (Placing<Body> ? Policy::kOnePlacingBlock : Policy::kOneBlock);
+  const int blocks = is_alone
+                         ? 1
+                         : Least<int64_t>(CeilDiv(count, Policy::kWarps * Policy::kShortestStretch),
+                                          Policy::kMostBlocks);
+  const int64_t stretch = CeilDiv(count, blocks * Policy::kThreads) * kWarp;
+  const Scratch<typename Body::Total> totals(device, is_alone ? 0 : blocks * (1 + Policy::kWarps));
+  const Tallying<Body> job{body, count, stretch, blocks, totals.data()};
+  if (!is_alone) Queue(stream, TotalStretches<Body>, blocks, Policy::kThreads, job);
+  Queue(stream, FinishTally<Body>, Placing<Body> ? blocks : 1, Policy::kThreads, job);
 }
 
 }  // namespace sheaf::detail

@@ -182,7 +182,7 @@ template <class Key, bool kWeighted>
 using SharedOf = Shared<Key, LongSearcher<Key, kWeighted>::kBins, kWeighted>;
 
 template <class Key, bool kWeighted>
-__global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
+__global__ void __launch_bounds__(SlicePolicy::kSelectThreads, kWeighted || sizeof(Key) > 4 ? 4 : 5)
     SelectInLong(const __grid_constant__ Division division,
                  const __grid_constant__ SelectKernel kernel, SharedOf<Key, kWeighted>* all,
                  Placed<Key>* afters, Shortlist* lists) {

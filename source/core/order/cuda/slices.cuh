@@ -2,7 +2,7 @@
 // that is a single piece of the plan gets a block, and a longer one gets a block for each piece.
 #pragma once
 
-#include "sheaf/core/kernel/cuda/launch.cuh"
+#include "sheaf/core/kernel/cuda/warp.cuh"
 #include "sheaf/core/order/cuda/policy.cuh"
 #include "sheaf/core/order/kernels.h"
 #include "sheaf/core/segment/plan.h"
@@ -79,8 +79,6 @@ struct Division {
   Plan plan;
   Divider by_inner, by_piece_rows;
 };
-
-__device__ inline int Lane() { return threadIdx.x % kWarp; }
 
 /// Among the first `count` lanes, how many have a smaller key, or an equal one and come earlier.
 /// `visit(lane, is_before)` is called for each of them.

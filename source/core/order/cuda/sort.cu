@@ -60,7 +60,8 @@ template <class Key>
 void SortAs(const Stream& stream, const SortKernel& kernel) {
   const int64_t longest = kernel.slices.layout.longest;
   const bool selects = kernel.top > 0 && kernel.top <= SlicePolicy::kMostSelected &&
-                       longest > kWarp && kernel.top <= longest / SlicePolicy::kSelectedShare;
+                       longest > kWarp && longest <= UINT32_MAX &&
+                       kernel.top <= longest / SlicePolicy::kSelectedShare;
   const Division division(kernel.slices, stream.device(),
                           selects ? SlicePolicy::kSelectedPiece : SlicePolicy::kSortedPiece);
   Queue(stream, SortShort<Key>, division.short_blocks(), SlicePolicy::kShortThreads, division,

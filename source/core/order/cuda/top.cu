@@ -6,13 +6,22 @@
 namespace sheaf::detail::cuda {
 namespace {
 
+/// A key and a position as one number, which orders them by the key first.
+template <class Key>
+using Packed = std::conditional_t<sizeof(Key) == 4, int64_t, __int128_t>;
+
+template <class Key>
+__device__ Packed<Key> Pack(Key key, int64_t position) {
+  return Packed<Key>{key} << 32 | static_cast<uint32_t>(position);
+}
+
 template <class Key>
 struct Collecting {
   /// Adds the share's elements that are wanted to `list`.
-  __device__ void Collect(const Share<Key>& share, Placed<Key>* list, int* count) const {
+  __device__ void Collect(const Share<Key>& share, Packed<Key>* list, int* count) const {
     const KeySlice<Key>& slice = share.slice;
     const int64_t position = lasts[slice.cell].lower;
-    const Placed<Key> last{slice[position], position};
+    const Packed<Key> last = Pack(slice[position], position);
     for (int done = threadIdx.x; done < share.size;
          done += SlicePolicy::kLoadsInFlight * blockDim.x) {
       Key keys[SlicePolicy::kLoadsInFlight];
@@ -22,37 +31,38 @@ struct Collecting {
 #pragma unroll
       for (int k = 0; k < SlicePolicy::kLoadsInFlight; ++k) {
         const int i = done + k * blockDim.x;
-        const Placed<Key> own{keys[k], share.first + i};
-        if (i < share.size && !(last < own)) list[atomicAdd(count, 1)] = own;
+        const Packed<Key> own = Pack(keys[k], share.first + i);
+        if (i < share.size && own <= last) list[atomicAdd(count, 1)] = own;
       }
     }
   }
 
   /// A bitonic network, in which places past the count are as good as the highest.
-  __device__ void SortAndEmit(const KeySlice<Key>& slice, Placed<Key>* list) const {
+  __device__ void SortAndEmit(const KeySlice<Key>& slice, Packed<Key>* list) const {
     const int count = Least(sort.top, slice.length);
+    const int pairs = (1 << (32 - __clz(count - 1))) / 2;
     for (int half = 1; half < count; half *= 2) {
       for (int gap = half; gap > 0; gap /= 2) {
         __syncthreads();
-        for (int pair = threadIdx.x;; pair += blockDim.x) {
+#pragma unroll 2
+        for (int pair = threadIdx.x; pair < pairs; pair += blockDim.x) {
           const int i = 2 * pair - (pair & (gap - 1));
           const int j = i ^ (gap == half ? 2 * half - 1 : gap);
-          if (i >= count) break;
           if (j >= count) continue;
-          const Placed<Key> a = list[i], b = list[j];
+          const Packed<Key> a = list[i], b = list[j];
           if (b < a) list[i] = b, list[j] = a;
         }
       }
     }
     __syncthreads();
     for (int rank = threadIdx.x; rank < count; rank += blockDim.x)
-      sort.Emit(slice, rank, list[rank].position);
+      sort.Emit(slice, rank, static_cast<uint32_t>(list[rank]));
   }
 
   Division division;
   SortKernel sort;
   const Neighbours* lasts;
-  Placed<Key>* lists;  ///< For long slices: room for `top`, and a count, at each one's first slot.
+  Packed<Key>* lists;  ///< For long slices: room for `top`, and a count, at each one's first slot.
   int* counts;
 };
 
@@ -70,7 +80,7 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     SortCollected(const __grid_constant__ Collecting<Key> job) {
   extern __shared__ __align__(16) char memory[];
   __shared__ int count;
-  auto* const list = reinterpret_cast<Placed<Key>*>(memory);
+  auto* const list = reinterpret_cast<Packed<Key>*>(memory);
   job.division.template ForEachShare<Key, kOfLong>([&](const Share<Key>& share) {
     if (share.number > 0) return;
     if (kOfLong) {
@@ -92,10 +102,10 @@ void SelectTop(const Stream& stream, const Division& division, const SortKernel&
   const Device device = stream.device();
   const Scratch<Neighbours> lasts(device, division.cells());
   RunOnCuda(device, SelectKernel{.slices = sort.slices, .out = lasts.data(), .top = sort.top});
-  const Scratch<Placed<Key>> lists(device, division.slots() * sort.top);
+  const Scratch<Packed<Key>> lists(device, division.slots() * sort.top);
   const Scratch<int> counts(device, division.slots());
   const Collecting<Key> job{division, sort, lasts.data(), lists.data(), counts.data()};
-  const size_t bytes = sort.top * sizeof(Placed<Key>);
+  const size_t bytes = sort.top * sizeof(Packed<Key>);
   const int threads =
       SlicePolicy::SelectThreadsFor(Greatest(division.typical_length(), 8 * sort.top));
   Queue(stream, SortCollected<Key, false>, division.single_blocks(), {threads, bytes}, job);

@@ -1,5 +1,5 @@
-// A team is 2^lane_bits threads, from part of a warp to a whole block. It holds the start of its
-// row in registers, which for most rows is all of it, and reads the rest again from the cache.
+// A team is 2^lane_bits threads, from part of a warp to a whole block. Either it holds its row in
+// registers, or it reads it from the cache again for each pass.
 #include "sheaf/core/kernel/cuda/lanes.cuh"
 #include "sheaf/core/kernel/cuda/launch.cuh"
 #include "sheaf/core/map/formula.h"
@@ -17,8 +17,9 @@ namespace {
 template <int kCount>
 inline constexpr int kHeld = kCount > 1 ? RowPolicy::kHeldVectors : RowPolicy::kHeldElements;
 
-template <class T, int kCount, bool kGrads>
+template <class T, int kCount, bool kHolds, bool kGrads>
 struct Team {
+  using Index = std::conditional_t<kHolds, int, int64_t>;
   using V = T;
   using Values = Vector<T, kCount>;
 
@@ -35,7 +36,7 @@ struct Team {
     }
 
     const RowKernel& kernel;
-    int64_t at;
+    Index at;
     int k;
     T x, own_grad;
   };
@@ -46,11 +47,13 @@ struct Team {
         rank(threadIdx.x & (lanes - 1)),
         row(Least(ThreadIndex() >> lane_bits, given.layout.bags - 1)),
         is_real(ThreadIndex() >> lane_bits == row),
-        begin(given.layout.Begin(row)),
-        length(is_real ? given.layout.Begin(row + 1) - begin : 0) {
+        begin(kHolds ? row * given.layout.longest : given.layout.Begin(row)),
+        length(!is_real ? 0
+               : kHolds ? given.layout.longest
+                        : given.layout.Begin(row + 1) - begin) {
 #pragma unroll
     for (int i = 0; i < kHeld<kCount>; ++i) {
-      if (PlaceOf(i) >= length) break;
+      if (!kHolds || PlaceOf(i) >= length) break;
       held[i] = Values::Load(in() + PlaceOf(i));
       if constexpr (kGrads) grads[i] = Values::Load(grad() + PlaceOf(i));
     }
@@ -64,19 +67,19 @@ struct Team {
   /// Calls `visit(element, x)`, where `x` can be changed if `changes` says so.
   template <class Visitor>
   __device__ __forceinline__ void ForEach(bool changes, const Visitor& visit) {
-    const auto visit_vector = [&](int64_t at, Values& values, const Values& own_grads) {
+    const auto visit_vector = [&](Index at, Values& values, const Values& own_grads) {
 #pragma unroll
       for (int k = 0; k < kCount; ++k)
         visit(Element{kernel, at, k, values.at[k], own_grads.at[k]}, values.at[k]);
     };
 #pragma unroll
     for (int i = 0; i < kHeld<kCount>; ++i) {
-      if (PlaceOf(i) < length) visit_vector(PlaceOf(i), held[i], grads[i]);
+      if (kHolds && PlaceOf(i) < length) visit_vector(PlaceOf(i), held[i], grads[i]);
     }
-    constexpr int kLoads = kHeld<kCount> / (kGrads ? 2 : 1);
+    constexpr int kLoads = kHeld<kCount>;
     const int step = lanes * kCount;
 #pragma unroll 1
-    for (int64_t at = PlaceOf(kHeld<kCount>); at < length; at += kLoads * step) {
+    for (Index at = PlaceOf(0); !kHolds && at < length; at += kLoads * step) {
       Values values[kLoads], own_grads[kLoads] = {};
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {
@@ -138,7 +141,7 @@ struct Team {
   __device__ __forceinline__ void Store() {
 #pragma unroll
     for (int i = 0; i < kHeld<kCount>; ++i) {
-      if (is_replaced && PlaceOf(i) < length) held[i].Store(out() + PlaceOf(i));
+      if (kHolds && is_replaced && PlaceOf(i) < length) held[i].Store(out() + PlaceOf(i));
     }
     is_replaced = false;
   }
@@ -147,15 +150,16 @@ struct Team {
   const int lanes, rank;
   const int64_t row;
   const bool is_real;  ///< Teams past the last row go along, to keep in step, and write nothing.
-  const int64_t begin, length;
+  const int64_t begin;
+  const Index length;
   bool is_replaced = false;
   Values held[kHeld<kCount>] = {}, grads[kHeld<kCount>] = {};
 };
 
-template <class Tag, class T, int kCount>
+template <class Tag, class T, int kCount, bool kHolds>
 __global__ void __launch_bounds__(RowPolicy::kMostThreads, 2)
     RunRows(const __grid_constant__ RowKernel kernel, int lane_bits) {
-  Team<T, kCount, kReadsGrad<Tag>> team(kernel, lane_bits);
+  Team<T, kCount, kHolds, kReadsGrad<Tag>> team(kernel, lane_bits);
   Run(Tag(), team, kernel);
   team.Store();
 }
@@ -201,8 +205,13 @@ void RunOnCuda(Device device, const RowKernel& kernel) {
     const int lane_bits = BitsFor(Least<int64_t>(Greatest(lanes, fewest), RowPolicy::kMostThreads));
     const int threads = Greatest(1 << lane_bits, RowPolicy::kFewestThreads);
     VisitRowOperation(kernel.operation, [&]<class Tag>(Tag) {
-      Queue(stream, wide ? RunRows<Tag, T, kCount> : RunRows<Tag, T, 1>,
-            CeilDiv(kernel.layout.bags << lane_bits, threads), threads, kernel, lane_bits);
+      auto run = wide ? RunRows<Tag, T, kCount, false> : RunRows<Tag, T, 1, false>;
+      if constexpr (std::is_same_v<T, float>) {
+        if (!layout.offsets && lanes <= RowPolicy::kMostThreads)
+          run = wide ? RunRows<Tag, T, kCount, true> : RunRows<Tag, T, 1, true>;
+      }
+      Queue(stream, run, CeilDiv(kernel.layout.bags << lane_bits, threads), threads, kernel,
+            lane_bits);
     });
   });
 }

@@ -4,9 +4,7 @@
 // Unlike taking whatever prefix is ready, that gives the same bits every time.
 #pragma once
 
-#include <cub/block/block_scan.cuh>
-
-#include "sheaf/core/kernel/cuda/tally.cuh"
+#include "sheaf/core/kernel/cuda/warp.cuh"
 #include "sheaf/core/scan/kernels.h"
 #include "sheaf/core/segment/finder.h"
 #include "sheaf/tensor/storage.h"
@@ -40,8 +38,6 @@ struct Board {
   /// The first warp calls this, with the tile's own carry, and gets that of all before it. With
   /// `is_needed` off it gets nothing, and waits only if it has to publish more.
   __device__ Carry<Total> LookBack(int64_t tile, Carry<Total> own, bool is_needed) const {
-    using Scanner = cub::WarpScan<Carry<Total>>;
-    __shared__ typename Scanner::TempStorage storage;
     Carry<Total> before = {};
     Entry* level = entries;
     bool publishes = true;
@@ -62,7 +58,7 @@ struct Board {
         earlier = entry.carry;
       }
       __syncwarp();
-      Scanner(storage).InclusiveScan(earlier, earlier, Plus(), all);
+      ScanInWarp(earlier, all);
       before = all + before;
       own = all + own;
     }
@@ -78,14 +74,13 @@ inline constexpr int kScanItems = ScanPolicy::kTileBytes / ScanPolicy::kThreads 
                                   Greatest<int>(sizeof(typename Scanning<T>::Out), 4);
 
 template <class T>
-__global__ void __launch_bounds__(ScanPolicy::kThreads)
+__global__ void __launch_bounds__(ScanPolicy::kThreads, 5)
     ScanTiles(const __grid_constant__ Scanning<T> scan, Board<typename Scanning<T>::Total> board,
               BagFinder finder, Divider by_length) {
   using Total = typename Scanning<T>::Total;
   using Out = typename Scanning<T>::Out;
-  using Scanner = cub::BlockScan<Carry<Total>, ScanPolicy::kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
-  constexpr int kItems = kScanItems<T>, kThreads = ScanPolicy::kThreads;
-  __shared__ typename Scanner::TempStorage storage;
+  constexpr int kItems = kScanItems<T>, kThreads = ScanPolicy::kThreads, kWarps = kThreads / kWarp;
+  __shared__ Carry<Total> of_warp[kWarps];
   // A thread has consecutive elements, and a spare one keeps it off its neighbours' banks.
   __shared__ Out staged[kThreads * (kItems + 1)];
   __shared__ unsigned tile;
@@ -98,10 +93,23 @@ __global__ void __launch_bounds__(ScanPolicy::kThreads)
   const int64_t origin = scan.backward ? layout.rows - 1 - first : first;
   const auto member_at = [&](int i) { return origin + step * Least(i, size - 1); };
 
-  T loaded[kItems];
+  // Calls `visit(place in the tensor, place in shared memory)` for each element, neighbours
+  // together.
+  const auto for_each_element = [&](const auto& visit) {
+    Out* const spot = staged + threadIdx.x + threadIdx.x / kItems;
+    constexpr int kGap = kThreads + kThreads / kItems;
+    if (size == kThreads * kItems && !layout.members) {
+      const int64_t at = origin + step * int(threadIdx.x);
 #pragma unroll
-  for (int k = 0; k < kItems; ++k)
-    loaded[k] = scan.in[layout.RowOf(member_at(k * kThreads + threadIdx.x))];
+      for (int k = 0; k < kItems; ++k) visit(at + step * k * kThreads, spot[k * kGap]);
+    } else {
+#pragma unroll 4
+      for (int k = 0; k * kThreads + threadIdx.x < size; ++k)
+        visit(layout.RowOf(member_at(k * kThreads + threadIdx.x)), spot[k * kGap]);
+    }
+  };
+  const T* const __restrict__ in = scan.in;
+  for_each_element([&](int64_t at, Out& spot) { spot = in[at]; });
   // A bit for each of this thread's elements that is the first of its bag.
   const int64_t own_first = member_at(threadIdx.x * kItems);
   unsigned starts = 0;
@@ -112,32 +120,31 @@ __global__ void __launch_bounds__(ScanPolicy::kThreads)
     starts |= unsigned{(scan.backward ? ahead : after) == 0} << k;
     k += 1 + Least<int64_t>(scan.backward ? after : ahead, kItems);
   }
-#pragma unroll
-  for (int k = 0; k < kItems; ++k) {
-    const int i = k * kThreads + threadIdx.x;
-    staged[i + i / kItems] = loaded[k];
-  }
   __syncthreads();
 
+  // What is left in the places past the end comes last, and so reaches nothing.
   Out* const own = staged + threadIdx.x * (kItems + 1);
   const auto add = [&](Total total, int k) {
     return (starts >> k & 1 ? Total{} : total) + scan.Widen(static_cast<T>(own[k]));
   };
   Carry<Total> carry{{}, starts != 0};
-#pragma unroll
+#pragma unroll 8
   for (int k = 0; k < kItems; ++k) carry.total = add(carry.total, k);
-  auto look_back = [&](const Carry<Total>& of_tile) {
-    return board.LookBack(tile, of_tile, !(__shfl_sync(kAllLanes, starts, 0) & 1));
-  };
-  Scanner(storage).ExclusiveScan(carry, carry, Plus(), look_back);
-#pragma unroll
+  Carry<Total> all;
+  carry = ScanInWarp(carry, all);
+  if (Lane() == 0) of_warp[threadIdx.x / kWarp] = all;
+  __syncthreads();
+  if (threadIdx.x < kWarp) {
+    const Carry<Total> before = ScanInWarp(Lane() < kWarps ? of_warp[Lane()] : Carry<Total>{}, all);
+    const Carry<Total> earlier = board.LookBack(tile, all, !(FromLane(starts, 0) & 1));
+    if (Lane() < kWarps) of_warp[Lane()] = earlier + before;
+  }
+  __syncthreads();
+  carry = of_warp[threadIdx.x / kWarp] + carry;
+#pragma unroll 8
   for (int k = 0; k < kItems; ++k) own[k] = static_cast<Out>(carry.total = add(carry.total, k));
   __syncthreads();
-#pragma unroll
-  for (int k = 0; k < kItems; ++k) {
-    const int i = k * kThreads + threadIdx.x;
-    if (i < size) scan.out[layout.RowOf(member_at(i))] = staged[i + i / kItems];
-  }
+  for_each_element([&](int64_t at, const Out& spot) { scan.out[at] = spot; });
 }
 
 template <class T>

@@ -170,8 +170,13 @@ void Split(const Stream& stream, const SplitKernel& kernel) {
   const int bits = BitsFor(kernel.limit);
   const int passes = Greatest<int>(1, CeilDiv(bits, SegmentPolicy::kWideDigitBits));
 
+  // The passes share the bits evenly, unless the last one's groups would not fill their tiles. Then
+  // the later ones take all that they can.
+  const bool is_sparse = count < 2 * kTileItems * (kernel.limit >> (bits / passes));
   // Each is for the pass that has `left` more after it.
-  const auto shift_of = [&](int left) { return bits * left / passes; };
+  const auto shift_of = [&](int left) {
+    return is_sparse ? Least(bits, left * SegmentPolicy::kWideDigitBits) : bits * left / passes;
+  };
   const auto groups_of = [&](int left) {
     return CeilDiv(kernel.limit, int64_t{1} << shift_of(left));
   };
