@@ -100,7 +100,7 @@ struct SelectKernel {
   const void* weights = nullptr;  ///< Laid out as the slices are.
   const void* mean_weights = nullptr;
   const void* least_weights = nullptr;
-  /// On a GPU, unless 0: the last of the first so many is sought, in slices longer than a warp. NaN
+  /// On a GPU, unless 0: the last of the first so many is sought, in slices that are not short. NaN
   /// is then a key like any other.
   int64_t top = 0;
 };

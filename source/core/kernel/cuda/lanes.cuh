@@ -90,10 +90,11 @@ template <Real V> SHEAF_LANES V Log1p(V x) { return log1p(x); }
 template <Real V> SHEAF_LANES V Tanh(V x) { return tanh(x); }
 template <Real V> SHEAF_LANES V Round(V x) { return rint(x); }
 template <Real V> SHEAF_LANES V Floor(V x) { return floor(x); }
+SHEAF_LANES float Erfc(float x) { return erfcf(x); }
 // Out of line, as these are long.
 template <Real V> SHEAF_RARE V Sin(V x) { return sin(x); }
 template <Real V> SHEAF_RARE V Cos(V x) { return cos(x); }
-template <Real V> SHEAF_RARE V Erfc(V x) { return erfc(x); }
+inline SHEAF_RARE double Erfc(double x) { return erfc(x); }
 template <Real V> SHEAF_RARE V Power(V base, V exponent) { return pow(base, exponent); }
 template <Real V> SHEAF_LANES V ExactPower(V base, V exponent) { return Power(base, exponent); }
 // clang-format on

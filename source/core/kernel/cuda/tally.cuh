@@ -12,8 +12,7 @@ namespace cuda {
 struct TallyPolicy {
   static constexpr int kThreads = 512;
   static constexpr int kWarps = kThreads / kWarp;
-  static constexpr int kMostBlocks = kThreads;
-  static constexpr int kLoadedBytes = 64;  ///< In flight, for a thread.
+  static constexpr int kMostBlocks = 256;
   static constexpr int kFewTotals = 4;  ///< So many in a warp are quicker one by one than scanned.
   /// One block takes less time over so many items than a second launch does; fewer if they are
   /// placed.
@@ -22,20 +21,16 @@ struct TallyPolicy {
   static constexpr int64_t kShortestStretch = 4 * kWarp;
 };
 
-/// Every thread of the block must call it, with its warp's total. It gets the block's, and that of
-/// the warps before its own.
+/// A block's totals, which its first warp works out for the others.
 template <class Total>
-__device__ Total TotalOfWarps(const Total& of_warp, Total& before) {
-  __shared__ alignas(Total) char memory[TallyPolicy::kWarps * sizeof(Total)];
-  auto* const totals = reinterpret_cast<Total*>(memory);
-  __syncthreads();
-  if (Lane() == 0) totals[threadIdx.x / kWarp] = of_warp;
-  __syncthreads();
-  Total all;
-  before = FromLane(ScanInWarp(Lane() < TallyPolicy::kWarps ? totals[Lane()] : Total(), all),
-                    threadIdx.x / kWarp);
-  return all;
-}
+struct SharedTotals {
+  static __device__ SharedTotals& Get() {
+    __shared__ alignas(Total) char memory[sizeof(SharedTotals)];
+    return *reinterpret_cast<SharedTotals*>(memory);
+  }
+
+  Total all, before_block, before_warp[TallyPolicy::kWarps];
+};
 
 template <class Body>
 struct Tallying {
@@ -45,7 +40,7 @@ struct Tallying {
   /// Calls `visit(i, item, is_real)` with the whole warp, for each 32 items of its stretch.
   template <class Visitor>
   __device__ __forceinline__ void ForEachItem(const Visitor& visit) const {
-    constexpr int kLoads = Least<int>(TallyPolicy::kLoadedBytes / sizeof(Item), 8);
+    constexpr int kLoads = sizeof(Item) <= 8 ? 64 / sizeof(Item) : 4;
     const int64_t begin = ThreadIndex() / kWarp * stretch;
     const int64_t end = Least(begin + stretch, count);
     for (int64_t done = begin; done < end; done += kLoads * kWarp) {
@@ -61,12 +56,34 @@ struct Tallying {
     }
   }
 
-  __device__ Total OfBlock(Total& before_warp) const {
+  /// Sets `all` and `before_warp` from this block's items.
+  __device__ void AddUpBlock(SharedTotals<Total>& shared) const {
     Total total;
     ForEachItem([&](int64_t i, const Item& item, bool is_real) {
       if (is_real) total = total + body.Of(i, item);
     });
-    return TotalOfWarps(TotalInWarp(total), before_warp);
+    total = TotalInWarp(total);
+    if (Lane() == 0) shared.before_warp[threadIdx.x / kWarp] = total;
+    __syncthreads();
+    if (threadIdx.x >= kWarp) return;
+    const bool has_warp = Lane() < TallyPolicy::kWarps;
+    const Total before = ScanInWarp(has_warp ? shared.before_warp[Lane()] : Total(), total);
+    if (has_warp) shared.before_warp[Lane()] = before;
+    if (Lane() == 0) shared.all = total, shared.before_block = Total();
+  }
+
+  /// Sets all three from what the first launch left.
+  __device__ void AddUpBlocks(SharedTotals<Total>& shared) const {
+    const int warp = threadIdx.x / kWarp;
+    if (Placing<Body> && warp == 2 && Lane() < TallyPolicy::kWarps)
+      shared.before_warp[Lane()] = totals[blocks + blockIdx.x * TallyPolicy::kWarps + Lane()];
+    if (warp > 1) return;
+    Total total;
+#pragma unroll 4
+    for (int i = Lane(); i < (warp == 0 ? blocks : blockIdx.x); i += kWarp)
+      total = total + totals[i];
+    total = TotalInWarp(total);
+    if (Lane() == 0) (warp == 0 ? shared.all : shared.before_block) = total;
   }
 
   /// Returns the total of the earlier lanes and `running`, to which it adds that of all the lanes.
@@ -93,30 +110,28 @@ struct Tallying {
 };
 
 template <class Body>
-__global__ void __launch_bounds__(TallyPolicy::kThreads)
+__global__ void __launch_bounds__(TallyPolicy::kThreads, 2)
     TotalStretches(const __grid_constant__ Tallying<Body> job) {
-  typename Body::Total before_warp;
-  const auto total = job.OfBlock(before_warp);
-  if (threadIdx.x == 0) job.totals[blockIdx.x] = total;
-  if (Placing<Body> && Lane() == 0) job.totals[job.blocks + ThreadIndex() / kWarp] = before_warp;
+  auto& shared = SharedTotals<typename Body::Total>::Get();
+  job.AddUpBlock(shared);
+  if (threadIdx.x == 0) job.totals[blockIdx.x] = shared.all;
+  if (Placing<Body> && threadIdx.x < TallyPolicy::kWarps)
+    job.totals[job.blocks + blockIdx.x * TallyPolicy::kWarps + threadIdx.x] =
+        shared.before_warp[threadIdx.x];
 }
 
 template <class Body>
 __global__ void __launch_bounds__(TallyPolicy::kThreads, 2)
     FinishTally(const __grid_constant__ Tallying<Body> job) {
   using Total = typename Body::Total;
-  Total running;
-  const bool is_alone = job.blocks == 1;
-  const Total of_block = !is_alone && threadIdx.x < job.blocks ? job.totals[threadIdx.x] : Total();
-  const Total all = is_alone ? job.OfBlock(running) : TotalOfWarps(TotalInWarp(of_block), running);
+  auto& shared = SharedTotals<Total>::Get();
+  job.blocks == 1 ? job.AddUpBlock(shared) : job.AddUpBlocks(shared);
+  __syncthreads();
+  const Total& all = shared.all;
   if (ThreadIndex() == 0) job.body.Conclude(all);
   if constexpr (Placing<Body>) {
     if (!job.body.Places(all)) return;
-    if (!is_alone) {
-      const Total earlier =
-          TotalOfWarps(TotalInWarp(threadIdx.x < blockIdx.x ? of_block : Total()), running);
-      running = earlier + job.totals[job.blocks + ThreadIndex() / kWarp];
-    }
+    Total running = shared.before_block + shared.before_warp[threadIdx.x / kWarp];
     job.ForEachItem([&](int64_t i, const auto& item, bool is_real) {
       const Total own = is_real ? job.body.Of(i, item) : Total();
       const Total before = job.Advance(own, running);

@@ -10,14 +10,22 @@ namespace sheaf::detail::cuda {
 
 template <class T>
 struct EdgeSums {
+  static constexpr int kLoads = 16;
+
   /// Adds up the pieces of the rows that were cut.
   __device__ void operator()(int64_t i) const {
     if (i >= plan.exactly().cuts * back.inner) return;
     const CutBag cut = plan.CutAt(back, i / back.inner);
     const double* const from = partials + cut.slot * back.inner + i % back.inner;
     double sum = 0;
-#pragma unroll 16
-    for (int64_t piece = 0; piece < cut.pieces; ++piece) sum += from[piece * back.inner];
+    for (int64_t done = 0; done < cut.pieces; done += kLoads) {
+      double terms[kLoads];
+#pragma unroll
+      for (int k = 0; k < kLoads; ++k)
+        terms[k] = from[Least(done + k, cut.pieces - 1) * back.inner];
+#pragma unroll
+      for (int k = 0; k < kLoads; ++k) sum += done + k < cut.pieces ? terms[k] : 0;
+    }
     out[cut.bag * back.inner + i % back.inner] = sum;
   }
 

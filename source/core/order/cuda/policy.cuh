@@ -27,6 +27,12 @@ struct SlicePolicy {
   static constexpr int64_t kMostSelected = 2048;  ///< TopK sorts if it wants more,
   static constexpr int64_t kSelectedShare = 4;    ///< or more than one in this many.
 
+  /// A warp picks up to so many, one by one, from a slice that its registers hold.
+  static constexpr int64_t kMostPicked = 32;
+  static int PickedKeysFor(int64_t longest, bool is_ragged) {
+    return longest <= 64 ? 2 : longest <= 256 || is_ragged ? 8 : 32;
+  }
+
   /// For a block with a slice of about this length.
   static int SelectThreadsFor(int64_t length) {
     return length <= 512 ? 64 : length <= 4096 ? 128 : kSelectThreads;

@@ -251,7 +251,7 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads, kWeighted || size
 template <class Key, bool kWeighted>
 void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   const Layout& layout = kernel.slices.layout;
-  const Division division(kernel.slices, stream.device(), SlicePolicy::kSelectedPiece);
+  const Division division(kernel.slices, stream.device(), SlicePolicy::kSelectedPiece, kernel.top);
   if constexpr (kWeighted) {
     Queue(stream, SelectInShortByWeight<Key>, division.short_blocks(), SlicePolicy::kShortThreads,
           division, kernel);

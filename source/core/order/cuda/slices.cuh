@@ -21,9 +21,14 @@ struct Share {
 
 /// The slices, and how they are divided among warps and blocks.
 struct Division {
-  Division(const KeySlices& all, Device device, int64_t piece_rows)
+  /// `top` is how many of each slice are selected, if a few are.
+  Division(const KeySlices& all, Device device, int64_t piece_rows, int64_t top = 0)
       : slices(all),
-        plan(PlanFor(all.layout, device, {kWarp, 0, piece_rows})),
+        short_rows(kWarp *
+                   (top > 0 && top <= SlicePolicy::kMostPicked
+                        ? SlicePolicy::PickedKeysFor(all.layout.longest, all.layout.is_ragged())
+                        : 1)),
+        plan(PlanFor(all.layout, device, {short_rows, 0, piece_rows})),
         by_inner(all.layout.inner),
         by_piece_rows(piece_rows) {}
 
@@ -48,7 +53,7 @@ struct Division {
     const int64_t bag = slices.layout.inner == 1 ? cell : cell / by_inner;
     if (bag >= slices.layout.bags) return false;
     slice = slices.At<Key>(bag, cell - bag * slices.layout.inner);
-    return slice.length <= kWarp;
+    return slice.length <= short_rows;
   }
 
   /// Calls `body(share)` for this block's piece of the long slices, or for its slices of one piece.
@@ -76,6 +81,7 @@ struct Division {
   }
 
   KeySlices slices;
+  int short_rows;
   Plan plan;
   Divider by_inner, by_piece_rows;
 };
@@ -132,8 +138,8 @@ template <class Key>
 void SortLongSlices(const Stream& stream, const Division& division, Key* keys,
                     const SortKernel* sort);
 
-/// Runs a SortKernel that wants up to kMostSelected of each slice that is longer than a warp, where
-/// the pieces are kSelectedPiece long. This is in top.cu.
+/// Runs a SortKernel that wants up to kMostSelected, where the pieces are kSelectedPiece long; for
+/// short slices, only if it wants up to kMostPicked. This is in top.cu.
 template <class Key>
 void SelectTop(const Stream& stream, const Division& division, const SortKernel& sort);
 

@@ -59,13 +59,16 @@ int SortPieces(const Stream& stream, const Division& division, const SortKernel&
 template <class Key>
 void SortAs(const Stream& stream, const SortKernel& kernel) {
   const int64_t longest = kernel.slices.layout.longest;
-  const bool selects = kernel.top > 0 && kernel.top <= SlicePolicy::kMostSelected &&
-                       longest > kWarp && longest <= UINT32_MAX &&
-                       kernel.top <= longest / SlicePolicy::kSelectedShare;
+  const bool selects =
+      kernel.top > 0 && kernel.top <= SlicePolicy::kMostSelected && longest > kWarp &&
+      longest <= UINT32_MAX &&
+      kernel.top <= Greatest(longest / SlicePolicy::kSelectedShare, SlicePolicy::kMostPicked);
   const Division division(kernel.slices, stream.device(),
-                          selects ? SlicePolicy::kSelectedPiece : SlicePolicy::kSortedPiece);
-  Queue(stream, SortShort<Key>, division.short_blocks(), SlicePolicy::kShortThreads, division,
-        kernel);
+                          selects ? SlicePolicy::kSelectedPiece : SlicePolicy::kSortedPiece,
+                          selects ? kernel.top : 0);
+  if (division.short_rows == kWarp)
+    Queue(stream, SortShort<Key>, division.short_blocks(), SlicePolicy::kShortThreads, division,
+          kernel);
   if (selects) return SelectTop<Key>(stream, division, kernel);
   int done = SortPieces<Key, 32, 8>(stream, division, kernel, kWarp);
   done = SortPieces<Key, 128, 8>(stream, division, kernel, done);

@@ -1,10 +1,40 @@
-// The first few of slices that are longer than a warp. select.cu finds the last one that is wanted.
-// Those up to it are then collected, in any order, and a block sorts them by key and position.
+// The first few of each slice. In a short one, a warp picks them one by one. In others, select.cu
+// finds the last one that is wanted; those up to it are collected, in any order, and a block sorts
+// them.
 #include "sheaf/core/order/cuda/slices.cuh"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail::cuda {
 namespace {
+
+template <class Key, int kKeys>
+__global__ void __launch_bounds__(SlicePolicy::kShortThreads)
+    PickFromShort(const __grid_constant__ Division division,
+                  const __grid_constant__ SortKernel sort) {
+  KeySlice<Key> slice;
+  if (!division.ShortSlice(slice)) return;
+  Key keys[kKeys];
+  unsigned left = 0;  // A bit for each key that has not been picked.
+#pragma unroll
+  for (int k = 0; k < kKeys; ++k) {
+    const bool is_real = k * kWarp + Lane() < slice.length;
+    keys[k] = is_real ? slice[k * kWarp + Lane()] : 0;
+    left |= unsigned{is_real} << k;
+  }
+  int picked = 0;
+  for (int rank = 0; rank < sort.top; ++rank) {
+    Key least = kHighestKey<Key>;
+    int position = INT32_MAX;
+#pragma unroll
+    for (int k = kKeys - 1; k >= 0; --k) {
+      if ((left >> k & 1) && keys[k] <= least) least = keys[k], position = k * kWarp + Lane();
+    }
+    position = LeastInWarp(LeastInWarp(least) == least ? position : INT32_MAX);
+    if (position % kWarp == Lane()) left &= ~(1U << position / kWarp % kWarp);
+    if (rank == Lane()) picked = position;
+  }
+  sort.Emit(slice, Lane(), picked);
+}
 
 /// A key and a position as one number, which orders them by the key first.
 template <class Key>
@@ -100,6 +130,14 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
 template <class Key>
 void SelectTop(const Stream& stream, const Division& division, const SortKernel& sort) {
   const Device device = stream.device();
+  const int keys = division.short_rows / kWarp;
+  if (keys > 1) {
+    Queue(stream,
+          keys == 2   ? PickFromShort<Key, 2>
+          : keys == 8 ? PickFromShort<Key, 8>
+                      : PickFromShort<Key, 32>,
+          division.short_blocks(), SlicePolicy::kShortThreads, division, sort);
+  }
   const Scratch<Neighbours> lasts(device, division.cells());
   RunOnCuda(device, SelectKernel{.slices = sort.slices, .out = lasts.data(), .top = sort.top});
   const Scratch<Packed<Key>> lists(device, division.slots() * sort.top);

@@ -12,11 +12,11 @@
 namespace sheaf::detail::cuda {
 
 /// It has a thread for each bag of its range, which is `range` long.
-template <int kThreads>
+template <int kThreads, class Key>
 __global__ void __launch_bounds__(kThreads)
     SplitFew(const __grid_constant__ SplitKernel kernel, int range) {
   constexpr int kWarps = kThreads / kWarp;
-  constexpr int kLoads = 8;
+  constexpr int kLoads = 16;
   using Scanner = cub::BlockScan<int2, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ typename Scanner::TempStorage storage;
   __shared__ int places[kWarps][kThreads];
@@ -32,7 +32,8 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
       for (int k = 0; k < kLoads; ++k) {
         const int i = done + k * kWarp + lane;
-        bags[k] = i < end ? kernel.keys[i] - first : range;
+        bags[k] = __ldg(static_cast<const Key*>(kernel.keys.data) + Least(i, end - 1)) - first;
+        if (i >= end) bags[k] = range;
       }
 #pragma unroll
       for (int k = 0; k < kLoads; ++k) visit(done + k * kWarp + lane, bags[k]);
@@ -63,6 +64,7 @@ __global__ void __launch_bounds__(kThreads)
 
   for_each_key([&](int i, int bag) {
     const unsigned takers = __ballot_sync(kAllLanes, unsigned(bag) < range);
+    if (takers == 0) return;
     if (takers >> lane & 1) {
       const unsigned equals = __match_any_sync(takers, bag);
       const int at = places[warp][bag] + __popc(equals & ((1U << lane) - 1));
@@ -81,7 +83,8 @@ inline bool SplitIfFew(const Stream& stream, const SplitKernel& kernel) {
   if (kernel.count > SegmentPolicy::kFewKeys ||
       blocks * kernel.count > SegmentPolicy::kFewKeysReads)
     return false;
-  Queue(stream, SplitFew<kThreads>, blocks, kThreads, kernel, range);
+  Queue(stream, kernel.keys.are_bytes ? SplitFew<kThreads, uint8_t> : SplitFew<kThreads, int32_t>,
+        blocks, kThreads, kernel, range);
   return true;
 }
 
