@@ -65,40 +65,45 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
 }
 
 template <class J, int kCount>
-__global__ void __launch_bounds__(FoldPolicy::kRowThreads,
-                                  FoldPolicy::RowBlocksFor(J::kFields == 1 &&
-                                                           sizeof(typename J::T) * kCount <= 16 &&
-                                                           !IsWeighted(J::kFold)))
+__global__ void __launch_bounds__(FoldPolicy::kRowThreads)
     FoldRows(const __grid_constant__ J job, const __grid_constant__ Teams teams) {
   const Layout& layout = job.layout;
-  if (const int64_t thread = ThreadIndex() - teams.piece_warps * kWarp; thread >= 0) {
-    const int64_t bag = thread / teams.vectors;
-    if (bag >= teams.short_bags) return;
-    const Piece whole{bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
-    if (whole.end - whole.begin > FoldPolicy::kShortRows) return;
-    const int64_t column = (thread - bag * teams.vectors.divisor()) * kCount;
-    Accumulator<J, kCount> sum(job);
-    AddRows(sum, whole, column, 0, 1);
-    return sum.Deliver(whole, column);
-  }
+  // How far a warp has come waits in memory. In a register, it and all that the compiler works out
+  // ahead would leave room for only half as many loads.
+  __shared__ volatile int64_t numbers[FoldPolicy::kRowThreads];
+  numbers[threadIdx.x] = ThreadIndex();
+  const bool takes_pieces = ThreadIndex() < teams.piece_warps * kWarp;
 #pragma unroll 1
-  for (int turn = 0;; ++turn) {
-    // Opaque to the compiler, which would keep all that follows from it in registers between turns.
-    unsigned thread = threadIdx.x;
-    asm volatile("" : "+r"(thread));
-    const int64_t warp = int64_t{blockIdx.x} * (FoldPolicy::kRowThreads / kWarp) + thread / kWarp +
-                         turn * teams.piece_warps;
-    const int64_t number = warp / teams.stretches;
-    if (number >= job.plan.exactly().pieces()) return;
-    const Piece piece = job.plan.PieceAt(layout, number);
-    const int lane = thread % kWarp, rank = lane / teams.across;
-    const int64_t vector = (warp - number * teams.stretches.divisor() - rank) * teams.across + lane;
-    const bool active = rank < teams.down && vector < teams.vectors.divisor();
+  do {
+    const int64_t own = numbers[threadIdx.x];
+    Piece piece;
+    int64_t vector;
+    int rank = 0;
+    int down = 1;
+    if (takes_pieces) {
+      const int lane = own & (kWarp - 1);
+      const int64_t warp = own >> 5;
+      numbers[threadIdx.x] = own + teams.piece_warps * kWarp;
+      const int64_t number = warp / teams.stretches;
+      if (number >= job.plan.exactly().pieces()) return;
+      piece = job.plan.PieceAt(layout, number);
+      down = teams.down;
+      rank = lane / teams.across;
+      vector = (warp - number * teams.stretches.divisor() - rank) * teams.across + lane;
+    } else {
+      const int64_t thread = own - teams.piece_warps * kWarp;
+      const int64_t bag = thread / teams.vectors;
+      if (bag >= teams.short_bags) return;
+      piece = {bag, layout.Begin(bag), layout.Begin(bag + 1), -1};
+      if (piece.end - piece.begin > FoldPolicy::kShortRows) return;
+      vector = thread - bag * teams.vectors.divisor();
+    }
+    const bool active = rank < down && vector < teams.vectors.divisor();
     Accumulator<J, kCount> sum(job);
-    if (active) AddRows(sum, piece, vector * kCount, rank, teams.down);
-    sum.MergeLanes(rank, teams.down, teams.across);
+    if (active) AddRows(sum, piece, vector * kCount, rank, down);
+    sum.MergeLanes(rank, down, teams.across);
     if (active && rank == 0) sum.Deliver(piece, vector * kCount);
-  }
+  } while (takes_pieces);
 }
 
 }  // namespace sheaf::detail::cuda

@@ -24,10 +24,6 @@ struct FoldPolicy {
     return (count == 1 ? 16 : 8) / (reads_more ? 2 : 1);
   }
 
-  /// Short bags wait on memory, so the lightest folds are held to few enough registers for this
-  /// many blocks at once.
-  static constexpr int RowBlocksFor(bool is_light) { return is_light ? 12 : 0; }
-
   /// A warp reads a cache line of a row, and as many rows at once as its lanes allow. Where rows do
   /// not start on lines it reads as far along as it can, so that fewer lines are shared.
   static int64_t StretchesOf(int64_t vectors, bool wide) {

@@ -77,6 +77,20 @@ SHEAF_LANES float Reciprocal(float n) {
   return n;
 }
 
+/// A third of the work of CUDA's. The polynomial is a least-squares fit of erfc(x) exp(x^2) / t,
+/// and is within 2e-7 of it until erfc underflows.
+SHEAF_LANES float Erfc(float x) {
+  constexpr float kFit[] = {0.0423195474F, -0.145427138F, 0.0943590477F,
+                            0.0763366669F, 0.0876043811F, 0.190137669F,
+                            0.202695966F,  0.226333499F,  0.225640431F};
+  const float t = Reciprocal(1 + 0.4F * fabsf(x));
+  float sum = 0;
+#pragma unroll
+  for (const float coefficient : kFit) sum = sum * t + coefficient;
+  const float tail = sum * t * Decay(x * x);
+  return x < 0 ? 2 - tail : tail;
+}
+
 SHEAF_LANES double Decay(double x) { return exp(-x); }
 
 SHEAF_LANES double Reciprocal(double n) { return 1 / n; }
@@ -90,7 +104,6 @@ template <Real V> SHEAF_LANES V Log1p(V x) { return log1p(x); }
 template <Real V> SHEAF_LANES V Tanh(V x) { return tanh(x); }
 template <Real V> SHEAF_LANES V Round(V x) { return rint(x); }
 template <Real V> SHEAF_LANES V Floor(V x) { return floor(x); }
-SHEAF_LANES float Erfc(float x) { return erfcf(x); }
 // Out of line, as these are long.
 template <Real V> SHEAF_RARE V Sin(V x) { return sin(x); }
 template <Real V> SHEAF_RARE V Cos(V x) { return cos(x); }

@@ -40,7 +40,7 @@ struct Tallying {
   /// Calls `visit(i, item, is_real)` with the whole warp, for each 32 items of its stretch.
   template <class Visitor>
   __device__ __forceinline__ void ForEachItem(const Visitor& visit) const {
-    constexpr int kLoads = sizeof(Item) <= 8 ? 64 / sizeof(Item) : 4;
+    constexpr int kLoads = sizeof(Item) <= 8 ? 64 / sizeof(Item) : 3;
     const int64_t begin = ThreadIndex() / kWarp * stretch;
     const int64_t end = Least(begin + stretch, count);
     for (int64_t done = begin; done < end; done += kLoads * kWarp) {

@@ -1,6 +1,6 @@
 // Sorting, by the slice's length:
 // - Up to 32: each lane of a warp counts the keys before its own.
-// - Up to 4096: a block sorts it in registers, with the smallest of three tiles that holds it.
+// - Up to 4096: a block sorts it in registers, with the smallest of four tiles that holds it.
 // - Longer: radix_sort.cu.
 // Where only a few are wanted, top.cu takes the place of the last two.
 #include <cub/block/block_radix_sort.cuh>
@@ -72,6 +72,7 @@ void SortAs(const Stream& stream, const SortKernel& kernel) {
   if (selects) return SelectTop<Key>(stream, division, kernel);
   int done = SortPieces<Key, 32, 8>(stream, division, kernel, kWarp);
   done = SortPieces<Key, 128, 8>(stream, division, kernel, done);
+  done = SortPieces<Key, 256, 8>(stream, division, kernel, done);
   SortPieces<Key, 256, SlicePolicy::kSortedPiece / 256>(stream, division, kernel, done);
   if (division.slots() == 0) return;
   const Scratch<Key> keys(stream.device(), kernel.slices.layout.rows * kernel.slices.layout.inner);
