@@ -40,7 +40,8 @@ def _cells(row: Row, rows: list[Row], device: str) -> list[str]:
 def report(setting: list[str], rows: list[Row], device: str) -> Iterator[str]:
     yield from (f"- {line}" for line in setting)
     workloads = [row for row in rows if row.spec.is_workload]
-    yield "\n| Row | ms | Bags kept | Best peer, ms | Ratio | Floor | Scratch | Worst data | Targets |"
+    yield ""
+    yield "| Row | ms | Kept, ms | Best peer, ms | Ratio | Floor | Scratch | Worst data | Targets |"
     yield "|---|--:|--:|---|--:|--:|--:|--:|---|"
     for row in workloads:
         yield "| " + " | ".join(_cells(row, rows, device)) + " |"

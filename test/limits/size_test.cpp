@@ -85,6 +85,13 @@ TEST_P(Huge, KeysAreSplit) {
   EXPECT_THAT(ReduceMax(Steps(kPast31Bits), bags), Holds({-1, 0, -kInf, 2, 3}));
 }
 
+TEST_P(Huge, AFewKeysAreSplitIntoVeryManyBags) {
+  constexpr int64_t kRows = 40000, kStep = 6700;
+  const XTensor keys = (kRows - 1 - Range(kRows, device())) * kStep;
+  const XTensor sums = ReduceSum(Range(kRows, device()), KeySplit(keys, int64_t{1} << 28));
+  EXPECT_EQ(ValuesOf(Gather(sums, keys)), ValuesOf(Range(kRows)));
+}
+
 TEST_P(Huge, OneBagHasAHundredMillionRows) {
   constexpr int64_t kRows = 100'000'000;
   const Segments bag = Segments::FromLengths({kRows});

@@ -175,7 +175,8 @@ void Split(const Stream& stream, const SplitKernel& kernel) {
   const bool is_sparse = count < 2 * kTileItems * (kernel.limit >> (bits / passes));
   // Each is for the pass that has `left` more after it.
   const auto shift_of = [&](int left) {
-    return is_sparse ? Least(bits, left * SegmentPolicy::kWideDigitBits) : bits * left / passes;
+    return is_sparse ? Least(64 - kPositionBits, left * SegmentPolicy::kWideDigitBits)
+                     : bits * left / passes;
   };
   const auto groups_of = [&](int left) {
     return CeilDiv(kernel.limit, int64_t{1} << shift_of(left));
