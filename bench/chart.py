@@ -5,7 +5,18 @@ import re
 import sys
 from pathlib import Path
 
-FAMILIES = ["dense", "segment", "mode", "quantile", "split", "train"]
+FAMILIES = [
+    "offsets",
+    "keys",
+    "edges",
+    "around",
+    "dense",
+    "segment",
+    "mode",
+    "quantile",
+    "split",
+    "train",
+]
 COLOURS = {"GPU": "#0072b2", "CPU": "#d55e00"}
 TOP, ROW, BAR = 44, 44, 16
 

@@ -187,6 +187,13 @@ TEST_P(WorkedExtremes, LayerNormOfLargeOrEqualNumbers) {
   EXPECT_THAT(x.grad(), Holds({1, -1}));
 }
 
+TEST_P(WorkedExtremes, LogSoftmaxOfHugeAndTinyGradientsSideBySide) {
+  const XTensor x = Zeros({2, 4}, device()).set_requires_grad(true);
+  Backward(LogSoftmax(x, 1),
+           Reshape(Vector({3e38F, 3e38F, -3e38F, -3e38F, 4e-30F, 0, 0, 0}), {2, 4}));
+  EXPECT_THAT(x.grad(), Holds({3e38, 3e38, -3e38, -3e38, 3e-30, -1e-30, -1e-30, -1e-30}, 1e-6));
+}
+
 TEST_P(WorkedExtremes, ANormAboveFloat16IsClipped) {
   const XTensor x = InFloat16(Zeros({4}, device())).set_requires_grad(true);
   Backward(x, InFloat16(Full({4}, 40000, device())));

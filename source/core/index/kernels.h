@@ -53,8 +53,7 @@ struct TakeKernel {
 };
 
 /// Finds the first position of each index, in time that does not depend on the size of the table.
-/// `firsts` has an entry for each row of the table, and
-/// need not be initialised.
+/// `firsts` has an entry for each row of the table, and need not be initialised.
 struct FirstsKernel {
   enum class Phase { Clear, Lower, Read };
 

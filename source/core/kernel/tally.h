@@ -3,9 +3,8 @@
 // - Read(i): the item. It has no side effect, so that loads can overlap.
 // - Of(i, item): its Total, whose default is neutral and whose `+` is exact.
 // - Conclude(all), which is called once.
-// - Perhaps Places(all): whether there is a second pass. That calls Place(i, item, own, before,
-// all),
-//   where `before` is the total of the earlier items.
+// - Perhaps Places(all): whether there is a second pass, of Place(i, item, own, before, all). There
+//   `before` is the total of the earlier items.
 //
 // The family's .cu file instantiates TallyOnCuda for it.
 #pragma once

@@ -13,8 +13,7 @@ XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reduct
 
 /// Any of Sum, Mean, Max, Min, Variance and Std of floats, in one pass, and one for the gradient.
 /// They lie in the order given, along a dimension that takes the place of what is reduced; for
-/// bags,
-/// `[bags, reductions, ...]`. It takes `empty` and `correction`.
+/// bags, `[bags, reductions, ...]`. It takes `empty` and `correction`.
 inline XTensor ReduceSeveral(const XTensor& x, const std::vector<Reduction>& reductions,
                              const ReduceOptions& options = {}) {
   return detail::ReduceSeveralOver(x, reductions, {}, options);

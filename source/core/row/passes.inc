@@ -7,6 +7,7 @@
 //   team.At(i)                  the input's element i
 //   team.Set(i, value)          overwrites element i of the result; it comes last
 //   team.Keep(to, value)        writes one number
+//   team.IsAnywhere(condition)  whether it holds here, or for a team that this one keeps step with
 //
 // An element has `x`, and reads `grad()`, `weight()` and `bias()`.
 
@@ -55,7 +56,7 @@ SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmaxGradient>, Team& team,
                      const RowKernel& /*kernel*/) {
   V sum = team.Sum(SHEAF_EACH(e.grad()));
   if (team.IsAnywhere(!IsFinite(sum)))
-    sum = team.Sum(SHEAF_EACH(e.grad() * V(kShrink))) * V(1 / kShrink);
+    sum = Select(IsFinite(sum), sum, team.Sum(SHEAF_EACH(e.grad() * V(kShrink))) * V(1 / kShrink));
   team.Replace(SHEAF_EACH(Apply(Is<Formula::LogSoftmaxGradient>(), e.grad(), e.x, sum)));
 }
 

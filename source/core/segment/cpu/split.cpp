@@ -15,8 +15,8 @@
 namespace sheaf::detail {
 namespace {
 
-/// Writes each position, with its key's low bits below it, into its group. Returns where the
-/// groups begin and the last one ends.
+/// Writes each position, with its key's low bits below it, into its group. Returns where the groups
+/// begin and the last one ends.
 template <class Key, int kLowBits>
 std::vector<int64_t> DealIntoGroups(const SplitKernel& kernel) {
   const auto* keys = static_cast<const Key*>(kernel.keys.data);
@@ -60,8 +60,8 @@ std::vector<int64_t> DealIntoGroups(const SplitKernel& kernel) {
   return begins;
 }
 
-/// Orders the members [begin, end) by their low bits, which it takes off. `ends` gets the end
-/// of each key's bag.
+/// Orders the members [begin, end) by their low bits, which it takes off. `ends` gets the end of
+/// each key's bag.
 template <int kLowBits>
 void SplitGroup(int64_t* members, int64_t begin, int64_t end, std::span<int64_t> ends) {
   constexpr int64_t kLow = (1 << kLowBits) - 1;
