@@ -1,6 +1,6 @@
 // The CPU's fold, for every reducer. A task is a tile of short bags or a piece of a long one:
 // - column.inc for rows of one column;
-// - narrow.inc for other rows that fit in a vector;
+// - narrow.inc for other rows that fit in a vector, or scattered ones in two;
 // - rows.inc for all the others;
 // - plain.inc for everything, where there are no vectors.
 // results.inc then merges the pieces of each long bag pairwise.

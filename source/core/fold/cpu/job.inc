@@ -40,7 +40,10 @@ struct Job : FoldJob {
         settings(SettingsOf<T>(given.options, given.dtype)),
         partials{static_cast<T*>(kept.data()), plan.most.slots * layout.inner} {}
 
-  bool IsNarrow() const { return layout.inner <= kLanes && kernel.width == layout.inner; }
+  bool IsNarrow() const {
+    return layout.inner <= kLanes * (layout.members ? Policy::kNarrowVectors : 1) &&
+           kernel.width == layout.inner;
+  }
   bool GoesAbreast(int64_t rows) const { return Policy::GoesAbreast(rows, abreast, kFields); }
 
   HWY_INLINE Reducer<kFold, V> MakeReducer() const {

@@ -1,15 +1,16 @@
-// Folds rows that fit in a vector, so that the state stays in registers.
+// Folds rows that fit in a vector or two, so that the state stays in registers.
 // fold.cpp includes this inside the namespace of each target.
 
 /// Folds whole bags from `first` on, or with `part` that piece of one.
-template <class J, class T = typename J::T>
-HWY_NOINLINE void FoldNarrow(const J& job, int64_t first, int64_t bags, const Piece* part,
-                             Planes<T> states) {
+template <int64_t kVectors, class J, class T = typename J::T>
+HWY_NOINLINE void FoldNarrowAs(const J& job, int64_t first, int64_t bags, const Piece* part,
+                               Planes<T> states) {
   using V = typename J::V;
   using State = typename J::State;
   using Stored = typename J::Stored;
   const auto reducer = job.MakeReducer();
   const Layout layout = job.layout;
+  [[maybe_unused]] const Operand weights = job.kernel.weights;
   const int64_t inner = layout.inner;
   const Stored* const x = static_cast<const Stored*>(job.kernel.x);
   for (int64_t bag = first; bag < first + bags; ++bag, states = states + inner) {
@@ -20,40 +21,52 @@ HWY_NOINLINE void FoldNarrow(const J& job, int64_t first, int64_t bags, const Pi
       J::StoreState(J::LoadState(spare.planes()), states);
       continue;
     }
-    State state = reducer.Start();
+    State own[kVectors];
+    for (State& state : own) state = reducer.Start();
     V position = 0;
     int64_t member = piece.begin;
-    if constexpr (J::kFields == 1 && !IsWeighted(J::kFold)) {
+    if constexpr (kVectors == 1 && J::kFields == 1 && !IsWeighted(J::kFold)) {
       // Lanes beyond the row are ignored, so whole vectors are read, into two chains of
       // additions.
       const int64_t end = layout.members ? 0 : std::min(piece.end, layout.rows - J::kLanes);
-      State odd = state;
+      State odd = own[0];
       for (const Stored* from = x + member * inner; member + 1 < end;
            member += 2, from += 2 * inner) {
         Prefetch(from + Policy::kPrefetchBytes / sizeof(Stored));
-        state = reducer.Add(state, {V::Load(from), 0, 0});
+        own[0] = reducer.Add(own[0], {V::Load(from), 0, 0});
         odd = reducer.Add(odd, {V::Load(from + inner), 0, 0});
       }
-      state = reducer.Merge(state, odd);
+      own[0] = reducer.Merge(own[0], odd);
     }
     for (; member < piece.end; ++member, position = position + 1) {
       const int64_t row = layout.RowOf(member);
       const Stored* const later =
           x + layout.RowOf(std::min(member + Policy::kPrefetchRows, layout.rows - 1)) * inner;
-      // The vector that holds a row can reach into a second cache line.
+      // A row can reach into a second cache line.
       PrefetchFar(later);
-      PrefetchFar(later + J::kLanes - 1);
-      Item<V> item{V::Load(x + row * inner, inner), 0, position};
-      if constexpr (IsWeighted(J::kFold)) {
-        const Operand& weights = job.kernel.weights;
-        const Stored* from = static_cast<const Stored*>(weights.data) +
-                             weights.Offset(bag, weights.by_member ? member : row, 0, 0);
-        item.weight = weights.per_column ? V::Load(from, inner) : V(*from);
+      PrefetchFar(later + inner - 1);
+#pragma GCC unroll 2
+      for (int64_t k = 0; k < kVectors; ++k) {
+        const int64_t c = k * J::kLanes;
+        const int64_t count = k + 1 < kVectors ? J::kLanes : inner - c;
+        Item<V> item{V::Load(x + row * inner + c, count), 0, position};
+        if constexpr (IsWeighted(J::kFold)) {
+          const Stored* from = static_cast<const Stored*>(weights.data) +
+                               weights.Offset(bag, weights.by_member ? member : row, 0, c);
+          item.weight = weights.per_column ? V::Load(from, count) : V(*from);
+        }
+        own[k] = reducer.Add(own[k], item);
       }
-      state = reducer.Add(state, item);
     }
-    J::StoreState(state, states);
+    for (int64_t k = 0; k < kVectors; ++k) J::StoreState(own[k], states + k * J::kLanes);
   }
+}
+
+template <class J, class T = typename J::T>
+void FoldNarrow(const J& job, int64_t first, int64_t bags, const Piece* part, Planes<T> states) {
+  job.layout.inner <= J::kLanes
+      ? FoldNarrowAs<1>(job, first, bags, part, states)
+      : FoldNarrowAs<Policy::kNarrowVectors>(job, first, bags, part, states);
 }
 
 template <class J, class T = typename J::T>

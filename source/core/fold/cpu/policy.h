@@ -15,6 +15,7 @@ struct CpuFoldPolicy {
   static constexpr int64_t kTileElements = 16384;
   static constexpr int64_t kChainedVectors = 32;  ///< A column this long is folded in chains.
   static constexpr int64_t kTransposedRows = 32;  ///< Equal bags up to this length get a lane each.
+  static constexpr int64_t kNarrowVectors = 2;    ///< In a scattered row that counts as narrow.
   static constexpr int64_t kPrefetchBytes = 4096;
   static constexpr int64_t kPrefetchRows = 64;  ///< For narrow rows, which can be scattered.
   static constexpr int64_t kTrailingBytes =

@@ -84,7 +84,10 @@ HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& resu
   if (columns == 1 || !lengths_vary) {
     for (int64_t i = 0; i < (lengths_vary ? bags : 1); ++i) lengths[i] = length_of(bag + i);
   } else {
-    for (int64_t i = 0; i < bags; ++i) V(length_of(bag + i)).Store(lengths + i * columns);
+    for (int64_t i = 0; i < bags; ++i) {
+      for (int64_t c = 0; c < columns; c += J::kLanes)
+        V(length_of(bag + i)).Store(lengths + i * columns + c);
+    }
   }
   Out* const out = static_cast<Out*>(job.kernel.out) + cell;
   for (int64_t c = 0; c < count; c += J::kLanes) {

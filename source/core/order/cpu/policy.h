@@ -21,6 +21,7 @@ struct OrderPolicy {
   static constexpr int64_t kListedShare =
       8;  ///< Candidates are listed once they are one in this many.
   static constexpr int64_t kTopShare = 32;  ///< TopK sorts if it wants more than one in this many.
+  static constexpr int64_t kMostInserted = 32;  ///< Unless it wants no more than this.
 
   // The mode.
   static constexpr int64_t kWorthSifting =

@@ -20,6 +20,20 @@ namespace {
 #include "sheaf/core/order/cpu/keys.inc"
 #include "sheaf/core/order/cpu/radix.inc"
 
+/// The first few of a slice, which are kept in order as the others go by.
+template <class Key>
+const Placed<Key>* FirstByInsertion(const KeySlice<Key>& slice, int64_t top, Workspace& workspace) {
+  auto* const kept = workspace.Take<Placed<Key>>(top);
+  for (int64_t i = 0; i < slice.length; ++i) {
+    const Key key = slice[i];
+    if (i >= top && key >= kept[top - 1].key) continue;
+    int64_t place = std::min(i, top - 1);
+    for (; place > 0 && key < kept[place - 1].key; --place) kept[place] = kept[place - 1];
+    kept[place] = {key, i};
+  }
+  return kept;
+}
+
 /// The first `top` of a much longer slice. Candidates pile up, and are halved whenever there are
 /// twice too many; the last one kept is the bar for the rest.
 template <class Key>
@@ -46,10 +60,14 @@ void SortSlice(const SortKernel& kernel, const KeySlice<Key> slice, Workspace& w
     for (int i = 0; i < slice.length; ++i) kernel.Emit(slice, ranks[i], i);
     return;
   }
-  const bool few_wanted = kernel.top > 0 && kernel.top <= slice.length / OrderPolicy::kTopShare;
+  const bool few_wanted =
+      kernel.top > 0 &&
+      kernel.top <= std::max(slice.length / OrderPolicy::kTopShare, OrderPolicy::kMostInserted);
   const Placed<Key>* sorted = nullptr;
   if (few_wanted) {
-    sorted = FirstInOrder(slice, kernel.top, workspace);
+    sorted = kernel.top <= OrderPolicy::kMostInserted
+                 ? FirstByInsertion(slice, kernel.top, workspace)
+                 : FirstInOrder(slice, kernel.top, workspace);
   } else {
     auto* const items = workspace.Take<Placed<Key>>(2 * slice.length);
     for (int64_t i = 0; i < slice.length; ++i) items[i] = {slice[i], i};
