@@ -106,6 +106,18 @@ TEST_P(Bags, RowsOfEdgesAreReadInPlace) {
   EXPECT_LT(MemoryUsageOf(device()).peak - before, kEdges * 256 * 4 / 2);
 }
 
+TEST_P(Bags, AttentionWeightsGetTheirGradientWithoutAProductOfTheInputsSize) {
+  const XTensor x = Ones({3000, 4, 64}, device());
+  const XTensor weights = Ones({3000, 4, 1}, device()).set_requires_grad(true);
+  const XTensor total =
+      ReduceSum(ReduceSum(x, Segments::FromLengths({1000, 2000}), {.weights = weights}));
+  ResetPeakMemory(device());
+  const int64_t before = MemoryUsageOf(device()).in_use;
+  Backward(total);
+  EXPECT_LT(MemoryUsageOf(device()).peak - before, x.size());  // A quarter of its bytes.
+  EXPECT_THAT(Stack({ReduceMin(weights.grad()), ReduceMax(weights.grad())}), Holds({64, 64}));
+}
+
 TEST_P(Bags, SumsByKeysAreRightBesideFarLargerBags) {
   // Bag k has 10,000 copies of its value, and bag 0 also two numbers that cancel.
   const std::vector<float> values = {0x1p-149F, 0x1p-60F, -3, 0x1p110F};
