@@ -36,6 +36,11 @@ inline void CheckInteger(const char* operation, const char* role, const XTensor&
   if (!IsInteger(x.dtype())) Fail(operation, role, " must be Int32 or Int64, not ", x.dtype());
 }
 
+inline void CheckIntegerVector(const char* operation, const char* role, const XTensor& x) {
+  CheckInteger(operation, role, x);
+  if (x.order() != 1) Fail(operation, role, " must be a vector, not of shape ", x.shape());
+}
+
 inline void CheckSameDevice(const char* operation, const XTensor& a, const XTensor& b) {
   CheckDefined(operation, a);
   CheckDefined(operation, b);

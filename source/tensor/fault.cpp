@@ -11,6 +11,8 @@ void Fault::Raise() const {
       return;
     case Kind::OutOfRange:
       Fail(operation, role, " ", a, " at position ", b, " is not in [0, ", c, ")");
+    case Kind::OutOfPaddedRange:
+      Fail(operation, role, " ", a, " at position ", b, " is neither -1 nor in [0, ", c, ")");
     case Kind::FirstOffset:
       Fail(operation, "the first offset is ", a, ", not 0");
     case Kind::Fall:

@@ -7,7 +7,16 @@ namespace sheaf::detail {
 
 struct Fault {
   /// Raise() says what each one's numbers are.
-  enum class Kind { None, OutOfRange, FirstOffset, Fall, NegativeLength, Overflow, Total };
+  enum class Kind {
+    None,
+    OutOfRange,
+    OutOfPaddedRange,
+    FirstOffset,
+    Fall,
+    NegativeLength,
+    Overflow,
+    Total
+  };
 
   /// Throws the Error, unless the kind is None.
   void Raise() const;

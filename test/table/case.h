@@ -58,6 +58,7 @@ const std::vector<Case>& Table();
 std::vector<Case> MathFunctions();
 std::vector<Case> Combinations();
 std::vector<Case> Rearrangements();
+std::vector<Case> Indexing();
 std::vector<Case> Layers();
 
 /// One slice's elements, weights and indices.

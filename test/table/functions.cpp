@@ -33,6 +33,23 @@ std::vector<Case> MathFunctions() {
   smooth("Exp", Exp, std::exp);
   smooth("Sin", Sin, std::sin);
   smooth("Cos", Cos, std::cos);
+  rows.push_back(Unary(
+                     "Tan", [](const auto& x) { return Tan(x * 0.5); },
+                     [](double x) { return std::tan(x / 2); })
+                     .Within(8));
+  rows.push_back(Unary("IsNan", IsNan, [](double x) { return std::isnan(x) ? 1 : 0; })
+                     .WithIntegers()
+                     .WithoutGradient()
+                     .Exact());
+  rows.push_back(Binary(
+                     "Mod", [](const auto& a, const auto& b) { return Mod(a, b * 4); },
+                     [](double a, double b) { return std::fmod(a, b * 4); })
+                     .Exact());
+  rows.push_back(Unary(
+                     "ModOfNumber", [](const auto& x) { return Mod(x, -3); },
+                     [](double x) { return std::fmod(x, -3); })
+                     .WithIntegers()
+                     .Exact());
   smooth(
       "Cube", [](const auto& x) { return Power(x, 3); }, [](double x) { return x * x * x; });
   smooth(

@@ -49,6 +49,8 @@ return {
           [](Place s) { return Place{s[0], s[1], 3 * s[2]}; }, [](Place p, Place s) { return Place{p[0], p[1], p[2] % s[2]}; }),
     Moved("SplitAndRotate", [](const auto& x) { const auto parts = Split(x, {1, 0, x.dim(1) - 1}, 1); return Concatenate({parts[2], parts[1], parts[0]}, 1); },
           [](Place s) { return s; }, [](Place p, Place s) { return Place{p[0], (p[1] + 1) % s[1], p[2]}; }),
+    Moved("PadAndCut", [](const auto& x) { return sheaf::Slice(Pad(x, 2, 3, 1, {.fill = 7}), 3, -3, 1); },
+          [](Place s) { return Place{s[0], s[1] - 1, s[2]}; }, [](Place p, Place) { return Place{p[0], p[1] + 1, p[2]}; }),
     Moved("Stack", [](const auto& x) { const auto two = Split(sheaf::Slice(x, 0, 2), {1, 1}); return Stack({Squeeze(two[0], 0), Squeeze(two[1], 0)}, -1); },
           [](Place s) { return Place{s[1], s[2], 2}; }, [](Place p, Place) { return Place{p[2], p[0], p[1]}; }),
     Moved("BroadcastTo", [](const auto& x) { return BroadcastTo(sheaf::Slice(x, 2, 3, 1), x.shape()); },

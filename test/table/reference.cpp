@@ -98,6 +98,18 @@ double Variance(const Sample& s, double correction) {
 
 double LogSumExp(const Sample& s) { return Extreme(s, false) + LogTotal(BelowPeak(s)); }
 
+std::vector<double> CumulativeLogSumExp(const Sample& s) {
+  std::vector<double> sums = s.x;
+  long double total = -HUGE_VAL;
+  for (double& x : sums) {
+    const long double high = std::max<long double>(total, x);
+    const long double low = std::min<long double>(total, x);
+    total = std::isnan(x) ? x : std::isinf(high) ? high : high + std::log1p(std::exp(low - high));
+    x = static_cast<double>(total);
+  }
+  return sums;
+}
+
 double Norm(const Sample& s, double p) {
   if (std::isinf(p)) return s.x.empty() ? 0 : std::max(Extreme(s, false), -Extreme(s, true));
   return std::pow(Total(s.x.size(), [&](size_t i) { return std::pow(std::abs(s.x[i]), p); }),

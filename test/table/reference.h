@@ -13,6 +13,7 @@ double Extreme(const Sample& s, bool smallest);
 double ArgExtreme(const Sample& s, bool smallest);
 double Variance(const Sample& s, double correction);
 double LogSumExp(const Sample& s);
+std::vector<double> CumulativeLogSumExp(const Sample& s);
 double Norm(const Sample& s, double p);
 std::vector<double> LogSoftmax(const Sample& s);
 std::vector<double> Softmax(const Sample& s);

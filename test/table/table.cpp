@@ -1,4 +1,5 @@
 // Every operation, with its reference. table_test.cpp runs each row on both devices.
+#include <algorithm>
 #include <cmath>
 
 #include "table/case.h"
@@ -88,6 +89,14 @@ std::vector<Case> Reductions() {
                      [p](auto& s) { return ref::Norm(s, p); })
         .Within(128);
   };
+  const auto from_the_end = [](auto scan) {
+    return [scan](Sample sample) {
+      std::ranges::reverse(sample.x);
+      std::vector<double> values = scan(sample);
+      std::ranges::reverse(values);
+      return values;
+    };
+  };
   return {
       Reduction("ReduceSum", OVER(ReduceSum(x...)), ref::Sum).WithBools(),
       Reduction("ReduceMean", OVER(ReduceMean(x...)), ref::Mean),
@@ -98,6 +107,17 @@ std::vector<Case> Reductions() {
       Transform("CumulativeSum", OVER(CumulativeSum(x...)), ref::CumulativeSum)
           .WithBools()
           .Within(128),
+      Transform("ReversedCumulativeSum", OVER(CumulativeSum(x..., {.reverse = true})),
+                from_the_end(ref::CumulativeSum))
+          .WithIntegers()
+          .Within(128),
+      Transform("CumulativeLogSumExp", OVER(CumulativeLogSumExp(x...)), ref::CumulativeLogSumExp)
+          .Within(128)
+          .NearZeroAsNearOne(),
+      Transform("ReversedCumulativeLogSumExp", OVER(CumulativeLogSumExp(x..., {.reverse = true})),
+                from_the_end(ref::CumulativeLogSumExp))
+          .Within(128)
+          .NearZeroAsNearOne(),
       Reduction("WeightedSum", OVER(ReduceSum(x..., {.weights = call.in[1]})), ref::Sum,
                 WeightedProblems)
           .Within(64),
@@ -264,8 +284,9 @@ std::vector<Case> Others() {
 const std::vector<Case>& Table() {
   static const std::vector<Case> table = [] {
     std::vector<Case> all;
-    for (const auto& family : {Elementwise(), MathFunctions(), Reductions(), Combinations(),
-                               OrderStatistics(), Rearrangements(), Layers(), Others()}) {
+    for (const auto& family :
+         {Elementwise(), MathFunctions(), Reductions(), Combinations(), OrderStatistics(),
+          Rearrangements(), Indexing(), Layers(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     return all;

@@ -2,6 +2,8 @@
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/fold.h"
+#include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/index/kernels.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/tensor/checks.h"
@@ -10,6 +12,75 @@
 namespace sheaf {
 
 using namespace detail;
+
+namespace {
+
+/// Indices along a dimension, as rows of the tensor seen as a matrix.
+struct Places {
+  XTensor rows;
+  Shape table;  ///< The matrix.
+  Shape taken;  ///< Of the elements in those rows.
+};
+
+int CheckIndexing(const char* name, const XTensor& x, const XTensor& indices, int dim) {
+  CheckSameDevice(name, x, indices);
+  CheckInteger(name, "indices", indices);
+  return CheckDim(name, dim, x.shape());
+}
+
+/// The same indices for every slice.
+Places SharedPlaces(const char* name, const Shape& shape, int dim, const XTensor& indices,
+                    bool are_padded) {
+  std::vector<int64_t> taken(shape.begin(), shape.end());
+  taken.insert(taken.erase(taken.begin() + dim), indices.shape().begin(), indices.shape().end());
+  const int64_t outer = SizeBetween(shape, 0, dim);
+  const XTensor checked = CheckedIndices(name, "index", indices, shape[dim], are_padded);
+  const XTensor rows = Broadcast(View(checked, {indices.size()}), {outer, indices.size()});
+  if (outer > 1) {
+    LaunchLoop(rows.device(), PlacesKernel{rows.size(), shape[dim], Divider(indices.size()),
+                                           Divider(1), rows.data<int64_t>()});
+  }
+  return {rows, {outer * shape[dim], SizeBetween(shape, dim + 1, shape.order())}, taken};
+}
+
+/// Each slice's own indices.
+Places OwnPlaces(const char* name, const Shape& shape, int dim, const XTensor& indices,
+                 bool are_padded) {
+  const bool has_order = indices.order() == shape.order();
+  const Shape taken = has_order ? WithLength(shape, dim, indices.dim(dim)) : Shape();
+  if (!has_order || BroadcastShape(taken, indices.shape()) != taken) {
+    Fail(name, "indices of shape ", indices.shape(), " do not match shape ", shape,
+         " outside dimension ", dim);
+  }
+  const XTensor rows =
+      Broadcast(CheckedIndices(name, "index", indices, shape[dim], are_padded), taken);
+  LaunchLoop(
+      rows.device(),
+      PlacesKernel{rows.size(), shape[dim], Divider(SizeBetween(taken, dim, taken.order())),
+                   Divider(SizeBetween(taken, dim + 1, taken.order())), rows.data<int64_t>()});
+  return {rows, {shape.size(), 1}, taken};
+}
+
+XTensor TakePlaces(const char* name, const XTensor& x, const Places& places,
+                   const std::optional<Scalar>& fill) {
+  const XTensor y = View(TakeRows(View(x, places.table), places.rows), places.taken);
+  if (fill) FillPadding(y, places.rows, {name, *fill, x.dtype()});
+  return CopiedBy(name, Record(name, y, {x}, {places.rows},
+                               [table = places.table, is_padded = fill.has_value()](
+                                   const Step& step, Saved rows) {
+                                 return SumIntoRows(step, table, rows, is_padded);
+                               }));
+}
+
+/// A copy of `x` with `values`, or without them zeros, in those of its rows that are not -1.
+XTensor WithRowsPut(const XTensor& x, int64_t width, const XTensor& rows, const XTensor& values) {
+  XTensor y = CopyTo(x, x.device());
+  LaunchLoop(y.device(), PutRowsKernel{SizeOf(y.dtype()), rows.size(), width, rows.data<int64_t>(),
+                                       DataOrNull(values), DataToChange(y)});
+  return y;
+}
+
+}  // namespace
 
 XTensor OneHot(const XTensor& indices, int64_t classes, DataType dtype) {
   CheckInteger("OneHot", "indices", indices);
@@ -23,11 +94,57 @@ XTensor OneHot(const XTensor& indices, int64_t classes, DataType dtype) {
                 CheckedIndices("OneHot", "index", indices, classes));
 }
 
-XTensor Gather(const XTensor& x, const XTensor& indices) {
-  CheckSameDevice("Gather", x, indices);
-  CheckInteger("Gather", "indices", indices);
-  CheckDim("Gather", 0, x.shape());
-  return CopiedBy("Gather", GatherRows(x, CheckedIndices("Gather", "index", indices, x.dim(0))));
+XTensor Gather(const XTensor& x, const XTensor& indices) { return Gather(x, indices, {}); }
+
+XTensor Gather(const XTensor& x, const XTensor& indices, const GatherOptions& options) {
+  constexpr const char* kName = "Gather";
+  const int dim = CheckIndexing(kName, x, indices, options.dim);
+  if (dim == 0 && !options.fill)
+    return CopiedBy(kName, GatherRows(x, CheckedIndices(kName, "index", indices, x.dim(0))));
+  return TakePlaces(kName, x,
+                    SharedPlaces(kName, x.shape(), dim, indices, options.fill.has_value()),
+                    options.fill);
+}
+
+XTensor TakeAlong(const XTensor& x, const XTensor& indices, int dim,
+                  const TakeAlongOptions& options) {
+  constexpr const char* kName = "TakeAlong";
+  const int at = CheckIndexing(kName, x, indices, dim);
+  return TakePlaces(kName, x, OwnPlaces(kName, x.shape(), at, indices, options.fill.has_value()),
+                    options.fill);
+}
+
+XTensor Scatter(const XTensor& x, const XTensor& indices, const XTensor& values, int dim) {
+  constexpr const char* kName = "Scatter";
+  const int at = CheckIndexing(kName, x, indices, dim);
+  CheckAlike(kName, x, values);
+  const auto [all, table, taken] =
+      (indices.order() <= 1 ? SharedPlaces : OwnPlaces)(kName, x.shape(), at, indices, false);
+  if (BroadcastShape(taken, values.shape()) != taken)
+    Fail(kName, "values of shape ", values.shape(), " do not broadcast to ", taken);
+  if (all.size() > INT32_MAX) Fail(kName, all.size(), " places are more than ", INT32_MAX);
+  const Scratch<int32_t> claims(x.device(), table[0]);
+  LaunchLoop(x.device(), FirstsKernel{all.size(), all.data<int64_t>(), claims.data(), nullptr});
+  return Record(kName, WithRowsPut(x, table[1], all, Broadcast(values, taken)), {x, values}, {all},
+                [table = table, taken = taken](const Step& step, Saved rows) {
+                  if (step.input == 0) return WithRowsPut(step.grad, table[1], rows, {});
+                  const XTensor grad = View(TakeRows(View(step.grad, table), rows), taken);
+                  FillPadding(grad, rows, {});
+                  return SumTo(grad, step.shape);
+                });
+}
+
+XTensor NonZero(const XTensor& x) {
+  CheckDefined("NonZero", x);
+  const Device device = x.device();
+  const XTensor flags = Converted(x, DataType::Bool);
+  const XTensor count = Filled({}, DataType::Int64, device);
+  NonZeroTally tally{flags.data<bool>(), count.data<int64_t>(), nullptr};
+  if (x.size() > 0) Tally(device, x.size(), tally);
+  XTensor positions = Empty({count.Item<int64_t>()}, DataType::Int64, device);
+  tally.positions = positions.data<int64_t>();
+  if (positions.size() > 0) Tally(device, x.size(), tally);
+  return positions;
 }
 
 }  // namespace sheaf

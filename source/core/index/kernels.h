@@ -4,6 +4,7 @@
 #include <concepts>
 
 #include "sheaf/core/kernel/arithmetic.h"
+#include "sheaf/core/kernel/tally.h"
 #include "sheaf/core/segment/layout.h"
 
 namespace sheaf::detail {
@@ -53,13 +54,18 @@ struct TakeKernel {
 };
 
 /// Finds the first position of each index, in time that does not depend on the size of the table.
-/// `firsts` has an entry for each row of the table, and need not be initialised.
+/// `firsts` has an entry for each row of the table, and need not be initialised. Without `keys` it
+/// goes from the end, and puts -1 in place of each index that comes again later.
 struct FirstsKernel {
   enum class Phase { Clear, Lower, Read };
 
   SHEAF_SHARED void operator()(int64_t i) const {
+    const auto position = static_cast<int32_t>(keys ? i : count - 1 - i);
+    if (rows[i] < 0) {
+      keys[i] = position;
+      return;
+    }
     int32_t& first = firsts[rows[i]];
-    const auto position = static_cast<int32_t>(i);
 #ifdef __CUDA_ARCH__
     if (phase == Phase::Clear) first = INT32_MAX;
     if (phase == Phase::Lower && position < first) atomicMin(&first, position);
@@ -70,7 +76,9 @@ struct FirstsKernel {
       if (shared.compare_exchange_weak(seen, position, std::memory_order_relaxed)) break;
     }
 #endif
-    if (phase == Phase::Read) keys[i] = first;
+    if (phase != Phase::Read) return;
+    if (keys) keys[i] = first;
+    if (!keys && first != position) rows[i] = -1;
   }
 
   template <std::invocable<int64_t, FirstsKernel> Loop>
@@ -80,7 +88,7 @@ struct FirstsKernel {
   }
 
   int64_t count;
-  const int64_t* rows;
+  int64_t* rows;
   int32_t* firsts;
   int32_t* keys;  ///< Gets the first position of each position's index.
   Phase phase = Phase::Clear;
@@ -92,7 +100,7 @@ struct AddRowsKernel {
   struct Body {
     SHEAF_SHARED void operator()(int64_t element) const {
       const int64_t i = element / width;
-      if (keys[i] != i) return;
+      if (keys[i] != i || rows[i] < 0) return;
       T& to = table[element + (rows[i] - i) * width.divisor()];
       to = T(Widened<T>(to) + Widened<T>(sums[element]));
     }
@@ -116,6 +124,112 @@ struct AddRowsKernel {
   const int32_t* keys;
   const void* sums;
   void* table;
+};
+
+/// Turns indices of shape `[outer, count, inner]`, along the middle dimension of a tensor of shape
+/// `[outer, length, inner]`, into row-major positions in it. -1 stays.
+struct PlacesKernel {
+  SHEAF_SHARED void operator()(int64_t i) const {
+    if (indices[i] < 0) return;
+    indices[i] = (i / per_outer * length + indices[i] - i / inner) * inner.divisor() + i;
+  }
+
+  template <std::invocable<int64_t, PlacesKernel> Loop>
+  void operator()(const Loop& loop) const {
+    loop(size, *this);
+  }
+
+  int64_t size, length;
+  Divider per_outer, inner;
+  int64_t* indices;
+};
+
+/// Fills row i of `out` where `rows[i]` is -1. That is rare, so an item is a stretch of a row.
+struct PaddingKernel {
+  static constexpr int64_t kStretch = 32;
+
+  template <class T>
+  struct Body {
+    SHEAF_SHARED void operator()(int64_t item) const {
+      const int64_t i = item / stretches;
+      if (rows[i] >= 0) return;
+      const int64_t first = (item - i * stretches.divisor()) * kStretch;
+      for (int64_t c = first; c < Least(first + kStretch, width); ++c) out[i * width + c] = fill;
+    }
+    const int64_t* rows;
+    Divider stretches;
+    int64_t width;
+    T fill;
+    T* out;
+  };
+
+  void operator()(const auto& loop) const {
+    const Divider stretches(CeilDiv(width, kStretch));
+    VisitType(dtype, [&]<class T>(T) {
+      loop(count * stretches.divisor(),
+           Body<T>{rows, stretches, width, fill.As<T>(), static_cast<T*>(out)});
+    });
+  }
+
+  DataType dtype;
+  int64_t count, width;
+  const int64_t* rows;
+  Number fill;
+  void* out;
+};
+
+/// Copies row i of `values`, or without those zeros, to row `rows[i]` of `table`, unless that is
+/// -1.
+struct PutRowsKernel {
+  template <class Word>
+  struct Body {
+    SHEAF_SHARED void operator()(int64_t element) const {
+      const int64_t i = element / width;
+      if (rows[i] >= 0)
+        table[element + (rows[i] - i) * width.divisor()] = values ? values[element] : 0;
+    }
+    const int64_t* rows;
+    Divider width;
+    const Word* values;
+    Word* table;
+  };
+
+  void operator()(const auto& loop) const {
+    int64_t word = 16;
+    while (width * element_bytes % word != 0 || !IsAligned(values, word) || !IsAligned(table, word))
+      word /= 2;
+    const int64_t words = width * element_bytes / word;
+    VisitWidth(word, [&]<class Word>(Word) {
+      loop(count * words, Body<Word>{rows, Divider(words), static_cast<const Word*>(values),
+                                     static_cast<Word*>(table)});
+    });
+  }
+
+  int64_t element_bytes, count, width;
+  const int64_t* rows;
+  const void* values;
+  void* table;
+};
+
+/// Counts the flags that are set, and with `positions` lists them.
+struct NonZeroTally {
+  struct Total {
+    SHEAF_SHARED Total operator+(const Total& b) const { return {set + b.set}; }
+    int64_t set = 0;
+  };
+
+  SHEAF_SHARED bool Read(int64_t i) const { return flags[i]; }
+  static SHEAF_SHARED Total Of(int64_t /*i*/, bool flag) { return {flag ? 1 : 0}; }
+  SHEAF_SHARED void Conclude(const Total& all) const { *count = all.set; }
+  SHEAF_SHARED bool Places(const Total& /*all*/) const { return positions != nullptr; }
+  SHEAF_SHARED void Place(int64_t i, bool flag, const Total& /*own*/, const Total& before,
+                          const Total& /*all*/) const {
+    if (flag) positions[before.set] = i;
+  }
+
+  const bool* flags;
+  int64_t* count;
+  int64_t* positions;
 };
 
 }  // namespace sheaf::detail

@@ -3,6 +3,7 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/index/kernels.h"
+#include "sheaf/core/map/map.h"
 #include "sheaf/tensor/record.h"
 #include "sheaf/tensor/scopes.h"
 
@@ -12,32 +13,46 @@ namespace {
 /// A table with this many times more rows than were taken gets only those rows added to.
 constexpr int64_t kSparseShare = 8;
 
-/// A sum over the bag of each row's copies has a fixed order; atomics would not.
-XTensor SumIntoRows(const Step& step, Saved rows) {
-  if (step.grad.size() == 0) return ZerosLike(step.grad, step.shape);
+}  // namespace
+
+// A sum over the bag of each row's copies has a fixed order; atomics would not.
+XTensor SumIntoRows(const Step& step, const Shape& table, const XTensor& rows, bool are_padded) {
+  if (step.grad.size() == 0 || table.size() == 0) return ZerosLike(step.grad, step.shape);
   const DeferChecks known_good;
   const int64_t count = rows.size();
   const Device device = rows.device();
-  const XTensor grad = View(step.grad, WithRows(step.shape, {count}));
-  if (count > step.shape[0] / kSparseShare)
-    return SumBags(grad, KeySplit(View(rows, {count}), step.shape[0]));
+  const XTensor grad = View(step.grad, WithRows(table, {count}));
+  const int64_t width = grad.size() / count;
+  if (count > table[0] / kSparseShare) {
+    // The padding gets a row in front of the others.
+    const int64_t spare = are_padded ? 1 : 0;
+    const XTensor keys = are_padded ? Map("Backward", Formula::Add, {rows, spare}) : rows;
+    return View(SumBags(grad, KeySplit(View(keys, {count}), table[0] + spare)), step.shape,
+                spare * width);
+  }
 
-  const Scratch<int32_t> firsts(device, step.shape[0]);
+  const Scratch<int32_t> firsts(device, table[0]);
   const XTensor keys = Empty({count}, DataType::Int32, device);
   LaunchLoop(device,
              FirstsKernel{count, rows.data<int64_t>(), firsts.data(), keys.data<int32_t>()});
   const XTensor sums = SumBags(grad, KeySplit(keys, count));
-  XTensor table = step.TakeEarlier();
-  if (!table.defined()) table = ZerosLike(grad, step.shape);
-  LaunchLoop(device, AddRowsKernel{grad.dtype(), count, grad.size() / count, rows.data<int64_t>(),
-                                   keys.data<int32_t>(), DataOf(sums), DataToChange(table)});
-  return table;
+  XTensor total = step.TakeEarlier();
+  if (!total.defined()) total = ZerosLike(grad, step.shape);
+  LaunchLoop(device, AddRowsKernel{grad.dtype(), count, width, rows.data<int64_t>(),
+                                   keys.data<int32_t>(), DataOf(sums), DataToChange(total)});
+  return total;
 }
 
-}  // namespace
-
 XTensor GatherRows(const XTensor& x, const XTensor& rows) {
-  return Record("Gather", TakeRows(x, rows), {x}, {rows}, &SumIntoRows);
+  return Record("Gather", TakeRows(x, rows), {x}, {rows}, [](const Step& step, Saved taken) {
+    return SumIntoRows(step, step.shape, taken, false);
+  });
+}
+
+void FillPadding(const XTensor& taken, const XTensor& rows, const Number& fill) {
+  if (taken.size() == 0) return;
+  LaunchLoop(taken.device(), PaddingKernel{taken.dtype(), rows.size(), taken.size() / rows.size(),
+                                           rows.data<int64_t>(), fill, DataToChange(taken)});
 }
 
 }  // namespace sheaf::detail

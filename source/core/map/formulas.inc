@@ -17,6 +17,13 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::DivisorGradient>, V g, V y, V 
   const V slope = y / b;
   return -Select(Tiny<V>() < Abs(slope) && IsFinite(slope), g * slope, g * y / b);
 }
+template <class V> SHEAF_LANES V Apply(Is<Formula::Mod>, V a, V b) {
+  if constexpr (Real<V>) return Remainder(a, b);
+  else return Remainder(a, Select(b == 0 || b == -1, 1, b));  // Either could trap.
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::ModulusGradient>, V g, V a, V b, V y) {
+  return g * Round((y - a) / b);
+}
 
 // A product in which a factor of 0 also wipes out NaN and infinity.
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Mask>, V x, V factor) {
@@ -34,6 +41,8 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::Sin>, V x) { return Sin(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::SinGradient>, V g, V x) { return g * Cos(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Cos>, V x) { return Cos(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::CosGradient>, V g, V x) { return -g * Sin(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::Tan>, V x) { return Sin(x) / Cos(x); }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::TanGradient>, V g, V x) { return g / Cos(x) / Cos(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Floor>, V x) { return Floor(x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Ceil>, V x) { return -Floor(-x); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Round>, V x) { return Round(x); }

@@ -54,6 +54,16 @@ XTensor Divide(const Term& a, const Term& b) {
                 });
 }
 
+XTensor Remainder(const XTensor& a, const Term& b) {
+  const XTensor y = Map("Mod", Formula::Mod, {a, b});
+  return Record("Mod", y, {a, TensorOf(b)}, {SavedFor(b, a), SavedFor(b, b), SavedFor(b, y)},
+                [](const Step& step, Saved dividend, Saved divisor, Saved remainder) {
+                  if (step.input == 0) return SumTo(step.grad, step.shape);
+                  return MapAndSumTo(step.shape, Formula::ModulusGradient, step.grad, dividend,
+                                     divisor, remainder);
+                });
+}
+
 /// Checks an update in place, and returns a source that the update will not overwrite as it goes.
 XTensor PrepareUpdate(const char* name, const XTensor& target, const XTensor& source) {
   CheckDefined(name, target);
@@ -103,6 +113,8 @@ XTensor operator*(Scalar a, const XTensor& b) { return Multiply(a, b); }
 XTensor operator/(const XTensor& a, const XTensor& b) { return Divide(a, b); }
 XTensor operator/(const XTensor& a, Scalar b) { return Divide(a, b); }
 XTensor operator/(Scalar a, const XTensor& b) { return Divide(a, b); }
+XTensor Mod(const XTensor& a, const XTensor& b) { return Remainder(a, b); }
+XTensor Mod(const XTensor& a, Scalar b) { return Remainder(a, b); }
 
 XTensor operator-(const XTensor& x) {
   return Record("Negate", Map("Negate", Formula::Negate, {x}), {x}, {},

@@ -26,6 +26,11 @@ XTensor operator/(const XTensor& a, const XTensor& b);
 XTensor operator/(const XTensor& a, Scalar b);
 XTensor operator/(Scalar a, const XTensor& b);
 
+/// The remainder of a / b with the sign of `a`, as in C. For a `b` of 0 it is NaN, or in integers
+/// 0.
+XTensor Mod(const XTensor& a, const XTensor& b);
+XTensor Mod(const XTensor& a, Scalar b);
+
 /// -x.
 XTensor operator-(const XTensor& x);
 

@@ -106,6 +106,8 @@ XTensor Where(const XTensor& condition, const XTensor& yes, Scalar no) { return 
 XTensor Where(const XTensor& condition, Scalar yes, const XTensor& no) { return Choose(condition, yes, no); }
 // clang-format on
 
+XTensor IsNan(const XTensor& x) { return Compare("IsNan", Formula::NotEqual, x, x); }
+
 XTensor LogicalAnd(const XTensor& a, const XTensor& b) {
   return Compare("LogicalAnd", Formula::Minimum, Truths("LogicalAnd", a), b);
 }

@@ -30,6 +30,9 @@ XTensor Greater(const XTensor& a, Scalar b);
 XTensor GreaterOrEqual(const XTensor& a, const XTensor& b);
 XTensor GreaterOrEqual(const XTensor& a, Scalar b);
 
+/// Whether an element is NaN, which no integer is.
+XTensor IsNan(const XTensor& x);
+
 /// Whether both of two Bool elements are true.
 XTensor LogicalAnd(const XTensor& a, const XTensor& b);
 

@@ -46,6 +46,8 @@ XTensor Sin(const XTensor& x) { return Unary("Sin", Formula::Sin, x, Formula::Si
 
 XTensor Cos(const XTensor& x) { return Unary("Cos", Formula::Cos, x, Formula::CosGradient); }
 
+XTensor Tan(const XTensor& x) { return Unary("Tan", Formula::Tan, x, Formula::TanGradient); }
+
 XTensor Power(const XTensor& base, const XTensor& exponent) { return Raise(base, exponent); }
 XTensor Power(const XTensor& base, Scalar exponent) { return Raise(base, exponent); }
 XTensor Power(Scalar base, const XTensor& exponent) { return Raise(base, exponent); }

@@ -35,6 +35,9 @@ XTensor Sin(const XTensor& x);
 /// The cosine of radians.
 XTensor Cos(const XTensor& x);
 
+/// The tangent of radians.
+XTensor Tan(const XTensor& x);
+
 /// The next whole number down, whose gradient is 0.
 XTensor Floor(const XTensor& x);
 

@@ -124,10 +124,7 @@ bool IsPartition(const Axes& over) {
 }
 
 void CheckPartition(const char* name, const Axes& over) {
-  if (!IsPartition(over)) {
-    Fail(name, "each of the ", over.segments->rows(),
-         " rows must be in exactly one bag, but these lists repeat rows or leave some out");
-  }
+  if (over.segments) Bags::Of(*over.segments)->CheckPartition(name);
 }
 
 XTensor RestoreOrder(const XTensor& y, const Slicing& slicing) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "sheaf/core/scan/exponentials.h"
 #include "sheaf/core/segment/plan.h"
 #include "sheaf/tensor/half.h"
 
@@ -26,6 +27,17 @@ struct DoubleTotal {
   double sum, shrunk;
 };
 
+template <class T>
+struct TotalOf {
+  using Type = std::conditional_t<std::is_integral_v<T>, uint64_t,
+                                  std::conditional_t<sizeof(T) == 8, DoubleTotal, double>>;
+};
+
+template <class T>
+struct TotalOf<Exponential<T>> {
+  using Type = Exponential<double>;
+};
+
 struct ScanPolicy {
   // A long bag is cut into pieces, which are summed, given the total of the pieces before them, and
   // run through from there. That reads them twice, so bags stay whole if there is enough to share
@@ -43,11 +55,19 @@ struct ScanPolicy {
 };
 
 struct ScanKernel {
+  /// Calls `visit` with an element.
+  template <class Visitor>
+  void Visit(const Visitor& visit) const {
+    if (!of_exponentials) return VisitType(dtype, visit);
+    VisitFloat(dtype, [&]<class T>(T) { visit(Exponential<T>{}); });
+  }
+
   DataType dtype;
   Layout layout;
   const void* in;
   void* out;
   bool backward;  ///< From the end of each slice.
+  bool of_exponentials;
 };
 
 void RunOnCpu(const ScanKernel& kernel);
@@ -57,8 +77,7 @@ void RunOnCuda(Device device, const ScanKernel& kernel);
 template <class T>
 struct Scanning {
   using Out = std::conditional_t<std::is_integral_v<T>, int64_t, T>;
-  using Total = std::conditional_t<std::is_integral_v<T>, uint64_t,
-                                   std::conditional_t<sizeof(T) == 8, DoubleTotal, double>>;
+  using Total = typename TotalOf<T>::Type;
 
   explicit Scanning(const ScanKernel& kernel)
       : layout(kernel.layout),

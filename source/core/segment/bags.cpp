@@ -22,6 +22,12 @@ const std::shared_ptr<const Bags>& Bags::Of(const Segments& segments) {
   return segments.bags_;
 }
 
+void Bags::CheckPartition(const char* operation) const {
+  if (!overlaps()) return;
+  Fail(operation, "each of the ", rows(),
+       " rows must be in exactly one bag, but these lists repeat rows or leave some out");
+}
+
 Bags::Entry Bags::Find(const TableKey& key) const {
   TimelinePtr capture = CaptureOf(key.device);
   if (is_captured_ && !capture)
@@ -56,6 +62,7 @@ Keys Bags::KeysOn(Device device) const {
 }
 
 XTensor Bags::SplitOn(Device device) const {
+  if (given_.split.defined()) return CopyOn(device, Table::Split, given_.split);
   return Kept({Table::Split, device}, [&] {
     if (edges() == 0) return Filled({size() + 1}, DataType::Int64, device);
     XTensor both = Empty({size() + 1 + edges()}, DataType::Int64, device);
@@ -107,11 +114,13 @@ Layout Bags::CellsOn(Device device, int64_t inner) const {
   if (!layout.is_ragged() || !is_scattered() || overlaps() || inner > SegmentPolicy::kOwnedWidth ||
       rows() == 0)
     return LayoutOn(device, inner);
-  layout.owners =
-      is_keyed()
-          ? KeysOn(device)
-          : Keys{DataOf(Kept({Table::Owners, device}, [&] { return OwnersOf(device, true); }))};
+  layout.owners = OwnersOn(device);
   return layout;
+}
+
+Keys Bags::OwnersOn(Device device) const {
+  if (is_keyed()) return KeysOn(device);
+  return {DataOf(Kept({Table::Owners, device}, [&] { return OwnersOf(device, true); }))};
 }
 
 XTensor Bags::OwnersOf(Device device, bool by_row) const {

@@ -26,6 +26,7 @@ class Bags {
     XTensor keys = {};      ///< from CheckedKeys.
     XTensor sources = {};   ///< Each edge's row, in Int64; undefined if edge e is row e.
     bool overlaps = false;  ///< Unless each row is known to be in exactly one bag.
+    XTensor split = {};     ///< For keys: what SplitOn would give, if that is known.
   };
 
   enum class Table {
@@ -66,6 +67,9 @@ class Bags {
   /// Where it was given.
   Device device() const { return (given_.keys.defined() ? given_.keys : given_.offsets).device(); }
 
+  /// Refuses bags that overlap.
+  void CheckPartition(const char* operation) const;
+
   /// A layout without its tables.
   Layout SizesFor(int64_t inner) const;
   /// The same with offsets and members.
@@ -82,6 +86,8 @@ class Bags {
   /// Each member's edge; undefined if member m is edge m.
   XTensor EdgesOn(Device device) const;
   Keys KeysOn(Device device) const;
+  /// Each row's bag, for ragged bags that do not overlap.
+  Keys OwnersOn(Device device) const;
   XTensor LengthsOn(Device device, DataType dtype) const;
 
   /// The length of the longest bag. It may wait, once.

@@ -30,7 +30,7 @@ struct Verdict {
 
 inline constexpr int64_t kNowhere = std::numeric_limits<int64_t>::max();
 
-/// Copies integers, with 0 for those that are not in [0, limit).
+/// Copies integers, with `lowest` for those that are not in [lowest, limit).
 template <class In, class Out>
 struct RangeCheck {
   /// The lowest negative one, or else the highest, at its first position.
@@ -46,19 +46,22 @@ struct RangeCheck {
 
   SHEAF_SHARED In Read(int64_t i) const { return in[i]; }
   SHEAF_SHARED Total Of(int64_t i, int64_t value) const {
-    const bool is_good = static_cast<uint64_t>(value) < static_cast<uint64_t>(limit);
-    out[i] = is_good ? static_cast<Out>(value) : 0;
+    const bool is_good =
+        static_cast<uint64_t>(value) - lowest < static_cast<uint64_t>(limit) - lowest;
+    out[i] = static_cast<Out>(is_good ? value : lowest);
     return is_good ? Total() : Total{value, i};
   }
   SHEAF_SHARED void Conclude(const Total& worst) const {
-    verdict.Give(worst.position == kNowhere ? Fault::Kind::None : Fault::Kind::OutOfRange,
-                 worst.value, worst.position, limit);
+    using enum Fault::Kind;
+    const Fault::Kind kind = lowest == 0 ? OutOfRange : OutOfPaddedRange;
+    verdict.Give(worst.position == kNowhere ? None : kind, worst.value, worst.position, limit);
   }
 
   const In* in;
   Out* out;
   int64_t limit;
   Verdict verdict;
+  int64_t lowest;  ///< 0 or -1.
 };
 
 /// Writes the offsets of bags that are given by their offsets or by their lengths. If those are

@@ -21,8 +21,8 @@ class Checks {
     if (!defers_) RefuseCapture(operation, device, "wait for a check; see DeferChecks");
   }
 
-  XTensor Indices(const char* role, const XTensor& integers, int64_t limit) {
-    return InRange<int64_t>(role, integers, limit, integers.shape());
+  XTensor Indices(const char* role, const XTensor& integers, int64_t limit, int64_t lowest = 0) {
+    return InRange<int64_t>(role, integers, limit, integers.shape(), lowest);
   }
 
   XTensor Keys(const char* role, const XTensor& integers, int64_t limit) {
@@ -49,13 +49,14 @@ class Checks {
 
  private:
   template <class Out>
-  XTensor InRange(const char* role, const XTensor& integers, int64_t limit, const Shape& shape) {
+  XTensor InRange(const char* role, const XTensor& integers, int64_t limit, const Shape& shape,
+                  int64_t lowest = 0) {
     XTensor out = Empty(shape, sizeof(Out) == 8 ? DataType::Int64 : DataType::Int32, device_);
     if (integers.size() == 0) return out;
     VisitAmong<int32_t, int64_t>(integers.dtype(), [&]<class In>(In) {
       Tally(device_, integers.size(),
             RangeCheck<In, Out>{integers.data<In>(), static_cast<Out*>(DataOf(out)), limit,
-                                NextVerdict(role)});
+                                NextVerdict(role), lowest});
     });
     return out;
   }
@@ -74,9 +75,9 @@ bool CanDefer(const XTensor& integers, int64_t limit) { return limit > 0 || inte
 }  // namespace
 
 XTensor CheckedIndices(const char* operation, const char* role, const XTensor& integers,
-                       int64_t limit) {
-  Checks checks(operation, integers.device(), CanDefer(integers, limit));
-  XTensor indices = checks.Indices(role, integers, limit);
+                       int64_t limit, bool are_padded) {
+  Checks checks(operation, integers.device(), are_padded || CanDefer(integers, limit));
+  XTensor indices = checks.Indices(role, integers, limit, are_padded ? -1 : 0);
   checks.Finish();
   return indices;
 }

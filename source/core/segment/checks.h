@@ -9,10 +9,10 @@
 
 namespace sheaf::detail {
 
-/// The integers in Int64; all must be in [0, limit). An error names an extreme one and its
-/// position.
+/// The integers in Int64; all must be in [0, limit), or if `are_padded` be -1. An error names an
+/// extreme one and its position.
 XTensor CheckedIndices(const char* operation, const char* role, const XTensor& integers,
-                       int64_t limit);
+                       int64_t limit, bool are_padded = false);
 
 /// The same for a limit that is a number of bags, in the memory that KeysIn describes.
 XTensor CheckedKeys(const char* operation, const char* role, const XTensor& integers,

@@ -24,11 +24,6 @@ void CheckRowCount(const char* name, int64_t rows) {
   if (rows < 0) Fail(name, "the number of rows, ", rows, ", is negative");
 }
 
-void CheckIntegerVector(const char* name, const char* role, const XTensor& x) {
-  CheckInteger(name, role, x);
-  if (x.order() != 1) Fail(name, role, " must be a vector, not of shape ", x.shape());
-}
-
 Segments Consecutive(const XTensor& integers, bool are_lengths, std::optional<int64_t> rows) {
   const char* const name = are_lengths ? "Segments::FromLengths" : "Segments::FromOffsets";
   CheckIntegerVector(name, are_lengths ? "lengths" : "offsets", integers);

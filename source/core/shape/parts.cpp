@@ -106,4 +106,17 @@ XTensor Stack(const std::vector<XTensor>& parts, int dim) {
   return Concatenate(layers, dim);
 }
 
+XTensor Pad(const XTensor& x, int64_t before, int64_t after, int dim, const PadOptions& options) {
+  CheckDefined("Pad", x);
+  const int at = CheckDim("Pad", dim, x.shape());
+  if (before < 0 || after < 0 || before > INT64_MAX - x.dim(at) - after)
+    Fail("Pad", "cannot add ", before, " and ", after, " places to a dimension");
+  const XTensor y = Filled(WithLength(x.shape(), at, before + x.dim(at) + after), x.dtype(),
+                           x.device(), {"Pad", options.fill, x.dtype()});
+  CopyAlong(at, x.dim(at), y, before, x, 0);
+  return Record("Pad", y, {x}, {}, [at, before](const Step& step) {
+    return PartOf(step.grad, at, before, step.shape[at]);
+  });
+}
+
 }  // namespace sheaf

@@ -23,4 +23,14 @@ XTensor Concatenate(const std::vector<XTensor>& parts, int dim = 0);
 /// Tensors of one shape side by side along a new dimension, which is `dim` in the result.
 XTensor Stack(const std::vector<XTensor>& parts, int dim = 0);
 
+/// The options of Pad.
+struct PadOptions {
+  /// The value of the new elements.
+  Scalar fill = 0;
+};
+
+/// A copy with `before` new places at the start of dimension `dim`, and `after` at its end.
+XTensor Pad(const XTensor& x, int64_t before, int64_t after, int dim = 0,
+            const PadOptions& options = {});
+
 }  // namespace sheaf

@@ -1,10 +1,14 @@
 #include "sheaf/core/index/kernels.h"
-#include "sheaf/core/kernel/cuda/launch.cuh"
+#include "sheaf/core/kernel/cuda/tally.cuh"
 
 namespace sheaf::detail {
 
 template void LoopOnCuda(Device, const TakeKernel&);
 template void LoopOnCuda(Device, const FirstsKernel&);
 template void LoopOnCuda(Device, const AddRowsKernel&);
+template void LoopOnCuda(Device, const PlacesKernel&);
+template void LoopOnCuda(Device, const PaddingKernel&);
+template void LoopOnCuda(Device, const PutRowsKernel&);
+template void TallyOnCuda(Device, int64_t, const NonZeroTally&);
 
 }  // namespace sheaf::detail

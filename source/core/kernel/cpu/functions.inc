@@ -1,6 +1,28 @@
 // The elementary functions of the CPU's lanes, which lanes-inl.h includes. Vectors take Highway's,
 // and the plain path takes the C library's.
 
+/// Calls the C library for each lane, where Highway has no function or too narrow a range.
+template <class V, class Function>
+HWY_NOINLINE V EachLane(V a, V b, Function function) {
+  LaneOf<V> left[V::kLanes];
+  LaneOf<V> right[V::kLanes];
+  a.Store(left);
+  b.Store(right);
+  for (int64_t i = 0; i < V::kLanes; ++i) left[i] = function(left[i], right[i]);
+  return V::Load(left);
+}
+
+template <class V>
+SHEAF_LANES V Remainder(V a, V b) {
+  return EachLane(a, b, [](auto dividend, auto divisor) {
+    if constexpr (Real<V>) {
+      return std::fmod(dividend, divisor);
+    } else {
+      return dividend % divisor;
+    }
+  });
+}
+
 #if HWY_TARGET == HWY_SCALAR
 
 // clang-format off
@@ -83,17 +105,6 @@ SHEAF_LANES V Log1p(V x) {
 template <Real V>
 SHEAF_LANES V Tanh(V x) {
   return Select(IsNumber(x), hn::Tanh(typename V::Tag(), x.raw), x);
-}
-
-/// Calls the C library for each lane, where Highway has no function or too narrow a range.
-template <class V, class Function>
-HWY_NOINLINE V EachLane(V a, V b, Function function) {
-  LaneOf<V> left[V::kLanes];
-  LaneOf<V> right[V::kLanes];
-  a.Store(left);
-  b.Store(right);
-  for (int64_t i = 0; i < V::kLanes; ++i) left[i] = function(left[i], right[i]);
-  return V::Load(left);
 }
 
 /// Up to here Highway's sine and cosine keep their accuracy near their zeros.

@@ -107,6 +107,10 @@ template <Real V> SHEAF_LANES V Floor(V x) { return floor(x); }
 // Out of line, as these are long.
 template <Real V> SHEAF_RARE V Sin(V x) { return sin(x); }
 template <Real V> SHEAF_RARE V Cos(V x) { return cos(x); }
+template <class V> SHEAF_RARE V Remainder(V a, V b) {
+  if constexpr (Real<V>) return fmod(a, b);
+  else return a % b;
+}
 inline SHEAF_RARE double Erfc(double x) { return erfc(x); }
 template <Real V> SHEAF_RARE V Power(V base, V exponent) { return pow(base, exponent); }
 template <Real V> SHEAF_LANES V ExactPower(V base, V exponent) { return Power(base, exponent); }

@@ -87,7 +87,7 @@ void ScanOnCpu(const Scanning<T>& scan) {
 }  // namespace
 
 void RunOnCpu(const ScanKernel& kernel) {
-  VisitType(kernel.dtype, [&]<class T>(T) { ScanOnCpu(Scanning<T>(kernel)); });
+  kernel.Visit([&]<class T>(T) { ScanOnCpu(Scanning<T>(kernel)); });
 }
 
 }  // namespace sheaf::detail

@@ -79,7 +79,9 @@ void ScanOnGpu(const Stream& stream, const Scanning<T>& scan) {
 
 void RunOnCuda(Device device, const ScanKernel& kernel) {
   const cuda::Stream stream(device);
-  VisitType(kernel.dtype, [&]<class T>(T) { cuda::ScanOnGpu(stream, Scanning<T>(kernel)); });
+  kernel.Visit([&]<class T>(T) { cuda::ScanOnGpu(stream, Scanning<T>(kernel)); });
 }
+
+template void LoopOnCuda(Device, const ExponentialsKernel&);
 
 }  // namespace sheaf::detail

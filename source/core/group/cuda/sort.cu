@@ -1,0 +1,49 @@
+#include <cub/device/device_radix_sort.cuh>
+
+#include "sheaf/core/group/kernels.h"
+#include "sheaf/core/kernel/cuda/radix.cuh"
+#include "sheaf/core/kernel/cuda/tally.cuh"
+
+namespace sheaf::detail {
+namespace cuda {
+namespace {
+
+template <class Key>
+struct PairUp {
+  __device__ void operator()(int64_t i) const {
+    keys[i] = static_cast<Key>(Above(ids[i], lowest));
+    positions[i] = static_cast<int32_t>(i);
+  }
+
+  Ids ids;
+  int64_t lowest;
+  Key* keys;
+  int32_t* positions;
+};
+
+template <class Key>
+void SortIds(const Stream& stream, const SortIdsKernel& kernel) {
+  const Scratch<Key> keys(stream.device(), kernel.count);
+  const Scratch<int32_t> positions(stream.device(), kernel.count);
+  Loop(stream, kernel.count, PairUp<Key>{kernel.ids, kernel.lowest, keys.data(), positions.data()});
+  RunCub(stream, [&](void* memory, size_t& bytes) {
+    return cub::DeviceRadixSort::SortPairs(
+        memory, bytes, keys.data(), static_cast<Key*>(kernel.sorted.data), positions.data(),
+        kernel.positions, static_cast<int>(kernel.count), 0, kernel.bits, cudaStream_t{stream});
+  });
+}
+
+}  // namespace
+}  // namespace cuda
+
+void RunOnCuda(Device device, const SortIdsKernel& kernel) {
+  const cuda::Stream stream(device);
+  kernel.sorted.are_wide ? cuda::SortIds<uint64_t>(stream, kernel)
+                         : cuda::SortIds<uint32_t>(stream, kernel);
+}
+
+template void TallyOnCuda(Device, int64_t, const SpanTally&);
+template void TallyOnCuda(Device, int64_t, const RunsTally&);
+template void LoopOnCuda(Device, const OriginsKernel&);
+
+}  // namespace sheaf::detail

@@ -1,0 +1,116 @@
+// Grouping sorts the ids by the bits in which they differ, and numbers the runs of equal ones.
+#pragma once
+
+#include <concepts>
+#include <limits>
+
+#include "sheaf/core/kernel/tally.h"
+#include "sheaf/core/segment/layout.h"
+
+namespace sheaf::detail {
+
+/// Integers of 32 or 64 bits.
+struct Ids {
+  SHEAF_SHARED int64_t operator[](int64_t i) const {
+    return are_wide ? static_cast<const int64_t*>(data)[i] : static_cast<const int32_t*>(data)[i];
+  }
+  SHEAF_SHARED void Set(int64_t i, int64_t id) const {
+    if (are_wide) static_cast<int64_t*>(data)[i] = id;
+    if (!are_wide) static_cast<int32_t*>(data)[i] = static_cast<int32_t>(id);
+  }
+
+  void* data;
+  bool are_wide;
+};
+
+/// How far `id` is above `lowest`, which may not fit in a signed number.
+SHEAF_SHARED uint64_t Above(int64_t id, int64_t lowest) {
+  return static_cast<uint64_t>(id) - static_cast<uint64_t>(lowest);
+}
+
+struct SpanTally {
+  struct Total {
+    SHEAF_SHARED Total operator+(const Total& b) const {
+      return {Least(lowest, b.lowest), Greatest(highest, b.highest)};
+    }
+    int64_t lowest = INT64_MAX, highest = INT64_MIN;
+  };
+
+  SHEAF_SHARED int64_t Read(int64_t i) const { return ids[i]; }
+  static SHEAF_SHARED Total Of(int64_t /*i*/, int64_t id) { return {id, id}; }
+  SHEAF_SHARED void Conclude(const Total& all) const {
+    span[0] = all.lowest;
+    span[1] = all.highest;
+  }
+
+  Ids ids;
+  int64_t* span;
+};
+
+/// A stable sort of ids that are all less than 2^bits above the lowest.
+struct SortIdsKernel {
+  Ids ids;
+  int64_t count, lowest;
+  int bits;
+  Ids sorted;  ///< Gets how far each is above the lowest; wide if that needs more than 32 bits.
+  int32_t* positions;
+};
+
+void RunOnCpu(const SortIdsKernel& kernel);
+void RunOnCuda(Device device, const SortIdsKernel& kernel);
+
+/// Counts the runs of sorted ids. With `split` it also makes them bags.
+struct RunsTally {
+  struct Total {
+    SHEAF_SHARED Total operator+(const Total& b) const { return {runs + b.runs}; }
+    int32_t runs = 0;
+  };
+
+  /// Whether a run starts here.
+  SHEAF_SHARED int32_t Read(int64_t i) const {
+    return i == 0 || sort.sorted[i] != sort.sorted[i - 1] ? 1 : 0;
+  }
+  static SHEAF_SHARED Total Of(int64_t /*i*/, int32_t starts) { return {starts}; }
+  SHEAF_SHARED void Conclude(const Total& all) const {
+    *runs = all.runs;
+    if (split) split[all.runs] = sort.count;
+  }
+  SHEAF_SHARED bool Places(const Total& /*all*/) const { return split != nullptr; }
+  SHEAF_SHARED void Place(int64_t i, int32_t starts, const Total& /*own*/, const Total& before,
+                          const Total& all) const {
+    const int32_t row = sort.positions[i];
+    split[i + 1 + all.runs] = row;
+    owners[row] = before.runs + starts - 1;
+    if (!starts) return;
+    split[before.runs] = i;
+    keys.Set(before.runs, sort.ids[row]);
+  }
+
+  SortIdsKernel sort;
+  int64_t* runs;
+  int64_t* split = nullptr;  ///< The offsets, and after them the members.
+  int32_t* owners = nullptr;
+  Ids keys = {};
+};
+
+/// Writes each row's bag. If the bags were chosen from others, it writes the row that it was there.
+struct OriginsKernel {
+  SHEAF_SHARED void operator()(int64_t row) const {
+    const int64_t bag = owners.data ? owners[row] : 0;
+    out[row] = which ? from.RowOf(from.Begin(which[bag]) + row - offsets[bag]) : bag;
+  }
+
+  template <std::invocable<int64_t, OriginsKernel> Loop>
+  void operator()(const Loop& loop) const {
+    loop(rows, *this);
+  }
+
+  int64_t rows;
+  Keys owners;  ///< Null if there is one bag.
+  int64_t* out;
+  const int64_t* which = nullptr;
+  const int64_t* offsets = nullptr;
+  Layout from = {};
+};
+
+}  // namespace sheaf::detail
