@@ -111,8 +111,36 @@ void Write(const std::filesystem::path& path, const nn::Module& module,
   SaveTensors(path, tensors, metadata);
 }
 
-Metadata Read(const std::filesystem::path& path, const nn::Module& module,
-              nn::Optimizer* optimizer) {
+/// The state to give a module whose own is `own`, from the tensors in a file.
+NamedTensors Chosen(const NamedTensors& in_file, const NamedTensors& own,
+                    const LoadOptions& options, LoadResult& result) {
+  NamedTensors chosen;
+  for (const auto& [full, x] : in_file) {
+    if (!full.starts_with(options.prefix)) continue;
+    std::string name = full.substr(options.prefix.size());
+    if (!options.prefix.empty() && name.starts_with('.')) name.erase(0, 1);
+    if (options.strict || own.contains(name)) {
+      chosen[name] = x;
+    } else {
+      result.unused.push_back(name);
+    }
+  }
+  if (chosen.empty() && !own.empty() && !in_file.empty()) {
+    Refuse("no tensor in the file has one of the module's names after the prefix ",
+           Excerpt(options.prefix), "; its first is ", Excerpt(in_file.begin()->first),
+           ", and the module's ", Excerpt(own.begin()->first));
+  }
+  for (const auto& entry : own) {
+    if (chosen.contains(entry.first)) continue;
+    result.missing.push_back(entry.first);
+    if (!options.strict && !in_file.empty()) chosen.insert(entry);
+  }
+  return chosen;
+}
+
+LoadResult Read(const std::filesystem::path& path, const nn::Module& module,
+                nn::Optimizer* optimizer, const LoadOptions& options = {}) {
+  LoadResult result;
   TensorFile file = LoadTensors(path);
   NamedTensors of_module;
   NamedTensors of_optimizer;
@@ -125,6 +153,7 @@ Metadata Read(const std::filesystem::path& path, const nn::Module& module,
     if (format && format.mapped() != kFormat)
       Refuse("format ", Excerpt(format.mapped()), " needs a later version of Sheaf");
     const auto names = file.metadata.extract(kNamesKey);
+    of_module = Chosen(of_module, module.state(), options, result);
     if (optimizer == nullptr) return module.set_state(of_module);
     if (of_optimizer.empty()) Refuse("the file holds no optimiser");
     if (names)
@@ -138,7 +167,8 @@ Metadata Read(const std::filesystem::path& path, const nn::Module& module,
       throw;
     }
   });
-  return std::move(file.metadata);
+  result.merge(file.metadata);
+  return result;
 }
 
 }  // namespace
@@ -154,6 +184,11 @@ void Save(const std::filesystem::path& path, const nn::Module& module,
 
 Metadata Load(const std::filesystem::path& path, const nn::Module& module) {
   return Read(path, module, nullptr);
+}
+
+LoadResult Load(const std::filesystem::path& path, const nn::Module& module,
+                const LoadOptions& options) {
+  return Read(path, module, nullptr, options);
 }
 
 Metadata Load(const std::filesystem::path& path, const nn::Module& module,

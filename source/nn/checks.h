@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <sstream>
 
 #include "sheaf/tensor/checks.h"
 
@@ -36,23 +37,26 @@ inline void CheckInput(const char* layer, const XTensor& x, const XTensor& param
   }
 }
 
-/// Throws unless `given` has the names, shapes and types of `wanted`.
+/// Throws unless `given` has the names, shapes and types of `wanted`, and lists all that differ.
 inline void CheckSameState(const char* holder, const NamedTensors& wanted,
                            const NamedTensors& given) {
+  std::ostringstream faults;
+  const auto next = [&]() -> std::ostream& { return faults << (faults.tellp() > 0 ? "; " : ""); };
   for (const auto& [name, tensor] : wanted) {
     const auto found = given.find(name);
-    if (found == given.end() || !found->second.defined())
-      Fail(holder, "the tensor `", name, "` is missing");
-    const XTensor& other = found->second;
-    if (other.shape() != tensor.shape() || other.dtype() != tensor.dtype()) {
-      Fail(holder, "the tensor `", name, "` is ", other.dtype(), " ", other.shape(),
-           ", but should be ", tensor.dtype(), " ", tensor.shape());
+    if (found == given.end() || !found->second.defined()) {
+      next() << "the tensor `" << name << "` is missing";
+    } else if (const XTensor& other = found->second;
+               other.shape() != tensor.shape() || other.dtype() != tensor.dtype()) {
+      next() << "the tensor `" << name << "` is " << other.dtype() << ' ' << other.shape()
+             << ", but should be " << tensor.dtype() << ' ' << tensor.shape();
     }
   }
   for (const auto& entry : given) {
     if (!wanted.contains(entry.first))
-      Fail(holder, "there is no place for the tensor `", entry.first, "`");
+      next() << "there is no place for the tensor `" << entry.first << '`';
   }
+  if (faults.tellp() > 0) Fail(holder, faults.str());
 }
 
 }  // namespace sheaf::detail

@@ -15,20 +15,41 @@ namespace sheaf::nn {
 
 using namespace detail;
 
+namespace {
+
+/// A weight or a bias for results that each have so many inputs.
+XTensor Drawn(const Shape& shape, int64_t inputs, Generator& generator) {
+  return (Uniform(shape, generator) - 0.5) * (2 * (1 / std::sqrt(static_cast<double>(inputs))));
+}
+
+}  // namespace
+
 Linear::Linear(int64_t inputs, int64_t outputs, Generator& generator, const LinearOptions& options)
     : activation_(options.activation) {
-  const double bound = 1 / std::sqrt(static_cast<double>(Positive("Linear", "inputs", inputs)));
-  const auto draw = [&](const Shape& shape) {
-    return (Uniform(shape, generator) - 0.5) * (2 * bound);
-  };
-  weight_ = RegisterParameter("weight", draw({Positive("Linear", "outputs", outputs), inputs}));
-  if (options.bias) bias_ = RegisterParameter("bias", draw({outputs}));
+  Positive("Linear", "inputs", inputs);
+  Positive("Linear", "outputs", outputs);
+  weight_ = RegisterParameter("weight", Drawn({outputs, inputs}, inputs, generator));
+  if (options.bias) bias_ = RegisterParameter("bias", Drawn({outputs}, inputs, generator));
 }
 
 XTensor Linear::operator()(const XTensor& x) const {
   CheckInput("Linear", x, weight_);
   return MatrixMul(x, weight_, {.transpose_b = true, .bias = bias_, .activation = activation_});
 }
+
+Conv2d::Conv2d(int64_t inputs, int64_t outputs, Size2d window, Generator& generator,
+               const Conv2dOptions& options)
+    : options_{options.stride, options.padding} {
+  constexpr const char* kName = "Conv2d";
+  const Shape shape{Positive(kName, "outputs", outputs), Positive(kName, "inputs", inputs),
+                    Positive(kName, "the window's height", window.height),
+                    Positive(kName, "the window's width", window.width)};
+  const int64_t filter = shape.size() / outputs;
+  weight_ = RegisterParameter("weight", Drawn(shape, filter, generator));
+  if (options.bias) options_.bias = RegisterParameter("bias", Drawn({outputs}, filter, generator));
+}
+
+XTensor Conv2d::operator()(const XTensor& x) const { return Convolve2d(x, weight_, options_); }
 
 Embedding::Embedding(int64_t count, int64_t width, Generator& generator)
     : weight_(RegisterParameter("weight", Normal({Positive("Embedding", "count", count),

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "sheaf/core/image/image.h"
 #include "sheaf/core/math/activation.h"
 #include "sheaf/nn/module.h"
 
@@ -36,6 +37,34 @@ class Linear : public Module {
   XTensor weight_;
   XTensor bias_;
   Activation activation_;
+};
+
+/// The options of Conv2d, given by name.
+struct Conv2dOptions {
+  Size2d stride = 1;   ///< From one window to the next.
+  Size2d padding = 0;  ///< Zeros at each edge.
+  bool bias = true;    ///< Whether there is a bias.
+};
+
+/// Convolve2d with a learnt weight and bias.
+class Conv2d : public Module {
+ public:
+  /// Draws them evenly from within 1 / sqrt(the size of a filter) of 0.
+  Conv2d(int64_t inputs, int64_t outputs, Size2d window, Generator& generator,
+         const Conv2dOptions& options = {});
+
+  /// Turns `[batch, inputs, height, width]` into `[batch, outputs, ...]`.
+  XTensor operator()(const XTensor& x) const;
+
+  /// The weight, of shape `[outputs, inputs, height, width]`.
+  const XTensor& weight() const { return weight_; }
+
+  /// The bias, of shape `[outputs]`, or an undefined tensor.
+  const XTensor& bias() const { return options_.bias; }
+
+ private:
+  XTensor weight_;
+  Convolve2dOptions options_;
 };
 
 /// A learnt vector for each of the integers in [0, count).

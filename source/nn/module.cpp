@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <set>
 #include <unordered_set>
 
 #include "sheaf/core/shape/convert.h"
@@ -26,12 +27,21 @@ struct Module::Node {
   void Add(Member member) {
     const std::string& name = member.name;
     const auto allowed = [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '_' || c == '-';
+      return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
     };
-    if (name.empty() || !std::all_of(name.begin(), name.end(), allowed)) {
-      Fail("Module", "the name `", name, "` is not made of letters, digits, _ and -");
+    const std::string dotted = name + '.';
+    if (('.' + dotted).find("..") != std::string::npos || !std::ranges::all_of(name, allowed))
+      Fail("Module", "the name `", name, "` is not made of letters, digits, _ and -, between dots");
+    // Only a neighbour in their order can begin with this one, or this one with it.
+    const auto after = names.lower_bound(dotted);
+    if (after != names.end() && *after == dotted) Fail("Module", "the name `", name, "` is taken");
+    const bool is_above = after != names.end() && after->starts_with(dotted);
+    if (is_above || (after != names.begin() && dotted.starts_with(*std::prev(after)))) {
+      const std::string& other = *(is_above ? after : std::prev(after));
+      Fail("Module", "one of the names `", name, "` and `", other.substr(0, other.size() - 1),
+           "` would lie within the other");
     }
-    if (!names.insert(name).second) Fail("Module", "the name `", name, "` is taken");
+    names.insert(after, dotted);
     members.push_back(std::move(member));
   }
 
@@ -71,7 +81,7 @@ struct Module::Node {
   }
 
   std::vector<Member> members;
-  std::unordered_set<std::string> names;
+  std::set<std::string> names;  ///< Each with a dot at its end.
   std::atomic<bool> training = true;
 };
 

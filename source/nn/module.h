@@ -43,7 +43,8 @@ class Module {
   void CastTo(DataType dtype) const;
 
  protected:
-  /// Makes `value` a parameter, and returns it. A name is made of letters, digits, `_` and `-`.
+  /// Makes `value` a parameter, and returns it. A name is made of letters, digits, `_` and `-`,
+  /// perhaps in parts between dots; no name in a module may be the first parts of another.
   XTensor RegisterParameter(const std::string& name, XTensor value);
 
   /// Keeps a tensor that is saved and moved but not trained, and returns it.

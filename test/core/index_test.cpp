@@ -50,12 +50,6 @@ TEST_P(Indices, PadFillsBothEnds) {
   EXPECT_THAT(Pad(Vector<bool>({}), 1, 0, 0, {.fill = true}), Holds({1}));
 }
 
-TEST_P(Indices, ModNeverTraps) {
-  EXPECT_THAT(Mod(Vector<int32_t>({-7, 7, 5, INT32_MIN}), Vector<int32_t>({3, -3, 0, -1})),
-              Holds({-1, 1, 0, 0}));
-  EXPECT_THAT(Mod(Vector({5.5, 1, kInf, 2}), Vector({2, 0, 2, kInf})), Holds({1.5, kNaN, kNaN, 2}));
-}
-
 TEST_P(Indices, ErrorsNameTheCause) {
   const XTensor x = Zeros({2, 3}, device());
   const XTensor two = Vector<int32_t>({1, -1});

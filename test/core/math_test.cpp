@@ -88,5 +88,19 @@ TEST_P(Math, RefusesMismatchedArguments) {
   }
 }
 
+TEST_P(Math, ModNeverTraps) {
+  EXPECT_THAT(Mod(Vector<int32_t>({-7, 7, 5, INT32_MIN}), Vector<int32_t>({3, -3, 0, -1})),
+              Holds({-1, 1, 0, 0}));
+  EXPECT_THAT(Mod(Vector({5.5, 1, kInf, 2}), Vector({2, 0, 2, kInf})), Holds({1.5, kNaN, kNaN, 2}));
+}
+
+TEST_P(Math, TheDivisorOfModGetsMinusTheQuotient) {
+  const XTensor a = Leaf({7.5, -7.5, 0.5, 9});
+  const XTensor b = Leaf({2});
+  Backward(Mod(a, b), Vector({1, 10, 100, 1000}));
+  EXPECT_THAT(a.grad(), Holds({1, 10, 100, 1000}));
+  EXPECT_THAT(b.grad(), Holds({-3 + 30 - 4000}));
+}
+
 }  // namespace
 }  // namespace sheaf::test

@@ -96,6 +96,27 @@ TEST_P(Files, AWrongFileLeavesTheModuleAndTheOptimiserAsTheyWere) {
   EXPECT_EQ(BytesIn(folder / "after"), BytesIn(folder / "before"));
 }
 
+TEST(Formats, APartOfAFileLoadsIntoAPartOfAModule) {
+  const TemporaryFolder folder;
+  Generator generator(1);
+  const nn::Linear layer(1, 2, generator);
+  const std::vector<double> bias = ValuesOf(layer.bias());
+  SaveTensors(folder / "file",
+              {{"body.weight", Full({2, 1}, 7)}, {"body.scale", Ones({3})}, {"bias", Ones({3})}},
+              {{"by", "hand"}});
+  EXPECT_REFUSED(Load(folder / "file", layer, {.prefix = "body."}),
+                 "the tensor `bias` is missing; there is no place for the tensor `scale`");
+  EXPECT_REFUSED(Load(folder / "file", layer, {.strict = false}), "`bias` is Float32 [3], but");
+  EXPECT_REFUSED(Load(folder / "file", layer, {.strict = false, .prefix = "head"}),
+                 "no tensor in the file has one of the module's names after the prefix");
+  const LoadResult loaded = Load(folder / "file", layer, {.strict = false, .prefix = "body"});
+  EXPECT_THAT(loaded.missing, testing::ElementsAre("bias"));
+  EXPECT_THAT(loaded.unused, testing::ElementsAre("scale"));
+  EXPECT_EQ(loaded.at("by"), "hand");
+  EXPECT_THAT(layer.weight(), Holds({7, 7}));
+  EXPECT_THAT(layer.bias(), Holds(bias));
+}
+
 // Files in this layout must open in every later version.
 TEST(Formats, VersionOneOfACheckpointOpens) {
   const TemporaryFolder folder;

@@ -41,7 +41,13 @@ TEST_P(Modules, NameTheirPartsAndListTiedParametersOnce) {
   EXPECT_EQ(model.parameters().size(), 2U);
   EXPECT_THAT(model.state(), testing::IsSupersetOf({Key("count"), Key("body.2.generator")}));
   EXPECT_REFUSED(model.RegisterParameter("count", Ones({1})), "the name `count` is taken");
-  EXPECT_REFUSED(model.RegisterParameter("a.b", Ones({1})), "the name `a.b` is not made of");
+  for (const char* bad : {"a/b", "a..b", ".a", "a.", ""})
+    EXPECT_REFUSED(model.RegisterParameter(bad, Ones({1})), "` is not made of");
+  for (const char* good : {"a.b", "a.b-c", "a.c.d", "a-b"})
+    model.RegisterParameter(good, Ones({1}));
+  EXPECT_TRUE(model.state().contains("a.c.d"));
+  EXPECT_REFUSED(model.RegisterParameter("a.c", Ones({1})), "`a.c` and `a.c.d` would lie within");
+  EXPECT_REFUSED(model.RegisterParameter("a.b.e", Ones({1})), "`a.b.e` and `a.b` would lie within");
   EXPECT_REFUSED(model.RegisterModule("again", model), "a part of itself");
 }
 

@@ -59,6 +59,7 @@ std::vector<Case> MathFunctions();
 std::vector<Case> Combinations();
 std::vector<Case> Rearrangements();
 std::vector<Case> Indexing();
+std::vector<Case> Images();
 std::vector<Case> Layers();
 
 /// One slice's elements, weights and indices.

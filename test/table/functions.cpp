@@ -42,8 +42,9 @@ std::vector<Case> MathFunctions() {
                      .WithoutGradient()
                      .Exact());
   rows.push_back(Binary(
-                     "Mod", [](const auto& a, const auto& b) { return Mod(a, b * 4); },
-                     [](double a, double b) { return std::fmod(a, b * 4); })
+                     "Mod", [](const auto& a, const auto& b) { return Mod(a, b); },
+                     [](double a, double b) { return std::fmod(a, b); })
+                     .WithoutGradient()
                      .Exact());
   rows.push_back(Unary(
                      "ModOfNumber", [](const auto& x) { return Mod(x, -3); },

@@ -286,7 +286,7 @@ const std::vector<Case>& Table() {
     std::vector<Case> all;
     for (const auto& family :
          {Elementwise(), MathFunctions(), Reductions(), Combinations(), OrderStatistics(),
-          Rearrangements(), Indexing(), Layers(), Others()}) {
+          Rearrangements(), Indexing(), Images(), Layers(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     return all;
