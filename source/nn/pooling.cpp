@@ -101,8 +101,8 @@ XTensor Pooling::operator()(const XTensor& x, const Segments& bags) const {
   }
   if (!Bags::Of(bags)->overlaps()) return function_(x, bags);
   // Each member gets a row of its own, so that it can be weighted within its bag.
-  const auto [copies, of_copies] = GatherMembers(x, bags);
-  return function_(copies, of_copies);
+  return function_(GatherMembers(SliceUp("Pooling", x, Axes(bags))).x,
+                   Bags::Of(bags)->OfMembers(x.device()));
 }
 
 SumPooling::SumPooling() : Pooling(ByReduction(Reduction::Sum)) {}

@@ -1,5 +1,7 @@
 #include "sheaf/tensor/fault.h"
 
+#include <bit>
+
 #include "sheaf/tensor/fail.h"
 
 namespace sheaf::detail {
@@ -23,6 +25,9 @@ void Fault::Raise() const {
       Fail(operation, "the total overflows; the longest bag has ", a, " rows");
     case Kind::Total:
       Fail(operation, "the bags hold ", a, " rows, not ", b);
+    case Kind::NotAShare:
+      Fail(operation, role, " ", std::bit_cast<double>(a), " at position ", b,
+           " is not between 0 and 1");
   }
 }
 

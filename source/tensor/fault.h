@@ -15,7 +15,8 @@ struct Fault {
     Fall,
     NegativeLength,
     Overflow,
-    Total
+    Total,
+    NotAShare
   };
 
   /// Throws the Error, unless the kind is None.

@@ -190,5 +190,28 @@ TEST_P(OrderStatistic, BagsFromKeySplitAreReadWithoutACopy) {
   EXPECT_LT(MemoryUsageOf(device()).peak - before, x.size());  // A quarter of its bytes.
 }
 
+TEST_P(OrderStatistic, AQuantileForEachBagGetsTheSlopeBetweenItsNeighbours) {
+  const XTensor x = Reshape(Vector({1, 0, 2, 10, 6, 40, 5, 5}), {4, 2});
+  const Segments bags = Segments::FromLengths({3, 0, 1});
+  const XTensor q = Leaf({0.75, 0.5, 0.25});
+  const XTensor y = ReduceQuantile(x, q, bags, {.empty = 0});
+  EXPECT_THAT(y, Holds({4, 25, 0, 0, 5, 5}));
+  Backward(ReduceSum(y));
+  EXPECT_THAT(q.grad(), Holds({2 * (4 + 30), 0, 0}));
+  for (const QuantileMethod method : {QuantileMethod::Linear, QuantileMethod::Weibull}) {
+    const auto quantiles = [&](const std::vector<XTensor>& in) {
+      return ReduceQuantile(in[0], in[1], 0, {.method = method});
+    };
+    const XTensor values = Reshape(Vector<double>({1, 0, 2, 10, 6, 40, 5, 5}), {4, 2});
+    EXPECT_EQ(
+        GradCheck(quantiles, {values, Vector<double>({0.3, 0.7}).set_requires_grad(true)}).message,
+        "");
+  }
+  EXPECT_REFUSED(ReduceQuantile(x, Vector({0, 1.5, 0}), bags), "1.5 at position 1 is not between");
+  EXPECT_REFUSED(ReduceQuantile(x, Vector({0, 0, kNaN}), bags), "nan at position 2");
+  EXPECT_REFUSED(ReduceQuantile(x, Vector({0, 1}), bags),
+                 "[2] do not match a result of shape [3, 2]");
+}
+
 }  // namespace
 }  // namespace sheaf::test

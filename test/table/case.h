@@ -14,6 +14,9 @@ namespace sheaf::test {
 struct Call {
   std::vector<XTensor> in;
   std::variant<Everything, int, Dims, Segments> over;
+  XTensor mask = {};
+  XTensor holes = {};
+  bool skips_nan = false;
 };
 
 struct Case {
@@ -60,6 +63,7 @@ std::vector<Case> Combinations();
 std::vector<Case> Rearrangements();
 std::vector<Case> Indexing();
 std::vector<Case> Images();
+std::vector<Case> Omissions(const std::vector<Case>& plain);
 std::vector<Case> Layers();
 
 /// One slice's elements, weights and indices.

@@ -39,6 +39,7 @@ Case OverEdges(const char* name, const Run& run, double (*plain)(const Sample&))
     int64_t edge = 0;
     for (const auto& [bag, row] : std::get<BagLists>(problem.over).InOrderGiven()) {
       for (int64_t column = 0; column < inner; ++column) {
+        if (!problem.Keeps(row * inner + column)) continue;
         samples[bag * inner + column].x.push_back(x.values[row * inner + column]);
         samples[bag * inner + column].weights.push_back(
             weights.values[edge * heads + column * heads / inner]);

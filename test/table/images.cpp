@@ -84,7 +84,7 @@ std::vector<Case> Images() {
       Convolution("Convolve2dStridedAndPadded", {{2, 5}, {3, 2}, {3, 1}}),
       Pooling("MaxPool2d", {2, 2, 0}),
       Pooling("MaxPool2dOverlappingAndPadded", {{3, 4}, {2, 1}, {1, 2}}),
-      Pooling("MaxPool2dWithGaps", {{1, 2}, 3, {0, 1}}),
+      Pooling("MaxPool2dWithGaps", {2, 3, {0, 1}}),
   };
 }
 

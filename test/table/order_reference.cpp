@@ -66,6 +66,19 @@ double WeightedQuantile(const Sample& s, double q) {
   return NAN;
 }
 
+Array OwnQuantiles(const Problem& problem) {
+  const std::vector<double>& qs = problem.inputs[1].values;
+  const Problem alone{{problem.inputs[0]}, problem.over};
+  const Slices slices = SlicesOf(alone);
+  Array result{slices.shape};
+  for (size_t i = 0; i < slices.all.size(); ++i) {
+    result.values.push_back(Quantile(SampleOf(alone, slices.all[i]),
+                                     qs[i * qs.size() / slices.all.size()],
+                                     QuantileMethod::Linear));
+  }
+  return result;
+}
+
 std::vector<double> Sorted(const Sample& s, bool descending, bool indices) {
   std::vector<double> result;
   for (const size_t i : Order(s, descending))

@@ -25,6 +25,36 @@ Slices SlicesOfBags(const Shape& shape, const BagLists& bags) {
   return slices;
 }
 
+Slices WholeSlicesOf(const Problem& problem) {
+  const Shape& shape = problem.inputs[0].shape;
+  if (const auto* bags = std::get_if<BagLists>(&problem.over)) return SlicesOfBags(shape, *bags);
+  std::vector<bool> reduced(shape.order(), std::holds_alternative<Everything>(problem.over));
+  const auto mark = [&](int dim) { reduced[(dim + shape.order()) % shape.order()] = true; };
+  if (const auto* dim = std::get_if<int>(&problem.over)) mark(*dim);
+  if (const auto* dims = std::get_if<Dims>(&problem.over)) {
+    std::for_each(dims->list().begin(), dims->list().end(), mark);
+  }
+  const std::vector<int64_t> lengths(shape.begin(), shape.end());
+  std::vector<int64_t> kept;
+  for (int dim = 0; dim < shape.order(); ++dim) {
+    if (!reduced[dim]) kept.push_back(lengths[dim]);
+  }
+  Slices slices{kept, std::vector<Slice>(Shape(kept).size())};
+  for (int64_t i = 0; i < shape.size(); ++i) {
+    int64_t number = 0;
+    int64_t stride = 1;
+    for (int64_t dim = shape.order() - 1, rest = i; dim >= 0; rest /= lengths[dim--]) {
+      if (reduced[dim]) continue;
+      number += rest % lengths[dim] * stride;
+      stride *= lengths[dim];
+    }
+    Slice& slice = slices.all[number];
+    slice.indices.push_back(std::ssize(slice.positions));
+    slice.positions.push_back(i);
+  }
+  return slices;
+}
+
 std::vector<double> Draw(int64_t size, Data data, bool whole, std::mt19937_64& random) {
   std::vector<double> values(size);
   const auto n = static_cast<double>(size);
@@ -103,6 +133,12 @@ Segments BagLists::Make(int64_t rows, Device device) const {
   return Segments::FromOffsets(FromVector(offsets, {std::ssize(offsets)}, device), rows);
 }
 
+bool Problem::Keeps(int64_t position) const {
+  if (mask && mask->Broadcast(inputs[0].shape, position) == 0) return false;
+  return !skips_nan ||
+         !std::isnan(inputs[0].values[position] + (holes ? holes->values[position] : 0));
+}
+
 std::string Problem::Describe() const {
   std::ostringstream text;
   for (const Array& input : inputs) text << input.shape << ' ';
@@ -114,41 +150,29 @@ std::string Problem::Describe() const {
     constexpr std::array kMakers = {"lengths", "offsets", "lists", "keys", "edges"};
     text << "in " << bags->lists.size() << " bags from " << kMakers[bags->maker];
   }
+  if (mask) text << " with a mask of " << mask->shape;
+  if (skips_nan) text << " skipping NaN";
   return text.str();
 }
 
 Slices SlicesOf(const Problem& problem) {
-  const Shape& shape = problem.inputs[0].shape;
-  if (const auto* bags = std::get_if<BagLists>(&problem.over)) return SlicesOfBags(shape, *bags);
-  std::vector<bool> reduced(shape.order(), std::holds_alternative<Everything>(problem.over));
-  const auto mark = [&](int dim) { reduced[(dim + shape.order()) % shape.order()] = true; };
-  if (const auto* dim = std::get_if<int>(&problem.over)) mark(*dim);
-  if (const auto* dims = std::get_if<Dims>(&problem.over)) {
-    std::for_each(dims->list().begin(), dims->list().end(), mark);
-  }
-  const std::vector<int64_t> lengths(shape.begin(), shape.end());
-  std::vector<int64_t> kept;
-  for (int dim = 0; dim < shape.order(); ++dim) {
-    if (!reduced[dim]) kept.push_back(lengths[dim]);
-  }
-  Slices slices{kept, std::vector<Slice>(Shape(kept).size())};
-  for (int64_t i = 0; i < shape.size(); ++i) {
-    int64_t number = 0;
-    int64_t stride = 1;
-    for (int64_t dim = shape.order() - 1, rest = i; dim >= 0; rest /= lengths[dim--]) {
-      if (reduced[dim]) continue;
-      number += rest % lengths[dim] * stride;
-      stride *= lengths[dim];
+  Slices slices = WholeSlicesOf(problem);
+  for (Slice& slice : slices.all) {
+    if (!problem.mask && !problem.skips_nan) break;
+    Slice kept;
+    for (size_t i = 0; i < slice.positions.size(); ++i) {
+      if (!problem.Keeps(slice.positions[i])) continue;
+      kept.positions.push_back(slice.positions[i]);
+      kept.indices.push_back(slice.indices[i]);
     }
-    Slice& slice = slices.all[number];
-    slice.indices.push_back(std::ssize(slice.positions));
-    slice.positions.push_back(i);
+    slice = kept;
   }
   return slices;
 }
 
 Problem Filled(Problem problem, Data data, DataType dtype) {
   const bool whole = dtype == DataType::Int32 || dtype == DataType::Int64;
+  if (whole || dtype == DataType::Bool) problem.holes.reset();
   std::mt19937_64 random(problem.inputs[0].shape.size() * 8 + static_cast<int>(data));
   for (Array& input : problem.inputs) {
     if (input.dtype) continue;

@@ -51,15 +51,21 @@ enum class Data {
 
 struct Problem {
   std::string Describe() const;
+  /// Whether the first input's element at `position` is not left out.
+  bool Keeps(int64_t position) const;
 
   std::vector<Array> inputs;
   Grouping over = {};
   std::optional<Data> data = {};  ///< Set if the problem is about one kind of data.
   bool is_distinct = false;       ///< It is tried on distinct values only, with all the checks.
+  std::optional<Array> mask = {};
+  std::optional<Array> holes =
+      {};  ///< NaN or 0, to be added to the first input if it is of floats.
+  bool skips_nan = false;
 };
 
-/// What is reduced into one number: flat positions in the input, and what Sheaf calls their
-/// indices.
+/// What is reduced into one number: flat positions in the input of those that are kept, and what
+/// Sheaf calls their indices.
 struct Slice {
   std::vector<int64_t> positions;
   std::vector<int64_t> indices;
@@ -93,6 +99,8 @@ std::vector<Problem> PartitionProblems();
 std::vector<Problem> OrderProblems();
 std::vector<Problem> SortProblems();
 std::vector<Problem> WeightedOrderProblems();
+/// With a quantile for each slice, or for each bag.
+std::vector<Problem> OwnQuantileProblems();
 std::vector<Problem> ExpandProblems();
 std::vector<Problem> GatherProblems();
 std::vector<Problem> BatchedProblems(bool transpose_both);

@@ -28,6 +28,7 @@ struct Mode {
 Mode ModeOf(const Sample& s);
 double Quantile(const Sample& s, double q, QuantileMethod method);
 double WeightedQuantile(const Sample& s, double q);
+Array OwnQuantiles(const Problem& problem);
 std::vector<double> Sorted(const Sample& s, bool descending, bool indices);
 /// k results for each slice, along a dimension that takes the place of what is reduced.
 Array SeveralEach(const Problem& problem, int64_t k,

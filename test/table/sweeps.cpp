@@ -328,6 +328,17 @@ std::vector<Problem> WeightedOrderProblems() {
   return all;
 }
 
+std::vector<Problem> OwnQuantileProblems() {
+  std::vector<Problem> all = ReductionProblems();
+  for (size_t i = 0; i < all.size(); ++i) {
+    const Shape result = SlicesOf(all[i]).shape;
+    all[i].inputs.push_back({result.order() > 1 && i % 2 == 0 ? Shape{result[0]} : result});
+    // Its gradient jumps where it meets an element, as evenly spaced ones do.
+    all[i].inputs.back().has_gradient = false;
+  }
+  return all;
+}
+
 std::vector<Problem> ExpandProblems() {
   std::vector<Problem> all;
   AddPartitions(all);

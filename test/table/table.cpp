@@ -20,7 +20,8 @@ Case Both(const std::string& name, Function function) {
   }
 }
 
-XTensor QuantileOf(double q, const ReduceOptions& options, const XTensor& x, const auto&... over) {
+XTensor QuantileOf(const Quantiles& q, const ReduceOptions& options, const XTensor& x,
+                   const auto&... over) {
   return ReduceQuantile(x, q, over..., options);
 }
 
@@ -218,6 +219,10 @@ std::vector<Case> OrderStatistics() {
           "WeightedQuantile", OVER(QuantileOf(0.43, {.weights = call.in[1]}, x...)),
           [](auto& s) { return ref::WeightedQuantile(s, 0.43); }, WeightedOrderProblems)
           .Exact(),
+      Case{"QuantileOfEachSlice", OwnQuantileProblems, OVER(QuantileOf(call.in[1], {}, x...)),
+           ref::OwnQuantiles}
+          .Within(2)
+          .NearZeroAsNearOne(),
       sort("Sort", false, false),
       sort("SortDescendingIndices", true, true).WithoutGradient(),
       top("TopK", 3, false, false),
@@ -289,6 +294,8 @@ const std::vector<Case>& Table() {
           Rearrangements(), Indexing(), Images(), Layers(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
+    const std::vector<Case> omissions = Omissions(all);
+    all.insert(all.end(), omissions.begin(), omissions.end());
     return all;
   }();
   return table;

@@ -48,6 +48,9 @@ Call MakeCall(const Problem& problem, DataType dtype, Device device, bool tracke
     call.in.push_back(Guarded(input, input.dtype.value_or(dtype), device, margin));
     if (tracked && !input.dtype && input.has_gradient) call.in.back().set_requires_grad(true);
   }
+  if (problem.mask) call.mask = Guarded(*problem.mask, DataType::Bool, device, turn % 5 == 4);
+  if (problem.holes) call.holes = Guarded(*problem.holes, dtype, device, 0);
+  call.skips_nan = problem.skips_nan;
   std::visit(
       [&]<class O>(const O& over) {
         if constexpr (std::same_as<O, BagLists>) {
@@ -118,7 +121,9 @@ TEST_P(Operation, MatchesItsReference) {
       calls.push_back(MakeCall(problem, dtype, device(), tracked, turn));
     }
     for (double& value : problem.inputs[0].values)
-      value = std::isfinite(value) ? std::abs(value) : 0;
+      value = std::isfinite(value)                     ? std::abs(value)
+              : problem.skips_nan && std::isnan(value) ? value
+                                                       : 0;
     const Array sizes = row().ulps > 0 ? row().reference(problem) : wanted;
     OnEachTarget([&] {
       for (const Call& call : calls) {
@@ -219,7 +224,7 @@ TEST_P(Differentiable, AgreesWithFiniteDifferences) {
     Call call = MakeCall(Filled(problem, Data::Distinct, DataType::Float64), DataType::Float64,
                          device(), true, turn);
     const auto function = [&](const std::vector<XTensor>& inputs) {
-      return row().run({inputs, call.over});
+      return row().run({inputs, call.over, call.mask, call.holes, call.skips_nan});
     };
     const int64_t samples = call.in[0].size() > 2000 ? 4 : 16;
     EXPECT_EQ(GradCheck(function, call.in, {.step = 5e-7, .samples = samples}).message, "");

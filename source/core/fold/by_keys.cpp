@@ -10,22 +10,22 @@
 namespace sheaf::detail {
 namespace {
 
-KeyedElements ElementsOf(const Slicing& slicing, const void* x) {
+KeyedElements ElementsOf(const Slicing& slicing, const void* x, const Omission& omission) {
   const int64_t inner = x != nullptr ? slicing.sizes.inner : 1;
-  return {slicing.bags->KeysOn(slicing.device), slicing.sizes.rows, inner,
-          slicing.sizes.bags * inner, static_cast<const float*>(x)};
+  return {slicing.bags->KeysOn(slicing.device), slicing.sizes.rows,           inner,
+          slicing.sizes.bags * inner,           static_cast<const float*>(x), omission};
 }
 
-XTensor Totals(const Slicing& slicing, const void* x, const Operand& weights = {}) {
-  const KeyedElements elements = ElementsOf(slicing, x);
-  XTensor totals = Empty({elements.cells}, DataType::Float64, slicing.device);
-  Launch(slicing.device, TotalsKernel{elements, weights, totals.data<double>()});
+XTensor Totals(const KeyedElements& elements, Device device, const Operand& weights, bool counts) {
+  XTensor totals = Empty({elements.cells}, DataType::Float64, device);
+  Launch(device, TotalsKernel{elements, weights, totals.data<double>(), counts});
   return totals;
 }
 
 XTensor KeptCounts(const Slicing& slicing) {
-  return slicing.bags->Kept({Bags::Table::Lengths, slicing.device, {}, DataType::Float64},
-                            [&] { return Totals(slicing, nullptr); });
+  return slicing.bags->Kept({Bags::Table::Lengths, slicing.device, {}, DataType::Float64}, [&] {
+    return Totals(ElementsOf(slicing, nullptr, {}), slicing.device, {}, true);
+  });
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ bool FoldByKeys(const Sliced& sliced, const FoldKernel& kernel) {
   const bool has_peaks =
       fold == Fold::Extreme || fold == Fold::ArgExtreme || fold == Fold::LogSumExp;
   if (!(has_totals || has_peaks) || !GoesByKeys(s, kernel.dtype)) return false;
-  const KeyedElements elements = ElementsOf(s, kernel.x);
+  const KeyedElements elements = ElementsOf(s, kernel.x, kernel.omission);
   const Scratch<uint64_t> ranks(s.device, has_peaks ? elements.cells : 0);
   if (has_peaks) Launch(s.device, PeaksKernel{elements, kernel.options.smallest, ranks.data()});
   KeyedResultsKernel results{Fold::Extreme,
@@ -68,15 +68,18 @@ bool FoldByKeys(const Sliced& sliced, const FoldKernel& kernel) {
     const XTensor peaks = Empty(s.result, kernel.dtype, s.device);
     results.out = peaks.data<float>();
     LaunchLoop(s.device, results);
-    totals =
-        Totals(s, DataOf(MapElements(peaks, s, Formula::Softmax,
-                                     {PerElement(sliced.x, s), PerSlice(peaks, s), Constant(1)})));
+    const XTensor terms = MapElements(peaks, s, Formula::Softmax,
+                                      {PerElement(sliced.x, s), PerSlice(peaks, s), Constant(1)});
+    totals = Totals(ElementsOf(s, DataOf(terms), kernel.omission), s.device, {}, false);
   } else if (has_totals) {
-    totals = Totals(s, kernel.x, kernel.weights);
+    totals = Totals(elements, s.device, kernel.weights, false);
   }
   results.empty = kernel.options.empty.As<float>();
+  results.omits = kernel.omission.any();
+  XTensor lengths;
   if (fold == Fold::Mean || (has_totals && BitCast<uint32_t>(results.empty) != 0))
-    results.lengths = KeptCounts(s).data<double>();
+    lengths = results.omits ? Totals(elements, s.device, {}, true) : KeptCounts(s);
+  results.lengths = static_cast<const double*>(DataOrNull(lengths));
   results.fold = fold;
   results.totals = static_cast<const double*>(DataOrNull(totals));
   results.out = static_cast<float*>(kernel.out);

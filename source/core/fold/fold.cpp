@@ -1,4 +1,5 @@
 #include "sheaf/core/fold/fold.h"
+#include "sheaf/core/fold/omit.h"
 
 #include <utility>
 #include "sheaf/core/fold/by_keys.h"
@@ -22,7 +23,8 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, E
   const XTensor& x = sliced.x;
   const Slicing& slicing = sliced.slicing;
   if (IsHalf(x.dtype()) && !x.device().is_cuda()) {
-    Folded wide = FoldSlices({Unpacked(x), Unpacked(sliced.weights), slicing, sliced.by_member},
+    Folded wide = FoldSlices({Unpacked(x), Unpacked(sliced.weights), slicing, sliced.by_member,
+                              sliced.mask, sliced.skips_nan},
                              fold, options, extra);
     if (wide.values.defined()) wide.values = Converted(wide.values, x.dtype());
     return wide;
@@ -35,6 +37,8 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, E
   const Weighting weighting(sliced.weights, slicing, sliced.by_member);
   FoldKernel kernel{fold,      options,           x.dtype(),       {},
                     DataOf(x), weighting.operand, weighting.width, DataOrNull(folded.values)};
+  const HeldOmission omission(sliced);
+  kernel.omission = omission;
   kernel.shares_x = sliced.weights.defined() && x.size() < slicing.input.size();
   if (kernel.shares_x && std::exchange(kernel.weights.per_column, false)) {
     // Each column is a head.

@@ -9,8 +9,9 @@
 
 namespace sheaf::detail {
 
-/// What a fold gives besides its values, or with OnlyIndices instead of them.
-enum class Extra { None, States, OnlyIndices, CompactIndices };
+/// What a fold gives besides its values, or with OnlyIndices instead of them. Counts, in Int64,
+/// are of the elements that a Mean has not left out.
+enum class Extra { None, States, OnlyIndices, CompactIndices, Counts };
 
 inline Extra StatesIf(bool wanted) { return wanted ? Extra::States : Extra::None; }
 

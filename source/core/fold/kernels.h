@@ -28,7 +28,7 @@ enum class Fold {
   WideMoments
 };
 
-/// How many numbers a fold's state has.
+/// How many numbers a fold's state has. One that omits elements has a count after those.
 SHEAF_SHARED constexpr int FieldsOf(Fold fold) {
   if (fold == Fold::Sum || fold == Fold::Extreme || fold == Fold::Dot) return 1;
   if (fold == Fold::Several) return SeveralFields::kFields;
@@ -42,7 +42,7 @@ SHEAF_SHARED constexpr bool IsWeighted(Fold fold) {
 }
 
 /// Such a state is {value, position}. The position is of the value's type, so it counts within a
-/// piece. When pieces are merged it is the piece's number, and a third plane keeps the rest.
+/// piece. When pieces are merged it is the piece's number, and one more plane keeps the rest.
 SHEAF_SHARED constexpr bool IsIndexed(Fold fold) { return fold == Fold::ArgExtreme; }
 
 /// Whether a field is a position. Those of Several are doubles, which count from the bag's start
@@ -89,10 +89,12 @@ struct Settings {
   V flip;  ///< The bits whose flipping reverses the order, for the minimum.
   V tiny;  ///< Twice the smallest normal number of the type in which states are saved.
   bool root;
+  V nan_bits;  ///< All set if NaN is left out, and otherwise none.
 };
 
 template <class T>
-Settings<T> SettingsOf(const FoldOptions& options, DataType dtype) {
+Settings<T> SettingsOf(const FoldOptions& options, DataType dtype, bool skips_nan) {
+  using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
   const T reverse = std::is_integral_v<T> ? T(-1) : -T(0);
   return {options.empty.As<T>(),
           static_cast<T>(options.correction),
@@ -100,7 +102,8 @@ Settings<T> SettingsOf(const FoldOptions& options, DataType dtype) {
           static_cast<T>(options.divisor),
           options.smallest ? reverse : T(0),
           static_cast<T>(dtype == DataType::Float64 ? 0x1p-1021 : 0x1p-125),
-          options.root};
+          options.root,
+          BitCast<T>(-Bits{skips_nan})};
 }
 
 /// Int32 or Int64 indices, one for each slice.
@@ -131,8 +134,9 @@ struct FoldKernel {
   int64_t width = 0;       ///< Of a head of the weights.
   void* out = nullptr;     ///< `[bags, inner]`; null if only indices are wanted.
   void* states = nullptr;  ///< If wanted, `[fields, bags, inner]`: the final states.
-  Indices indices = {};    ///< For an indexed fold; Several has two planes.
+  Indices indices = {};    ///< For an indexed fold; Several has two planes, and Mean its counts.
   bool shares_x = false;   ///< `x` is one head wide, and every head reads it.
+  Omission omission = {};
 };
 
 template <Fold kFold>
@@ -190,5 +194,37 @@ struct SpreadKernel {
 
 void RunOnCpu(const SpreadKernel& kernel);
 void RunOnCuda(Device device, const SpreadKernel& kernel);
+
+/// Copies floats, with `fill` where a flag is false or one of the `numbers` is NaN.
+struct BlankKernel {
+  template <class T>
+  struct Body {
+    SHEAF_SHARED void operator()(int64_t i) const {
+      const Widened<T> number = numbers ? Widened<T>(numbers[i]) : 0;
+      const bool is_kept = !std::isnan(number) && (!flags || flags[i / repeats]);
+      out[i] = is_kept ? in[i] : fill;
+    }
+    Divider repeats;
+    const bool* flags;
+    const T *numbers, *in;
+    T fill;
+    T* out;
+  };
+
+  void operator()(const auto& loop) const {
+    VisitAmong<float, double, Float16, BFloat16>(dtype, [&]<class T>(T) {
+      loop(count, Body<T>{Divider(repeats), flags, static_cast<const T*>(numbers),
+                          static_cast<const T*>(in), static_cast<T>(fill), static_cast<T*>(out)});
+    });
+  }
+
+  DataType dtype;
+  int64_t count, repeats;  ///< A flag is for so many elements.
+  const bool* flags;
+  const void* numbers;
+  const void* in;
+  double fill;
+  void* out;
+};
 
 }  // namespace sheaf::detail

@@ -32,9 +32,14 @@ struct KeyedElements {
     return static_cast<int32_t>(keys[row] * inner + column);
   }
 
+  SHEAF_SHARED bool Keeps(int64_t row, int64_t column) const {
+    return omission.Keeps(x[row * inner + column], 0, row, column);
+  }
+
   Keys keys;
   int64_t rows, inner, cells;
   const float* x;
+  Omission omission;
 };
 
 /// Finds the highest Rank in each cell, or 0 if it is empty.
@@ -54,10 +59,11 @@ struct PeaksKernel {
 void RunOnCpu(const PeaksKernel& kernel);
 void RunOnCuda(Device device, const PeaksKernel& kernel);
 
-/// Adds up each cell's elements, times their weights if there are any. Without `x` it counts them.
+/// Adds up each cell's elements, times their weights if there are any. Or it counts them, which
+/// needs no `x` if none is left out.
 struct TotalsKernel {
   SHEAF_SHARED double TermAt(int64_t row, int64_t column) const {
-    if (elements.x == nullptr) return 1;
+    if (counts) return 1;
     const double x = elements.x[row * elements.inner + column];
     const auto* const factors = static_cast<const float*>(weights.data);
     return factors ? x * factors[weights.Offset(0, row, 0, column)] : x;
@@ -66,6 +72,7 @@ struct TotalsKernel {
   KeyedElements elements;
   Operand weights;
   double* totals;
+  bool counts;
 };
 
 void RunOnCpu(const TotalsKernel& kernel);
@@ -75,11 +82,12 @@ void RunOnCuda(Device device, const TotalsKernel& kernel);
 struct KeyedResultsKernel {
   SHEAF_SHARED void operator()(int64_t cell) const {
     const int64_t bag = cell / inner;
-    const bool is_empty = ranks ? ranks[cell] == 0 : lengths && lengths[bag] == 0;
+    const int64_t counted = omits ? cell : bag;
+    const bool is_empty = ranks ? ranks[cell] == 0 : lengths && lengths[counted] == 0;
     const int64_t row = ranks && !is_empty ? int64_t{~static_cast<uint32_t>(ranks[cell])} : -1;
     const float peak = row < 0 ? -HUGE_VALF : x[cell + (row - bag) * inner.divisor()];
     double result = totals ? totals[cell] : peak;
-    if (fold == Fold::Mean) result /= lengths[bag];
+    if (fold == Fold::Mean) result /= lengths[counted];
     if (fold == Fold::LogSumExp) {
       const double sum = peak == -HUGE_VALF && !is_empty ? 1 : result;
       result = peak + log(sum);
@@ -87,7 +95,7 @@ struct KeyedResultsKernel {
       if (states) states[cells + cell] = static_cast<float>(sum);
     }
     if (out) out[cell] = is_empty ? empty : static_cast<float>(result);
-    if (indices.data) indices.Set(cell, row);
+    if (indices.data) indices.Set(cell, ranks ? row : static_cast<int64_t>(lengths[counted]));
   }
 
   template <std::invocable<int64_t, KeyedResultsKernel> Loop>
@@ -106,6 +114,7 @@ struct KeyedResultsKernel {
   float* out;
   float* states = nullptr;
   Indices indices = {};
+  bool omits = false;  ///< Then there is a length for each cell.
 };
 
 }  // namespace sheaf::detail

@@ -39,10 +39,14 @@ Slicing Transposed(const Slicing& slicing);
 
 /// A reduction's tensors, arranged for the kernels.
 struct Sliced {
+  bool omits() const { return mask.defined() || skips_nan; }
+
   XTensor x;
   XTensor weights;  ///< Of the order of x, or undefined.
   Slicing slicing;
   bool by_member = false;  ///< The weights have a row for each member, not for each row.
+  XTensor mask = {};       ///< Of the order of x, or undefined.
+  bool skips_nan = false;  ///< Only for floats.
 };
 
 /// A tensor with an element for each element of the input.

@@ -82,6 +82,8 @@ enum class Formula {
   SoftmaxGradient,
   LogSoftmax,
   LogSoftmaxGradient,
+  SoftmaxOfNumbers,
+  LogSoftmaxOfNumbers,
   Count
 };
 

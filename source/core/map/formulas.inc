@@ -210,6 +210,12 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmax>, V x, V peak, V lo
 template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmaxGradient>, V g, V y, V g_sum) {
   return g - Exp(y) * g_sum;
 }
+template <Real V> SHEAF_LANES V Apply(Is<Formula::SoftmaxOfNumbers>, V x, V peak, V sum) {
+  return Select(IsNumber(x), Apply(Is<Formula::Softmax>(), x, peak, sum), 0);
+}
+template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmaxOfNumbers>, V x, V peak, V log_sum) {
+  return Select(IsNumber(x), Apply(Is<Formula::LogSoftmax>(), x, peak, log_sum), -Infinity<V>());
+}
 // clang-format on
 
 template <class Tag, class... Operands>

@@ -18,6 +18,7 @@ struct ModeKernel {
   KeySlices slices;
   int64_t* indices;
   int64_t* counts;
+  const int64_t* kept;  ///< For a GPU: if elements are left out, how many of each slice are not.
 };
 
 void RunOnCpu(const ModeKernel& kernel);
@@ -60,11 +61,14 @@ struct SelectKernel {
     bool next;
   };
 
-  SHEAF_SHARED Goal GoalOf(uint64_t total) const {
+  /// What is left out comes first; with weights, it has none.
+  SHEAF_SHARED Goal GoalOf(int64_t cell, uint64_t total) const {
     if (top > 0) return {Least<uint64_t>(top, total), false};
-    if (weights) return {MassToReach(q, total), false};
-    const Rank rank = RankOf(method, q, static_cast<int64_t>(total));
-    return {static_cast<uint64_t>(rank.lower) + 1, rank.fraction > 0};
+    if (weights) return {MassToReach(wanted.QOf(cell), total), false};
+    const int64_t kept = wanted.KeptOf(cell, static_cast<int64_t>(total));
+    if (kept == 0) return {1, false};
+    const Rank rank = RankOf(wanted.method, wanted.QOf(cell), kept);
+    return {total - kept + rank.lower + 1, rank.fraction > 0};
   }
 
   /// Whether none of the slice's weights is negative, infinite or NaN.
@@ -94,8 +98,7 @@ struct SelectKernel {
   }
 
   KeySlices slices;
-  QuantileMethod method = {};
-  double q = 0;
+  Wanted wanted = {};
   Neighbours* out = nullptr;
   const void* weights = nullptr;  ///< Laid out as the slices are.
   const void* mean_weights = nullptr;

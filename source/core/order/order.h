@@ -37,9 +37,14 @@ struct TopKOptions {
   Flag smallest = false;
   /// What pads a slice of fewer than k; by default ReduceMax's or ReduceMin's empty value.
   std::optional<Scalar> empty = {};
+  /// Leaves out the elements for which it is false, as that of a reduction does.
+  XTensor mask = {};
+  /// Leaves out each element that is NaN.
+  Flag skip_nan = false;
 };
 
-/// One quantile, or a list of them, which gives the result a leading dimension.
+/// One quantile; or a list of them, which gives the result a leading dimension; or a tensor with
+/// one for each bag or slice.
 class Quantiles {
  public:
   /// One quantile.
@@ -47,15 +52,22 @@ class Quantiles {
   /// A list, even if it holds only one.
   Quantiles(std::initializer_list<double> list) : list_(list) {}
   Quantiles(std::vector<double> list) : list_(std::move(list)) {}
+  /// Floats on the input's device: a vector along dimension 0 of the result, or a tensor that is
+  /// one number or has the result's order, and broadcasts to it. Where the result lies between two
+  /// values, by Linear or Weibull, they get a gradient. On a GPU they are checked as indices are.
+  Quantiles(const XTensor& tensor);
 
   /// The quantiles.
   const std::vector<double>& list() const { return list_; }
   /// Whether they were given as a list.
   bool is_list() const { return is_list_; }
+  /// The tensor, or an undefined one; with a tensor the list is empty.
+  const XTensor& tensor() const { return tensor_; }
 
  private:
   std::vector<double> list_;
   bool is_list_ = true;
+  XTensor tensor_;
 };
 
 namespace detail {

@@ -31,6 +31,19 @@ SHEAF_SHARED Rank RankOf(QuantileMethod method, double q, int64_t length) {
   return {lower, method == Midpoint && fraction > 0 ? 0.5 : 0};
 }
 
+/// Which quantile is wanted of each slice.
+struct Wanted {
+  SHEAF_SHARED double QOf(int64_t cell) const { return own_qs ? own_qs[cell] : q; }
+  SHEAF_SHARED int64_t KeptOf(int64_t cell, int64_t length) const {
+    return kept ? kept[cell] : length;
+  }
+
+  QuantileMethod method = {};
+  double q = 0;
+  const double* own_qs = nullptr;
+  const int64_t* kept = nullptr;  ///< If elements are left out, how many are not.
+};
+
 /// Turns a slice's weights into integer masses, which add up exactly in any order. A power of two
 /// brings their total near 2^61, so whole weights stay exact.
 class MassScale {

@@ -49,13 +49,22 @@ struct KeySlice {
   SHEAF_SHARED Key operator[](int64_t position) const {
     Key raw;
     memcpy(&raw, __builtin_assume_aligned(bits + where[position], sizeof(Key)), sizeof(Key));
-    return KeyOf(raw);
+    return IsMasked(position) ? left_out : KeyOf(raw);
   }
 
-  /// A signed integer in the order of the value: both zeros give 0, and every NaN the highest key.
+  SHEAF_SHARED bool IsMasked(int64_t position) const {
+    return mask && !mask[(where.members ? where.members[position] : position) * mask_stride];
+  }
+
+  /// An integer can have the key of what is left out.
+  SHEAF_SHARED bool Keeps(int64_t position, Key key) const {
+    return key != left_out || (!is_float && !IsMasked(position));
+  }
+
+  /// A signed integer in the order of the value: both zeros give 0, and every NaN the same key.
   SHEAF_SHARED Key KeyOf(Key raw) const {
     const Key size = raw & kHighestKey<Key>;
-    const Key of_float = size > kInfinityKey<Key> ? kHighestKey<Key> : raw < 0 ? -size : size;
+    const Key of_float = size > kInfinityKey<Key> ? nan_key : raw < 0 ? -size : size;
     return ((of_float & is_float) | (raw & ~is_float)) ^ descending;
   }
 
@@ -69,11 +78,24 @@ struct KeySlice {
   int64_t begin, length;  ///< The bag's members.
   int64_t start;          ///< Its offset among all the slices.
   int64_t cell;           ///< Its place in a `[bags, inner]` result.
+  Key nan_key, left_out;
+  const bool* mask;
+  int64_t mask_stride;
 };
 
 /// A tensor's slices. Bags with members are read where they are, in `[rows, inner]`. Consecutive
 /// bags are given as `[inner, rows]`, so that each slice is one stretch of memory.
 struct KeySlices {
+  /// Makes what is left out come before every float, or with `last` after them all, NaN included.
+  void Omit(const Omission& omission, bool last) {
+    const int64_t highest = key_bytes == 4 ? kHighestKey<int32_t> : kHighestKey<int64_t>;
+    const bool is_high = last != descending;
+    mask = omission.mask;
+    omits = omission.any();
+    left_out = last ? highest : ~highest;
+    nan_key = omission.skips_nan ? (is_high ? highest : ~highest) : highest - (is_high && omits);
+  }
+
   template <class Key>
   SHEAF_SHARED KeySlice<Key> At(int64_t bag, int64_t column) const {
     const int64_t begin = layout.Begin(bag);
@@ -87,7 +109,13 @@ struct KeySlices {
             begin,
             layout.Begin(bag + 1) - begin,
             start,
-            bag * layout.inner + column};
+            bag * layout.inner + column,
+            static_cast<Key>(nan_key),
+            static_cast<Key>(left_out),
+            mask.data ? static_cast<const bool*>(mask.data) +
+                            mask.Offset(bag, layout.members ? 0 : begin, 0, column)
+                      : nullptr,
+            mask.row_stride};
   }
 
   Layout layout;
@@ -95,6 +123,10 @@ struct KeySlices {
   int64_t key_bytes;
   bool is_float;
   bool descending = false;
+  bool omits = false;
+  int64_t nan_key = 0;  ///< Before it is reversed for a descending order.
+  int64_t left_out = 0;
+  Operand mask = {};
 };
 
 /// Calls `visit` with a zero of the slices' key type.

@@ -55,19 +55,41 @@ Shape Collapse(const Shape& shape, unsigned dims, bool keep) {
   return lengths;
 }
 
-/// Checks the weights, and gives them the order of `x`.
-XTensor AlignWeights(const char* name, const XTensor& x, const XTensor& weights, unsigned reduced) {
-  CheckFloat(name, x);
-  CheckAlike(name, x, weights);
-  if (weights.order() == x.order() && BroadcastShape(x.shape(), weights.shape()) == x.shape()) {
-    return weights;
-  }
+/// Checks the shape of weights or of a mask, and gives them the order of `x`.
+XTensor Align(const char* name, const char* role, const XTensor& x, const XTensor& beside,
+              unsigned reduced) {
+  if (beside.order() == x.order() && BroadcastShape(x.shape(), beside.shape()) == x.shape())
+    return beside;
   const Shape along = Collapse(x.shape(), ~reduced, true);
-  if (weights.shape() != Shape{along.size()}) {
-    Fail(name, "weights of shape ", weights.shape(), " are neither a vector of length ",
-         along.size(), " nor of order ", x.order(), " and able to broadcast to ", x.shape());
+  if (beside.shape() != Shape{along.size()}) {
+    Fail(name, role, " of shape ", beside.shape(), " are neither a vector of length ", along.size(),
+         " nor of order ", x.order(), " and able to broadcast to ", x.shape());
   }
-  return Reshape(weights, along);
+  return Reshape(beside, along);
+}
+
+/// The tensors that go with `x`, checked and aligned.
+Sliced WithOptions(const char* name, const XTensor& x, const ReduceOptions& options,
+                   unsigned reduced) {
+  Sliced sliced{x, {}, {}};
+  sliced.skips_nan = options.skip_nan && IsFloat(x.dtype());
+  if (const XTensor& mask = options.mask; mask.defined()) {
+    CheckSameDevice(name, x, mask);
+    if (mask.dtype() != DataType::Bool)
+      Fail(name, "the mask must be Bool, as comparisons give, not ", mask.dtype());
+    sliced.mask = Align(name, "the mask's flags", x, mask, reduced);
+  }
+  if (!options.weights.defined()) return sliced;
+  CheckFloat(name, x);
+  CheckAlike(name, x, options.weights);
+  sliced.weights = Align(name, "weights", x, options.weights, reduced);
+  // A weight's gradient is blanked as a whole, so it cannot serve elements that differ in that.
+  const Shape shape = sliced.weights.shape();
+  if (IsTracked(sliced.weights) && shape != x.shape() &&
+      (sliced.skips_nan ||
+       (sliced.mask.defined() && BroadcastShape(shape, sliced.mask.shape()) != shape)))
+    sliced.weights = BroadcastTo(sliced.weights, x.shape());
+  return sliced;
 }
 
 void ArrangeBags(const char* name, const Segments& segments, Sliced& sliced) {
@@ -91,6 +113,7 @@ void ArrangeDims(unsigned reduced, Sliced& sliced) {
                           [&](int dim) { return !(reduced >> dim & 1); });
     sliced.x = Reorder(sliced.x, slicing.order);
     if (sliced.weights.defined()) sliced.weights = Reorder(sliced.weights, slicing.order);
+    if (sliced.mask.defined()) sliced.mask = Reorder(sliced.mask, slicing.order);
     slicing.first = order - count;
   }
   slicing.end = slicing.first + count;
@@ -107,8 +130,7 @@ Sliced SliceUp(const char* name, const XTensor& x, const Axes& over, const Reduc
   CheckDefined(name, x);
   CheckOptions(name, options, honours);
   const unsigned reduced = ReducedDims(name, x.shape(), over);
-  Sliced sliced{x, {}, {}};
-  if (options.weights.defined()) sliced.weights = AlignWeights(name, x, options.weights, reduced);
+  Sliced sliced = WithOptions(name, x, options, reduced);
   if (over.segments) {
     if (options.keep_dim) Fail(name, "keep_dim has no meaning with bags");
     ArrangeBags(name, *over.segments, sliced);
@@ -131,10 +153,14 @@ XTensor RestoreOrder(const XTensor& y, const Slicing& slicing) {
   return slicing.order.empty() ? y : Reorder(y, InverseOrder(slicing.order));
 }
 
-std::pair<XTensor, Segments> GatherMembers(const XTensor& x, const Segments& bags) {
-  const Device device = x.device();
-  const XTensor members = Bags::Of(bags)->MembersOn(device);
-  return {GatherRows(x, members), Bags::Of(bags)->OfMembers(device)};
+Sliced GatherMembers(const Sliced& in) {
+  const Slicing& s = in.slicing;
+  const XTensor members = s.bags->MembersOn(s.device);
+  Sliced copies = in;
+  copies.x = GatherRows(in.x, members);
+  copies.slicing = InBags(copies.x.shape(), Bags::Of(s.bags->OfMembers(s.device)), s.device);
+  if (in.mask.defined() && in.mask.dim(0) != 1) copies.mask = TakeRows(in.mask, members);
+  return copies;
 }
 
 Number EmptyValue(const char* name, const ReduceOptions& options, DataType dtype,

@@ -1,13 +1,12 @@
 // Turns a reduction's arguments into a Layout, the same way for every reduction.
 #pragma once
 
-#include <utility>
 #include "sheaf/core/fold/slicing.h"
 #include "sheaf/core/reduce/over.h"
 
 namespace sheaf::detail {
 
-/// The options that a reduction honours, besides keep_dim.
+/// The options that a reduction honours, besides keep_dim, mask and skip_nan.
 enum Honours : unsigned {
   kEmpty = 1,
   kWeights = 2,
@@ -31,7 +30,7 @@ void CheckPartition(const char* name, const Axes& over);
 XTensor RestoreOrder(const XTensor& y, const Slicing& slicing);
 
 /// A recorded copy with a row for each member, and the same bags of those rows.
-std::pair<XTensor, Segments> GatherMembers(const XTensor& x, const Segments& bags);
+Sliced GatherMembers(const Sliced& in);
 
 /// `options.empty` for a result of `dtype`, or else `otherwise`.
 Number EmptyValue(const char* name, const ReduceOptions& options, DataType dtype, Scalar otherwise);

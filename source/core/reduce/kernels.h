@@ -16,7 +16,8 @@ struct SeveralGradientKernel {
   /// Writes what each element gets, and the factor of its scaled deviation.
   SHEAF_SHARED void FindFactors(int64_t cell) const {
     const int64_t cells = layout.bags * layout.inner;
-    const auto n = static_cast<double>(layout.Begin(cell / inner + 1) - layout.Begin(cell / inner));
+    const auto n = static_cast<double>(
+        counts ? counts[cell] : layout.Begin(cell / inner + 1) - layout.Begin(cell / inner));
     out[cell] = static_cast<float>(GradOf(Summary::kSum, cell) + GradOf(Summary::kMean, cell) / n);
     if (saved == nullptr) return;
     const double freedom = n > correction ? n - correction : 0;
@@ -56,6 +57,7 @@ struct SeveralGradientKernel {
   double correction;
   const float* grad;
   const float* saved;
+  const int64_t* counts;  ///< If elements are left out, how many are kept.
   float* out;
   Indices indices = {};
 };

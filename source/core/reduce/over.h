@@ -70,6 +70,11 @@ struct ReduceOptions {
   /// For sums and means over edges or lists: a weight for each edge in the order given, `[edges]`,
   /// or for each edge and each head along dimension 1 of the input, `[edges, heads]`.
   XTensor edge_weights = {};
+  /// Bool, in a shape that `weights` could have. An element for which it is false is left out: it
+  /// counts for nothing and gets no gradient, and a slice with none left is empty.
+  XTensor mask = {};
+  /// Leaves out each element of the input that is NaN, in the same way.
+  Flag skip_nan = false;
 };
 
 namespace detail {

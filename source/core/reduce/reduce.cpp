@@ -1,4 +1,5 @@
 #include "sheaf/core/reduce/reduce.h"
+#include "sheaf/core/reduce/record.h"
 
 #include <cmath>
 #include <limits>
@@ -10,7 +11,6 @@
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/tensor/checks.h"
-#include "sheaf/tensor/record.h"
 
 namespace sheaf::detail {
 namespace {
@@ -50,16 +50,17 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
       in, Fold::Moments,
       {.empty = EmptyValue(name, options, x.dtype(), kNaN), .correction = correction, .root = root},
       StatesIf(IsTracked(x)));
-  return Record(name, out.values, {in.x}, {in.x, out.extra},
-                [s = in.slicing, correction, root](const Step& step, Saved input, Saved states) {
-                  const auto state = [&](int field) { return PerSlice(states, s, field); };
-                  const XTensor factor =
-                      MapSlices(step.grad, s, root ? Formula::StdFactor : Formula::VarianceFactor,
-                                {PerSlice(step.grad, s), state(4), state(1), Constant(correction)});
-                  return MapElements(
-                      step.grad, s, root ? Formula::StdGradient : Formula::VarianceGradient,
-                      {PerSlice(factor, s), PerElement(input, s), state(0), state(2), state(3)});
-                });
+  return RecordKept(
+      name, in, out.values, {in.x}, {in.x, out.extra},
+      [s = in.slicing, correction, root](const Step& step, Saved input, Saved states) {
+        const auto state = [&](int field) { return PerSlice(states, s, field); };
+        const XTensor factor =
+            MapSlices(step.grad, s, root ? Formula::StdFactor : Formula::VarianceFactor,
+                      {PerSlice(step.grad, s), state(4), state(1), Constant(correction)});
+        return MapElements(
+            step.grad, s, root ? Formula::StdGradient : Formula::VarianceGradient,
+            {PerSlice(factor, s), PerElement(input, s), state(0), state(2), state(3)});
+      });
 }
 
 }  // namespace
@@ -76,8 +77,8 @@ XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& o
   const FoldOptions settings{.empty = EmptyValue(kName, options, dtype, 0)};
   if (by_edges) return EdgeWeighted(kName, false, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedSum(in, settings);
-  return Record(kName, FoldSlices(in, Fold::Sum, settings).values, {in.x}, {},
-                [s = in.slicing](const Step& step) { return Spread(step.grad, s); });
+  return RecordKept(kName, in, FoldSlices(in, Fold::Sum, settings).values, {in.x}, {},
+                    [s = in.slicing](const Step& step) { return Spread(step.grad, s); });
 }
 
 XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -87,19 +88,22 @@ XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOption
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
   const DataType dtype = IsFloat(x.dtype()) ? x.dtype() : DataType::Int64;
   const Folded out = FoldSlices(in, Fold::Product, {.empty = EmptyValue(kName, options, dtype, 1)});
-  return Record(kName, out.values, {in.x}, {in.x}, [s = in.slicing](const Step& step, Saved input) {
-    // In Float64, as the product of all but one element can fit where that of all does not.
-    const XTensor g = Cast(step.grad, DataType::Float64);
-    const XTensor factors = Cast(input, DataType::Float64);
-    const XTensor is_zero = Map(kName, Formula::Equal, {factors, 0});
-    const Sliced nonzero{Map(kName, Formula::Add, {factors, is_zero}), {}, s};
-    const XTensor product = FoldSlices(nonzero, Fold::Product, {}, Extra::States).extra;
-    const XTensor zeros = SumSlices(is_zero, s);
-    return Cast(MapElements(g, s, Formula::ProductGradient,
-                            {PerSlice(g, s), PerElement(factors, s), PerSlice(product, s, 0),
-                             PerSlice(product, s, 1), PerSlice(zeros, s)}),
-                step.grad.dtype());
-  });
+  return RecordKept(
+      kName, in, out.values, {in.x}, {in.x},
+      [s = in.slicing, omits = in.omits()](const Step& step, Saved input) {
+        // In Float64, as the product of all but one element can fit where that of all does not.
+        const XTensor g = Cast(step.grad, DataType::Float64);
+        const XTensor factors =
+            Cast(omits ? SavedOmission(step).Blanked(input, 1) : input, DataType::Float64);
+        const XTensor is_zero = Map(kName, Formula::Equal, {factors, 0});
+        const Sliced nonzero{Map(kName, Formula::Add, {factors, is_zero}), {}, s};
+        const XTensor product = FoldSlices(nonzero, Fold::Product, {}, Extra::States).extra;
+        const XTensor zeros = SumSlices(is_zero, s);
+        return Cast(MapElements(g, s, Formula::ProductGradient,
+                                {PerSlice(g, s), PerElement(factors, s), PerSlice(product, s, 0),
+                                 PerSlice(product, s, 1), PerSlice(zeros, s)}),
+                    step.grad.dtype());
+      });
 }
 
 XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -111,15 +115,20 @@ XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   if (options.edge_weights.defined())
     return EdgeWeighted(kName, true, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedMean(in, settings);
-  return Record(kName, FoldSlices(in, Fold::Mean, settings).values, {in.x}, {},
-                [s = in.slicing](const Step& step) {
-                  const Operand lengths = SliceLengths(s, step.grad.device(), step.grad.dtype());
-                  const auto operands = {PerSlice(step.grad, s), lengths};
-                  // Scattered rows would each have to look both up.
-                  if (s.bags && s.bags->is_scattered())
-                    return Spread(MapSlices(step.grad, s, Formula::Divide, operands), s);
-                  return MapElements(step.grad, s, Formula::Divide, operands);
-                });
+  const Folded out = FoldSlices(in, Fold::Mean, settings,
+                                in.omits() && IsTracked(x) ? Extra::Counts : Extra::None);
+  return RecordKept(
+      kName, in, out.values, {in.x}, {out.extra}, [s = in.slicing](const Step& step, Saved counts) {
+        const XTensor kept = counts.defined() ? Cast(counts, step.grad.dtype()) : counts;
+        const Operand lengths = kept.defined()
+                                    ? PerSlice(kept, s)
+                                    : SliceLengths(s, step.grad.device(), step.grad.dtype());
+        const auto operands = {PerSlice(step.grad, s), lengths};
+        // Scattered rows would each have to look both up.
+        if (s.bags && s.bags->is_scattered())
+          return Spread(MapSlices(step.grad, s, Formula::Divide, operands), s);
+        return MapElements(step.grad, s, Formula::Divide, operands);
+      });
 }
 
 XTensor ReduceMaxOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -154,12 +163,12 @@ XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOpti
   const Folded out =
       FoldSlices(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
                  StatesIf(IsTracked(x)));
-  return Record(kName, out.values, {in.x}, {in.x, out.extra},
-                [s = in.slicing](const Step& step, Saved input, Saved states) {
-                  return MapElements(step.grad, s, Formula::LogSumExpGradient,
-                                     {PerSlice(step.grad, s), PerElement(input, s),
-                                      PerSlice(states, s, 0), PerSlice(states, s, 1)});
-                });
+  return RecordKept(kName, in, out.values, {in.x}, {in.x, out.extra},
+                    [s = in.slicing](const Step& step, Saved input, Saved states) {
+                      return MapElements(step.grad, s, Formula::LogSumExpGradient,
+                                         {PerSlice(step.grad, s), PerElement(input, s),
+                                          PerSlice(states, s, 0), PerSlice(states, s, 1)});
+                    });
 }
 
 XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -172,15 +181,15 @@ XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   const Folded out =
       FoldSlices(in, Fold::Norm, {.empty = EmptyValue(kName, options, x.dtype(), 0), .p = p},
                  StatesIf(IsTracked(x)));
-  return Record(kName, out.values, {in.x}, {in.x, out.extra, out.values},
-                [s = in.slicing, p](const Step& step, Saved input, Saved states, Saved result) {
-                  const XTensor factor = MapSlices(step.grad, s, Formula::NormFactor,
-                                                   {PerSlice(step.grad, s), PerSlice(result, s),
-                                                    PerSlice(states, s, 1), Constant(p)});
-                  return MapElements(step.grad, s, Formula::NormGradient,
-                                     {PerSlice(factor, s), PerElement(input, s),
-                                      PerSlice(states, s, 0), Constant(p)});
-                });
+  return RecordKept(kName, in, out.values, {in.x}, {in.x, out.extra, out.values},
+                    [s = in.slicing, p](const Step& step, Saved input, Saved states, Saved result) {
+                      const XTensor factor = MapSlices(step.grad, s, Formula::NormFactor,
+                                                       {PerSlice(step.grad, s), PerSlice(result, s),
+                                                        PerSlice(states, s, 1), Constant(p)});
+                      return MapElements(step.grad, s, Formula::NormGradient,
+                                         {PerSlice(factor, s), PerElement(input, s),
+                                          PerSlice(states, s, 0), Constant(p)});
+                    });
 }
 
 }  // namespace sheaf::detail

@@ -1,4 +1,5 @@
 #include "sheaf/core/reduce/several.h"
+#include "sheaf/core/reduce/record.h"
 
 #include <array>
 #include <cmath>
@@ -11,7 +12,6 @@
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/shape/parts.h"
-#include "sheaf/tensor/record.h"
 
 namespace sheaf::detail {
 namespace {
@@ -55,18 +55,26 @@ XTensor OneByOne(const XTensor& x, const std::vector<Reduction>& reductions, con
     const bool corrects = reduction >= Reduction::Variance;
     results.push_back(kReducers.at(static_cast<size_t>(reduction))(
         x, over,
-        {.empty = options.empty, .correction = corrects ? options.correction : std::nullopt}));
+        {.empty = options.empty,
+         .correction = corrects ? options.correction : std::nullopt,
+         .mask = options.mask,
+         .skip_nan = options.skip_nan}));
   }
   return Stack(results, dim);
 }
 
 XTensor GradientOfSeveral(const Slicing& s, const FoldOptions& options, const XTensor& grad,
-                          const XTensor& x, const XTensor& saved, const XTensor& indices) {
+                          const XTensor& x, const XTensor& saved, const XTensor& indices,
+                          const XTensor& counts) {
   const int64_t cells = s.result.size();
   const XTensor factors = Empty({2, cells}, grad.dtype(), grad.device());
-  SeveralGradientKernel kernel{s.layout(),           Divider(s.sizes.inner),
-                               options.choice,       options.correction,
-                               grad.data<float>(),   static_cast<const float*>(DataOrNull(saved)),
+  SeveralGradientKernel kernel{s.layout(),
+                               Divider(s.sizes.inner),
+                               options.choice,
+                               options.correction,
+                               grad.data<float>(),
+                               static_cast<const float*>(DataOrNull(saved)),
+                               static_cast<const int64_t*>(DataOrNull(counts)),
                                factors.data<float>()};
   LaunchLoop(grad.device(), kernel);
   XTensor total =
@@ -131,12 +139,16 @@ XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reduct
                                   s.sizes.inner,
                                   DataOf(y),
                                   DataOrNull(saved),
-                                  IndicesIn(indices)});
+                                  IndicesIn(indices),
+                                  false,
+                                  HeldOmission(in)});
   }
-  return Record(kSeveral, y, {in.x}, {saved.defined() ? in.x : Nothing(), saved, indices},
-                [s, settings](const Step& step, Saved input, Saved moments, Saved places) {
-                  return GradientOfSeveral(s, settings, step.grad, input, moments, places);
-                });
+  const XTensor counts = IsTracked(x) ? CountKept(in) : XTensor();
+  return RecordKept(
+      kSeveral, in, y, {in.x}, {saved.defined() ? in.x : Nothing(), saved, indices, counts},
+      [s, settings](const Step& step, Saved input, Saved moments, Saved places, Saved kept) {
+        return GradientOfSeveral(s, settings, step.grad, input, moments, places, kept);
+      });
 }
 
 }  // namespace sheaf::detail

@@ -4,11 +4,11 @@
 #include "sheaf/core/fold/by_keys.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/record.h"
 #include "sheaf/core/row/kernels.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/tensor/checks.h"
-#include "sheaf/tensor/record.h"
 
 namespace sheaf {
 
@@ -33,56 +33,73 @@ XTensor ByRows(RowOperation operation, const Slicing& s, const XTensor& x,
   return out;
 }
 
-/// A softmax or its logarithm, from the state of a LogSumExp.
+/// A softmax or its logarithm, from the state of a LogSumExp. What the mask leaves out is garbage.
 XTensor ByFold(const Sliced& in, bool logarithm) {
+  using enum Formula;
   const Slicing& s = in.slicing;
+  const Formula formula = logarithm ? (in.skips_nan ? LogSoftmaxOfNumbers : LogSoftmax)
+                                    : (in.skips_nan ? SoftmaxOfNumbers : Softmax);
   if (!logarithm && GoesByKeys(s, in.x.dtype())) {
     // That fold makes the terms anyway, and dividing them looks up one number for each, not two.
     const XTensor peaks = FoldSlices(in, Fold::Extreme).values;
-    const XTensor terms = MapElements(in.x, s, Formula::Softmax,
-                                      {PerElement(in.x, s), PerSlice(peaks, s), Constant(1)});
-    const XTensor sums =
-        MapSlices(in.x, s, Formula::Maximum, {PerSlice(SumSlices(terms, s), s), Constant(1)});
-    return MapElements(in.x, s, Formula::Divide, {PerElement(terms, s), PerSlice(sums, s)});
+    const XTensor terms =
+        MapElements(in.x, s, formula, {PerElement(in.x, s), PerSlice(peaks, s), Constant(1)});
+    const XTensor totals = FoldSlices({terms, {}, s, false, in.mask}, Fold::Sum).values;
+    const XTensor sums = MapSlices(in.x, s, Maximum, {PerSlice(totals, s), Constant(1)});
+    return MapElements(in.x, s, Divide, {PerElement(terms, s), PerSlice(sums, s)});
   }
   const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
   const Operand sum = PerSlice(states, s, 1);
-  const XTensor log_sum = logarithm ? MapSlices(in.x, s, Formula::Log, {sum}) : XTensor();
+  const XTensor log_sum = logarithm ? MapSlices(in.x, s, Log, {sum}) : XTensor();
   return MapElements(
-      in.x, s, logarithm ? Formula::LogSoftmax : Formula::Softmax,
+      in.x, s, formula,
       {PerElement(in.x, s), PerSlice(states, s, 0), logarithm ? PerSlice(log_sum, s) : sum});
 }
 
-XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes& over) {
+XTensor Normalized(const Sliced& in, bool logarithm) {
+  using enum RowOperation;
+  if (in.mask.defined()) {
+    const XTensor y = ByFold(in, logarithm);
+    return BlankInto(y, y, in.mask, {}, logarithm ? -HUGE_VAL : 0);
+  }
+  if (!AreRows(in.slicing, in.x.device())) return ByFold(in, logarithm);
+  return ByRows(logarithm ? (in.skips_nan ? LogSoftmaxOfNumbers : LogSoftmax)
+                          : (in.skips_nan ? SoftmaxOfNumbers : Softmax),
+                in.slicing, in.x);
+}
+
+XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes& over,
+                  const SoftmaxOptions& options) {
   CheckFloat(name, x);
   CheckPartition(name, over);
-  const Sliced in = SliceUp(name, AtLeast32Bits(x), over);
+  const Sliced in =
+      SliceUp(name, AtLeast32Bits(x), over, {.mask = options.mask, .skip_nan = options.skip_nan});
   const Slicing& s = in.slicing;
-  const XTensor y =
-      AreRows(s, x.device())
-          ? ByRows(logarithm ? RowOperation::LogSoftmax : RowOperation::Softmax, s, in.x)
-          : ByFold(in, logarithm);
-  Record(name, y, {in.x}, {y}, [s, logarithm](const Step& step, Saved result) {
-    if (AreRows(s, result.device())) {
-      return ByRows(logarithm ? RowOperation::LogSoftmaxGradient : RowOperation::SoftmaxGradient, s,
-                    result, step.grad);
-    }
-    const XTensor sum = SumSlices(step.grad, s, logarithm ? Nothing() : result);
-    return MapElements(step.grad, s,
-                       logarithm ? Formula::LogSoftmaxGradient : Formula::SoftmaxGradient,
-                       {PerElement(step.grad, s), PerElement(result, s), PerSlice(sum, s)});
-  });
+  const XTensor y = Normalized(in, logarithm);
+  RecordKept(
+      name, in, y, {in.x}, {y}, [s, logarithm, omits = in.omits()](const Step& step, Saved result) {
+        const XTensor grad = omits ? SavedOmission(step).Blanked(step.grad) : step.grad;
+        if (AreRows(s, result.device())) {
+          return ByRows(
+              logarithm ? RowOperation::LogSoftmaxGradient : RowOperation::SoftmaxGradient, s,
+              result, grad);
+        }
+        const XTensor sum = SumSlices(grad, s, logarithm ? Nothing() : result);
+        return MapElements(grad, s,
+                           logarithm ? Formula::LogSoftmaxGradient : Formula::SoftmaxGradient,
+                           {PerElement(grad, s), PerElement(result, s), PerSlice(sum, s)});
+      });
   return Cast(RestoreOrder(y, s), x.dtype());
 }
 
 }  // namespace
 
-XTensor detail::SoftmaxOver(const XTensor& x, const Axes& over) {
-  return Normalize("Softmax", false, x, over);
+XTensor detail::SoftmaxOver(const XTensor& x, const Axes& over, const SoftmaxOptions& options) {
+  return Normalize("Softmax", false, x, over, options);
 }
 
-XTensor detail::LogSoftmaxOver(const XTensor& x, const Axes& over) {
-  return Normalize("LogSoftmax", true, x, over);
+XTensor detail::LogSoftmaxOver(const XTensor& x, const Axes& over, const SoftmaxOptions& options) {
+  return Normalize("LogSoftmax", true, x, over, options);
 }
 
 XTensor Expand(const XTensor& y, const Segments& bags) {

@@ -6,23 +6,46 @@
 
 namespace sheaf {
 
+/// The options of Softmax and LogSoftmax, which leave elements out as those of reductions do. Such
+/// an element's softmax is 0.
+struct SoftmaxOptions {
+  /// Bool: a vector along what is normalised, or a tensor of the input's order that broadcasts.
+  XTensor mask = {};
+  /// Leaves out each element that is NaN.
+  Flag skip_nan = false;
+};
+
 namespace detail {
-XTensor SoftmaxOver(const XTensor& x, const Axes& over);
-XTensor LogSoftmaxOver(const XTensor& x, const Axes& over);
+XTensor SoftmaxOver(const XTensor& x, const Axes& over, const SoftmaxOptions& options = {});
+XTensor LogSoftmaxOver(const XTensor& x, const Axes& over, const SoftmaxOptions& options = {});
 }  // namespace detail
 
 /// exp(x), normalised to sum to 1 in each slice or bag; 0 in one that is all -inf.
 inline XTensor Softmax(const XTensor& x) { return detail::SoftmaxOver(x, {}); }
+inline XTensor Softmax(const XTensor& x, const SoftmaxOptions& options) {
+  return detail::SoftmaxOver(x, {}, options);
+}
 template <Over O>
 XTensor Softmax(const XTensor& x, const O& over) {
   return detail::SoftmaxOver(x, detail::Axes(over));
 }
+template <Over O>
+XTensor Softmax(const XTensor& x, const O& over, const SoftmaxOptions& options) {
+  return detail::SoftmaxOver(x, detail::Axes(over), options);
+}
 
 /// The logarithm of Softmax, accurate where that underflows.
 inline XTensor LogSoftmax(const XTensor& x) { return detail::LogSoftmaxOver(x, {}); }
+inline XTensor LogSoftmax(const XTensor& x, const SoftmaxOptions& options) {
+  return detail::LogSoftmaxOver(x, {}, options);
+}
 template <Over O>
 XTensor LogSoftmax(const XTensor& x, const O& over) {
   return detail::LogSoftmaxOver(x, detail::Axes(over));
+}
+template <Over O>
+XTensor LogSoftmax(const XTensor& x, const O& over, const SoftmaxOptions& options) {
+  return detail::LogSoftmaxOver(x, detail::Axes(over), options);
 }
 
 /// Repeats each bag's row of `y` for the bag's members, so `[bags, ...]` becomes `[N, ...]`.

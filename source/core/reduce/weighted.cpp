@@ -1,4 +1,8 @@
 #include "sheaf/core/reduce/weighted.h"
+#include "sheaf/core/index/rows.h"
+#include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/record.h"
+#include "sheaf/core/shape/shape.h"
 
 #include <utility>
 
@@ -7,7 +11,6 @@
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/tensor/checks.h"
-#include "sheaf/tensor/record.h"
 
 namespace sheaf::detail {
 namespace {
@@ -20,10 +23,10 @@ constexpr int64_t kWidestHead = 1 << 14;
 template <class Rule>
 XTensor RecordWeighted(const char* name, const Sliced& in, const Folded& out, Rule&& rule) {
   const bool for_weights = IsTracked(in.weights);
-  return Record(name, out.values, {in.x, in.weights},
-                {IsTracked(in.x) ? in.weights : Nothing(), for_weights ? in.x : Nothing(),
-                 out.extra, for_weights && out.extra.defined() ? out.values : Nothing()},
-                std::forward<Rule>(rule));
+  return RecordKept(name, in, out.values, {in.x, in.weights},
+                    {IsTracked(in.x) ? in.weights : Nothing(), for_weights ? in.x : Nothing(),
+                     out.extra, for_weights && out.extra.defined() ? out.values : Nothing()},
+                    std::forward<Rule>(rule));
 }
 
 /// The gradient of weights of `shape`, which are not one for each element.
@@ -122,31 +125,42 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
   std::vector<int64_t> dims(in.x.order(), 1);
   dims[0] = weights.dim(0);
   if (heads != 1) dims[1] = heads;
+  if (in.omits() && (IsTracked(weights) || (is_mean && IsTracked(in.x)))) {
+    // These gradients are sums over each edge's elements, of which some may be left out.
+    Sliced copies = GatherMembers(in);
+    const XTensor edges = s.bags->EdgesOn(s.device);
+    const XTensor shaped = Reshape(weights, dims);
+    copies.weights =
+        BroadcastTo(edges.defined() ? GatherRows(shaped, edges) : shaped, copies.x.shape());
+    return is_mean ? WeightedMean(copies, options) : WeightedSum(copies, options);
+  }
   const XTensor ordered = ByMember(View(weights, dims), s);
   const bool for_weights = IsTracked(weights);
-  const Folded out = FoldSlices({in.x, ordered, s, true}, is_mean ? Fold::WeightedMean : Fold::Dot,
-                                options, StatesIf(is_mean && for_weights));
-  return Record(name, out.values, {in.x, weights},
-                {IsTracked(in.x) ? ordered : Nothing(), for_weights ? in.x : Nothing(), out.extra,
-                 out.extra.defined() ? out.values : Nothing()},
-                [s, heads, is_mean](const Step& step, Saved factors, Saved input, Saved states,
-                                    Saved result) {
-                  if (step.input == 0) {
-                    const Slicing back = Transposed(s);
-                    const XTensor turned = ByMember(is_mean ? SharesOf(factors, s) : factors, back);
-                    return FoldSlices({step.grad, turned, back, true}, Fold::Dot).values;
-                  }
-                  const XTensor edges = s.bags->EdgesOn(s.device);
-                  const int64_t width = s.sizes.inner / std::max<int64_t>(heads, 1);
-                  if (!is_mean) return HeadDots(input, step.grad, s, width, step.shape, edges);
-                  const Operand total = PerSlice(states, s, 1);
-                  const XTensor grad = MapSlices(
-                      input, s, Formula::WeightedMeanGradient,
+  const Folded out = FoldSlices({in.x, ordered, s, true, in.mask, in.skips_nan},
+                                is_mean ? Fold::WeightedMean : Fold::Dot, options,
+                                StatesIf(is_mean && for_weights));
+  return RecordKept(
+      name, in, out.values, {in.x, weights},
+      {IsTracked(in.x) ? ordered : Nothing(), for_weights ? in.x : Nothing(), out.extra,
+       out.extra.defined() ? out.values : Nothing()},
+      [s, heads, is_mean](const Step& step, Saved factors, Saved input, Saved states,
+                          Saved result) {
+        if (step.input == 0) {
+          const Slicing back = Transposed(s);
+          const XTensor turned = ByMember(is_mean ? SharesOf(factors, s) : factors, back);
+          return FoldSlices({step.grad, turned, back, true}, Fold::Dot).values;
+        }
+        const XTensor edges = s.bags->EdgesOn(s.device);
+        const int64_t width = s.sizes.inner / std::max<int64_t>(heads, 1);
+        if (!is_mean) return HeadDots(input, step.grad, s, width, step.shape, edges);
+        const Operand total = PerSlice(states, s, 1);
+        const XTensor grad =
+            MapSlices(input, s, Formula::WeightedMeanGradient,
                       {PerSlice(step.grad, s), Constant(1), PerSlice(states, s, 0), total});
-                  const XTensor mean = MapSlices(input, s, Formula::Where,
-                                                 {total, PerSlice(result, s), Constant(0)});
-                  return HeadDots(input, grad, s, width, step.shape, edges, mean);
-                });
+        const XTensor mean =
+            MapSlices(input, s, Formula::Where, {total, PerSlice(result, s), Constant(0)});
+        return HeadDots(input, grad, s, width, step.shape, edges, mean);
+      });
 }
 
 XTensor PoolHeads(const XTensor& x, const XTensor& weights, const Segments& bags) {

@@ -15,6 +15,8 @@ enum class RowOperation {
   SoftmaxGradient,
   LogSoftmax,
   LogSoftmaxGradient,
+  SoftmaxOfNumbers,
+  LogSoftmaxOfNumbers,
   CrossEntropy,
   CrossEntropyGradient,
   LayerNorm,

@@ -60,6 +60,16 @@ SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmaxGradient>, Team& team,
   team.Replace(SHEAF_EACH(Apply(Is<Formula::LogSoftmaxGradient>(), e.grad(), e.x, sum)));
 }
 
+/// NaN is left out, which is to say minus infinity.
+template <RowOperation kOperation, class Team, class V = typename Team::V>
+requires(kOperation == RowOperation::SoftmaxOfNumbers ||
+         kOperation == RowOperation::LogSoftmaxOfNumbers)
+    SHEAF_LANES void Run(OnRow<kOperation>, Team& team, const RowKernel& kernel) {
+  constexpr bool kLogarithm = kOperation == RowOperation::LogSoftmaxOfNumbers;
+  team.Replace(SHEAF_EACH(Select(IsNumber(e.x), e.x, -Infinity<V>())));
+  Run(OnRow<(kLogarithm ? RowOperation::LogSoftmax : RowOperation::Softmax)>(), team, kernel);
+}
+
 /// Half of the row's loss, as the whole can be twice the largest number. It keeps two numbers.
 template <class Team, class V = typename Team::V, class T = LaneOf<V>>
 SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropy>, Team& team, const RowKernel& kernel) {

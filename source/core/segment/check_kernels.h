@@ -1,10 +1,11 @@
-// The bodies of the tallies that check keys, indices, offsets and lengths.
+// The bodies of the tallies that check keys, indices, offsets, lengths and shares.
 #pragma once
 
 #include <limits>
 
 #include "sheaf/core/kernel/tally.h"
 #include "sheaf/tensor/fault.h"
+#include "sheaf/tensor/half.h"
 
 namespace sheaf::detail {
 
@@ -62,6 +63,29 @@ struct RangeCheck {
   int64_t limit;
   Verdict verdict;
   int64_t lowest;  ///< 0 or -1.
+};
+
+/// Copies numbers, with 0 for those that are not in [0, 1].
+struct ShareCheck {
+  struct Total {
+    SHEAF_SHARED Total operator+(const Total& b) const { return {Least(first_bad, b.first_bad)}; }
+    int64_t first_bad = kNowhere;
+  };
+
+  SHEAF_SHARED double Read(int64_t i) const { return in[i]; }
+  SHEAF_SHARED Total Of(int64_t i, double value) const {
+    const bool is_good = value >= 0 && value <= 1;
+    out[i] = is_good ? value : 0;
+    return {is_good ? kNowhere : i};
+  }
+  SHEAF_SHARED void Conclude(const Total& all) const {
+    if (all.first_bad == kNowhere) return verdict.Give(Fault::Kind::None);
+    verdict.Give(Fault::Kind::NotAShare, BitCast<int64_t>(in[all.first_bad]), all.first_bad);
+  }
+
+  const double* in;
+  double* out;
+  Verdict verdict;
 };
 
 /// Writes the offsets of bags that are given by their offsets or by their lengths. If those are

@@ -102,6 +102,16 @@ std::pair<XTensor, XTensor> CheckedEdges(const char* operation, const XTensor& s
   return both;
 }
 
+XTensor CheckedShares(const char* operation, const char* role, const XTensor& numbers) {
+  XTensor shares = EmptyLike(numbers);
+  if (shares.size() == 0) return shares;
+  Checks checks(operation, numbers.device(), true);
+  Tally(numbers.device(), numbers.size(),
+        ShareCheck{numbers.data<double>(), shares.data<double>(), checks.NextVerdict(role)});
+  checks.Finish();
+  return shares;
+}
+
 CheckedOffsets CheckOffsets(const char* operation, const XTensor& integers, bool are_lengths,
                             int64_t rows) {
   const Device device = integers.device();

@@ -1,4 +1,4 @@
-// Checks of integers that say where rows are. Each gives a copy that is safe for kernels to follow,
+// Checks of numbers that say where rows are. Each gives a copy that is safe for kernels to follow,
 // even if a DeferChecks lets the input be bad.
 #pragma once
 
@@ -22,6 +22,9 @@ Keys KeysIn(const XTensor& memory, int64_t limit);
 /// CheckedIndices of the sources and CheckedKeys of the targets, for one wait.
 std::pair<XTensor, XTensor> CheckedEdges(const char* operation, const XTensor& sources,
                                          const XTensor& targets, int64_t rows, int64_t bags);
+
+/// Float64 numbers that must be in [0, 1].
+XTensor CheckedShares(const char* operation, const char* role, const XTensor& numbers);
 
 struct CheckedOffsets {
   XTensor offsets;  ///< Int64; they rise from 0 to `rows`.

@@ -70,4 +70,20 @@ struct Operand {
   bool by_member = false;  ///< For a fold's weights: `row_stride` is from member to member.
 };
 
+/// Which elements a reduction leaves out.
+struct Omission {
+  SHEAF_SHARED bool any() const { return mask.data != nullptr || skips_nan; }
+  SHEAF_SHARED const bool* MaskAt(int64_t bag, int64_t row, int64_t column) const {
+    return static_cast<const bool*>(mask.data) + mask.Offset(bag, row, 0, column);
+  }
+  template <class T>
+  SHEAF_SHARED bool Keeps(T value, int64_t bag, int64_t row, int64_t column) const {
+    const bool is_number = value == value;  // NOLINT(misc-redundant-expression): false for NaN.
+    return (is_number || !skips_nan) && (mask.data == nullptr || *MaskAt(bag, row, column));
+  }
+
+  Operand mask = {};  ///< Of Bool, without heads; or without data.
+  bool skips_nan = false;
+};
+
 }  // namespace sheaf::detail

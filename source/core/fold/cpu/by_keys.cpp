@@ -41,10 +41,24 @@ void Scatter(const KeyedElements& elements, T* out, const Term& shared_term, con
   });
 }
 
+/// The same, where an element that is left out gives 0.
+template <class T, class Term, class Merge>
+void ScatterKept(const KeyedElements& elements, T* out, const Term& term, const Merge& merge) {
+  if (!elements.omission.any()) return Scatter(elements, out, term, merge);
+  Scatter(
+      elements, out,
+      [elements, term](int64_t row, int64_t column) {
+        // In bits, as a branch could not be predicted.
+        return BitCast<T>(BitCast<uint64_t>(term(row, column)) &
+                          -uint64_t{elements.Keeps(row, column)});
+      },
+      merge);
+}
+
 }  // namespace
 
 void RunOnCpu(const PeaksKernel& kernel) {
-  Scatter(
+  ScatterKept(
       kernel.elements, kernel.ranks,
       [kernel](int64_t row, int64_t column) {
         return kernel.RankOf(kernel.elements.x[row * kernel.elements.inner + column], row);
@@ -53,7 +67,7 @@ void RunOnCpu(const PeaksKernel& kernel) {
 }
 
 void RunOnCpu(const TotalsKernel& kernel) {
-  Scatter(
+  ScatterKept(
       kernel.elements, kernel.totals,
       [kernel](int64_t row, int64_t column) { return kernel.TermAt(row, column); }, std::plus<>());
 }

@@ -1,6 +1,6 @@
 // Folds rows of one column. Lanes run down the rows, and one transposing tree then merges the lanes
 // of as many bags as there are lanes. Equal, very short bags are transposed first instead.
-// fold.cpp includes this inside the namespace of each target.
+// tasks.inc includes this inside the namespace of each target.
 
 template <class V, class Stored>
 HWY_NOINLINE V GatherDown(const Stored* column, const int64_t* rows, int64_t count) {
@@ -18,7 +18,7 @@ HWY_INLINE V ReadDown(const J& job, const Stored* column, int64_t member, int64_
 }
 
 template <class J>
-inline constexpr int64_t kChains = Policy::ChainsFor(J::kFields);
+inline constexpr int64_t kChains = Policy::ChainsFor(J::kPlainFields);
 
 /// Folds `count` elements, a vector into each of kChains states in turn, so that no addition
 /// waits for the last.
@@ -51,7 +51,8 @@ HWY_INLINE State FoldColumn(const J& job, const auto& reducer, int64_t bag, int6
   State state = reducer.Start();
   V position = V::Iota();
   if constexpr (!IsWeighted(J::kFold)) {
-    if (HWY_UNLIKELY(end - begin >= Policy::kChainedVectors * J::kLanes && !job.layout.members)) {
+    if (HWY_UNLIKELY(end - begin >= Policy::kChainedVectors * J::kLanes && !job.layout.members &&
+                     !job.has_mask())) {
       const int64_t count = (end - begin) / (kChains<J> * J::kLanes) * (kChains<J> * J::kLanes);
       State chained;
       FoldChains(job, static_cast<const Stored*>(job.kernel.x) + begin, count, chained);
@@ -71,7 +72,11 @@ HWY_INLINE State FoldColumn(const J& job, const auto& reducer, int64_t bag, int6
                     : weights.by_member     ? V::Load(from + member, count)
                                             : ReadDown(job, from, member, count);
     }
-    const State next = reducer.Add(state, item);
+    const State next = J::Add(reducer, state, item, job.has_mask(), [&]() SHEAF_IN_LANES {
+      const bool* const flags = job.kernel.omission.MaskAt(bag, 0, 0);
+      return job.kernel.omission.mask.row_stride == 0 ? V(*flags)
+                                                      : ReadDown(job, flags, member, count);
+    });
     const Mask<T> real = V::First(std::min(count, J::kLanes));
     for (int f = 0; f < J::kFields; ++f)
       state.field[f] = Select(real, next.field[f], state.field[f]);
@@ -147,7 +152,8 @@ HWY_NOINLINE void FoldColumnTile(const J& job, const Tile& tile, Planes<T> state
   for (int64_t first = tile.bag; first < tile.bag_end; first += Policy::kColumns) {
     const int64_t bags = std::min(Policy::kColumns, tile.bag_end - first);
     for (int64_t done = 0; done < bags; done += J::kLanes) {
-      if (!IsWeighted(J::kFold) && !layout.offsets && layout.longest <= Policy::kTransposedRows) {
+      if (!IsWeighted(J::kFold) && !job.has_mask() && !layout.offsets &&
+          layout.longest <= Policy::kTransposedRows) {
         FoldTransposed(job, first + done, bags - done, states + done);
       } else {
         FoldColumns(job, first + done, nullptr, bags - done, states + done);

@@ -13,8 +13,8 @@ FoldJob::FoldJob(const FoldKernel& given, int64_t lanes, int64_t bytes)
       prefetch_rows(CpuFoldPolicy::kPrefetchBytes / SizeOf(given.dtype) / layout.inner),
       plan(PlanFor(layout, Device::Cpu(), CpuFoldPolicy::GrainOf(layout, abreast))),
       piece_tasks(layout.inner == 1 ? CeilDiv(plan.most.pieces(), lanes) : plan.most.pieces()),
-      kept(Device::Cpu(), (FieldsOf(given.fold) + IsIndexed(given.fold)) * plan.most.slots *
-                              layout.inner * bytes) {}
+      kept(Device::Cpu(), (FieldsOf(given.fold) + given.omission.any() + IsIndexed(given.fold)) *
+                              plan.most.slots * layout.inner * bytes) {}
 
 void FoldJob::Run(Task task, Joiner join) const {
   const int64_t chunks = CeilDiv(layout.inner, CpuFoldPolicy::kColumns);

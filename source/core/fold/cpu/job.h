@@ -29,4 +29,7 @@ struct FoldJob {
   mutable std::atomic<bool> has_unsound_states = false;
 };
 
+/// Runs a kernel that leaves elements out. Those are built apart.
+void FoldOmitting(const FoldKernel& kernel);
+
 }  // namespace sheaf::detail

@@ -1,4 +1,4 @@
-// What the CPU's traversals of a fold are given. fold.cpp includes this inside the namespace of
+// What the CPU's traversals of a fold are given. tasks.inc includes this inside the namespace of
 // each target.
 
 using Policy = CpuFoldPolicy;
@@ -18,10 +18,12 @@ struct Planes {
   int64_t stride;
 };
 
-template <Fold kFoldValue, class StoredType>
+template <Fold kFoldValue, class StoredType, bool kOmitsValue>
 struct Job : FoldJob {
   static constexpr Fold kFold = kFoldValue;
-  static constexpr int kFields = FieldsOf(kFold);
+  static constexpr bool kOmits = kOmitsValue;
+  static constexpr int kPlainFields = FieldsOf(kFold);
+  static constexpr int kFields = kPlainFields + kOmits;
   using Stored = StoredType;
   using T = Computed<kFold, Stored>;
   using Out = Result<kFold, Stored>;
@@ -37,20 +39,31 @@ struct Job : FoldJob {
 
   explicit Job(const FoldKernel& given)
       : FoldJob(given, kLanes, sizeof(T)),
-        settings(SettingsOf<T>(given.options, given.dtype)),
+        settings(SettingsOf<T>(given.options, given.dtype, given.omission.skips_nan)),
         partials{static_cast<T*>(kept.data()), plan.most.slots * layout.inner} {}
 
   bool IsNarrow() const {
     return layout.inner <= kLanes * (layout.members ? Policy::kNarrowVectors : 1) &&
            kernel.width == layout.inner;
   }
-  bool GoesAbreast(int64_t rows) const { return Policy::GoesAbreast(rows, abreast, kFields); }
+  bool GoesAbreast(int64_t rows) const { return Policy::GoesAbreast(rows, abreast, kPlainFields); }
+  /// Without one, elements can be read in any way, as nothing has to be read beside them.
+  bool has_mask() const { return kOmits && kernel.omission.mask.data != nullptr; }
 
-  HWY_INLINE Reducer<kFold, V> MakeReducer() const {
-    Reducer<kFold, V> reducer;
+  /// Adds `item`; with a mask, in the lanes in which `flags()` is not 0.
+  static HWY_INLINE State Add(const auto& reducer, const State& state, const Item<V>& item,
+                              bool has_mask, const auto& flags) {
+    if constexpr (kOmits) {
+      if (has_mask) return reducer.Add(state, item, flags());
+    }
+    return reducer.Add(state, item);
+  }
+
+  HWY_INLINE auto MakeReducer() const {
+    ReducerFor<kFold, kOmits, V> reducer;
     static_cast<Settings<V>&>(reducer) = {settings.empty,   settings.correction, settings.p,
                                           settings.divisor, settings.flip,       settings.tiny,
-                                          settings.root};
+                                          settings.root,    settings.nan_bits};
     return reducer;
   }
 

@@ -1,5 +1,5 @@
 // Folds rows that fit in a vector or two, so that the state stays in registers.
-// fold.cpp includes this inside the namespace of each target.
+// tasks.inc includes this inside the namespace of each target.
 
 /// Folds whole bags from `first` on, or with `part` that piece of one.
 template <int64_t kVectors, class J, class T = typename J::T>
@@ -11,6 +11,8 @@ HWY_NOINLINE void FoldNarrowAs(const J& job, int64_t first, int64_t bags, const 
   const auto reducer = job.MakeReducer();
   const Layout layout = job.layout;
   [[maybe_unused]] const Operand weights = job.kernel.weights;
+  const Omission& omission = job.kernel.omission;
+  const bool has_mask = job.has_mask();
   const int64_t inner = layout.inner;
   const Stored* const x = static_cast<const Stored*>(job.kernel.x);
   for (int64_t bag = first; bag < first + bags; ++bag, states = states + inner) {
@@ -25,10 +27,11 @@ HWY_NOINLINE void FoldNarrowAs(const J& job, int64_t first, int64_t bags, const 
     for (State& state : own) state = reducer.Start();
     V position = 0;
     int64_t member = piece.begin;
-    if constexpr (kVectors == 1 && J::kFields == 1 && !IsWeighted(J::kFold)) {
+    if constexpr (kVectors == 1 && J::kPlainFields == 1 && !IsWeighted(J::kFold)) {
       // Lanes beyond the row are ignored, so whole vectors are read, into two chains of
       // additions.
-      const int64_t end = layout.members ? 0 : std::min(piece.end, layout.rows - J::kLanes);
+      const int64_t end =
+          layout.members || has_mask ? 0 : std::min(piece.end, layout.rows - J::kLanes);
       State odd = own[0];
       for (const Stored* from = x + member * inner; member + 1 < end;
            member += 2, from += 2 * inner) {
@@ -55,7 +58,10 @@ HWY_NOINLINE void FoldNarrowAs(const J& job, int64_t first, int64_t bags, const 
                                weights.Offset(bag, weights.by_member ? member : row, 0, c);
           item.weight = weights.per_column ? V::Load(from, count) : V(*from);
         }
-        own[k] = reducer.Add(own[k], item);
+        own[k] = J::Add(reducer, own[k], item, has_mask, [&]() SHEAF_IN_LANES {
+          const bool* const flags = omission.MaskAt(bag, row, c);
+          return omission.mask.per_column ? V::Load(flags, count) : V(*flags);
+        });
       }
     }
     for (int64_t k = 0; k < kVectors; ++k) J::StoreState(own[k], states + k * J::kLanes);

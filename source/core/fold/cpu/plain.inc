@@ -1,5 +1,5 @@
 // Folds anything, a number at a time, where the CPU has no vectors that Sheaf is built for.
-// fold.cpp includes this inside the namespace of that target.
+// tasks.inc includes this inside the namespace of that target.
 
 template <class J, class T = typename J::T>
 HWY_NOINLINE void FoldPlainly(const J& job, const Piece& piece, int64_t head, int64_t column,
@@ -20,7 +20,9 @@ HWY_NOINLINE void FoldPlainly(const J& job, const Piece& piece, int64_t head, in
         item.weight = static_cast<const Stored*>(weights.data)[weights.Offset(
             piece.bag, weights.by_member ? member : row, head, column + c)];
       }
-      state = reducer.Add(state, item);
+      state = J::Add(reducer, state, item, job.has_mask(), [&]() SHEAF_IN_LANES {
+        return V(*job.kernel.omission.MaskAt(piece.bag, row, column + c));
+      });
     }
     J::StoreState(state, states + c);
   }

@@ -29,7 +29,8 @@ struct CpuFoldPolicy {
   static int64_t RowsAbreast(const FoldKernel& kernel, int64_t lanes) {
     const Layout& layout = kernel.layout;
     if (layout.inner == 1 || lanes == 1) return lanes;
-    const bool narrow = layout.inner < 4 * lanes && !layout.members && !IsWeighted(kernel.fold);
+    const bool narrow = layout.inner < 4 * lanes && !layout.members && !IsWeighted(kernel.fold) &&
+                        !kernel.omission.mask.data;
     return narrow ? PowerOfTwoAtLeast(CeilDiv(8 * lanes, layout.inner)) : 1;
   }
 

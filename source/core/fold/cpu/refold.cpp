@@ -9,6 +9,11 @@ namespace {
 
 using Wide = long double;
 
+template <class T>
+T ElementAt(const FoldKernel& kernel, int64_t row, int64_t column) {
+  return static_cast<const T*>(kernel.x)[row * kernel.pitch() + column % kernel.pitch()];
+}
+
 /// Calls `visit(x, weight)` for a slice's finite terms, and returns the sum of the others. Long
 /// double is very slow on those, and after a NaN nothing matters.
 template <class T, class Visitor>
@@ -19,10 +24,11 @@ T ForEachFinite(const FoldKernel& kernel, int64_t bag, int64_t column, const Vis
   T others = 0;
   for (int64_t member = layout.Begin(bag); member < layout.Begin(bag + 1); ++member) {
     const int64_t row = layout.RowOf(member);
-    const T x = static_cast<const T*>(kernel.x)[row * kernel.pitch() + column % kernel.pitch()];
+    const T x = ElementAt<T>(kernel, row, column);
     const T weight = weights ? weights[kernel.weights.Offset(
                                    bag, kernel.weights.by_member ? member : row, head, column)]
                              : 1;
+    if (!kernel.omission.Keeps(x, bag, row, column)) continue;
     if (std::isfinite(x) && std::isfinite(weight)) {
       visit(x, weight);
     } else {
@@ -31,6 +37,16 @@ T ForEachFinite(const FoldKernel& kernel, int64_t bag, int64_t column, const Vis
     }
   }
   return others;
+}
+
+template <class T>
+bool IsEmpty(const FoldKernel& kernel, int64_t bag, int64_t column) {
+  const Layout& layout = kernel.layout;
+  for (int64_t member = layout.Begin(bag); member < layout.Begin(bag + 1); ++member) {
+    const int64_t row = layout.RowOf(member);
+    if (kernel.omission.Keeps(ElementAt<T>(kernel, row, column), bag, row, column)) return false;
+  }
+  return true;
 }
 
 template <class T>
@@ -83,7 +99,7 @@ void RefoldWhereNotFinite(const FoldKernel& kernel) {
       for (int64_t cell = begin; cell < end; ++cell) {
         if (std::isfinite(out[cell])) continue;
         const int64_t bag = cell / layout.inner;
-        if (layout.Begin(bag) < layout.Begin(bag + 1))
+        if (!IsEmpty<T>(kernel, bag, cell % layout.inner))
           out[cell] = refold(kernel, bag, cell % layout.inner);
       }
     });

@@ -1,5 +1,5 @@
 // From states to results: keeping and joining pieces, and writing values and indices.
-// fold.cpp includes this inside the namespace of each target.
+// tasks.inc includes this inside the namespace of each target.
 
 /// Adjacent results: some columns of one bag, or all the columns of several.
 struct Results {
@@ -105,7 +105,7 @@ HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& resu
   if (job.kernel.states == nullptr) return;
   const Planes<Out> saved{static_cast<Out*>(job.kernel.states) + cell,
                           job.layout.bags * job.layout.inner};
-  for (int f = 0; f < J::kFields; ++f) std::copy_n(states.Plane(f), count, saved.Plane(f));
+  for (int f = 0; f < J::kPlainFields; ++f) std::copy_n(states.Plane(f), count, saved.Plane(f));
   if constexpr (J::kFold == Fold::Moments) std::fill_n(saved.Plane(0), count, 1);
 }
 
@@ -118,10 +118,24 @@ void EmitIndices(const J& job, const T* positions, int64_t skipped, const Result
       : WriteIndices(job.layout, positions, skipped, results, static_cast<int32_t*>(out) + cell);
 }
 
+/// Writes what depends on how many elements were kept: that number, or the index of none.
+template <class J, class T = typename J::T>
+void EmitCounts(const J& job, Planes<T> states, const Results& results) {
+  const Indices indices = job.kernel.indices;
+  if (!J::kOmits || J::kFold == Fold::Several || indices.data == nullptr) return;
+  const int64_t cell = results.bag * job.layout.inner + results.column;
+  for (int64_t c = 0; c < results.bags * results.columns; ++c) {
+    const T kept = states.Plane(J::kFields - 1)[c];
+    if (!IsIndexed(J::kFold)) indices.Set(cell + c, static_cast<int64_t>(kept));
+    if (IsIndexed(J::kFold) && kept == 0) indices.Set(cell + c, -1);
+  }
+}
+
 template <class J, class T = typename J::T>
 HWY_INLINE void Emit(const J& job, Planes<T> states, const Results& results) {
   EmitValues(job, states, results);
   if constexpr (IsIndexed(J::kFold)) EmitIndices(job, states.Plane(1), 0, results);
+  EmitCounts(job, states, results);
 }
 
 template <class J, class T = typename J::T>
@@ -141,7 +155,7 @@ HWY_NOINLINE void Keep(const J& job, Planes<T> states, const Piece& piece, int64
     ShiftPositions<J>(kept, columns, piece.begin - job.layout.Begin(piece.bag));
   if constexpr (IsIndexed(J::kFold)) {
     const int64_t number = (piece.begin - job.layout.Begin(piece.bag)) / job.plan.piece_rows;
-    std::copy_n(states.Plane(1), columns, kept.Plane(2));
+    std::copy_n(states.Plane(1), columns, kept.Plane(J::kFields));
     std::fill_n(kept.Plane(1), columns, static_cast<T>(number));
   }
 }
@@ -172,8 +186,9 @@ void Join(const FoldJob& given, const CutBag& cut) {
   if constexpr (IsIndexed(J::kFold)) {
     for (int64_t c = 0; c < inner; ++c) {
       const auto number = static_cast<int64_t>(states.Plane(1)[c]);
-      EmitIndices(job, states.Plane(2) + number * inner + c, number * job.plan.piece_rows,
+      EmitIndices(job, states.Plane(J::kFields) + number * inner + c, number * job.plan.piece_rows,
                   {cut.bag, 1, c, 1});
     }
   }
+  EmitCounts(job, states, {cut.bag, 1, 0, inner});
 }

@@ -1,6 +1,6 @@
 // Folds rows of any width, wherever they are. Lanes run along the columns, a few rows at a time.
 // Narrow rows that are adjacent in memory can be taken several abreast, as one wide row.
-// fold.cpp includes this inside the namespace of each target.
+// tasks.inc includes this inside the namespace of each target.
 
 /// Folds the members of `piece`, of which each `abreast` count as one row of `columns`.
 template <class J, class T = typename J::T>
@@ -12,6 +12,8 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
   const auto reducer = job.MakeReducer();
   const Layout layout = job.layout;
   const Operand& weights = job.kernel.weights;
+  const Omission& omission = job.kernel.omission;
+  const bool has_mask = job.has_mask();
   const Stored* const x = static_cast<const Stored*>(job.kernel.x) +
                           (job.kernel.shares_x ? column - head * job.kernel.width : column);
   const int64_t pitch = job.kernel.pitch();
@@ -24,6 +26,7 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
     const Stored* rows[Policy::kGroupRows];
     const Stored* later[Policy::kGroupRows];
     const Stored* row_weights[Policy::kGroupRows];
+    const bool* row_flags[Policy::kGroupRows];
     const V first_position = member - piece.begin;
     const bool fresh = member == piece.begin;
     int64_t group = 0;
@@ -31,6 +34,7 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
       const int64_t row = layout.RowOf(member);
       rows[group] = x + row * pitch;
       later[group] = x + (layout.RowOf(std::min(member + lead, layout.rows - 1)) * pitch - lag);
+      if (has_mask) row_flags[group] = omission.MaskAt(piece.bag, row, column);
       if constexpr (IsWeighted(J::kFold)) {
         row_weights[group] =
             static_cast<const Stored*>(weights.data) +
@@ -44,7 +48,7 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
     const int64_t pace = adjacent ? group : 1;
     for (int64_t c = 0; c < columns; c += J::kLanes) {
       // Where merging is one instruction, summing each group apart is as quick and more accurate.
-      constexpr bool kApart = J::kFields == 1;
+      constexpr bool kApart = J::kPlainFields == 1;
       State state = fresh || kApart ? reducer.Start() : J::LoadState(states + c);
       Item<V> item{0, 0, first_position};
       for (int64_t r = 0; r < group; ++r) {
@@ -54,7 +58,10 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
           item.weight =
               weights.per_column ? V::Load(row_weights[r] + c, columns - c) : V(*row_weights[r]);
         }
-        state = reducer.Add(state, item);
+        state = J::Add(reducer, state, item, has_mask, [&]() SHEAF_IN_LANES {
+          return omission.mask.per_column ? V::Load(row_flags[r] + c, columns - c)
+                                          : V(*row_flags[r]);
+        });
         item.position = item.position + abreast;
       }
       J::StoreState(kApart && !fresh ? reducer.Merge(J::LoadState(states + c), state) : state,

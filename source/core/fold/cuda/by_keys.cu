@@ -92,6 +92,7 @@ int64_t BlocksFor(const KeyedElements& elements) {
                         KeyPolicy::kMostBlocks);
 }
 
+template <bool kOmits>
 __global__ void __launch_bounds__(KeyPolicy::kThreads)
     FindPeaks(const __grid_constant__ PeaksKernel kernel, Divider inner) {
   __shared__ CounterCache<Raise> cache;
@@ -99,7 +100,11 @@ __global__ void __launch_bounds__(KeyPolicy::kThreads)
   const KeyedElements& elements = kernel.elements;
   cache.Clear();
   ForEachBatch(
-      elements, inner, [&](int64_t i, int64_t row) { return kernel.RankOf(elements.x[i], row); },
+      elements, inner,
+      [&](int64_t i, int64_t row) {
+        const uint64_t rank = kernel.RankOf(elements.x[i], row);
+        return !kOmits || elements.Keeps(row, i - row * elements.inner) ? rank : 0;
+      },
       [&](auto& cells, const auto& values) {
         Counter seen[KeyPolicy::kLoads];
 #pragma unroll
@@ -151,7 +156,9 @@ struct PlainTerms {
 struct AnyTerms {
   __device__ double operator()(int64_t i) const {
     const int64_t row = i / inner;
-    return kernel.TermAt(row, i - row * inner.divisor());
+    const int64_t column = i - row * inner.divisor();
+    const double term = kernel.TermAt(row, column);
+    return !kernel.elements.omission.any() || kernel.elements.Keeps(row, column) ? term : 0;
   }
   TotalsKernel kernel;
   Divider inner;
@@ -246,8 +253,8 @@ void RunOnCuda(Device device, const PeaksKernel& kernel) {
   const Stream stream(device);
   Check(cudaMemsetAsync(kernel.ranks, 0, kernel.elements.cells * sizeof(Counter), stream),
         "clearing memory");
-  Queue(stream, FindPeaks, BlocksFor(kernel.elements), KeyPolicy::kThreads, kernel,
-        Divider(kernel.elements.inner));
+  Queue(stream, kernel.elements.omission.any() ? FindPeaks<true> : FindPeaks<false>,
+        BlocksFor(kernel.elements), KeyPolicy::kThreads, kernel, Divider(kernel.elements.inner));
 }
 
 void RunOnCuda(Device device, const TotalsKernel& kernel) {
@@ -257,7 +264,7 @@ void RunOnCuda(Device device, const TotalsKernel& kernel) {
   const Divider inner(elements.inner);
   const int bits = 62 - BitsFor(elements.rows);
   constexpr int kFloatExponents = 128 + 149;
-  const int spread = kFloatExponents * (kernel.weights.data ? 2 : elements.x ? 1 : 0);
+  const int spread = kFloatExponents * (kernel.weights.data ? 2 : kernel.counts ? 0 : 1);
   const Scratch<Counter> counters(device, (3 + (spread + kDigits) / bits) * elements.cells);
   const Scratch<Exponents> exponents(device, 1);
   const Limbs limbs{bits, static_cast<int>(elements.cells), exponents.data(), counters.data()};
@@ -269,9 +276,10 @@ void RunOnCuda(Device device, const TotalsKernel& kernel) {
           inner, limbs);
   };
   const Operand& weights = kernel.weights;
-  if (elements.x && !weights.data) {
+  const bool keeps_all = !elements.omission.any();
+  if (keeps_all && !kernel.counts && !weights.data) {
     add(PlainTerms{elements.x});
-  } else if (weights.data && weights.row_stride == elements.inner) {
+  } else if (keeps_all && weights.data && weights.row_stride == elements.inner) {
     add(ProductTerms{elements.x, static_cast<const float*>(weights.data)});
   } else {
     add(AnyTerms{kernel, inner});

@@ -2,7 +2,7 @@
 // workers, none of which gets more than a few hundred loads:
 // - FoldTiles for short bags of narrow rows, or FoldScalars if they are ragged single numbers.
 // - FoldStream for the long bags, if most are very long and their rows are consecutive.
-// - FoldRows for all the others.
+// - FoldRows for all the others. Neither FoldScalars nor FoldStream reads a mask.
 // - JoinPieces for the bags that were cut.
 #pragma once
 
@@ -22,10 +22,13 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   constexpr int kCount = kPerVector<Stored>;
   const Layout& layout = kernel.layout;
   const bool wide = kernel.width % kCount == 0 && IsAligned(kernel.x, 16) &&
-                    IsVectorAligned<Stored>(kernel.weights);
+                    IsVectorAligned<Stored>(kernel.weights) &&
+                    IsVectorAligned<Stored>(kernel.omission.mask);
+  const bool has_mask = kernel.omission.mask.data != nullptr;
   const bool tiled = !kernel.shares_x && FoldPolicy::IsTiled(layout, wide ? kCount : 1);
-  const bool scalars = kFoldsScalars<J> && tiled && layout.inner == 1 && layout.offsets;
-  const bool streamed = kStreams<J> && FoldPolicy::IsStreamed(layout);
+  const bool scalars =
+      kFoldsScalars<J> && !has_mask && tiled && layout.inner == 1 && layout.offsets;
+  const bool streamed = kStreams<J> && !has_mask && FoldPolicy::IsStreamed(layout);
   const int rows_per_step = streamed ? RowsPerStep<Stored>(layout.inner) : 0;
   const int64_t vectors = wide ? layout.inner / kCount : layout.inner;
   const int64_t stretches = FoldPolicy::StretchesOf(vectors, wide);
@@ -45,8 +48,8 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   if (tiled && layout.offsets) grain.short_rows /= FoldPolicy::kRaggedShare;
   const Plan plan = PlanFor(layout, stream.device(), grain);
 
-  const Scratch<T> partials(stream.device(), (FieldsOf(J::kJoined) + IsIndexed(J::kFold)) *
-                                                 plan.most.slots * layout.inner);
+  const Scratch<T> partials(
+      stream.device(), (J::kJoinedFields + IsIndexed(J::kFold)) * plan.most.slots * layout.inner);
   J job{{},
         layout,
         plan,
@@ -58,8 +61,10 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
         kernel.indices,
         partials.data(),
         kernel.shares_x,
-        kernel.options.choice};
-  static_cast<Settings<T>&>(job.reducer) = SettingsOf<T>(kernel.options, kernel.dtype);
+        kernel.options.choice,
+        kernel.omission};
+  static_cast<Settings<T>&>(job.reducer) =
+      SettingsOf<T>(kernel.options, kernel.dtype, kernel.omission.skips_nan);
 
   const int64_t filled_warps = layout.rows / grain.piece_rows * stretches;
   const int64_t piece_warps = plan.most.pieces() * stretches;
@@ -93,7 +98,34 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   Join(stream, job);
 }
 
-/// The folds that have 16-bit kernels, which are built apart.
-void FoldHalves(const Stream& stream, const FoldKernel& kernel);
+// Each of these is slow to build, and so has a file of its own for each argument.
+template <bool kOmits>
+void FoldWords(const Stream& stream, const FoldKernel& kernel) {
+  VisitFold(kernel, [&]<class B, class Stored>(B, Stored) {
+    FoldAs<Job<B::kValue, Stored, kOmits>>(stream, kernel);
+  });
+}
+
+template <bool kOmits>
+void FoldHalves(const Stream& stream, const FoldKernel& kernel) {
+  VisitAmong<Float16, BFloat16>(kernel.dtype, [&]<class Stored>(Stored) {
+    switch (kernel.fold) {
+      case Fold::Sum:
+        return FoldAs<Job<Fold::Sum, Stored, kOmits>>(stream, kernel);
+      case Fold::Dot:
+        return FoldAs<Job<Fold::Dot, Stored, kOmits>>(stream, kernel);
+      case Fold::Extreme:
+        return FoldAs<Job<Fold::Extreme, Stored, kOmits>>(stream, kernel);
+      case Fold::ArgExtreme:
+        return FoldAs<Job<Fold::ArgExtreme, Stored, kOmits>>(stream, kernel);
+      default:
+        Fail("Sheaf", "this operation has no kernel for ", kernel.dtype);
+    }
+  });
+}
+
+extern template void FoldWords<true>(const Stream&, const FoldKernel&);
+extern template void FoldHalves<false>(const Stream&, const FoldKernel&);
+extern template void FoldHalves<true>(const Stream&, const FoldKernel&);
 
 }  // namespace sheaf::detail::cuda

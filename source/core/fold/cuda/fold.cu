@@ -4,10 +4,10 @@ namespace sheaf::detail {
 
 void RunOnCuda(Device device, const FoldKernel& kernel) {
   const cuda::Stream stream(device);
-  if (IsHalf(kernel.dtype)) return cuda::FoldHalves(stream, kernel);
-  VisitFold(kernel, [&]<class B, class Stored>(B, Stored) {
-    cuda::FoldAs<cuda::Job<B::kValue, Stored>>(stream, kernel);
-  });
+  const bool omits = kernel.omission.any();
+  if (IsHalf(kernel.dtype))
+    return (omits ? cuda::FoldHalves<true> : cuda::FoldHalves<false>)(stream, kernel);
+  (omits ? cuda::FoldWords<true> : cuda::FoldWords<false>)(stream, kernel);
 }
 
 }  // namespace sheaf::detail

@@ -15,11 +15,13 @@ __device__ int SkewOf(const Stored* address) {
 }
 
 /// Everything that a fold's kernels are given.
-template <Fold kFoldValue, class StoredType>
+template <Fold kFoldValue, class StoredType, bool kOmitsValue>
 struct Job {
   static constexpr Fold kFold = kFoldValue;
   static constexpr Fold kJoined = kWidened<kFold, StoredType>;  ///< The fold of the pieces' states.
-  static constexpr int kFields = FieldsOf(kFold);
+  static constexpr bool kOmits = kOmitsValue;
+  static constexpr int kFields = FieldsOf(kFold) + kOmits;
+  static constexpr int kJoinedFields = FieldsOf(kJoined) + kOmits;
   using Stored = StoredType;
   using T = Computed<kFold, Stored>;
   using State = Fields<T, kFields>;
@@ -32,7 +34,7 @@ struct Job {
     return IsWeighted(kFold) && shares_x ? by_width.divisor() : layout.inner;
   }
 
-  Reducer<kFold, T> reducer;
+  ReducerFor<kFold, kOmits, T> reducer;
   Layout layout;
   Plan plan;
   const Stored* x;
@@ -45,6 +47,7 @@ struct Job {
   T* partials;
   bool shares_x;
   Summary::Choice choice;
+  Omission omission;
 };
 
 /// One thread's states for kCount adjacent columns.
@@ -52,35 +55,53 @@ template <class J, int kCount, Fold kFold = J::kFold>
 struct Accumulator {
   using T = typename J::T;
   using Stored = typename J::Stored;
-  static constexpr int kFields = FieldsOf(kFold);
+  static constexpr int kFields = FieldsOf(kFold) + J::kOmits;
   using State = Fields<T, kFields>;
   using Values = Vector<Stored, kCount>;
+
+  /// What is read beside the values.
+  struct Beside {
+    Values weights;
+    Vector<bool, kCount> flags;
+  };
 
   __device__ explicit Accumulator(const J& job) : job(job) {
 #pragma unroll
     for (auto& state : states) state = reducer().Start();
   }
 
-  __device__ Reducer<kFold, T> reducer() const {
-    Reducer<kFold, T> made;
+  __device__ ReducerFor<kFold, J::kOmits, T> reducer() const {
+    ReducerFor<kFold, J::kOmits, T> made;
     static_cast<Settings<T>&>(made) = job.reducer;
     return made;
   }
 
-  __device__ Values WeightsAt(int64_t bag, int64_t member, int64_t row, int64_t column) const {
+  __device__ Beside BesideAt(int64_t bag, int64_t member, int64_t row, int64_t column) const {
+    Beside beside = {};
     if constexpr (IsWeighted(kFold)) {
-      return ReadOperand<Stored, kCount>(
+      beside.weights = ReadOperand<Stored, kCount>(
           job.weights, {bag, job.weights.by_member ? member : row, column / job.by_width, column});
-    } else {
-      return {};
+    }
+    if (J::kOmits && job.omission.mask.data)
+      beside.flags = ReadOperand<bool, kCount>(job.omission.mask, {bag, row, 0, column});
+    return beside;
+  }
+
+  __device__ void Add(const Values& values, const Beside& beside, int position) {
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      const Item<T> item{T(values.at[k]), T(beside.weights.at[k]), T(position)};
+      if constexpr (J::kOmits) {
+        const bool flag = job.omission.mask.data == nullptr || beside.flags.at[k];
+        states[k] = reducer().Add(states[k], item, T(flag));
+      } else {
+        states[k] = reducer().Add(states[k], item);
+      }
     }
   }
 
-  __device__ void Add(const Values& values, const Values& weights, int position) {
-#pragma unroll
-    for (int k = 0; k < kCount; ++k) {
-      states[k] = reducer().Add(states[k], {T(values.at[k]), T(weights.at[k]), T(position)});
-    }
+  __device__ bool IsEmpty(int k, int64_t length) const {
+    return J::kOmits ? states[k].field[kFields - 1] == 0 : length == 0;
   }
 
   /// Merges the states of `count` lanes that are `stride` apart into the first; this is lane `rank`
@@ -130,11 +151,13 @@ struct Accumulator {
     }
     if constexpr (IsIndexed(kFold)) {
       StoreIndices(cell, [&](int k) {
-        return length == 0 ? -1 : layout.IndexOf(begin, skipped + int(states[k].field[1]));
+        return IsEmpty(k, length) ? -1 : layout.IndexOf(begin, skipped + int(states[k].field[1]));
       });
-    } else if (kFields > 1 && job.states) {
+    } else if (J::kOmits && kFold == Fold::Mean && job.indices.data) {
+      StoreIndices(cell, [&](int k) { return states[k].field[kFields - 1]; });
+    } else if (FieldsOf(kFold) > 1 && job.states) {
 #pragma unroll
-      for (int f = 0; f < kFields; ++f) {
+      for (int f = 0; f < FieldsOf(kFold); ++f) {
         StoreEach(job.states + f * layout.bags * layout.inner + cell,
                   [&](int k) { return kFold == Fold::Moments && f == 0 ? 1 : states[k].field[f]; });
       }
@@ -165,7 +188,7 @@ struct Accumulator {
       if (job.indices.data == nullptr) return;
       StoreIndices(i * plane + cell, [&](int k) {
         const T at = states[k].field[i == 0 ? SeveralFields::kMaxAt : SeveralFields::kMinAt];
-        return length == 0 ? -1 : layout.IndexOf(begin, int64_t(at));
+        return IsEmpty(k, length) ? -1 : layout.IndexOf(begin, int64_t(at));
       });
     }
   }
@@ -200,8 +223,9 @@ struct Accumulator {
       for (int r = 0; r < int(piece.end - piece.begin) && IsNumber(value); ++r) {
         const int64_t row = job.layout.RowOf(piece.begin + r);
         const Stored stored = job.ColumnAt(column + k)[row * job.pitch()];
-        value = T(stored);
-        part.Add({stored}, part.WeightsAt(piece.bag, piece.begin + r, row, column + k), 0);
+        if (!J::kOmits || job.omission.Keeps(T(stored), piece.bag, row, column + k))
+          value = T(stored);
+        part.Add({stored}, part.BesideAt(piece.bag, piece.begin + r, row, column + k), 0);
         if ((r + 1) % FoldPolicy::kRefoldedRows != 0) continue;
         total.states[0] = total.reducer().Merge(total.states[0], part.states[0]);
         part.states[0] = part.reducer().Start();
@@ -215,7 +239,7 @@ struct Accumulator {
     const int64_t plane = job.plan.most.slots * job.layout.inner;
     T* const to = job.partials + piece.slot * job.layout.inner + column;
     if constexpr (IsIndexed(kFold)) {
-      StorePlane(1, to + 2 * plane);
+      StorePlane(1, to + kFields * plane);
       const T number = (piece.begin - job.layout.Begin(piece.bag)) / job.plan.piece_rows;
 #pragma unroll
       for (auto& state : states) state.field[1] = number;

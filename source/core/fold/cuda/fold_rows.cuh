@@ -22,6 +22,7 @@ template <class J, int kCount>
 __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece& piece,
                                         int64_t column, int first, int step) {
   using Values = Vector<typename J::Stored, kCount>;
+  using Beside = typename Accumulator<J, kCount>::Beside;
   constexpr int kLoads =
       FoldPolicy::LoadsInFlight(kCount, IsWeighted(J::kFold) || J::kFold == Fold::Several);
   const J& job = sum.job;
@@ -32,21 +33,23 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
   if (job.layout.members == nullptr) {
     const auto* from = x + (piece.begin + r) * pitch;
     for (; r + (kLoads - 1) * step < rows; r += kLoads * step) {
-      Values values[kLoads], weights[kLoads];
+      Values values[kLoads];
+      Beside beside[kLoads];
 #pragma unroll
       for (int i = 0; i < kLoads; ++i, from += step * pitch) {
         values[i] = Values::Load(from);
         const int64_t row = piece.begin + r + i * step;
-        weights[i] = sum.WeightsAt(piece.bag, row, row, column);
+        beside[i] = sum.BesideAt(piece.bag, row, row, column);
       }
 #pragma unroll
-      for (int i = 0; i < kLoads; ++i) sum.Add(values[i], weights[i], r + i * step);
+      for (int i = 0; i < kLoads; ++i) sum.Add(values[i], beside[i], r + i * step);
     }
   }
   constexpr int kFew = FoldPolicy::LoadsInFlight(kCount, true);
   for (; r < rows; r += kFew * step) {
     int64_t at[kFew];
-    Values values[kFew], weights[kFew];
+    Values values[kFew];
+    Beside beside[kFew];
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {
       at[i] = job.layout.RowOf(piece.begin + Least(r + i * step, rows - 1));
@@ -54,12 +57,12 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {
       values[i] = Values::Load(x + at[i] * pitch);
-      weights[i] =
-          sum.WeightsAt(piece.bag, piece.begin + Least(r + i * step, rows - 1), at[i], column);
+      beside[i] =
+          sum.BesideAt(piece.bag, piece.begin + Least(r + i * step, rows - 1), at[i], column);
     }
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {
-      if (r + i * step < rows) sum.Add(values[i], weights[i], r + i * step);
+      if (r + i * step < rows) sum.Add(values[i], beside[i], r + i * step);
     }
   }
 }

@@ -10,8 +10,9 @@ namespace sheaf::detail::cuda {
 /// Totals pay where a vector holds several elements, and merging is as quick as adding.
 template <class J>
 inline constexpr bool kFoldsScalars = sizeof(typename J::Stored) <= 4 &&
-                                      sizeof(typename J::State) <= 8 && !IsWeighted(J::kFold) &&
-                                      (J::kFields == 1 || IsIndexed(J::kFold));
+                                      FieldsOf(J::kFold) * sizeof(typename J::T) <= 8 &&
+                                      !IsWeighted(J::kFold) &&
+                                      (FieldsOf(J::kFold) == 1 || IsIndexed(J::kFold));
 
 template <class J>
 __device__ __forceinline__ void FoldScalarTile(const J& job, const Tile tile) {
@@ -60,7 +61,7 @@ __device__ __forceinline__ void FoldScalarTile(const J& job, const Tile tile) {
 #pragma unroll 4
     for (unsigned i = first + 1; i < last; ++i) {
       const State total = totals[i];
-      if constexpr (IsIndexed(J::kFold)) {
+      if constexpr (IsIndexed(J::kFold) && !J::kOmits) {
         // The totals come in order, so there are no ties to settle.
         state = job.reducer.Add(state, {job.reducer.Finish(total, kCount), T(0), total.field[1]});
       } else {

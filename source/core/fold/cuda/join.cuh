@@ -8,7 +8,7 @@ namespace sheaf::detail::cuda {
 /// A block's states must fit in its shared memory.
 template <class J>
 inline constexpr int kMostJoinThreads = FoldPolicy::kJoinThreads /
-                                        (FieldsOf(J::kJoined) * sizeof(typename J::T) > 40 ? 2 : 1);
+                                        (J::kJoinedFields * sizeof(typename J::T) > 40 ? 2 : 1);
 
 /// A slice of so many pieces gets 2 to this power of a block's threads.
 SHEAF_SHARED int DownBitsFor(int64_t pieces, int threads) {
@@ -52,7 +52,7 @@ __device__ __forceinline__ void JoinSlices(const J& job, bool heavy, int64_t fir
   if constexpr (IsIndexed(J::kFold)) {
     const auto number = static_cast<int64_t>(state.field[1]);
     skipped = number * job.plan.piece_rows;
-    state.field[1] = kept[2 * plane + number * inner];
+    state.field[1] = kept[Sum::kFields * plane + number * inner];
   }
   const int64_t begin = job.layout.Begin(cut.bag);
   sum.Emit(cut.bag, column, begin, job.layout.Begin(cut.bag + 1) - begin, skipped);

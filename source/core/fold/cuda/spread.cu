@@ -158,4 +158,6 @@ void RunOnCuda(Device device, const SpreadKernel& kernel) {
   });
 }
 
+template void LoopOnCuda(Device, const BlankKernel&);
+
 }  // namespace sheaf::detail

@@ -9,6 +9,8 @@
 namespace sheaf::detail::cuda {
 
 #include "sheaf/core/fold/reducers.inc"
+// This needs those.
+#include "sheaf/core/fold/omitting.inc"
 
 /// The wide fold for `kFold`. Sums of Float16 are in float, and so cannot overflow.
 template <Fold kFold, class Stored>

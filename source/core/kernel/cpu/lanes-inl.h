@@ -21,6 +21,7 @@
 
 #define SHEAF_LANES HWY_INLINE
 #define SHEAF_RARE HWY_NOINLINE
+#define SHEAF_IN_LANES __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace sheaf::detail::HWY_NAMESPACE {
@@ -67,6 +68,8 @@ struct Pack {
     const auto words = hn::PromoteTo(hn::Rebind<int32_t, Tag>(), LoadSome(tag, bytes, count));
     if constexpr (std::is_same_v<T, int32_t>) {
       return words;
+    } else if constexpr (std::is_same_v<T, float>) {
+      return hn::ConvertTo(Tag(), words);
     } else {
       return hn::PromoteTo(Tag(), words);
     }

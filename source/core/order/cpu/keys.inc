@@ -10,14 +10,18 @@ HWY_INLINE void ReadKeys(const KeySlice<Key>& slice, int64_t first, int64_t coun
   }
   using V = Pack<Key>;
   const V descending = slice.descending;
+  const V nan_key = slice.nan_key;
   const Mask<Key> is_float = V(slice.is_float) < 0;
   const Key* const bits = slice.bits + first;
   for (int64_t i = 0; i < count; i += V::kLanes) {
     const V key = V::Load(bits + i, count - i);
     const V size = Select(key < 0, FlipBits(key, Lowest<V>()), key);
-    const V of_float =
-        Select(size > kInfinityKey<Key>, kHighestKey<Key>, Select(key < 0, -size, size));
+    const V of_float = Select(size > kInfinityKey<Key>, nan_key, Select(key < 0, -size, size));
     FlipBits(Select(is_float, of_float, key), descending).Store(keys + i, count - i);
+  }
+  for (int64_t i = 0; slice.mask && i < count; ++i) {
+    const Key kept = -Key{slice.mask[(first + i) * slice.mask_stride]};
+    keys[i] = (kept & keys[i]) | (~kept & slice.left_out);
   }
 }
 

@@ -91,11 +91,30 @@ int64_t Sift(Key* keys, int64_t size, std::span<uint8_t> room, uint64_t factor,
   return left;
 }
 
+/// Reads the keys that are not left out, and returns how many they are.
 template <class Key>
-Candidate<Key> ModeOfMany(const KeySlice<Key>& slice, Workspace& workspace) {
-  int64_t size = slice.length;
-  Key* const keys = workspace.Take<Key>(2 * size);
-  ReadKeys(slice, 0, size, keys);
+HWY_INLINE int64_t ReadKept(const KeySlice<Key>& slice, bool omits, Key* keys) {
+  ReadKeys(slice, 0, slice.length, keys);
+  if (!omits) return slice.length;
+  int64_t size = 0;
+  for (int64_t i = 0; i < slice.length; ++i) {
+    const Key key = keys[i];
+    keys[size] = key;
+    size += slice.is_float ? key != slice.left_out : !slice.IsMasked(i);
+  }
+  return size;
+}
+
+template <class Key>
+Candidate<Key> ModeOf(const KeySlice<Key>& slice, bool omits, Workspace& workspace) {
+  if (slice.length <= kFewKeys) {
+    FewKeys<Key> few = {};
+    const int64_t size = ReadKept(slice, omits, few.data());
+    return ModeOfFew(few, static_cast<int>(size));
+  }
+  Key* const keys = workspace.Take<Key>(2 * slice.length);
+  int64_t size = ReadKept(slice, omits, keys);
+  if (size == 0) return {};
   Candidate<Key> best{keys[0], 1};
   for (int64_t i = 0; i < size; ++i) best.key = Least(best.key, keys[i]);
   // The counts borrow the room that sorting needs.
@@ -117,9 +136,7 @@ Candidate<Key> ModeOfMany(const KeySlice<Key>& slice, Workspace& workspace) {
 
 template <class Key>
 void FindMode(const ModeKernel& kernel, const KeySlice<Key> slice, Workspace& workspace) {
-  const auto [mode, most] = slice.length <= kFewKeys
-                                ? ModeOfFew(KeysOf(slice), static_cast<int>(slice.length))
-                                : ModeOfMany(slice, workspace);
+  const auto [mode, most] = ModeOf(slice, kernel.slices.omits, workspace);
   int64_t position = 0;
   for (int64_t skipped = kFewKeys; skipped == kFewKeys && position < slice.length;
        position += skipped) {
@@ -128,6 +145,9 @@ void FindMode(const ModeKernel& kernel, const KeySlice<Key> slice, Workspace& wo
     ReadKeys(slice, position, count, keys.data());
     skipped = std::find(keys.begin(), keys.begin() + count, mode) - keys.begin();
   }
+  while (most > 0 && mode == slice.left_out &&
+         (slice[position] != mode || slice.IsMasked(position)))
+    ++position;
   kernel.Emit(slice, position, most);
 }
 

@@ -97,7 +97,7 @@ class Selection {
       while (slice_[position] != highest) ++position;
       return Neighbours{position, position};
     }
-    goal_ = kernel_.GoalOf(total);
+    goal_ = kernel_.GoalOf(slice_.cell, total);
     return std::nullopt;
   }
 

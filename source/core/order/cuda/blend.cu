@@ -1,8 +1,10 @@
 #include "sheaf/core/kernel/cuda/launch.cuh"
 #include "sheaf/core/order/blend.h"
+#include "sheaf/core/order/trim.h"
 
 namespace sheaf::detail {
 
 template void LoopOnCuda(Device, const BlendKernel&);
+template void LoopOnCuda(Device, const TrimKernel&);
 
 }  // namespace sheaf::detail

@@ -14,8 +14,8 @@ __global__ void ModeOfShort(const __grid_constant__ Division division,
                             const __grid_constant__ ModeKernel kernel) {
   KeySlice<Key> slice;
   if (!division.ShortSlice(slice)) return;
-  const bool active = Lane() < slice.length;
-  const Key key = active ? slice[Lane()] : 0;
+  const Key key = Lane() < slice.length ? slice[Lane()] : 0;
+  const bool active = Lane() < slice.length && slice.Keeps(Lane(), key);
   const unsigned same = __match_any_sync(kAllLanes, key) & __ballot_sync(kAllLanes, active);
   const int count = active ? __popc(same) : 0;
   const int most = -LeastInWarp(-count);
@@ -46,6 +46,7 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
     Key mode = kHighestKey<Key>;
     for (int i = threadIdx.x; i < share.size; i += blockDim.x) {
       const Key key = slice[i];
+      if (!slice.Keeps(i, key)) continue;
       const uint64_t mixed = (key ^ key >> 15) * 0x9e3779b97f4a7c15;
       int count = 1;
       for (unsigned at = __umulhi(mixed >> 32, entries);; at = at + 1 < entries ? at + 1 : 0) {
@@ -64,7 +65,8 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
     const int best = -LeastInBlock(-most);
     mode = LeastInBlock(most == best ? mode : kHighestKey<Key>);
     int position = threadIdx.x;
-    while (position < share.size && slice[position] != mode) position += blockDim.x;
+    while (position < share.size && (slice[position] != mode || !slice.Keeps(position, mode)))
+      position += blockDim.x;
     position = LeastInBlock(position);
     if (threadIdx.x == 0) kernel.Emit(slice, position, best);
   });
@@ -98,10 +100,12 @@ __global__ void ModeOfLong(const __grid_constant__ Division division,
     const KeySlice<Key>& slice = share.slice;
     const Key* const sorted = keys + slice.start;
     Findings& found = all[share.slot - share.number];
-    if (pass == Pass::Emit) {
-      if (share.number == 0) kernel.Emit(slice, found.position, -found.minus_count);
-      return;
-    }
+    // What is left out has been sorted to the front.
+    const int64_t skipped = kernel.kept ? slice.length - kernel.kept[slice.cell] : 0;
+    const bool is_empty = skipped == slice.length;
+    if (pass == Pass::Emit && share.number == 0)
+      kernel.Emit(slice, is_empty ? 0 : found.position, is_empty ? 0 : -found.minus_count);
+    if (pass == Pass::Emit || is_empty) return;
     const int64_t reach = pass == Pass::Key ? -found.minus_count - 1 : 0;
     const Key mode = pass == Pass::Position ? sorted[found.sorted_at] : 0;
     int64_t least = kHighestKey<int64_t>;
@@ -109,10 +113,11 @@ __global__ void ModeOfLong(const __grid_constant__ Division division,
     for (int k = threadIdx.x; k < share.size; k += blockDim.x) {
       const int64_t i = share.first + k;
       if (pass == Pass::Count) {
-        if (i == 0 || sorted[i - 1] != sorted[i])
+        if (i == skipped || (i > skipped && sorted[i - 1] != sorted[i]))
           least = Least(least, -Repeats(sorted, i, slice.length));
-      } else if (pass == Pass::Key ? i + reach < slice.length && sorted[i + reach] == sorted[i]
-                                   : slice[i] == mode) {
+      } else if (pass == Pass::Key
+                     ? i >= skipped && i + reach < slice.length && sorted[i + reach] == sorted[i]
+                     : slice[i] == mode && slice.Keeps(i, mode)) {
         least = Least(least, i);
       }
     }

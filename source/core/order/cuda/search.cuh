@@ -80,7 +80,7 @@ struct Searcher {
     const int size = listed ? list.size : share.size;
     const int step = blockDim.x;
     int i = threadIdx.x;
-    if (!listed && !own.where.members) {
+    if (!listed && !own.where.members && !own.mask) {
       KeySlice<Key> part = own;
       part.bits += share.first;
       for (; i + (SlicePolicy::kLoadsInFlight - 1) * step < size;
@@ -194,7 +194,7 @@ struct Searcher {
                 {0, true}};
       return;
     }
-    if (next.phase == State::Fresh) next.goal = kernel.GoalOf(total);
+    if (next.phase == State::Fresh) next.goal = kernel.GoalOf(share.slice.cell, total);
     if (through < next.goal.mass || through - own >= next.goal.mass) return;
     next.goal.mass -= through - own;
     int bin = Lane() * kOwn;

@@ -36,7 +36,7 @@ template <class Key>
 __device__ __forceinline__ void ReadShortSlices(const KeySlice<Key>& slice, int length,
                                                 Key (&keys)[kWarp]) {
   __shared__ Key square[SlicePolicy::kSortingThreads][kWarp + 1];
-  if (slice.where.members) {
+  if (slice.where.members || slice.mask) {
 #pragma unroll
     for (int i = 0; i < kWarp; ++i) keys[i] = i < length ? slice[i] : kHighestKey<Key>;
     return;
@@ -88,8 +88,8 @@ __global__ void __launch_bounds__(SlicePolicy::kSortingThreads)
 #pragma unroll
   for (const Key key : keys) numbers += !slice.IsNaN(key);
   if (length > 0) {
-    const SelectKernel::Goal goal =
-        numbers < length ? SelectKernel::Goal{numbers + 1UL, false} : kernel.GoalOf(length);
+    const SelectKernel::Goal goal = numbers < length ? SelectKernel::Goal{numbers + 1UL, false}
+                                                     : kernel.GoalOf(slice.cell, length);
     found.lower = position_of(goal.mass - 1);
     found.upper = goal.next ? position_of(goal.mass) : found.lower;
   }
@@ -121,7 +121,7 @@ __global__ void SelectInShortByWeight(const __grid_constant__ Division division,
   };
   if (total == 0) return answer(Neighbours::kEmpty);
   const int nan = first(slice.IsNaN(key));
-  const Count goal = kernel.GoalOf(total).mass;
+  const Count goal = kernel.GoalOf(slice.cell, total).mass;
   answer(nan >= 0 ? nan : first(before < goal && goal <= before + mass));
 }
 

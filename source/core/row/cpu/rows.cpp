@@ -8,9 +8,6 @@
 
 #include "sheaf/core/kernel/cpu/lanes-inl.h"
 
-#undef SHEAF_IN_LANES
-#define SHEAF_IN_LANES __attribute__((always_inline))
-
 HWY_BEFORE_NAMESPACE();
 namespace sheaf::detail::HWY_NAMESPACE {
 namespace {

@@ -10,6 +10,7 @@ template void LoopOnCuda(Device, const LengthsKernel&);
 template void LoopOnCuda(Device, const MarksKernel&);
 template void LoopOnCuda(Device, const OwnersKernel&);
 template void TallyOnCuda(Device, int64_t, const Planner&);
+template void TallyOnCuda(Device, int64_t, const ShareCheck&);
 template void TallyOnCuda(Device, int64_t, const OffsetsCheck<int32_t>&);
 template void TallyOnCuda(Device, int64_t, const OffsetsCheck<int64_t>&);
 template void TallyOnCuda(Device, int64_t, const RangeCheck<int32_t, uint8_t>&);

@@ -1,0 +1,66 @@
+// Makes any reducer one that leaves elements out. This is included after reducers.inc.
+
+/// The state ends in how many elements it has kept, or for integers in whether it has any.
+template <Fold kFold, class V>
+struct Omitting : Reducer<kFold, V> {
+  using Plain = Reducer<kFold, V>;
+  static constexpr int kKept = FieldsOf(kFold);
+  using State = Fields<V, kKept + 1>;
+
+  SHEAF_LANES State Start() const { return With(Plain::Start(), V(0)); }
+  /// Without a mask, it is NaN that is left out.
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    return AddWhere(IsNumber(x.value), s, x);
+  }
+  SHEAF_LANES State Add(const State& s, const Item<V>& x, V flag) const {
+    return AddWhere(V(0) < flag && IsNumber(KeepBits(x.value, this->nan_bits)), s, x);
+  }
+  SHEAF_LANES State Merge(const State& a, const State& b) const {
+    const V a_kept = a.field[kKept];
+    const V b_kept = b.field[kKept];
+    State s = With(Plain::Merge(Inner(a), Inner(b)), Both(a_kept, b_kept));
+    for (int f = 0; f < kKept; ++f) {
+      if (!IsPosition(kFold, f)) continue;
+      s.field[f] = Select(a_kept == 0, b.field[f], Select(b_kept == 0, a.field[f], s.field[f]));
+    }
+    return s;
+  }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const {
+    return Select(s.field[kKept] == 0, this->empty, Plain::Finish(Inner(s), s.field[kKept]));
+  }
+  SHEAF_LANES auto IsSound(const State& s) const
+      requires(requires(Plain plain, Fields<V, kKept> inner) { plain.IsSound(inner); }) {
+    return Plain::IsSound(Inner(s));
+  }
+  template <int kFields>
+  static SHEAF_LANES State From(const Fields<V, kFields>& s) {
+    return With(Plain::From(Inner(s)), s.field[kFields - 1]);
+  }
+
+  SHEAF_LANES State AddWhere(auto is_kept, const State& s, const Item<V>& x) const {
+    State next = With(Plain::Add(Inner(s), x), Both(s.field[kKept], V(1)));
+    for (int f = 0; f <= kKept; ++f) {
+      // The first one that is kept may be too low to beat the start.
+      if (IsPosition(kFold, f))
+        next.field[f] = Select(s.field[kKept] == 0, x.position, next.field[f]);
+      next.field[f] = Select(is_kept, next.field[f], s.field[f]);
+    }
+    return next;
+  }
+  static SHEAF_LANES V Both(V a, V b) { return Real<V> ? a + b : SetBits(a, b); }
+  template <int kFields>
+  static SHEAF_LANES Fields<V, kFields - 1> Inner(const Fields<V, kFields>& s) {
+    Fields<V, kFields - 1> inner;
+    for (int f = 0; f + 1 < kFields; ++f) inner.field[f] = s.field[f];
+    return inner;
+  }
+  static SHEAF_LANES State With(const Fields<V, kKept>& inner, V kept) {
+    State s;
+    for (int f = 0; f < kKept; ++f) s.field[f] = inner.field[f];
+    s.field[kKept] = kept;
+    return s;
+  }
+};
+
+template <Fold kFold, bool kOmits, class V>
+using ReducerFor = std::conditional_t<kOmits, Omitting<kFold, V>, Reducer<kFold, V>>;

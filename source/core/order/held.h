@@ -1,0 +1,35 @@
+// What the order statistics share on the host.
+#pragma once
+
+#include <cmath>
+
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/omit.h"
+#include "sheaf/core/order/slices.h"
+#include "sheaf/core/reduce/arrange.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf::detail {
+
+/// The slices of a tensor as keys, and the memory that they are in: the tensor's own unless it has
+/// to be converted or transposed.
+struct HeldSlices {
+  HeldSlices(const Sliced& in, const Layout& layout, bool descending = false,
+             bool omitted_last = false)
+      : memory(in.x.dtype() == DataType::Bool ? Converted(in.x, DataType::Int32) : Unpacked(in.x)),
+        omission(in) {
+    if (layout.inner > 1 && !layout.members) memory = Transposed(memory, layout.rows, layout.inner);
+    slices = {layout, DataOf(memory), SizeOf(memory.dtype()), IsFloat(in.x.dtype()), descending};
+    slices.Omit(omission, omitted_last);
+  }
+
+  XTensor memory;
+  HeldOmission omission;
+  KeySlices slices;
+};
+
+inline Number EmptyOrNaN(const char* name, const ReduceOptions& options, DataType dtype) {
+  return EmptyValue(name, options, dtype, IsFloat(dtype) ? std::nan("") : 0);
+}
+
+}  // namespace sheaf::detail

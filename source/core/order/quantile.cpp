@@ -1,0 +1,183 @@
+#include <optional>
+
+#include "sheaf/core/fold/fold.h"
+#include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/map/map.h"
+#include "sheaf/core/order/blend.h"
+#include "sheaf/core/order/held.h"
+#include "sheaf/core/order/order.h"
+#include "sheaf/core/reduce/widen.h"
+#include "sheaf/core/segment/checks.h"
+#include "sheaf/core/shape/shape.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
+
+namespace sheaf {
+
+using namespace detail;
+
+namespace {
+
+QuantileMethod MethodOf(const char* name, DataType dtype, const ReduceOptions& options) {
+  using enum QuantileMethod;
+  const QuantileMethod method =
+      options.method.value_or(options.weights.defined() ? InvertedCdf : Linear);
+  if (options.weights.defined() && method != InvertedCdf) {
+    Fail(name, "with weights the only method is InvertedCdf");
+  }
+  if (!IsFloat(dtype) && (method == Linear || method == Midpoint || method == Weibull)) {
+    Fail(name, "cannot interpolate ", dtype,
+         "; Cast it, or choose the method Lower, Higher, Nearest or InvertedCdf");
+  }
+  return method;
+}
+
+/// A tensor of quantiles in Float64, in a shape that broadcasts to `result`.
+XTensor AlignQuantiles(const char* name, const XTensor& x, const XTensor& q, const Shape& result) {
+  CheckSameDevice(name, x, q);
+  CheckFloat(name, q);
+  std::vector<int64_t> dims(q.shape().begin(), q.shape().end());
+  if (q.order() == 1 && result.order() > 1) dims.resize(result.order(), 1);
+  if ((q.order() > 1 && q.order() != result.order()) || BroadcastShape(result, dims) != result)
+    Fail(name, "quantiles of shape ", q.shape(), " do not match a result of shape ", result);
+  return Cast(Reshape(q, dims), DataType::Float64);
+}
+
+/// The quantiles of a call. They go one after another, since two can share an element.
+struct Request {
+  int64_t size() const { return std::ssize(list); }
+
+  Wanted At(int64_t i) const {
+    return {method, list[i], static_cast<const double*>(DataOrNull(own_qs)),
+            static_cast<const int64_t*>(DataOrNull(kept))};
+  }
+
+  /// For quantile i, whose results or their gradients are in `results`.
+  BlendKernel::Arguments Blending(int64_t i, const XTensor& elements, const XTensor& results,
+                                  bool backward) const {
+    const int64_t skipped = i * slicing.result.size();
+    return {slicing.layout(),
+            At(i),
+            static_cast<const Neighbours*>(DataOf(neighbours)) + skipped,
+            DataOf(elements),
+            DataOf(View(results, slicing.result, skipped)),
+            backward};
+  }
+
+  Slicing slicing;
+  QuantileMethod method;
+  std::vector<double> list;
+  XTensor own_qs = {};
+  XTensor kept = {};
+  XTensor neighbours = {};  ///< Of each quantile in each slice, as pairs of Int64.
+};
+
+XTensor FindNeighbours(const Sliced& in, const Request& request) {
+  const Slicing& s = in.slicing;
+  XTensor found = Empty({request.size(), s.result.size(), 2}, DataType::Int64, in.x.device());
+  if (found.size() == 0) return found;
+  std::optional<HeldSlices> weights;
+  XTensor mean;
+  XTensor least;
+  if (in.weights.defined()) {
+    Sliced full{Broadcast(in.weights, s.input), {}, s};
+    if (in.omits())
+      full.x = BlankInto(EmptyLike(full.x), full.x, in.mask, in.skips_nan ? in.x : Nothing());
+    mean = FoldSlices(full, Fold::Mean).values;
+    least = FoldSlices(full, Fold::Extreme, {.smallest = true}).values;
+    weights.emplace(full, s.layout());
+  }
+  const HeldSlices x(in, s.layout());
+  for (int64_t i = 0; i < request.size(); ++i) {
+    Launch(found.device(),
+           SelectKernel{x.slices, request.At(i),
+                        static_cast<Neighbours*>(DataOf(found)) + i * s.result.size(),
+                        weights ? weights->slices.bits : nullptr, DataOrNull(mean),
+                        DataOrNull(least)});
+  }
+  return found;
+}
+
+XTensor GradientOfQuantiles(const Request& request, const XTensor& grad) {
+  const Slicing& s = request.slicing;
+  XTensor total = ZerosLike(grad, s.input);
+  // Where bags overlap, several can have a neighbour in one row.
+  const int64_t cells = s.sizes.overlaps ? s.result.size() : 0;
+  const XTensor shares = Empty({2, cells}, grad.dtype(), grad.device());
+  const XTensor rows = Empty({2, cells}, DataType::Int64, grad.device());
+  for (int64_t i = 0; i < request.size(); ++i) {
+    BlendKernel kernel{request.Blending(i, cells > 0 ? shares : total, grad, true), grad.dtype()};
+    if (cells > 0) kernel.arguments.rows = rows.data<int64_t>();
+    LaunchLoop(grad.device(), kernel);
+    for (int64_t side = 0; side < 2 * cells; side += cells) {
+      MapInto("Backward", total, Formula::Add,
+              {total, Spread(View(shares, s.result, side), s, View(rows, s.result, side))});
+    }
+  }
+  return total;
+}
+
+XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles, const Axes& over,
+                 const ReduceOptions& options) {
+  CheckNumeric(name, x);
+  if (IsHalf(x.dtype())) {
+    const auto again = [&](const XTensor& wide, const auto&... rest) {
+      return Quantile(name, wide, quantiles, rest...);
+    };
+    return ThroughFloat32(name, again, x, over, options);
+  }
+  for (const double q : quantiles.list()) {
+    if (!(q >= 0 && q <= 1)) Fail(name, "the quantile ", q, " is not between 0 and 1");
+  }
+  const QuantileMethod method = MethodOf(name, x.dtype(), options);
+  const Sliced in = SliceUp(name, x, over, options, kEmpty | kWeights | kMethod);
+  const Shape& result = in.slicing.result;
+  const Number empty = EmptyOrNaN(name, options, x.dtype());
+  const Request plain{in.slicing, method,
+                      quantiles.tensor().defined() ? std::vector{0.0} : quantiles.list()};
+  Request request = plain;
+  XTensor q;
+  if (quantiles.tensor().defined()) {
+    q = AlignQuantiles(
+        name, x, IsFloat(x.dtype()) ? quantiles.tensor() : Detach(quantiles.tensor()), result);
+    request.own_qs = Broadcast(CheckedShares(name, "the quantile", q), result);
+  }
+  if (!in.weights.defined()) request.kept = CountKept(in);
+  request.neighbours = FindNeighbours(in, request);
+
+  std::vector<int64_t> dims(result.begin(), result.end());
+  if (quantiles.is_list()) dims.insert(dims.begin(), request.size());
+  const XTensor y = Empty(dims, x.dtype(), x.device());
+  const XTensor slopes = IsTracked(q) ? Empty(result, DataType::Float64, x.device()) : XTensor();
+  const HeldOmission omission(IsFloat(x.dtype()) ? Sliced() : in);
+  for (int64_t i = 0; i < request.size(); ++i) {
+    BlendKernel kernel{request.Blending(i, in.x, y, false), y.dtype(), empty};
+    kernel.arguments.slopes = static_cast<double*>(DataOrNull(slopes));
+    kernel.arguments.omission = omission;
+    LaunchLoop(y.device(), kernel);
+  }
+  return Record(name, y, {in.x, q}, {slopes, request.own_qs, request.kept, request.neighbours},
+                [plain](const Step& step, Saved rates, Saved own_qs, Saved kept, Saved found) {
+                  if (step.input == 1)
+                    return SumTo(Converted(step.grad, DataType::Float64), step.shape, rates);
+                  return GradientOfQuantiles(
+                      {plain.slicing, plain.method, plain.list, own_qs, kept, found}, step.grad);
+                });
+}
+
+}  // namespace
+
+Quantiles::Quantiles(const XTensor& tensor) : is_list_(false), tensor_(tensor) {
+  CheckDefined("Quantiles", tensor);
+}
+
+XTensor detail::ReduceMedianOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return Quantile("ReduceMedian", x, 0.5, over, options);
+}
+
+XTensor detail::ReduceQuantileOver(const XTensor& x, const Quantiles& q, const Axes& over,
+                                   const ReduceOptions& options) {
+  return Quantile("ReduceQuantile", x, q, over, options);
+}
+
+}  // namespace sheaf
