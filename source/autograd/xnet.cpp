@@ -81,11 +81,12 @@ std::vector<std::pair<XTensor, XTensor>> detail::LeafGradients(const XTensor& ro
   total_of(SourceOf("Backward", root)) = Detach(seed);
   for (const auto& link : net.links()) {
     const XTensor grad = std::move(pending[link.get()]);
+    std::vector<XTensor> handed_on;
     for (int i = 0; i < std::ssize(link->inputs()); ++i) {
       const XLink::Input& input = link->inputs()[i];
       if (!input.link && !input.leaf.defined()) continue;
       XTensor& total = total_of(input);
-      Accumulate(total, LinkAccess::Gradient(*link, grad, i, total));
+      Accumulate(total, LinkAccess::Gradient(*link, grad, i, total, handed_on));
       if (const Watcher watch = unwatched.before()) {
         watch("the gradient of " + std::string(link->name()), total, {grad});
       }

@@ -35,6 +35,8 @@ struct Step {
   const Shape& shape;   ///< That input's shape.
   const std::vector<SavedTensor>& saved_tensors;
   XTensor& earlier;
+  /// What the call for one input leaves for those after it; empty at first.
+  std::vector<XTensor>& handed_on;
 };
 
 /// Whether an operation on `x` is to be recorded on this thread.
@@ -48,7 +50,8 @@ struct LinkAccess {
                      GradientRule rule);
   /// Throws unless the link still has its rule, and its saved tensors are unchanged.
   static void CheckUsable(const XLink& link);
-  static XTensor Gradient(const XLink& link, const XTensor& grad, int input, XTensor& earlier);
+  static XTensor Gradient(const XLink& link, const XTensor& grad, int input, XTensor& earlier,
+                          std::vector<XTensor>& handed_on);
   static void Free(XLink& link);
 };
 

@@ -88,10 +88,11 @@ void LinkAccess::CheckUsable(const XLink& link) {
   }
 }
 
-XTensor LinkAccess::Gradient(const XLink& link, const XTensor& grad, int input, XTensor& earlier) {
+XTensor LinkAccess::Gradient(const XLink& link, const XTensor& grad, int input, XTensor& earlier,
+                             std::vector<XTensor>& handed_on) {
   const XLink::Input& source = link.inputs_[input];
   const Shape& shape = source.link ? source.link->shape_ : source.leaf.shape();
-  XTensor result = link.rule_({grad, input, shape, link.saved_, earlier});
+  XTensor result = link.rule_({grad, input, shape, link.saved_, earlier, handed_on});
   if (result.shape() != shape) {
     Fail("Backward", link.name_, " gave a gradient of shape ", result.shape(), " for input ", input,
          ", of shape ", shape);

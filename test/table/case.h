@@ -63,6 +63,7 @@ std::vector<Case> Combinations();
 std::vector<Case> Rearrangements();
 std::vector<Case> Indexing();
 std::vector<Case> Images();
+std::vector<Case> Attentions();
 std::vector<Case> Omissions(const std::vector<Case>& plain);
 std::vector<Case> Layers();
 

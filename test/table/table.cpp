@@ -291,7 +291,7 @@ const std::vector<Case>& Table() {
     std::vector<Case> all;
     for (const auto& family :
          {Elementwise(), MathFunctions(), Reductions(), Combinations(), OrderStatistics(),
-          Rearrangements(), Indexing(), Images(), Layers(), Others()}) {
+          Rearrangements(), Indexing(), Images(), Attentions(), Layers(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     const std::vector<Case> omissions = Omissions(all);

@@ -90,12 +90,16 @@ struct WindowsKernel::Body : WindowsKernel {
     const Stretches::One at = stretches[i];
     const T* const from = static_cast<const T*>(in);
     T* const to = static_cast<T*>(out) + at.row_start;
-    if constexpr (kTask == Task::Max) return FindMaxima(at, from, to);
-    for (int64_t x = at.x.begin; x < at.x.end; ++x) to[x] = 0;
-    if constexpr (kTask == Task::Copy) return CopyTap(at, from, to);
-    const Interval rows = down.Meeting({at.y, at.y + 1}, 0, down.taps - 1);
-    for (int64_t row = rows.begin; row < rows.end; ++row)
-      kTask == Task::CopyGradient ? AddTaps(at, row, from, to) : AddMaxima(at, row, from, to);
+    for (int64_t x = at.x.begin; kTask != Task::Max && x < at.x.end; ++x) to[x] = 0;
+    if constexpr (kTask == Task::Max) {
+      FindMaxima(at, from, to);
+    } else if constexpr (kTask == Task::Copy) {
+      CopyTap(at, from, to);
+    } else {
+      const Interval rows = down.Meeting({at.y, at.y + 1}, 0, down.taps - 1);
+      for (int64_t row = rows.begin; row < rows.end; ++row)
+        kTask == Task::CopyGradient ? AddTaps(at, row, from, to) : AddMaxima(at, row, from, to);
+    }
   }
 
   SHEAF_SHARED void CopyTap(const Stretches::One& at, const T* __restrict from,

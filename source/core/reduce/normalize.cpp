@@ -63,17 +63,16 @@ XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bi
                             .weight = DataOf(weight),
                             .bias = DataOf(bias),
                             .floor = std::sqrt(epsilon)});
-  // The bias's gradient comes with the weight's, and waits here for its turn.
   return Record("LayerNorm", y, {x, weight, bias}, {x, moments, IsTracked(x) ? weight : Nothing()},
-                [both = std::make_shared<XTensor>()](const Step& step, Saved input, Saved kept,
-                                                     Saved factors) {
+                [](const Step& step, Saved input, Saved kept, Saved factors) {
+                  // The bias's gradient comes with the weight's.
+                  std::vector<XTensor>& both = step.handed_on;
                   if (step.input == 1)
-                    return View(*both = ParameterGradients(input, step.grad, kept), step.shape);
-                  if (step.input == 2) {
-                    return both->defined()
-                               ? View(std::exchange(*both, {}), step.shape, step.shape[0])
-                               : SumTo(step.grad, step.shape);
-                  }
+                    return View(both.emplace_back(ParameterGradients(input, step.grad, kept)),
+                                step.shape);
+                  if (step.input == 2)
+                    return both.empty() ? SumTo(step.grad, step.shape)
+                                        : View(both[0], step.shape, step.shape[0]);
                   return OnRows(input, step.shape,
                                 {.operation = RowOperation::LayerNormGradient,
                                  .grad = DataOf(step.grad),

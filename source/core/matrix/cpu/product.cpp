@@ -1,36 +1,15 @@
 // OpenBLAS's own threads give other bits at another thread count. So the product is cut into tiles
 // by its shape alone, and each tile is one single-threaded call inside Sheaf's own loop.
-#include <cblas.h>
-#include <omp.h>
-
 #include <algorithm>
 
 #include "sheaf/core/kernel/arithmetic.h"
+#include "sheaf/core/matrix/cpu/blas.h"
 #include "sheaf/core/matrix/cpu/tiny.h"
 #include "sheaf/core/matrix/policy.h"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
 namespace {
-
-/// Keeps OpenBLAS on the calling thread.
-class SerialBlas {
- public:
-  SerialBlas() {
-    // The pthread build has one setting for the process; the OpenMP build asks OpenMP at each call.
-    [[maybe_unused]] static const bool once = [] {
-      if (openblas_get_parallel() == OPENBLAS_THREAD) openblas_set_num_threads(1);
-      return true;
-    }();
-    omp_set_num_threads(1);
-  }
-  ~SerialBlas() { omp_set_num_threads(before_); }
-  SerialBlas(const SerialBlas&) = delete;
-  SerialBlas& operator=(const SerialBlas&) = delete;
-
- private:
-  int before_ = omp_get_max_threads();
-};
 
 /// One of the product's three lengths, in equal parts.
 struct Side {
@@ -83,18 +62,8 @@ void Multiply(const ProductKernel& kernel) {
     for (int r = 0; biased && r < m; ++r) {
       std::copy_n(static_cast<const T*>(kernel.bias) + column, n, c + r * kernel.columns);
     }
-    const auto gemm = [] {
-      if constexpr (sizeof(T) == sizeof(float)) {
-        return cblas_sgemm;
-      } else {
-        return cblas_dgemm;
-      }
-    }();
-    const SerialBlas serial;
-    gemm(CblasRowMajor, kernel.transpose_a ? CblasTrans : CblasNoTrans,
-         kernel.transpose_b ? CblasTrans : CblasNoTrans, m, n, depth.SizeOf(layer), 1, a,
-         static_cast<int>(lda), b, static_cast<int>(ldb),
-         biased || (kernel.accumulates && layer == 0) ? 1 : 0, c, static_cast<int>(kernel.columns));
+    Gemm<T>({m, n, depth.SizeOf(layer)}, {a, lda, kernel.transpose_a}, {b, ldb, kernel.transpose_b},
+            c, kernel.columns, biased || (kernel.accumulates && layer == 0));
   });
   if (depth.count() == 1) return;
   ParallelRanges(cells, depth.count(), [&](int64_t begin, int64_t end) {
