@@ -54,6 +54,8 @@ def measure(arguments: argparse.Namespace) -> tuple[list[str], list[Row]]:
             row.peers["CUB"] = cub["real_time"]
         if kept := runs.get(f"kept/{row.spec.name}"):
             row.kept = kept["real_time"]
+        if plain := runs.get(f"plain/{row.spec.name}"):
+            row.peers["Sheaf without NaN"] = plain["real_time"]
         if row.spec.is_16_bit and (wide := runs.get("segment/" + row.spec.name.split("/", 1)[1])):
             row.peers["Sheaf in Float32"] = wide["real_time"]
     if not arguments.no_peers:

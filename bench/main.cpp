@@ -106,6 +106,11 @@ void RegisterRow(const Spec& spec, Device device, int repetitions) {
       Time(state, device, JobOf(spec, device).run_kept);
     });
   }
+  if (spec.family == "skip-nan") {
+    Register("plain/" + NameOf(spec), repetitions, [&spec, device](benchmark::State& state) {
+      Time(state, device, JobOf(spec, device).run_plain);
+    });
+  }
   if (!device.is_cuda() || !spec.job.empty()) return;
   Register("cub/" + NameOf(spec), repetitions, [&spec, device](benchmark::State& state) {
     const Job& job = JobOf(spec, device);

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 import torch_jobs
+import torch_networks
 import torch_peers
 from rows import Spec
 
@@ -56,7 +57,8 @@ def time_all(spec: Spec, device: str) -> dict[str, float]:
         for name, call in ways.items():
             times[name] = _milliseconds(call, wait, device, min(times.values(), default=1e9))
 
-    ways = (torch_jobs if spec.job else torch_peers).ways(spec, device)
+    module = {"": torch_peers, "network": torch_networks}.get(spec.job, torch_jobs)
+    ways = module.ways(spec, device)
     add(ways, lambda _: device == "cuda" and torch.cuda.synchronize())
     del ways
     if _has_jax(spec, device):

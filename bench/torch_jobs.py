@@ -16,7 +16,7 @@ from torch_peers import Ways, input_of, keys_of
 warnings.filterwarnings("ignore", "Sparse")
 
 
-def _with_gradient(forward: Callable[[], Tensor], inputs: list[Tensor]) -> Callable[[], Any]:
+def with_gradient(forward: Callable[[], Tensor], inputs: list[Tensor]) -> Callable[[], Any]:
     """Results and gradients are made contiguous, as Sheaf's are."""
     for tensor in inputs:
         tensor.requires_grad_()
@@ -123,7 +123,7 @@ def _grouping(spec: Spec, x: Tensor) -> Ways:
         names += ["padding"] * int(lengths.max() <= 8 * lengths.mean()) + ["sort"]
     forwards = {name: partial(_reduce_bags, name, spec, x, given) for name in names}
     if spec.gradient:
-        return {name: _with_gradient(forward, [x]) for name, forward in forwards.items()}
+        return {name: with_gradient(forward, [x]) for name, forward in forwards.items()}
     ways: Ways = dict(forwards)
     if spec.family == "keys" and spec.operation == "sum" and x.is_cuda:
         ways[DETERMINISTIC] = partial(_deterministic, forwards["index_add_"])
@@ -172,8 +172,8 @@ def _edges(spec: Spec, x: Tensor) -> Ways:
     if spec.operation != "max":
         ways["CSR"] = products
     elif not x.is_cuda:
-        ways["CSR"] = _with_gradient(lambda: torch.sparse.mm(matrix(), x, reduce="amax"), [x])
-    ways["gather and scatter"] = _with_gradient(scatter, [x, weights][: 1 + is_weighted])
+        ways["CSR"] = with_gradient(lambda: torch.sparse.mm(matrix(), x, reduce="amax"), [x])
+    ways["gather and scatter"] = with_gradient(scatter, [x, weights][: 1 + is_weighted])
     return ways
 
 
@@ -197,6 +197,25 @@ def _around(spec: Spec, x: Tensor) -> Ways:
         case "layer-norm":
             width = x.shape[1]
             forward = partial(functional.layer_norm, x, [width], other(width), other(width))
+        case "gather-columns":
+            columns = torch.randint(x.shape[1], (x.shape[1] // 4,), device=x.device)
+            forward = partial(x.index_select, 1, columns)
+        case "take-along":
+            places = torch.randint(x.shape[1], (len(x), x.shape[1] // 4), device=x.device)
+            forward = partial(x.gather, 1, places)
+        case "scatter":
+            rows = torch.randint(len(x), (len(x) // 4,), device=x.device)
+            forward = partial(x.index_copy, 0, rows, other(len(rows), x.shape[1]))
+        case "masked-mean":
+            kept = torch.rand_like(x) < 0.9
+            forward = lambda: x.where(kept, 0).sum(1) / kept.sum(1)  # noqa: E731
+        case "masked-softmax":
+            kept = torch.rand_like(x) < 0.9
+            forward = lambda: x.where(kept, -torch.inf).softmax(1)  # noqa: E731
+        case "non-zero":
+            return {"PyTorch": (x.view(-1) > 1).nonzero}
+        case "tan":
+            forward = x.tanh_().tan
         case "power":
             forward = partial(x.abs_().add_(0.5).pow, 1.7)
         case "concatenate":
@@ -211,6 +230,9 @@ def _around(spec: Spec, x: Tensor) -> Ways:
         case _:
             forward = {
                 "softmax": lambda: x.softmax(1),
+                "pad": lambda: functional.pad(x, (1, 2)),
+                "mod": lambda: x.fmod(0.75),
+                "cumulative-logsumexp": lambda: x.logcumsumexp(1),
                 "gelu": lambda: functional.gelu(x),
                 "transpose": lambda: x.T,
                 "swap-heads": lambda: x.transpose(1, 2),
@@ -219,7 +241,7 @@ def _around(spec: Spec, x: Tensor) -> Ways:
                 "max-apart": lambda: x.amax((0, 2)),
             }.get(spec.operation, lambda: x.topk(spec.count).values)
     forwards["PyTorch"] = forward
-    return {name: _with_gradient(call, inputs) for name, call in forwards.items()}
+    return {name: with_gradient(call, inputs) for name, call in forwards.items()}
 
 
 def ways(spec: Spec, device: str) -> Ways:

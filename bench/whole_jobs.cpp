@@ -11,8 +11,6 @@ namespace {
 
 using namespace sheaf;
 using detail::BytesOf;
-using Tensors = std::vector<XTensor>;
-using Forward = std::function<XTensor(const Tensors&)>;
 
 /// Runs `forward`, and with a seed its gradient. Returns the result and the gradients.
 Tensors RunOnce(const Forward& forward, const Tensors& inputs, const XTensor& seed) {
@@ -25,36 +23,6 @@ Tensors RunOnce(const Forward& forward, const Tensors& inputs, const XTensor& se
     input.ClearGrad();
   }
   return results;
-}
-
-/// Times `forward`, once its results have agreed with those in Float64. Then also `kept`, if given.
-Job JobFor(const Spec& spec, Tensors inputs, int64_t index_bytes, const Forward& forward,
-           const Forward& kept = {}) {
-  Tensors wide;
-  int64_t input_bytes = 0;
-  for (XTensor& input : inputs) {
-    wide.push_back(Cast(input, DataType::Float64).set_requires_grad(spec.gradient));
-    input_bytes += BytesOf(input.set_requires_grad(spec.gradient));
-  }
-  Generator generator(2);
-  const XTensor result = Detach(forward(inputs));
-  const XTensor seed =
-      spec.gradient ? Normal(result.shape(), generator, result.device()) : XTensor();
-  const Tensors found = RunOnce(forward, inputs, seed);
-  const Tensors wanted =
-      RunOnce(forward, wide, spec.gradient ? Cast(seed, DataType::Float64) : seed);
-  const NoGrad no_grad;
-  for (size_t i = 0; i < found.size(); ++i) {
-    const XTensor error = ReduceMax(Abs(Cast(found[i], DataType::Float64) - wanted[i]));
-    if (!(error.Item<double>() <= 1e-4 * ReduceMax(Abs(wanted[i])).Item<double>()))
-      throw std::runtime_error(NameOf(spec) +
-                               (i == 0 ? ": the result is wrong" : ": a gradient is wrong"));
-  }
-  const int64_t moved = (input_bytes + BytesOf(result)) * (spec.gradient ? 2 : 1);
-  Job job{[=] { RunOnce(forward, inputs, seed); }, input_bytes, moved + index_bytes,
-          BytesOf(result) + (spec.gradient ? input_bytes : 0)};
-  if (kept) job.run_kept = [=] { RunOnce(kept, inputs, seed); };
-  return job;
 }
 
 XTensor ReduceBags(const std::string& operation, const XTensor& x, const Segments& bags) {
@@ -140,6 +108,38 @@ Job PrepareAround(const Spec& spec, const XTensor& x) {
       return layer(input);
     });
   }
+  if (operation == "gather-columns" || operation == "take-along" || operation == "scatter") {
+    const int64_t taken = x.dim(1) / 4;
+    const XTensor places = operation == "take-along"
+                               ? Reshape(integers(x.dim(0) * taken, x.dim(1)), {x.dim(0), taken})
+                           : operation == "scatter" ? integers(x.dim(0) / 4, x.dim(0))
+                                                    : integers(taken, x.dim(1));
+    if (operation == "scatter") {
+      return JobFor(spec, {x, Normal({places.size(), x.dim(1)}, generator, device)},
+                    BytesOf(places),
+                    [places](const Tensors& in) { return Scatter(in[0], places, in[1]); });
+    }
+    return of_x(
+        [places](const XTensor& table) {
+          return places.order() == 1 ? Gather(table, places, {.dim = 1})
+                                     : TakeAlong(table, places, 1);
+        },
+        places);
+  }
+  if (operation.starts_with("masked")) {
+    const XTensor mask = Less(Uniform(x.shape(), generator, device), 0.9);
+    return of_x(
+        [mask, is_mean = operation == "masked-mean"](const XTensor& input) {
+          return is_mean ? ReduceMean(input, 1, {.mask = mask}) : Softmax(input, 1, {.mask = mask});
+        },
+        mask);
+  }
+  if (operation == "non-zero") {
+    const XTensor flags = Greater(x, 1);
+    return of_x([flags](const XTensor& /*input*/) { return NonZero(flags); }, flags);
+  }
+  if (operation == "tan")
+    return JobFor(spec, {Tanh(x)}, 0, [](const Tensors& in) { return Tan(in[0]); });
   if (operation == "power")
     return JobFor(spec, {Abs(x) + 0.5}, 0, [](const Tensors& in) { return Power(in[0], 1.7); });
   if (operation == "concatenate")
@@ -150,6 +150,9 @@ Job PrepareAround(const Spec& spec, const XTensor& x) {
   }
   return of_x([operation, k = spec.count](const XTensor& input) {
     if (operation == "softmax") return Softmax(input, 1);
+    if (operation == "pad") return Pad(input, 1, 2, 1);
+    if (operation == "mod") return Mod(input, 0.75);
+    if (operation == "cumulative-logsumexp") return CumulativeLogSumExp(input, 1);
     if (operation == "gelu") return Gelu(input);
     if (operation == "transpose") return Transpose(input, 0, 1);
     if (operation == "swap-heads") return Permute(input, {0, 2, 1, 3});
@@ -161,6 +164,38 @@ Job PrepareAround(const Spec& spec, const XTensor& x) {
 }
 
 }  // namespace
+
+Job JobFor(const Spec& spec, Tensors inputs, int64_t index_bytes, const Forward& forward,
+           const Forward& kept) {
+  const bool is_half = spec.dtype != DataType::Float32;
+  const DataType wider = is_half ? DataType::Float32 : DataType::Float64;
+  Tensors wide;
+  int64_t input_bytes = 0;
+  for (XTensor& input : inputs) {
+    wide.push_back(Cast(input, wider).set_requires_grad(spec.gradient));
+    input_bytes += BytesOf(input.set_requires_grad(spec.gradient));
+  }
+  Generator generator(2);
+  const XTensor result = Detach(forward(inputs));
+  const XTensor seed = spec.gradient
+                           ? Normal(result.shape(), generator, result.device(), result.dtype())
+                           : XTensor();
+  const Tensors found = RunOnce(forward, inputs, seed);
+  const Tensors wanted = RunOnce(forward, wide, spec.gradient ? Cast(seed, wider) : seed);
+  const NoGrad no_grad;
+  for (size_t i = 0; i < found.size(); ++i) {
+    const XTensor exact = Cast(wanted[i], DataType::Float64);
+    const XTensor error = ReduceMax(Abs(Cast(found[i], DataType::Float64) - exact));
+    if (!(error.Item<double>() <= (is_half ? 0x1p-5 : 1e-4) * ReduceMax(Abs(exact)).Item<double>()))
+      throw std::runtime_error(NameOf(spec) +
+                               (i == 0 ? ": the result is wrong" : ": a gradient is wrong"));
+  }
+  const int64_t moved = (input_bytes + BytesOf(result)) * (spec.gradient ? 2 : 1);
+  Job job{[=] { RunOnce(forward, inputs, seed); }, input_bytes, moved + index_bytes,
+          BytesOf(result) + (spec.gradient ? input_bytes : 0)};
+  if (kept) job.run_kept = [=] { RunOnce(kept, inputs, seed); };
+  return job;
+}
 
 XTensor KeysOf(const Spec& spec, Device device) {
   // Neighbouring rows have the same keys, which take seconds to shuffle.

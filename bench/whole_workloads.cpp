@@ -86,6 +86,16 @@ void AddAround(int64_t n, std::vector<Spec>& all) {
   all.push_back(Around("product", "1x16x16", n / 2, 16, 16));
 }
 
+void AddIndexing(int64_t n, std::vector<Spec>& all) {
+  for (const std::string operation :
+       {"gather-columns", "take-along", "scatter", "non-zero", "pad", "cumulative-logsumexp", "tan",
+        "mod", "masked-mean", "masked-softmax"}) {
+    Spec& spec = all.emplace_back(Around(operation, "256", n, 256));
+    spec.family = "indexing";
+    spec.gradient = operation != "non-zero";
+  }
+}
+
 }  // namespace
 
 void AddWholeJobs(double scale, std::vector<Spec>& all) {
@@ -115,6 +125,7 @@ void AddWholeJobs(double scale, std::vector<Spec>& all) {
       all.push_back(OverBags("edges", operation, std::to_string(width), degrees, width));
   }
   AddAround(sized(0x1p26), all);
+  AddIndexing(sized(0x1p25), all);
 }
 
 Spec RandomWholeJob(int turn, int64_t elements, int64_t width, std::mt19937_64& random) {

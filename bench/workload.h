@@ -26,7 +26,7 @@ struct Spec {
   int64_t limit = 0;                 ///< Of keys.
   std::vector<int64_t> layers = {};  ///< The widths of a network, and last of its attention.
   sheaf::DataType dtype = sheaf::DataType::Float32;
-  std::string job = {};  ///< For a whole job: offsets, keys, edges or around.
+  std::string job = {};  ///< For a whole job: offsets, keys, edges, around or network.
   int64_t count = 0;     ///< Of rows gathered, values taken or columns in a product.
 };
 
@@ -49,6 +49,8 @@ Lengths DrawBags(const std::string& kind, int64_t rows);
 int64_t LogUniform(double low, double high, std::mt19937_64& random);
 
 void AddWholeJobs(double scale, std::vector<Spec>& all);
+/// Attention, grouping by ids, convolution, and reductions that skip NaN.
+void AddNetworkParts(double scale, std::vector<Spec>& all);
 /// The families take turns.
 Spec RandomWholeJob(int turn, int64_t elements, int64_t width, std::mt19937_64& random);
 
@@ -59,13 +61,23 @@ struct Job {
   int64_t least_bytes = 0;  ///< What must be read and written.
   int64_t kept_bytes = 0;   ///< Results, gradients and saved indices, which are not scratch.
   std::function<void()> run_cub = {};
-  std::function<void()> run_kept = {};  ///< A whole job without its grouping.
+  std::function<void()> run_kept = {};   ///< A whole job without its grouping.
+  std::function<void()> run_plain = {};  ///< A reduction that skips NaN, on data without any.
 };
 
 /// Throws if Sheaf's result is wrong.
 Job Prepare(const Spec& spec, sheaf::Device device);
 Job PrepareWholeJob(const Spec& spec, sheaf::Device device);
 Job PrepareTraining(const Spec& spec, sheaf::Device device);
+Job PrepareNetworkPart(const Spec& spec, sheaf::Device device);
+
+using Tensors = std::vector<sheaf::XTensor>;
+using Forward = std::function<sheaf::XTensor(const Tensors&)>;
+
+/// Times `forward`, once its results have agreed with those in a wider type. Then also `kept`, if
+/// given.
+Job JobFor(const Spec& spec, Tensors inputs, int64_t index_bytes, const Forward& forward,
+           const Forward& kept = {});
 
 /// The input of `spec`. Normal values are views of one pool for each device.
 sheaf::XTensor InputOf(const Spec& spec, sheaf::Device device);

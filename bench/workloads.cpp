@@ -163,6 +163,9 @@ std::vector<Spec> Workloads(sheaf::Device device, double scale) {
   AddOrder(sized(0x1p26), all);
   AddOrderSwitches(sized(0x1p24), all);
   AddWholeJobs(scale / (device.is_cuda() ? 1 : 8), all);
+  AddNetworkParts(scale / (device.is_cuda() ? 1 : 8), all);
+  if (!device.is_cuda())
+    std::erase_if(all, [](const Spec& spec) { return spec.dtype != sheaf::DataType::Float32; });
   AddTraining(sized(50000), all);
   all.push_back({"overhead", "add", "4x4", {4, 4}});
   return all;

@@ -1,42 +1,22 @@
 // A classifier, with batches, a schedule, dropout and a test set. It uses a GPU if there is one.
 // Usage: sheaf-fashion-mnist [FOLDER]; the default is that of Debian's dataset-fashion-mnist.
 #include <sheaf/sheaf.h>
-#include <zlib.h>
 
 #include <iostream>
+
+#include "fashion.h"
 
 using namespace sheaf;
 
 namespace {
 
-constexpr int64_t kPixels = 28 * 28;
 constexpr int64_t kBatch = 200;
 constexpr int64_t kEpochs = 12;
-
-/// The bytes of a compressed IDX file after its header.
-XTensor ReadIdx(const std::string& path, int header, const Shape& shape, Device device) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  std::vector<uint8_t> bytes(header + shape.size());
-  if (!file || gzread(file.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) {
-    throw std::runtime_error(path + " is missing or cut short; install dataset-fashion-mnist");
-  }
-  return FromVector(std::vector<int32_t>(bytes.begin() + header, bytes.end()), shape, device);
-}
-
-struct Images {
-  Images(const std::string& stem, int64_t count, Device device)
-      : pixels(Cast(ReadIdx(stem + "-images-idx3-ubyte.gz", 16, {count, kPixels}, device),
-                    DataType::Float32) /
-               255),
-        labels(ReadIdx(stem + "-labels-idx1-ubyte.gz", 8, {count}, device)) {}
-
-  XTensor pixels, labels;
-};
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string folder = argc > 1 ? argv[1] : "/usr/share/datasets/fashion-mnist";
+  const std::string folder = argc > 1 ? argv[1] : kFashionFolder;
   const Device device = CudaDeviceCount() > 0 ? Device::Cuda() : Device::Cpu();
   const Images train(folder + "/train", 60000, device);
   const Images test(folder + "/t10k", 10000, device);

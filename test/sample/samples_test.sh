@@ -2,6 +2,7 @@
 # Runs the short samples in the folder $1, and checks that each has learnt.
 set -euo pipefail
 musk=$(realpath -m "${SHEAF_MIL_DATA:-$(dirname "$0")/../../../shared/data/mil}/clean1.data")
+cora=$(realpath -m "${SHEAF_CORA:-$(dirname "$0")/../../../shared/data/graphs/cora}")
 cd "$1"
 
 # holds CONDITION PROGRAM ARGUMENTS...: some line of the output meets the awk CONDITION.
@@ -22,9 +23,15 @@ holds() {
   else
     echo "Skipped Musk1: set SHEAF_MIL_DATA to the public MIL sets"
   fi
+  if [ -d "$cora" ]; then
+    holds '(good += ($NF >= ($1 == "GCN" ? 0.805 : 0.815))) == 2' ./sheaf-cora "$cora"
+  else
+    echo "Skipped Cora: set SHEAF_CORA to the folder of its .npy files"
+  fi
   if [ -d /usr/share/datasets/fashion-mnist ]; then
     holds '$2 == 12 && $NF >= 0.88' ./sheaf-fashion-mnist
+    holds '$2 == 2 && $NF >= 0.97' ./sheaf-image-bags
   else
-    echo "Skipped the classifier: dataset-fashion-mnist is not installed"
+    echo "Skipped the images: dataset-fashion-mnist is not installed"
   fi
 }

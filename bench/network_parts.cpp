@@ -1,0 +1,190 @@
+// The rows for attention, grouping by ids, convolution and skipping NaN, and what Sheaf runs.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+
+#include "sheaf/tensor/state.h"
+#include "workload.h"
+
+namespace bench {
+namespace {
+
+using namespace sheaf;
+using detail::BytesOf;
+
+int64_t Total(const Lengths& lengths) { return std::reduce(lengths.begin(), lengths.end()); }
+
+Job PrepareAttention(const Spec& spec, Device device) {
+  Generator generator(1);
+  const int64_t bags = std::ssize(spec.lengths);
+  const Shape keys(spec.shape);
+  const Shape queries = spec.count > 0 ? Shape{bags * spec.count, keys[1], keys[2]} : keys;
+  const XTensor lengths = FromVector(spec.lengths, {bags}, device);
+  const Segments few = Segments::FromLengths(Lengths(bags, spec.count));
+  return JobFor(
+      spec,
+      {Normal(queries, generator, device, spec.dtype), Normal(keys, generator, device, spec.dtype),
+       Normal(keys, generator, device, spec.dtype)},
+      0, [=](const Tensors& in) {
+        const Segments of_keys = Segments::FromLengths(lengths, keys[0]);
+        return Attention(in[0], in[1], in[2], few.rows() > 0 ? few : of_keys, {of_keys});
+      });
+}
+
+/// Ids of `count` kinds, which are spread over 64 bits unless they are dense.
+Job PrepareGroupBy(const Spec& spec, Device device) {
+  Generator generator(1);
+  const XTensor kinds =
+      Cast(Uniform(spec.shape, generator, device, DataType::Float64) * spec.count, DataType::Int64);
+  const XTensor ids = spec.layout == "dense" ? kinds : kinds * int64_t{0x61c8864680b583eb};
+  const auto [keys, bags] = GroupBy(ids);
+  if (ReduceMax(NotEqual(Gather(keys, BagOfRows(bags, device)), ids)).Item<bool>() ||
+      ReduceMax(LessOrEqual(Slice(keys, 1, keys.size()), Slice(keys, 0, -1))).Item<bool>())
+    throw std::runtime_error(NameOf(spec) + ": the groups are wrong");
+  return {[=] { BagOfRows(GroupBy(ids).bags, device); }, BytesOf(ids), 2 * BytesOf(ids),
+          BytesOf(ids)};
+}
+
+Job PrepareSelectBags(const Spec& spec, Device device) {
+  const Segments bags = Segments::FromLengths(spec.lengths);
+  const XTensor which = Mod(Range(spec.count, device) * 7919, bags.size());
+  const auto [rows, batch] = SelectBags(bags, which);
+  if (ReduceMax(NotEqual(Gather(BagOfRows(bags, device), rows), Expand(which, batch))).Item<bool>())
+    throw std::runtime_error(NameOf(spec) + ": the rows are wrong");
+  return {[=] { SelectBags(bags, which); }};
+}
+
+/// A training step of LeNet-5.
+Job PrepareLeNet(const Spec& spec, Device device) {
+  Generator generator(1);
+  const auto shrink = [](const XTensor& x) { return MaxPool2d(Rectify(x), 2); };
+  const nn::Sequential model{nn::Conv2d(1, 6, 5, generator, {.padding = 2}),
+                             shrink,
+                             nn::Conv2d(6, 16, 5, generator),
+                             shrink,
+                             [](const XTensor& x) {
+                               return Reshape(x, {x.dim(0), -1});
+                             },
+                             nn::Linear(400, 120, generator),
+                             Rectify,
+                             nn::Linear(120, 84, generator),
+                             Rectify,
+                             nn::Linear(84, 10, generator)};
+  model.MoveTo(device);
+  const auto optimizer =
+      std::make_shared<nn::AdamW>(model.parameters(), nn::AdamWOptions{.learning_rate = 1e-5});
+  const auto step = [=, x = InputOf(spec, device), labels = Mod(Range(spec.shape[0], device), 10)] {
+    const DeferChecks defer;
+    XTensor loss = nn::CrossEntropyWithLogits(model(x), labels);
+    Backward(loss);
+    optimizer->Step();
+    optimizer->ClearGrad();
+    return loss;
+  };
+  const auto before = step().Item<float>();
+  if (!(step().Item<float>() < before))
+    throw std::runtime_error(NameOf(spec) + ": the loss did not fall");
+  return {step};
+}
+
+XTensor Reduced(const std::string& operation, const ReduceOptions& options, const XTensor& x,
+                const auto& over) {
+  if (operation == "sum") return ReduceSum(x, over, options);
+  if (operation == "mean") return ReduceMean(x, over, options);
+  if (operation == "max") return ReduceMax(x, over, options);
+  if (operation == "variance") return ReduceVariance(x, over, options);
+  if (operation == "logsumexp") return ReduceLogSumExp(x, over, options);
+  if (operation == "softmax") return Softmax(x, over, {options.mask, options.skip_nan});
+  return ReduceMedian(x, over, options);
+}
+
+/// One element in ten is NaN. A mask takes other kernels, and so checks these.
+Job PrepareSkipping(const Spec& spec, Device device) {
+  Generator generator(2);
+  const XTensor x = InputOf(spec, device);
+  const XTensor mask = Less(Uniform(x.shape(), generator, device), 0.9);
+  const XTensor holed = Where(mask, x, std::nan(""));
+  const Segments bags = Segments::FromLengths(spec.lengths);
+  const auto reduce = [=, operation = spec.operation, dim = spec.dim](
+                          const XTensor& in, const ReduceOptions& options) {
+    return dim < 0 ? Reduced(operation, options, in, bags) : Reduced(operation, options, in, dim);
+  };
+  const XTensor wanted = reduce(x, {.empty = 0, .mask = mask});
+  const XTensor error = Abs(reduce(holed, {.empty = 0, .skip_nan = true}) - wanted);
+  if (!(ReduceMax(error).Item<float>() <= 1e-4 * ReduceMax(Abs(wanted)).Item<float>()))
+    throw std::runtime_error(NameOf(spec) + ": the result is wrong");
+  return {.run = [=] { reduce(holed, {.skip_nan = true}); },
+          .input_bytes = BytesOf(x),
+          .least_bytes = BytesOf(x) + BytesOf(wanted),
+          .kept_bytes = BytesOf(wanted),
+          .run_plain = [=] { reduce(x, {}); }};
+}
+
+}  // namespace
+
+void AddNetworkParts(double scale, std::vector<Spec>& all) {
+  const auto sized = [&](double n) {
+    return std::max<int64_t>(1, static_cast<int64_t>(n * scale));
+  };
+  const auto add = [&](Spec spec) {
+    spec.job = "network";
+    all.push_back(spec);
+  };
+  Lengths many(sized(2000));
+  std::ranges::generate(
+      many, [random = std::mt19937_64(1), draw = std::lognormal_distribution(3.0, 0.9)]() mutable {
+        return static_cast<int64_t>(std::ceil(draw(random)));
+      });
+  const Lengths slides = {sized(7000), sized(20000), sized(3000), sized(11000)};
+  for (const auto& [operation, dtype] :
+       {std::pair("float32", DataType::Float32), std::pair("bfloat16", DataType::BFloat16)}) {
+    for (const auto& [layout, lengths, queries] :
+         {std::tuple("short", many, 0), {"long", slides, 0}, {"4-queries", slides, 4}}) {
+      add({.family = "attention",
+           .operation = operation,
+           .layout = layout,
+           .shape = {Total(lengths), 8, 64},
+           .lengths = lengths,
+           .gradient = true,
+           .dtype = dtype,
+           .count = queries});
+    }
+  }
+
+  for (const auto& [layout, ids, kinds] : {std::tuple("small", int64_t{10000}, int64_t{3000}),
+                                           {"few", sized(0x1p24), 100},
+                                           {"many", sized(0x1p24), sized(1e6)},
+                                           {"distinct", sized(0x1p24), int64_t{1} << 40},
+                                           {"dense", sized(0x1p24), sized(1e6)}})
+    add({.family = "group",
+         .operation = "group-by",
+         .layout = layout,
+         .shape = {ids},
+         .count = kinds});
+  add({.family = "group",
+       .operation = "select-bags",
+       .layout = "256",
+       .lengths = many,
+       .count = 256});
+
+  for (const int64_t batch : {16, 128})
+    add({"lenet", "step", std::to_string(batch), {batch, 1, 28, 28}});
+
+  const int64_t n = sized(0x1p27);
+  for (const char* operation :
+       {"sum", "mean", "max", "variance", "logsumexp", "softmax", "median"}) {
+    add({"skip-nan", operation, "rows", {n / 4096 + 1, 4096}, 1});
+    for (const auto& [layout, width] : {std::pair("lognormal", 128), {"scalars", 1}})
+      add({"skip-nan", operation, layout, {n / width, width}, -1, DrawBags(layout, n / width)});
+  }
+}
+
+Job PrepareNetworkPart(const Spec& spec, Device device) {
+  if (spec.family == "attention") return PrepareAttention(spec, device);
+  if (spec.operation == "group-by") return PrepareGroupBy(spec, device);
+  if (spec.operation == "select-bags") return PrepareSelectBags(spec, device);
+  return spec.family == "lenet" ? PrepareLeNet(spec, device) : PrepareSkipping(spec, device);
+}
+
+}  // namespace bench
