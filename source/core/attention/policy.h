@@ -6,9 +6,10 @@ namespace sheaf::detail {
 
 /// How attention is divided. Work is counted in pairs of a query and a key.
 struct AttentionPolicy {
-  // A block of scores on the CPU, of which two should stay in the second-level cache.
-  static constexpr int64_t kQueries = 128;
-  static constexpr int64_t kKeys = 256;
+  // A block of scores on the CPU. With smaller ones, BLAS spends too much time packing.
+  static constexpr int64_t kQueries = 512;
+  static constexpr int64_t kKeys = 512;
+  static constexpr int64_t kPadding = 16;        ///< Keeps its rows out of each other's cache sets.
   static constexpr int64_t kTaskWork = 1 << 14;  ///< Short bags are packed up to this.
   /// A bag's head is cut into parts if it has more than one in this many of all the work. Backward,
   /// each part takes as much memory as the head's queries.

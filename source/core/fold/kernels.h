@@ -200,12 +200,17 @@ struct BlankKernel {
   template <class T>
   struct Body {
     SHEAF_SHARED void operator()(int64_t i) const {
-      const Widened<T> number = numbers ? Widened<T>(numbers[i]) : 0;
-      const bool is_kept = !std::isnan(number) && (!flags || flags[i / repeats]);
-      out[i] = is_kept ? in[i] : fill;
+      // In bits, as a branch could not be predicted.
+      using Bits = std::conditional_t<sizeof(T) == 2, uint16_t,
+                                      std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+      Bits kept = ~Bits{0};
+      if (numbers) kept &= -Bits{!std::isnan(Widened<T>(numbers[i]))};
+      if (flags) kept &= -Bits{flags[repeats.divisor() == 1 ? i : i / repeats]};
+      out[i] = BitCast<T>(
+          static_cast<Bits>((BitCast<Bits>(in[i]) & kept) | (BitCast<Bits>(fill) & ~kept)));
     }
     Divider repeats;
-    const bool* flags;
+    const uint8_t* flags;
     const T *numbers, *in;
     T fill;
     T* out;
@@ -213,8 +218,9 @@ struct BlankKernel {
 
   void operator()(const auto& loop) const {
     VisitAmong<float, double, Float16, BFloat16>(dtype, [&]<class T>(T) {
-      loop(count, Body<T>{Divider(repeats), flags, static_cast<const T*>(numbers),
-                          static_cast<const T*>(in), static_cast<T>(fill), static_cast<T*>(out)});
+      loop(count, Body<T>{Divider(repeats), reinterpret_cast<const uint8_t*>(flags),
+                          static_cast<const T*>(numbers), static_cast<const T*>(in),
+                          static_cast<T>(fill), static_cast<T*>(out)});
     });
   }
 

@@ -1,6 +1,7 @@
 // Makes any reducer one that leaves elements out. This is included after reducers.inc.
 
-/// The state ends in how many elements it has kept, or for integers in whether it has any.
+/// The state ends in a number that is 0 if no element has been kept. Where Finish needs their
+/// count, it is that.
 template <Fold kFold, class V>
 struct Omitting : Reducer<kFold, V> {
   using Plain = Reducer<kFold, V>;
@@ -10,7 +11,17 @@ struct Omitting : Reducer<kFold, V> {
   SHEAF_LANES State Start() const { return With(Plain::Start(), V(0)); }
   /// Without a mask, it is NaN that is left out.
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
-    return AddWhere(IsNumber(x.value), s, x);
+    if constexpr (kFold == Fold::Extreme) {
+      const V value = FlipBits(x.value, this->flip);
+      return {Select(value > s.field[0], value, s.field[0]), Counted(IsNumber(value), s)};
+    } else if constexpr (kFold == Fold::LogSumExp) {
+      // NaN never rises, and the sum is 0 only if nothing is kept.
+      const V ratio = Only(IsNumber(x.value), Plain::RatioOf(s.field[0], x.value));
+      const auto next = MergeScaled<V>(Inner(s), {x.value, V(1)}, ratio);
+      return With(next, next.field[1]);
+    } else {
+      return AddWhere(IsNumber(x.value), s, x);
+    }
   }
   SHEAF_LANES State Add(const State& s, const Item<V>& x, V flag) const {
     return AddWhere(V(0) < flag && IsNumber(KeepBits(x.value, this->nan_bits)), s, x);
@@ -37,15 +48,34 @@ struct Omitting : Reducer<kFold, V> {
     return With(Plain::From(Inner(s)), s.field[kFields - 1]);
   }
 
+  /// Where a reducer has an element that changes nothing, putting that in is the quickest way.
   SHEAF_LANES State AddWhere(auto is_kept, const State& s, const Item<V>& x) const {
-    State next = With(Plain::Add(Inner(s), x), Both(s.field[kKept], V(1)));
-    for (int f = 0; f <= kKept; ++f) {
-      // The first one that is kept may be too low to beat the start.
-      if (IsPosition(kFold, f))
-        next.field[f] = Select(s.field[kKept] == 0, x.position, next.field[f]);
-      next.field[f] = Select(is_kept, next.field[f], s.field[f]);
+    using enum Fold;
+    const auto with = [&](V value, V weight) SHEAF_IN_LANES {
+      return With(Plain::Add(Inner(s), {value, weight, x.position}), Counted(is_kept, s));
+    };
+    if constexpr (IsWeighted(kFold) || kFold == Sum || kFold == Mean || kFold == Norm) {
+      return with(Only(is_kept, x.value), Only(is_kept, x.weight));
+    } else if constexpr (kFold == LogSumExp) {
+      return with(Select(is_kept, x.value, Lowest<V>()), 0);
+    } else if constexpr (kFold == Moments) {
+      const V pivot = Select(s.field[1] == 0, x.value, s.field[2]);
+      const auto next = Plain::Stepped(
+          Inner(s), pivot, Select(is_kept, x.value - pivot, s.field[3]), Only(is_kept, V(1)));
+      return With(next, next.field[1]);
+    } else {
+      State next = with(x.value, x.weight);
+      for (int f = 0; f < kKept; ++f) {
+        // The first one that is kept may be too low to beat the start.
+        if (IsPosition(kFold, f))
+          next.field[f] = Select(s.field[kKept] == 0, x.position, next.field[f]);
+        next.field[f] = Select(is_kept, next.field[f], s.field[f]);
+      }
+      return next;
     }
-    return next;
+  }
+  static SHEAF_LANES V Counted(auto is_kept, const State& s) {
+    return Both(s.field[kKept], Only(is_kept, V(1)));
   }
   static SHEAF_LANES V Both(V a, V b) { return Real<V> ? a + b : SetBits(a, b); }
   template <int kFields>

@@ -164,12 +164,15 @@ struct Reducer<Fold::Moments, V> : Settings<V> {
 
   SHEAF_LANES State Start() const { return {V(0), V(0), V(0), V(0), V(0)}; }
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    const V pivot = Select(s.field[1] == 0, x.value, s.field[2]);
+    return Stepped(s, pivot, x.value - pivot, V(1));
+  }
+  /// `value` is measured from the pivot. If it is the mean, `added` may be 0.
+  static SHEAF_LANES State Stepped(const State& s, V pivot, V value, V added) {
     const auto& [moves, count, old_pivot, old_mean, squares] = s.field;
-    const V pivot = Select(count == 0, x.value, old_pivot);
-    const V value = x.value - pivot;
     const V step = value - old_mean;
     const V mean = old_mean + step * Reciprocal(count + 1);
-    return {SetBits(moves, step), count + 1, pivot, mean, squares + step * (value - mean)};
+    return {SetBits(moves, step), count + added, pivot, mean, squares + step * (value - mean)};
   }
   SHEAF_LANES State Merge(const State& a, const State& b) const {
     const auto& [a_moves, a_count, a_pivot, a_mean, a_squares] = a.field;
@@ -257,9 +260,9 @@ struct Reducer<Fold::LogSumExp, V> : Settings<V> {
     return Merge(s, {x.value, V(1)});
   }
   SHEAF_LANES State Merge(const State& a, const State& b) const {
-    const V gap = Select(a.field[0] == b.field[0], 0, a.field[0] - b.field[0]);
-    return MergeScaled(a, b, Decay(Abs(gap)));
+    return MergeScaled(a, b, RatioOf(a.field[0], b.field[0]));
   }
+  static SHEAF_LANES V RatioOf(V a, V b) { return Decay(Abs(Select(a == b, 0, a - b))); }
   SHEAF_LANES V Finish(const State& s, V /*n*/) const { return s.field[0] + Log(s.field[1]); }
 };
 

@@ -18,8 +18,9 @@ namespace {
 /// Indices along a dimension, as rows of the tensor seen as a matrix.
 struct Places {
   XTensor rows;
-  Shape table;  ///< The matrix.
-  Shape taken;  ///< Of the elements in those rows.
+  Shape table;           ///< The matrix.
+  Shape taken;           ///< Of the elements in those rows.
+  int64_t count, inner;  ///< Each slice gives so many elements, which lie so far apart.
 };
 
 int CheckIndexing(const char* name, const XTensor& x, const XTensor& indices, int dim) {
@@ -40,7 +41,8 @@ Places SharedPlaces(const char* name, const Shape& shape, int dim, const XTensor
     LaunchLoop(rows.device(), PlacesKernel{rows.size(), shape[dim], Divider(indices.size()),
                                            Divider(1), rows.data<int64_t>()});
   }
-  return {rows, {outer * shape[dim], SizeBetween(shape, dim + 1, shape.order())}, taken};
+  const int64_t inner = SizeBetween(shape, dim + 1, shape.order());
+  return {rows, {outer * shape[dim], inner}, taken, indices.size(), inner};
 }
 
 /// Each slice's own indices.
@@ -54,22 +56,37 @@ Places OwnPlaces(const char* name, const Shape& shape, int dim, const XTensor& i
   }
   const XTensor rows =
       Broadcast(CheckedIndices(name, "index", indices, shape[dim], are_padded), taken);
-  LaunchLoop(
-      rows.device(),
-      PlacesKernel{rows.size(), shape[dim], Divider(SizeBetween(taken, dim, taken.order())),
-                   Divider(SizeBetween(taken, dim + 1, taken.order())), rows.data<int64_t>()});
-  return {rows, {shape.size(), 1}, taken};
+  const int64_t inner = SizeBetween(taken, dim + 1, taken.order());
+  LaunchLoop(rows.device(), PlacesKernel{rows.size(), shape[dim], Divider(taken[dim] * inner),
+                                         Divider(inner), rows.data<int64_t>()});
+  return {rows, {shape.size(), 1}, taken, taken[dim], inner};
+}
+
+/// Narrow rows are slow to split by their keys, which many short slices can do without.
+bool GoesBySlices(const Places& places, Device device) {
+  constexpr int64_t kWidest = 8;
+  constexpr int64_t kLongest = 4096;
+  return places.table[1] <= kWidest && places.count <= kLongest && places.taken.size() > 0 &&
+         places.taken.size() / places.count >= (device.is_cuda() ? places.count : 2);
 }
 
 XTensor TakePlaces(const char* name, const XTensor& x, const Places& places,
                    const std::optional<Scalar>& fill) {
   const XTensor y = View(TakeRows(View(x, places.table), places.rows), places.taken);
   if (fill) FillPadding(y, places.rows, {name, *fill, x.dtype()});
-  return CopiedBy(name, Record(name, y, {x}, {places.rows},
-                               [table = places.table, is_padded = fill.has_value()](
-                                   const Step& step, Saved rows) {
-                                 return SumIntoRows(step, table, rows, is_padded);
-                               }));
+  Places sizes = places;
+  sizes.rows = {};
+  const auto rule = [sizes, is_padded = fill.has_value()](const Step& step, Saved rows) {
+    if (!GoesBySlices(sizes, rows.device())) return SumIntoRows(step, sizes.table, rows, is_padded);
+    const XTensor grad = Unpacked(step.grad);
+    const XTensor total = ZerosLike(grad, step.shape);
+    LaunchLoop(rows.device(),
+               AddAlongKernel{grad.dtype(), grad.size() / sizes.count, sizes.count, sizes.inner,
+                              rows.data<int64_t>(), rows.size() == grad.size(), DataOf(grad),
+                              DataToChange(total)});
+    return Converted(total, step.grad.dtype());
+  };
+  return CopiedBy(name, Record(name, y, {x}, {places.rows}, rule));
 }
 
 /// A copy of `x` with `values`, or without them zeros, in those of its rows that are not -1.
@@ -118,7 +135,7 @@ XTensor Scatter(const XTensor& x, const XTensor& indices, const XTensor& values,
   constexpr const char* kName = "Scatter";
   const int at = CheckIndexing(kName, x, indices, dim);
   CheckAlike(kName, x, values);
-  const auto [all, table, taken] =
+  const auto [all, table, taken, count, inner] =
       (indices.order() <= 1 ? SharedPlaces : OwnPlaces)(kName, x.shape(), at, indices, false);
   if (BroadcastShape(taken, values.shape()) != taken)
     Fail(kName, "values of shape ", values.shape(), " do not broadcast to ", taken);

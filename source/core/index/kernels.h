@@ -144,6 +144,45 @@ struct PlacesKernel {
   int64_t* indices;
 };
 
+/// Adds `grad`, of shape `[outer, count, inner]`, to the elements of `table` that it was taken
+/// from. No two slices share one, so each is gone through in order by one thread.
+struct AddAlongKernel {
+  template <class T>
+  struct Body {
+    SHEAF_SHARED void operator()(int64_t slice) const {
+      const int64_t outer = slice / inner;
+      const int64_t column = slice - outer * inner.divisor();
+      for (int64_t j = outer * count; j < (outer + 1) * count; ++j) {
+        const int64_t element = j * inner.divisor() + column;
+        const int64_t row = rows[are_elements ? element : j];
+        if (row >= 0) table[are_elements ? row : row * inner.divisor() + column] += grad[element];
+      }
+    }
+    int64_t count;
+    Divider inner;
+    const int64_t* rows;
+    bool are_elements;
+    const T* grad;
+    T* table;
+  };
+
+  void operator()(const auto& loop) const {
+    VisitFloat(dtype, [&]<class T>(T) {
+      loop(slices,
+           Body<T>{count, Divider(inner), rows, are_elements, static_cast<const T*>(grad),
+                   static_cast<T*>(table)},
+           count);
+    });
+  }
+
+  DataType dtype;
+  int64_t slices, count, inner;
+  const int64_t* rows;
+  bool are_elements;  ///< Otherwise each is a row of `inner` elements.
+  const void* grad;
+  void* table;
+};
+
 /// Fills row i of `out` where `rows[i]` is -1. That is rare, so an item is a stretch of a row.
 struct PaddingKernel {
   static constexpr int64_t kStretch = 32;

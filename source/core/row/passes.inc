@@ -19,18 +19,31 @@ inline constexpr bool kReadsGrad = std::is_same_v<Tag, OnRow<RowOperation::Softm
 
 #define SHEAF_EACH(expression) [&](const auto& e) SHEAF_IN_LANES { return expression; }
 
+/// To a softmax, a NaN that is left out is minus infinity.
+template <RowOperation kOperation, class V>
+SHEAF_LANES V Seen(V x) {
+  using enum RowOperation;
+  if constexpr (kOperation == SoftmaxOfNumbers || kOperation == LogSoftmaxOfNumbers) {
+    return Select(x > Lowest<V>(), x, Lowest<V>());
+  } else {
+    return x;
+  }
+}
+
 /// {peak, logarithm of the sum of exp(x - peak)}
-template <class Team, class V = typename Team::V>
+template <RowOperation kOperation = RowOperation::LogSoftmax, class Team,
+          class V = typename Team::V>
 SHEAF_LANES void FindLogSum(Team& team, V& peak, V& log_sum) {
-  peak = team.Peak(SHEAF_EACH(e.x));
-  const V sum = team.Sum(SHEAF_EACH(Exp(BelowPeak(e.x, peak))));
+  peak = team.Peak(SHEAF_EACH(Seen<kOperation>(e.x)));
+  const V sum = team.Sum(SHEAF_EACH(Exp(BelowPeak(Seen<kOperation>(e.x), peak))));
   log_sum = Log(Select(sum == 0, 1, sum));
 }
 
-template <class Team, class V = typename Team::V>
-SHEAF_LANES void Run(OnRow<RowOperation::Softmax>, Team& team, const RowKernel& /*kernel*/) {
-  const V peak = team.Peak(SHEAF_EACH(e.x));
-  team.Replace(SHEAF_EACH(Exp(BelowPeak(e.x, peak))));
+template <RowOperation kOperation, class Team, class V = typename Team::V>
+requires(kOperation == RowOperation::Softmax || kOperation == RowOperation::SoftmaxOfNumbers)
+    SHEAF_LANES void Run(OnRow<kOperation>, Team& team, const RowKernel& /*kernel*/) {
+  const V peak = team.Peak(SHEAF_EACH(Seen<kOperation>(e.x)));
+  team.Replace(SHEAF_EACH(Exp(BelowPeak(Seen<kOperation>(e.x), peak))));
   const V sum = team.Sum(SHEAF_EACH(e.x));
   const V share = Select(sum == 0, 1, V(1) / sum);
   team.Replace(SHEAF_EACH(e.x * share));
@@ -43,12 +56,13 @@ SHEAF_LANES void Run(OnRow<RowOperation::SoftmaxGradient>, Team& team,
   team.Replace(SHEAF_EACH(Apply(Is<Formula::SoftmaxGradient>(), e.grad(), e.x, dot)));
 }
 
-template <class Team, class V = typename Team::V>
-SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmax>, Team& team, const RowKernel& /*kernel*/) {
+template <RowOperation kOperation, class Team, class V = typename Team::V>
+requires(kOperation == RowOperation::LogSoftmax || kOperation == RowOperation::LogSoftmaxOfNumbers)
+    SHEAF_LANES void Run(OnRow<kOperation>, Team& team, const RowKernel& /*kernel*/) {
   V peak;
   V log_sum;
-  FindLogSum(team, peak, log_sum);
-  team.Replace(SHEAF_EACH(Apply(Is<Formula::LogSoftmax>(), e.x, peak, log_sum)));
+  FindLogSum<kOperation>(team, peak, log_sum);
+  team.Replace(SHEAF_EACH(Apply(Is<Formula::LogSoftmax>(), Seen<kOperation>(e.x), peak, log_sum)));
 }
 
 template <class Team, class V = typename Team::V>
@@ -58,16 +72,6 @@ SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmaxGradient>, Team& team,
   if (team.IsAnywhere(!IsFinite(sum)))
     sum = Select(IsFinite(sum), sum, team.Sum(SHEAF_EACH(e.grad() * V(kShrink))) * V(1 / kShrink));
   team.Replace(SHEAF_EACH(Apply(Is<Formula::LogSoftmaxGradient>(), e.grad(), e.x, sum)));
-}
-
-/// NaN is left out, which is to say minus infinity.
-template <RowOperation kOperation, class Team, class V = typename Team::V>
-requires(kOperation == RowOperation::SoftmaxOfNumbers ||
-         kOperation == RowOperation::LogSoftmaxOfNumbers)
-    SHEAF_LANES void Run(OnRow<kOperation>, Team& team, const RowKernel& kernel) {
-  constexpr bool kLogarithm = kOperation == RowOperation::LogSoftmaxOfNumbers;
-  team.Replace(SHEAF_EACH(Select(IsNumber(e.x), e.x, -Infinity<V>())));
-  Run(OnRow<(kLogarithm ? RowOperation::LogSoftmax : RowOperation::Softmax)>(), team, kernel);
 }
 
 /// Half of the row's loss, as the whole can be twice the largest number. It keeps two numbers.

@@ -1,5 +1,5 @@
 // Each product of two blocks is one call of BLAS, and what lies between them is done in vectors
-// while the block is in the cache.
+// while the block is in the cache. Both passes cut the same blocks, and so find the same scores.
 #include "sheaf/core/attention/cpu/tasks.h"
 #include "sheaf/core/matrix/cpu/blas.h"
 #include "sheaf/tensor/storage.h"
@@ -35,7 +35,7 @@ struct Rows {
 template <class V>
 HWY_INLINE V WeightOf(V score, V peak) {
   const V gap = peak - score;
-  return Select(gap > (sizeof(LaneOf<V>) == 4 ? 60 : 600), 0, Decay(Select(gap < 0, 0, gap)));
+  return Only(!(gap > (sizeof(LaneOf<V>) == 4 ? 60 : 600)), Decay(gap));
 }
 
 /// One head of one bag.
@@ -53,7 +53,8 @@ class Head {
         first_key_(kernel.key_bags.Begin(bag)),
         queries_(kernel.query_bags.Begin(bag + 1) - first_query_),
         keys_(kernel.key_bags.Begin(bag + 1) - first_key_),
-        scores_{room, std::min(Policy::kKeys, CeilDiv(keys_, kLanes) * kLanes), 0},
+        scores_{room, std::min(Policy::kKeys, CeilDiv(keys_, kLanes) * kLanes) + Policy::kPadding,
+                0},
         slopes_{scores_[std::min(Policy::kQueries, queries_)], scores_.pitch, 0} {}
 
   Rows<T> OfQueries(const void* tensor, int64_t width) const {
@@ -181,7 +182,7 @@ class Head {
     for (int64_t c = 0; c < columns; c += kLanes) {
       const V weight = WeightOf<V>(V::Load(scores + c), state.peak) * state.inverse;
       weight.Store(scores + c);
-      (weight * Select(weight == 0, 0, V::Load(slopes + c) - dot)).Store(slopes + c);
+      (weight * (V::Load(slopes + c) - dot)).Store(slopes + c);
     }
   }
 
@@ -204,7 +205,7 @@ class Head {
 
 template <class T>
 void AttendAs(const AttentionKernel& kernel) {
-  constexpr int64_t kRoom = 2 * Policy::kQueries * Policy::kKeys;
+  constexpr int64_t kRoom = 2 * Policy::kQueries * (Policy::kKeys + Policy::kPadding);
   const AttentionTasks tasks(kernel);
   const Layout& bags = kernel.query_bags;
   const int64_t pitch = kernel.heads * kernel.width;

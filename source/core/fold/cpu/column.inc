@@ -72,12 +72,17 @@ HWY_INLINE State FoldColumn(const J& job, const auto& reducer, int64_t bag, int6
                     : weights.by_member     ? V::Load(from + member, count)
                                             : ReadDown(job, from, member, count);
     }
+    const Mask<T> real = V::First(std::min(count, J::kLanes));
+    if (J::kOmits && !job.has_mask()) {
+      item.value = Select(real, item.value, std::numeric_limits<T>::quiet_NaN());
+      state = reducer.Add(state, item);
+      continue;
+    }
     const State next = J::Add(reducer, state, item, job.has_mask(), [&]() SHEAF_IN_LANES {
       const bool* const flags = job.kernel.omission.MaskAt(bag, 0, 0);
       return job.kernel.omission.mask.row_stride == 0 ? V(*flags)
                                                       : ReadDown(job, flags, member, count);
     });
-    const Mask<T> real = V::First(std::min(count, J::kLanes));
     for (int f = 0; f < J::kFields; ++f)
       state.field[f] = Select(real, next.field[f], state.field[f]);
   }

@@ -3,9 +3,9 @@
 // tasks.inc includes this inside the namespace of each target.
 
 /// Folds the members of `piece`, of which each `abreast` count as one row of `columns`.
-template <class J, class T = typename J::T>
-HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, int64_t head,
-                           int64_t column, int64_t columns, Planes<T> states) {
+template <bool kHasMask, class J, class T = typename J::T>
+HWY_NOINLINE void FoldRowsAs(const J& job, const Piece& piece, int64_t abreast, int64_t head,
+                             int64_t column, int64_t columns, Planes<T> states) {
   using V = typename J::V;
   using State = typename J::State;
   using Stored = typename J::Stored;
@@ -13,7 +13,6 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
   const Layout layout = job.layout;
   const Operand& weights = job.kernel.weights;
   const Omission& omission = job.kernel.omission;
-  const bool has_mask = job.has_mask();
   const Stored* const x = static_cast<const Stored*>(job.kernel.x) +
                           (job.kernel.shares_x ? column - head * job.kernel.width : column);
   const int64_t pitch = job.kernel.pitch();
@@ -34,7 +33,7 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
       const int64_t row = layout.RowOf(member);
       rows[group] = x + row * pitch;
       later[group] = x + (layout.RowOf(std::min(member + lead, layout.rows - 1)) * pitch - lag);
-      if (has_mask) row_flags[group] = omission.MaskAt(piece.bag, row, column);
+      if (kHasMask) row_flags[group] = omission.MaskAt(piece.bag, row, column);
       if constexpr (IsWeighted(J::kFold)) {
         row_weights[group] =
             static_cast<const Stored*>(weights.data) +
@@ -58,7 +57,7 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
           item.weight =
               weights.per_column ? V::Load(row_weights[r] + c, columns - c) : V(*row_weights[r]);
         }
-        state = J::Add(reducer, state, item, has_mask, [&]() SHEAF_IN_LANES {
+        state = J::Add(reducer, state, item, kHasMask, [&]() SHEAF_IN_LANES {
           return omission.mask.per_column ? V::Load(row_flags[r] + c, columns - c)
                                           : V(*row_flags[r]);
         });
@@ -68,6 +67,12 @@ HWY_NOINLINE void FoldRows(const J& job, const Piece& piece, int64_t abreast, in
                     states + c);
     }
   } while (member < piece.end);
+}
+
+template <class J, class... Arguments>
+HWY_INLINE void FoldRows(const J& job, const Piece& piece, Arguments... arguments) {
+  job.has_mask() ? FoldRowsAs<J::kOmits>(job, piece, arguments...)
+                 : FoldRowsAs<false>(job, piece, arguments...);
 }
 
 template <class J, class T = typename J::T>

@@ -7,6 +7,7 @@ template void LoopOnCuda(Device, const TakeKernel&);
 template void LoopOnCuda(Device, const FirstsKernel&);
 template void LoopOnCuda(Device, const AddRowsKernel&);
 template void LoopOnCuda(Device, const PlacesKernel&);
+template void LoopOnCuda(Device, const AddAlongKernel&);
 template void LoopOnCuda(Device, const PaddingKernel&);
 template void LoopOnCuda(Device, const PutRowsKernel&);
 template void TallyOnCuda(Device, int64_t, const NonZeroTally&);

@@ -14,6 +14,13 @@ HWY_NOINLINE V EachLane(V a, V b, Function function) {
 
 template <class V>
 SHEAF_LANES V Remainder(V a, V b) {
+  if constexpr (Real<V> && HWY_NATIVE_FMA && V::kLanes > 1) {
+    // A small quotient is at most 1 too high, and a fused step leaves an exact rest.
+    const V times = hn::Floor((Abs(a) / Abs(b)).raw);
+    const V rest = hn::NegMulAdd(times.raw, Abs(b).raw, Abs(a).raw);
+    if (All(times < 0x1p22 && Abs(b) < Infinity<V>()))
+      return SetBits(rest + Only(rest < 0, Abs(b)), KeepBits(a, V(-0.0)));
+  }
   return EachLane(a, b, [](auto dividend, auto divisor) {
     if constexpr (Real<V>) {
       return std::fmod(dividend, divisor);

@@ -184,6 +184,12 @@ SHEAF_LANES Pack<T> Select(Mask<T> condition, Like<T> yes, Like<T> no) {
   return hn::IfThenElse(condition.raw, yes.raw, no.raw);
 }
 
+/// `x` where the condition holds, and elsewhere 0.
+template <class T>
+SHEAF_LANES Pack<T> Only(Mask<T> condition, Like<T> x) {
+  return hn::IfThenElseZero(condition.raw, x.raw);
+}
+
 template <class T>
 SHEAF_LANES bool All(Mask<T> condition) {
   return hn::AllTrue(hn::ScalableTag<T>(), condition.raw);

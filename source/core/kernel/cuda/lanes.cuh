@@ -8,6 +8,7 @@
 
 #define SHEAF_LANES __device__ __forceinline__
 #define SHEAF_RARE __device__ __noinline__
+#define SHEAF_IN_LANES
 
 namespace sheaf::detail::cuda {
 
@@ -22,6 +23,12 @@ template <class A, class B>
 SHEAF_LANES auto Select(bool condition, A yes, B no) {
   using V = std::common_type_t<A, B>;
   return condition ? static_cast<V>(yes) : static_cast<V>(no);
+}
+
+/// `x` where the condition holds, and elsewhere 0.
+template <class V>
+SHEAF_LANES V Only(bool condition, V x) {
+  return condition ? x : 0;
 }
 
 SHEAF_LANES bool All(bool condition) { return condition; }

@@ -5,8 +5,6 @@
 #include "sheaf/core/map/formula.h"
 #include "sheaf/core/row/kernels.h"
 
-#define SHEAF_IN_LANES
-
 namespace sheaf::detail {
 namespace cuda {
 namespace {
