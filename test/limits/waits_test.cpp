@@ -88,6 +88,22 @@ TEST_F(Waits, AStepWithNewBagsHasNoneOrOneForEachCheckOnCuda) {
   EXPECT_LE(bytes_to_host, 64 * kChecks);
 }
 
+TEST_F(Waits, AttentionMasksAndIndexingNeedNoneUnderDeferChecksOnCuda) {
+  const XTensor x = Ones({600, 2, 8}, device()).set_requires_grad(true);
+  const XTensor keys = Integers(600, 7);
+  const XTensor qs = Full({7}, 0.3, device());
+  waits = 0;
+  const DeferChecks defer;
+  const Segments bags = KeySplit(keys, 7);
+  const XTensor mixed = CumulativeLogSumExp(Attention(x, x, x, bags), bags);
+  const XTensor middles =
+      ReduceQuantile(mixed, qs, bags, {.mask = Greater(BagOfRows(bags, device()), 0)});
+  Backward(ReduceSum(Scatter(x, keys, Gather(middles, keys - 1, {.fill = 0})), {.skip_nan = true}));
+  EXPECT_EQ(waits, 0);
+  ReduceQuantile(x, qs + 1, bags);
+  EXPECT_REFUSED(Synchronize(device()), "the quantile 1.3 at position 0");
+}
+
 TEST_F(Waits, BadInputIsHarmlessAndThrownAtTheNextOneOnCuda) {
   const auto expect = [&](int64_t rows, const std::function<Segments()>& make,
                           const std::string& message) {
