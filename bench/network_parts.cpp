@@ -72,20 +72,11 @@ Job PrepareLeNet(const Spec& spec, Device device) {
                              Rectify,
                              nn::Linear(84, 10, generator)};
   model.MoveTo(device);
-  const auto optimizer =
-      std::make_shared<nn::AdamW>(model.parameters(), nn::AdamWOptions{.learning_rate = 1e-5});
-  const auto step = [=, x = InputOf(spec, device), labels = Mod(Range(spec.shape[0], device), 10)] {
+  const XTensor labels = Mod(Range(spec.shape[0], device), 10);
+  return StepsFor(spec, model.parameters(), [=, x = InputOf(spec, device)] {
     const DeferChecks defer;
-    XTensor loss = nn::CrossEntropyWithLogits(model(x), labels);
-    Backward(loss);
-    optimizer->Step();
-    optimizer->ClearGrad();
-    return loss;
-  };
-  const auto before = step().Item<float>();
-  if (!(step().Item<float>() < before))
-    throw std::runtime_error(NameOf(spec) + ": the loss did not fall");
-  return {step};
+    return nn::CrossEntropyWithLogits(model(x), labels);
+  });
 }
 
 XTensor Reduced(const std::string& operation, const ReduceOptions& options, const XTensor& x,

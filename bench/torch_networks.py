@@ -28,7 +28,10 @@ def _attention(spec: Spec, device: str) -> Ways:
         return torch.cat([part[0].transpose(0, 1) for part in parts])
 
     def padded() -> Tensor:
-        real = [torch.arange(m, device=device) < n[:, None] for m, n in zip(longest, lengths, strict=True)]
+        real = [
+            torch.arange(m, device=device) < n[:, None]
+            for m, n in zip(longest, lengths, strict=True)
+        ]
         blocks = [
             x.new_zeros(*kept.shape, *x.shape[1:]).index_put((kept,), x).transpose(1, 2)
             for x, kept in zip(inputs, real, strict=True)

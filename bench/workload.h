@@ -69,6 +69,9 @@ struct Job {
 Job Prepare(const Spec& spec, sheaf::Device device);
 Job PrepareWholeJob(const Spec& spec, sheaf::Device device);
 Job PrepareTraining(const Spec& spec, sheaf::Device device);
+/// Times steps of AdamW, once the loss has been seen to fall.
+Job StepsFor(const Spec& spec, const std::vector<sheaf::XTensor>& parameters,
+             const std::function<sheaf::XTensor()>& loss_of);
 Job PrepareNetworkPart(const Spec& spec, sheaf::Device device);
 
 using Tensors = std::vector<sheaf::XTensor>;

@@ -100,7 +100,7 @@ double LogSumExp(const Sample& s) { return Extreme(s, false) + LogTotal(BelowPea
 
 std::vector<double> CumulativeLogSumExp(const Sample& s) {
   std::vector<double> sums = s.x;
-  long double total = -HUGE_VAL;
+  long double total = -HUGE_VALL;
   for (double& x : sums) {
     const long double high = std::max<long double>(total, x);
     const long double low = std::min<long double>(total, x);

@@ -1,5 +1,7 @@
 // Each product of two blocks is one call of BLAS, and what lies between them is done in vectors
 // while the block is in the cache. Both passes cut the same blocks, and so find the same scores.
+#include <utility>
+
 #include "sheaf/core/attention/cpu/tasks.h"
 #include "sheaf/core/matrix/cpu/blas.h"
 #include "sheaf/tensor/storage.h"
