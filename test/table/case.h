@@ -34,6 +34,8 @@ struct Case {
   /// `floor`.
   double ulps = 32;
   double floor = 1e-30;
+  /// If the cancellation comes before a function that hides its size: the result before that.
+  std::function<Array(const Problem&)> inner_reference = {};
 
   Case WithIntegers() const { return Changed(&Case::integers, true); }
   Case WithBools() const { return WithIntegers().Changed(&Case::bools, true); }
@@ -43,6 +45,9 @@ struct Case {
   Case WithoutGradient() const { return Changed(&Case::gradient, false); }
 
   Case Within(double units) const { return Changed(&Case::ulps, units); }
+  Case CancellingIn(const decltype(reference)& inner) const {
+    return Changed(&Case::inner_reference, inner);
+  }
   Case Exact() const { return Within(0); }
   Case NearZeroAsNearOne() const { return Changed(&Case::floor, 1.0); }
 

@@ -234,18 +234,22 @@ std::vector<Case> OrderStatistics() {
 
 std::vector<Case> Others() {
   const auto activated = [](const char* name, Activation activation, double (*function)(double)) {
+    const auto product = [](Problem problem) {
+      for (double& value : problem.inputs[0].values) value *= 0x1p-12;
+      return ref::Product(problem, false, true);
+    };
     return Case{
         name, [] { return ProductProblems(false, true, true); },
         [=](const Call& call) {
           return MatrixMul(call.in[0] * 0x1p-12, call.in[1], {false, true, call.in[2], activation});
         },
-        [=](Problem problem) {
-          for (double& value : problem.inputs[0].values) value *= 0x1p-12;
-          Array result = ref::Product(problem, false, true);
+        [=](const Problem& problem) {
+          Array result = product(problem);
           for (double& value : result.values) value = function(value);
           return result;
         }}
-        .Within(128);
+        .Within(128)
+        .CancellingIn(product);
   };
   const auto batched = [](const char* name, bool turned) {
     return Case{name, [=] { return BatchedProblems(turned); },

@@ -124,7 +124,8 @@ TEST_P(Operation, MatchesItsReference) {
       value = std::isfinite(value)                     ? std::abs(value)
               : problem.skips_nan && std::isnan(value) ? value
                                                        : 0;
-    const Array sizes = row().ulps > 0 ? row().reference(problem) : wanted;
+    const auto& size_of = row().inner_reference ? row().inner_reference : row().reference;
+    const Array sizes = row().ulps > 0 ? size_of(problem) : wanted;
     OnEachTarget([&] {
       for (const Call& call : calls) {
         const XTensor found = row().run(call);

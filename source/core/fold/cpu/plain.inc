@@ -13,6 +13,7 @@ HWY_NOINLINE void FoldPlainly(const J& job, const Piece& piece, int64_t head, in
     const Stored* const x =
         static_cast<const Stored*>(job.kernel.x) + (column + c) % job.kernel.pitch();
     typename J::State state = reducer.Start();
+    typename J::State total = state;
     for (int64_t member = piece.begin; member < piece.end; ++member) {
       const int64_t row = layout.RowOf(member);
       Item<V> item{x[row * job.kernel.pitch()], 0, member - piece.begin};
@@ -23,7 +24,11 @@ HWY_NOINLINE void FoldPlainly(const J& job, const Piece& piece, int64_t head, in
       state = J::Add(reducer, state, item, job.has_mask(), [&]() SHEAF_IN_LANES {
         return V(*job.kernel.omission.MaskAt(piece.bag, row, column + c));
       });
+      // Summing each group apart is more accurate.
+      if (J::kPlainFields > 1 || (member + 1 - piece.begin) % Policy::kGroupRows != 0) continue;
+      total = reducer.Merge(total, state);
+      state = reducer.Start();
     }
-    J::StoreState(state, states + c);
+    J::StoreState(J::kPlainFields > 1 ? state : reducer.Merge(total, state), states + c);
   }
 }
