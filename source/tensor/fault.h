@@ -1,4 +1,4 @@
-// What a kernel finds wrong with keys, offsets, indices or labels.
+// What a kernel finds wrong with keys, offsets, indices, labels or quantiles.
 #pragma once
 
 #include <cstdint>

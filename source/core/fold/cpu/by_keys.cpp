@@ -67,6 +67,13 @@ void RunOnCpu(const PeaksKernel& kernel) {
 }
 
 void RunOnCpu(const TotalsKernel& kernel) {
+  if (!kernel.counts && kernel.weights.data == nullptr) {
+    const auto element = [x = kernel.elements.x, inner = kernel.elements.inner](
+                             int64_t row, int64_t column) -> double {
+      return x[row * inner + column];
+    };
+    return ScatterKept(kernel.elements, kernel.totals, element, std::plus<>());
+  }
   ScatterKept(
       kernel.elements, kernel.totals,
       [kernel](int64_t row, int64_t column) { return kernel.TermAt(row, column); }, std::plus<>());
