@@ -59,7 +59,7 @@ TEST(Checkpoint, WithNamedParametersOpensInAnyOrder) {
     XTensor a = RegisterParameter("a", Zeros({1}));
   } net;
   nn::Adam adam(net.parameters());
-  Load(std::string(kFolder) + "adam-named-1.safetensors", net, adam);
+  Load(std::filesystem::path(kFolder) / "adam-named-1.safetensors", net, adam);
   NamedTensors state = adam.state();
   EXPECT_THAT(Concatenate({state["0.mean"], state["0.square"], state["1.mean"], state["1.square"]}),
               sheaf::test::Holds({0x1p99, -0x1p99, 1, 1}));
