@@ -30,6 +30,15 @@ struct alignas(Least<size_t>(sizeof(T) * kCount, 16)) Vector {
 template <class T>
 inline constexpr int kPerVector = 16 / sizeof(T);
 
+/// For launch bounds: so many blocks to a multiprocessor, or as many as it holds.
+SHEAF_SHARED constexpr int ResidentBlocks(int wanted, [[maybe_unused]] int threads) {
+#if __CUDA_ARCH__ == 750
+  return Least(wanted, 1024 / threads);
+#else
+  return wanted;
+#endif
+}
+
 /// What each block of a launch gets.
 struct BlockSize {
   BlockSize(int count, size_t bytes = 0) : threads(count), shared_bytes(bytes) {}

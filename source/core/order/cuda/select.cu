@@ -182,7 +182,9 @@ template <class Key, bool kWeighted>
 using SharedOf = Shared<Key, LongSearcher<Key, kWeighted>::kBins, kWeighted>;
 
 template <class Key, bool kWeighted>
-__global__ void __launch_bounds__(SlicePolicy::kSelectThreads, kWeighted || sizeof(Key) > 4 ? 4 : 5)
+__global__ void __launch_bounds__(SlicePolicy::kSelectThreads,
+                                  ResidentBlocks(kWeighted || sizeof(Key) > 4 ? 4 : 5,
+                                                 SlicePolicy::kSelectThreads))
     SelectInLong(const __grid_constant__ Division division,
                  const __grid_constant__ SelectKernel kernel, SharedOf<Key, kWeighted>* all,
                  Placed<Key>* afters, Shortlist* lists) {

@@ -74,7 +74,7 @@ inline constexpr int kScanItems = ScanPolicy::kTileBytes / ScanPolicy::kThreads 
                                   Greatest<int>(sizeof(typename Scanning<T>::Out), 4);
 
 template <class T>
-__global__ void __launch_bounds__(ScanPolicy::kThreads, 5)
+__global__ void __launch_bounds__(ScanPolicy::kThreads, ResidentBlocks(5, ScanPolicy::kThreads))
     ScanTiles(const __grid_constant__ Scanning<T> scan, Board<typename Scanning<T>::Total> board,
               BagFinder finder, Divider by_length) {
   using Total = typename Scanning<T>::Total;
