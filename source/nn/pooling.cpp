@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include "sheaf/core/reduce/weighted.h"
 
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
@@ -13,6 +12,7 @@
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/softmax.h"
+#include "sheaf/core/reduce/weighted.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"

@@ -132,9 +132,11 @@ XTensor Attention(const XTensor& queries, const XTensor& keys, const XTensor& va
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(queries.dim(-1))));
   if (!std::isfinite(scale)) Fail(kAttention, "the scale ", scale, " is not finite");
   const Device device = queries.device();
+  const Segments in_order = Consecutive(bags, device);
   XTensor y =
       Attend(Arranged(queries, of_queries), Arranged(keys, of_keys), Arranged(values, of_keys),
-             {Consecutive(bags, device), Consecutive(key_bags, device), scale, options.causal});
+             {in_order, &of_keys == &of_queries ? in_order : Consecutive(key_bags, device), scale,
+              options.causal});
   if (y.dim(2) != values.dim(-1)) y = Slice(y, 0, values.dim(-1), 2);
   if (of_queries.is_scattered()) {
     const DeferChecks known_good;

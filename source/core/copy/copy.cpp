@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+
 #include "sheaf/core/copy/kernels.h"
 #include "sheaf/tensor/state.h"
 

@@ -1,18 +1,15 @@
 #include "sheaf/core/fold/fold.h"
-#include "sheaf/core/fold/omit.h"
 
 #include <utility>
-#include "sheaf/core/fold/by_keys.h"
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/by_keys.h"
+#include "sheaf/core/fold/omit.h"
 #include "sheaf/core/segment/bags.h"
+#include "sheaf/core/segment/checks.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::detail {
-
-Indices IndicesIn(const XTensor& indices) {
-  return {DataOrNull(indices), indices.defined() && indices.dtype() == DataType::Int64};
-}
 
 DataType IndexTypeOf(const Slicing& slicing) {
   const int64_t most = slicing.bags ? slicing.bags->rows() : slicing.sizes.longest;

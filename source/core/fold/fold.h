@@ -21,8 +21,6 @@ struct Folded {
   XTensor extra;
 };
 
-Indices IndicesIn(const XTensor& indices);
-
 /// The narrowest type that holds the indices of the slices' elements.
 DataType IndexTypeOf(const Slicing& slicing);
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <type_traits>
-#include "sheaf/core/fold/summary.h"
 
+#include "sheaf/core/fold/summary.h"
 #include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/core/segment/layout.h"
 
@@ -105,20 +105,6 @@ Settings<T> SettingsOf(const FoldOptions& options, DataType dtype, bool skips_na
           options.root,
           BitCast<T>(-Bits{skips_nan})};
 }
-
-/// Int32 or Int64 indices, one for each slice.
-struct Indices {
-  SHEAF_SHARED int64_t operator[](int64_t i) const {
-    return wide ? static_cast<int64_t*>(data)[i] : static_cast<int32_t*>(data)[i];
-  }
-  SHEAF_SHARED void Set(int64_t i, int64_t index) const {
-    if (wide) static_cast<int64_t*>(data)[i] = index;
-    if (!wide) static_cast<int32_t*>(data)[i] = static_cast<int32_t>(index);
-  }
-
-  void* data = nullptr;
-  bool wide = true;
-};
 
 /// Folds every slice. The order of the additions depends on the shapes alone.
 struct FoldKernel {

@@ -14,8 +14,6 @@ using namespace detail;
 
 namespace {
 
-Ids IdsIn(const XTensor& x) { return {DataOf(x), x.dtype() == DataType::Int64}; }
-
 Keys OwnersOrNone(const Bags& bags, Device device) {
   return bags.size() > 1 && bags.rows() > 0 ? bags.OwnersOn(device) : Keys();
 }
@@ -32,12 +30,13 @@ GroupByResult GroupBy(const XTensor& ids) {
     return {EmptyLike(ids), Bags::Make({0, 0, 0, 0, Filled({1}, DataType::Int64, device)})};
 
   const XTensor found = Empty({2}, DataType::Int64, device);
-  Tally(device, count, SpanTally{IdsIn(ids), found.data<int64_t>()});
+  Tally(device, count, SpanTally{IndicesIn(ids), found.data<int64_t>()});
   const std::vector<int64_t> span = found.ToVector<int64_t>();
   const auto bits = static_cast<int>(std::bit_width(Above(span[1], span[0]) | 1));
   const XTensor sorted = Empty({count}, bits > 32 ? DataType::Int64 : DataType::Int32, device);
   const Scratch<int32_t> positions(device, count);
-  const SortIdsKernel sort{IdsIn(ids), count, span[0], bits, IdsIn(sorted), positions.data()};
+  const SortIdsKernel sort{IndicesIn(ids),    count,           span[0], bits,
+                           IndicesIn(sorted), positions.data()};
   Launch(device, sort);
 
   Tally(device, count, RunsTally{sort, found.data<int64_t>()});
@@ -47,7 +46,7 @@ GroupByResult GroupBy(const XTensor& ids) {
   const XTensor owners = Empty({count}, DataType::Int32, device);
   Tally(device, count,
         RunsTally{sort, found.data<int64_t>(), split.data<int64_t>(), owners.data<int32_t>(),
-                  IdsIn(keys)});
+                  IndicesIn(keys)});
   const DeferChecks known_good;
   return {keys, Bags::Make({.bags = bags,
                             .rows = count,
@@ -62,17 +61,18 @@ SelectBagsResult SelectBags(const Segments& bags, const XTensor& which) {
   CheckIntegerVector(kName, "the bags' numbers", which);
   const Bags& all = *Bags::Of(bags);
   const Device device = which.device();
-  if (which.size() > Bags::kMostBags)
-    Fail(kName, which.size(), " bags are more than ", Bags::kMostBags);
+  CheckBagCount(kName, which.size());
   const DeferChecks until_the_total;
   const XTensor chosen = CheckedIndices(kName, "bag", which, all.size());
   const auto [offsets, total, longest] = CheckOffsets(
       kName, TakeRows(all.LengthsOn(device, DataType::Int64), chosen), true, kUnknownRows);
   const Segments batch = Bags::Make({which.size(), total, total, longest, offsets});
   const XTensor rows = Empty({total}, DataType::Int64, device);
-  LaunchLoop(device, OriginsKernel{total, OwnersOrNone(*Bags::Of(batch), device),
-                                   rows.data<int64_t>(), chosen.data<int64_t>(),
-                                   offsets.data<int64_t>(), all.LayoutOn(device, 1)});
+  LaunchLoop(device,
+             OriginsKernel{{total, OwnersOrNone(*Bags::Of(batch), device), rows.data<int64_t>()},
+                           chosen.data<int64_t>(),
+                           offsets.data<int64_t>(),
+                           all.LayoutOn(device, 1)});
   return {rows, batch};
 }
 
@@ -81,7 +81,7 @@ XTensor BagOfRows(const Segments& bags, Device device) {
   inside.CheckPartition("BagOfRows");
   XTensor owners = Empty({inside.rows()}, DataType::Int64, device);
   LaunchLoop(device,
-             OriginsKernel{inside.rows(), OwnersOrNone(inside, device), owners.data<int64_t>()});
+             OwnersKernel{inside.rows(), OwnersOrNone(inside, device), owners.data<int64_t>()});
   return owners;
 }
 

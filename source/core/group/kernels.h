@@ -9,20 +9,6 @@
 
 namespace sheaf::detail {
 
-/// Integers of 32 or 64 bits.
-struct Ids {
-  SHEAF_SHARED int64_t operator[](int64_t i) const {
-    return are_wide ? static_cast<const int64_t*>(data)[i] : static_cast<const int32_t*>(data)[i];
-  }
-  SHEAF_SHARED void Set(int64_t i, int64_t id) const {
-    if (are_wide) static_cast<int64_t*>(data)[i] = id;
-    if (!are_wide) static_cast<int32_t*>(data)[i] = static_cast<int32_t>(id);
-  }
-
-  void* data;
-  bool are_wide;
-};
-
 /// How far `id` is above `lowest`, which may not fit in a signed number.
 SHEAF_SHARED uint64_t Above(int64_t id, int64_t lowest) {
   return static_cast<uint64_t>(id) - static_cast<uint64_t>(lowest);
@@ -43,16 +29,16 @@ struct SpanTally {
     span[1] = all.highest;
   }
 
-  Ids ids;
+  Indices ids;
   int64_t* span;
 };
 
 /// A stable sort of ids that are all less than 2^bits above the lowest.
 struct SortIdsKernel {
-  Ids ids;
+  Indices ids;
   int64_t count, lowest;
   int bits;
-  Ids sorted;  ///< Gets how far each is above the lowest; wide if that needs more than 32 bits.
+  Indices sorted;  ///< Gets how far each is above the lowest; wide if that needs more than 32 bits.
   int32_t* positions;
 };
 
@@ -90,17 +76,14 @@ struct RunsTally {
   int64_t* runs;
   int64_t* split = nullptr;  ///< The offsets, and after them the members.
   int32_t* owners = nullptr;
-  Ids keys = {};
+  Indices keys = {};
 };
 
-/// Writes each row's bag. If the bags were chosen from others, it writes the row that it was there.
-struct OriginsKernel {
-  SHEAF_SHARED void operator()(int64_t row) const {
-    const int64_t bag = owners.data ? owners[row] : 0;
-    out[row] = which ? from.RowOf(from.Begin(which[bag]) + row - offsets[bag]) : bag;
-  }
-
-  template <std::invocable<int64_t, OriginsKernel> Loop>
+/// Writes each row's bag.
+struct OwnersKernel {
+  SHEAF_SHARED int64_t BagOf(int64_t row) const { return owners.data ? owners[row] : 0; }
+  SHEAF_SHARED void operator()(int64_t row) const { out[row] = BagOf(row); }
+  template <std::invocable<int64_t, OwnersKernel> Loop>
   void operator()(const Loop& loop) const {
     loop(rows, *this);
   }
@@ -108,9 +91,23 @@ struct OriginsKernel {
   int64_t rows;
   Keys owners;  ///< Null if there is one bag.
   int64_t* out;
-  const int64_t* which = nullptr;
-  const int64_t* offsets = nullptr;
-  Layout from = {};
+};
+
+/// For bags that were chosen from others, writes the row that each row was there.
+struct OriginsKernel {
+  SHEAF_SHARED void operator()(int64_t row) const {
+    const int64_t bag = chosen.BagOf(row);
+    chosen.out[row] = from.RowOf(from.Begin(which[bag]) + row - offsets[bag]);
+  }
+  template <std::invocable<int64_t, OriginsKernel> Loop>
+  void operator()(const Loop& loop) const {
+    loop(chosen.rows, *this);
+  }
+
+  OwnersKernel chosen;
+  const int64_t* which;
+  const int64_t* offsets;
+  Layout from;
 };
 
 }  // namespace sheaf::detail

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include "sheaf/core/matrix/policy.h"
 
 #include "sheaf/core/map/kernels.h"
+#include "sheaf/core/matrix/policy.h"
 
 namespace sheaf::detail {
 

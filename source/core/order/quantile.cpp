@@ -101,13 +101,18 @@ XTensor FindNeighbours(const Sliced& in, const Request& request) {
 XTensor GradientOfQuantiles(const Request& request, const XTensor& grad) {
   const Slicing& s = request.slicing;
   XTensor total = ZerosLike(grad, s.input);
-  // Where bags overlap, several can have a neighbour in one row.
-  const int64_t cells = s.sizes.overlaps ? s.result.size() : 0;
+  if (!s.sizes.overlaps) {
+    for (int64_t i = 0; i < request.size(); ++i)
+      LaunchLoop(grad.device(), BlendKernel{request.Blending(i, total, grad, true), grad.dtype()});
+    return total;
+  }
+  // Several bags can have a neighbour in one row.
+  const int64_t cells = s.result.size();
   const XTensor shares = Empty({2, cells}, grad.dtype(), grad.device());
   const XTensor rows = Empty({2, cells}, DataType::Int64, grad.device());
   for (int64_t i = 0; i < request.size(); ++i) {
-    BlendKernel kernel{request.Blending(i, cells > 0 ? shares : total, grad, true), grad.dtype()};
-    if (cells > 0) kernel.arguments.rows = rows.data<int64_t>();
+    BlendKernel kernel{request.Blending(i, shares, grad, true), grad.dtype()};
+    kernel.arguments.rows = rows.data<int64_t>();
     LaunchLoop(grad.device(), kernel);
     for (int64_t side = 0; side < 2 * cells; side += cells) {
       MapInto("Backward", total, Formula::Add,

@@ -1,15 +1,15 @@
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/reduce/record.h"
 
 #include <cmath>
 #include <limits>
-#include "sheaf/core/reduce/weighted.h"
-#include "sheaf/core/segment/bags.h"
 
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/record.h"
+#include "sheaf/core/reduce/weighted.h"
 #include "sheaf/core/reduce/widen.h"
+#include "sheaf/core/segment/bags.h"
 #include "sheaf/tensor/checks.h"
 
 namespace sheaf::detail {

@@ -1,5 +1,4 @@
 #include "sheaf/core/reduce/several.h"
-#include "sheaf/core/reduce/record.h"
 
 #include <array>
 #include <cmath>
@@ -9,8 +8,10 @@
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/kernels.h"
+#include "sheaf/core/reduce/record.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/widen.h"
+#include "sheaf/core/segment/checks.h"
 #include "sheaf/core/shape/parts.h"
 
 namespace sheaf::detail {

@@ -1,15 +1,15 @@
 #include "sheaf/core/reduce/weighted.h"
-#include "sheaf/core/index/rows.h"
-#include "sheaf/core/reduce/arrange.h"
-#include "sheaf/core/reduce/record.h"
-#include "sheaf/core/shape/shape.h"
 
 #include <utility>
 
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/fold/heads.h"
 #include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/index/rows.h"
+#include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/record.h"
 #include "sheaf/core/segment/bags.h"
+#include "sheaf/core/shape/shape.h"
 #include "sheaf/tensor/checks.h"
 
 namespace sheaf::detail {

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/check_kernels.h"
 #include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/state.h"
@@ -88,6 +89,14 @@ XTensor CheckedKeys(const char* operation, const char* role, const XTensor& inte
   XTensor keys = checks.Keys(role, integers, limit);
   checks.Finish();
   return keys;
+}
+
+Indices IndicesIn(const XTensor& indices) {
+  return {DataOrNull(indices), indices.defined() && indices.dtype() == DataType::Int64};
+}
+
+void CheckBagCount(const char* operation, int64_t count) {
+  if (count > Bags::kMostBags) Fail(operation, count, " bags are more than ", Bags::kMostBags);
 }
 
 Keys KeysIn(const XTensor& memory, int64_t limit) {

@@ -19,6 +19,11 @@ XTensor CheckedKeys(const char* operation, const char* role, const XTensor& inte
                     int64_t limit);
 Keys KeysIn(const XTensor& memory, int64_t limit);
 
+/// Those of a tensor, which may be undefined.
+Indices IndicesIn(const XTensor& indices);
+
+void CheckBagCount(const char* operation, int64_t count);
+
 /// CheckedIndices of the sources and CheckedKeys of the targets, for one wait.
 std::pair<XTensor, XTensor> CheckedEdges(const char* operation, const XTensor& sources,
                                          const XTensor& targets, int64_t rows, int64_t bags);

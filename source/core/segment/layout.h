@@ -19,6 +19,20 @@ struct Keys {
   bool are_bytes = false;
 };
 
+/// Integers of 32 or 64 bits.
+struct Indices {
+  SHEAF_SHARED int64_t operator[](int64_t i) const {
+    return wide ? static_cast<int64_t*>(data)[i] : static_cast<int32_t*>(data)[i];
+  }
+  SHEAF_SHARED void Set(int64_t i, int64_t index) const {
+    if (wide) static_cast<int64_t*>(data)[i] = index;
+    if (!wide) static_cast<int32_t*>(data)[i] = static_cast<int32_t>(index);
+  }
+
+  void* data = nullptr;
+  bool wide = true;
+};
+
 /// A tensor seen as `[rows, inner]`, with each row in one bag. This is all that kernels know: a
 /// dense `[outer, length, inner]` is `outer` bags of equal length. A *slice* is one column of a
 /// bag.

@@ -16,10 +16,6 @@ using namespace detail;
 
 namespace {
 
-void CheckBagCount(const char* name, int64_t count) {
-  if (count > Bags::kMostBags) Fail(name, count, " bags are more than ", Bags::kMostBags);
-}
-
 void CheckRowCount(const char* name, int64_t rows) {
   if (rows < 0) Fail(name, "the number of rows, ", rows, ", is negative");
 }

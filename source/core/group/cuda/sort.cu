@@ -15,7 +15,7 @@ struct PairUp {
     positions[i] = static_cast<int32_t>(i);
   }
 
-  Ids ids;
+  Indices ids;
   int64_t lowest;
   Key* keys;
   int32_t* positions;
@@ -38,12 +38,13 @@ void SortIds(const Stream& stream, const SortIdsKernel& kernel) {
 
 void RunOnCuda(Device device, const SortIdsKernel& kernel) {
   const cuda::Stream stream(device);
-  kernel.sorted.are_wide ? cuda::SortIds<uint64_t>(stream, kernel)
-                         : cuda::SortIds<uint32_t>(stream, kernel);
+  kernel.sorted.wide ? cuda::SortIds<uint64_t>(stream, kernel)
+                     : cuda::SortIds<uint32_t>(stream, kernel);
 }
 
 template void TallyOnCuda(Device, int64_t, const SpanTally&);
 template void TallyOnCuda(Device, int64_t, const RunsTally&);
+template void LoopOnCuda(Device, const OwnersKernel&);
 template void LoopOnCuda(Device, const OriginsKernel&);
 
 }  // namespace sheaf::detail
