@@ -91,7 +91,7 @@ TEST_F(Waits, AStepWithNewBagsHasNoneOrOneForEachCheckOnCuda) {
 TEST_F(Waits, AttentionMasksAndIndexingNeedNoneUnderDeferChecksOnCuda) {
   const XTensor x = Ones({600, 2, 8}, device()).set_requires_grad(true);
   const XTensor keys = Integers(600, 7);
-  const XTensor qs = Full({7}, 0.3, device());
+  const XTensor qs = Full({7}, 0.25, device());
   waits = 0;
   const DeferChecks defer;
   const Segments bags = KeySplit(keys, 7);
@@ -101,7 +101,7 @@ TEST_F(Waits, AttentionMasksAndIndexingNeedNoneUnderDeferChecksOnCuda) {
   Backward(ReduceSum(Scatter(x, keys, Gather(middles, keys - 1, {.fill = 0})), {.skip_nan = true}));
   EXPECT_EQ(waits, 0);
   ReduceQuantile(x, qs + 1, bags);
-  EXPECT_REFUSED(Synchronize(device()), "the quantile 1.3 at position 0");
+  EXPECT_REFUSED(Synchronize(device()), "the quantile 1.25 at position 0");
 }
 
 TEST_F(Waits, BadInputIsHarmlessAndThrownAtTheNextOneOnCuda) {

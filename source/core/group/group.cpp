@@ -81,7 +81,7 @@ XTensor BagOfRows(const Segments& bags, Device device) {
   inside.CheckPartition("BagOfRows");
   XTensor owners = Empty({inside.rows()}, DataType::Int64, device);
   LaunchLoop(device,
-             OwnersKernel{inside.rows(), OwnersOrNone(inside, device), owners.data<int64_t>()});
+             BagOfRowsKernel{inside.rows(), OwnersOrNone(inside, device), owners.data<int64_t>()});
   return owners;
 }
 

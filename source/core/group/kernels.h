@@ -80,10 +80,10 @@ struct RunsTally {
 };
 
 /// Writes each row's bag.
-struct OwnersKernel {
+struct BagOfRowsKernel {
   SHEAF_SHARED int64_t BagOf(int64_t row) const { return owners.data ? owners[row] : 0; }
   SHEAF_SHARED void operator()(int64_t row) const { out[row] = BagOf(row); }
-  template <std::invocable<int64_t, OwnersKernel> Loop>
+  template <std::invocable<int64_t, BagOfRowsKernel> Loop>
   void operator()(const Loop& loop) const {
     loop(rows, *this);
   }
@@ -104,7 +104,7 @@ struct OriginsKernel {
     loop(chosen.rows, *this);
   }
 
-  OwnersKernel chosen;
+  BagOfRowsKernel chosen;
   const int64_t* which;
   const int64_t* offsets;
   Layout from;

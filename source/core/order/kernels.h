@@ -61,14 +61,13 @@ struct SelectKernel {
     bool next;
   };
 
-  /// What is left out comes first; with weights, it has none.
-  SHEAF_SHARED Goal GoalOf(int64_t cell, uint64_t total) const {
+  /// What is left out comes before the `count` others; with weights, it has no mass.
+  SHEAF_SHARED Goal GoalOf(int64_t cell, uint64_t total, int64_t count) const {
     if (top > 0) return {Least<uint64_t>(top, total), false};
     if (weights) return {MassToReach(wanted.QOf(cell), total), false};
-    const int64_t kept = wanted.KeptOf(cell, static_cast<int64_t>(total));
-    if (kept == 0) return {1, false};
-    const Rank rank = RankOf(wanted.method, wanted.QOf(cell), kept);
-    return {total - kept + rank.lower + 1, rank.fraction > 0};
+    if (count == 0) return {1, false};
+    const Rank rank = RankOf(wanted.method, wanted.QOf(cell), count);
+    return {total - count + rank.lower + 1, rank.fraction > 0};
   }
 
   /// Whether none of the slice's weights is negative, infinite or NaN.
@@ -106,6 +105,9 @@ struct SelectKernel {
   /// On a GPU, unless 0: the last of the first so many is sought, in slices that are not short. NaN
   /// is then a key like any other.
   int64_t top = 0;
+  /// On a GPU, if elements are left out and there are no weights: gets how many of each slice are
+  /// not.
+  int64_t* kept = nullptr;
 };
 
 void RunOnCpu(const SelectKernel& kernel);

@@ -93,7 +93,7 @@ XTensor FindNeighbours(const Sliced& in, const Request& request) {
            SelectKernel{x.slices, request.At(i),
                         static_cast<Neighbours*>(DataOf(found)) + i * s.result.size(),
                         weights ? weights->slices.bits : nullptr, DataOrNull(mean),
-                        DataOrNull(least)});
+                        DataOrNull(least), 0, static_cast<int64_t*>(DataOrNull(request.kept))});
   }
   return found;
 }
@@ -147,7 +147,10 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
         name, x, IsFloat(x.dtype()) ? quantiles.tensor() : Detach(quantiles.tensor()), result);
     request.own_qs = Broadcast(CheckedShares(name, "the quantile", q), result);
   }
-  if (!in.weights.defined()) request.kept = CountKept(in);
+  // A GPU counts as it selects.
+  if (in.omits() && !in.weights.defined())
+    request.kept =
+        x.device().is_cuda() ? Empty(result, DataType::Int64, x.device()) : CountKept(in);
   request.neighbours = FindNeighbours(in, request);
 
   std::vector<int64_t> dims(result.begin(), result.end());

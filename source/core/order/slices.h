@@ -61,6 +61,15 @@ struct KeySlice {
     return key != left_out || (!is_float && !IsMasked(position));
   }
 
+  /// Calls `visit(slice)` with this slice. If it has no mask, the compiler knows that there.
+  template <class Visitor>
+  SHEAF_SHARED void ByMask(const Visitor& visit) const {
+    if (mask) return visit(*this);
+    KeySlice plain = *this;
+    plain.mask = nullptr;
+    visit(plain);
+  }
+
   /// A signed integer in the order of the value: both zeros give 0, and every NaN the same key.
   SHEAF_SHARED Key KeyOf(Key raw) const {
     const Key size = raw & kHighestKey<Key>;

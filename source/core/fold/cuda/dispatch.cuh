@@ -24,11 +24,9 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   const bool wide = kernel.width % kCount == 0 && IsAligned(kernel.x, 16) &&
                     IsVectorAligned<Stored>(kernel.weights) &&
                     IsVectorAligned<Stored>(kernel.omission.mask);
-  const bool has_mask = kernel.omission.mask.data != nullptr;
   const bool tiled = !kernel.shares_x && FoldPolicy::IsTiled(layout, wide ? kCount : 1);
-  const bool scalars =
-      kFoldsScalars<J> && !has_mask && tiled && layout.inner == 1 && layout.offsets;
-  const bool streamed = kStreams<J> && !has_mask && FoldPolicy::IsStreamed(layout);
+  const bool scalars = kFoldsScalars<J> && tiled && layout.inner == 1 && layout.offsets;
+  const bool streamed = kStreams<J> && FoldPolicy::IsStreamed(layout);
   const int rows_per_step = streamed ? RowsPerStep<Stored>(layout.inner) : 0;
   const int64_t vectors = wide ? layout.inner / kCount : layout.inner;
   const int64_t stretches = FoldPolicy::StretchesOf(vectors, wide);
@@ -98,34 +96,37 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   Join(stream, job);
 }
 
-// Each of these is slow to build, and so has a file of its own for each argument.
-template <bool kOmits>
+// These are slow to build, and so are spread over several files.
+template <Omits kWhat>
 void FoldWords(const Stream& stream, const FoldKernel& kernel) {
   VisitFold(kernel, [&]<class B, class Stored>(B, Stored) {
-    FoldAs<Job<B::kValue, Stored, kOmits>>(stream, kernel);
+    if constexpr (kWhat != Omits::NaN || std::is_floating_point_v<Stored>)
+      FoldAs<Job<B::kValue, Stored, kWhat>>(stream, kernel);
   });
 }
 
-template <bool kOmits>
+template <Omits kWhat>
 void FoldHalves(const Stream& stream, const FoldKernel& kernel) {
   VisitAmong<Float16, BFloat16>(kernel.dtype, [&]<class Stored>(Stored) {
     switch (kernel.fold) {
       case Fold::Sum:
-        return FoldAs<Job<Fold::Sum, Stored, kOmits>>(stream, kernel);
+        return FoldAs<Job<Fold::Sum, Stored, kWhat>>(stream, kernel);
       case Fold::Dot:
-        return FoldAs<Job<Fold::Dot, Stored, kOmits>>(stream, kernel);
+        return FoldAs<Job<Fold::Dot, Stored, kWhat>>(stream, kernel);
       case Fold::Extreme:
-        return FoldAs<Job<Fold::Extreme, Stored, kOmits>>(stream, kernel);
+        return FoldAs<Job<Fold::Extreme, Stored, kWhat>>(stream, kernel);
       case Fold::ArgExtreme:
-        return FoldAs<Job<Fold::ArgExtreme, Stored, kOmits>>(stream, kernel);
+        return FoldAs<Job<Fold::ArgExtreme, Stored, kWhat>>(stream, kernel);
       default:
         Fail("Sheaf", "this operation has no kernel for ", kernel.dtype);
     }
   });
 }
 
-extern template void FoldWords<true>(const Stream&, const FoldKernel&);
-extern template void FoldHalves<false>(const Stream&, const FoldKernel&);
-extern template void FoldHalves<true>(const Stream&, const FoldKernel&);
+extern template void FoldWords<Omits::NaN>(const Stream&, const FoldKernel&);
+extern template void FoldWords<Omits::Masked>(const Stream&, const FoldKernel&);
+extern template void FoldHalves<Omits::Nothing>(const Stream&, const FoldKernel&);
+extern template void FoldHalves<Omits::NaN>(const Stream&, const FoldKernel&);
+extern template void FoldHalves<Omits::Masked>(const Stream&, const FoldKernel&);
 
 }  // namespace sheaf::detail::cuda

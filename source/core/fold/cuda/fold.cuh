@@ -14,12 +14,16 @@ __device__ int SkewOf(const Stored* address) {
   return reinterpret_cast<uintptr_t>(address) / sizeof(Stored) % kPerVector<Stored>;
 }
 
+/// What a fold leaves out. With a mask it may be NaN too.
+enum class Omits { Nothing, NaN, Masked };
+
 /// Everything that a fold's kernels are given.
-template <Fold kFoldValue, class StoredType, bool kOmitsValue>
+template <Fold kFoldValue, class StoredType, Omits kWhat>
 struct Job {
   static constexpr Fold kFold = kFoldValue;
   static constexpr Fold kJoined = kWidened<kFold, StoredType>;  ///< The fold of the pieces' states.
-  static constexpr bool kOmits = kOmitsValue;
+  static constexpr bool kOmits = kWhat != Omits::Nothing;
+  static constexpr bool kMasks = kWhat == Omits::Masked;
   static constexpr int kFields = FieldsOf(kFold) + kOmits;
   static constexpr int kJoinedFields = FieldsOf(kJoined) + kOmits;
   using Stored = StoredType;
@@ -82,7 +86,7 @@ struct Accumulator {
       beside.weights = ReadOperand<Stored, kCount>(
           job.weights, {bag, job.weights.by_member ? member : row, column / job.by_width, column});
     }
-    if (J::kOmits && job.omission.mask.data)
+    if constexpr (J::kMasks)
       beside.flags = ReadOperand<bool, kCount>(job.omission.mask, {bag, row, 0, column});
     return beside;
   }
@@ -91,9 +95,8 @@ struct Accumulator {
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       const Item<T> item{T(values.at[k]), T(beside.weights.at[k]), T(position)};
-      if constexpr (J::kOmits) {
-        const bool flag = job.omission.mask.data == nullptr || beside.flags.at[k];
-        states[k] = reducer().Add(states[k], item, T(flag));
+      if constexpr (J::kMasks) {
+        states[k] = reducer().Add(states[k], item, T(beside.flags.at[k]));
       } else {
         states[k] = reducer().Add(states[k], item);
       }

@@ -2,6 +2,6 @@
 
 namespace sheaf::detail::cuda {
 
-template void FoldHalves<false>(const Stream&, const FoldKernel&);
+template void FoldHalves<Omits::Nothing>(const Stream&, const FoldKernel&);
 
 }  // namespace sheaf::detail::cuda

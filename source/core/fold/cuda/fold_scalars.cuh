@@ -9,10 +9,10 @@ namespace sheaf::detail::cuda {
 
 /// Totals pay where a vector holds several elements, and merging is as quick as adding.
 template <class J>
-inline constexpr bool kFoldsScalars = sizeof(typename J::Stored) <= 4 &&
-                                      FieldsOf(J::kFold) * sizeof(typename J::T) <= 8 &&
-                                      !IsWeighted(J::kFold) &&
-                                      (FieldsOf(J::kFold) == 1 || IsIndexed(J::kFold));
+inline constexpr bool kFoldsScalars =
+    !J::kMasks && sizeof(typename J::Stored) <= 4 &&
+    FieldsOf(J::kFold) * sizeof(typename J::T) <= 8 && !IsWeighted(J::kFold) &&
+    (FieldsOf(J::kFold) == 1 || IsIndexed(J::kFold));
 
 template <class J>
 __device__ __forceinline__ void FoldScalarTile(const J& job, const Tile tile) {

@@ -12,7 +12,7 @@ namespace sheaf::detail::cuda {
 /// A block's states must fit in its shared memory.
 template <class J>
 inline constexpr bool kStreams =
-    !IsWeighted(J::kFold) &&
+    !J::kMasks && !IsWeighted(J::kFold) &&
     sizeof(typename J::State) * kPerVector<typename J::Stored> * FoldPolicy::kStreamThreads <=
         48 << 10;
 

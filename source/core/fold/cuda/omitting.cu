@@ -2,6 +2,6 @@
 
 namespace sheaf::detail::cuda {
 
-template void FoldWords<true>(const Stream&, const FoldKernel&);
+template void FoldWords<Omits::NaN>(const Stream&, const FoldKernel&);
 
 }  // namespace sheaf::detail::cuda

@@ -2,6 +2,7 @@
 
 namespace sheaf::detail::cuda {
 
-template void FoldHalves<true>(const Stream&, const FoldKernel&);
+template void FoldHalves<Omits::NaN>(const Stream&, const FoldKernel&);
+template void FoldHalves<Omits::Masked>(const Stream&, const FoldKernel&);
 
 }  // namespace sheaf::detail::cuda

@@ -44,7 +44,7 @@ void RunOnCuda(Device device, const SortIdsKernel& kernel) {
 
 template void TallyOnCuda(Device, int64_t, const SpanTally&);
 template void TallyOnCuda(Device, int64_t, const RunsTally&);
-template void LoopOnCuda(Device, const OwnersKernel&);
+template void LoopOnCuda(Device, const BagOfRowsKernel&);
 template void LoopOnCuda(Device, const OriginsKernel&);
 
 }  // namespace sheaf::detail

@@ -97,7 +97,7 @@ class Selection {
       while (slice_[position] != highest) ++position;
       return Neighbours{position, position};
     }
-    goal_ = kernel_.GoalOf(slice_.cell, total);
+    goal_ = kernel_.GoalOf(slice_.cell, total, kernel_.wanted.KeptOf(slice_.cell, slice_.length));
     return std::nullopt;
   }
 

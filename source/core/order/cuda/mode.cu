@@ -31,14 +31,16 @@ SHEAF_SHARED int EntriesFor(int64_t size) {
 
 /// An entry is 0 while it is free, and then the position of one element above a count of its
 /// equals.
-template <class Key>
+template <class Key, bool kOmits>
 __global__ void ModeOfPiece(const __grid_constant__ Division division,
                             const __grid_constant__ ModeKernel kernel) {
   constexpr int kCountBits = 16;
   constexpr unsigned kCountMask = (1U << kCountBits) - 1;
   extern __shared__ unsigned table[];
   division.ForEachShare<Key, false>([&](const Share<Key>& share) {
-    const KeySlice<Key>& slice = share.slice;
+    KeySlice<Key> slice = share.slice;
+    if (!kOmits) slice.mask = nullptr;
+    const auto keeps = [&](int position, Key key) { return !kOmits || slice.Keeps(position, key); };
     const unsigned entries = EntriesFor(share.size);
     for (int i = threadIdx.x; i < entries; i += blockDim.x) table[i] = 0;
     __syncthreads();
@@ -46,7 +48,7 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
     Key mode = kHighestKey<Key>;
     for (int i = threadIdx.x; i < share.size; i += blockDim.x) {
       const Key key = slice[i];
-      if (!slice.Keeps(i, key)) continue;
+      if (!keeps(i, key)) continue;
       const uint64_t mixed = (key ^ key >> 15) * 0x9e3779b97f4a7c15;
       int count = 1;
       for (unsigned at = __umulhi(mixed >> 32, entries);; at = at + 1 < entries ? at + 1 : 0) {
@@ -65,7 +67,7 @@ __global__ void ModeOfPiece(const __grid_constant__ Division division,
     const int best = -LeastInBlock(-most);
     mode = LeastInBlock(most == best ? mode : kHighestKey<Key>);
     int position = threadIdx.x;
-    while (position < share.size && (slice[position] != mode || !slice.Keeps(position, mode)))
+    while (position < share.size && (slice[position] != mode || !keeps(position, mode)))
       position += blockDim.x;
     position = LeastInBlock(position);
     if (threadIdx.x == 0) kernel.Emit(slice, position, best);
@@ -92,16 +94,17 @@ __device__ int64_t Repeats(const Key* sorted, int64_t i, int64_t length) {
   return count;
 }
 
-template <class Key>
+template <class Key, bool kOmits>
 __global__ void ModeOfLong(const __grid_constant__ Division division,
                            const __grid_constant__ ModeKernel kernel, const Key* keys,
                            Findings* all, Pass pass) {
   division.ForEachShare<Key, true>([&](const Share<Key>& share) {
-    const KeySlice<Key>& slice = share.slice;
+    KeySlice<Key> slice = share.slice;
+    if (!kOmits) slice.mask = nullptr;
     const Key* const sorted = keys + slice.start;
     Findings& found = all[share.slot - share.number];
     // What is left out has been sorted to the front.
-    const int64_t skipped = kernel.kept ? slice.length - kernel.kept[slice.cell] : 0;
+    const int64_t skipped = kOmits ? slice.length - kernel.kept[slice.cell] : 0;
     const bool is_empty = skipped == slice.length;
     if (pass == Pass::Emit && share.number == 0)
       kernel.Emit(slice, is_empty ? 0 : found.position, is_empty ? 0 : -found.minus_count);
@@ -117,7 +120,7 @@ __global__ void ModeOfLong(const __grid_constant__ Division division,
           least = Least(least, -Repeats(sorted, i, slice.length));
       } else if (pass == Pass::Key
                      ? i >= skipped && i + reach < slice.length && sorted[i + reach] == sorted[i]
-                     : slice[i] == mode && slice.Keeps(i, mode)) {
+                     : slice[i] == mode && (!kOmits || slice.Keeps(i, mode))) {
         least = Least(least, i);
       }
     }
@@ -140,7 +143,8 @@ void ModeAs(const Stream& stream, const ModeKernel& kernel) {
   // neighbours.
   const int64_t warps = Least<int64_t>(CeilDiv(layout.longest, SlicePolicy::kModeKeys * kWarp),
                                        SlicePolicy::kModeWarps);
-  Queue(stream, ModeOfPiece<Key>, division.single_blocks(),
+  Queue(stream, kernel.slices.omits ? ModeOfPiece<Key, true> : ModeOfPiece<Key, false>,
+        division.single_blocks(),
         {static_cast<int>(warps) * kWarp, EntriesFor(layout.longest) * sizeof(unsigned)}, division,
         kernel);
   if (division.slots() == 0) return;
@@ -150,9 +154,9 @@ void ModeAs(const Stream& stream, const ModeKernel& kernel) {
   Check(cudaMemsetAsync(findings.data(), 0x7f, division.slots() * sizeof(Findings), stream),
         "filling memory");
   for (const Pass pass : {Pass::Count, Pass::Key, Pass::Position, Pass::Emit}) {
-    Queue(stream, ModeOfLong<Key>, division.slots(),
-          pass == Pass::Emit ? 1 : SlicePolicy::kLongModeThreads, division, kernel, keys.data(),
-          findings.data(), pass);
+    Queue(stream, kernel.slices.omits ? ModeOfLong<Key, true> : ModeOfLong<Key, false>,
+          division.slots(), pass == Pass::Emit ? 1 : SlicePolicy::kLongModeThreads, division,
+          kernel, keys.data(), findings.data(), pass);
   }
 }
 

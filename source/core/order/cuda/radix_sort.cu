@@ -17,13 +17,13 @@ struct Pass {
 
   /// Loads a piece, padded with the highest key, and returns where its counts are.
   __device__ int64_t Load(const Share<Key>& share, Key (&items)[kRadixItems]) const {
+    const auto load = [&](const auto& keys) {
 #pragma unroll
-    for (int i = 0; i < kRadixItems; ++i) {
-      const int64_t position = share.first + RadixPosition(i);
-      items[i] = RadixPosition(i) >= share.size ? kHighestKey<Key>
-                 : shift == 0                   ? share.slice[position]
-                                                : keys_in[share.slice.start + position];
-    }
+      for (int i = 0; i < kRadixItems; ++i)
+        items[i] =
+            RadixPosition(i) < share.size ? keys[share.first + RadixPosition(i)] : kHighestKey<Key>;
+    };
+    shift == 0 ? share.slice.ByMask(load) : load(keys_in + share.slice.start);
     return (share.slot - share.number) * kDigits +
            threadIdx.x * division.PiecesOf(share.slice.length) + share.number;
   }

@@ -56,6 +56,7 @@ struct Searcher {
     }
 
     int candidates;
+    unsigned left_out;  ///< Counted in the first round.
     unsigned counts[kBins], lows[kWeighted ? kBins : 1], highs[kWeighted ? kBins : 1];
   };
 
@@ -116,7 +117,7 @@ struct Searcher {
       bins.counts[bin] = 0;
       if constexpr (kWeighted) bins.lows[bin] = bins.highs[bin] = 0;
     }
-    if (threadIdx.x == 0) bins.candidates = 0;
+    if (threadIdx.x == 0) bins.candidates = bins.left_out = 0;
     const bool listed = search.phase != State::Fresh && list.is_made;
     const bool lists = search.lists && !listed;
     __syncthreads();
@@ -139,7 +140,16 @@ struct Searcher {
       if (place < SlicePolicy::kMostListed) list.at[place] = position - share.first;
     };
     Key highest = 0;
-    if (search.phase == State::Fresh) {
+    if (!kWeighted && search.phase == State::Fresh && kernel.kept) {
+      unsigned left_out = 0;
+      ForEachKey(false, [&](Key key, int64_t position) {
+        highest = Greatest(highest, key);
+        share.slice.Keeps(position, key) ? add(State::BitsOf(key) >> digit.shift, position)
+                                         : void(++left_out);
+      });
+      left_out = TotalInWarp(left_out);
+      if (Lane() == 0) atomicAdd(&bins.left_out, left_out), atomicAdd(&bins.counts[0], left_out);
+    } else if (search.phase == State::Fresh) {
       ForEachKey(false, [&](Key key, int64_t position) {
         highest = Greatest(highest, key);
         add(State::BitsOf(key) >> digit.shift, position);
@@ -168,7 +178,7 @@ struct Searcher {
   /// Advances `search` by the whole slice's bins; the first warp does it. A slice with a NaN is
   /// turned into a search for what follows the highest number, which is the first NaN.
   template <class Totals>
-  __device__ void Choose(State& search, const Totals& bins, bool has_nan) const {
+  __device__ void Choose(State& search, const Totals& bins, bool has_nan, Count left_out) const {
     if (threadIdx.x >= kWarp) return;
     State next = search;
     __syncwarp();
@@ -181,6 +191,8 @@ struct Searcher {
       through += Lane() >= gap ? earlier : 0;
     }
     const Count total = __shfl_sync(kAllLanes, through, kWarp - 1);
+    if (next.phase == State::Fresh && kernel.kept && Lane() == 0)
+      kernel.kept[share.slice.cell] = total - left_out;
     if (next.phase == State::Fresh && (total == 0 || has_nan)) {
       if (Lane() > 0) return;
       if (total == 0) kernel.out[share.slice.cell] = {Neighbours::kEmpty, Neighbours::kEmpty};
@@ -194,7 +206,8 @@ struct Searcher {
                 {0, true}};
       return;
     }
-    if (next.phase == State::Fresh) next.goal = kernel.GoalOf(share.slice.cell, total);
+    if (next.phase == State::Fresh)
+      next.goal = kernel.GoalOf(share.slice.cell, total, total - left_out);
     if (through < next.goal.mass || through - own >= next.goal.mass) return;
     next.goal.mass -= through - own;
     int bin = Lane() * kOwn;

@@ -87,9 +87,15 @@ __global__ void __launch_bounds__(SlicePolicy::kSortingThreads)
   int numbers = 0;
 #pragma unroll
   for (const Key key : keys) numbers += !slice.IsNaN(key);
+  int kept = length;
+  if (kernel.kept) {
+#pragma unroll
+    for (int i = 0; i < kWarp; ++i) kept -= i < length && !slice.Keeps(i, keys[i]);
+    kernel.kept[slice.cell] = kept;
+  }
   if (length > 0) {
     const SelectKernel::Goal goal = numbers < length ? SelectKernel::Goal{numbers + 1UL, false}
-                                                     : kernel.GoalOf(slice.cell, length);
+                                                     : kernel.GoalOf(slice.cell, length, kept);
     found.lower = position_of(goal.mass - 1);
     found.upper = goal.next ? position_of(goal.mass) : found.lower;
   }
@@ -121,7 +127,7 @@ __global__ void SelectInShortByWeight(const __grid_constant__ Division division,
   };
   if (total == 0) return answer(Neighbours::kEmpty);
   const int nan = first(slice.IsNaN(key));
-  const Count goal = kernel.GoalOf(slice.cell, total).mass;
+  const Count goal = kernel.GoalOf(slice.cell, total, slice.length).mass;
   answer(nan >= 0 ? nan : first(before < goal && goal <= before + mass));
 }
 
@@ -157,7 +163,8 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     }
     __syncthreads();
     while (search.phase < Search<Key>::Found) {
-      searcher.Choose(search, bins, searcher.CountCandidates(search, bins));
+      const bool has_nan = searcher.CountCandidates(search, bins);
+      searcher.Choose(search, bins, has_nan, bins.left_out);
       __syncthreads();
     }
     if (search.phase == Search<Key>::Found) searcher.EmitNext(search, searcher.Locate(search));
@@ -170,7 +177,7 @@ template <class Key, int kBins, bool kWeighted>
 struct Shared {
   Search<Key> search;
   unsigned arrived, has_nan;
-  Count counts[kBins], masses[kWeighted ? kBins : 1];
+  Count left_out, counts[kBins], masses[kWeighted ? kBins : 1];
 };
 
 /// Wider digits save a round, where the bins need no masses.
@@ -233,6 +240,7 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads,
 
     if (searcher.CountCandidates(search, room.bins) && threadIdx.x == 0)
       atomicOr(&shared.has_nan, 1);
+    if (threadIdx.x == 0 && room.bins.left_out > 0) atomicAdd(&shared.left_out, room.bins.left_out);
     for (int bin = threadIdx.x; bin < S::kBins; bin += SlicePolicy::kSelectThreads) {
       if (room.bins.CountOf(bin) == 0) continue;
       atomicAdd(&shared.counts[bin], room.bins.CountOf(bin));
@@ -246,7 +254,8 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads,
       if constexpr (kWeighted) room.totals.masses[bin] = atomicExch(&shared.masses[bin], 0);
     }
     __syncthreads();
-    searcher.Choose(shared.search, room.totals, __ldcg(&shared.has_nan) != 0);
+    searcher.Choose(shared.search, room.totals, __ldcg(&shared.has_nan) != 0,
+                    __ldcg(&shared.left_out));
   });
 }
 

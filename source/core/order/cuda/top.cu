@@ -55,9 +55,11 @@ struct Collecting {
     for (int done = threadIdx.x; done < share.size;
          done += SlicePolicy::kLoadsInFlight * blockDim.x) {
       Key keys[SlicePolicy::kLoadsInFlight];
+      slice.ByMask([&](const KeySlice<Key>& own) {
 #pragma unroll
-      for (int k = 0; k < SlicePolicy::kLoadsInFlight; ++k)
-        keys[k] = slice[share.first + Least<int>(done + k * blockDim.x, share.size - 1)];
+        for (int k = 0; k < SlicePolicy::kLoadsInFlight; ++k)
+          keys[k] = own[share.first + Least<int>(done + k * blockDim.x, share.size - 1)];
+      });
 #pragma unroll
       for (int k = 0; k < SlicePolicy::kLoadsInFlight; ++k) {
         const int i = done + k * blockDim.x;
