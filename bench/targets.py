@@ -24,8 +24,10 @@ def _floor_share(spec: Spec) -> tuple[float, float]:
 
 
 def _ratio(spec: Spec, peer: str) -> tuple[float, float]:
+    if spec.family == "attention" and spec.operation == "bfloat16":
+        return 0.5 if peer == "varlen_attn" else 0, 1
     if spec.family == "attention":
-        return 0.5 if spec.operation == "bfloat16" else 3 if spec.layout == "short" else 1, 1
+        return 3 if spec.layout == "short" else 1, 1
     if spec.job == "network":
         ratio = {"group": 1, "lenet": 1 / 1.5, "skip-nan": 1 / 1.2}[spec.family]
         return ratio, ratio

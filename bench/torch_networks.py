@@ -49,6 +49,7 @@ def _attention(spec: Spec, device: str) -> Ways:
     forwards = {"looped": looped, "padded": padded}
     if device == "cuda":  # On the CPU, nested tensors hold all the scores.
         forwards["nested"] = nested
+        with_gradient(nested, inputs)()  # The first call takes seconds.
     if dtype == torch.bfloat16:
         from torch.nn.attention.varlen import varlen_attn
 

@@ -39,21 +39,20 @@ GroupByResult GroupBy(const XTensor& ids) {
                            IndicesIn(sorted), positions.data()};
   Launch(device, sort);
 
-  Tally(device, count, RunsTally{sort, found.data<int64_t>()});
-  const int64_t bags = found.ToVector<int64_t>()[0];
-  const XTensor keys = Empty({bags}, ids.dtype(), device);
-  const XTensor split = Empty({bags + 1 + count}, DataType::Int64, device);
+  const XTensor keys = EmptyLike(ids);
+  const XTensor split = Empty({2 * count + 1}, DataType::Int64, device);
   const XTensor owners = Empty({count}, DataType::Int32, device);
   Tally(device, count,
         RunsTally{sort, found.data<int64_t>(), split.data<int64_t>(), owners.data<int32_t>(),
                   IndicesIn(keys)});
+  const int64_t bags = found.ToVector<int64_t>()[0];
   const DeferChecks known_good;
-  return {keys, Bags::Make({.bags = bags,
-                            .rows = count,
-                            .edges = count,
-                            .longest = count,
-                            .keys = CheckedKeys(kName, "key", owners, bags),
-                            .split = split})};
+  return {View(keys, {bags}), Bags::Make({.bags = bags,
+                                          .rows = count,
+                                          .edges = count,
+                                          .longest = count,
+                                          .keys = CheckedKeys(kName, "key", owners, bags),
+                                          .split = View(split, {bags + 1 + count})})};
 }
 
 SelectBagsResult SelectBags(const Segments& bags, const XTensor& which) {

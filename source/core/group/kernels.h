@@ -45,7 +45,7 @@ struct SortIdsKernel {
 void RunOnCpu(const SortIdsKernel& kernel);
 void RunOnCuda(Device device, const SortIdsKernel& kernel);
 
-/// Counts the runs of sorted ids. With `split` it also makes them bags.
+/// Makes a bag of each run of sorted ids. There must be room for as many bags as ids.
 struct RunsTally {
   struct Total {
     SHEAF_SHARED Total operator+(const Total& b) const { return {runs + b.runs}; }
@@ -59,9 +59,9 @@ struct RunsTally {
   static SHEAF_SHARED Total Of(int64_t /*i*/, int32_t starts) { return {starts}; }
   SHEAF_SHARED void Conclude(const Total& all) const {
     *runs = all.runs;
-    if (split) split[all.runs] = sort.count;
+    split[all.runs] = sort.count;
   }
-  SHEAF_SHARED bool Places(const Total& /*all*/) const { return split != nullptr; }
+  static SHEAF_SHARED bool Places(const Total& /*all*/) { return true; }
   SHEAF_SHARED void Place(int64_t i, int32_t starts, const Total& /*own*/, const Total& before,
                           const Total& all) const {
     const int32_t row = sort.positions[i];
@@ -69,14 +69,16 @@ struct RunsTally {
     owners[row] = before.runs + starts - 1;
     if (!starts) return;
     split[before.runs] = i;
-    keys.Set(before.runs, sort.ids[row]);
+    const uint64_t above =
+        sort.sorted.wide ? sort.sorted[i] : static_cast<uint32_t>(sort.sorted[i]);
+    keys.Set(before.runs, static_cast<int64_t>(above + sort.lowest));
   }
 
   SortIdsKernel sort;
   int64_t* runs;
-  int64_t* split = nullptr;  ///< The offsets, and after them the members.
-  int32_t* owners = nullptr;
-  Indices keys = {};
+  int64_t* split;  ///< The offsets, and after them the members.
+  int32_t* owners;
+  Indices keys;
 };
 
 /// Writes each row's bag.

@@ -83,7 +83,7 @@ XTensor TakePlaces(const char* name, const XTensor& x, const Places& places,
     LaunchLoop(rows.device(),
                AddAlongKernel{grad.dtype(), grad.size() / sizes.count, sizes.count, sizes.inner,
                               rows.data<int64_t>(), rows.size() == grad.size(), DataOf(grad),
-                              DataToChange(total)});
+                              DataToChange(total), rows.device().is_cuda()});
     return Converted(total, step.grad.dtype());
   };
   return CopiedBy(name, Record(name, y, {x}, {places.rows}, rule));
@@ -156,11 +156,12 @@ XTensor NonZero(const XTensor& x) {
   const Device device = x.device();
   const XTensor flags = Converted(x, DataType::Bool);
   const XTensor count = Filled({}, DataType::Int64, device);
-  NonZeroTally tally{flags.data<bool>(), count.data<int64_t>(), nullptr};
-  if (x.size() > 0) Tally(device, x.size(), tally);
+  const int64_t items = CeilDiv(x.size(), NonZeroTally::kFlags);
+  NonZeroTally tally{flags.data<bool>(), x.size(), count.data<int64_t>(), nullptr};
+  if (x.size() > 0) Tally(device, items, tally);
   XTensor positions = Empty({count.Item<int64_t>()}, DataType::Int64, device);
   tally.positions = positions.data<int64_t>();
-  if (positions.size() > 0) Tally(device, x.size(), tally);
+  if (positions.size() > 0) Tally(device, items, tally);
   return positions;
 }
 

@@ -147,9 +147,27 @@ struct PlacesKernel {
 /// Adds `grad`, of shape `[outer, count, inner]`, to the elements of `table` that it was taken
 /// from. No two slices share one, so each is gone through in order by one thread.
 struct AddAlongKernel {
+  static constexpr int kLanes = 32;
+
   template <class T>
   struct Body {
+    /// With the lanes of a warp, each of which has one element of every 32.
+    SHEAF_SHARED void AddTogether([[maybe_unused]] int64_t slice, [[maybe_unused]] int lane) const {
+#ifdef __CUDA_ARCH__
+      for (int64_t done = 0; done < count; done += kLanes) {
+        const int64_t j = slice * count + Least(done + lane, count - 1);
+        const int64_t row = done + lane < count ? rows[j] : -1;
+        const T value = grad[j];
+        int turn = __popc(__match_any_sync(~0U, row < 0 ? -1 - lane : row) & ((1U << lane) - 1));
+        for (; __any_sync(~0U, turn >= 0); --turn) {
+          if (turn == 0 && row >= 0) table[row] += value;
+          __syncwarp();
+        }
+      }
+#endif
+    }
     SHEAF_SHARED void operator()(int64_t slice) const {
+      if (by_warps) return AddTogether(slice / kLanes, static_cast<int>(slice % kLanes));
       const int64_t outer = slice / inner;
       const int64_t column = slice - outer * inner.divisor();
       for (int64_t j = outer * count; j < (outer + 1) * count; ++j) {
@@ -164,13 +182,15 @@ struct AddAlongKernel {
     bool are_elements;
     const T* grad;
     T* table;
+    bool by_warps;
   };
 
   void operator()(const auto& loop) const {
+    const bool by_warps = has_warps && inner == 1 && count >= kLanes / 2;
     VisitFloat(dtype, [&]<class T>(T) {
-      loop(slices,
+      loop(by_warps ? slices * kLanes : slices,
            Body<T>{count, Divider(inner), rows, are_elements, static_cast<const T*>(grad),
-                   static_cast<T*>(table)},
+                   static_cast<T*>(table), by_warps},
            count);
     });
   }
@@ -181,6 +201,7 @@ struct AddAlongKernel {
   bool are_elements;  ///< Otherwise each is a row of `inner` elements.
   const void* grad;
   void* table;
+  bool has_warps;
 };
 
 /// Fills row i of `out` where `rows[i]` is -1. That is rare, so an item is a stretch of a row.
@@ -252,21 +273,30 @@ struct PutRowsKernel {
 
 /// Counts the flags that are set, and with `positions` lists them.
 struct NonZeroTally {
+  static constexpr int kFlags = 8;  ///< In an item.
+
   struct Total {
     SHEAF_SHARED Total operator+(const Total& b) const { return {set + b.set}; }
     int64_t set = 0;
   };
 
-  SHEAF_SHARED bool Read(int64_t i) const { return flags[i]; }
-  static SHEAF_SHARED Total Of(int64_t /*i*/, bool flag) { return {flag ? 1 : 0}; }
+  SHEAF_SHARED uint32_t Read(int64_t i) const {
+    uint32_t bits = 0;
+    for (int k = 0; k < kFlags; ++k)
+      bits |= (i * kFlags + k < size && flags[i * kFlags + k] ? 1U : 0U) << k;
+    return bits;
+  }
+  static SHEAF_SHARED Total Of(int64_t /*i*/, uint32_t bits) { return {CountBits(bits)}; }
   SHEAF_SHARED void Conclude(const Total& all) const { *count = all.set; }
   SHEAF_SHARED bool Places(const Total& /*all*/) const { return positions != nullptr; }
-  SHEAF_SHARED void Place(int64_t i, bool flag, const Total& /*own*/, const Total& before,
+  SHEAF_SHARED void Place(int64_t i, uint32_t bits, const Total& /*own*/, const Total& before,
                           const Total& /*all*/) const {
-    if (flag) positions[before.set] = i;
+    for (int64_t at = before.set; bits != 0; bits &= bits - 1)
+      positions[at++] = i * kFlags + CountBits(~bits & (bits - 1));
   }
 
   const bool* flags;
+  int64_t size;
   int64_t* count;
   int64_t* positions;
 };

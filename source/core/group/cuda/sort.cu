@@ -1,3 +1,4 @@
+#include <cub/device/device_merge_sort.cuh>
 #include <cub/device/device_radix_sort.cuh>
 
 #include "sheaf/core/group/kernels.h"
@@ -7,6 +8,13 @@
 namespace sheaf::detail {
 namespace cuda {
 namespace {
+
+/// Up to so many wide ids, merging takes fewer launches than a pass for each digit.
+constexpr int64_t kMostMerged = 1 << 16;
+
+struct IsLess {
+  __device__ bool operator()(uint64_t a, uint64_t b) const { return a < b; }
+};
 
 template <class Key>
 struct PairUp {
@@ -33,11 +41,23 @@ void SortIds(const Stream& stream, const SortIdsKernel& kernel) {
   });
 }
 
+void MergeIds(const Stream& stream, const SortIdsKernel& kernel) {
+  auto* const keys = static_cast<uint64_t*>(kernel.sorted.data);
+  Loop(stream, kernel.count, PairUp<uint64_t>{kernel.ids, kernel.lowest, keys, kernel.positions});
+  RunCub(stream, [&](void* memory, size_t& bytes) {
+    return cub::DeviceMergeSort::StableSortPairs(memory, bytes, keys, kernel.positions,
+                                                 static_cast<int>(kernel.count), IsLess(),
+                                                 cudaStream_t{stream});
+  });
+}
+
 }  // namespace
 }  // namespace cuda
 
 void RunOnCuda(Device device, const SortIdsKernel& kernel) {
   const cuda::Stream stream(device);
+  if (kernel.sorted.wide && kernel.count <= cuda::kMostMerged)
+    return cuda::MergeIds(stream, kernel);
   kernel.sorted.wide ? cuda::SortIds<uint64_t>(stream, kernel)
                      : cuda::SortIds<uint32_t>(stream, kernel);
 }

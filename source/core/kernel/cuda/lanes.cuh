@@ -114,9 +114,17 @@ template <Real V> SHEAF_LANES V Floor(V x) { return floor(x); }
 // Out of line, as these are long.
 template <Real V> SHEAF_RARE V Sin(V x) { return sin(x); }
 template <Real V> SHEAF_RARE V Cos(V x) { return cos(x); }
-template <class V> SHEAF_RARE V Remainder(V a, V b) {
+template <class V> SHEAF_RARE V AnyRemainder(V a, V b) {
   if constexpr (Real<V>) return fmod(a, b);
   else return a % b;
+}
+template <class V> SHEAF_LANES V Remainder(V a, V b) {
+  if constexpr (Real<V>) {
+    // A small quotient is at most 1 too high, and a fused step leaves an exact rest.
+    const V times = floor(fabs(a) / fabs(b)), rest = fma(-times, fabs(b), fabs(a));
+    if (times < V(0x1p22) && isfinite(b)) return copysign(rest < 0 ? rest + fabs(b) : rest, a);
+  }
+  return AnyRemainder(a, b);
 }
 inline SHEAF_RARE double Erfc(double x) { return erfc(x); }
 template <Real V> SHEAF_RARE V Power(V base, V exponent) { return pow(base, exponent); }

@@ -38,9 +38,11 @@ struct Shortlist {
   uint16_t at[SlicePolicy::kMostListed];
 };
 
-template <class Key, bool kWeighted, int kBits>
+/// Unless it `kOmits`, there is no mask and nothing to count as left out.
+template <class Key, bool kWeighted, bool kOmits, int kBits>
 struct Searcher {
   static constexpr int kBins = 1 << kBits;
+  static constexpr bool kCounts = kOmits && !kWeighted;
   using State = Search<Key>;
 
   /// In shared memory. Masses are added in halves, as it has no quick 64-bit atomics.
@@ -77,7 +79,8 @@ struct Searcher {
   /// Calls `visit(key, position)` for this thread's elements, with several loads in flight.
   template <class Visitor>
   __device__ void ForEachKey(bool listed, const Visitor& visit) const {
-    const KeySlice<Key> own = share.slice;
+    KeySlice<Key> own = share.slice;
+    if (!kOmits) own.mask = nullptr;
     const int size = listed ? list.size : share.size;
     const int step = blockDim.x;
     int i = threadIdx.x;
@@ -140,7 +143,7 @@ struct Searcher {
       if (place < SlicePolicy::kMostListed) list.at[place] = position - share.first;
     };
     Key highest = 0;
-    if (!kWeighted && search.phase == State::Fresh && kernel.kept) {
+    if (kCounts && search.phase == State::Fresh && kernel.kept) {
       unsigned left_out = 0;
       ForEachKey(false, [&](Key key, int64_t position) {
         highest = Greatest(highest, key);
@@ -191,7 +194,7 @@ struct Searcher {
       through += Lane() >= gap ? earlier : 0;
     }
     const Count total = __shfl_sync(kAllLanes, through, kWarp - 1);
-    if (next.phase == State::Fresh && kernel.kept && Lane() == 0)
+    if (kCounts && next.phase == State::Fresh && kernel.kept && Lane() == 0)
       kernel.kept[share.slice.cell] = total - left_out;
     if (next.phase == State::Fresh && (total == 0 || has_nan)) {
       if (Lane() > 0) return;
@@ -207,7 +210,7 @@ struct Searcher {
       return;
     }
     if (next.phase == State::Fresh)
-      next.goal = kernel.GoalOf(share.slice.cell, total, total - left_out);
+      next.goal = kernel.GoalOf(share.slice.cell, total, kCounts ? total - left_out : total);
     if (through < next.goal.mass || through - own >= next.goal.mass) return;
     next.goal.mass -= through - own;
     int bin = Lane() * kOwn;

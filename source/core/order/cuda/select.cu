@@ -146,11 +146,11 @@ __device__ bool Prepare(S& searcher) {
   return false;
 }
 
-template <class Key, bool kWeighted>
+template <class Key, bool kWeighted, bool kOmits>
 __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     SelectInPiece(const __grid_constant__ Division division,
                   const __grid_constant__ SelectKernel kernel) {
-  using S = Searcher<Key, kWeighted, SlicePolicy::kSelectBits>;
+  using S = Searcher<Key, kWeighted, kOmits, SlicePolicy::kSelectBits>;
   __shared__ typename S::Bins bins;
   __shared__ Search<Key> search;
   __shared__ Shortlist list;
@@ -181,21 +181,21 @@ struct Shared {
 };
 
 /// Wider digits save a round, where the bins need no masses.
-template <class Key, bool kWeighted>
-using LongSearcher =
-    Searcher<Key, kWeighted, kWeighted ? SlicePolicy::kSelectBits : SlicePolicy::kWideSelectBits>;
+template <class Key, bool kWeighted, bool kOmits>
+using LongSearcher = Searcher<Key, kWeighted, kOmits,
+                              kWeighted ? SlicePolicy::kSelectBits : SlicePolicy::kWideSelectBits>;
 
-template <class Key, bool kWeighted>
-using SharedOf = Shared<Key, LongSearcher<Key, kWeighted>::kBins, kWeighted>;
+template <class Key, bool kWeighted, bool kOmits>
+using SharedOf = Shared<Key, LongSearcher<Key, kWeighted, kOmits>::kBins, kWeighted>;
 
-template <class Key, bool kWeighted>
+template <class Key, bool kWeighted, bool kOmits>
 __global__ void __launch_bounds__(SlicePolicy::kSelectThreads,
                                   ResidentBlocks(kWeighted || sizeof(Key) > 4 ? 4 : 5,
                                                  SlicePolicy::kSelectThreads))
     SelectInLong(const __grid_constant__ Division division,
-                 const __grid_constant__ SelectKernel kernel, SharedOf<Key, kWeighted>* all,
+                 const __grid_constant__ SelectKernel kernel, SharedOf<Key, kWeighted, kOmits>* all,
                  Placed<Key>* afters, Shortlist* lists) {
-  using S = LongSearcher<Key, kWeighted>;
+  using S = LongSearcher<Key, kWeighted, kOmits>;
   struct Totals {
     __device__ Count CountOf(int bin) const { return counts[bin]; }
     __device__ Count MassOf(int bin) const { return kWeighted ? masses[bin] : counts[bin]; }
@@ -259,7 +259,7 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads,
   });
 }
 
-template <class Key, bool kWeighted>
+template <class Key, bool kWeighted, bool kOmits>
 void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   const Layout& layout = kernel.slices.layout;
   const Division division(kernel.slices, stream.device(), SlicePolicy::kSelectedPiece, kernel.top);
@@ -270,21 +270,22 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
     Queue(stream, SelectInShort<Key>, CeilDiv(division.cells(), SlicePolicy::kSortingThreads),
           SlicePolicy::kSortingThreads, division, kernel);
   }
-  Queue(stream, SelectInPiece<Key, kWeighted>, division.single_blocks(),
+  Queue(stream, SelectInPiece<Key, kWeighted, kOmits>, division.single_blocks(),
         SlicePolicy::SelectThreadsFor(division.typical_length()), division, kernel);
   if (division.slots() == 0) return;
   const int64_t states =
       layout.offsets ? layout.rows / SlicePolicy::kSelectedPiece * layout.inner : division.cells();
-  const Scratch<SharedOf<Key, kWeighted>> shared(stream.device(), states);
+  const Scratch<SharedOf<Key, kWeighted, kOmits>> shared(stream.device(), states);
   const Scratch<Placed<Key>> afters(stream.device(), division.slots());
   const Scratch<Shortlist> lists(stream.device(), division.slots());
   Check(cudaMemsetAsync(shared.data(), 0, states * sizeof(shared[0]), stream), "clearing memory");
-  const int bits = BitsFor(LongSearcher<Key, kWeighted>::kBins);
+  const int bits = BitsFor(LongSearcher<Key, kWeighted, kOmits>::kBins);
   const int64_t rounds =
       CeilDiv(Search<Key>::kKeyBits, bits) + CeilDiv(BitsFor(layout.longest), bits);
   for (int64_t round = 0; round <= rounds; ++round) {
-    Queue(stream, SelectInLong<Key, kWeighted>, division.slots(), SlicePolicy::kSelectThreads,
-          division, kernel, shared.data(), afters.data(), lists.data());
+    Queue(stream, SelectInLong<Key, kWeighted, kOmits>, division.slots(),
+          SlicePolicy::kSelectThreads, division, kernel, shared.data(), afters.data(),
+          lists.data());
   }
 }
 
@@ -294,8 +295,9 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
 void RunOnCuda(Device device, const SelectKernel& kernel) {
   const cuda::Stream stream(device);
   VisitKey(kernel.slices, [&]<class Key>(Key) {
-    kernel.weights ? cuda::SelectAs<Key, true>(stream, kernel)
-                   : cuda::SelectAs<Key, false>(stream, kernel);
+    (kernel.weights        ? cuda::SelectAs<Key, true, true>
+     : kernel.slices.omits ? cuda::SelectAs<Key, false, true>
+                           : cuda::SelectAs<Key, false, false>)(stream, kernel);
   });
 }
 
