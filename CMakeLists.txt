@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Sheaf VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Tensors with autodiff, built around reductions")
 
 option(SHEAF_CUDA "Build the CUDA back end" OFF)
+option(SHEAF_BLAS_PRODUCTS "Multiply matrices with OpenBLAS on every CPU" OFF)
 option(SHEAF_SAMPLES "Build sheaf-mil and the short samples" ${PROJECT_IS_TOP_LEVEL})
 option(SHEAF_TESTS "Build the tests" OFF)
 option(SHEAF_BENCHMARKS "Build the benchmarks" OFF)

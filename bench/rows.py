@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-# Peers that are shown under the table, and that no row is judged against.
+# Peers that are shown under the table, and that are never the best.
 GRAPH = "a PyTorch CUDA graph"
 DETERMINISTIC = "PyTorch's deterministic mode"
 ONLY_SHOWN = (GRAPH, DETERMINISTIC)

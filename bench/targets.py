@@ -1,13 +1,13 @@
 """The speed and memory targets. Each pair is for the GPU and then for the CPU."""
 
-from rows import Row, Spec
+from rows import GRAPH, Row, Spec
 
 MEAN_RATIOS = {"dense": (0.0, 5.0), "segment": (3.0, 3.5)}
 MEAN_RATIOS |= {"offsets": (2.5, 4.0), "keys": (3.0, 4.0), "around": (1.5, 2.0)}
 SLOWEST_DATA = 4.0  # How much slower awkward data may make a row.
 _SCRATCH = {"dense": 0.1, "segment": 0.1, "mode": 3.0, "quantile": 3.0, "split": 3.0}
 _SCRATCH["edges"] = 5.0  # A temporary with a row for each edge would be ten times the input.
-_TRAINING = {"molecule": (10.0, 6.0), "batch": (7.0, 1.4), "slide": (1.1, 1.2)}
+_TRAINING = {"molecule": (10.0, 6.0), "batch": (7.0, 1.4), "slide": (1.1, 1.1)}
 _OVERHEAD_MS = (4e-3, 3e-4)
 
 
@@ -45,7 +45,7 @@ def _ratio(spec: Spec, peer: str) -> tuple[float, float]:
     if spec.family == "split" and peer != "CUB":
         return 2, 8
     if spec.family == "train":
-        return _TRAINING[spec.layout]
+        return (1.3, 0) if spec.operation == "mixed" else _TRAINING[spec.layout]
     return (1 / 1.2, 1 / 1.2) if spec.family == "sweep" else (1 / 1.05, 1 / 1.05)
 
 
@@ -65,6 +65,8 @@ def missed(row: Row, device: str) -> list[str]:
         misses.append("1.3x its kernel")
     if row.scratch > _SCRATCH.get(spec.family, float("inf")):
         misses.append("scratch")
+    if spec.layout != "slide" and row.time > row.peers.get(GRAPH, row.time):
+        misses.append("the graph")
     if spec.family == "train" and row.allocations > 0:
         misses.append("allocations")
     if spec.family == "overhead" and row.time > _OVERHEAD_MS[side]:

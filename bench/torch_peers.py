@@ -97,6 +97,7 @@ def _training_step(spec: Spec, x: Tensor, capturable: bool) -> Callable[[], None
     sizes += [(attention, 1), (widths[-1], 1)]
     layers = nn.ModuleList(nn.Linear(a, b, device=x.device) for a, b in sizes)
     *encoder, content, gate, score, classifier = layers
+    score.register_parameter("bias", None)  # It would cancel in the softmax.
     optimizer = torch.optim.AdamW(layers.parameters(), 1e-5, fused=True, capturable=capturable)
     bags = len(spec.lengths)
     ids = torch.repeat_interleave(torch.tensor(np.asarray(spec.lengths))).to(x.device)
@@ -111,12 +112,18 @@ def _training_step(spec: Spec, x: Tensor, capturable: bool) -> Callable[[], None
         totals = terms.new_zeros(bags, 1).index_add_(0, ids, terms)
         return h.new_zeros(bags, h.shape[1]).index_add_(0, ids, terms * h) / totals
 
-    def step() -> None:
+    def loss() -> Tensor:
         h = x
         for layer in encoder:
             h = layer(h).relu_()
         logits = classifier(pool(h, score(content(h).tanh() * gate(h).sigmoid())))
-        functional.binary_cross_entropy_with_logits(logits, labels).backward()
+        return functional.binary_cross_entropy_with_logits(logits, labels)
+
+    if spec.operation == "mixed":
+        loss = torch.autocast(x.device.type, torch.bfloat16, cache_enabled=not capturable)(loss)
+
+    def step() -> None:
+        loss().backward()
         optimizer.step()
         optimizer.zero_grad()
 

@@ -27,30 +27,41 @@ Job StepsFor(const Spec& spec, const Tensors& parameters, const std::function<XT
 Job PrepareTraining(const Spec& spec, Device device) {
   Generator generator(1);
   const std::vector<int64_t>& widths = spec.layers;
-  const size_t depth = widths.size() - 2;
-  std::vector<nn::Linear> layers;
-  const auto add = [&](int64_t inputs, int64_t outputs, Activation activation) {
-    layers.emplace_back(inputs, outputs, generator, nn::LinearOptions{.activation = activation})
-        .MoveTo(device);
-  };
-  for (size_t i = 0; i < depth; ++i) add(widths[i], widths[i + 1], Activation::Rectify);
-  add(widths[depth], widths.back(), Activation::Tanh);
-  add(widths[depth], widths.back(), Activation::Sigmoid);
-  add(widths.back(), 1, Activation::None);
-  add(widths[depth], 1, Activation::None);
+  const int64_t width = widths.end()[-2];
   std::vector<XTensor> parameters;
-  for (const nn::Linear& layer : layers)
-    parameters.insert(parameters.end(), {layer.weight(), layer.bias()});
+  const auto add = [&](const auto& module) {
+    module.MoveTo(device);
+    for (const XTensor& parameter : module.parameters()) parameters.push_back(parameter);
+    return module;
+  };
+  const auto linear = [&](int64_t inputs, int64_t outputs, Activation activation) {
+    return add(nn::Linear(inputs, outputs, generator, {.activation = activation}));
+  };
+  std::vector<nn::Linear> encoder;
+  for (size_t i = 0; i + 2 < widths.size(); ++i)
+    encoder.push_back(linear(widths[i], widths[i + 1], Activation::Rectify));
+  std::function<XTensor(const XTensor&, const Segments&)> pool;
+  if (spec.operation == "by-hand") {
+    const nn::Linear content = linear(width, widths.back(), Activation::Tanh);
+    const nn::Linear gate = linear(width, widths.back(), Activation::Sigmoid);
+    const nn::Linear score = linear(widths.back(), 1, Activation::None);
+    pool = [=](const XTensor& h, const Segments& bags) {
+      return ReduceSum(h, bags, {.weights = Softmax(score(content(h) * gate(h)), bags)});
+    };
+  } else {
+    pool = add(nn::AttentionPooling(width, generator, {.hidden = widths.back()}));
+  }
+  const nn::Linear classifier = linear(width, 1, Activation::None);
   const XTensor x = InputOf(spec, device);
   const XTensor labels = Uniform({std::ssize(spec.lengths), 1}, generator, device);
+  const DataType factors = spec.operation == "mixed" ? DataType::BFloat16 : DataType::Float32;
 
   return StepsFor(spec, parameters, [=, lengths = spec.lengths] {
+    const MixedPrecision precision(factors);
     const Segments bags = Segments::FromLengths(lengths);
     XTensor h = x;
-    for (size_t i = 0; i < depth; ++i) h = layers[i](h);
-    const XTensor scores = layers[depth + 2](layers[depth](h) * layers[depth + 1](h));
-    const XTensor pooled = ReduceSum(h, bags, {.weights = Softmax(scores, bags)});
-    return nn::BinaryCrossEntropyWithLogits(layers[depth + 3](pooled), labels);
+    for (const nn::Linear& layer : encoder) h = layer(h);
+    return nn::BinaryCrossEntropyWithLogits(classifier(pool(h, bags)), labels);
   });
 }
 

@@ -107,19 +107,23 @@ void AddOrderSwitches(int64_t n, std::vector<Spec>& all) {
   }
 }
 
-void AddTraining(int64_t slide_rows, std::vector<Spec>& all) {
-  const auto add = [&](const char* layout, const Lengths& lengths, const Lengths& layers) {
+void AddTraining(int64_t slide_rows, bool is_cuda, std::vector<Spec>& all) {
+  const auto add = [&](const char* operation, const char* layout, const Lengths& lengths,
+                       const Lengths& layers) {
     const int64_t rows = std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
     all.push_back({.family = "train",
-                   .operation = "step",
+                   .operation = operation,
                    .layout = layout,
                    .shape = {rows, layers[0]},
                    .lengths = lengths,
                    .layers = layers});
   };
-  add("molecule", {5}, {166, 256, 128, 64, 64});
-  add("batch", DrawBags("lognormal", 2048), {166, 256, 128, 64, 64});
-  add("slide", {slide_rows}, {1024, 512, 256});
+  for (const char* operation : {"step", "by-hand"}) {
+    add(operation, "molecule", {5}, {166, 256, 128, 64, 64});
+    add(operation, "batch", DrawBags("lognormal", 2048), {166, 256, 128, 64, 64});
+    add(operation, "slide", {slide_rows}, {1024, 512, 256});
+  }
+  if (is_cuda) add("mixed", "slide", {slide_rows}, {1024, 512, 256});
 }
 
 }  // namespace
@@ -166,7 +170,7 @@ std::vector<Spec> Workloads(sheaf::Device device, double scale) {
   AddNetworkParts(scale / (device.is_cuda() ? 1 : 8), all);
   if (!device.is_cuda())
     std::erase_if(all, [](const Spec& spec) { return spec.dtype != sheaf::DataType::Float32; });
-  AddTraining(sized(50000), all);
+  AddTraining(sized(50000), device.is_cuda(), all);
   all.push_back({"overhead", "add", "4x4", {4, 4}});
   return all;
 }

@@ -1,5 +1,6 @@
 // A classifier, with batches, a schedule, dropout and a test set. It uses a GPU if there is one.
-// Usage: sheaf-fashion-mnist [FOLDER]; the default is that of Debian's dataset-fashion-mnist.
+// Usage: sheaf-fashion-mnist [--mixed] [FOLDER]; the default is that of Debian's
+// dataset-fashion-mnist. With --mixed, the products' factors are in BFloat16.
 #include <sheaf/sheaf.h>
 
 #include <iostream>
@@ -16,7 +17,9 @@ constexpr int64_t kEpochs = 12;
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string folder = argc > 1 ? argv[1] : kFashionFolder;
+  const bool is_mixed = argc > 1 && std::string(argv[1]) == "--mixed";
+  const MixedPrecision precision(is_mixed ? DataType::BFloat16 : DataType::Float32);
+  const std::string folder = argc > (is_mixed ? 2 : 1) ? argv[argc - 1] : kFashionFolder;
   const Device device = CudaDeviceCount() > 0 ? Device::Cuda() : Device::Cpu();
   const Images train(folder + "/train", 60000, device);
   const Images test(folder + "/t10k", 10000, device);

@@ -43,11 +43,15 @@ target_compile_features(sheaf INTERFACE cxx_std_20)
 # Highway builds each kernel for AVX2 or NEON, and once in plain C++ for other CPUs. Vectors of
 # unknown size (SVE, RVV) cannot be members of a reducer's state. Other variants would add build time
 # and no speed, most of all the emulated 128-bit vectors, for which single numbers stand in.
-set(unused "HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+set(unused "HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
 if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.7)
   string(APPEND unused "|HWY_SSE2|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR")
 endif()
-set(SHEAF_HWY_TARGETS "HWY_DISABLED_TARGETS=(${unused})" HWY_BROKEN_EMU128=1 CACHE INTERNAL "")
+set(SHEAF_HWY_TARGETS "HWY_DISABLED_TARGETS=(${unused}|HWY_AVX3)" HWY_BROKEN_EMU128=1
+  CACHE INTERNAL "")
+set_source_files_properties(core/matrix/cpu/packed.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_DEFINITIONS
+  "SHEAF_UNUSED_TARGETS=(${unused});SHEAF_OWN_PRODUCTS=$<NOT:$<BOOL:${SHEAF_BLAS_PRODUCTS}>>")
 target_compile_definitions(sheaf PRIVATE
   SHEAF_CUDA_BUILT=$<BOOL:${SHEAF_CUDA}>
   SHEAF_VERSION="${PROJECT_VERSION}"

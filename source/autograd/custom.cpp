@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "sheaf/core/shape/convert.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/locks.h"
 #include "sheaf/tensor/record.h"
@@ -26,13 +27,24 @@ XTensor Lend(const char* name, const XTensor& x) {
   return view;
 }
 
+/// Names the rule that this thread records, for a scope.
+struct RecordedRule {
+  explicit RecordedRule(const char* name) : before(std::exchange(recorded_rule, name)) {}
+  ~RecordedRule() { recorded_rule = before; }
+  RecordedRule(const RecordedRule&) = delete;
+  RecordedRule& operator=(const RecordedRule&) = delete;
+
+  const char* before;
+};
+
 XTensor RunRule(const char* name, const CustomOperation::Gradient& rule, const Step& step) {
   // Other inputs can be given the same gradient, so the rule gets a copy to do with as it likes.
-  GradientCall call{CopyTo(step.grad, step.grad.device()), step.input, {}, {}};
+  GradientCall call{Clone(step.grad), step.input, {}, {}};
   for (const SavedTensor& saved : step.saved_tensors)
-    call.inputs.push_back(Lend(name, saved.tensor));
+    call.inputs.push_back(IsTracked(saved.tensor) ? saved.tensor : Lend(name, saved.tensor));
   call.result = call.inputs.back();
   call.inputs.pop_back();
+  const RecordedRule named(IsRecording() ? name : nullptr);
   return rule(call);
 }
 
@@ -72,8 +84,10 @@ XTensor CustomOperation::operator()(const std::vector<XTensor>& inputs) const {
                input.device());
         }
         // The rule may write to the same memory when it is next called.
-        return TensorState::IsSoleOwner(grad) ? Lend(nullptr, grad) : CopyTo(grad, grad.device());
-      });
+        return TensorState::IsSoleOwner(grad) && !IsTracked(grad) ? Lend(nullptr, grad)
+                                                                  : Clone(grad);
+      },
+      kRecorded);
 }
 
 }  // namespace sheaf

@@ -22,7 +22,8 @@ class CustomOperation {
  public:
   /// Computes the result; nothing inside it is recorded.
   using Forward = std::function<XTensor(const std::vector<XTensor>& inputs)>;
-  /// Gives the gradient of one input, with that input's shape, type and device.
+  /// Gives the gradient of one input, with that input's shape, type and device. For second
+  /// derivatives, it must be made of recorded operations on the tensors of the call.
   using Gradient = std::function<XTensor(const GradientCall& call)>;
 
   /// An operation whose links and errors carry `name`.

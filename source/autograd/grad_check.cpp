@@ -4,9 +4,11 @@
 #include <cmath>
 #include <sstream>
 
-#include "sheaf/autograd/gradients.h"
+#include "sheaf/autograd/xnet.h"
 #include "sheaf/core/random/random.h"
 #include "sheaf/core/shape/convert.h"
+#include "sheaf/core/shape/parts.h"
+#include "sheaf/core/shape/shape.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/state.h"
 
@@ -59,14 +61,33 @@ std::vector<int64_t> Sample(const std::vector<double>& grad, int64_t samples,
   return chosen;
 }
 
+using Function = std::function<XTensor(const std::vector<XTensor>&)>;
+
+std::vector<XTensor> Tracked(std::vector<XTensor> tensors) {
+  std::erase_if(tensors, std::not_fn(&XTensor::requires_grad));
+  return tensors;
+}
+
+/// The gradients of `function`, end to end, as a function of its inputs and then of the seed.
+Function GradientsOf(const Function& function) {
+  return [&function](const std::vector<XTensor>& given) {
+    const std::vector<XTensor> inputs(given.begin(), given.end() - 1);
+    std::vector<XTensor> all =
+        Gradients(function(inputs), Tracked(inputs), {.create_graph = true, .seed = given.back()});
+    for (XTensor& grad : all) grad = To(Reshape(grad, {grad.size()}), given.back().device());
+    return Concatenate(all);
+  };
+}
+
 }  // namespace
 
-GradCheckResult GradCheck(const std::function<XTensor(const std::vector<XTensor>&)>& function,
-                          const std::vector<XTensor>& inputs, const GradCheckOptions& options) {
+GradCheckResult GradCheck(const Function& function, const std::vector<XTensor>& inputs,
+                          const GradCheckOptions& options) {
   if (!(options.step > 0 && options.tolerance >= 0 && options.samples > 0)) {
     Fail(kName, "step ", options.step, ", tolerance ", options.tolerance, " and samples ",
          options.samples, " must be positive");
   }
+  if (options.order < 1) Fail(kName, "the order ", options.order, " must be positive");
   std::vector<XTensor> copies;
   for (const XTensor& input : inputs) {
     CheckDefined(kName, input);
@@ -79,26 +100,25 @@ GradCheckResult GradCheck(const std::function<XTensor(const std::vector<XTensor>
   const XTensor result = function(copies);
   CheckPrecise(result, "the result");
   Generator generator(0);
-  const XTensor seed = Normal(result.shape(), generator, result.device(), result.dtype());
+  XTensor seed = Normal(result.shape(), generator, result.device(), result.dtype());
   const std::vector<double> seed_values = seed.ToVector<double>();
-  std::vector<std::pair<XTensor, XTensor>> leaves;
-  if (result.requires_grad()) leaves = LeafGradients(result, XNet(result), seed, true);
+  std::vector<XTensor> found;
+  if (result.requires_grad())
+    found = Gradients(result, Tracked(copies), {.keep_graph = true, .seed = seed});
 
-  const NoGrad no_grad;
-  for (size_t k = 0; k < copies.size(); ++k) {
+  for (size_t k = 0, tracked = 0; k < copies.size(); ++k) {
     const XTensor input = copies[k];
     if (!input.requires_grad()) continue;
-    std::vector<double> grad(input.size());
-    for (const auto& [leaf, found] : leaves) {
-      if (&TensorState::Of(leaf) == &TensorState::Of(input)) grad = found.ToVector<double>();
-    }
+    const std::vector<double> grad =
+        found.empty() ? std::vector<double>(input.size()) : found[tracked++].ToVector<double>();
     std::vector<double> values = input.ToVector<double>();
     for (const int64_t i : Sample(grad, options.samples, generator)) {
       const double middle = values[i];
       const double step = options.step * std::max(1.0, std::abs(middle));
       const auto result_at = [&](double value) {
         values[i] = value;
-        copies[k] = FromVector(values, input.shape(), input.device());
+        // The function may take gradients itself.
+        copies[k] = FromVector(values, input.shape(), input.device()).set_requires_grad(true);
         values[i] = middle;
         return function(copies).ToVector<double>();
       };
@@ -114,7 +134,14 @@ GradCheckResult GradCheck(const std::function<XTensor(const std::vector<XTensor>
     }
     copies[k] = input;
   }
-  return {};
+  if (options.order == 1 || found.empty()) return {};
+  GradCheckOptions lower = options;
+  --lower.order;
+  copies.push_back(seed.set_requires_grad(true));
+  const GradCheckResult next = GradCheck(GradientsOf(function), copies, lower);
+  return {next ? ""
+               : "in the gradients, whose seed is input " + std::to_string(inputs.size()) + ": " +
+                     next.message};
 }
 
 }  // namespace sheaf

@@ -17,6 +17,8 @@ struct GradCheckOptions {
   double tolerance = 1e-5;
   /// A larger input has this many of its elements checked, which are chosen at random.
   int64_t samples = 64;
+  /// With 2, the gradients of the gradients are checked too, and so on.
+  int order = 1;
 };
 
 /// What GradCheck found.

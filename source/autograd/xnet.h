@@ -42,4 +42,20 @@ void Backward(const XTensor& root, const BackwardOptions& options = {});
 /// The same for a root of any shape, whose own gradient is `seed`.
 void Backward(const XTensor& root, const XTensor& seed, const BackwardOptions& options = {});
 
+/// The options of Gradients, given by name.
+struct GradientsOptions {
+  /// Records the gradients, so that they have gradients of their own. It keeps the graph too.
+  bool create_graph = false;
+  /// Keeps the links and what they saved, so that another pass can go through them.
+  bool keep_graph = false;
+  /// The root's own gradient; needed unless the root has one element.
+  XTensor seed = {};
+};
+
+/// The gradient of `root` for each of `inputs`, which are leaves or results that require one. It
+/// is zeros for an input that the root was not computed from. No `grad()` is changed.
+[[nodiscard]] std::vector<XTensor> Gradients(const XTensor& root,
+                                             const std::vector<XTensor>& inputs,
+                                             const GradientsOptions& options = {});
+
 }  // namespace sheaf

@@ -6,6 +6,7 @@
 #include <array>
 #include <sstream>
 
+#include "sheaf/core/matrix/cpu/gemm.h"
 #include "sheaf/tensor/backend.h"
 
 namespace sheaf {
@@ -15,7 +16,8 @@ std::string About() {
   std::ostringstream text;
   text << "Sheaf " SHEAF_VERSION "\nvectors: "
        << hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()) << ", " << ThreadCount()
-       << " threads\nBLAS: OpenBLAS, " << openblas_get_corename() << " kernels, "
+       << " threads\nproducts: " << (detail::PackedVectors() ? detail::PackedVectors() : "BLAS")
+       << "\nBLAS: OpenBLAS, " << openblas_get_corename() << " kernels, "
        << kThreading.at(openblas_get_parallel()) << " build\n";
   const detail::CudaCensus& census = detail::CountCudaDevices();
   if (census.names.empty()) text << "GPU: none (" << census.problem << ")\n";

@@ -144,6 +144,15 @@ void Module::set_training(bool training) const {
   }
 }
 
+bool Module::frozen() const { return std::ranges::none_of(parameters(), &XTensor::requires_grad); }
+
+void Module::set_frozen(bool frozen) const {
+  for (XTensor& parameter : parameters()) {
+    parameter.set_requires_grad(!frozen);
+    if (frozen) parameter.ClearGrad();
+  }
+}
+
 void Module::MoveTo(Device device) const {
   node_->Replace([&](const XTensor& x) { return To(x, device); });
 }

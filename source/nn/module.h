@@ -36,6 +36,13 @@ class Module {
   /// Sets the mode of this module and of all those in it.
   void set_training(bool training) const;
 
+  /// Whether none of its parameters requires a gradient.
+  bool frozen() const;
+
+  /// Makes all its parameters stop collecting gradients, and forget those they have, so that no
+  /// optimiser changes them; or start again. Gradients still pass through to its inputs.
+  void set_frozen(bool frozen) const;
+
   /// Moves the parameters, their gradients and the buffers; handles to them follow.
   void MoveTo(Device device) const;
 

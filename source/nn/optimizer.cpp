@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <unordered_set>
+#include <ranges>
+#include <unordered_map>
 
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
@@ -26,31 +27,70 @@ struct Optimization {
 
     XTensor parameter, mean, square;
     int64_t steps;
+    int group;
   };
 
-  Optimization(const char* method, const std::vector<XTensor>& parameters, double rate, int moments)
-      : name(method), learning_rate(Below(method, "learning_rate", rate)) {
-    if (parameters.empty()) Fail(name, "there are no parameters");
-    std::unordered_set<const TensorState*> seen;
-    for (const XTensor& x : parameters) {
-      CheckFloat(name, x);
-      if (x.link() != nullptr) Fail(name, "parameter ", entries.size(), " is not a leaf");
-      if (!seen.insert(&TensorState::Of(x)).second)
-        Fail(name, "parameter ", entries.size(), " is in the list twice");
-      const auto moment = [&](int k) {
-        return k <= moments ? Zeros(x.shape(), x.device(), x.dtype()) : XTensor();
-      };
-      entries.push_back({x, moment(1), moment(2), 0});
-    }
+  struct Group {
+    double RateFor(double rate) const { return own_rate * (rate / base_rate); }
+
+    double decay;
+    double own_rate = 1, base_rate = 1;  ///< It has the first while the optimiser has the second.
+  };
+
+  Optimization(const char* method, const std::vector<XTensor>& parameters, const auto& options,
+               int kept)
+      : name(method),
+        learning_rate(Below(method, "learning_rate", options.learning_rate)),
+        moments(kept) {
+    Add(parameters, {options.weight_decay});
     if (std::none_of(parameters.begin(), parameters.end(), std::mem_fn(&XTensor::requires_grad)))
       Fail(name, "no parameter requires a gradient");
   }
 
+  void Add(const std::vector<XTensor>& parameters, const Group& group) {
+    Below(name, "weight_decay", group.decay);
+    if (parameters.empty()) Fail(name, "there are no parameters");
+    std::unordered_map<const TensorState*, int> seen;
+    for (const Entry& entry : entries) seen[&TensorState::Of(entry.parameter)] = entry.group;
+    const auto number = static_cast<int>(groups.size());
+    std::vector<Entry> added;
+    for (const XTensor& x : parameters) {
+      CheckFloat(name, x);
+      if (x.link() != nullptr) Fail(name, "parameter ", added.size(), " is not a leaf");
+      const auto [known, is_new] = seen.try_emplace(&TensorState::Of(x), number);
+      if (known->second != number)
+        Fail(name, "parameter ", added.size(), " is in group ", known->second, " already");
+      if (!is_new) Fail(name, "parameter ", added.size(), " is in the list twice");
+      const auto moment = [&](int k) {
+        return k <= moments ? Zeros(x.shape(), x.device(), x.dtype()) : XTensor();
+      };
+      added.push_back({x, moment(1), moment(2), 0, number});
+    }
+    entries.insert(entries.end(), added.begin(), added.end());
+    groups.push_back(group);
+  }
+
+  Group WithRate(Group group, double rate) const {
+    if (learning_rate == 0)
+      Fail(name, "a group's rate is kept as a ratio to the optimiser's, which is 0 now");
+    group.own_rate = Below(name, "a group's learning_rate", rate);
+    group.base_rate = learning_rate;
+    return group;
+  }
+
+  Group& GroupAt(int group, int first) {
+    if (group < first || group >= std::ssize(groups))
+      Fail(name, "group ", group, " is not in [", first, ", ", groups.size(), ")");
+    return groups[group];
+  }
+
   const char* name;
   double learning_rate;
-  double decoupled_decay = 0;
+  int moments;
+  bool is_decoupled = false;
   double epsilon = 0;
   UpdateRule<double> rule = {};
+  std::vector<Group> groups;
   std::vector<Entry> entries;
 };
 
@@ -64,10 +104,9 @@ namespace {
 
 std::shared_ptr<Optimization> MakeAdam(const char* name, const std::vector<XTensor>& parameters,
                                        const auto& options, bool decoupled) {
-  auto adam = std::make_shared<Optimization>(name, parameters, options.learning_rate, 2);
+  auto adam = std::make_shared<Optimization>(name, parameters, options, 2);
   UpdateRule<double>& rule = adam->rule;
-  (decoupled ? adam->decoupled_decay : rule.decay) =
-      Below(name, "weight_decay", options.weight_decay);
+  adam->is_decoupled = decoupled;
   rule.beta1 = Below(name, "beta1", options.beta1, 1);
   rule.beta2 = Below(name, "beta2", options.beta2, 1);
   rule.rest1 = 1 - rule.beta1;
@@ -80,10 +119,8 @@ std::shared_ptr<Optimization> MakeSgd(const std::vector<XTensor>& parameters,
                                       const SgdOptions& options) {
   const double momentum = Below("Sgd", "momentum", options.momentum, 1);
   if (options.nesterov && momentum == 0) Fail("Sgd", "nesterov needs a momentum above 0");
-  auto sgd = std::make_shared<Optimization>("Sgd", parameters, options.learning_rate,
-                                            momentum > 0 ? 1 : 0);
+  auto sgd = std::make_shared<Optimization>("Sgd", parameters, options, momentum > 0 ? 1 : 0);
   UpdateRule<double>& rule = sgd->rule;
-  rule.decay = Below("Sgd", "weight_decay", options.weight_decay);
   rule.beta1 = momentum;
   rule.rest1 = 1;
   rule.of_grad = options.nesterov ? 1 : 0;
@@ -111,6 +148,13 @@ Adam::Adam(const std::vector<XTensor>& parameters, const AdamOptions& options)
 AdamW::AdamW(const std::vector<XTensor>& parameters, const AdamWOptions& options)
     : Optimizer(MakeAdam("AdamW", parameters, options, true)) {}
 
+int Optimizer::AddGroup(const std::vector<XTensor>& parameters, const GroupOptions& options) {
+  const Optimization::Group group{options.weight_decay.value_or(shared_->groups[0].decay)};
+  shared_->Add(parameters,
+               options.learning_rate ? shared_->WithRate(group, *options.learning_rate) : group);
+  return static_cast<int>(shared_->groups.size()) - 1;
+}
+
 void Optimizer::Step() {
   for (Optimization::Entry& entry : shared_->entries) {
     const DataType dtype = entry.parameter.dtype();
@@ -119,9 +163,8 @@ void Optimizer::Step() {
     RefuseCapture(shared_->name, entry.parameter.device(), "count steps or follow the rate");
     entry.Follow();
   }
-  const double rate = shared_->learning_rate;
   UpdateKernel kernel{shared_->rule};
-  kernel.rule.shrink = 1 - rate * shared_->decoupled_decay;
+  int number = 0;
   Device device = Device::Cpu();
   const auto flush = [&] {
     if (kernel.count > 0) Launch(device, kernel);
@@ -131,10 +174,15 @@ void Optimizer::Step() {
     const XTensor& x = entry.parameter;
     const XTensor grad = x.grad();
     if (!grad.defined()) continue;
-    if (x.device() != device || x.dtype() != kernel.dtype ||
+    if (entry.group != number || x.device() != device || x.dtype() != kernel.dtype ||
         kernel.count == UpdateKernel::kMostParameters) {
       flush();
     }
+    number = entry.group;
+    const Optimization::Group& group = shared_->groups[number];
+    const double rate = group.RateFor(shared_->learning_rate);
+    kernel.rule.decay = shared_->is_decoupled ? 0 : group.decay;
+    kernel.rule.shrink = shared_->is_decoupled ? 1 - rate * group.decay : 1;
     device = x.device();
     kernel.dtype = x.dtype();
     kernel.rule.hides = HidesSmallSquares(*shared_, x.dtype()) ? 1 : 0;
@@ -173,6 +221,15 @@ void Optimizer::set_learning_rate(double rate) {
   shared_->learning_rate = Below(shared_->name, "learning_rate", rate);
 }
 
+double Optimizer::group_learning_rate(int group) const {
+  return shared_->GroupAt(group, 0).RateFor(learning_rate());
+}
+
+void Optimizer::set_group_learning_rate(int group, double rate) {
+  Optimization::Group& found = shared_->GroupAt(group, 1);
+  found = shared_->WithRate(found, rate);
+}
+
 NamedTensors Optimizer::state() const {
   NamedTensors named;
   std::vector<int64_t> steps;
@@ -185,6 +242,10 @@ NamedTensors Optimizer::state() const {
   }
   named["steps"] = FromVector(steps, {std::ssize(steps)});
   named["learning_rate"] = FromVector<double>({learning_rate()}, {});
+  std::vector<double> rates;
+  for (const Optimization::Group& group : shared_->groups | std::views::drop(1))
+    rates.insert(rates.end(), {group.own_rate, group.base_rate});
+  if (!rates.empty()) named["group_rates"] = FromVector(rates, {std::ssize(rates) / 2, 2});
   return named;
 }
 
@@ -202,8 +263,16 @@ void Optimizer::set_state(const NamedTensors& state) {
     Below(shared_->name, "a count of steps", static_cast<double>(steps[i]), 0x1p62);
     entry.steps = steps[i];
   }
+  std::vector<Optimization::Group> groups = shared_->groups;
+  const auto rates =
+      groups.size() > 1 ? state.at("group_rates").ToVector<double>() : std::vector<double>();
+  for (size_t i = 1; i < groups.size(); ++i) {
+    groups[i].own_rate = Below(shared_->name, "a group's learning_rate", rates[2 * i - 2]);
+    groups[i].base_rate = Positive(shared_->name, "the rate that it goes with", rates[2 * i - 1]);
+  }
   set_learning_rate(state.at("learning_rate").Item<double>());
   shared_->entries = std::move(entries);
+  shared_->groups = std::move(groups);
 }
 
 }  // namespace nn

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "sheaf/tensor/xtensor.h"
@@ -14,10 +15,22 @@ struct Optimization;
 
 namespace nn {
 
+/// The options of Optimizer::AddGroup, given by name. One that is left out is the optimiser's own.
+struct GroupOptions {
+  /// The group's rate now. It keeps its ratio to the optimiser's, so a schedule scales both.
+  std::optional<double> learning_rate = {};
+  /// In the sense of the optimiser's own.
+  std::optional<double> weight_decay = {};
+};
+
 /// Any optimiser. A variable of this type can hold each of those below, and copies share their
 /// state.
 class Optimizer {
  public:
+  /// Takes on more parameters, with a rate and a decay of their own, and returns the group's
+  /// number. The constructor's parameters are group 0.
+  int AddGroup(const std::vector<XTensor>& parameters, const GroupOptions& options = {});
+
   /// Updates, in place, each parameter that has a gradient.
   void Step();
 
@@ -30,11 +43,17 @@ class Optimizer {
   /// The learning rate of the next step.
   double learning_rate() const;
 
-  /// Changes the learning rate.
+  /// Changes the learning rate, and those of the other groups in proportion.
   void set_learning_rate(double rate);
 
-  /// The learning rate, and the moments and step counts under their parameters' positions. A second
-  /// moment that is out of its type's range is given as minus its root.
+  /// One group's learning rate for the next step.
+  double group_learning_rate(int group) const;
+
+  /// Changes the ratio of an added group's rate to the optimiser's, so that it is now `rate`.
+  void set_group_learning_rate(int group, double rate);
+
+  /// The learning rates, and the moments and step counts under their parameters' positions. A
+  /// second moment that is out of its type's range is given as minus its root.
   NamedTensors state() const;
 
   /// Copies in the state of an optimiser like this one. If it throws, nothing has changed.

@@ -10,15 +10,16 @@
 #include "sheaf/core/math/functions.h"
 #include "sheaf/core/order/order.h"
 #include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/softmax.h"
-#include "sheaf/core/reduce/weighted.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
+#include "sheaf/nn/gated.h"
 #include "sheaf/tensor/record.h"
 
 namespace sheaf::nn {
@@ -44,6 +45,10 @@ Pooling::Function ByReduction(Reduction reduction) {
   };
 }
 
+XTensor LogMeanExp(const XTensor& x, const Segments& bags) {
+  return ReduceLogSumExp(x, bags, {.empty = 0}) - Log(Maximum(Lengths(x, bags), 1));
+}
+
 /// log(mean(exp(r x))) / r. The values are measured from their peak, in halves, so nothing
 /// overflows; and the gradient is not taken through those steps, which would scale it by 1 / r.
 XTensor SoftMaximum(const XTensor& x, const XTensor& r, const Segments& bags) {
@@ -52,9 +57,7 @@ XTensor SoftMaximum(const XTensor& x, const XTensor& r, const Segments& bags) {
   const XTensor base = Where(Less(Abs(peak), HUGE_VAL), peak, 0);
   const XTensor halves = Map(kName, Formula::HalfDifference, {x, Expand(base, bags)});
   const XTensor logits = halves * (Detach(r) * 2);
-  const XTensor log_mean =
-      ReduceLogSumExp(logits, bags, {.empty = 0}) - Log(Maximum(Lengths(x, bags), 1));
-  const XTensor excess = log_mean / Detach(r);
+  const XTensor excess = LogMeanExp(logits, bags) / Detach(r);
   return Record(
       kName, base + excess, {x, r}, {logits, excess, r},
       [bags](const Step& step, Saved exponents, Saved rise, Saved sharpness) {
@@ -62,31 +65,38 @@ XTensor SoftMaximum(const XTensor& x, const XTensor& r, const Segments& bags) {
         if (step.input == 0) return weights * Expand(step.grad, bags);
         const XTensor mean = ReduceSum(Map(kName, Formula::Mask, {exponents, weights}), bags);
         return ReduceSum((mean / sharpness - rise) / sharpness, 0, {.weights = step.grad});
-      });
+      },
+      PlainForm({x, r}, [bags, base](Saved values, Saved sharpness) {
+        return LogMeanExp((values - Expand(base, bags)) * sharpness, bags) / sharpness;
+      }));
 }
 
 /// mean(abs(x)^p)^(1/p). Powers are taken relative to the peak, and in the gradient to the result.
 XTensor PowerMean(const XTensor& x, const XTensor& p, const Segments& bags) {
   constexpr const char* kName = "NormPooling";
   const auto relative = [bags](const XTensor& values, const XTensor& sizes) {
-    return values / Expand(Where(Equal(sizes, 0), 1, sizes), bags);
+    return values / Expand(NonzeroOr1(sizes), bags);
   };
-  const XTensor sizes = Abs(Detach(x));
-  const XTensor peak = ReduceMax(sizes, bags, {.empty = 0});
-  const XTensor mean = ReduceMean(Power(relative(sizes, peak), Detach(p)), bags, {.empty = 0});
-  const XTensor y = peak * Power(mean, 1 / Detach(p));
+  const XTensor peak = ReduceMax(Abs(Detach(x)), bags, {.empty = 0});
+  const auto plain = [=](Saved values, Saved order) {
+    const XTensor mean = ReduceMean(Power(relative(Abs(values), peak), order), bags, {.empty = 0});
+    return peak * Power(NonzeroOr1(mean), 1 / order);
+  };
+  const XTensor y = plain(Detach(x), Detach(p));
   const XTensor signed_ratios = relative(Detach(x), y);
-  return Record(kName, y, {x, p}, {signed_ratios, y, p},
-                [bags](const Step& step, Saved relative_x, Saved result, Saved order) {
-                  const XTensor ratios = Abs(relative_x);
-                  if (step.input == 0) {
-                    return Sign(relative_x) * Power(ratios, order - 1) *
-                           Expand(step.grad / Lengths(ratios, bags), bags);
-                  }
-                  const XTensor rises = Map(kName, Formula::ExponentGradient, {1, ratios, order});
-                  const XTensor slopes = ReduceMean(rises, bags, {.empty = 0}) / order * result;
-                  return ReduceSum(slopes, 0, {.weights = step.grad});
-                });
+  return Record(
+      kName, y, {x, p}, {signed_ratios, y, p},
+      [bags](const Step& step, Saved relative_x, Saved result, Saved order) {
+        const XTensor ratios = Abs(relative_x);
+        if (step.input == 0) {
+          return Sign(relative_x) * Power(ratios, order - 1) *
+                 Expand(step.grad / Lengths(ratios, bags), bags);
+        }
+        const XTensor rises = Map(kName, Formula::ExponentGradient, {1, ratios, order});
+        const XTensor slopes = ReduceMean(rises, bags, {.empty = 0}) / order * result;
+        return ReduceSum(slopes, 0, {.weights = step.grad});
+      },
+      PlainForm({x, p}, plain));
 }
 
 }  // namespace
@@ -165,11 +175,12 @@ AttentionPooling::AttentionPooling(int64_t width, Generator& generator,
                           Linear(width, hidden, generator, {.activation = Activation::Sigmoid}));
   // A bias would cancel in the softmax.
   const Linear score = RegisterModule("score", Linear(hidden, heads, generator, {.bias = false}));
-  scores_ = [=](const XTensor& x) { return score(gate ? content(x) * (*gate)(x) : content(x)); };
+  scores_ = [=](const XTensor& x) {
+    return gate ? GatedScores(x, content, *gate, score) : score(content(x));
+  };
   set_function([scores = scores_](const XTensor& x, const Segments& bags) {
     // The weights of a large bag are too small for Float16.
-    const XTensor weights = Softmax(AtLeast32Bits(scores(x)), bags);
-    return Cast(PoolHeads(AtLeast32Bits(x), weights, bags), x.dtype());
+    return Cast(PoolBySoftmax(AtLeast32Bits(x), AtLeast32Bits(scores(x)), bags), x.dtype());
   });
 }
 

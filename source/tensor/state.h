@@ -38,6 +38,9 @@ struct TensorState {
   /// The custom operation to which this handle is lent, and which may not write through it.
   const char* lent_to = nullptr;
 
+  /// This is the seed that a pass made for a root of one number.
+  bool is_one = false;
+
   bool requires_grad = false;
   XTensor grad;
   std::shared_ptr<XLink> link;

@@ -1,5 +1,6 @@
 #include "sheaf/tensor/xlink.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "sheaf/tensor/record.h"
@@ -12,6 +13,21 @@ thread_local bool recording = true;
 /// While a link is being destroyed, the links that its death sets free wait here, so that a chain
 /// of any length is destroyed in a loop.
 thread_local std::vector<std::shared_ptr<XLink>>* doomed = nullptr;
+
+/// Without its link, or a result that is saved by its own link would never be freed.
+detail::SavedTensor Keep(const XTensor& x, int source) {
+  if (!x.defined()) return {};
+  return {Detach(x), detail::TensorState::Of(x).storage->version(), source};
+}
+
+int PlaceOf(const XTensor& x, detail::TensorList inputs, const XTensor& result) {
+  const auto is_x = [&](const XTensor& y) {
+    return x.defined() && y.defined() && &detail::TensorState::Of(x) == &detail::TensorState::Of(y);
+  };
+  const auto found = std::ranges::find_if(inputs, is_x);
+  if (found != inputs.end()) return static_cast<int>(found - inputs.begin());
+  return is_x(result) ? detail::SavedTensor::kResult : detail::SavedTensor::kConstant;
+}
 
 }  // namespace
 
@@ -39,6 +55,10 @@ const XTensor& Nothing() {
   return *nothing;
 }
 
+bool IsRecording() { return recording; }
+Recording::Recording(bool is_on) : was_on_(std::exchange(recording, is_on)) {}
+Recording::~Recording() { recording = was_on_; }
+
 bool IsTracked(const XTensor& x) {
   return x.defined() && TensorState::Of(x).requires_grad && recording;
 }
@@ -55,54 +75,54 @@ XLink::Input SourceOf(const char* operation, const XTensor& x) {
 }
 
 void LinkAccess::Attach(const char* name, const XTensor& result, TensorList inputs,
-                        TensorList saved, GradientRule rule) {
+                        TensorList saved, GradientRule rule, Form form,
+                        const Arguments& arguments) {
   auto link = std::make_shared<XLink>(LinkAccess{});
   TensorState& state = TensorState::Of(result);
   link->name_ = name;
   link->shape_ = state.shape;
+  link->dtype_ = state.dtype;
   link->rule_ = std::move(rule);
+  link->form_ = form;
   link->inputs_.reserve(inputs.size());
   for (const XTensor& input : inputs) link->inputs_.push_back(SourceOf(name, input));
   link->saved_.reserve(saved.size());
-  for (const XTensor& tensor : saved) {
-    // Saved without its link, or a result that is saved by its own link would never be freed.
-    link->saved_.push_back(
-        tensor.defined() ? SavedTensor{Detach(tensor), TensorState::Of(tensor).storage->version()}
-                         : SavedTensor{});
-  }
+  for (const XTensor& x : saved) link->saved_.push_back(Keep(x, PlaceOf(x, inputs, result)));
+  for (int i = 0; i < std::ssize(arguments) && arguments[i]; ++i)
+    link->arguments_.push_back(Keep(*arguments[i], i));
   state.link = std::move(link);
   state.linked_version = state.storage->version();
   state.requires_grad = true;
 }
 
-void LinkAccess::CheckUsable(const XLink& link) {
-  if (!link.rule_) {
-    Fail("Backward", "an earlier pass freed the link of ", link.name_,
-         "; give that pass {.keep_graph = true}");
-  }
-  for (const auto& [tensor, version] : link.saved_) {
+XTensor LinkAccess::StandIn(const XTensor& values, const XLink::Input& source) {
+  XTensor x = Detach(values);
+  if (!source.link && !source.leaf.defined()) return x;
+  Attach("Saved", x, {}, {}, PassOn, Form::Recorded);
+  TensorState::Of(x).link->inputs_ = {source};
+  return x;
+}
+
+void LinkAccess::CheckKept(const char* operation, const XLink& link) {
+  if (link.rule_) return;
+  Fail(operation, "an earlier pass freed the link of ", link.name_,
+       "; give that pass {.keep_graph = true}");
+}
+
+void LinkAccess::CheckUnchanged(const char* operation, const XLink& link,
+                                const std::vector<SavedTensor>& saved) {
+  for (const auto& [tensor, version, source] : saved) {
     if (tensor.defined() && TensorState::Of(tensor).storage->version() != version) {
-      Fail("Backward", "a tensor of shape ", tensor.shape(), " that ", link.name_,
+      Fail(operation, "a tensor of shape ", tensor.shape(), " that ", link.name_,
            " saved was changed in place");
     }
   }
 }
 
-XTensor LinkAccess::Gradient(const XLink& link, const XTensor& grad, int input, XTensor& earlier,
-                             std::vector<XTensor>& handed_on) {
-  const XLink::Input& source = link.inputs_[input];
-  const Shape& shape = source.link ? source.link->shape_ : source.leaf.shape();
-  XTensor result = link.rule_({grad, input, shape, link.saved_, earlier, handed_on});
-  if (result.shape() != shape) {
-    Fail("Backward", link.name_, " gave a gradient of shape ", result.shape(), " for input ", input,
-         ", of shape ", shape);
-  }
-  return result;
-}
-
 void LinkAccess::Free(XLink& link) {
   link.rule_ = nullptr;
   link.saved_.clear();
+  link.arguments_.clear();
   link.inputs_.clear();
 }
 

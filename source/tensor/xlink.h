@@ -20,9 +20,16 @@ using GradientRule = std::function<XTensor(const Step& step)>;
 
 /// A tensor that a rule reads, and its storage's version when it was saved.
 struct SavedTensor {
+  static constexpr int kConstant = -1;
+  static constexpr int kResult = -2;
+
   XTensor tensor;
   uint64_t version = 0;
+  int source = kConstant;  ///< Or which of the link's inputs it is.
 };
+
+/// How a gradient is recorded, so that it has gradients of its own. record.h describes each.
+enum class Form { Recorded, Adjoint, Slower, Plain };
 
 }  // namespace detail
 
@@ -54,9 +61,13 @@ class XLink {
 
   const char* name_ = "";
   Shape shape_;
+  DataType dtype_ = DataType::Float32;
   std::vector<Input> inputs_;
   std::vector<detail::SavedTensor> saved_;
   detail::GradientRule rule_;
+  detail::Form form_ = detail::Form::Recorded;
+  std::vector<detail::SavedTensor>
+      arguments_;  ///< Of a plain form, which alone needs them unchanged.
 };
 
 /// While one of these lives, operations on its thread record no links.

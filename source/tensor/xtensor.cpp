@@ -4,6 +4,7 @@
 
 #include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
 #include "sheaf/tensor/state.h"
 #include "sheaf/tensor/xlink.h"
 
@@ -34,6 +35,11 @@ void* XTensor::Address(const char* operation, DataType dtype) const {
   detail::CheckDefined(operation, *this);
   if (dtype != state_->dtype) {
     Fail(operation, "asked for ", dtype, " from a tensor of ", state_->dtype, "; Cast it first");
+  }
+  if (detail::recorded_rule != nullptr && detail::IsTracked(*this)) {
+    Fail(detail::recorded_rule, "its rule reads elements with `", operation,
+         "`, so it has no second derivative; make it of recorded operations, or Detach what is "
+         "constant");
   }
   return detail::DataOf(*this);
 }

@@ -23,7 +23,15 @@ struct Network : nn::Module {
   nn::Linear classify;
 };
 
-nn::Optimizer Choose(const std::string& name, const std::vector<XTensor>& parameters) {
+nn::Optimizer Choose(const std::string& name, const Network& model) {
+  if (name == "groups") {
+    model.encode.parameters()[0].set_requires_grad(false);
+    nn::AdamW grouped(model.classify.parameters(), {.learning_rate = 0.03});
+    grouped.AddGroup(model.encode.parameters(), {.learning_rate = 0.003});
+    grouped.AddGroup(model.pool.parameters(), {.weight_decay = 0.5});
+    return grouped;
+  }
+  const std::vector<XTensor> parameters = model.parameters();
   if (name == "adam") return nn::Adam(parameters, {.weight_decay = 0.01});
   if (name == "adamw") return nn::AdamW(parameters, {.weight_decay = 0.01});
   return nn::Sgd(
@@ -38,9 +46,10 @@ void Train(const std::vector<std::string>& words) {
   model.MoveTo(device);
   Load(words[1], model);
   const NamedTensors batches = LoadTensors(words[2]).tensors;
-  nn::Optimizer optimizer = Choose(words[3], model.parameters());
+  nn::Optimizer optimizer = Choose(words[3], model);
   const nn::CosineSchedule schedule{.learning_rate = 0.03, .steps = 100};
-  const XTensor weights = FromVector<double>({1, 2, 0.5}, {3}, device);
+  nn::CrossEntropyOptions options{FromVector<double>({1, 2, 0.5}, {3}, device)};
+  if (words[3] == "groups") options = {options.class_weights, 0.1, 2};
   std::cout.precision(17);
   for (int step = 0; step < schedule.steps; ++step) {
     const auto part = [&](const char* name) {
@@ -48,8 +57,8 @@ void Train(const std::vector<std::string>& words) {
     };
     const XTensor pooled =
         model.pool(model.encode(part("x")), Segments::FromLengths(part("lengths")));
-    const XTensor loss = nn::CrossEntropyWithLogits(model.classify(pooled), part("labels"),
-                                                    {.class_weights = weights});
+    const XTensor loss =
+        nn::CrossEntropyWithLogits(model.classify(pooled), part("labels"), options);
     Backward(loss);
     nn::ClipGradNorm(model.parameters(), 0.5);
     optimizer.set_learning_rate(schedule(step));

@@ -19,6 +19,7 @@ OPTIMIZERS = {
     "nesterov": partial(torch.optim.SGD, momentum=0.9, nesterov=True),
     "adam": torch.optim.Adam,
     "adamw": torch.optim.AdamW,
+    "groups": torch.optim.AdamW,  # Also with a frozen weight, smoothing and an ignored label.
 }
 
 
@@ -42,13 +43,13 @@ def make_batches():
     return batches
 
 
-def losses_of(model, optimizer, batches):
+def losses_of(model, optimizer, batches, **options):
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
     for step in range(STEPS):
         bags = model.encode(batches[f"x{step}"]).split(batches[f"lengths{step}"].tolist())
         logits = model.classify(torch.stack([model.pool(bag) for bag in bags]))
         weights = torch.tensor([1, 2, 0.5])
-        loss = nn.functional.cross_entropy(logits, batches[f"labels{step}"], weights)
+        loss = nn.functional.cross_entropy(logits, batches[f"labels{step}"], weights, **options)
         optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 0.5)
@@ -72,8 +73,17 @@ with tempfile.TemporaryDirectory() as folder:
         save_file(model.state_dict(), f"{folder}/weights")
         command = [sys.argv[1], "train", f"{folder}/weights", f"{folder}/batches", name, device]
         ours = [float(line) for line in subprocess.check_output(command).split()]
-        optimizer = make(model.parameters(), lr=0.03, weight_decay=0.01)
-        theirs = list(losses_of(model, optimizer, batches))
+        groups, options = model.parameters(), {}
+        if name == "groups":
+            model.encode[0].weight.requires_grad_(False)
+            groups = [
+                {"params": model.classify.parameters()},
+                {"params": model.encode.parameters(), "lr": 0.003},
+                {"params": model.pool.parameters(), "weight_decay": 0.5},
+            ]
+            options = {"label_smoothing": 0.1, "ignore_index": 2}
+        optimizer = make(groups, lr=0.03, weight_decay=0.01)
+        theirs = list(losses_of(model, optimizer, batches, **options))
         gap = max(abs(a / b - 1) for a, b in zip(ours, theirs, strict=True))
         print(f"{name}: loss {theirs[0]:.3f} to {theirs[-1]:.3f}, largest relative gap {gap:.1e}")
         assert gap < 1e-4

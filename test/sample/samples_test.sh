@@ -15,6 +15,7 @@ holds() {
 # shellcheck disable=SC2016  # The dollars are awk's.
 {
   holds '$2 == "500:" && $NF < 0.015' ./sheaf-regression
+  holds '$1 == "on" && $NF < 0.005' ./sheaf-forces
   holds '$NF > 0.98' ./sheaf-bags-of-bags
   holds '$6 + 0 < $8 / 2' ./sheaf-language-model /usr/share/common-licenses/GPL-3
   holds '$3 == 200 && $NF > 0.9' ./sheaf-mil-sample
@@ -29,7 +30,9 @@ holds() {
     echo "Skipped Cora: set SHEAF_CORA to the folder of its .npy files"
   fi
   if [ -d /usr/share/datasets/fashion-mnist ]; then
-    holds '$2 == 12 && $NF >= 0.88' ./sheaf-fashion-mnist
+    last=$(holds '$2 == 12 && $NF >= 0.88' ./sheaf-fashion-mnist | tail -n 1)
+    echo "$last"
+    holds '$2 == 12 && ($NF - '"${last##* }"') ^ 2 <= 0.005 ^ 2' ./sheaf-fashion-mnist --mixed
     holds '$2 == 2 && $NF >= 0.97' ./sheaf-image-bags
   else
     echo "Skipped the images: dataset-fashion-mnist is not installed"

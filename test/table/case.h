@@ -71,6 +71,7 @@ std::vector<Case> Images();
 std::vector<Case> Attentions();
 std::vector<Case> Omissions(const std::vector<Case>& plain);
 std::vector<Case> Layers();
+std::vector<Case> MoreLosses(const std::vector<Case>& earlier);
 
 /// One slice's elements, weights and indices.
 struct Sample {

@@ -133,8 +133,8 @@ std::vector<Case> Layers() {
       Case{"CrossEntropy", OnDistinctData(RowProblems), cross_entropy, plain_cross_entropy},
       Loss("MeanSquaredError", nn::MeanSquaredError, [](double d) { return d * d; }),
       Loss(
-          "HuberLoss", [](auto& a, auto& b) { return nn::HuberLoss(a, b, 0.5); },
-          [](double d) { return std::abs(d) < 0.5 ? d * d / 2 : std::abs(d) / 2 - 0.125; }),
+          "HuberLoss", [](auto& a, auto& b) { return nn::HuberLoss(a, b, reference::kDelta); },
+          [](double d) { return reference::Huber(d); }),
   };
 }
 

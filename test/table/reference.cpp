@@ -201,4 +201,9 @@ Array BinaryCrossEntropy(const Problem& problem) {
   return {Shape(), {total / static_cast<double>(logits.size())}};
 }
 
+double Huber(double difference) {
+  const double size = std::abs(difference);
+  return size < kDelta ? size * size / 2 : kDelta * (size - kDelta / 2);
+}
+
 }  // namespace sheaf::test::reference

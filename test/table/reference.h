@@ -41,4 +41,8 @@ Array Product(const Problem& problem, bool transpose_a, bool transpose_b);
 Array BatchedProduct(const Problem& problem, bool transpose_both);
 Array BinaryCrossEntropy(const Problem& problem);
 
+/// No difference of the data is this, where the second derivative jumps.
+inline constexpr double kDelta = 0.51234567;
+double Huber(double difference);
+
 }  // namespace sheaf::test::reference

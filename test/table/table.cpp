@@ -298,8 +298,8 @@ const std::vector<Case>& Table() {
           Rearrangements(), Indexing(), Images(), Attentions(), Layers(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
-    const std::vector<Case> omissions = Omissions(all);
-    all.insert(all.end(), omissions.begin(), omissions.end());
+    for (const auto& family : {Omissions(all), MoreLosses(all)})
+      all.insert(all.end(), family.begin(), family.end());
     return all;
   }();
   return table;

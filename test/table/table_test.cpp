@@ -92,7 +92,7 @@ std::vector<double> HeldBy(DataType dtype, std::vector<double> values) {
 
 /// The gradients of all the inputs, end to end, for a seed that is the same for every type and
 /// device.
-std::vector<double> Gradients(const Case& row, const Call& call) {
+std::vector<double> AllGradients(const Case& row, const Call& call) {
   const XTensor result = row.run(call);
   Generator generator(1);
   Backward(result, Cast(Uniform(result.shape(), generator, result.device()) + 0.5, result.dtype()));
@@ -169,7 +169,7 @@ TEST_P(Operation, GivesTheSameBitsAtAnyThreadCount) {
       used_threads |= detail::threaded_loops > loops;
       std::vector<double> bits = ValuesOf(result);
       if (row().gradient) {
-        for (const double grad : Gradients(row(), call)) bits.push_back(grad);
+        for (const double grad : AllGradients(row(), call)) bits.push_back(grad);
       }
       if (count == 1) first = bits;
       EXPECT_EQ(std::memcmp(bits.data(), first.data(), bits.size() * sizeof(double)), 0) << count;
@@ -204,8 +204,8 @@ TEST_P(Operation, KeepsToFloat32InSixteenBits) {
     if (!row().gradient) return;
 
     // An element next to a kink can fall on its other side, so the error is judged in total.
-    const std::vector<double> grads = Gradients(row(), narrow);
-    const std::vector<double> exact_grads = Gradients(row(), wide);
+    const std::vector<double> grads = AllGradients(row(), narrow);
+    const std::vector<double> exact_grads = AllGradients(row(), wide);
     double error = 0;
     double size = 0;
     for (size_t i = 0; i < grads.size(); ++i) {
@@ -228,7 +228,12 @@ TEST_P(Differentiable, AgreesWithFiniteDifferences) {
       return row().run({inputs, call.over, call.mask, call.holes, call.skips_nan});
     };
     const int64_t samples = call.in[0].size() > 2000 ? 4 : 16;
-    EXPECT_EQ(GradCheck(function, call.in, {.step = 5e-7, .samples = samples}).message, "");
+    // A GPU's second derivatives are compared with the CPU's, below.
+    const int64_t size = call.in[0].size();
+    const int order = device().is_cuda() || (size > 2000 && turn % 8 > 0) ? 1 : size > 30 ? 2 : 3;
+    EXPECT_EQ(
+        GradCheck(function, call.in, {.step = 5e-7, .samples = samples, .order = order}).message,
+        "");
   });
 }
 
@@ -239,7 +244,7 @@ TEST_P(Differentiable, AgreesWithTheGradientInFloat64OnTheCpu) {
     const Problem problem = Filled(
         empty, empty.data.value_or(turn % 2 ? Data::Distinct : Data::Ties), DataType::Float32);
     const std::vector<double> wanted =
-        Gradients(row(), MakeCall(problem, DataType::Float64, Device::Cpu(), true));
+        AllGradients(row(), MakeCall(problem, DataType::Float64, Device::Cpu(), true));
     double largest = 0;
     for (const double grad : wanted) largest = std::max(largest, std::abs(grad));
     // The gradient of a broadcast input sums many terms, which can cancel.
@@ -251,8 +256,52 @@ TEST_P(Differentiable, AgreesWithTheGradientInFloat64OnTheCpu) {
         return (largest * 512 + static_cast<double>(i < size ? 1 : terms) * 16) *
                (dtype == DataType::Float32 ? 0x1p-23 : 0x1p-52);
       };
-      OnEachTarget([&] { ASSERT_TRUE(Agree(Gradients(row(), call), wanted, allowed)) << dtype; });
+      OnEachTarget(
+          [&] { ASSERT_TRUE(Agree(AllGradients(row(), call), wanted, allowed)) << dtype; });
     }
+  });
+}
+
+/// The gradients, end to end, and after them the gradients of their sum with fixed weights.
+std::vector<double> TwoOrders(const Case& row, const Call& call) {
+  std::vector<XTensor> inputs = call.in;
+  std::erase_if(inputs, std::not_fn(&XTensor::requires_grad));
+  Generator generator(1);
+  const auto draw = [&](const XTensor& like) {
+    return Cast(Uniform(like.shape(), generator, like.device()) + 0.5, like.dtype());
+  };
+  const XTensor result = row.run(call);
+  const XTensor seed = draw(result).set_requires_grad(true);
+  std::vector<XTensor> all = Gradients(result, inputs, {.create_graph = true, .seed = seed});
+  XTensor total = Zeros({}, seed.device(), seed.dtype());
+  for (const XTensor& grad : all) total = total + Cast(ReduceSum(grad * draw(grad)), seed.dtype());
+  inputs.push_back(seed);
+  for (const XTensor& grad : Gradients(total, inputs)) all.push_back(grad);
+  for (XTensor& grad : all) grad = Reshape(Cast(Detach(grad), DataType::Float64), {grad.size()});
+  return ValuesOf(Concatenate(all));
+}
+
+// Fused kernels are for Float32, which finite differences cannot check.
+TEST_P(Differentiable, HasSecondDerivativesThatAgreeWithFloat64OnTheCpu) {
+  ForEachProblem([&](const Problem& empty, int turn) {
+    if (empty.data || empty.inputs[0].shape.size() > 20000) return;
+    const Problem problem = Filled(empty, Data::Distinct, DataType::Float32);
+    const std::vector<double> wanted =
+        TwoOrders(row(), MakeCall(problem, DataType::Float64, Device::Cpu(), true));
+    double largest = 1;
+    for (const double grad : wanted) largest = std::max(largest, std::abs(grad));
+    // In a norm's, terms of the size 1 / x cancel.
+    double cancelled = 0;
+    for (const double x : problem.inputs[0].values)
+      cancelled = std::max(cancelled, x == 0 ? 0 : 0x1p-19 / std::abs(x));
+    const Call call = MakeCall(problem, DataType::Float32, device(), true, turn);
+    std::vector<double> found = TwoOrders(row(), call);
+    ASSERT_TRUE(Agree(found, HeldBy(DataType::Float32, wanted),
+                      [&](size_t /*i*/) { return std::max(1e-3 * largest, cancelled); }));
+    // Recording the gradients does not change them.
+    const std::vector<double> unrecorded = AllGradients(row(), call);
+    found.resize(unrecorded.size());
+    ASSERT_TRUE(Agree(found, unrecorded, [&](size_t /*i*/) { return 1e-5 * largest; }));
   });
 }
 

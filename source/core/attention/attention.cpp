@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "sheaf/core/attention/kernels.h"
+#include "sheaf/core/attention/plain.h"
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/segment/bags.h"
@@ -12,6 +13,7 @@
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/precision.h"
 #include "sheaf/tensor/record.h"
 #include "sheaf/tensor/scopes.h"
 
@@ -56,8 +58,9 @@ XTensor Attend(const XTensor& queries, const XTensor& keys, const XTensor& value
                const Setup& setup) {
   const Shape shape = WithLength(queries.shape(), 2, values.dim(2));
   if (shape.size() == 0 || keys.size() == 0) {
-    return Record(kAttention, ZerosLike(queries, shape), {queries, keys, values}, {},
-                  [](const Step& step) { return ZerosLike(step.grad, step.shape); });
+    return Record(
+        kAttention, ZerosLike(queries, shape), {queries, keys, values}, {},
+        [](const Step& step) { return ZerosLike(step.grad, step.shape); }, kRecorded);
   }
   const Device device = queries.device();
   const std::array in = {OnVectors(queries), OnVectors(keys), OnVectors(values)};
@@ -65,26 +68,31 @@ XTensor Attend(const XTensor& queries, const XTensor& keys, const XTensor& value
   const XTensor kept =
       Empty(WithLength(shape, 2, 2), IsHalf(out.dtype()) ? DataType::Float32 : out.dtype(), device);
   Launch(device, setup.KernelFor(in[0], in[1], in[2], out, kept));
-  return Record(kAttention, out, {queries, keys, values}, {in[0], in[1], in[2], out, kept},
-                [setup](const Step& step, Saved q, Saved k, Saved v, Saved y, Saved states) {
-                  std::vector<XTensor>& grads = step.handed_on;
-                  if (grads.empty()) {
-                    grads = {EmptyLike(q), EmptyLike(k), EmptyLike(v)};
-                    const XTensor grad = OnVectors(step.grad);
-                    AttentionKernel kernel = setup.KernelFor(q, k, v, y, states);
-                    kernel.grad = DataOf(grad);
-                    kernel.query_grad = DataOf(grads[0]);
-                    kernel.key_grad = DataOf(grads[1]);
-                    kernel.value_grad = DataOf(grads[2]);
-                    Launch(q.device(), kernel);
-                  }
-                  return std::move(grads[step.input]);
-                });
+  return Record(
+      kAttention, out, {queries, keys, values}, {in[0], in[1], in[2], out, kept},
+      [setup](const Step& step, Saved q, Saved k, Saved v, Saved y, Saved states) {
+        std::vector<XTensor>& grads = step.handed_on;
+        if (grads.empty()) {
+          grads = {EmptyLike(q), EmptyLike(k), EmptyLike(v)};
+          const XTensor grad = OnVectors(step.grad);
+          AttentionKernel kernel = setup.KernelFor(q, k, v, y, states);
+          kernel.grad = DataOf(grad);
+          kernel.query_grad = DataOf(grads[0]);
+          kernel.key_grad = DataOf(grads[1]);
+          kernel.value_grad = DataOf(grads[2]);
+          Launch(q.device(), kernel);
+        }
+        return std::move(grads[step.input]);
+      },
+      PlainForm({queries, keys, values}, [setup](Saved q, Saved k, Saved v) {
+        return PlainAttention(q, k, v, setup.query_bags, setup.key_bags, setup.scale, setup.causal);
+      }));
 }
 
 /// The members of the bags in order, as the kernels take them.
 XTensor Arranged(XTensor x, const Bags& bags) {
   if (x.order() == 2) x = Unsqueeze(x, 1);
+  x = Cast(x, FactorTypeFor(x.dtype()));
   if (bags.is_scattered()) x = GatherRows(x, bags.MembersOn(x.device()));
   if (!x.device().is_cuda()) return AtLeast32Bits(x);
   const int64_t missing = -x.dim(2) & (AttentionKernel::kVectorElements - 1);

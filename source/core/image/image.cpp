@@ -2,11 +2,13 @@
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/image/kernels.h"
+#include "sheaf/core/index/index.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/matrix/matrix.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
+#include "sheaf/tensor/scopes.h"
 
 namespace sheaf {
 
@@ -69,10 +71,13 @@ XTensor Convolve2d(const XTensor& x, const XTensor& weight, const Convolve2dOpti
       WindowsOf(kName, x, {weight.dim(2), weight.dim(3)}, options.stride, options.padding);
   const Shape places{x.dim(0), kernel.down.count, kernel.across.count};
   const int64_t depth = SizeBetween(weight.shape(), 1, 4);
-  const XTensor windows = Record(kName, Apply(kernel, Task::Copy, x, {depth, places.size()}), {x},
-                                 {}, [kernel](const Step& step) {
-                                   return Apply(kernel, Task::CopyGradient, step.grad, step.shape);
-                                 });
+  const XTensor windows = Record(
+      kName, Apply(kernel, Task::Copy, x, {depth, places.size()}), {x}, {},
+      [kernel](const Step& step) {
+        return Apply(kernel, Task::CopyGradient, step.grad, step.shape);
+      },
+      Adjoint(
+          [kernel](const Step& step) { return Apply(kernel, Task::Copy, step.grad, step.shape); }));
   XTensor y = MatrixMul(Reshape(weight, {outputs, depth}), windows);
   if (options.bias.defined()) y = y + Unsqueeze(options.bias, 1);
   return Transpose(Reshape(y, {outputs, places[0], places[1], places[2]}), 0, 1);
@@ -93,10 +98,18 @@ XTensor MaxPool2d(const XTensor& x, Size2d window, const MaxPool2dOptions& optio
     Fail(kName, "images of shape ", x.shape(), " have more than ", INT32_MAX, " pixels");
   const Shape shape{x.dim(0), x.dim(1), kernel.down.count, kernel.across.count};
   const XTensor maxima = Empty(shape, DataType::Int32, x.device());
-  return Record(kName, Apply(kernel, Task::Max, x, shape, maxima), {x}, {maxima},
-                [kernel](const Step& step, Saved places) {
-                  return Apply(kernel, Task::MaxGradient, step.grad, step.shape, places);
-                });
+  return Record(
+      kName, Apply(kernel, Task::Max, x, shape, maxima), {x}, {maxima},
+      [kernel](const Step& step, Saved places) {
+        return Apply(kernel, Task::MaxGradient, step.grad, step.shape, places);
+      },
+      Adjoint([](const Step& step, Saved places) {
+        const auto planes = [](const XTensor& y) {
+          return View(y, {y.dim(0) * y.dim(1), y.dim(2) * y.dim(3)});
+        };
+        const DeferChecks known_good;
+        return View(TakeAlong(planes(step.grad), planes(places), 1), step.shape);
+      }));
 }
 
 }  // namespace sheaf

@@ -70,10 +70,18 @@ bool GoesBySlices(const Places& places, Device device) {
          places.taken.size() / places.count >= (device.is_cuda() ? places.count : 2);
 }
 
+/// The `rows` of `x` seen as a `table`, in the shape `taken`, with `fill` if any can be -1.
+XTensor RowsTaken(const XTensor& x, const Shape& table, const XTensor& rows, const Shape& taken,
+                  const std::optional<Number>& fill) {
+  XTensor y = View(TakeRows(View(x, table), rows), taken);
+  if (fill) FillPadding(y, rows, *fill);
+  return y;
+}
+
 XTensor TakePlaces(const char* name, const XTensor& x, const Places& places,
                    const std::optional<Scalar>& fill) {
-  const XTensor y = View(TakeRows(View(x, places.table), places.rows), places.taken);
-  if (fill) FillPadding(y, places.rows, {name, *fill, x.dtype()});
+  const XTensor y = RowsTaken(x, places.table, places.rows, places.taken,
+                              fill ? std::optional(Number(name, *fill, x.dtype())) : std::nullopt);
   Places sizes = places;
   sizes.rows = {};
   const auto rule = [sizes, is_padded = fill.has_value()](const Step& step, Saved rows) {
@@ -86,7 +94,10 @@ XTensor TakePlaces(const char* name, const XTensor& x, const Places& places,
                               DataToChange(total), rows.device().is_cuda()});
     return Converted(total, step.grad.dtype());
   };
-  return CopiedBy(name, Record(name, y, {x}, {places.rows}, rule));
+  const auto again = [table = places.table](const Step& step, Saved rows) {
+    return RowsTaken(step.grad, table, rows, step.shape, Number());
+  };
+  return CopiedBy(name, Record(name, y, {x}, {places.rows}, rule, Adjoint(again)));
 }
 
 /// A copy of `x` with `values`, or without them zeros, in those of its rows that are not -1.
@@ -142,13 +153,17 @@ XTensor Scatter(const XTensor& x, const XTensor& indices, const XTensor& values,
   if (all.size() > INT32_MAX) Fail(kName, all.size(), " places are more than ", INT32_MAX);
   const Scratch<int32_t> claims(x.device(), table[0]);
   LaunchLoop(x.device(), FirstsKernel{all.size(), all.data<int64_t>(), claims.data(), nullptr});
-  return Record(kName, WithRowsPut(x, table[1], all, Broadcast(values, taken)), {x, values}, {all},
-                [table = table, taken = taken](const Step& step, Saved rows) {
-                  if (step.input == 0) return WithRowsPut(step.grad, table[1], rows, {});
-                  const XTensor grad = View(TakeRows(View(step.grad, table), rows), taken);
-                  FillPadding(grad, rows, {});
-                  return SumTo(grad, step.shape);
-                });
+  return Record(
+      kName, WithRowsPut(x, table[1], all, Broadcast(values, taken)), {x, values}, {all},
+      [table = table, taken = taken](const Step& step, Saved rows) {
+        if (step.input == 0) return WithRowsPut(step.grad, table[1], rows, {});
+        return SumTo(RowsTaken(step.grad, table, rows, taken, Number()), step.shape);
+      },
+      Adjoint([width = table[1], taken = taken](const Step& step, Saved rows) {
+        if (step.input == 0) return WithRowsPut(step.grad, width, rows, {});
+        return WithRowsPut(ZerosLike(step.grad, step.shape), width, rows,
+                           Broadcast(step.grad, taken));
+      }));
 }
 
 XTensor NonZero(const XTensor& x) {

@@ -44,9 +44,10 @@ XTensor SumIntoRows(const Step& step, const Shape& table, const XTensor& rows, b
 }
 
 XTensor GatherRows(const XTensor& x, const XTensor& rows) {
-  return Record("Gather", TakeRows(x, rows), {x}, {rows}, [](const Step& step, Saved taken) {
-    return SumIntoRows(step, step.shape, taken, false);
-  });
+  return Record(
+      "Gather", TakeRows(x, rows), {x}, {rows},
+      [](const Step& step, Saved taken) { return SumIntoRows(step, step.shape, taken, false); },
+      Adjoint([](const Step& step, Saved taken) { return TakeRows(step.grad, taken); }));
 }
 
 void FillPadding(const XTensor& taken, const XTensor& rows, const Number& fill) {

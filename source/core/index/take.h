@@ -4,8 +4,12 @@
 
 namespace sheaf::detail {
 
-/// The elements that the Int64 `indices` name in their slices, no two the same, with the link that
-/// sends their gradients back to them. If bags overlap, that needs one index for each slice.
+/// The elements that the Int64 `indices` name in their slices.
+XTensor ElementsAt(const XTensor& x, const Slicing& slicing, const XTensor& indices,
+                   Number padding = {});
+
+/// The same, with the link that sends their gradients back to them. No two may be the same, and if
+/// bags overlap there must be one for each slice.
 XTensor Take(const char* name, const Sliced& in, const XTensor& indices, Number padding = {});
 
 }  // namespace sheaf::detail

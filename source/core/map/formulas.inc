@@ -218,6 +218,26 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::LogSoftmaxOfNumbers>, V x, V p
 }
 // clang-format on
 
+/// For kernels that learn their activation as they run: Add, or a formula that adds and activates.
+template <Real V>
+SHEAF_LANES V Epilogue(Formula formula, V sum, V addend) {
+  using enum Formula;
+  return formula == AddAndRectify   ? Apply(Is<AddAndRectify>(), sum, addend)
+         : formula == AddAndSigmoid ? Apply(Is<AddAndSigmoid>(), sum, addend)
+         : formula == AddAndTanh    ? Apply(Is<AddAndTanh>(), sum, addend)
+                                    : sum + addend;
+}
+
+/// The gradient before such an activation, from its result.
+template <Real V>
+SHEAF_LANES V BeforeEpilogue(Formula formula, V g, V y) {
+  using enum Formula;
+  return formula == AddAndRectify   ? Apply(Is<RectifyGradient>(), g, y)
+         : formula == AddAndSigmoid ? Apply(Is<SigmoidGradient>(), g, y)
+         : formula == AddAndTanh    ? Apply(Is<TanhGradient>(), g, y)
+                                    : g;
+}
+
 template <class Tag, class... Operands>
 concept Takes = requires(Operands... operands) {
   Apply(Tag(), operands...);

@@ -3,7 +3,7 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/map/map.h"
-
+#include "sheaf/core/shape/sum_back.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -19,16 +19,20 @@ const XTensor& SavedFor(const Term& reader, const Term& term) {
 }
 
 XTensor Add(const Term& a, const Term& b) {
-  return Record("Add", Map("Add", Formula::Add, {a, b}), {TensorOf(a), TensorOf(b)}, {},
-                [](const Step& step) { return SumTo(step.grad, step.shape); });
+  return Record(
+      "Add", Map("Add", Formula::Add, {a, b}), {TensorOf(a), TensorOf(b)}, {},
+      [](const Step& step) { return SumBack(step.grad, step.shape); }, kRecorded);
 }
 
 XTensor Subtract(const Term& a, const Term& b) {
   const XTensor y = Map("Subtract", Formula::Subtract, {a, b});
-  return Record("Subtract", y, {TensorOf(a), TensorOf(b)}, {}, [](const Step& step) {
-    const XTensor grad = SumTo(step.grad, step.shape);
-    return step.input == 0 ? grad : -grad;
-  });
+  return Record(
+      "Subtract", y, {TensorOf(a), TensorOf(b)}, {},
+      [](const Step& step) {
+        const XTensor grad = SumBack(step.grad, step.shape);
+        return step.input == 0 ? grad : -grad;
+      },
+      kRecorded);
 }
 
 XTensor Multiply(const Term& a, const Term& b) {
@@ -37,31 +41,42 @@ XTensor Multiply(const Term& a, const Term& b) {
       "Multiply", y, {TensorOf(a), TensorOf(b)}, {SavedFor(a, b), SavedFor(b, a)},
       [number = a.tensor ? b.number : a.number](const Step& step, Saved right, Saved left) {
         const XTensor& other = step.input == 0 ? right : left;
-        return other.defined() ? SumTo(step.grad, step.shape, other) : step.grad * number;
-      });
+        if (!other.defined()) return step.grad * number;
+        return IsRecording() ? SumBack(step.grad * other, step.shape)
+                             : SumTo(step.grad, step.shape, other);
+      },
+      kRecorded);
 }
 
 XTensor Divide(const Term& a, const Term& b) {
   CheckFloat("Divide", TensorOf(a.tensor ? a : b));
   const XTensor y = Map("Divide", Formula::Divide, {a, b});
-  return Record("Divide", y, {TensorOf(a), TensorOf(b)}, {TensorOf(b), SavedFor(b, y)},
-                [number = b.number](const Step& step, Saved right, Saved quotient) {
-                  const Term divisor = Restore(right, number);
-                  if (step.input == 0)
-                    return MapAndSumTo(step.shape, Formula::Divide, step.grad, divisor);
-                  return MapAndSumTo(step.shape, Formula::DivisorGradient, step.grad, quotient,
-                                     divisor);
-                });
+  return Record(
+      "Divide", y, {TensorOf(a), TensorOf(b)}, {TensorOf(b), SavedFor(b, y)},
+      [number = b.number](const Step& step, Saved right, Saved quotient) {
+        const Term divisor = Restore(right, number);
+        if (step.input == 0) return MapAndSumTo(step.shape, Formula::Divide, step.grad, divisor);
+        return MapAndSumTo(step.shape, Formula::DivisorGradient, step.grad, quotient, divisor);
+      },
+      Slower([number = b.number](const Step& step, Saved right, Saved quotient) {
+        const XTensor share = Divide(step.grad, Restore(right, number));
+        return SumBack(step.input == 0 ? share : -share * quotient, step.shape);
+      }));
 }
 
 XTensor Remainder(const XTensor& a, const Term& b) {
   const XTensor y = Map("Mod", Formula::Mod, {a, b});
-  return Record("Mod", y, {a, TensorOf(b)}, {SavedFor(b, a), SavedFor(b, b), SavedFor(b, y)},
-                [](const Step& step, Saved dividend, Saved divisor, Saved remainder) {
-                  if (step.input == 0) return SumTo(step.grad, step.shape);
-                  return MapAndSumTo(step.shape, Formula::ModulusGradient, step.grad, dividend,
-                                     divisor, remainder);
-                });
+  return Record(
+      "Mod", y, {a, TensorOf(b)}, {SavedFor(b, a), SavedFor(b, b), SavedFor(b, y)},
+      [](const Step& step, Saved dividend, Saved divisor, Saved remainder) {
+        if (step.input == 0) return SumTo(step.grad, step.shape);
+        return MapAndSumTo(step.shape, Formula::ModulusGradient, step.grad, dividend, divisor,
+                           remainder);
+      },
+      Adjoint([](const Step& step, Saved dividend, Saved divisor, Saved remainder) {
+        if (step.input == 0) return Broadcast(step.grad, step.shape);
+        return Map("Backward", Formula::ModulusGradient, {step.grad, dividend, divisor, remainder});
+      }));
 }
 
 /// Checks an update in place, and returns a source that the update will not overwrite as it goes.
@@ -117,14 +132,16 @@ XTensor Mod(const XTensor& a, const XTensor& b) { return Remainder(a, b); }
 XTensor Mod(const XTensor& a, Scalar b) { return Remainder(a, b); }
 
 XTensor operator-(const XTensor& x) {
-  return Record("Negate", Map("Negate", Formula::Negate, {x}), {x}, {},
-                [](const Step& step) { return -step.grad; });
+  return Record(
+      "Negate", Map("Negate", Formula::Negate, {x}), {x}, {},
+      [](const Step& step) { return -step.grad; }, kRecorded);
 }
 
 XTensor ScaleAndShift(const XTensor& x, Scalar scale, Scalar shift) {
   const XTensor y = Map("ScaleAndShift", Formula::ScaleAndShift, {x, scale, shift});
-  return Record("ScaleAndShift", y, {x}, {},
-                [scale](const Step& step) { return step.grad * scale; });
+  return Record(
+      "ScaleAndShift", y, {x}, {}, [scale](const Step& step) { return step.grad * scale; },
+      kRecorded);
 }
 
 void Assign(const XTensor& target, const XTensor& source) {

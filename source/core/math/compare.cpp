@@ -3,6 +3,7 @@
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/shape/convert.h"
+#include "sheaf/core/shape/sum_back.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -57,11 +58,13 @@ XTensor Truths(const char* name, const XTensor& x) {
 
 XTensor Extreme(const char* name, Formula formula, const XTensor& a, const Term& b) {
   const XTensor y = Map(name, formula, {a, b});
+  const auto chosen = [name](const Step& step, Saved first, Saved result) {
+    return Map(name, Formula::ChoiceGradient, {step.grad, first, result, step.input});
+  };
   return Record(
-      name, y, {a, TensorOf(b)}, {a, y}, [name](const Step& step, Saved first, Saved result) {
-        return SumTo(Map(name, Formula::ChoiceGradient, {step.grad, first, result, step.input}),
-                     step.shape);
-      });
+      name, y, {a, TensorOf(b)}, {a, y},
+      [chosen](const Step& step) { return SumTo(CallRule(chosen, step), step.shape); },
+      Adjoint(chosen));
 }
 
 XTensor Choose(const XTensor& condition, const Term& yes, const Term& no) {
@@ -72,12 +75,14 @@ XTensor Choose(const XTensor& condition, const Term& yes, const Term& no) {
   const XTensor y =
       Map(kName, Formula::Where,
           {flags, Comparable(kName, yes, dtype).term(), Comparable(kName, no, dtype).term()});
-  return Record(kName, Cast(y, dtype), {TensorOf(yes), TensorOf(no)}, {condition},
-                [](const Step& step, Saved chosen) {
-                  return SumTo(
-                      step.input == 0 ? Choose(chosen, step.grad, 0) : Choose(chosen, 0, step.grad),
-                      step.shape);
-                });
+  return Record(
+      kName, Cast(y, dtype), {TensorOf(yes), TensorOf(no)}, {condition},
+      [](const Step& step, Saved chosen) {
+        return SumBack(
+            step.input == 0 ? Choose(chosen, step.grad, 0) : Choose(chosen, 0, step.grad),
+            step.shape);
+      },
+      kRecorded);
 }
 
 }  // namespace

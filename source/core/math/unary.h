@@ -8,36 +8,38 @@
 
 namespace sheaf::detail {
 
-/// The rule that is one formula of the result's gradient and a saved tensor.
-inline auto ByFormula(Formula formula) {
-  return [formula](const Step& step, Saved operand) {
-    return Map("Backward", formula, {step.grad, operand});
-  };
-}
+/// The rule that multiplies the result's gradient by a function's slope.
+struct Slope {
+  XTensor operator()(const Step& step, Saved at) const { return Times(step.grad, at); }
+  /// Recorded.
+  XTensor Times(const XTensor& grad, const XTensor& at) const;
 
-/// Applies `formula` to floats. `gradient` is a formula of the result's gradient and the input.
-inline XTensor Unary(const char* name, Formula formula, const XTensor& x, Formula gradient) {
+  Formula formula;  ///< Of the gradient and a saved tensor.
+  /// The slope's own derivative by that tensor, in recorded operations; null if it is 0.
+  XTensor (*curve)(const XTensor&);
+};
+
+/// Applies `formula` to floats, whose slope is in terms of the input.
+inline XTensor Unary(const char* name, Formula formula, const XTensor& x, Slope slope) {
   CheckFloat(name, x);
-  return Record(name, Map(name, formula, {x}), {x}, {x}, ByFormula(gradient));
+  return Record(name, Map(name, formula, {x}), {x}, {x}, slope, kRecorded);
 }
 
-/// An operation whose gradient is a formula of the result's gradient and the result.
+/// An operation whose slope is in terms of the result.
 struct FromResult {
   XTensor operator()(const XTensor& x) const {
     CheckFloat(name, x);
-    return Link(x, Map(name, forward, {x}));
-  }
-
-  XTensor Link(const XTensor& x, const XTensor& y) const {
-    return Record(name, y, {x}, {y}, ByFormula(gradient));
+    const XTensor y = Map(name, forward, {x});
+    return Record(name, y, {x}, {y}, slope, kRecorded);
   }
 
   const char* name;
-  Formula forward, gradient;
+  Formula forward;
+  Slope slope;
 };
 
-/// Records that `y` is the activation of `x`, whose elements are not read.
-XTensor RecordActivation(Activation activation, const XTensor& x, const XTensor& y);
+/// For any but None.
+const FromResult& OperationOf(Activation activation);
 
 /// Clip, under the name of its caller.
 XTensor ClipAs(const char* name, const XTensor& x, Scalar low, Scalar high);

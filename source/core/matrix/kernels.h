@@ -7,6 +7,20 @@
 
 namespace sheaf::detail {
 
+/// Applies an epilogue to a matrix in place, with `addend`, which may be null, for the bias.
+inline void ApplyEpilogue(Device device, Formula epilogue, DataType dtype, int64_t rows,
+                          int64_t columns, void* out, const void* addend) {
+  if (addend == nullptr && epilogue == Formula::Add) return;
+  Launch(device, MapKernel{epilogue,
+                           dtype,
+                           Layout::Dense(1, rows, columns),
+                           columns,
+                           out,
+                           2,
+                           {{.data = out, .row_stride = columns, .per_column = true},
+                            {.data = addend, .per_column = addend != nullptr}}});
+}
+
 /// out[rows, columns] = epilogue(a[rows, depth] * b[depth, columns], bias[columns]), for each of
 /// `batch` consecutive matrices. No size is 0.
 struct ProductKernel {
@@ -16,20 +30,18 @@ struct ProductKernel {
 
   bool is_tiny() const { return batch > 1 && rows * columns <= ProductPolicy::kTinyWork / depth; }
 
-  /// Applies the epilogue to `out` in place, with `addend`, which may be null, for the bias.
+  /// Whether a GPU is quicker without cuBLAS.
+  bool is_small() const {
+    return is_tiny() || (depth <= ProductPolicy::kSmallDepth &&
+                         batch * rows * columns <= ProductPolicy::kSmallWork / depth);
+  }
+
   void Finish(Device device, const void* addend) const {
-    if (addend == nullptr && epilogue == Formula::Add) return;
-    Launch(device, MapKernel{epilogue,
-                             dtype,
-                             Layout::Dense(1, batch * rows, columns),
-                             columns,
-                             out,
-                             2,
-                             {{.data = out, .row_stride = columns, .per_column = true},
-                              {.data = addend, .per_column = addend != nullptr}}});
+    ApplyEpilogue(device, epilogue, dtype, batch * rows, columns, out, addend);
   }
 
   DataType dtype;
+  DataType factor_type;  ///< The same, or on a GPU BFloat16 for Float32.
   int64_t batch, rows, columns, depth;
   const void* a;
   const void* b;
@@ -43,5 +55,17 @@ struct ProductKernel {
 
 void RunOnCpu(const ProductKernel& kernel);
 void RunOnCuda(Device device, const ProductKernel& kernel);
+
+/// A GPU's one launch for all the gradients of a small product in Float32. They are products in
+/// which `grad` stands for the gradient before the epilogue, and a null `a` for ones.
+struct SmallGradientsKernel {
+  Formula epilogue;
+  const float* grad;
+  const float* result;  ///< Null if there is no activation.
+  int count = 0;
+  ProductKernel products[3] = {};
+};
+
+void RunOnCuda(Device device, const SmallGradientsKernel& kernel);
 
 }  // namespace sheaf::detail

@@ -1,18 +1,16 @@
 #include "sheaf/core/matrix/matrix.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <utility>
 
-#include "sheaf/core/copy/copy.h"
-#include "sheaf/core/fold/sum_to.h"
-#include "sheaf/core/math/unary.h"
-#include "sheaf/core/matrix/kernels.h"
+#include "sheaf/core/matrix/product.h"
 #include "sheaf/core/shape/convert.h"
-#include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
+#include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/precision.h"
+#include "sheaf/tensor/record.h"
+#include "sheaf/tensor/shapes.h"
 
 namespace sheaf {
 
@@ -34,64 +32,8 @@ Shape Matrices(const Shape& batch, int64_t rows, int64_t columns) {
   return dims;
 }
 
-/// Of equal batches. If `earlier` is defined, the product is added to it in place.
-XTensor Product(const XTensor& a, const XTensor& b, const MatrixMulOptions& options,
-                XTensor earlier = {}) {
-  constexpr std::array kEpilogues = {Formula::Add, Formula::AddAndRectify, Formula::AddAndSigmoid,
-                                     Formula::AddAndTanh};
-  const int64_t rows = a.dim(options.transpose_a ? -1 : -2);
-  const int64_t depth = a.dim(options.transpose_a ? -2 : -1);
-  const int64_t columns = b.dim(options.transpose_b ? -2 : -1);
-  const Shape shape = a.order() == 2 ? Shape{rows, columns} : Matrices(BatchOf(a), rows, columns);
-  const bool accumulates = earlier.defined();
-  XTensor out = accumulates  ? std::move(earlier)
-                : depth == 0 ? Zeros(shape, a.device(), a.dtype())
-                             : Empty(shape, a.dtype(), a.device());
-  if (out.size() == 0) return out;
-  const ProductKernel kernel{a.dtype(),
-                             out.size() / (rows * columns),
-                             rows,
-                             columns,
-                             depth,
-                             DataOf(a),
-                             DataOf(b),
-                             options.transpose_a,
-                             options.transpose_b,
-                             DataOrNull(options.bias),
-                             kEpilogues.at(static_cast<size_t>(options.activation)),
-                             accumulates,
-                             Tf32Allowed(),
-                             DataOf(out)};
-  depth == 0 ? kernel.Finish(a.device(), kernel.bias) : Launch(a.device(), kernel);
-  return out;
-}
-
-XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions& options) {
-  const int64_t longest = std::max(
-      {a.dim(-1), a.dim(-2), b.dim(-1), b.dim(-2), SizeBetween(a.shape(), 0, a.order() - 2)});
-  if (!std::in_range<int32_t>(longest)) Fail(kName, "BLAS cannot count to a length of ", longest);
-  const bool ta = options.transpose_a;
-  const bool tb = options.transpose_b;
-  XTensor y = Record(
-      kName, Product(a, b, options), {a, b, options.bias},
-      {IsTracked(a) ? b : Nothing(), IsTracked(b) ? a : Nothing()},
-      [ta, tb](const Step& step, Saved right, Saved left) {
-        const XTensor& g = step.grad;
-        if (step.input == 2) return SumTo(g, step.shape);
-        const XTensor& other = step.input == 0 ? right : left;
-        XTensor sum = step.TakeEarlier();
-        if (step.input == 0) {
-          return ta ? Product(other, g, {tb, true}, sum) : Product(g, other, {false, !tb}, sum);
-        }
-        return tb ? Product(g, other, {true, ta}, sum) : Product(other, g, {!ta, false}, sum);
-      });
-  // The graph is that of two operations, whose results share their memory.
-  return options.activation == Activation::None
-             ? y
-             : RecordActivation(options.activation, y, Detach(y));
-}
-
 XTensor InFloat32(const XTensor& a, const XTensor& b, MatrixMulOptions options) {
+  const MixedPrecision unmixed(DataType::Float32);
   options.bias = AtLeast32Bits(options.bias);
   return Cast(MatrixMul(AtLeast32Bits(a), AtLeast32Bits(b), options), a.dtype());
 }

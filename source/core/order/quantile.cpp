@@ -3,11 +3,13 @@
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/map/map.h"
+#include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/order/blend.h"
 #include "sheaf/core/order/held.h"
 #include "sheaf/core/order/order.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/checks.h"
+#include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
@@ -122,6 +124,45 @@ XTensor GradientOfQuantiles(const Request& request, const XTensor& grad) {
   return total;
 }
 
+/// The quantiles of any `x` by the neighbours that have been found, which is linear; recorded.
+XTensor Blended(const Request& request, const XTensor& x) {
+  const auto blend = [request](const XTensor& elements) {
+    XTensor y =
+        Empty({request.size(), request.slicing.result.size()}, elements.dtype(), elements.device());
+    for (int64_t i = 0; i < request.size(); ++i)
+      LaunchLoop(y.device(), BlendKernel{request.Blending(i, elements, y, false), y.dtype()});
+    return y;
+  };
+  return Record(
+      "ReduceQuantile", blend(x), {x}, {},
+      [request](const Step& step) { return GradientOfQuantiles(request, step.grad); },
+      Adjoint([blend](const Step& step) { return blend(step.grad); }));
+}
+
+/// How the quantiles change if `x` and `q` are added to the input and the quantiles, either of
+/// which may be undefined. That is bilinear, and `slopes` is the part that is in `q` alone.
+XTensor PlainQuantiles(const Request& request, const XTensor& slopes, const XTensor& x,
+                       const XTensor& q, DataType dtype) {
+  if (!q.defined()) return Blended(request, x);
+  const Slicing& s = request.slicing;
+  if (!x.defined()) return Cast(q * slopes, dtype);
+  const auto neighbour = [&](int side) {
+    Request alone = request;
+    alone.neighbours =
+        Broadcast(Slice(request.neighbours, side, side + 1, 2), request.neighbours.shape());
+    return Reshape(Blended(alone, x), s.result);
+  };
+  const XTensor counts =
+      request.kept.defined()
+          ? Converted(request.kept, x.dtype())
+          : MapSlices(x, s, Formula::Abs, {SliceLengths(s, x.device(), x.dtype())});
+  const XTensor gaps = ScaleAndShift(counts + (request.method == QuantileMethod::Weibull ? 1 : -1),
+                                     request.method == QuantileMethod::Midpoint ? 0 : 1, 0);
+  const XTensor rise =
+      Cast(q, x.dtype()) * (Cast(slopes, x.dtype()) + (neighbour(1) - neighbour(0)) * gaps);
+  return Reshape(Blended(request, x), s.result) + rise;
+}
+
 XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles, const Axes& over,
                  const ReduceOptions& options) {
   CheckNumeric(name, x);
@@ -164,13 +205,17 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
     kernel.arguments.omission = omission;
     LaunchLoop(y.device(), kernel);
   }
-  return Record(name, y, {in.x, q}, {slopes, request.own_qs, request.kept, request.neighbours},
-                [plain](const Step& step, Saved rates, Saved own_qs, Saved kept, Saved found) {
-                  if (step.input == 1)
-                    return SumTo(Converted(step.grad, DataType::Float64), step.shape, rates);
-                  return GradientOfQuantiles(
-                      {plain.slicing, plain.method, plain.list, own_qs, kept, found}, step.grad);
-                });
+  return Record(
+      name, y, {in.x, q}, {slopes, request.own_qs, request.kept, request.neighbours},
+      [plain](const Step& step, Saved rates, Saved own_qs, Saved kept, Saved found) {
+        if (step.input == 1)
+          return SumTo(Converted(step.grad, DataType::Float64), step.shape, rates);
+        return GradientOfQuantiles({plain.slicing, plain.method, plain.list, own_qs, kept, found},
+                                   step.grad);
+      },
+      PlainForm({Nothing(), Nothing()}, [request, slopes, dtype = x.dtype()](Saved dx, Saved dq) {
+        return PlainQuantiles(request, slopes, dx, dq, dtype);
+      }));
 }
 
 }  // namespace

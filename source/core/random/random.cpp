@@ -50,10 +50,12 @@ XTensor Dropout(const XTensor& x, double rate, Generator& generator) {
     return Cast(Dropout(Cast(x, DataType::Float32), rate, generator), x.dtype());
   const XTensor mask =
       Draw("Dropout", Distribution::DropoutMask, x.shape(), generator, x.device(), x.dtype(), rate);
-  return Record("Dropout", Map("Dropout", Formula::Mask, {x, mask}), {x}, {mask},
-                [](const Step& step, Saved factors) {
-                  return Map("Dropout", Formula::Mask, {step.grad, factors});
-                });
+  return Record(
+      "Dropout", Map("Dropout", Formula::Mask, {x, mask}), {x}, {mask},
+      [](const Step& step, Saved factors) {
+        return Map("Dropout", Formula::Mask, {step.grad, factors});
+      },
+      kSelfAdjoint);
 }
 
 }  // namespace sheaf

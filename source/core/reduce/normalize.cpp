@@ -3,9 +3,16 @@
 #include <cmath>
 #include <memory>
 
+#include "sheaf/core/fold/fold.h"
 #include "sheaf/core/fold/sum_to.h"
-#include "sheaf/core/row/kernels.h"
+#include "sheaf/core/index/index.h"
+#include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/functions.h"
+#include "sheaf/core/reduce/reduce.h"
+#include "sheaf/core/reduce/softmax.h"
+#include "sheaf/core/shape/shape.h"
 #include "sheaf/tensor/record.h"
+#include "sheaf/tensor/scopes.h"
 
 namespace sheaf::detail {
 namespace {
@@ -36,20 +43,39 @@ XTensor ParameterGradients(const XTensor& x, const XTensor& grad, const XTensor&
 
 }  // namespace
 
-XTensor HalfCrossEntropy(const char* name, const XTensor& logits, const XTensor& labels) {
+XTensor CrossEntropyOfRows(const char* name, const XTensor& logits, const XTensor& labels,
+                           bool takes_mean) {
+  const double share = takes_mean ? 1 / static_cast<double>(labels.size()) : 0.5;
   const XTensor sums = Empty({labels.size(), 2}, logits.dtype(), logits.device());
-  const XTensor halves = OnRows(logits, labels.shape(),
+  const XTensor shares = OnRows(logits, labels.shape(),
                                 {.operation = RowOperation::CrossEntropy,
                                  .kept = DataOf(sums),
-                                 .labels = labels.data<int64_t>()});
-  return Record(name, halves, {logits}, {logits, sums, labels},
-                [](const Step& step, Saved x, Saved kept, Saved classes) {
-                  return OnRows(x, step.shape,
-                                {.operation = RowOperation::CrossEntropyGradient,
-                                 .grad = DataOf(step.grad),
-                                 .kept = DataOf(kept),
-                                 .labels = classes.data<int64_t>()});
-                });
+                                 .labels = labels.data<int64_t>(),
+                                 .share = share});
+  const auto rule = [=](const Step& step, Saved x, Saved kept, Saved classes) {
+    return OnRows(x, step.shape,
+                  {.operation = RowOperation::CrossEntropyGradient,
+                   .grad = DataOf(step.grad),
+                   .kept = DataOf(kept),
+                   .labels = classes.data<int64_t>(),
+                   .share = share,
+                   .shares_grad = takes_mean});
+  };
+  const auto plain = [=](Saved x) {
+    const DeferChecks known_good;
+    const XTensor each = TakeAlong(LogSoftmax(x, -1), Unsqueeze(labels, -1), -1) * -share;
+    return takes_mean ? ReduceSum(each) : each;
+  };
+  return Record(name, takes_mean ? SumSlices(shares, OneSlice(shares.shape())) : shares, {logits},
+                {logits, sums, labels}, rule, PlainForm({logits}, plain));
+}
+
+std::pair<XTensor, XTensor> MeanLossAndGradient(RowKernel kernel, const XTensor& x,
+                                                const XTensor& targets) {
+  const XTensor mean = Empty({}, x.dtype(), x.device());
+  kernel.grad = DataOf(targets);
+  kernel.kept = DataOf(mean);
+  return {mean, OnRows(View(x, {x.size()}), x.shape(), kernel)};
 }
 
 XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bias,
@@ -63,22 +89,27 @@ XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bi
                             .weight = DataOf(weight),
                             .bias = DataOf(bias),
                             .floor = std::sqrt(epsilon)});
-  return Record("LayerNorm", y, {x, weight, bias}, {x, moments, IsTracked(x) ? weight : Nothing()},
-                [](const Step& step, Saved input, Saved kept, Saved factors) {
-                  // The bias's gradient comes with the weight's.
-                  std::vector<XTensor>& both = step.handed_on;
-                  if (step.input == 1)
-                    return View(both.emplace_back(ParameterGradients(input, step.grad, kept)),
-                                step.shape);
-                  if (step.input == 2)
-                    return both.empty() ? SumTo(step.grad, step.shape)
-                                        : View(both[0], step.shape, step.shape[0]);
-                  return OnRows(input, step.shape,
-                                {.operation = RowOperation::LayerNormGradient,
-                                 .grad = DataOf(step.grad),
-                                 .kept = DataOf(kept),
-                                 .weight = DataOf(factors)});
-                });
+  return Record(
+      "LayerNorm", y, {x, weight, bias}, {x, moments, IsTracked(x) ? weight : Nothing()},
+      [](const Step& step, Saved input, Saved kept, Saved factors) {
+        // The bias's gradient comes with the weight's.
+        std::vector<XTensor>& both = step.handed_on;
+        if (step.input == 1)
+          return View(both.emplace_back(ParameterGradients(input, step.grad, kept)), step.shape);
+        if (step.input == 2)
+          return both.empty() ? SumTo(step.grad, step.shape)
+                              : View(both[0], step.shape, step.shape[0]);
+        return OnRows(input, step.shape,
+                      {.operation = RowOperation::LayerNormGradient,
+                       .grad = DataOf(step.grad),
+                       .kept = DataOf(kept),
+                       .weight = DataOf(factors)});
+      },
+      PlainForm({x, weight, bias}, [epsilon](Saved input, Saved factors, Saved shifts) {
+        const XTensor centred = input - ReduceMean(input, -1, {.keep_dim = true});
+        const XTensor variance = ReduceMean(centred * centred, -1, {.keep_dim = true});
+        return centred / Sqrt(variance + epsilon) * factors + shifts;
+      }));
 }
 
 }  // namespace sheaf::detail

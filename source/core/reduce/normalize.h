@@ -2,12 +2,21 @@
 // Results overflow only if they do not fit.
 #pragma once
 
+#include <utility>
+
+#include "sheaf/core/row/kernels.h"
 #include "sheaf/tensor/xtensor.h"
 
 namespace sheaf::detail {
 
-/// Half of each row's cross-entropy, for Int64 labels that are known to be good.
-XTensor HalfCrossEntropy(const char* name, const XTensor& logits, const XTensor& labels);
+/// Half of each row's cross-entropy, or their whole mean if there are any. The Int64 labels are
+/// known to be good.
+XTensor CrossEntropyOfRows(const char* name, const XTensor& logits, const XTensor& labels,
+                           bool takes_mean);
+
+/// One of the mean losses of row/kernels.h, and its gradient for `x`. It records no link.
+std::pair<XTensor, XTensor> MeanLossAndGradient(RowKernel kernel, const XTensor& x,
+                                                const XTensor& targets);
 
 /// (x - mean) / sqrt(variance + epsilon) * weight + bias
 XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bias, double epsilon);

@@ -20,18 +20,21 @@ struct SavedOmission {
 };
 
 /// Record, for a rule that makes a new tensor and need not mind the elements that `in` leaves out:
-/// whatever it writes for those becomes 0.
-template <class Rule>
+/// whatever it writes for those becomes 0. The second form must mind them.
+template <class Rule, class Other>
 XTensor RecordKept(const char* name, const Sliced& in, const XTensor& result, TensorList inputs,
-                   TensorList saved, Rule rule) {
-  if (!in.omits()) return Record(name, result, inputs, saved, std::move(rule));
+                   TensorList saved, Rule rule, Second<Other> second) {
+  if (!in.omits()) return Record(name, result, inputs, saved, std::move(rule), std::move(second));
   TensorList::Held all(saved.begin(), saved.end());
   all.insert(all.end(), {in.mask, in.skips_nan ? in.x : Nothing()});
-  return Record(name, result, inputs, TensorList(all), [rule = std::move(rule)](const Step& step) {
-    const XTensor grad = CallRule(rule, step);
-    const SavedOmission omission(step);
-    return BlankInto(grad, grad, omission.mask, omission.numbers);
-  });
+  return Record(
+      name, result, inputs, TensorList(all),
+      [rule = std::move(rule)](const Step& step) {
+        const XTensor grad = CallRule(rule, step);
+        const SavedOmission omission(step);
+        return BlankInto(grad, grad, omission.mask, omission.numbers);
+      },
+      std::move(second));
 }
 
 }  // namespace sheaf::detail

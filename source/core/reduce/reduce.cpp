@@ -4,8 +4,10 @@
 #include <limits>
 
 #include "sheaf/core/fold/fold.h"
+#include "sheaf/core/index/take.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/reduce/record.h"
 #include "sheaf/core/reduce/weighted.h"
 #include "sheaf/core/reduce/widen.h"
@@ -28,7 +30,10 @@ XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& o
   const Folded out = FoldSlices(in, Fold::ArgExtreme, settings, Extra::CompactIndices);
   return Record(
       name, out.values, {in.x}, {out.extra},
-      [s = in.slicing](const Step& step, Saved indices) { return Spread(step.grad, s, indices); });
+      [s = in.slicing](const Step& step, Saved indices) { return Spread(step.grad, s, indices); },
+      Adjoint([s = in.slicing](const Step& step, Saved indices) {
+        return ElementsAt(step.grad, s, Cast(indices, DataType::Int64));
+      }));
 }
 
 XTensor ArgExtreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
@@ -60,7 +65,9 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
         return MapElements(
             step.grad, s, root ? Formula::StdGradient : Formula::VarianceGradient,
             {PerSlice(factor, s), PerElement(input, s), state(0), state(2), state(3)});
-      });
+      },
+      OfSlices(in, true,
+               [=](const PlainSlices& all) { return PlainDispersion(all, correction, root); }));
 }
 
 }  // namespace
@@ -77,8 +84,12 @@ XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& o
   const FoldOptions settings{.empty = EmptyValue(kName, options, dtype, 0)};
   if (by_edges) return EdgeWeighted(kName, false, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedSum(in, settings);
-  return RecordKept(kName, in, FoldSlices(in, Fold::Sum, settings).values, {in.x}, {},
-                    [s = in.slicing](const Step& step) { return Spread(step.grad, s); });
+  return RecordKept(
+      kName, in, FoldSlices(in, Fold::Sum, settings).values, {in.x}, {},
+      [s = in.slicing](const Step& step) { return Spread(step.grad, s); },
+      Adjoint([s = in.slicing, omits = in.omits()](const Step& step) {
+        return SumSlices(omits ? SavedOmission(step).Blanked(step.grad) : step.grad, s);
+      }));
 }
 
 XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -103,7 +114,8 @@ XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOption
                                 {PerSlice(g, s), PerElement(factors, s), PerSlice(product, s, 0),
                                  PerSlice(product, s, 1), PerSlice(zeros, s)}),
                     step.grad.dtype());
-      });
+      },
+      OfSlices(in, true, PlainProduct));
 }
 
 XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -118,7 +130,8 @@ XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   const Folded out = FoldSlices(in, Fold::Mean, settings,
                                 in.omits() && IsTracked(x) ? Extra::Counts : Extra::None);
   return RecordKept(
-      kName, in, out.values, {in.x}, {out.extra}, [s = in.slicing](const Step& step, Saved counts) {
+      kName, in, out.values, {in.x}, {out.extra},
+      [s = in.slicing](const Step& step, Saved counts) {
         const XTensor kept = counts.defined() ? Cast(counts, step.grad.dtype()) : counts;
         const Operand lengths = kept.defined()
                                     ? PerSlice(kept, s)
@@ -128,7 +141,8 @@ XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& 
         if (s.bags && s.bags->is_scattered())
           return Spread(MapSlices(step.grad, s, Formula::Divide, operands), s);
         return MapElements(step.grad, s, Formula::Divide, operands);
-      });
+      },
+      OfSlices(in, false, PlainMean));
 }
 
 XTensor ReduceMaxOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -163,12 +177,14 @@ XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOpti
   const Folded out =
       FoldSlices(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
                  StatesIf(IsTracked(x)));
-  return RecordKept(kName, in, out.values, {in.x}, {in.x, out.extra},
-                    [s = in.slicing](const Step& step, Saved input, Saved states) {
-                      return MapElements(step.grad, s, Formula::LogSumExpGradient,
-                                         {PerSlice(step.grad, s), PerElement(input, s),
-                                          PerSlice(states, s, 0), PerSlice(states, s, 1)});
-                    });
+  return RecordKept(
+      kName, in, out.values, {in.x}, {in.x, out.extra},
+      [s = in.slicing](const Step& step, Saved input, Saved states) {
+        return MapElements(step.grad, s, Formula::LogSumExpGradient,
+                           {PerSlice(step.grad, s), PerElement(input, s), PerSlice(states, s, 0),
+                            PerSlice(states, s, 1)});
+      },
+      OfSlices(in, true, PlainLogSumExp));
 }
 
 XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -181,15 +197,17 @@ XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   const Folded out =
       FoldSlices(in, Fold::Norm, {.empty = EmptyValue(kName, options, x.dtype(), 0), .p = p},
                  StatesIf(IsTracked(x)));
-  return RecordKept(kName, in, out.values, {in.x}, {in.x, out.extra, out.values},
-                    [s = in.slicing, p](const Step& step, Saved input, Saved states, Saved result) {
-                      const XTensor factor = MapSlices(step.grad, s, Formula::NormFactor,
-                                                       {PerSlice(step.grad, s), PerSlice(result, s),
-                                                        PerSlice(states, s, 1), Constant(p)});
-                      return MapElements(step.grad, s, Formula::NormGradient,
-                                         {PerSlice(factor, s), PerElement(input, s),
-                                          PerSlice(states, s, 0), Constant(p)});
-                    });
+  return RecordKept(
+      kName, in, out.values, {in.x}, {in.x, out.extra, out.values},
+      [s = in.slicing, p](const Step& step, Saved input, Saved states, Saved result) {
+        const XTensor factor = MapSlices(
+            step.grad, s, Formula::NormFactor,
+            {PerSlice(step.grad, s), PerSlice(result, s), PerSlice(states, s, 1), Constant(p)});
+        return MapElements(
+            step.grad, s, Formula::NormGradient,
+            {PerSlice(factor, s), PerElement(input, s), PerSlice(states, s, 0), Constant(p)});
+      },
+      OfSlices(in, true, [p](const PlainSlices& all) { return PlainNorm(all, p); }));
 }
 
 }  // namespace sheaf::detail

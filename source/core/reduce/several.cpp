@@ -8,6 +8,7 @@
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/kernels.h"
+#include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/reduce/record.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/widen.h"
@@ -60,6 +61,19 @@ XTensor OneByOne(const XTensor& x, const std::vector<Reduction>& reductions, con
          .correction = corrects ? options.correction : std::nullopt,
          .mask = options.mask,
          .skip_nan = options.skip_nan}));
+  }
+  return Stack(results, dim);
+}
+
+XTensor PlainSeveral(const PlainSlices& in, const FoldOptions& options, int dim) {
+  std::vector<XTensor> results(options.choice.count);
+  for (int i = 0; i < Summary::kStatistics; ++i) {
+    if (options.choice.place[i] < 0) continue;
+    results[options.choice.place[i]] =
+        i == Summary::kSum       ? in.Sum(in.x)
+        : i == Summary::kMean    ? PlainMean(in)
+        : i < Summary::kVariance ? PlainExtreme(in, i != Summary::kMax)
+                                 : PlainDispersion(in, options.correction, i == Summary::kStd);
   }
   return Stack(results, dim);
 }
@@ -149,7 +163,10 @@ XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reduct
       kSeveral, in, y, {in.x}, {saved.defined() ? in.x : Nothing(), saved, indices, counts},
       [s, settings](const Step& step, Saved input, Saved moments, Saved places, Saved kept) {
         return GradientOfSeveral(s, settings, step.grad, input, moments, places, kept);
-      });
+      },
+      OfSlices(in, saved.defined() || indices.defined(), [settings, dim](const PlainSlices& all) {
+        return PlainSeveral(all, settings, dim);
+      }));
 }
 
 }  // namespace sheaf::detail

@@ -3,7 +3,11 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/by_keys.h"
 #include "sheaf/core/fold/fold.h"
+#include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/compare.h"
+#include "sheaf/core/math/functions.h"
 #include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/reduce/record.h"
 #include "sheaf/core/row/kernels.h"
 #include "sheaf/core/segment/bags.h"
@@ -77,7 +81,8 @@ XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes
   const Slicing& s = in.slicing;
   const XTensor y = Normalized(in, logarithm);
   RecordKept(
-      name, in, y, {in.x}, {y}, [s, logarithm, omits = in.omits()](const Step& step, Saved result) {
+      name, in, y, {in.x}, {y},
+      [s, logarithm, omits = in.omits()](const Step& step, Saved result) {
         const XTensor grad = omits ? SavedOmission(step).Blanked(step.grad) : step.grad;
         if (AreRows(s, result.device())) {
           return ByRows(
@@ -88,7 +93,16 @@ XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes
         return MapElements(grad, s,
                            logarithm ? Formula::LogSoftmaxGradient : Formula::SoftmaxGradient,
                            {PerElement(grad, s), PerElement(result, s), PerSlice(sum, s)});
-      });
+      },
+      Slower([s, logarithm, omits = in.omits()](const Step& step, Saved result) {
+        XTensor grad = step.grad;
+        if (omits)
+          grad =
+              Where(KeptIn(grad, SavedOmission(step).mask, SavedOmission(step).numbers), grad, 0);
+        const XTensor sum =
+            RecordedSpread("Expand", RecordedSum(logarithm ? grad : grad * result, s), s);
+        return logarithm ? grad - Exp(result) * sum : result * (grad - sum);
+      }));
   return Cast(RestoreOrder(y, s), x.dtype());
 }
 
@@ -109,8 +123,7 @@ XTensor Expand(const XTensor& y, const Segments& bags) {
     Fail("Expand", "shape ", y.shape(), " does not have a row for each of ", bags.size(), " bags");
   }
   const Slicing slicing = InBags(WithRows(y.shape(), {bags.rows()}), Bags::Of(bags), y.device());
-  return Record("Expand", Spread(y, slicing), {y}, {},
-                [bags](const Step& step) { return SumBags(step.grad, bags); });
+  return RecordedSpread("Expand", y, slicing);
 }
 
 }  // namespace sheaf

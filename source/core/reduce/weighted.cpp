@@ -6,7 +6,9 @@
 #include "sheaf/core/fold/heads.h"
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/index/rows.h"
+#include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/reduce/record.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/shape.h"
@@ -21,12 +23,15 @@ constexpr int64_t kWidestHead = 1 << 14;
 /// Records a link with the input and the weights, each saved only if the other's gradient is
 /// wanted.
 template <class Rule>
-XTensor RecordWeighted(const char* name, const Sliced& in, const Folded& out, Rule&& rule) {
+XTensor RecordWeighted(bool is_mean, const Sliced& in, const Folded& out, Rule&& rule) {
   const bool for_weights = IsTracked(in.weights);
-  return RecordKept(name, in, out.values, {in.x, in.weights},
+  return RecordKept(is_mean ? "ReduceMean" : "ReduceSum", in, out.values, {in.x, in.weights},
                     {IsTracked(in.x) ? in.weights : Nothing(), for_weights ? in.x : Nothing(),
                      out.extra, for_weights && out.extra.defined() ? out.values : Nothing()},
-                    std::forward<Rule>(rule));
+                    std::forward<Rule>(rule),
+                    OfSlices(in, for_weights, [is_mean](const PlainSlices& all) {
+                      return PlainWeighted(all, is_mean);
+                    }));
 }
 
 /// The gradient of weights of `shape`, which are not one for each element.
@@ -59,10 +64,11 @@ int64_t CountHeads(const char* name, const Sliced& in, const XTensor& weights) {
   return heads;
 }
 
-/// Weights that are one row for each edge, in the order of the members.
+/// Weights that are one row for each edge, in the order of the members; recorded.
 XTensor ByMember(const XTensor& weights, const Slicing& s) {
   const XTensor edges = s.bags->EdgesOn(s.device);
-  return edges.defined() ? TakeRows(weights, edges) : weights;
+  if (!edges.defined()) return weights;
+  return IsTracked(weights) ? GatherRows(weights, edges) : TakeRows(weights, edges);
 }
 
 /// Each member's weight over the total of its bag.
@@ -79,7 +85,7 @@ XTensor SharesOf(const XTensor& weights, const Slicing& s) {
 
 XTensor WeightedSum(const Sliced& in, const FoldOptions& options) {
   const Folded out = FoldSlices(in, Fold::Dot, options);
-  return RecordWeighted("ReduceSum", in, out,
+  return RecordWeighted(false, in, out,
                         [s = in.slicing](const Step& step, Saved weights, Saved input) {
                           if (step.shape != s.input)
                             return GradientOfWeights(input, step.grad, s, step.shape);
@@ -95,7 +101,7 @@ XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
   const Folded out = FoldSlices(in, Fold::WeightedMean, options,
                                 StatesIf(IsTracked(in.x) || IsTracked(in.weights)));
   return RecordWeighted(
-      "ReduceMean", in, out,
+      true, in, out,
       [s = in.slicing](const Step& step, Saved weights, Saved input, Saved states, Saved result) {
         const Operand grad = PerSlice(step.grad, s);
         const Operand scale = PerSlice(states, s, 0);
@@ -128,10 +134,7 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
   if (in.omits() && (IsTracked(weights) || (is_mean && IsTracked(in.x)))) {
     // These gradients are sums over each edge's elements, of which some may be left out.
     Sliced copies = GatherMembers(in);
-    const XTensor edges = s.bags->EdgesOn(s.device);
-    const XTensor shaped = Reshape(weights, dims);
-    copies.weights =
-        BroadcastTo(edges.defined() ? GatherRows(shaped, edges) : shaped, copies.x.shape());
+    copies.weights = BroadcastTo(ByMember(Reshape(weights, dims), s), copies.x.shape());
     return is_mean ? WeightedMean(copies, options) : WeightedSum(copies, options);
   }
   const XTensor ordered = ByMember(View(weights, dims), s);
@@ -160,7 +163,13 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
         const XTensor mean =
             MapSlices(input, s, Formula::Where, {total, PerSlice(result, s), Constant(0)});
         return HeadDots(input, grad, s, width, step.shape, edges, mean);
-      });
+      },
+      PlainForm(
+          {for_weights || in.skips_nan ? in.x : Nothing(), weights},
+          [s, dims, is_mean, mask = in.mask, skips_nan = in.skips_nan](Saved x, Saved factors) {
+            const Sliced sliced{x, ByMember(Reshape(factors, dims), s), s, true, mask, skips_nan};
+            return PlainWeighted(PlainSlices(sliced), is_mean);
+          }));
 }
 
 XTensor PoolHeads(const XTensor& x, const XTensor& weights, const Segments& bags) {
@@ -168,14 +177,17 @@ XTensor PoolHeads(const XTensor& x, const XTensor& weights, const Segments& bags
   const int64_t width = x.dim(1);
   const Slicing s = InBags({x.dim(0), heads, width}, Bags::Of(bags), x.device());
   const XTensor y = SumSlices(x, s, View(weights, {x.dim(0), heads, 1}));
-  return Record("ReduceSum", View(y, {bags.size(), heads * width}), {x, weights},
-                {IsTracked(x) ? weights : Nothing(), IsTracked(weights) ? x : Nothing()},
-                [s, width](const Step& step, Saved factors, Saved input) {
-                  if (step.input == 0)
-                    return MixHeads(factors, step.grad, InBags(step.shape, s.bags, s.device));
-                  return HeadDots(input, step.grad, s, width, step.shape,
-                                  s.bags->MembersOn(s.device));
-                });
+  return Record(
+      "ReduceSum", View(y, {bags.size(), heads * width}), {x, weights},
+      {IsTracked(x) ? weights : Nothing(), IsTracked(weights) ? x : Nothing()},
+      [s, width](const Step& step, Saved factors, Saved input) {
+        if (step.input == 0)
+          return MixHeads(factors, step.grad, InBags(step.shape, s.bags, s.device));
+        return HeadDots(input, step.grad, s, width, step.shape, s.bags->MembersOn(s.device));
+      },
+      PlainForm({IsTracked(weights) ? x : Nothing(), weights}, [s](Saved input, Saved factors) {
+        return RecordedSum(Unsqueeze(input, 1) * Unsqueeze(factors, 2), s);
+      }));
 }
 
 }  // namespace sheaf::detail

@@ -21,6 +21,8 @@ enum class RowOperation {
   CrossEntropyGradient,
   LayerNorm,
   LayerNormGradient,
+  MeanLogisticLoss,
+  MeanHuberLoss,
   Count
 };
 
@@ -42,6 +44,8 @@ struct RowPolicy {
   static constexpr int64_t kMany = 256;
   /// A GPU does not know how uneven ragged rows are, so they must hold no more than this in all.
   static constexpr int64_t kRaggedElements = 1 << 13;
+  /// Up to so many losses, one team finds their mean and its gradient.
+  static constexpr int64_t kFewLosses = 1 << 12;
 
   static constexpr int64_t kChainedVectors = 256;  ///< That a CPU adds up apart from the total.
 
@@ -72,12 +76,14 @@ struct RowKernel {
   Layout layout = {};
   const void* x = nullptr;     ///< The input, or for the gradient of a softmax its result.
   void* out = nullptr;         ///< Laid out as `x` is; for CrossEntropy, a number for each row.
-  const void* grad = nullptr;  ///< Of the forward operation's `out`.
+  const void* grad = nullptr;  ///< Of the forward operation's `out`; or a mean loss's targets.
   void* kept = nullptr;        ///< A few numbers for each row, from the forward pass.
   const int64_t* labels = nullptr;
   const void* weight = nullptr;  ///< One for each place in a row.
   const void* bias = nullptr;
-  double floor = 0;  ///< The root of LayerNorm's epsilon.
+  double floor = 0;          ///< The root of LayerNorm's epsilon, or half of Huber's delta.
+  double share = 0;          ///< What each row's cross-entropy is multiplied by.
+  bool shares_grad = false;  ///< They all have one gradient.
 };
 
 void RunOnCpu(const RowKernel& kernel);

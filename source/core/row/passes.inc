@@ -15,7 +15,9 @@
 template <class Tag>
 inline constexpr bool kReadsGrad = std::is_same_v<Tag, OnRow<RowOperation::SoftmaxGradient>> ||
                                    std::is_same_v<Tag, OnRow<RowOperation::LogSoftmaxGradient>> ||
-                                   std::is_same_v<Tag, OnRow<RowOperation::LayerNormGradient>>;
+                                   std::is_same_v<Tag, OnRow<RowOperation::LayerNormGradient>> ||
+                                   std::is_same_v<Tag, OnRow<RowOperation::MeanLogisticLoss>> ||
+                                   std::is_same_v<Tag, OnRow<RowOperation::MeanHuberLoss>>;
 
 #define SHEAF_EACH(expression) [&](const auto& e) SHEAF_IN_LANES { return expression; }
 
@@ -74,7 +76,7 @@ SHEAF_LANES void Run(OnRow<RowOperation::LogSoftmaxGradient>, Team& team,
   team.Replace(SHEAF_EACH(Apply(Is<Formula::LogSoftmaxGradient>(), e.grad(), e.x, sum)));
 }
 
-/// Half of the row's loss, as the whole can be twice the largest number. It keeps two numbers.
+/// A share of the row's loss, as the whole can be twice the largest number. It keeps two numbers.
 template <class Team, class V = typename Team::V, class T = LaneOf<V>>
 SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropy>, Team& team, const RowKernel& kernel) {
   V peak;
@@ -82,7 +84,8 @@ SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropy>, Team& team, const RowKer
   FindLogSum(team, peak, log_sum);
   const V half = 0.5;
   team.Keep(static_cast<T*>(kernel.out) + team.row,
-            log_sum * half - BelowPeak(team.At(kernel.labels[team.row]) * half, peak * half));
+            (log_sum * half - BelowPeak(team.At(kernel.labels[team.row]) * half, peak * half)) *
+                V(static_cast<T>(2 * kernel.share)));
   team.Keep(static_cast<T*>(kernel.kept) + 2 * team.row, peak);
   team.Keep(static_cast<T*>(kernel.kept) + 2 * team.row + 1, log_sum);
 }
@@ -92,10 +95,45 @@ SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropyGradient>, Team& team,
                      const RowKernel& kernel) {
   const V peak = static_cast<const T*>(kernel.kept)[2 * team.row];
   const V log_sum = static_cast<const T*>(kernel.kept)[2 * team.row + 1];
-  const V grad = static_cast<const T*>(kernel.grad)[team.row] / 2;
+  const V grad = static_cast<const T*>(kernel.grad)[kernel.shares_grad ? 0 : team.row] *
+                 static_cast<T>(kernel.share);
   const int64_t label = kernel.labels[team.row];
   team.Replace(SHEAF_EACH(Exp(BelowPeak(e.x, peak) - log_sum) * grad));
   team.Set(label, (Exp(BelowPeak(team.At(label), peak) - log_sum) - 1) * grad);
+}
+
+/// Keeps `factor` times the mean of `loss(e, 1)`, where `loss(e, scale)` is scaled before it can
+/// overflow.
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void KeepMean(Team& team, const RowKernel& kernel, V factor, const auto& loss) {
+  const V n = static_cast<T>(team.length);
+  V mean = team.Sum(SHEAF_EACH(loss(e, V(1)))) / n;
+  if (team.IsAnywhere(!IsFinite(mean))) mean = team.Sum(SHEAF_EACH(loss(e, V(1) / n)));
+  team.Keep(static_cast<T*>(kernel.kept) + team.row, mean * factor);
+}
+
+/// The mean losses keep their value, and give its gradient.
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void Run(OnRow<RowOperation::MeanLogisticLoss>, Team& team, const RowKernel& kernel) {
+  KeepMean(team, kernel, V(1), [](const auto& e, V scale) SHEAF_IN_LANES {
+    return Apply(Is<Formula::LogisticLoss>(), e.x, e.grad()) * scale;
+  });
+  const V share = 1 / static_cast<T>(team.length);
+  team.Replace(SHEAF_EACH(Apply(Is<Formula::LogisticLossGradient>(), share, e.x, e.grad())));
+}
+
+/// With an infinite delta it is the squared error, which is twice that.
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void Run(OnRow<RowOperation::MeanHuberLoss>, Team& team, const RowKernel& kernel) {
+  const V limit = static_cast<T>(kernel.floor);
+  const V factor = kernel.floor < HUGE_VAL ? 2 : 4;
+  team.Replace(SHEAF_EACH(Apply(Is<Formula::HalfDifference>(), e.x, e.grad())));
+  KeepMean(team, kernel, factor * 2, [&](const auto& e, V scale) SHEAF_IN_LANES {
+    const V slope = Apply(Is<Formula::Clip>(), e.x, -limit, limit);
+    return slope * scale * Select(slope == e.x, slope * V(0.5), e.x - slope * V(0.5));
+  });
+  const V share = factor / V(static_cast<T>(team.length));
+  team.Replace(SHEAF_EACH(Apply(Is<Formula::Clip>(), e.x, -limit, limit) * share));
 }
 
 template <class V>

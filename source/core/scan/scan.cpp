@@ -1,5 +1,6 @@
 #include "sheaf/core/scan/scan.h"
 
+#include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/scan/kernels.h"
 #include "sheaf/core/shape/widen.h"
@@ -30,6 +31,40 @@ XTensor Convert(Phase phase, const Shape& shape, const XTensor& numbers, const X
   return out;
 }
 
+/// The running sums of `terms / divisors`, times `exp(exponents)`. The divisors are exponentials.
+XTensor WeighShares(const XTensor& terms, const XTensor& divisors, const XTensor& exponents,
+                    const Slicing& s, bool backward) {
+  const XTensor shares = Convert(Phase::Divide, s.input, terms, divisors);
+  return Convert(Phase::Weigh, s.input, exponents, Scan(shares, s, backward, true));
+}
+
+/// The sum of `terms[i] * exp(to[j] - from[i])` over the i up to j. Its gradients have this form
+/// too.
+XTensor Carried(const XTensor& terms, const XTensor& from, const XTensor& to, const Slicing& s,
+                bool backward) {
+  const XTensor y = WeighShares(terms, Convert(Phase::Raise, s.input, from, {}), to, s, backward);
+  return Record(
+      "Gradient", y, {terms, from, to}, {terms, from, to, y},
+      [s, backward](const Step& step, Saved u, Saved a, Saved b, Saved result) {
+        if (step.input == 2) return step.grad * result;
+        const XTensor back = Carried(step.grad, -b, -a, s, !backward);
+        return step.input == 0 ? back : -back * u;
+      },
+      kRecorded);
+}
+
+XTensor RunningLogSum(const XTensor& x, const Slicing& s, bool backward) {
+  const XTensor totals = Scan(Convert(Phase::Raise, s.input, x, {}), s, backward, true);
+  return Record(
+      "CumulativeLogSumExp", Convert(Phase::Lower, s.input, {}, totals), {x}, {x, totals},
+      [s, backward](const Step& step, Saved input, Saved sums) {
+        return WeighShares(step.grad, sums, input, s, !backward);
+      },
+      Slower([s, backward](const Step& step, Saved input) {
+        return Carried(step.grad, RunningLogSum(input, s, backward), input, s, !backward);
+      }));
+}
+
 }  // namespace
 
 XTensor CumulativeSumOver(const XTensor& x, const Axes& over, const ScanOptions& options) {
@@ -40,7 +75,9 @@ XTensor CumulativeSumOver(const XTensor& x, const Axes& over, const ScanOptions&
   const bool backward(options.reverse);
   const XTensor y = Record(
       kName, Scan(in.x, in.slicing, backward), {in.x}, {},
-      [s = in.slicing, backward](const Step& step) { return Scan(step.grad, s, !backward); });
+      [s = in.slicing, backward](const Step& step) { return Scan(step.grad, s, !backward); },
+      Adjoint(
+          [s = in.slicing, backward](const Step& step) { return Scan(step.grad, s, backward); }));
   return RestoreOrder(y, in.slicing);
 }
 
@@ -49,16 +86,8 @@ XTensor CumulativeLogSumExpOver(const XTensor& x, const Axes& over, const ScanOp
   CheckFloat(kName, x);
   CheckPartition(kName, over);
   const Sliced in = SliceUp(kName, AtLeast32Bits(x), over);
-  const Slicing& s = in.slicing;
-  const bool backward(options.reverse);
-  const XTensor totals = Scan(Convert(Phase::Raise, s.input, in.x, {}), s, backward, true);
-  const XTensor y =
-      Record(kName, Convert(Phase::Lower, s.input, {}, totals), {in.x}, {in.x, totals},
-             [s, backward](const Step& step, Saved input, Saved sums) {
-               const XTensor shares = Convert(Phase::Divide, s.input, step.grad, sums);
-               return Convert(Phase::Weigh, s.input, input, Scan(shares, s, !backward, true));
-             });
-  return Cast(RestoreOrder(y, s), x.dtype());
+  const XTensor y = RunningLogSum(in.x, in.slicing, static_cast<bool>(options.reverse));
+  return Cast(RestoreOrder(y, in.slicing), x.dtype());
 }
 
 }  // namespace sheaf::detail

@@ -10,15 +10,15 @@ using namespace detail;
 
 XTensor Clone(const XTensor& x) {
   CheckDefined("Clone", x);
-  return Record("Clone", CopyTo(x, x.device()), {x}, {},
-                [](const Step& step) { return step.grad; });
+  return Record("Clone", CopyTo(x, x.device()), {x}, {}, PassOn, kRecorded);
 }
 
 XTensor To(const XTensor& x, Device device) {
   CheckDefined("To", x);
   if (x.device() == device) return x;
-  return Record("To", CopyTo(x, device), {x}, {},
-                [home = x.device()](const Step& step) { return To(step.grad, home); });
+  return Record(
+      "To", CopyTo(x, device), {x}, {},
+      [home = x.device()](const Step& step) { return To(step.grad, home); }, kRecorded);
 }
 
 XTensor Cast(const XTensor& x, DataType dtype) {
@@ -26,8 +26,9 @@ XTensor Cast(const XTensor& x, DataType dtype) {
   if (x.dtype() == dtype) return x;
   XTensor y = Converted(x, dtype);
   if (!IsFloat(dtype)) return y;
-  return Record("Cast", y, {x}, {},
-                [before = x.dtype()](const Step& step) { return Cast(step.grad, before); });
+  return Record(
+      "Cast", y, {x}, {},
+      [before = x.dtype()](const Step& step) { return Cast(step.grad, before); }, kRecorded);
 }
 
 }  // namespace sheaf

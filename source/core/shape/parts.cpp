@@ -37,7 +37,8 @@ XTensor Slice(const XTensor& x, int64_t begin, int64_t end, int dim) {
          x.shape());
   }
   return Record(
-      "Slice", PartOf(x, at, first, stop - first), {x}, {}, [at, first](const Step& step) {
+      "Slice", PartOf(x, at, first, stop - first), {x}, {},
+      [at, first](const Step& step) {
         // Adding in place keeps the gradient of many slices linear in the input's size.
         const int64_t length = step.grad.dim(at);
         XTensor total = step.TakeEarlier();
@@ -47,7 +48,9 @@ XTensor Slice(const XTensor& x, int64_t begin, int64_t end, int dim) {
         if (!total.defined()) total = ZerosLike(part, step.shape);
         CopyAlong(at, length, total, first, part, 0);
         return total;
-      });
+      },
+      Adjoint(
+          [at, first](const Step& step) { return PartOf(step.grad, at, first, step.shape[at]); }));
 }
 
 XTensor Slice(XTensor&& x, int64_t begin, int64_t end, int dim) {
@@ -89,10 +92,12 @@ XTensor Concatenate(const std::vector<XTensor>& parts, int dim) {
   const XTensor y = Empty(shape, parts[0].dtype(), parts[0].device());
   for (size_t i = 0; i < parts.size(); ++i)
     CopyAlong(at, parts[i].dim(at), y, firsts[i], parts[i], 0);
-  return Record(kName, y, TensorList(TensorList::Held(parts.begin(), parts.end())), {},
-                [at, firsts](const Step& step) {
-                  return PartOf(step.grad, at, firsts[step.input], step.shape[at]);
-                });
+  return Record(
+      kName, y, TensorList(TensorList::Held(parts.begin(), parts.end())), {},
+      [at, firsts](const Step& step) {
+        return Slice(step.grad, firsts[step.input], firsts[step.input] + step.shape[at], at);
+      },
+      kRecorded);
 }
 
 XTensor Stack(const std::vector<XTensor>& parts, int dim) {
@@ -114,9 +119,12 @@ XTensor Pad(const XTensor& x, int64_t before, int64_t after, int dim, const PadO
   const XTensor y = Filled(WithLength(x.shape(), at, before + x.dim(at) + after), x.dtype(),
                            x.device(), {"Pad", options.fill, x.dtype()});
   CopyAlong(at, x.dim(at), y, before, x, 0);
-  return Record("Pad", y, {x}, {}, [at, before](const Step& step) {
-    return PartOf(step.grad, at, before, step.shape[at]);
-  });
+  return Record(
+      "Pad", y, {x}, {},
+      [at, before](const Step& step) {
+        return Slice(step.grad, before, before + step.shape[at], at);
+      },
+      kRecorded);
 }
 
 }  // namespace sheaf

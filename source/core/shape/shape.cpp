@@ -7,6 +7,7 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/shape/reorder.h"
+#include "sheaf/core/shape/sum_back.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -20,8 +21,9 @@ XTensor Reshape(const XTensor& x, const Shape& shape) {
     Fail("Reshape", "shape ", x.shape(), " has ", x.size(), " elements, but ", shape, " has ",
          shape.size());
   }
-  return Record("Reshape", View(x, shape), {x}, {},
-                [](const Step& step) { return View(step.grad, step.shape); });
+  return Record(
+      "Reshape", View(x, shape), {x}, {},
+      [](const Step& step) { return Reshape(step.grad, step.shape); }, kRecorded);
 }
 
 XTensor Reshape(const XTensor& x, std::initializer_list<int64_t> dims) {
@@ -80,8 +82,9 @@ XTensor Unsqueeze(XTensor&& x, int dim) {
 }
 
 XTensor detail::Reorder(const XTensor& x, const std::vector<int>& order) {
-  return Record("Permute", Permuted(x, order), {x}, {},
-                [order](const Step& step) { return Permuted(step.grad, InverseOrder(order)); });
+  return Record(
+      "Permute", Permuted(x, order), {x}, {},
+      [order](const Step& step) { return Reorder(step.grad, InverseOrder(order)); }, kRecorded);
 }
 
 XTensor Permute(const XTensor& x, const std::vector<int>& order) {
@@ -114,8 +117,16 @@ XTensor BroadcastTo(const XTensor& x, const Shape& shape) {
     Fail(kName, "shape ", x.shape(), " does not broadcast to ", shape);
   }
   const XTensor y = Broadcast(x, shape);
-  return Record(kName, CopiedBy(kName, y.size() == x.size() ? CopyTo(y, y.device()) : y), {x}, {},
-                [](const Step& step) { return SumTo(step.grad, step.shape); });
+  return Record(
+      kName, CopiedBy(kName, y.size() == x.size() ? CopyTo(y, y.device()) : y), {x}, {},
+      [](const Step& step) { return SumBack(step.grad, step.shape); }, kRecorded);
+}
+
+XTensor detail::SumBack(const XTensor& grad, const Shape& shape) {
+  if (grad.shape() == shape) return grad;
+  return Record(
+      "Gradient", SumTo(grad, shape), {grad}, {},
+      [](const Step& step) { return BroadcastTo(step.grad, step.shape); }, kRecorded);
 }
 
 }  // namespace sheaf

@@ -7,7 +7,8 @@
 namespace sheaf::detail {
 
 void RunTasks(int64_t tasks, int64_t work, void (*call)(const void*, int64_t), const void* body) {
-  const int threads = tasks > 1 && work >= kParallelWork ? ThreadCount() : 1;
+  static thread_local constinit bool is_in_task = false;
+  const int threads = tasks > 1 && work >= kParallelWork && !is_in_task ? ThreadCount() : 1;
   if (threads == 1) {
     for (int64_t task = 0; task < tasks; ++task) call(body, task);
     return;
@@ -18,12 +19,14 @@ void RunTasks(int64_t tasks, int64_t work, void (*call)(const void*, int64_t), c
   std::exception_ptr failure;
 #pragma omp parallel for num_threads(threads) schedule(dynamic, stretch)
   for (int64_t task = 0; task < tasks; ++task) {
+    is_in_task = true;
     try {
       call(body, task);
     } catch (...) {
 #pragma omp critical(sheaf_failure)
       failure = std::current_exception();
     }
+    is_in_task = false;
   }
   if (failure) std::rethrow_exception(failure);
 }

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "sheaf/core/attention/cpu/tasks.h"
-#include "sheaf/core/matrix/cpu/blas.h"
+#include "sheaf/core/matrix/cpu/gemm.h"
 #include "sheaf/tensor/storage.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -89,7 +89,8 @@ class Head {
           const T decay = Weigh(scores_[r], columns, peaks[r], sums[r]);
           if (j > 0 && decay != 1) Scale(out[i + r], out.width, decay);
         }
-        Gemm<T>({rows, out.width, columns}, scores_.From(0), v.From(j), out[i], out.pitch, j > 0);
+        Multiply<T>(
+            {{rows, out.width, columns}, scores_.From(0), v.From(j), out[i], out.pitch, j > 0});
       }
       for (int64_t r = 0; r < rows; ++r) {
         StateOf(i + r) = {peaks[r], sums[r] == 0 ? 0 : 1 / sums[r]};
@@ -118,14 +119,24 @@ class Head {
         const int64_t columns = std::min(Policy::kKeys, SeenBy(i + rows - 1) - j);
         if (columns <= 0) continue;
         Score(i, rows, j, columns);
-        Gemm<T>({rows, columns, v.width}, grad.From(i), v.From(j, true), slopes_[0], slopes_.pitch,
-                false);
+        Multiply<T>({{rows, columns, v.width},
+                     grad.From(i),
+                     v.From(j, true),
+                     slopes_[0],
+                     slopes_.pitch,
+                     false});
         for (int64_t r = 0; r < rows; ++r) Differentiate(r, columns, StateOf(i + r), dots[i + r]);
-        Gemm<T>({columns, v.width, rows}, scores_.From(0, true), grad.From(i), dv[j], dv.pitch,
-                true);
-        Gemm<T>({columns, k.width, rows}, slopes_.From(0, true), q.From(i), dk[j], dk.pitch, true,
-                scale);
-        Gemm<T>({rows, k.width, columns}, slopes_.From(0), k.From(j), dq[i], dq.pitch, true, scale);
+        Multiply<T>(
+            {{columns, v.width, rows}, scores_.From(0, true), grad.From(i), dv[j], dv.pitch, true});
+        Multiply<T>({{columns, k.width, rows},
+                     slopes_.From(0, true),
+                     q.From(i),
+                     dk[j],
+                     dk.pitch,
+                     true,
+                     scale});
+        Multiply<T>(
+            {{rows, k.width, columns}, slopes_.From(0), k.From(j), dq[i], dq.pitch, true, scale});
       }
     }
   }
@@ -143,9 +154,13 @@ class Head {
 
   /// A block of scores, with minus infinity for keys that are not seen and up to a whole vector.
   void Score(int64_t i, int64_t rows, int64_t j, int64_t columns) const {
-    Gemm<T>({rows, columns, kernel_.width}, OfQueries(kernel_.queries, kernel_.width).From(i),
-            OfKeys(kernel_.keys, kernel_.width).From(j, true), scores_[0], scores_.pitch, false,
-            static_cast<T>(kernel_.scale));
+    Multiply<T>({{rows, columns, kernel_.width},
+                 OfQueries(kernel_.queries, kernel_.width).From(i),
+                 OfKeys(kernel_.keys, kernel_.width).From(j, true),
+                 scores_[0],
+                 scores_.pitch,
+                 false,
+                 static_cast<T>(kernel_.scale)});
     const int64_t end = CeilDiv(columns, kLanes) * kLanes;
     for (int64_t r = 0; r < rows; ++r) {
       const int64_t seen = std::max<int64_t>(0, SeenBy(i + r) - j);

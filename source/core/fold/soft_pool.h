@@ -1,0 +1,31 @@
+// Softmax and the weighted sum in one launch each way, for a GPU's small bags. A block takes a bag.
+#pragma once
+
+#include "sheaf/core/segment/layout.h"
+
+namespace sheaf::detail {
+
+struct SoftPoolKernel {
+  static constexpr int kThreads = 256;
+  static constexpr int64_t kMostWork =
+      1 << 18;  ///< The elements times the heads; one bag may have them all.
+
+  static constexpr int64_t kMostHeads = 64;
+  static constexpr int64_t kMostBags = 1 << 10;  ///< With more, launches no longer matter.
+
+  Layout layout = {};  ///< Of consecutive bags of `x`.
+  int heads = 0;
+  const float* x = nullptr;
+  float* weights = nullptr;  ///< `[rows, heads]`; written forward, and read backward.
+  // Forward.
+  const float* scores = nullptr;
+  float* out = nullptr;  ///< `[bags, heads, inner]`
+  // Backward.
+  const float* grad = nullptr;
+  float* x_grad = nullptr;  ///< Or null.
+  float* score_grad = nullptr;
+};
+
+void RunOnCuda(Device device, const SoftPoolKernel& kernel);
+
+}  // namespace sheaf::detail

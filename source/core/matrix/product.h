@@ -1,0 +1,10 @@
+#pragma once
+
+#include "sheaf/core/matrix/matrix.h"
+
+namespace sheaf::detail {
+
+/// MatrixMul, for matrices or equal batches of them, of a type that their device multiplies.
+XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions& options);
+
+}  // namespace sheaf::detail
