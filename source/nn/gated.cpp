@@ -65,10 +65,8 @@ XTensor PoolBySoftmax(const XTensor& x, const XTensor& scores, const Segments& b
   };
   const Bags& inside = *Bags::Of(bags);
   const int64_t heads = scores.dim(1);
-  // The choice goes by what is known of any bags, so that the bits do not depend on their making.
-  if (!x.device().is_cuda() || x.dtype() != DataType::Float32 || x.size() == 0 ||
-      inside.is_scattered() || bags.size() > SoftPoolKernel::kMostBags ||
-      heads > SoftPoolKernel::kMostHeads || x.size() * heads > SoftPoolKernel::kMostWork)
+  if (!x.device().is_cuda() || x.dtype() != DataType::Float32 || inside.is_scattered() ||
+      !SoftPoolKernel::Pays(bags.size(), x.size(), heads))
     return plain(x, scores);
   const XTensor weights = EmptyLike(scores);
   const XTensor y = Empty({bags.size(), heads * x.dim(1)}, x.dtype(), x.device());

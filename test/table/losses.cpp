@@ -64,7 +64,7 @@ Case Survived(const std::string& name, nn::CoxTies ties, bool takes_mean) {
   const auto plain = [=](const Problem& problem) {
     const std::vector<double>& risks = problem.inputs[0].values;
     Array each{problem.inputs[0].shape, std::vector<double>(risks.size())};
-    double total = 0;
+    long double total = 0;
     double events = 0;
     for (int64_t now = 0; now < 11; ++now) {
       long double at_risk = 0;
@@ -83,7 +83,7 @@ Case Survived(const std::string& name, nn::CoxTies ties, bool takes_mean) {
         total += each.values[i] = static_cast<double>(sum / dead.size() - risks[i]);
       events += static_cast<double>(dead.size());
     }
-    return takes_mean ? Array{Shape(), {total / std::max(events, 1.0)}} : each;
+    return takes_mean ? Array{Shape(), {static_cast<double>(total / std::max(events, 1.0))}} : each;
   };
   return Case{name,
               [] {

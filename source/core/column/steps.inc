@@ -2,7 +2,7 @@
 // target and of the GPU. `at` has a `row` and some columns of it:
 //
 //   at.Load(start)          those columns of the row that begins at `start`
-//   at.Store(start, value)  the other way; in BFloat16 too if it `kNarrows`
+//   at.Store(start, value)  the other way; on a GPU, also in BFloat16
 //   at.Read(address)        one number for all of them
 //   at.Add(sum, value)      adds to one of their sums
 
@@ -12,7 +12,7 @@ SHEAF_LANES void RunStep(const ActivationStep& step, At& at) {
   const V y = step.result ? at.Load(step.result + start) : V(0);
   const V grad = BeforeEpilogue(step.epilogue, at.Load(step.grad + start), y);
   at.Add(0, grad);
-  if constexpr (At::kNarrows) {
+  if constexpr (requires { at.Store(static_cast<BFloat16*>(step.out), grad); }) {
     if (step.narrows) return at.Store(static_cast<BFloat16*>(step.out) + start, grad);
   }
   if (step.out) at.Store(static_cast<float*>(step.out) + start, grad);

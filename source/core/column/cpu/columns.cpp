@@ -20,7 +20,6 @@ namespace {
 
 struct Stretch {
   using V = Pack<float>;
-  static constexpr bool kNarrows = false;
 
   HWY_INLINE V Load(const float* start) const { return V::Load(start + column, count); }
   static HWY_INLINE V Read(const float* address) { return *address; }

@@ -17,7 +17,6 @@ using Policy = ColumnPolicy;
 template <int kSums>
 struct Cell {
   using V = float;
-  static constexpr bool kNarrows = true;
 
   // A thread reads no element after it has been written, so loads may overtake stores.
   __device__ float Load(const float* start) const { return __ldg(start + column); }

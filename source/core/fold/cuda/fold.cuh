@@ -97,6 +97,9 @@ struct Accumulator {
       const Item<T> item{T(values.at[k]), T(beside.weights.at[k]), T(position)};
       if constexpr (J::kMasks) {
         states[k] = reducer().Add(states[k], item, T(beside.flags.at[k]));
+      } else if constexpr (J::kOmits && kFold == Fold::Mean) {
+        // In doubles, skipping the additions takes fewer steps than choosing their terms.
+        if (IsNumber(values.at[k])) states[k] = reducer().AddWhere(true, states[k], item);
       } else {
         states[k] = reducer().Add(states[k], item);
       }

@@ -12,7 +12,7 @@ template <class J>
 inline constexpr bool kFoldsScalars =
     !J::kMasks && sizeof(typename J::Stored) <= 4 &&
     FieldsOf(J::kFold) * sizeof(typename J::T) <= 8 && !IsWeighted(J::kFold) &&
-    (FieldsOf(J::kFold) == 1 || J::kFold == Fold::Mean || IsIndexed(J::kFold));
+    (FieldsOf(J::kFold) == 1 || IsIndexed(J::kFold));
 
 template <class J>
 __device__ __forceinline__ void FoldScalarTile(const J& job, const Tile tile) {
