@@ -65,5 +65,20 @@ TEST(Checkpoint, WithNamedParametersOpensInAnyOrder) {
               sheaf::test::Holds({0x1p99, -0x1p99, 1, 1}));
 }
 
+// SGD has taken one step at a rate of 2, with gradients of 1 and 3. The group of `b` has a quarter
+// of the rate.
+TEST(Checkpoint, WithGroupsKeepsTheirRates) {
+  struct Pair : nn::Module {
+    XTensor a = RegisterParameter("a", Zeros({1}));
+    XTensor b = RegisterParameter("b", Zeros({1}));
+  } net;
+  nn::Sgd sgd({net.a}, {.momentum = 0.5});
+  sgd.AddGroup({net.b});
+  Load(std::filesystem::path(kFolder) / "sgd-groups-1.safetensors", net, sgd);
+  EXPECT_EQ(sgd.group_learning_rate(1), 0.5);
+  EXPECT_THAT(Concatenate({net.a, net.b, sgd.state().at("1.mean")}),
+              sheaf::test::Holds({-2, -1.5, 3}));
+}
+
 }  // namespace
 }  // namespace mil::test

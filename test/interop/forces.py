@@ -35,7 +35,9 @@ field.load_state_dict(start)
 
 def energies_and_forces(of_pair, of_atom):
     terms = of_pair((positions[others] - positions[atoms]).norm(dim=1, keepdim=True))
-    energies = membership @ of_atom(terms.new_zeros(len(positions), terms.shape[1]).index_add(0, atoms, terms))
+    energies = membership @ of_atom(
+        terms.new_zeros(len(positions), terms.shape[1]).index_add(0, atoms, terms)
+    )
     return energies, -torch.autograd.grad(energies.sum(), positions, create_graph=True)[0]
 
 
@@ -46,7 +48,9 @@ schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
 centres = torch.arange(16) * 0.15
 theirs = []
 for _ in range(STEPS):
-    energies, forces = energies_and_forces(lambda r: field.of_pair((-10 * (r - centres) ** 2).exp()), field.of_atom)
+    energies, forces = energies_and_forces(
+        lambda r: field.of_pair((-10 * (r - centres) ** 2).exp()), field.of_atom
+    )
     loss = mse_loss(forces, true_forces) + 0.01 * mse_loss(energies, true_energies)
     optimizer.zero_grad()
     loss.backward()

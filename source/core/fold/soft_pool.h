@@ -8,7 +8,7 @@
 namespace sheaf::detail {
 
 struct SoftPoolKernel {
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = 1024;
 
   /// Work is the elements times the heads. Only what is known of any bags counts, so that the bits
   /// do not depend on how they were made.

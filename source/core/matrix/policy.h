@@ -11,7 +11,7 @@ struct ProductPolicy {
   static constexpr int64_t kTinyWork = 1024;
 
   static constexpr int64_t kWholeWork = 1 << 23;  ///< Up to this, a thread takes a batch's matrix.
-  static constexpr int64_t kWorkPerStep = 16;     ///< Of those that ParallelFor counts.
+  static constexpr int64_t kWorkPerStep = 32;     ///< Of those that ParallelFor counts.
 
   /// How deep the CPU's layers are. Each costs a partial result, so the result must be small.
   static int64_t LayerDepth(int64_t rows, int64_t columns, int64_t depth) {
@@ -39,7 +39,7 @@ struct PackedPolicy {
   static constexpr int64_t kStackBytes = 1 << 16;  ///< A smaller slab is not allocated.
   static constexpr int64_t kCopiedDepth = 8;       ///< For one task of packing,
   static constexpr int64_t kTurnedDepth = 256;     ///< or of transposing.
-  static constexpr int64_t kPackingCost = 2;
+
   /// `b` is read in place by up to so many rows, or if it is this small.
   static constexpr int64_t kUnpackedRows = 2 * kRows;
   static constexpr int64_t kUnpackedBytes = 1 << 14;

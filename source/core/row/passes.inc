@@ -102,14 +102,13 @@ SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropyGradient>, Team& team,
   team.Set(label, (Exp(BelowPeak(team.At(label), peak) - log_sum) - 1) * grad);
 }
 
-/// Keeps `factor` times the mean of `loss(e, 1)`, where `loss(e, scale)` is scaled before it can
-/// overflow.
+/// Keeps the mean of `loss(e, factor)`, which is multiplied by the factor before it can overflow.
 template <class Team, class V = typename Team::V, class T = LaneOf<V>>
 SHEAF_LANES void KeepMean(Team& team, const RowKernel& kernel, V factor, const auto& loss) {
   const V n = static_cast<T>(team.length);
-  V mean = team.Sum(SHEAF_EACH(loss(e, V(1)))) / n;
-  if (team.IsAnywhere(!IsFinite(mean))) mean = team.Sum(SHEAF_EACH(loss(e, V(1) / n)));
-  team.Keep(static_cast<T*>(kernel.kept) + team.row, mean * factor);
+  V mean = team.Sum(SHEAF_EACH(loss(e, factor))) / n;
+  if (team.IsAnywhere(!IsFinite(mean))) mean = team.Sum(SHEAF_EACH(loss(e, factor / n)));
+  team.Keep(static_cast<T*>(kernel.kept) + team.row, mean);
 }
 
 /// The mean losses keep their value, and give its gradient.

@@ -49,15 +49,14 @@ class Slab {
                          : gemm_.b.is_transposed
                              ? panels * CeilDiv(sizes_.depth, Policy::kTurnedDepth)
                              : copies;
-    ParallelFor(
-        of_b + (a_ ? copies : 0),
-        ((b_ ? sizes_.columns : 0) + (a_ ? sizes_.rows : 0)) * sizes_.depth * Policy::kPackingCost,
-        [&](int64_t task) {
-          if (task >= of_b) return CopyA((task - of_b) * Policy::kCopiedDepth);
-          gemm_.b.is_transposed
-              ? TurnB(task % panels * kWidth<T>, task / panels * Policy::kTurnedDepth)
-              : CopyB(task * Policy::kCopiedDepth);
-        });
+    ParallelFor(of_b + (a_ ? copies : 0),
+                ((b_ ? sizes_.columns : 0) + (a_ ? sizes_.rows : 0)) * sizes_.depth,
+                [&](int64_t task) {
+                  if (task >= of_b) return CopyA((task - of_b) * Policy::kCopiedDepth);
+                  gemm_.b.is_transposed
+                      ? TurnB(task % panels * kWidth<T>, task / panels * Policy::kTurnedDepth)
+                      : CopyB(task * Policy::kCopiedDepth);
+                });
 
     int64_t tall = std::min(Policy::kTileRows, sizes_.rows);
     int64_t wide = std::min(Policy::kTilePanels, panels) * kWidth<T>;
