@@ -174,11 +174,11 @@ XTensor Record(const char* name, XTensor result, TensorList inputs, TensorList s
   if (watcher != nullptr) watcher(name, result, inputs);
   for (const XTensor& input : inputs) {
     if (!IsTracked(input)) continue;
-    auto both = [rule = std::move(rule), other = std::move(second.rule)](const Step& step) {
+    auto both = [rules = std::pair(std::move(rule), std::move(second.rule))](const Step& step) {
       if constexpr (!std::is_null_pointer_v<Other>) {
-        if (step.asks_second) return CallRule(other, step);
+        if (step.asks_second) return CallRule(rules.second, step);
       }
-      return CallRule(rule, step);
+      return CallRule(rules.first, step);
     };
     LinkAccess::Attach(name, result, inputs, saved, std::move(both), second.form, second.arguments);
     break;

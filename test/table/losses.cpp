@@ -11,6 +11,7 @@ constexpr int64_t kIgnored = 1;
 
 std::vector<Problem> DistinctOn(const std::vector<Shape>& shapes, int inputs) {
   std::vector<Problem> all;
+  all.reserve(shapes.size());
   for (const Shape& shape : shapes)
     all.push_back({.inputs = std::vector(inputs, Array{shape}), .over = -1, .is_distinct = true});
   return all;

@@ -64,7 +64,7 @@ struct KeySlice {
   /// Calls `visit(slice)` with this slice. If it has no mask, the compiler knows that there.
   template <class Visitor>
   SHEAF_SHARED void ByMask(const Visitor& visit) const {
-    if (mask) return visit(*this);
+    if (mask != nullptr) return visit(*this);
     KeySlice plain = *this;
     plain.mask = nullptr;
     visit(plain);

@@ -71,7 +71,7 @@ XTensor PlainSlices::Peak(const XTensor& terms) const {
 XTensor PlainMean(const PlainSlices& in) { return in.Sum(in.x) / NonzeroOr1(in.Count()); }
 
 XTensor PlainWeighted(const PlainSlices& in, bool is_mean) {
-  const XTensor sum = in.Sum(in.x * in.weights);
+  XTensor sum = in.Sum(in.x * in.weights);
   if (!is_mean) return sum;
   const XTensor total = in.Sum(in.weights);
   return Where(Equal(total, 0), 0, sum / NonzeroOr1(total));
