@@ -49,8 +49,8 @@ if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.7)
 endif()
 set(SHEAF_HWY_TARGETS "HWY_DISABLED_TARGETS=(${unused}|HWY_AVX3)" HWY_BROKEN_EMU128=1
   CACHE INTERNAL "")
-set_source_files_properties(core/matrix/cpu/packed.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_DEFINITIONS
+set_source_files_properties(core/matrix/cpu/packed.cpp core/column/cpu/columns.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "SHEAF_UNUSED_TARGETS=(${unused});SHEAF_OWN_PRODUCTS=$<NOT:$<BOOL:${SHEAF_BLAS_PRODUCTS}>>")
 target_compile_definitions(sheaf PRIVATE
   SHEAF_CUDA_BUILT=$<BOOL:${SHEAF_CUDA}>

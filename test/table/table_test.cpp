@@ -26,6 +26,7 @@ class Operation : public DeviceTest, public testing::WithParamInterface<std::tup
     const size_t step = IsSet("SHEAF_TEST_THIN") ? 7 : 1;
     for (size_t i = std::get<0>(GetParam()) % step; i < problems.size() && !HasFailure();
          i += step) {
+      if (IsSet("SHEAF_TEST_SMALL") && problems[i].inputs[0].shape.size() > 80000) continue;
       SCOPED_TRACE(problems[i].Describe());
       check(problems[i], static_cast<int>(i + std::get<0>(GetParam())));
     }
@@ -176,7 +177,8 @@ TEST_P(Operation, GivesTheSameBitsAtAnyThreadCount) {
     }
   });
   SetThreadCount(threads);
-  if (row().uses_threads && !device().is_cuda() && !IsSet("SHEAF_TEST_THIN")) {
+  if (row().uses_threads && !device().is_cuda() && !IsSet("SHEAF_TEST_THIN") &&
+      !IsSet("SHEAF_TEST_SMALL")) {
     EXPECT_TRUE(used_threads) << "no problem of this row is large enough for threads";
   }
 }

@@ -45,7 +45,7 @@ struct PackedPolicy {
   static constexpr int64_t kUnpackedBytes = 1 << 14;
 
   static constexpr int64_t kTileRows = 32 * kRows;
-  static constexpr int64_t kTilePanels = 4;
+  static constexpr int64_t kTilePanels = 2;
   static constexpr int64_t kFewestTiles = 64;    ///< Tiles are halved until there are so many,
   static constexpr int64_t kTileWork = 1 << 17;  ///< or they have no more work than this.
 };

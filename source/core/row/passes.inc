@@ -106,8 +106,9 @@ SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropyGradient>, Team& team,
 template <class Team, class V = typename Team::V, class T = LaneOf<V>>
 SHEAF_LANES void KeepMean(Team& team, const RowKernel& kernel, V factor, const auto& loss) {
   const V n = static_cast<T>(team.length);
-  V mean = team.Sum(SHEAF_EACH(loss(e, factor))) / n;
-  if (team.IsAnywhere(!IsFinite(mean))) mean = team.Sum(SHEAF_EACH(loss(e, factor / n)));
+  const V sum = team.Sum(SHEAF_EACH(loss(e, factor)));
+  V mean = sum / n;
+  if (team.IsAnywhere(!IsFinite(sum))) mean = team.Sum(SHEAF_EACH(loss(e, factor / n)));
   team.Keep(static_cast<T*>(kernel.kept) + team.row, mean);
 }
 

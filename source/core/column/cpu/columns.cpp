@@ -1,4 +1,6 @@
 // A thread takes a piece, and goes through each of its rows in vectors.
+#include "sheaf/core/kernel/cpu/widest.h"
+
 #include <vector>
 
 #include "sheaf/core/column/kernels.h"

@@ -14,9 +14,6 @@ __device__ int SkewOf(const Stored* address) {
   return reinterpret_cast<uintptr_t>(address) / sizeof(Stored) % kPerVector<Stored>;
 }
 
-/// What a fold leaves out. With a mask it may be NaN too.
-enum class Omits { Nothing, NaN, Masked };
-
 /// Everything that a fold's kernels are given.
 template <Fold kFoldValue, class StoredType, Omits kWhat>
 struct Job {

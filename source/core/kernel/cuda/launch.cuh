@@ -30,6 +30,9 @@ struct alignas(Least<size_t>(sizeof(T) * kCount, 16)) Vector {
 template <class T>
 inline constexpr int kPerVector = 16 / sizeof(T);
 
+/// What a kernel is built to leave out. With a mask it may be NaN too.
+enum class Omits { Nothing, NaN, Masked };
+
 /// For launch bounds: so many blocks to a multiprocessor, or as many as it holds.
 SHEAF_SHARED constexpr int ResidentBlocks(int wanted, [[maybe_unused]] int threads) {
 #if __CUDA_ARCH__ == 750

@@ -2,9 +2,7 @@
 // threads first pack `b` into *panels* as wide as the registers hold, and `a` if it is transposed;
 // then they share out the tiles of the result. Each result is added up in the order of the depth.
 
-// This is the one kernel that AVX-512 makes quicker.
-#undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS SHEAF_UNUSED_TARGETS
+#include "sheaf/core/kernel/cpu/widest.h"
 
 #include <array>
 #include <optional>

@@ -38,11 +38,10 @@ struct Shortlist {
   uint16_t at[SlicePolicy::kMostListed];
 };
 
-/// Unless it `kOmits`, there is no mask and nothing to count as left out.
-template <class Key, bool kWeighted, bool kOmits, int kBits>
+template <class Key, bool kWeighted, Omits kOmits, int kBits>
 struct Searcher {
   static constexpr int kBins = 1 << kBits;
-  static constexpr bool kCounts = kOmits && !kWeighted;
+  static constexpr bool kCounts = kOmits != Omits::Nothing && !kWeighted;
   using State = Search<Key>;
 
   /// In shared memory. Masses are added in halves, as it has no quick 64-bit atomics.
@@ -80,7 +79,7 @@ struct Searcher {
   template <class Visitor>
   __device__ void ForEachKey(bool listed, const Visitor& visit) const {
     KeySlice<Key> own = share.slice;
-    if (!kOmits) own.mask = nullptr;
+    if (kOmits != Omits::Masked) own.mask = nullptr;
     const int size = listed ? list.size : share.size;
     const int step = blockDim.x;
     int i = threadIdx.x;
@@ -147,8 +146,9 @@ struct Searcher {
       unsigned left_out = 0;
       ForEachKey(false, [&](Key key, int64_t position) {
         highest = Greatest(highest, key);
-        share.slice.Keeps(position, key) ? add(State::BitsOf(key) >> digit.shift, position)
-                                         : void(++left_out);
+        const bool is_kept =
+            kOmits == Omits::NaN ? key != ~kHighestKey<Key> : share.slice.Keeps(position, key);
+        is_kept ? add(State::BitsOf(key) >> digit.shift, position) : void(++left_out);
       });
       left_out = TotalInWarp(left_out);
       if (Lane() == 0) atomicAdd(&bins.left_out, left_out), atomicAdd(&bins.counts[0], left_out);

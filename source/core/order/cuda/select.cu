@@ -89,8 +89,10 @@ __global__ void __launch_bounds__(SlicePolicy::kSortingThreads)
   for (const Key key : keys) numbers += !slice.IsNaN(key);
   int kept = length;
   if (kernel.kept) {
+    slice.ByMask([&](const KeySlice<Key>& own) {
 #pragma unroll
-    for (int i = 0; i < kWarp; ++i) kept -= i < length && !slice.Keeps(i, keys[i]);
+      for (int i = 0; i < kWarp; ++i) kept -= i < length && !own.Keeps(i, keys[i]);
+    });
     kernel.kept[slice.cell] = kept;
   }
   if (length > 0) {
@@ -146,7 +148,7 @@ __device__ bool Prepare(S& searcher) {
   return false;
 }
 
-template <class Key, bool kWeighted, bool kOmits>
+template <class Key, bool kWeighted, Omits kOmits>
 __global__ void __launch_bounds__(SlicePolicy::kSelectThreads)
     SelectInPiece(const __grid_constant__ Division division,
                   const __grid_constant__ SelectKernel kernel) {
@@ -181,14 +183,14 @@ struct Shared {
 };
 
 /// Wider digits save a round, where the bins need no masses.
-template <class Key, bool kWeighted, bool kOmits>
+template <class Key, bool kWeighted, Omits kOmits>
 using LongSearcher = Searcher<Key, kWeighted, kOmits,
                               kWeighted ? SlicePolicy::kSelectBits : SlicePolicy::kWideSelectBits>;
 
-template <class Key, bool kWeighted, bool kOmits>
+template <class Key, bool kWeighted, Omits kOmits>
 using SharedOf = Shared<Key, LongSearcher<Key, kWeighted, kOmits>::kBins, kWeighted>;
 
-template <class Key, bool kWeighted, bool kOmits>
+template <class Key, bool kWeighted, Omits kOmits>
 __global__ void __launch_bounds__(SlicePolicy::kSelectThreads,
                                   ResidentBlocks(kWeighted || sizeof(Key) > 4 ? 4 : 5,
                                                  SlicePolicy::kSelectThreads))
@@ -259,7 +261,7 @@ __global__ void __launch_bounds__(SlicePolicy::kSelectThreads,
   });
 }
 
-template <class Key, bool kWeighted, bool kOmits>
+template <class Key, bool kWeighted, Omits kOmits>
 void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   const Layout& layout = kernel.slices.layout;
   const Division division(kernel.slices, stream.device(), SlicePolicy::kSelectedPiece, kernel.top);
@@ -295,9 +297,11 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
 void RunOnCuda(Device device, const SelectKernel& kernel) {
   const cuda::Stream stream(device);
   VisitKey(kernel.slices, [&]<class Key>(Key) {
-    (kernel.weights        ? cuda::SelectAs<Key, true, true>
-     : kernel.slices.omits ? cuda::SelectAs<Key, false, true>
-                           : cuda::SelectAs<Key, false, false>)(stream, kernel);
+    using enum cuda::Omits;
+    const auto unweighted = kernel.slices.mask.data ? cuda::SelectAs<Key, false, Masked>
+                            : kernel.slices.omits   ? cuda::SelectAs<Key, false, NaN>
+                                                    : cuda::SelectAs<Key, false, Nothing>;
+    (kernel.weights ? cuda::SelectAs<Key, true, Masked> : unweighted)(stream, kernel);
   });
 }
 
