@@ -15,7 +15,6 @@ FAMILIES = [
     "mode",
     "quantile",
     "split",
-    "train",
 ]
 COLOURS = {"GPU": "#0072b2", "CPU": "#d55e00"}
 TOP, ROW, BAR = 44, 44, 16
