@@ -4,15 +4,18 @@ find_package(Csv REQUIRED)
 find_package(ZLIB REQUIRED)
 enable_language(C)  # FindHDF5 compiles C.
 find_package(HDF5 COMPONENTS C)
+find_package(Zip)
+find_package(PNG)
 
 # The files are compiled in three groups, each as one, so that time goes into optimising only where
 # it pays and the long headers are read once. A new file falls into the last group.
 #   loops  What is done for each value or row of the data.
 #   shell  What includes CLI11 or nlohmann/json.
 #   rest   What is done for each file, column, bag or batch.
-set(loops text data/arff_tokens data/collector data/dataset data/numbers data/summary data/table
-  model/scaling score/metrics)
-set(shell cli/checkpoint cli/commands cli/flags cli/inspect cli/results model/model)
+set(loops text data/arff_tokens data/collector data/dataset data/features data/numbers
+  data/stretch data/summary data/table data/text_file model/batches score/metrics cli/heat_map)
+set(shell cli/checkpoint cli/commands cli/flags cli/inspect cli/results cli/values
+  model/model)
 list(TRANSFORM loops REPLACE "(.+)" "mil/\\1.cpp")
 list(TRANSFORM shell REPLACE "(.+)" "mil/\\1.cpp")
 file(GLOB_RECURSE rest CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} mil/*.cpp)
@@ -23,8 +26,21 @@ if(HDF5_FOUND)
 else()
   list(FILTER rest EXCLUDE REGEX "/hdf5")
 endif()
+if(Zip_FOUND)
+  list(FILTER rest EXCLUDE REGEX "/no_torch_file")
+  set(zip Zip::zip)
+else()
+  list(FILTER rest EXCLUDE REGEX "/(torch_file|pickle)")
+endif()
+if(PNG_FOUND)
+  list(FILTER rest EXCLUDE REGEX "/no_png")
+  set(png PNG::PNG)
+else()
+  list(FILTER rest EXCLUDE REGEX "/png")
+endif()
 
-set(libraries Sheaf::sheaf nlohmann_json::nlohmann_json CLI11::CLI11 Csv::csv ZLIB::ZLIB ${hdf5})
+set(libraries Sheaf::sheaf nlohmann_json::nlohmann_json CLI11::CLI11 Csv::csv ZLIB::ZLIB ${hdf5}
+  ${zip} ${png})
 foreach(group loops rest shell)
   add_library(sheaf_mil_${group} OBJECT ${${group}})
   set_target_properties(sheaf_mil_${group} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
@@ -32,7 +48,7 @@ foreach(group loops rest shell)
   target_link_libraries(sheaf_mil_${group} PRIVATE ${libraries})
   list(APPEND objects $<TARGET_OBJECTS:sheaf_mil_${group}>)
 endforeach()
-# These let the loops that scale and summarise rows be vectorised.
+# These let the loops that summarise rows be vectorised.
 target_compile_options(sheaf_mil_loops PRIVATE -fno-trapping-math -fno-math-errno)
 target_compile_options(sheaf_mil_rest PRIVATE -Og)
 target_compile_options(sheaf_mil_shell PRIVATE -Og)

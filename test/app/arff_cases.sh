@@ -58,8 +58,16 @@ test_arff_bag_without_rows() {
 test_arff_other_labels_are_not_features() {
   arff $'{0,1}\n@attribute wren {0,1}\n@attribute jay {0,1}' 'a,"1,2,7",0,1,0' 'b,"1,3,7",1,0,1' >a.arff
   expect 0 out '^features +3$' inspect a.arff
-  grep -q '"class") and 1 more may hold other labels' err
+  grep -qE '^task +several$' out
+  trains a.arff
+  expect 0 out '^bag,prediction_class,.*,probability_jay_1$' predict a.arff --model a.arff.model
+  expect 0 err '"class"\) and 1 more may hold other labels' inspect a.arff --label-column jay
   expect 0 out '^features +4$' inspect a.arff --feature-column wren
   trains a.arff --label-column wren
   expect 0 err 'the label is column 6 \("wren"\)' evaluate a.arff --model a.arff.model
+}
+
+test_arff_nominal_features_are_categories() {
+  arff '{0,1}' 'a,"1,2,NA\n1,2,7",0' 'b,"1,3,EU",1' | sed 's/{7,8}/{EU,NA,7}/' >a.arff
+  expect 0 out '^features +5$' inspect a.arff
 }

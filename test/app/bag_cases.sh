@@ -13,7 +13,7 @@ test_train_takes_only_the_training_bags() {
   trains split.csv --fold-column split
   trains part.csv --fold-column split
   cmp split.csv.model part.csv.model
-  expect 3 err 'pass --fold-column 5' train split.csv --model model
+  expect 3 err 'pass --split-column 5' train split.csv --model model
 }
 
 test_only_the_test_bags_are_scored() {

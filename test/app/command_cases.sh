@@ -66,7 +66,7 @@ test_help_and_errors() {
   expect 0 out '^bags' train easy.csv --model model
   expect 0 out 'Examples' --help
   expect 0 out 'sheaf-mil predict slides' predict --help
-  expect 2 err 'sum not in' cv easy.csv --pool sum
+  expect 2 err 'product not in' cv easy.csv --pool product
   expect 2 err '--folds' cv easy.csv --folds 1
   expect 2 err 'acts between layers' cv easy.csv --hidden 8 --dropout 0.1
   expect 2 err 'nan is not a number' cv easy.csv --learning-rate nan

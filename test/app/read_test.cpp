@@ -1,4 +1,5 @@
 #include "app/reading.h"
+#include "mil/data/bag_file.h"
 #include "mil/data/numbers.h"
 #include "mil/data/task.h"
 
@@ -37,7 +38,7 @@ TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
     EXPECT_THAT(data.table, Holds({1.5, 2, 3, 4, 5, -6}));
     ASSERT_EQ(data.size(), 2);
     EXPECT_THAT(data.bags[0].rows, UnorderedElementsAre(0, 2));
-    EXPECT_EQ(data.bags[0].label + data.bags[1].label, "10");
+    EXPECT_EQ(data.bags[0].labels[0] + data.bags[1].labels[0], "10");
   }
   EXPECT_THAT(notes.str(), HasSubstr("line 1 is read as a title: \"My bags\""));
 }
@@ -68,7 +69,10 @@ TEST_F(Reading, NamesTheLineTheCauseAndTheFlag) {
            {"1,a,1\n0,b,3,4\n1,c,1\n", ":2: there are 4 fields"},
            {"1,a,1,2\n0,b,3,red\n",
             ":2: column 4 holds \"red\", which is not a number; correct it, or pass "
-            "--ignore-column 4"},
+            "--ignore-column 4 or --category-column 4"},
+           {"1,a,red\n0,b,3\n", ":1: column 3 holds \"red\", which is not a number"},
+           {"1,a,5 mg\n0,b,5 mg\n", "\"5 mg\", which is not a number"},
+           {"1,a,p\n1,a,p\n0,b,q\n", "they are names and not categories"},
            {"1,a,1e39\n", "not a finite Float32"},
            {"1,a,-inf\n", "not a finite Float32"},
            {"1,a,1\n?,b,2\n", ":2: the label is missing"},
@@ -102,7 +106,7 @@ TEST_F(Reading, TakesColumnsByNameOrNumber) {
   const Dataset data = Read("note,who,x,what,pose,patient\nhi,a,7,yes,p1,P\nho,b,8,no,p2,Q\n");
   EXPECT_THAT(data.schema.features, ElementsAre("x"));
   EXPECT_THAT(data.names, ElementsAre("p1", "p2"));
-  EXPECT_EQ(data.bags[1].name + data.bags[1].label + data.bags[1].group, "bnoQ");
+  EXPECT_EQ(data.bags[1].name + data.bags[1].labels[0] + data.bags[1].group, "bnoQ");
   EXPECT_THAT(Refusal("note,who,x,what,pose,patient\n,a,7,yes,p1,P\n,a,8,yes,p2,Q\n"),
               HasSubstr("has the group \"Q\" here"));
   EXPECT_THAT(Refusal("1,a,2,3\n"), HasSubstr("--bag-column \"WHO\" is not among the 4 columns"));
@@ -118,7 +122,7 @@ TEST_F(Reading, TakesTheDecimalMarkFromTheFileOrTheFlag) {
 TEST_F(Reading, SaysWhatItAssumed) {
   const Dataset data = Read("0,a,1,?\n1,a,NaN,2\n0,b,,4\n1.0,c,5,n/a\n");
   EXPECT_THAT(data.table, Holds({1, kNaN, kNaN, 2, kNaN, 4, 5, kNaN}));
-  EXPECT_EQ(data.bags[0].label, "1");
+  EXPECT_EQ(data.bags[0].labels[0], "1");
   EXPECT_THAT(notes.str(), HasSubstr("1 bags have rows of both labels"));
   EXPECT_THAT(notes.str(), HasSubstr("4 values are missing"));
   EXPECT_THAT(notes.str(), HasSubstr("\"1\" and \"1.0\" are read as the same"));
@@ -150,7 +154,7 @@ TEST_F(Reading, ReadsRelationalArff) {
   const Dataset data = Read(head + "'a b',\"1.5,2,\\n5,?\",1,{3}\r\nb, '3,4' ,0 % last\n");
   EXPECT_THAT(data.table, Holds({1.5, 2, 5, kNaN, 3, 4}));
   EXPECT_THAT(data.schema.features, ElementsAre("x", "y z"));
-  EXPECT_EQ(data.bags[0].name + data.bags[0].label, "a b1");
+  EXPECT_EQ(data.bags[0].name + data.bags[0].labels[0], "a b1");
   EXPECT_THAT(notes.str(), HasSubstr("1 bags have a {weight}"));
   EXPECT_THAT(Refusal(head + "a,'1,2\\n3',1\n"),
               HasSubstr(":11: a row of bag \"a\" has 1 values, but there are 2"));
@@ -177,7 +181,7 @@ TEST_F(Reading, ReadsAFileForEachBag) {
   EXPECT_EQ(data.instances(), 4);
   EXPECT_EQ(data.missing, 2);
   EXPECT_EQ(data.Load(0)[1][0], 3);
-  EXPECT_THAT(data.Load(1).coords(), Holds({0, 1, 2, 3}));
+  EXPECT_THAT(data.Reread(data.bags[1].sources[0]).coords, Holds({0, 1, 2, 3}));
   EXPECT_THAT(notes.str(), HasSubstr("1 files, such as \"unlisted.npy\", have no row"));
   EXPECT_THAT(Refusal("b,1\nc,0\n"), HasSubstr(":2: bag \"c\" has no file"));
   EXPECT_THAT(Refusal("b,1\nb.svs,0\n"), HasSubstr("the same file"));
@@ -192,12 +196,77 @@ TEST_F(Reading, ReadsAFileForEachBag) {
   EXPECT_THAT(RefusalOf([&] { data.Load(0); }), HasSubstr("changed while it was in use"));
 }
 
+TEST_F(Reading, ReadsWhatPyTorchSaves) {
+  const auto read = [](const std::string& name) {
+    return ReadBagFile(SHEAF_SOURCE_DIR "/test/app/torch/" + name + ".pt");
+  };
+  if (RefusalOf([&] { read("plain"); }).find("without libzip") != std::string::npos)
+    GTEST_SKIP() << "there is no libzip";
+  for (const char* name :
+       {"plain", "half", "transposed", "strided", "parameter", "named", "protocol5"}) {
+    EXPECT_EQ(read(name).features.shape(), (sheaf::Shape{2, 3})) << name;
+    EXPECT_THAT(Cast(read(name).features, sheaf::DataType::Float32), Holds({0, 1, 2, 3, 4, 5}))
+        << name;
+  }
+  EXPECT_EQ(read("half").features.dtype(), sheaf::DataType::Float16);
+  EXPECT_THAT(read("named").coords, Holds({0, 8, 256, 8}));
+  for (const auto& bad : {std::pair("command", "neither a tensor nor a dictionary"),
+                          {"list", "neither a tensor"},
+                          {"expanded", "contiguous"},
+                          {"sparse", "not a dense tensor"},
+                          {"old", "before 1.6"}})
+    EXPECT_THAT(RefusalOf([&] { read(Text("bad-", bad.first)); }), HasSubstr(bad.second));
+  EXPECT_FALSE(std::filesystem::exists("the-pickle-ran"));
+  std::string bytes = sheaf::test::BytesIn(SHEAF_SOURCE_DIR "/test/app/torch/plain.pt");
+  bytes[bytes.find(std::string("\0\0\xa0\x40", 4))] = 1;
+  EXPECT_THAT(RefusalOf([&] { ReadBagFile(folder.Write("flipped.pt", bytes)); }),
+              HasSubstr("damaged"));
+}
+
+TEST_F(Reading, MakesCategoriesOfWords) {
+  const Dataset data = Read("bag,label,atom,x\na,1,O,5\na,1,C,6\nb,0,C,7\nb,0,,8\n");
+  EXPECT_THAT(data.table, Holds({0, 1, 5, 1, 0, 6, 1, 0, 7, kNaN, kNaN, 8}));
+  EXPECT_THAT(notes.str(), HasSubstr("(\"atom\") is read as 2 categories"));
+  options.coded = {"x"};
+  EXPECT_THAT(Read("bag,label,x\na,1,X\nb,0,2\n").table, Holds({0, 1, 1, 0}));
+  std::string many = "bag,label,x\n";
+  for (int row = 0; row < 101; ++row) many += Text(row % 2, ",1,w", row, '\n');
+  EXPECT_THAT(Refusal(many),
+              HasSubstr(":102: column 3 (\"x\") holds more than 100 different texts"));
+  options = {};
+  options.expected = data.schema;
+  EXPECT_THAT(Read("x,bag,label,atom\n1,q,1,O\n2,q,1,Fe\n").table, Holds({0, 1, 1, kNaN, kNaN, 2}));
+  EXPECT_THAT(notes.str(), HasSubstr("has not seen, such as \"Fe\""));
+  EXPECT_THAT(Refusal("x,bag,label,atom\nlow,q,1,O\n"),
+              HasSubstr("\"low\", which is not a number"));
+}
+
+TEST_F(Reading, ReadsALongTextInStretchesAsInOne) {
+  // Each row takes two lines, so that some cuts would fall between quotes.
+  constexpr int kRows = 30000;
+  std::string table = "bag,label,x,note\r\n", arff = kArff;
+  std::vector<float> wanted;
+  for (int row = 0; row < kRows; ++row) {
+    table += Text(row % 7, ",1,", row, ".5,\"", std::string(row % 61, ','), "\n\"\"\"\r\n");
+    arff += Text(row, ",'", row, ".5,", std::string(row % 61, ' '), "1',0\n");
+    wanted.push_back(static_cast<float>(row) + 0.5F);
+  }
+  const Dataset data = Read(table);
+  EXPECT_EQ(data.table.ToVector<float>(), wanted);
+  EXPECT_EQ(data.lines.back(), 2 * kRows);
+  EXPECT_EQ(Slice(Read(arff).table, 0, 1, 1).ToVector<float>(), wanted);
+  EXPECT_THAT(Refusal(table + "0,2,1,\n0,1,1,\"\n"),
+              HasSubstr(":60002: bag \"0\" has the label \"2\""));
+  EXPECT_THAT(Refusal(table + "0,1,\"1,5\",\n"), HasSubstr("has a comma, but \"0.5\" on line 2"));
+  EXPECT_THAT(Refusal(arff + "0,'1,1',0\n"), HasSubstr(":30011: bag \"0\" is also on line 11"));
+}
+
 TEST_F(Reading, TellsTheTaskFromTheLabels) {
   TaskOptions asked;
   const auto classes = [&](const std::vector<std::string>& labels) {
     std::string text = "bag,label,x\n";
     for (const std::string& label : labels) text += Text(text.size(), ',', label, ",1\n");
-    return ChooseTask(Read(text), asked, notes).classes;
+    return ChooseTasks(Read(text), asked, notes)[0].classes;
   };
   EXPECT_THAT(classes({"10", "-1", "2."}), ElementsAre("-1", "2", "10"));
   EXPECT_THAT(classes({"007", "7"}), ElementsAre("007", "7"));
@@ -225,7 +294,7 @@ TEST_F(Reading, GivesMusk1AlikeInItsThreeFormats) {
     std::vector<std::pair<std::string, std::vector<float>>> bags;
     for (const int64_t bag : data.CanonicalOrder()) {
       const Instances rows = data.Load(bag);
-      std::vector<float>& values = bags.emplace_back(data.bags[bag].label, 0).second;
+      std::vector<float>& values = bags.emplace_back(data.bags[bag].labels[0], 0).second;
       for (int64_t r = 0; r < rows.size(); ++r)
         values.insert(values.end(), rows[r], rows[r] + rows.width());
     }

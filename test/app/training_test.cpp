@@ -4,6 +4,7 @@
 
 #include "app/reading.h"
 #include "mil/score/demo.h"
+#include "mil/score/tuning.h"
 #include "mil/score/validation.h"
 
 namespace mil::test {
@@ -14,10 +15,7 @@ using sheaf::test::BytesIn;
 using sheaf::test::Holds;
 using sheaf::test::TemporaryFolder;
 
-const Task& Binary() {
-  static const Task task{{"0", "1"}};
-  return task;
-}
+Tasks Binary() { return {Task{{"0", "1"}}}; }
 
 Dataset Planted(int64_t bags) {
   Generator generator(1);
@@ -28,26 +26,45 @@ Recipe Quick(int epochs) {
   Recipe recipe;
   recipe.architecture.hidden = {32};
   recipe.epochs = epochs;
+  recipe.chosen.epochs = recipe.chosen.learning_rate = true;
   return recipe;
 }
 
-std::vector<FoldResult> Validate(const Problem& problem, const Recipe& recipe,
-                                 const ValidationOptions& options, Device device) {
+std::vector<Trial> Validate(const Problem& problem, const Recipe& recipe,
+                            const ValidationOptions& options, Device device) {
   std::ostringstream notes;
-  return CrossValidate(problem, recipe, options, device, notes);
+  return CrossValidate(problem, recipe, options, device, notes).trials;
+}
+
+/// The mean of a metric in a cross-validation.
+double Score(const char* metric, const Problem& problem, const Recipe& recipe,
+             const ValidationOptions& options, Device device) {
+  std::ostringstream notes;
+  const std::vector<Estimate> estimates =
+      Estimates(problem, Validate(problem, recipe, options, device), {0}, notes);
+  return std::ranges::find(estimates, metric, &Estimate::name)->mean;
 }
 
 TEST_F(Reading, ScalesAndImputesFromTheTrainingBagsOnly) {
-  const Dataset data = Read("0,a,1,7,?\n0,a,3,7,4\n0,a,?,7,8\n1,b,4,9,?\n1,c,-3e38,9,2\n");
-  const Scaling scaling = FitScaling(Problem(data, Binary()), {0});
-  Batches(data, {}, Device::Cpu()).ForEach({1, 2}, scaling, 0, [](const Batch& batch) {
-    EXPECT_THAT(batch.features, Holds({2, 0, 0, -Scaling::kLimit, 0, -2}));
-  });
+  const Dataset data =
+      Read("0,a,1,7,?\n0,a,3,7,4\n0,a,?,7,8\n1,b,4,9,?\n1,c,-8,9,2\n1,d,3e38,7,6\n");
+  for (const auto& [extremes, eighth, huge] :
+       {std::tuple(Extremes::Clip, -3.0, 3.0),
+        {Extremes::Keep, -10, 1e12},
+        {Extremes::Compress, -2 - std::log(9), 2 + std::log(1e12)}}) {
+    std::vector<float> scaled;
+    Batches(data, {}, Device::Cpu())
+        .ForEach({1, 2, 3}, FitScaling(Problem(data, Binary()), {0}, extremes), 0,
+                 [&](const Batch& batch) { scaled = batch.features.ToVector<float>(); });
+    EXPECT_THAT(scaled,
+                testing::Pointwise(testing::FloatEq(),
+                                   std::vector<double>{2, 0, 0, eighth, 0, -2, huge, 0, 0}));
+  }
 }
 
 TEST(Batches, KeepToTheirBudgetAndSampleLargeBags) {
   const Dataset data = Planted(50);
-  const Scaling scaling = FitScaling(Problem(data, Binary()), Count(50));
+  const Scaling scaling = FitScaling(Problem(data, Binary()), Count(50), Extremes::Clip);
   Indices seen;
   Batches(data, {.bags = 4, .rows = 30}, Device::Cpu())
       .ForEach(Count(50), scaling, 0, [&](const Batch& batch) {
@@ -72,12 +89,13 @@ SHEAF_ON_BOTH_DEVICES(Mil);
 TEST_P(Mil, EachPoolingFindsPlantedInstances) {
   Generator generator(1);
   const PlantedData planted = PlantBags(400, generator);
-  for (const char* pool : {"max", "mean", "lse", "attention", "topk"}) {
+  for (const char* pool : {"max", "mean", "lse", "attention", "topk", "instance", "transformer"}) {
     Recipe recipe;
     recipe.architecture.pools = {pool};
+    recipe.chosen.pools = true;
     const std::vector<Metric> metrics = RunDemo(planted, recipe, device());
     EXPECT_GT(metrics[2].value, 0.85) << pool << ' ' << metrics[2].name;
-    EXPECT_GT(metrics[3].value, 0.8) << pool << ' ' << metrics[3].name;
+    EXPECT_GT(metrics.back().value, 0.8) << pool << ' ' << metrics.back().name;
   }
 }
 
@@ -85,7 +103,7 @@ TEST_P(Mil, MedianAndTopKPoolTheRightInstances) {
   // Networks from one seed have the same weights, so pools that pick the same rows agree.
   const auto logit = [&](const std::string& pool, const std::vector<float>& instances) {
     Generator generator(1);
-    const Network network(1, 1, {.hidden = {1}, .pools = {pool}}, generator);
+    const Network network(1, {Task{}}, {.hidden = {1}, .pools = {pool}}, generator);
     network.MoveTo(device());
     return network
         .Heads({Reshape(Vector(instances), {-1, 1})},
@@ -99,7 +117,7 @@ TEST_P(Mil, MedianAndTopKPoolTheRightInstances) {
 
 TEST_P(Mil, FullCentringHidesWhatABagHasInCommon) {
   Generator generator(1);
-  const Network network(1, 1, {.centring = 1}, generator);
+  const Network network(1, {Task{}}, {.centring = 1}, generator);
   network.MoveTo(device());
   network.set_training(false);
   const Segments bags = Segments::FromLengths({2, 2, 2});
@@ -112,22 +130,92 @@ TEST_P(Mil, FullCentringHidesWhatABagHasInCommon) {
 TEST_P(Mil, LearnsSeveralClassesAndAmounts) {
   Dataset data = Planted(240);
   for (int64_t b = 0; b < data.size(); ++b) {
-    data.bags[b].label = Text(1000 + 10 * (b % 3));
+    data.bags[b].labels = {Text(1000 + 10 * (b % 3))};
     for (const int64_t row : data.bags[b].rows)
       data.table.data<float>()[row * data.width()] += static_cast<float>(2 * (b % 3));
   }
-  for (const Task& task : {Task{{"1000", "1010", "1020"}}, Task{}}) {
-    const Estimate estimate =
-        Estimates(task, Validate(Problem(data, task), {}, {.folds = 2}, device()))[1];
-    EXPECT_GT(estimate.mean, 0.9) << estimate.name;
+  EXPECT_GT(Score("balanced_accuracy", Problem(data, {Task{{"1000", "1010", "1020"}}}), {},
+                  {.folds = 2}, device()),
+            0.9);
+  EXPECT_GT(Score("r2", Problem(data, {Task{}}), {}, {.folds = 2}, device()), 0.9);
+}
+
+TEST_P(Mil, LearnsToCountWithASumAndTuningFindsThat) {
+  Dataset data = Planted(160);
+  for (Bag& bag : data.bags) bag.labels = {Text(bag.size)};
+  const Problem problem(data, {Task{}});
+  Recipe recipe = Quick(10);
+  recipe.learning_rate = 0.01;
+  recipe.tunes = true;
+  const Variant& variant = ChooseVariant(problem, {"", Count(160)}, recipe, device());
+  EXPECT_THAT(variant.pools, ElementsAre("sum"));
+  EXPECT_GT(Score("r2", problem, recipe, {.folds = 2}, device()), 0.9);
+}
+
+TEST_P(Mil, LearnsSurvivalFromOneBagAtATime) {
+  Dataset data = Planted(120);
+  Generator generator(2);
+  for (int64_t b = 0; b < data.size(); ++b) {
+    data.bags[b].labels = {Text(200 - b + static_cast<int>(generator() % 10)), Text(b % 4 != 0)};
+    for (const int64_t row : data.bags[b].rows)
+      data.table.data<float>()[row * data.width()] += static_cast<float>(b) / 20;
   }
+  const Problem problem(data, {Task{.is_survival = true}});
+  Recipe recipe = Quick(10);
+  recipe.limits.bags = 1;
+  EXPECT_GT(Score("c_index", problem, recipe, {.folds = 2}, device()), 0.85);
+  const std::vector<Prediction> risks =
+      Predict(Train(problem, Count(120), Quick(2), device()), data, Count(120));
+  EXPECT_EQ(std::ranges::count_if(risks, [](const Prediction& risk) { return risk[0] > 0; }), 60);
+}
+
+TEST_P(Mil, WithThePoolingInstanceAnotherRowNeverMakesABagLessPositive) {
+  Generator generator(1);
+  Recipe recipe;
+  recipe.architecture.pools = {"instance"};
+  recipe.chosen.pools = true;
+  const Network network(5, Binary(), DefaultVariant(recipe, Binary()).Of(recipe).architecture,
+                        generator);
+  network.MoveTo(device());
+  network.set_training(false);
+  const XTensor rows = To(3 * Normal({20, 5}, generator), device());
+  std::vector<float> odds;
+  for (int64_t size = 1; size <= 20; ++size) {
+    const Segments bag = Segments::FromLengths({size});
+    const auto logits =
+        network.Answer(network.Encode(Slice(rows, 0, size), bag), bag).ToVector<float>();
+    if (size > 1) {
+      EXPECT_GE(logits[1] - logits[0], odds.back() - 1e-5);
+    }
+    odds.push_back(logits[1] - logits[0]);
+  }
+  EXPECT_GT(odds.back(), odds.front());
+}
+
+TEST_P(Mil, PatienceKeepsTheEpochThatValidatedBest) {
+  const Dataset data = Planted(40);
+  const Problem problem(data, Binary());
+  const Indices all = Count(40), validation(all.begin() + 24, all.end());
+  Recipe recipe = Quick(100);
+  recipe.learning_rate = 0.02;
+  recipe.patience = 3;
+  Trainer trainer(problem, Count(24), validation, recipe, device());
+  std::vector<double> losses;
+  while (!trainer.done()) {
+    trainer.RunEpoch();
+    losses.push_back(trainer.LossOn(validation));
+  }
+  EXPECT_EQ(trainer.kept_epoch(), std::ranges::min_element(losses) - losses.begin() + 1);
+  EXPECT_EQ(trainer.epoch(), trainer.kept_epoch() + 3);
+  trainer.Finish();
+  EXPECT_EQ(trainer.LossOn(validation), std::ranges::min(losses));
 }
 
 TEST_P(Mil, BalancingGivesEachClassTheSameSay) {
   // Where features tell nothing, the best answer is each class's share of the weight.
   Dataset data = Planted(80);
   data.table *= 0;
-  for (int64_t b = 0; b < data.size(); ++b) data.bags[b].label = Text(b % 8 == 0);
+  for (int64_t b = 0; b < data.size(); ++b) data.bags[b].labels = {Text(b % 8 == 0)};
   Recipe recipe = Quick(100);
   recipe.learning_rate = 0.01;
   for (const bool balance : {false, true}) {
@@ -142,7 +230,8 @@ TEST_P(Mil, OnlyTheSeedDecidesTheResult) {
   const Dataset data = Planted(30);
   Recipe recipe = Quick(3);
   const auto run = [&](bool trace) {
-    return Pooled(Validate(Problem(data, Binary()), recipe, {.folds = 3, .trace = trace}, device()))
+    return Pooled(
+               Validate(Problem(data, Binary()), recipe, {.folds = 3, .traces = trace}, device()))
         .predictions;
   };
   const std::vector<Prediction> first = run(false);
@@ -158,12 +247,15 @@ TEST_P(Mil, AHeldOutBagTeachesItsFoldNothing) {
   Dataset data = Planted(30);
   data.schema.columns.roles[kFold] = 0;
   for (int64_t b = 0; b < data.size(); ++b) data.bags[b].fold = Text(b % 3);
+  Recipe recipe = Quick(3);
+  recipe.patience = 1;
+  recipe.tunes = true;
   const auto first_bag = [&] {
-    const FoldResult fold = Validate(Problem(data, Binary()), Quick(3), {}, device())[0];
-    return fold.outcomes.predictions[std::ranges::find(fold.bags, 0) - fold.bags.begin()];
+    const Trial fold = Validate(Problem(data, Binary()), recipe, {}, device())[0];
+    return fold.predictions[std::ranges::find(fold.bags, 0) - fold.bags.begin()];
   };
   const Prediction before = first_bag();
-  data.bags[3].label = data.bags[6].label;
+  data.bags[3].labels = data.bags[6].labels;
   data.table.data<float>()[data.bags[3].rows[0] * data.width() + 1] = 1e6;
   EXPECT_THAT(first_bag(), testing::Pointwise(testing::DoubleNear(1e-6), before));
 }
@@ -174,17 +266,17 @@ TEST_P(Mil, WithoutCentringAnInstancesScoreIsItsLogOddsAsABagOfItsOwn) {
   alone.bags.resize(data.instances());
   SetTable(alone, data.table, Count(data.instances()));
   Recipe recipe = Quick(2);
-  recipe.architecture = {.hidden = {16, 8}, .pools = PoolNames(), .centring = 0};
+  recipe.architecture = {.hidden = {16, 8}, .pools = PoolNames(), .centring = 0, .members = 2};
   const Model model = Train(Problem(data, Binary()), Count(20), recipe, device());
   const std::vector<Prediction> expected = Predict(model, alone, Count(alone.size()));
   int64_t row = 0;
-  const auto check = [&](const std::vector<InstanceScore>& instances) {
+  const auto check = [&](const Explanation& explanation) {
     double attention = 0;
-    for (const InstanceScore& instance : instances) {
-      EXPECT_EQ(instance.table_row, row);
-      EXPECT_NEAR(instance.score, std::log(expected[row][1] / expected[row][0]), 1e-4);
-      attention += instance.attention.value();
-      ++row;
+    for (size_t i = 0; i < explanation.table_rows.size(); ++i, ++row) {
+      EXPECT_EQ(explanation.table_rows[i], row);
+      EXPECT_NEAR(explanation.scores[0].values[i], std::log(expected[row][1] / expected[row][0]),
+                  1e-4);
+      attention += explanation.attention.at(i);
     }
     EXPECT_NEAR(attention, 1, 1e-5);
   };
@@ -198,7 +290,7 @@ TEST_P(Mil, FilesTrainAsATableDoesAndASavedModelPredictsAlikeOnTheCpu) {
   std::string labels;
   for (const Bag& bag : table.bags) {
     SaveNpy(folder / (bag.name + ".npy"), Gather(table.table, FromVector(bag.rows, {bag.size})));
-    labels += Text(bag.name, ',', bag.label, '\n');
+    labels += Text(bag.name, ',', bag.labels[0], '\n');
   }
   ReadOptions options;
   options.bags = folder / "";
@@ -206,10 +298,27 @@ TEST_P(Mil, FilesTrainAsATableDoesAndASavedModelPredictsAlikeOnTheCpu) {
   const Dataset files = ReadDataset(folder.Write("labels.csv", labels), options, notes);
   Recipe recipe = Quick(3);
   recipe.limits = {.bags = 3, .sample = 20};
+  recipe.architecture.pools = PoolNames();
+  recipe.architecture.members = 2;
   const Model model = Train(Problem(files, Binary()), Count(24), recipe, device());
   const std::vector<Prediction> predictions = Predict(model, files, Count(24));
   EXPECT_EQ(Predict(Train(Problem(table, Binary()), Count(24), recipe, device()), table, Count(24)),
             predictions);
+  // Room for some of the files in the host's memory, and for some on a GPU.
+  options.memory = 20000;
+  const Dataset kept = ReadDataset(folder / "labels.csv", options, notes);
+  kept.room_on_gpu = 30000;
+  EXPECT_EQ(Predict(Train(Problem(kept, Binary()), Count(24), recipe, device()), kept, Count(24)),
+            predictions);
+  std::array<int64_t, 2> bytes = {};
+  for (const Bag& bag : kept.bags) {
+    const Stored& stored = bag.sources[0].kept;
+    if (stored.features.defined())
+      bytes[stored.features.device().is_cuda() ? 1 : 0] += stored.bytes();
+  }
+  EXPECT_LE(bytes[0], 20000);
+  EXPECT_LE(bytes[1], 30000);
+  EXPECT_GT(bytes[device().is_cuda() ? 1 : 0], 15000);
   SaveModel(folder / "model", model);
   const std::vector<Prediction> loaded = Predict(LoadModel(folder / "model"), table, Count(24));
   for (int bag = 0; bag < 24; ++bag) EXPECT_NEAR(loaded[bag][1], predictions[bag][1], 1e-5);
@@ -221,18 +330,22 @@ TEST_P(Mil, ResumedTrainingEndsWithTheSameModel) {
   const Problem problem(data, Binary());
   Recipe recipe = Quick(4);
   recipe.limits.sample = 10;
-  SaveModel(folder / "unbroken", Train(problem, Count(24), recipe, device()));
-  Trainer stopped(problem, Count(24), recipe, device());
-  stopped.RunEpoch();
-  stopped.SaveCheckpoint(folder / "checkpoint", "run");
-  Trainer resumed(problem, Count(24), recipe, device());
-  EXPECT_THAT(RefusalOf([&] { resumed.Resume(folder / "checkpoint", "other"); }),
-              HasSubstr("other data or other flags"));
-  resumed.Resume(folder / "checkpoint", "run");
-  EXPECT_EQ(resumed.epoch(), 1);
-  while (!resumed.done()) resumed.RunEpoch();
-  SaveModel(folder / "resumed", resumed.model());
-  EXPECT_TRUE(BytesIn(folder / "resumed") == BytesIn(folder / "unbroken"));
+  for (const int patience : {0, 2}) {
+    recipe.patience = patience;
+    const auto finish = [&](Trainer& trainer) {
+      while (!trainer.done()) trainer.RunEpoch();
+      SaveModel(folder / "model", trainer.Finish());
+      return BytesIn(folder / "model");
+    };
+    Trainer unbroken = TrainerOf(problem, {"", Count(24)}, recipe, device());
+    unbroken.RunEpoch();
+    unbroken.RunEpoch();
+    unbroken.SaveCheckpoint(folder / "checkpoint", {});
+    Trainer resumed = TrainerOf(problem, {"", Count(24)}, recipe, device());
+    resumed.Resume(folder / "checkpoint");
+    EXPECT_EQ(resumed.epoch(), 2);
+    EXPECT_TRUE(finish(resumed) == finish(unbroken));
+  }
 }
 
 TEST(ModelFile, IsRefusedWithItsFault) {
@@ -245,10 +358,11 @@ TEST(ModelFile, IsRefusedWithItsFault) {
     SaveTensors(folder / "changed", file.tensors, file.metadata);
     return RefusalOf([&] { LoadModel(folder / "changed"); });
   };
-  EXPECT_THAT(with("sheaf-mil.format", "2"), HasSubstr("needs a newer sheaf-mil"));
-  EXPECT_THAT(with("task", "{"), HasSubstr("changed: the model is damaged"));
+  EXPECT_THAT(with("sheaf-mil.format", "3"), HasSubstr("needs a newer sheaf-mil"));
+  EXPECT_THAT(with("tasks", "{"), HasSubstr("changed: the model is damaged"));
   EXPECT_THAT(
-      with("architecture", R"({"hidden":[4000000000],"pools":["max"],"dropout":0,"centring":0})"),
+      with("architecture", R"({"hidden":[4000000000],"pools":["max"],"dropout":0,"centring":0,)"
+                           R"("input_dropout":0,"members":1,"extremes":"clip"})"),
       HasSubstr("does not fit the weights"));
 }
 
@@ -258,12 +372,12 @@ TEST_P(Mil, LearnsMusk1ButNotItsShuffledLabels) {
   std::ostringstream notes;
   const Dataset data = ReadDataset(PublicData("clean1.data"), {}, notes);
   Problem problem(data, Binary());
-  EXPECT_GE(Estimates(Binary(), Validate(problem, {}, {.repeats = 5}, device()))[0].mean, 0.86);
+  EXPECT_GE(Score("accuracy", problem, {}, {.repeats = 5}, device()), 0.86);
   Generator generator(1);
   double accuracy = 0;
   for (int shuffle = 0; shuffle < 4; ++shuffle) {
-    std::shuffle(problem.targets.begin(), problem.targets.end(), generator);
-    accuracy += Estimates(Binary(), Validate(problem, {}, {.folds = 5}, device()))[0].mean / 4;
+    std::shuffle(problem.targets[0].begin(), problem.targets[0].end(), generator);
+    accuracy += Score("accuracy", problem, {}, {.folds = 5}, device()) / 4;
   }
   EXPECT_NEAR(accuracy, 0.5, 0.1);
 }

@@ -15,7 +15,7 @@ TEST_F(Reading, AModelOfFormat1PredictsAsItDid) {
   options.expected = model.schema;
   options.needs_labels = false;
   const Dataset data = Read("bag,y,x\nq,?,3\nq,1,0\nq,-2,90\n");
-  EXPECT_THAT(model.task.classes, ElementsAre("no", "yes"));
+  EXPECT_THAT(model.tasks[0].classes, ElementsAre("no", "yes"));
   // Worked out in NumPy, from the file's weights and the manual's description of the network.
   EXPECT_NEAR(Predict(model, data, {0})[0][1], 0.29935324, 1e-6);
 }

@@ -1,7 +1,8 @@
-// libFuzzer's entry for the reader that SHEAF_FUZZ_READER names: safetensors, npy, arff or table.
-// A reader may accept or refuse its input; anything else is a fault.
+// libFuzzer's entry for the reader that SHEAF_FUZZ_READER names: safetensors, npy, torch, arff,
+// table or splits. A reader may accept or refuse its input; anything else is a fault.
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cstdlib>
 #include <sstream>
@@ -10,6 +11,8 @@
 #include "mil/cli/warnings.h"
 #include "mil/data/read.h"
 #include "mil/data/split.h"
+#include "mil/data/split_files.h"
+#include "mil/data/torch_file.h"
 
 namespace {
 
@@ -21,14 +24,45 @@ std::string FileOf(std::string_view bytes) {
   return "/proc/self/fd/" + std::to_string(file);
 }
 
+/// A zip archive of a pickle and two storages. Its checksums would stop a changed file before its
+/// pickle.
+std::string Archived(const std::string& pickle) {
+  std::string entries, directory;
+  const auto put = [](std::string& to, std::initializer_list<std::pair<size_t, int>> numbers) {
+    for (const auto& [number, bytes] : numbers)
+      to.append(reinterpret_cast<const char*>(&number), bytes);
+  };
+  const std::string storage(224, '\0');
+  for (const auto& [name, data] : {std::pair<std::string, std::string>("a/data.pkl", pickle),
+                                   {"a/data/0", storage},
+                                   {"a/data/1", storage}}) {
+    std::string header;
+    put(header, {{20, 2},
+                 {0, 8},
+                 {crc32_z(0, reinterpret_cast<const Bytef*>(data.data()), data.size()), 4},
+                 {data.size(), 4},
+                 {data.size(), 4},
+                 {name.size(), 4}});
+    directory += std::string("PK\1\2\24\0", 6) + header;
+    put(directory, {{0, 8}, {0, 2}, {entries.size(), 4}});
+    directory += name;
+    entries.append("PK\3\4").append(header).append(name).append(data);
+  }
+  std::string end = "PK\5\6";
+  put(end, {{0, 4}, {3, 2}, {3, 2}, {directory.size(), 4}, {entries.size(), 4}, {0, 2}});
+  return entries + directory + end;
+}
+
 void ReadBags(const std::string& path, const mil::ReadOptions& options) {
   std::ostringstream notes;
   mil::Dataset data = mil::ReadDataset(path, options, notes);
   mil::DescribeLayout(data).dump();
   data.DropEmptyBags();
-  mil::HasSplit(data);
+  mil::SettleSplits(data);
   data.CanonicalOrder();
-  mil::Warnings(mil::Problem(data, mil::ChooseTask(data, {}, notes)));
+  if (!options.needs_labels) return;
+  mil::Warnings(mil::Problem(
+      data, mil::ChooseTasks(data, {.kind = options.is_survival ? "survival" : ""}, notes)));
 }
 
 /// The input's length chooses the flags, so that seeds can be ordinary files.
@@ -39,9 +73,19 @@ mil::ReadOptions OptionsFor(size_t size) {
   if (size % 11 == 1) options.header = size % 2 == 0;
   if (size % 13 == 1) options.ignored = {"3"};
   if (size % 17 == 1) options.expected = {2, {"x", "y"}, {}};
+  if (size % 47 == 1) options.expected = {3, {"x", "y"}, {}, {{1, {"a", "b"}}}};
   if (size % 19 == 1) options.encoding = size % 2 == 0 ? "utf-16" : "windows-1252";
   if (size % 23 == 1) options.features = {"4"};
   if (size % 29 == 1) options.columns[mil::kFold] = "4";
+  if (size % 31 == 1) options.columns[mil::kMerge] = "3";
+  if (size % 37 == 1) options.split_columns = {"4"};
+  if (size % 41 == 1) options.coded = {"4"};
+  if (size % 43 <= 1) {
+    options.columns[mil::kLabel] = "1";
+    options.more_labels = {"4"};
+    options.is_survival = size % 43 == 0;
+  }
+  options.skips_unlabelled = size % 3 == 0;
   options.needs_labels = size % 34 != 1;
   return options;
 }
@@ -65,7 +109,18 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     return 0;
   }
   try {
-    ReadBags(FileOf(kReader == "arff" ? "@relation r\n" + bytes : bytes), OptionsFor(size));
+    if (kReader == "torch") {
+      mil::ReadTorchFile(FileOf(size % 2 == 0 ? bytes : Archived(bytes)), {"features", "coords"});
+    } else if (kReader == "splits") {
+      mil::ReadOptions options = OptionsFor(size);
+      options.splits = FileOf(bytes);
+      mil::Dataset data;
+      for (const char* name : {"a", "A.svs", "7", "07"}) data.bags.emplace_back().name = name;
+      std::ostringstream notes;
+      mil::ReadSplits(options, data, notes);
+    } else {
+      ReadBags(FileOf(kReader == "arff" ? "@relation r\n" + bytes : bytes), OptionsFor(size));
+    }
   } catch (const mil::InputError&) {
     return 0;
   }

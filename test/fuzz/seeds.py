@@ -3,6 +3,7 @@
 import gzip
 import json
 import sys
+import zipfile
 from pathlib import Path
 
 
@@ -22,8 +23,20 @@ def npy(descr, fortran, version):
     return b"\x93NUMPY" + bytes([version, 0]) + length + text + bytes(range(6 * int(descr[2])))
 
 
+def torch():
+    """Whole files have an even length, and bare pickles an odd one."""
+    for path in sorted(Path(__file__).parents[1].glob("app/torch/*.pt")):
+        whole = path.read_bytes()
+        yield whole + bytes(len(whole) % 2)
+        if zipfile.is_zipfile(path):
+            pickle = zipfile.ZipFile(path).read(f"{path.stem}/data.pkl")
+            yield pickle + bytes(1 - len(pickle) % 2)
+
+
 ROWS = "".join(f"{i % 2},b{i},{i}.5,{i % 3}\n" for i in range(12))
 SEEDS = {
+    "torch": list(torch()),
+    "splits": [b",train,val,test\n0,a,7.0,07\n1,A,,\n", b",train,test\na,True,False\n7,False,True\n"],
     "safetensors": [
         safetensors(*kind) for kind in [("F64", 8), ("BF16", 2), ("U8", 1), ("BOOL", 1), ("U64", 8)]
     ],
@@ -44,6 +57,7 @@ SEEDS = {
         gzip.compress(ROWS.encode(), mtime=0),
         b'  "bag"  "label" "x"\n"1"  a  TRUE    1\n"2"  b  FALSE  20\n',
         b",bag,label,split,x\n0,a,1,train,True\n1,b,0,test,False\n",
+        b"label,bag,x,y\n1,a,1,a\n0,b,2,a\n0,b,3,b\n,c,4,\n",
         ("Title\nlabel;bag;x;y\n" + ROWS.replace(",", ";").replace(".", ",")).encode(),
         b'a,a1,1,NA,1.\r\n"b ""c""",b1,-1e3,1.250,0.\r\n',
     ],

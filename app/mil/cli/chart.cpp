@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iomanip>
+#include <map>
 
 #include "mil/data/error.h"
 
@@ -47,6 +49,43 @@ std::string Html(std::string_view text) {
     html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c)
                                                                          : Text("&#", int{c}, ';');
   return html;
+}
+
+std::string Figure(double value) {
+  return std::isnan(value)
+             ? "n/a"
+             : Text(std::setprecision(3), std::setiosflags(std::ios::showpoint), value);
+}
+
+std::string Section(const std::string& title, const std::string& note,
+                    const std::vector<Cells>& rows) {
+  std::string html = Text("<section><h2>", Html(title), "</h2><p>", Html(note), "</p><table>\n");
+  for (const Cells& row : rows) {
+    const char* tag = &row == rows.data() ? "th" : "td";
+    html += "<tr>";
+    for (const std::string& cell : row) html += Text('<', tag, '>', Html(cell), "</", tag, '>');
+    html += "</tr>\n";
+  }
+  return html + "</table></section>\n";
+}
+
+std::string Picture(const HeatMap& map, const std::string& caption) {
+  constexpr int kShade = 8;  // So many levels share a colour, and so a path.
+  std::map<int, std::string> paths;
+  for (int y = 0; y < map.height; ++y) {
+    const auto shade = [&](int x) { return (map.levels[y * map.width + x] + kShade - 1) / kShade; };
+    for (int x = 0, end = 0; x < map.width; x = end) {
+      while (end < map.width && shade(end) == shade(x)) ++end;
+      if (shade(x) != 0) paths[shade(x)] += Text('M', x, ' ', y, 'h', end - x);
+    }
+  }
+  std::string svg = Text("<figure><svg class='map' viewBox='0 -.5 ", map.width, ' ', map.height,
+                         "' role='img' aria-label='", Html(caption), "'>\n");
+  for (const auto& [shade, path] : paths) {
+    const auto [red, green, blue] = HeatMap::ColourOf(shade * kShade - kShade / 2);
+    svg += Text("<path stroke='rgb(", +red, ',', +green, ',', +blue, ")' d='", path, "'/>\n");
+  }
+  return svg + "</svg><figcaption>" + Html(caption) + "</figcaption></figure>\n";
 }
 
 std::string Chart(const std::string& title, const std::string& x_name, const std::string& y_name,

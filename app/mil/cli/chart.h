@@ -1,4 +1,4 @@
-// Line and dot charts as SVG, for the report's style sheet.
+// Tables, charts and heat maps as HTML and SVG, for the report's style sheet.
 #pragma once
 
 #include <string>
@@ -6,10 +6,21 @@
 #include <utility>
 #include <vector>
 
+#include "mil/cli/heat_map.h"
+
 namespace mil {
 
 /// `text` as HTML that shows it, whatever it holds.
 std::string Html(std::string_view text);
+
+/// A number in three digits.
+std::string Figure(double value);
+
+using Cells = std::vector<std::string>;
+
+/// A table with a title and a note. The first row is the header.
+std::string Section(const std::string& title, const std::string& note,
+                    const std::vector<Cells>& rows);
 
 struct Series {
   enum class Style { Line, Dots, Guide };
@@ -22,5 +33,7 @@ struct Series {
 /// A figure with a caption, axes and a legend.
 std::string Chart(const std::string& title, const std::string& x_name, const std::string& y_name,
                   const std::vector<Series>& series);
+
+std::string Picture(const HeatMap& map, const std::string& caption);
 
 }  // namespace mil

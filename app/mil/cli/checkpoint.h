@@ -17,11 +17,20 @@ class Checkpoint {
 
   static std::string PathFor(const std::string& model) { return model + ".checkpoint"; }
 
-  /// Trains on all the bags, saves the model and removes the checkpoint. Returns the last loss.
-  double TrainAndSave(const Problem& problem, const Recipe& recipe, sheaf::Device device) const;
+  struct Result {
+    double loss = 0;  ///< The last epoch's.
+    int epoch = 0;    ///< The one that was kept.
+    const Variant* variant = nullptr;
+  };
+
+  /// Trains on the problem's bags, saves the model and removes the checkpoint.
+  Result TrainAndSave(const Problem& problem, const Recipe& recipe, sheaf::Device device) const;
 
  private:
   static void Interrupt(int number);
+  /// The variant of the unfinished run, if `name_of` says that this is that run.
+  const Variant& Unfinished(const Recipe& recipe,
+                            const std::function<std::string(const Variant&)>& name_of) const;
 
   ModelLock lock_;
   std::string model_;

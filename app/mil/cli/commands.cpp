@@ -7,12 +7,14 @@
 #include "mil/cli/csv.h"
 #include "mil/cli/inspect.h"
 #include "mil/cli/interrupt.h"
+#include "mil/cli/memory.h"
 #include "mil/cli/output.h"
 #include "mil/cli/report.h"
 #include "mil/cli/warnings.h"
 #include "mil/data/folder.h"
 #include "mil/data/read.h"
 #include "mil/data/split.h"
+#include "mil/data/split_files.h"
 #include "mil/progress.h"
 #include "mil/score/demo.h"
 
@@ -31,20 +33,28 @@ std::vector<std::string> InputsOf(const Arguments& arguments) {
   const std::string& folder = arguments.reading.bags;
   std::vector<std::string> inputs = BagFilesIn(folder.empty() ? arguments.file : folder);
   inputs.push_back(arguments.file == "-" ? "/dev/stdin" : arguments.file);
+  for (const std::string& path : SplitFilesIn(arguments.reading.splits)) inputs.push_back(path);
   return inputs;
 }
 
-/// Reads the bags, of which `keep` leaves those that the command may use.
-Dataset Read(const std::string& path, const ReadOptions& options,
-             void (*keep)(Dataset&, std::ostream&)) {
+/// Reads the bags that the command has a use for.
+Dataset Read(const Arguments& arguments, ReadOptions options, Uses uses) {
+  const std::string& path = arguments.file;
+  CheckHeatMapFolder(arguments.heatmaps);
+  options.memory = arguments.memory.value_or(DefaultMemoryOf(Device::Cpu()));
   Dataset data = ReadDataset(path, options, std::cerr);
+  if (uses.trains)
+    data.room_on_gpu = arguments.memory.value_or(DefaultMemoryOf(DeviceOf(arguments)));
   std::cerr << Overview(data) << '\n';
-  keep(data, std::cerr);
-  if (const Columns& columns = data.schema.columns;
-      keep != KeepBagsToCrossValidate && columns.has(kGroup) && !columns.has(kFold))
+  uses.validates = uses.trains && (arguments.recipe.patience > 0 || arguments.recipe.tunes);
+  KeepBags(data, uses, std::cerr);
+  if (!uses.scores && !uses.validates && data.schema.columns.has(kGroup) && data.splits.empty())
     std::cerr << "only cv draws folds, so here --group-column just keeps its column out of the "
                  "features\n";
   if (data.instances() == 0) Place{path}.Refuse("none of the bags to be used has any rows");
+  if (!arguments.heatmaps.empty() && data.coordinates == 0)
+    Place{path}.Refuse(
+        "--heatmaps needs coordinates, which files of bags give as coords; there are none");
   return data;
 }
 
@@ -55,7 +65,7 @@ void Warn(const std::vector<std::string>& warnings) {
 /// The problem in some data, once what could make its score mislead has been said.
 struct Posed {
   Posed(const Dataset& data, const Arguments& arguments)
-      : problem(data, ChooseTask(data, arguments.task, std::cerr)), warnings(Warnings(problem)) {
+      : problem(data, ChooseTasks(data, arguments.task, std::cerr)), warnings(Warnings(problem)) {
     Warn(warnings);
     if (const auto note = RareClassNote(problem); note && !arguments.recipe.balance)
       std::cerr << *note << '\n';
@@ -65,11 +75,26 @@ struct Posed {
   std::vector<std::string> warnings;
 };
 
-Results Describe(const Dataset& data, const std::vector<Metric>& metrics = {}) {
-  Results results = {
-      {"bags", data.size()}, {"instances", data.instances()}, {"features", data.width()}};
-  for (const Metric& metric : metrics) results[metric.name] = metric.value;
-  return results;
+Results Describe(const Dataset& data) {
+  return {{"bags", data.size()}, {"instances", data.instances()}, {"features", data.width()}};
+}
+
+/// Runs `work`, with what writes --instances if that was asked for.
+void WithInstances(const Arguments& arguments, const Dataset& data, const Tasks& tasks,
+                   bool has_attention, bool has_folds,
+                   const std::function<void(const InstanceWriter*)>& work) {
+  if (arguments.instances.empty()) return work(nullptr);
+  WriteFile(arguments.instances, [&](std::ostream& out) {
+    const InstanceWriter writer(out, data, tasks, has_attention, has_folds);
+    work(&writer);
+  });
+}
+
+PredictOptions Predicting(const Arguments& arguments, Progress& progress) {
+  return {.batch_rows = arguments.recipe.limits.rows, .advance = [&progress](double bags) {
+            HeldInterrupt::Check();
+            progress.Advance(bags);
+          }};
 }
 
 /// A saved model at work on a file, with the outputs that `predict` and `evaluate` share.
@@ -81,73 +106,136 @@ struct Application {
     if (arguments.predictions.empty()) inputs.emplace_back("/dev/stdout");
     CheckOutputs({arguments.predictions, arguments.instances}, inputs);
     ReadOptions reading = arguments.reading;
+    if (reading.is_survival && !model.tasks[0].is_survival)
+      Place{arguments.model}.Refuse(
+          "this is not a model of survival; leave out --time-column and --event-column");
+    reading.is_survival = model.tasks[0].is_survival;
     reading.expected = model.schema;
-    reading.expected_classes = model.task.classes;
+    reading.expected_classes = model.tasks[0].classes;
     reading.needs_labels = needs_labels;
-    data = Read(arguments.file, reading, KeepBagsToScore);
+    data = Read(arguments, reading, {.scores = needs_labels});
     Warn(data.doubts);
     if (needs_labels) {
-      Warn(SplitWarnings(data.schema.columns));
-      outcomes.targets = TargetsOf(data, model.task);
+      Warn(SplitWarnings(data));
+      problem.emplace(data, model.tasks);
     }
     model.network.MoveTo(device);
 
-    with_rows = Count(data.size());
-    std::erase_if(with_rows, [&](int64_t bag) { return data.bags[bag].size == 0; });
-    Progress progress(std::cerr, "predicting", static_cast<double>(with_rows.size()));
-    PredictOptions options{.batch_rows = arguments.recipe.limits.rows, .advance = [&](double bags) {
-                             HeldInterrupt::Check();
-                             progress.Advance(bags);
-                           }};
-    const auto predict = [&] {
-      std::vector<Prediction> predictions = Predict(model, data, with_rows, options);
-      outcomes.predictions.resize(data.size());
-      for (size_t i = 0; i < with_rows.size(); ++i)
-        outcomes.predictions[with_rows[i]] = std::move(predictions[i]);
-    };
-    if (arguments.instances.empty()) predict();
-    WriteFile(arguments.instances, [&](std::ostream& out) {
-      options.explain = InstanceWriter(out, data, model);
-      predict();
-    });
+    trial.bags = Count(data.size());
+    std::erase_if(trial.bags, [&](int64_t bag) { return data.bags[bag].size == 0; });
+    Progress progress(std::cerr, "predicting", static_cast<double>(trial.bags.size()));
+    WithInstances(arguments, data, model.tasks, model.architecture.Pools("attention"), false,
+                  [&](const InstanceWriter* writer) {
+                    PredictOptions options = Predicting(arguments, progress);
+                    if (writer != nullptr || !arguments.heatmaps.empty()) {
+                      options.explain = [&](const Explanation& explanation) {
+                        if (writer != nullptr) writer->Write(explanation);
+                        if (!arguments.heatmaps.empty())
+                          SaveHeatMaps(arguments.heatmaps, model.tasks,
+                                       HeatMapsOf(data, model, explanation));
+                      };
+                    }
+                    trial.predictions = Predict(model, data, trial.bags, options);
+                  });
+    predictions.resize(data.size());
+    for (size_t i = 0; i < trial.bags.size(); ++i)
+      predictions[trial.bags[i]] = trial.predictions[i];
     WriteFile(arguments.predictions,
-              [&](std::ostream& out) { WritePredictions(out, data, model.task, outcomes); });
+              [&](std::ostream& out) { WritePredictions(out, data, model.tasks, predictions); });
   }
 
   Device device;
   Model model;
   Dataset data;
-  Indices with_rows;
-  Outcomes outcomes;  ///< For every bag; one without rows has an empty prediction.
+  std::optional<Problem> problem;
+  Trial trial;                          ///< Of the bags with rows.
+  std::vector<Prediction> predictions;  ///< For every bag; empty for one without rows.
 };
+
+/// Has each fold's model explain the bags that it scored. Heat maps and the report take each bag's
+/// first.
+void ExplainFolds(const Arguments& arguments, const Problem& problem, const Validation& validation,
+                  Report* report) {
+  const Dataset& data = problem.data;
+  const bool has_attention = std::ranges::any_of(validation.fittings, [](const Fitting& fitting) {
+    return fitting.model && fitting.model->architecture.Pools("attention");
+  });
+  double bags = 0;
+  for (size_t f = 0; f < validation.trials.size(); ++f)
+    bags +=
+        validation.fittings[f].model ? static_cast<double>(validation.trials[f].bags.size()) : 0;
+  Progress progress(std::cerr, "scoring instances", bags);
+  std::vector<bool> is_shown(data.size());
+  WithInstances(
+      arguments, data, problem.tasks, has_attention, true, [&](const InstanceWriter* writer) {
+        for (size_t f = 0; f < validation.trials.size() && validation.fittings[f].model; ++f) {
+          const Model& model = *validation.fittings[f].model;
+          PredictOptions options = Predicting(arguments, progress);
+          options.explain = [&](const Explanation& explanation) {
+            if (writer != nullptr)
+              writer->Write(explanation, validation.trials[f].repeat, validation.fittings[f].fold);
+            if (is_shown[explanation.bag]) return;
+            is_shown[explanation.bag] = true;
+            if (report != nullptr) report->Add(model, explanation);
+            if (!arguments.heatmaps.empty())
+              SaveHeatMaps(arguments.heatmaps, model.tasks, HeatMapsOf(data, model, explanation));
+          };
+          Indices in_file_order = validation.trials[f].bags;
+          std::ranges::sort(in_file_order);
+          Predict(model, data, in_file_order, options);
+        }
+      });
+}
+
+/// What validation chose in the folds.
+Results ChoicesOf(const Recipe& recipe, const Validation& validation) {
+  Results choices = Results::object();
+  std::vector<double> epochs;
+  for (const Fitting& fitting : validation.fittings) {
+    epochs.push_back(fitting.epoch);
+    if (!recipe.tunes) continue;
+    Results& count = choices["recipes"][fitting.variant->name];
+    if (count.is_null())
+      std::cerr << "--tune chose the recipe " << fitting.variant->name << ": "
+                << SettingsOf(fitting.variant->Of(recipe)) << '\n';
+    count = count.is_null() ? 1 : count.get<int>() + 1;
+  }
+  if (recipe.patience > 0) choices["best_epoch"] = Mean(epochs);
+  return choices;
+}
 
 }  // namespace
 
 void CvCommand(const Arguments& arguments) {
   const Device device = DeviceOf(arguments);
-  CheckOutputs({arguments.predictions, arguments.report}, InputsOf(arguments));
-  Dataset data = Read(arguments.file, arguments.reading, KeepBagsToCrossValidate);
+  CheckOutputs({arguments.predictions, arguments.instances, arguments.report}, InputsOf(arguments));
+  Dataset data = Read(arguments, arguments.reading, {.trains = true, .scores = true});
   data.DropEmptyBags();
   const Posed posed(data, arguments);
   const Problem& problem = posed.problem;
   ValidationOptions options = arguments.validation;
-  options.trace = !arguments.report.empty();
-  const std::vector<FoldResult> folds =
+  options.traces = !arguments.report.empty();
+  options.repeats_kept = !arguments.instances.empty()                    ? options.repeats
+                         : options.traces || !arguments.heatmaps.empty() ? 1
+                                                                         : 0;
+  const Validation validation =
       CrossValidate(problem, arguments.recipe, options, device, std::cerr);
   WriteFile(arguments.predictions,
-            [&](std::ostream& out) { WriteFoldPredictions(out, problem, folds); });
+            [&](std::ostream& out) { WriteFoldPredictions(out, problem, validation); });
+  const std::vector<Estimate> estimates = Estimates(
+      problem, validation.trials, {arguments.bootstrap, arguments.recipe.seed}, std::cerr);
+  std::optional<Report> report;
+  if (options.traces) report.emplace(problem, validation);
+  ExplainFolds(arguments, problem, validation, report ? &*report : nullptr);
   WriteFile(arguments.report, [&](std::ostream& out) {
-    WriteReport(out, problem, arguments.recipe, folds, posed.warnings);
+    report->Write(out, arguments.recipe, estimates, posed.warnings);
   });
 
   Results results = Describe(data);
-  results["folds"] = std::ssize(folds) / options.repeats;
+  results["folds"] = std::ssize(validation.trials) / options.repeats;
   results["repeats"] = options.repeats;
-  for (const Estimate& estimate : Estimates(problem.task, folds)) {
-    results[estimate.name] = estimate.mean;
-    results[estimate.name + "_fold_std"] = estimate.fold_deviation;
-    results[estimate.name + "_repeat_std"] = estimate.repeat_deviation;
-  }
+  results.update(ResultsOf(estimates, true));
+  results.update(ChoicesOf(arguments.recipe, validation));
   Print(std::cout, results, arguments.json);
 }
 
@@ -160,29 +248,34 @@ void TrainCommand(const Arguments& arguments) {
   CheckOutputs({model, Checkpoint::PathFor(model)},
                IsModel(model) ? std::vector{arguments.file} : InputsOf(arguments));
   const Checkpoint checkpoint(model, arguments.resume);
-  Dataset data = Read(arguments.file, arguments.reading, KeepBagsToTrain);
+  Dataset data = Read(arguments, arguments.reading, {.trains = true});
   data.DropEmptyBags();
   const Posed posed(data, arguments);
   Results results = Describe(data);
-  results["training_loss"] = checkpoint.TrainAndSave(posed.problem, arguments.recipe, device);
+  const auto [loss, epoch, variant] =
+      checkpoint.TrainAndSave(posed.problem, arguments.recipe, device);
+  results["training_loss"] = loss;
+  if (arguments.recipe.tunes) results["recipe"] = variant->name;
+  if (arguments.recipe.patience > 0) results["best_epoch"] = epoch;
   Print(std::cout, results, arguments.json);
 }
 
 void EvaluateCommand(const Arguments& arguments) {
   Application applied(arguments, true);
-  Outcomes scored;
-  for (const int64_t bag : applied.with_rows)
-    scored.Add(std::move(applied.outcomes.predictions[bag]), applied.outcomes.targets[bag]);
+  const Results scores = ResultsOf(
+      Estimates(*applied.problem, {&applied.trial, 1}, {arguments.bootstrap}, std::cerr), false);
   applied.data.DropEmptyBags();
-  Print(std::cout, Describe(applied.data, Measure(applied.model.task, scored)), arguments.json);
+  Results results = Describe(applied.data);
+  results.update(scores);
+  Print(std::cout, results, arguments.json);
 }
 
 void PredictCommand(const Arguments& arguments) {
   const Application applied(arguments, false);
   if (arguments.json) {
-    PrintPredictions(std::cout, applied.data, applied.model.task, applied.outcomes.predictions);
+    PrintPredictions(std::cout, applied.data, applied.model.tasks, applied.predictions);
   } else if (arguments.predictions.empty()) {
-    WritePredictions(std::cout, applied.data, applied.model.task, applied.outcomes);
+    WritePredictions(std::cout, applied.data, applied.model.tasks, applied.predictions);
   }
 }
 
@@ -193,9 +286,10 @@ void InspectCommand(const Arguments& arguments) {
   data.DropEmptyBags();
   std::vector<std::string> warnings = data.doubts;
   try {
-    HasSplit(data);
-    const Problem problem(data, ChooseTask(data, arguments.task, std::cerr));
-    results.update(DescribeTask(problem));
+    SettleSplits(data);
+    results.update(DescribeSplits(data));
+    const Problem problem(data, ChooseTasks(data, arguments.task, std::cerr));
+    results.update(DescribeTasks(problem));
     warnings = Warnings(problem);
   } catch (const InputError& error) {
     // What was understood so far is what the user needs to correct the flags.
@@ -212,8 +306,10 @@ void DemoCommand(const Arguments& arguments) {
   Generator generator(~arguments.recipe.seed);
   const PlantedData planted = PlantBags(kBags, generator);
   std::cerr << "training on generated bags, on " << device << '\n';
-  Print(std::cout, Describe(planted.data, RunDemo(planted, arguments.recipe, device)),
-        arguments.json);
+  Results results = Describe(planted.data);
+  for (const Metric& metric : RunDemo(planted, arguments.recipe, device))
+    results[metric.name] = metric.value;
+  Print(std::cout, results, arguments.json);
 }
 
 }  // namespace mil

@@ -10,13 +10,17 @@ struct Arguments {
   std::string file;
   std::string model;
   ReadOptions reading;
+  std::vector<std::string> labels;  ///< As given, before they go into `reading`.
   TaskOptions task;
   Recipe recipe;
   ValidationOptions validation;
+  std::optional<int64_t> bootstrap;
   std::string device = "cpu";
+  std::optional<int64_t> memory;  ///< In bytes.
   std::string predictions;
   std::string instances;
   std::string report;
+  std::string heatmaps;
   bool resume = false;
   bool json = false;
 };

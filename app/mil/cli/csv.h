@@ -1,4 +1,4 @@
-// Predictions and instance scores as CSV.
+// Predictions and instance scores as CSV. Of several tasks, each has its name in its columns'.
 #pragma once
 
 #include <ostream>
@@ -11,18 +11,28 @@ namespace mil {
 /// an apostrophe before what would start a formula.
 std::string CsvText(const std::string& name);
 
-/// A row for each bag of `data`, with its label if `outcomes` has targets. An empty prediction
-/// gives empty cells.
-void WritePredictions(std::ostream& out, const Dataset& data, const Task& task,
-                      const Outcomes& outcomes);
+/// A row for each bag of `data`, with its labels if they were read. An empty prediction gives empty
+/// cells.
+void WritePredictions(std::ostream& out, const Dataset& data, const Tasks& tasks,
+                      const std::vector<Prediction>& predictions);
 
-/// A row for each repeat and bag.
-void WriteFoldPredictions(std::ostream& out, const Problem& problem,
-                          const std::vector<FoldResult>& folds);
+/// A row for each repeat and bag, and each fold that scored it.
+void WriteFoldPredictions(std::ostream& out, const Problem& problem, const Validation& validation);
 
-/// Writes the header, and returns what writes a bag's instances.
-std::function<void(const std::vector<InstanceScore>&)> InstanceWriter(std::ostream& out,
-                                                                      const Dataset& data,
-                                                                      const Model& model);
+class InstanceWriter {
+ public:
+  /// Writes the header. With `has_folds`, each row says its repeat and its fold.
+  InstanceWriter(std::ostream& out, const Dataset& data, const Tasks& tasks, bool has_attention,
+                 bool has_folds);
+
+  void Write(const Explanation& explanation, int64_t repeat = 0,
+             const std::string& fold = "") const;
+
+ private:
+  std::ostream& out_;
+  const Dataset& data_;
+  const Tasks& tasks_;
+  bool has_attention_, has_folds_, has_sources_;
+};
 
 }  // namespace mil

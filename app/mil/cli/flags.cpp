@@ -1,10 +1,7 @@
 #include "mil/cli/flags.h"
 
-#include <CLI/CLI.hpp>
-#include <charconv>
-
 #include "mil/cli/commands.h"
-#include "mil/data/numbers.h"
+#include "mil/cli/values.h"
 #include "mil/data/text_file.h"
 
 namespace mil {
@@ -15,71 +12,6 @@ constexpr int kMostRuns = 100'000;
 
 /// Bags of many sizes would fill a larger cache with blocks that are never asked for again.
 constexpr int64_t kCacheBytes = 256 << 20;
-
-/// Passes on one of `words`, given in any letter case.
-CLI::Validator OneOf(const std::vector<std::string>& words) {
-  std::string list;
-  for (const std::string& word : words) list += Text(list.empty() ? '{' : ',', word);
-  list += '}';
-  return {[=](std::string& text) {
-            if (std::ranges::count(words, Lower(text)) == 0) return Text(text, " not in ", list);
-            text = Lower(text);
-            return std::string();
-          },
-          list};
-}
-
-/// As CLI::Range, which would let NaN through.
-CLI::Validator Within(double low, double high) {
-  return {[=](const std::string& text) {
-            const std::optional<double> value = ParseNumber(text);
-            return value && *value >= low && *value <= high
-                       ? ""
-                       : Text(text, " is not a number from ", low, " to ", high);
-          },
-          ""};
-}
-
-/// Passes on a whole number in its plain spelling. CLI11 itself would read 010 as 8, -1 as the
-/// largest unsigned number, and anything larger as that too.
-CLI::Validator Counting(uint64_t low, uint64_t high) {
-  return {[=](std::string& text) {
-            const std::string trimmed = Lower(CLI::detail::trim_copy(text));
-            const bool is_hex = trimmed.starts_with("0x");
-            const char* first = trimmed.data() + (is_hex ? 2 : trimmed.starts_with('+') ? 1 : 0);
-            uint64_t value = 0;
-            const auto [end, error] =
-                std::from_chars(first, trimmed.data() + trimmed.size(), value, is_hex ? 16 : 10);
-            if (error != std::errc() || *end != '\0' || value < low || value > high)
-              return Text(text, " is not a whole number from ", low, " to ", high);
-            text = std::to_string(value);
-            return std::string();
-          },
-          ""};
-}
-
-/// A negative seed counts back from 2^64.
-CLI::Validator Seed() {
-  return {[](std::string& text) {
-            if (!text.starts_with('-')) return Counting(0, UINT64_MAX)(text);
-            std::string size = text.substr(1);
-            if (!Counting(0, uint64_t{1} << 63)(size).empty())
-              return Text(text, " is not a whole number of 64 bits");
-            text = std::to_string(-std::stoull(size));
-            return std::string();
-          },
-          ""};
-}
-
-/// An empty value is most often a variable that was not set.
-void RefuseEmptyValues(CLI::App& command) {
-  for (CLI::Option* option : command.get_options()) {
-    // pandas leaves a column without a name.
-    if (option->get_expected_min() == 0 || option->check_lname("ignore-column")) continue;
-    option->transform(CLI::Validator(
-        [](const std::string& text) { return text.empty() ? "the value is empty" : ""; }, ""));
-  }
-}
 
 /// A flag whose value is a character, given as itself or by its name.
 void AddCharacter(CLI::App& command, const std::string& flag, std::optional<char>& target,
@@ -95,6 +27,14 @@ void AddCharacter(CLI::App& command, const std::string& flag, std::optional<char
       help);
 }
 
+CLI::Option* AddColumns(CLI::App& command, const char* flag, std::vector<std::string>& list,
+                        const char* help) {
+  return command.add_option(flag, list, help)
+      ->type_name("COLUMN")
+      ->allow_extra_args(false)
+      ->default_str("");
+}
+
 void AddInput(CLI::App& command, Arguments& arguments) {
   ReadOptions& reading = arguments.reading;
   command
@@ -105,24 +45,44 @@ void AddInput(CLI::App& command, Arguments& arguments) {
   command.option_defaults()->group("Input");
   command
       .add_option("--bags", reading.bags,
-                  "A folder with one .npy, .safetensors or .h5 file per bag")
+                  "A folder with one .npy, .safetensors, .h5 or .pt file per bag")
       ->type_name("FOLDER");
   const std::array<const char*, kRoleCount> helps = {
-      "Which bag a row is in; columns go by name, or by number from 1", "The bag's class or value",
-      "The instance's name", "Bags of one group, such as a patient, share a fold",
-      "Each bag's train, val or test; or, for cv, its fold"};
-  for (const Role role : {kBag, kLabel, kInstance, kGroup, kFold})
-    command.add_option(Text("--", kRoleNames[role], "-column"), reading.columns[role], helps[role])
-        ->type_name("COLUMN");
-  const auto add_columns = [&](const char* flag, std::vector<std::string>& list, const char* help) {
-    command.add_option(flag, list, help)
-        ->type_name("COLUMN")
-        ->allow_extra_args(false)
-        ->default_str("");
-  };
-  add_columns("--ignore-column", reading.ignored, "Not a feature; repeat the flag for several");
-  add_columns("--feature-column", reading.features,
-              "A feature, though it may hold another label; repeat the flag for several");
+      "Which bag a row is in; columns go by name, or by number from 1",
+      "",
+      "The instance's name",
+      "Bags of one group, such as a patient, share a fold",
+      "Each bag's fold, for cv",
+      "Bags with the same value here, such as a patient's slides, become one"};
+  for (const Role role : kRoles) {
+    if (role != kLabel)
+      command.add_option(kRoleFlags[role], reading.columns[role], helps[role])->type_name("COLUMN");
+  }
+  CLI::Option* label =
+      AddColumns(command, "--label-column", arguments.labels,
+                 "The bag's class or value; repeat the flag to learn several at once");
+  CLI::Option* time =
+      command
+          .add_option("--time-column", reading.columns[kLabel],
+                      "For survival: the time of the event, or of the last follow-up")
+          ->type_name("COLUMN")
+          ->excludes(label);
+  CLI::Option* event =
+      command
+          .add_option_function<std::string>(
+              "--event-column",
+              [&reading](const std::string& column) {
+                reading.more_labels = {column};
+                reading.is_survival = true;
+              },
+              "For survival: 1 if the event was seen, and 0 if the time is censored")
+          ->type_name("COLUMN")
+          ->needs(time);
+  time->needs(event);
+  AddColumns(command, "--ignore-column", reading.ignored,
+             "Not a feature; repeat the flag for several");
+  AddColumns(command, "--feature-column", reading.features,
+             "A feature, though it may hold another label; repeat the flag for several");
   command
       .add_option("--encoding", reading.encoding, "If not UTF-8; such as utf-16 or windows-1252")
       ->check(CLI::Validator(
@@ -149,12 +109,32 @@ void AddInput(CLI::App& command, Arguments& arguments) {
       ->transform(OneOf({"keep", "ignore"}));
 }
 
-void AddTask(CLI::App& command, TaskOptions& task) {
+void AddLabelled(CLI::App& command, Arguments& arguments) {
+  AddInput(command, arguments);
+  command.add_flag("--skip-unlabelled", arguments.reading.skips_unlabelled,
+                   "Leave out the bags that lack a label");
+  CLI::Option* column =
+      AddColumns(command, "--split-column", arguments.reading.split_columns,
+                 "Each bag's train, val or test; for cv, repeat the flag for several folds")
+          ->excludes("--fold-column");
+  command
+      .add_option("--splits", arguments.reading.splits,
+                  "A file of a split as CLAM writes it; or, for cv, a folder of them")
+      ->type_name("PATH")
+      ->excludes("--fold-column", column);
+}
+
+void AddTask(CLI::App& command, Arguments& arguments) {
+  AddColumns(command, "--category-column", arguments.reading.coded,
+             "A feature of categories, though it holds numbers; repeat the flag for several");
   command.option_defaults()->group("Task");
-  command.add_option("--task", task.kind, "By default, told from the labels")
-      ->transform(OneOf({"classification", "regression"}));
-  command.add_option("--positive-class", task.positive,
-                     "Of two classes, the one that instances are scored for");
+  command.add_option("--task", arguments.task.kind, "By default, told from the labels")
+      ->transform(OneOf({"classification", "regression"}))
+      ->excludes("--time-column");
+  command
+      .add_option("--positive-class", arguments.task.positive,
+                  "Of two classes, the one that instances are scored for")
+      ->excludes("--time-column");
 }
 
 void AddRunning(CLI::App& command, Arguments& arguments) {
@@ -166,13 +146,53 @@ void AddRunning(CLI::App& command, Arguments& arguments) {
                   "The most rows in a batch; a larger bag goes alone")
       ->transform(Counting(1, kMostRows));
   command
+      .add_option("--memory", arguments.memory,
+                  "How much of the bags' files to keep on the GPU, and again in the host's memory; "
+                  "the rest is read as needed")
+      ->type_name("SIZE")
+      ->transform(Bytes());
+  command
       .add_option_function<int>("--threads", sheaf::SetThreadCount, "By default, one for each core")
       ->transform(Counting(1, 1024));
+}
+
+void SettleRecipe(const CLI::App& command, Recipe& recipe) {
+  Architecture& architecture = recipe.architecture;
+  const auto has = [&](const char* flag) { return command.count(flag) != 0; };
+  if (has("--dropout") && architecture.dropout > 0 && architecture.hidden.size() < 2)
+    throw CLI::ValidationError("--dropout", "it acts between layers, and --hidden gives only one");
+  recipe.chosen = {has("--pool"),     has("--centring"), has("--input-dropout"),
+                   has("--extremes"), has("--epochs"),   has("--learning-rate")};
+  if (has("--sample-rows") && DefaultVariant(recipe, {Task{}}).Of(recipe).architecture.Pools("sum"))
+    throw CLI::ValidationError("--sample-rows", "the pooling sum needs all of a bag's rows");
+  std::vector<std::string> in_order = PoolNames();
+  std::erase_if(in_order, [&](const std::string& pool) { return !architecture.Pools(pool); });
+  architecture.pools = in_order;
+}
+
+/// Completes what several flags say together.
+void Settle(Arguments& arguments) {
+  ReadOptions& reading = arguments.reading;
+  if (!arguments.labels.empty()) {
+    reading.columns[kLabel] = arguments.labels[0];
+    reading.more_labels.assign(arguments.labels.begin() + 1, arguments.labels.end());
+  }
+  if (reading.is_survival) arguments.task.kind = "survival";
+  if (reading.fold_case) arguments.task.positive = Lower(arguments.task.positive);
+  for (std::string* output : {&arguments.predictions, &arguments.instances, &arguments.report}) {
+    if (*output == "-") *output = "/dev/stdout";
+  }
 }
 
 void AddRecipe(CLI::App& command, Arguments& arguments) {
   Recipe& recipe = arguments.recipe;
   command.option_defaults()->group("Training");
+  std::vector<std::string> variants;
+  for (const Variant& variant : Variants()) variants.emplace_back(variant.name);
+  command
+      .add_option("--recipe", recipe.variant,
+                  "The defaults of the flags below; standard, or for survival shares")
+      ->transform(OneOf(variants));
   command
       .add_option("--pool", recipe.architecture.pools,
                   "How instances become a bag; with several, their answers are averaged")
@@ -183,19 +203,31 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->transform(Counting(1, 16384));
-  const CLI::Option* dropout = command
-                                   .add_option("--dropout", recipe.architecture.dropout,
-                                               "The share of units left out between layers")
-                                   ->check(Within(0, 0.95));
-  command.parse_complete_callback([dropout, &architecture = recipe.architecture] {
-    if (*dropout && architecture.dropout > 0 && architecture.hidden.size() < 2)
-      throw CLI::ValidationError("--dropout",
-                                 "it acts between layers, and --hidden gives only one");
-  });
+  command
+      .add_option("--dropout", recipe.architecture.dropout,
+                  "The share of units left out between layers")
+      ->check(Within(0, 0.95));
+  command
+      .add_option("--input-dropout", recipe.architecture.input_dropout,
+                  "The share of features left out in training")
+      ->check(Within(0, 0.95));
   command
       .add_option("--centring", recipe.architecture.centring,
-                  "The share of its bag's mean that is taken from each instance")
+                  "The share of its bag's mean that is taken from each instance; 0 with the "
+                  "poolings instance and sum, and for survival")
       ->check(Within(0, 1));
+  command
+      .add_option_function<std::string>(
+          "--extremes",
+          [&recipe](const std::string& name) { recipe.extremes = *ExtremesNamed(name); },
+          "What becomes of a feature far from its mean")
+      ->transform(OneOf({kExtremesNames.begin(), kExtremesNames.end()}))
+      ->default_str("compress");
+  command
+      .add_option("--ensemble", recipe.architecture.members,
+                  "How many networks are trained and averaged")
+      ->transform(Counting(1, 100));
+  command.parse_complete_callback([&command, &recipe] { SettleRecipe(command, recipe); });
   command.add_option("--epochs", recipe.epochs, "Passes over the bags")
       ->transform(Counting(1, kMostRuns));
   command.add_option("--learning-rate", recipe.learning_rate, "AdamW's, at the start")
@@ -210,6 +242,12 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
       ->default_str("");
   command.add_flag("--balance", recipe.balance,
                    "Give each class the same weight, however few its bags");
+  command
+      .add_option_function<std::string>(
+          "--precision", [&recipe](const std::string& value) { recipe.is_mixed = value == "bf16"; },
+          "Of the products in training; bf16 is quicker on a GPU")
+      ->transform(OneOf({"fp32", "bf16"}))
+      ->default_str("fp32");
   command.add_option("--seed", recipe.seed, "The same seed gives the same output")
       ->transform(Seed());
   AddRunning(command, arguments);
@@ -222,16 +260,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
     command.footer("Examples:\n" + examples);
     command.add_flag("--json", arguments.json, "Print the results as JSON");
     command.callback([&, run] {
-      std::vector<std::string>& pools = arguments.recipe.architecture.pools;
-      std::vector<std::string> in_order = PoolNames();
-      std::erase_if(in_order,
-                    [&](const auto& pool) { return std::ranges::count(pools, pool) == 0; });
-      pools = in_order;
-      if (arguments.reading.fold_case) arguments.task.positive = Lower(arguments.task.positive);
-      for (std::string* output :
-           {&arguments.predictions, &arguments.instances, &arguments.report}) {
-        if (*output == "-") *output = "/dev/stdout";
-      }
+      Settle(arguments);
       run(arguments);
     });
     return command;
@@ -244,8 +273,8 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& inspect =
       add("inspect", InspectCommand, "Say how a file is understood",
           "  sheaf-mil inspect conformers.csv --bag-column molecule --label-column active");
-  AddInput(inspect, arguments);
-  AddTask(inspect, arguments.task);
+  AddLabelled(inspect, arguments);
+  AddTask(inspect, arguments);
 
   CLI::App& cv = add("cv", CvCommand, "Score the recipe by cross-validation",
                      "  sheaf-mil cv clean1.data --repeats 5 --report report.html\n  sheaf-mil cv "
@@ -256,7 +285,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
       ->transform(Counting(1, 1000));
   add_file(cv, "--predictions", arguments.predictions, "Write the out-of-fold predictions as CSV");
   add_file(cv, "--report", arguments.report,
-           "Write the curves, confusion matrix and top instances as HTML");
+           "Write the curves, mistakes, heat maps and top instances as HTML");
 
   CLI::App& train =
       add("train", TrainCommand, "Train on all the bags and save the model",
@@ -265,11 +294,22 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   add_file(train, "--model", arguments.model, "The safetensors file to write")->required();
   train.add_flag("--resume", arguments.resume, "Go on from the checkpoint of an interrupted run");
   for (CLI::App* command : {&cv, &train}) {
-    AddInput(*command, arguments);
-    AddTask(*command, arguments.task);
+    AddLabelled(*command, arguments);
+    AddTask(*command, arguments);
     AddRecipe(*command, arguments);
+    command
+        ->add_option("--patience", arguments.recipe.patience,
+                     "Stop after this many epochs that validate no better, and keep the best")
+        ->transform(Counting(1, kMostRuns))
+        ->default_str("")
+        ->group("Training");
+    command
+        ->add_flag("--tune", arguments.recipe.tunes,
+                   "Choose among a few recipes by validation, and say which")
+        ->excludes("--recipe")
+        ->group("Training");
   }
-  folds->excludes("--fold-column");
+  folds->excludes("--fold-column", "--split-column", "--splits");
 
   CLI::App& evaluate = add("evaluate", EvaluateCommand, "Score a saved model on a held-out file",
                            "  sheaf-mil evaluate held_out.csv --model model.safetensors");
@@ -282,9 +322,22 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
     add_file(*command, "--model", arguments.model, "A file that train wrote")->required();
     add_file(*command, "--predictions", arguments.predictions,
              "Write the bags' predictions here as CSV");
-    add_file(*command, "--instances", arguments.instances, "Write each instance's score as CSV");
-    AddInput(*command, arguments);
+
+    (command == &evaluate ? AddLabelled : AddInput)(*command, arguments);
     AddRunning(*command, arguments);
+  }
+  for (CLI::App* command : {&cv, &evaluate, &predict}) {
+    command->option_defaults()->group("Options");
+    add_file(*command, "--instances", arguments.instances, "Write each instance's score as CSV");
+    command
+        ->add_option("--heatmaps", arguments.heatmaps,
+                     "Draw the scores of each bag with coordinates as a PNG here")
+        ->type_name("FOLDER");
+    if (command != &predict)
+      command
+          ->add_option("--bootstrap", arguments.bootstrap,
+                       "Samples for the confidence intervals; 1000 by default, and 0 for none")
+          ->transform(Counting(0, kMostRuns));
   }
   predict.get_option("--fold-column")
       ->group("")
@@ -299,6 +352,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& demo = add("demo", DemoCommand, "Find key instances planted in generated bags",
                        "  sheaf-mil demo --pool max");
   AddRecipe(demo, arguments);
+  demo.remove_option(demo.get_option("--memory"));
   for (CLI::App* command : {&inspect, &cv, &train, &evaluate, &predict, &demo})
     RefuseEmptyValues(*command);
 }

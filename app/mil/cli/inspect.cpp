@@ -1,18 +1,45 @@
 #include "mil/cli/inspect.h"
+#include "mil/data/split.h"
 
 #include <algorithm>
 
 #include "mil/data/columns.h"
 
 namespace mil {
+namespace {
+
+Results DescribeTask(const Problem& problem, size_t t) {
+  const Task& task = problem.tasks[t];
+  if (!task.has_classes()) {
+    const auto [low, high] = std::ranges::minmax(problem.targets[t]);
+    const Results range = {{"smallest", low}, {"largest", high}};
+    if (task.is_survival)
+      return {{"task", "survival"},
+              {"times", range},
+              {"events", std::ranges::count(problem.events, true)}};
+    return {{"task", "regression"}, {"labels", range}};
+  }
+  Results described = {{"task", "classification"}};
+  // Looking each name up would take time by the square of their number.
+  Results::object_t classes;
+  const std::vector<int64_t> sizes = problem.ClassSizes(t, Count(problem.data.size()));
+  for (size_t c = 0; c < sizes.size(); ++c) classes.emplace_back(task.classes[c], sizes[c]);
+  described["classes"] = std::move(classes);
+  if (task.is_binary()) described["positive_class"] = task.classes[1];
+  return described;
+}
+
+}  // namespace
 
 std::string Overview(const Dataset& data) {
   const Columns& columns = data.schema.columns;
   std::string line = Text(Inert(data.path), ": ", data.size(), " bags, ", data.instances(),
                           " instances, ", data.width(), " features");
-  for (const Role role : {kBag, kLabel, kInstance}) {
+  for (const Role role : {kBag, kMerge, kLabel, kInstance}) {
     if (columns.has(role))
       line += Text("; the ", kRoleNames[role], " is ", ColumnName(columns, columns.roles[role]));
+    if (role == kLabel && !columns.more_labels.empty())
+      line += Text(", with ", columns.more_labels.size(), " more");
   }
   return line;
 }
@@ -21,11 +48,16 @@ Results DescribeLayout(const Dataset& data) {
   const Columns& columns = data.schema.columns;
   Results layout = {{"format", data.format}};
   std::vector<bool> is_used(columns.count);
-  for (const Role role : {kBag, kLabel, kInstance, kGroup, kFold}) {
+  for (const int column : columns.Described()) is_used[column] = true;
+  for (const Role role : kRoles) {
     if (!columns.has(role)) continue;
-    layout["columns"][std::string(kRoleNames[role])] = ColumnName(columns, columns.roles[role]);
-    is_used[columns.roles[role]] = true;
+    layout["columns"][role == kMerge ? "merged_by" : std::string(kRoleNames[role])] =
+        ColumnName(columns, columns.roles[role]);
   }
+  for (const int column : columns.more_labels)
+    layout["columns"]["more_labels"].push_back(ColumnName(columns, column));
+  for (const auto& [feature, names] : data.schema.categories)
+    layout["categories"][ColumnName(columns, columns.features[feature])] = names.size();
   for (const int column : columns.features) is_used[column] = true;
   if (!columns.features.empty())
     layout["columns"]["features"] = ColumnName(columns, columns.features.front()) + " to " +
@@ -45,19 +77,22 @@ Results DescribeLayout(const Dataset& data) {
   return layout;
 }
 
-Results DescribeTask(const Problem& problem) {
-  if (problem.task.is_regression()) {
-    const auto [low, high] = std::ranges::minmax(problem.targets);
-    return {{"task", "regression"}, {"labels", {{"smallest", low}, {"largest", high}}}};
+Results DescribeSplits(const Dataset& data) {
+  Results splits;
+  for (size_t split = 0; split < data.splits.size(); ++split) {
+    for (const Part part : {Part::Training, Part::Validation, Part::Test})
+      splits["splits"][data.splits[split]][NameOf(part)] = std::ranges::count_if(
+          data.bags, [&](const Bag& bag) { return bag.parts[split] == part; });
   }
-  Results task = {{"task", "classification"}};
-  // Looking each name up would take time by the square of their number.
-  Results::object_t classes;
-  const std::vector<int64_t> sizes = problem.ClassSizes(Count(problem.data.size()));
-  for (size_t c = 0; c < sizes.size(); ++c) classes.emplace_back(problem.task.classes[c], sizes[c]);
-  task["classes"] = std::move(classes);
-  if (problem.task.is_binary()) task["positive_class"] = problem.task.classes[1];
-  return task;
+  return data.splits.empty() ? Results::object() : splits;
+}
+
+Results DescribeTasks(const Problem& problem) {
+  if (problem.tasks.size() == 1) return DescribeTask(problem, 0);
+  Results tasks = {{"task", "several"}};
+  for (size_t t = 0; t < problem.tasks.size(); ++t)
+    tasks["tasks"][problem.tasks[t].name] = DescribeTask(problem, t);
+  return tasks;
 }
 
 }  // namespace mil

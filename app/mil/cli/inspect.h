@@ -11,7 +11,10 @@ std::string Overview(const Dataset& data);
 /// The format, the columns and the bags' sizes.
 Results DescribeLayout(const Dataset& data);
 
+/// How many bags each part of each split has.
+Results DescribeSplits(const Dataset& data);
+
 /// The classes with their counts, or the range of the labels.
-Results DescribeTask(const Problem& problem);
+Results DescribeTasks(const Problem& problem);
 
 }  // namespace mil

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <iomanip>
 
-#include "mil/cli/chart.h"
+#include "mil/cli/curves.h"
 #include "mil/data/numbers.h"
 
 namespace mil {
 namespace {
 
 constexpr size_t kTopInstances = 25;
-constexpr int64_t kMostClassesShown = 30;
+constexpr size_t kWorstBags = 10;
+constexpr size_t kPictures = 3;  ///< Of the best bags, and again of the worst.
 
 constexpr const char* kHead = R"(<!doctype html>
 <html lang="en"><meta charset="utf-8">
@@ -25,7 +25,9 @@ section { overflow-x: auto } table { border-collapse: collapse; font-variant-num
 th, td { padding: .3rem .9rem; border-bottom: 1px solid #dde2e8; text-align: right }
 tr > :first-child { text-align: left }
 .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(18rem, 1fr)); gap: 0 2rem }
-figure { margin: 0 } figcaption span { margin-right: 1rem }
+figure { margin: 0 } figcaption { overflow-wrap: anywhere } figcaption span { margin-right: 1rem; display: inline-block }
+.maps { display: grid; grid-template-columns: repeat(auto-fill, minmax(15rem, 1fr)); gap: 1rem 2rem }
+.map { width: 100%; height: 14rem; shape-rendering: crispEdges } .map path { stroke-linecap: butt }
 figcaption i { display: inline-block; width: 1rem; height: 3px; margin: 0 .4rem .25rem 0 }
 svg text { font-size: 12px; fill: #4a5563 } path { fill: none; stroke-linecap: round; stroke-linejoin: round }
 .grid { stroke: #e6eaef } .line { stroke-width: 2 } .guide { stroke-dasharray: 4 4 } .dots { stroke-width: 6; opacity: .5 }
@@ -33,71 +35,35 @@ svg text { font-size: 12px; fill: #4a5563 } path { fill: none; stroke-linecap: r
 </style>
 )";
 
-std::string Figure(double value) {
-  return std::isnan(value)
-             ? "n/a"
-             : Text(std::setprecision(3), std::setiosflags(std::ios::showpoint), value);
+std::string IntervalOf(const Estimate& estimate) {
+  return std::isnan(estimate.low) ? "n/a" : Figure(estimate.low) + " to " + Figure(estimate.high);
 }
 
-using Cells = std::vector<std::string>;
-
-/// The first row is the header.
-std::string Section(const std::string& title, const std::string& note,
-                    const std::vector<Cells>& rows) {
-  std::string html = Text("<section><h2>", Html(title), "</h2><p>", Html(note), "</p><table>\n");
-  for (const Cells& row : rows) {
-    const char* tag = &row == rows.data() ? "th" : "td";
-    html += "<tr>";
-    for (const std::string& cell : row) html += Text('<', tag, '>', Html(cell), "</", tag, '>');
-    html += "</tr>\n";
-  }
-  return html + "</table></section>\n";
-}
-
-std::string Scores(const Task& task, const std::vector<FoldResult>& folds) {
-  std::vector<Cells> rows = {{"Metric", "Mean", "Deviation among folds", "Among repeats"}};
-  for (const Estimate& estimate : Estimates(task, folds))
-    rows.push_back({estimate.name, Figure(estimate.mean), Figure(estimate.fold_deviation),
-                    Figure(estimate.repeat_deviation)});
-  return Section("Scores", "Each bag was predicted by a model that had not seen it.", rows);
-}
-
-std::string LearningCurves(const std::vector<FoldResult>& folds) {
-  std::vector<Series> curves = {{"training, with dropout"},
-                                {"held out; shown only, it chose nothing"}};
-  for (size_t epoch = 0; epoch < folds[0].training_losses.size(); ++epoch) {
-    std::vector<double> training, held_out;
-    for (const FoldResult& fold : folds) {
-      training.push_back(fold.training_losses[epoch]);
-      held_out.push_back(fold.held_out_losses[epoch]);
+std::string ScoreTables(const Dataset& data, const std::vector<Estimate>& estimates) {
+  std::vector<Cells> overall = {
+      {"Metric", "Mean", "95% interval", "Deviation among folds", "Among repeats"}};
+  std::vector<Cells> by_task = {{"Label", "Metric", "Mean", "95% interval"}};
+  for (const Estimate& estimate : estimates) {
+    if (estimate.task.empty()) {
+      overall.push_back({estimate.name, Figure(estimate.mean), IntervalOf(estimate),
+                         Figure(estimate.fold_deviation), Figure(estimate.repeat_deviation)});
+    } else if (estimate.name == "auc" || estimate.name == "r2") {
+      by_task.push_back(
+          {estimate.task, estimate.name, Figure(estimate.mean), IntervalOf(estimate)});
     }
-    curves[0].points.emplace_back(epoch + 1, Mean(training));
-    if (std::isfinite(Mean(held_out))) curves[1].points.emplace_back(epoch + 1, Mean(held_out));
   }
-  return Chart("Learning curves", "Epoch", "Loss, mean of the folds", curves);
-}
-
-std::string RocCurves(const Task& task, const Outcomes& outcomes) {
-  std::vector<Series> curves = {{"chance", {{0, 0}, {1, 1}}, Series::Style::Guide}};
-  for (int64_t c = task.is_binary() ? 1 : 0; c < std::min(task.outputs(), kMostClassesShown); ++c) {
-    curves.push_back({task.classes[c] + " against the rest"});
-    for (const RocPoint& point : Roc(outcomes, c))
-      curves.back().points.emplace_back(point.false_positives, point.true_positives);
-  }
-  return Chart("ROC curve", "False positive rate", "True positive rate", curves);
-}
-
-std::string Scatter(const Outcomes& outcomes) {
-  const auto [low, high] = std::ranges::minmax(outcomes.targets);
-  Series bags{"", {}, Series::Style::Dots};
-  for (size_t i = 0; i < outcomes.targets.size(); ++i)
-    bags.points.emplace_back(outcomes.targets[i], outcomes.predictions[i][0]);
-  return Chart("Predictions", "Label", "Held-out prediction",
-               {{"exact", {{low, low}, {high, high}}, Series::Style::Guide}, bags});
+  return Section("Scores",
+                 Text("Each bag was predicted by a model that had not seen it. Intervals are from "
+                      "a bootstrap of the ",
+                      data.schema.columns.has(kGroup) ? "groups." : "bags."),
+                 overall) +
+         (by_task.size() > 1
+              ? Section("Each label", "The scores above are the means over the labels.", by_task)
+              : "");
 }
 
 std::string ConfusionMatrix(const Task& task, const Outcomes& outcomes) {
-  const int64_t shown = std::min(task.outputs(), kMostClassesShown);
+  const int64_t shown = std::min(task.outputs(), kMostShown);
   const std::vector<Indices> counts = Confusion(shown, outcomes);
   std::vector<Cells> rows = {{"Label"}};
   for (int64_t truth = 0; truth < shown; ++truth) {
@@ -112,27 +78,152 @@ std::string ConfusionMatrix(const Task& task, const Outcomes& outcomes) {
                  rows);
 }
 
-std::string TopInstances(const Problem& problem, const std::vector<FoldResult>& folds) {
-  const Dataset& data = problem.data;
-  const bool has_classes = !problem.task.is_regression();
-  std::vector<InstanceScore> top;
-  for (const FoldResult& fold : folds)
-    top.insert(top.end(), fold.top_instances.begin(), fold.top_instances.end());
-  Indices order = Count(std::ssize(top));
-  SortBy(order, [&](int64_t a, int64_t b) { return top[a].score > top[b].score; });
-  order.resize(std::min(order.size(), kTopInstances));
+std::string Choices(const Recipe& recipe, const Validation& validation) {
+  if (!recipe.tunes && recipe.patience == 0) return "";
+  std::vector<Cells> rows = {{"Fold", "Repeat", "Recipe", "Epoch kept"}};
+  for (size_t i = 0; i < validation.trials.size(); ++i) {
+    const Fitting& fitting = validation.fittings[i];
+    rows.push_back({fitting.fold, Text(validation.trials[i].repeat + 1), fitting.variant->name,
+                    Text(fitting.epoch)});
+  }
+  return Section("Choices", "They were made on validation bags, and not on those that were scored.",
+                 rows);
+}
+
+/// For each outcome: 1 less the label's probability, the error in deviations, or how far the risk's
+/// rank is from the time's. A censored time says only that a risk may be too high.
+std::vector<double> ErrorsOf(const Task& task, const Outcomes& outcomes) {
+  const auto& [predictions, targets, events] = outcomes;
+  const double deviation = Deviation(targets), count = static_cast<double>(targets.size());
+  std::vector<double> errors, times = targets, risks;
+  for (const Prediction& prediction : predictions) risks.push_back(prediction[0]);
+  std::ranges::sort(times);
+  std::ranges::sort(risks);
+  const auto share_below = [&](const std::vector<double>& all, double value) {
+    return static_cast<double>(std::ranges::lower_bound(all, value) - all.begin()) / count;
+  };
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (task.has_classes()) {
+      errors.push_back(1 - predictions[i][std::llround(targets[i])]);
+    } else if (task.is_regression()) {
+      errors.push_back(std::abs(predictions[i][0] - targets[i]) / (deviation > 0 ? deviation : 1));
+    } else {
+      const double overrated =
+          share_below(risks, predictions[i][0]) + share_below(times, targets[i]) - 1;
+      errors.push_back(events[i] ? std::abs(overrated) : std::max(overrated, 0.0));
+    }
+  }
+  return errors;
+}
+
+}  // namespace
+
+Report::Report(const Problem& problem, const Validation& validation)
+    : problem_(problem), validation_(validation), verdicts_(problem.data.size()) {
+  Judge();
+  for (size_t i = 0; i < std::min(kPictures, worst_first_.size()); ++i) pictures_[worst_first_[i]];
+  // A negative bag that is rightly called so has little to show.
+  size_t wanted = kPictures;
+  for (auto bag = worst_first_.rbegin(); bag != worst_first_.rend() && wanted > 0; ++bag) {
+    const size_t task = verdicts_[*bag].task;
+    const bool is_negative = problem.tasks.size() == 1 && problem.tasks[0].is_binary() &&
+                             problem.targets[task][*bag] == 0;
+    if (!is_negative && pictures_.emplace(*bag, "").second) --wanted;
+  }
+}
+
+void Report::Judge() {
+  const size_t per_repeat = validation_.trials.size() / (validation_.trials.back().repeat + 1);
+  const Trial first = Pooled(std::span(validation_.trials).first(per_repeat));
+  for (size_t t = 0; t < problem_.tasks.size(); ++t) {
+    const Task& task = problem_.tasks[t];
+    const Outcomes outcomes = OutcomesOf(problem_, t, first.bags, first.predictions);
+    const std::vector<double> errors = ErrorsOf(task, outcomes);
+    std::vector<bool> is_judged(verdicts_.size());
+    for (size_t i = 0; i < errors.size(); ++i) {
+      const int64_t bag = first.bags[i];
+      const bool is_wrong = task.has_classes() ? Likeliest(outcomes.predictions[i]) !=
+                                                     std::llround(outcomes.targets[i])
+                                               : errors[i] > 0;
+      if (!is_judged[bag] && t == 0) worst_first_.push_back(bag);
+      if (!is_judged[bag] && errors[i] > verdicts_[bag].error)
+        verdicts_[bag] = {errors[i], is_wrong, t, outcomes.predictions[i]};
+      is_judged[bag] = true;
+    }
+  }
+  SortBy(worst_first_,
+         [&](int64_t a, int64_t b) { return verdicts_[a].error > verdicts_[b].error; });
+}
+
+std::string Report::LabelOf(int64_t bag, size_t task) const {
+  const std::string &name = problem_.tasks[task].name,
+                    &label = problem_.data.bags[bag].labels[task];
+  if (problem_.tasks[task].is_survival)
+    return Text(problem_.events[bag] ? "event at " : "censored at ", label);
+  return name.empty() ? label : name + ": " + label;
+}
+
+std::string Report::AnswerOf(int64_t bag) const {
+  const Prediction& prediction = verdicts_[bag].prediction;
+  const Task& task = problem_.tasks[verdicts_[bag].task];
+  if (!task.has_classes()) return (task.is_survival ? "risk " : "") + Figure(prediction[0]);
+  return Text(task.classes[Likeliest(prediction)], " (", Figure(prediction[Likeliest(prediction)]),
+              ')');
+}
+
+void Report::Add(const Model& model, const Explanation& explanation) {
+  const Dataset& data = problem_.data;
+  const int64_t bag = explanation.bag;
+  const auto highest = [](const Explanation::Scores& scores) {
+    return std::ranges::max(scores.values);
+  };
+  const size_t task =
+      std::ranges::max_element(explanation.scores, {}, highest) - explanation.scores.begin();
+  const auto& [about, values] = explanation.scores[task];
+  const int64_t top = std::ranges::max_element(values) - values.begin();
+  const Whereabouts place = WhereaboutsOf(data, explanation, top);
+  std::string name = data.names.empty() ? "" : data.names[explanation.table_rows[top]];
+  if (name.empty()) name = Text("row ", place.row);
+  if (place.source != nullptr && data.schema.columns.has(kMerge))
+    name += " of " + place.source->name;
+  for (const double& coordinate : place.coords)
+    name += (&coordinate == place.coords.data() ? " at " : ", ") + Spell(coordinate);
+  Cells row = {data.bags[bag].name, LabelOf(bag, task), name, Figure(values[top])};
+  if (std::ranges::any_of(model.tasks, &Task::has_classes))
+    row.push_back(model.tasks[task].has_classes() ? model.tasks[task].classes[about] : "");
+  top_.emplace(values[top], row);
+  if (top_.size() > kTopInstances) top_.erase(std::prev(top_.end()));
+
+  if (!pictures_.contains(bag)) return;
+  for (const HeatMap& map : HeatMapsOf(data, model, explanation, {.instance = 1, .longest = 160})) {
+    if (map.task == verdicts_[bag].task)
+      pictures_[bag] += Picture(
+          map, Text(map.source->name, ": ", LabelOf(bag, map.task), "; predicted ", AnswerOf(bag)));
+  }
+}
+
+std::string Report::Mistakes() const {
+  std::vector<Cells> rows = {{"Bag", "Label", "Prediction"}};
+  for (const int64_t bag : worst_first_) {
+    if (verdicts_[bag].is_wrong && rows.size() <= kWorstBags)
+      rows.push_back(
+          {problem_.data.bags[bag].name, LabelOf(bag, verdicts_[bag].task), AnswerOf(bag)});
+  }
+  if (rows.size() == 1) return Section("Worst mistakes", "There was none in the first repeat.", {});
+  return Section(
+      "Worst mistakes",
+      problem_.tasks[0].is_survival
+          ? "The bags whose rank by risk is furthest from their rank by time, in the first repeat."
+          : "The bags that were furthest from their labels in the first repeat. A wrong label "
+            "often shows here.",
+      rows);
+}
+
+std::string Report::TopInstances() const {
+  const bool has_classes = std::ranges::any_of(problem_.tasks, &Task::has_classes);
   std::vector<Cells> rows = {{"Bag", "Label", "Instance", "Score"}};
   if (has_classes) rows[0].emplace_back("For class");
-  for (const int64_t i : order) {
-    const InstanceScore& instance = top[i];
-    std::string name = data.names.empty() ? "" : data.names[instance.table_row];
-    if (name.empty()) name = Text("row ", instance.row);
-    for (const double& coordinate : instance.coords)
-      name += (&coordinate == instance.coords.data() ? " at " : ", ") + Spell(coordinate);
-    rows.push_back({data.bags[instance.bag].name, data.bags[instance.bag].label, name,
-                    Figure(instance.score)});
-    if (has_classes) rows.back().push_back(problem.task.classes[instance.about]);
-  }
+  for (const auto& scored : top_) rows.push_back(scored.second);
   return Section(
       "Top instances",
       Text("Each held-out bag's highest, in the first repeat. A score is the model's ",
@@ -140,29 +231,41 @@ std::string TopInstances(const Problem& problem, const std::vector<FoldResult>& 
       rows);
 }
 
-}  // namespace
+std::string Report::HeatMaps() const {
+  std::string pictures;
+  for (auto bag = worst_first_.rbegin(); bag != worst_first_.rend(); ++bag) {
+    if (pictures_.contains(*bag)) pictures += pictures_.at(*bag);
+  }
+  if (pictures.empty()) return "";
+  return "<section><h2>Heat maps</h2><p>The bags that were predicted best, and then the worst. "
+         "Scores go from blue through yellow, "
+         "which is neutral, to red.</p><div class='maps'>" +
+         pictures + "</div></section>\n";
+}
 
-void WriteReport(std::ostream& out, const Problem& problem, const Recipe& recipe,
-                 const std::vector<FoldResult>& folds, const std::vector<std::string>& warnings) {
-  const Dataset& data = problem.data;
-  const Task& task = problem.task;
-  const Outcomes outcomes = Pooled(folds);
-  const int64_t repeats = folds.back().repeat + 1;
+void Report::Write(std::ostream& out, const Recipe& recipe, const std::vector<Estimate>& estimates,
+                   const std::vector<std::string>& warnings) const {
+  const Dataset& data = problem_.data;
+  const Tasks& tasks = problem_.tasks;
+  const int64_t repeats = validation_.trials.back().repeat + 1;
   const std::string title =
       Html("Cross-validation of " + std::filesystem::path(data.path).filename().string());
   out << kHead << "<title>" << title << "</title>\n<h1>" << title << "</h1>\n<p>" << data.size()
       << " bags of " << data.instances() << " instances with " << data.width() << " features; "
-      << repeats << " &times; " << std::ssize(folds) / repeats << " folds, " << recipe.epochs
-      << " epochs, seed " << recipe.seed << ", pooling by";
-  for (const std::string& pool : recipe.architecture.pools)
-    out << (&pool == recipe.architecture.pools.data() ? " " : ", ") << pool;
-  out << ".</p>\n";
+      << repeats << " &times; " << std::ssize(validation_.trials) / repeats << " folds, seed "
+      << recipe.seed << "; "
+      << (recipe.tunes ? "the recipe was tuned in each fold"
+                       : SettingsOf(DefaultVariant(recipe, tasks).Of(recipe)))
+      << ".</p>\n";
   for (const std::string& warning : warnings)
     out << "<p class='warning'>Warning: " << Html(warning) << "</p>\n";
-  out << Scores(task, folds) << "<div class='charts'>" << LearningCurves(folds)
-      << (task.is_regression() ? Scatter(outcomes) : RocCurves(task, outcomes)) << "</div>\n"
-      << (task.is_regression() ? "" : ConfusionMatrix(task, outcomes))
-      << TopInstances(problem, folds) << "</html>\n";
+  out << ScoreTables(data, estimates) << "<div class='charts'>"
+      << OutcomeCharts(problem_, validation_) << LearningCurves(validation_.fittings) << "</div>\n";
+  if (tasks.size() == 1 && tasks[0].has_classes()) {
+    const Trial all = Pooled(validation_.trials);
+    out << ConfusionMatrix(tasks[0], OutcomesOf(problem_, 0, all.bags, all.predictions));
+  }
+  out << Mistakes() << HeatMaps() << TopInstances() << Choices(recipe, validation_) << "</html>\n";
 }
 
 }  // namespace mil

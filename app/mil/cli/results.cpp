@@ -1,6 +1,7 @@
 #include "mil/cli/results.h"
 
 #include <iomanip>
+#include <utility>
 
 #include "mil/data/numbers.h"
 
@@ -23,13 +24,32 @@ std::string Shown(const Results& value) {
   return std::isnan(value.get<double>()) ? "n/a" : Text(std::setprecision(4), value.get<double>());
 }
 
-/// A metric's deviations follow it on its line.
+constexpr int kNameWidth = 23;
+
+/// Whether a key is that of a metric's deviation or bound. A class may have such a name, but has a
+/// count.
+bool Qualifies(const std::string& key, const Results& value) {
+  return value.is_number_float() &&
+         (key.ends_with("_std") || key.ends_with("_ci_low") || key.ends_with("_ci_high"));
+}
+
+void PrintIntervals(std::ostream& out, const Results& results, int indent) {
+  std::string title = std::string(indent, ' ') + "95% confidence\n";
+  for (const auto& item : results.items()) {
+    const auto low = results.find(item.key() + "_ci_low");
+    if (low == results.end() || !low->is_number_float() || std::isnan(low->get<double>())) continue;
+    out << std::exchange(title, "") << std::string(indent + 2, ' ') << std::left
+        << std::setw(kNameWidth - indent - 2) << item.key() + ' ' << Shown(*low) << " to "
+        << Shown(results[item.key() + "_ci_high"]) << '\n';
+  }
+}
+
+/// A metric's deviations follow it on its line, and the intervals follow all the metrics.
 void PrintLines(std::ostream& out, const Results& results, int indent) {
-  constexpr int kNameWidth = 23;
   for (const auto& item : results.items()) {
     const std::string name = Inert(item.key());
     const Results& value = item.value();
-    if ((indent == 0 && name.ends_with("_std")) || value.empty()) continue;
+    if (Qualifies(name, value) || value.empty()) continue;
     out << std::string(indent, ' ');
     if (value.is_structured()) {
       out << name << '\n';
@@ -40,15 +60,44 @@ void PrintLines(std::ostream& out, const Results& results, int indent) {
     out << Shown(value);
     for (const char* unit : {"fold", "repeat"}) {
       const auto deviation =
-          indent == 0 ? results.find(Text(name, '_', unit, "_std")) : results.end();
+          value.is_number_float() ? results.find(Text(name, '_', unit, "_std")) : results.end();
       if (deviation != results.end() && !std::isnan(deviation->get<double>()))
         out << Text("  ± ", std::setprecision(2), deviation->get<double>(), " among ", unit, 's');
     }
     out << '\n';
   }
+  if (results.is_object()) PrintIntervals(out, results, indent);
+}
+
+void PrintPart(std::ostream& out, const Task& task, const std::vector<std::string>& classes,
+               const Prediction& prediction) {
+  out << (task.is_survival ? R"("risk":)" : R"("prediction":)")
+      << (prediction.empty()   ? "null"
+          : task.has_classes() ? classes[Likeliest(prediction)]
+                               : JsonFloat(prediction[0]));
+  for (size_t c = 0; c < classes.size(); ++c) {
+    out << (c == 0 ? R"(,"probabilities":{)" : ",") << classes[c] << ':'
+        << (prediction.empty() ? "null" : JsonFloat(prediction[c]));
+  }
+  if (task.has_classes()) out << '}';
 }
 
 }  // namespace
+
+Results ResultsOf(const std::vector<Estimate>& estimates, bool has_folds) {
+  Results results;
+  for (const Estimate& estimate : estimates) {
+    Results& to = estimate.task.empty() ? results : results["tasks"][estimate.task];
+    to[estimate.name] = estimate.mean;
+    if (has_folds) {
+      to[estimate.name + "_fold_std"] = estimate.fold_deviation;
+      to[estimate.name + "_repeat_std"] = estimate.repeat_deviation;
+    }
+    to[estimate.name + "_ci_low"] = estimate.low;
+    to[estimate.name + "_ci_high"] = estimate.high;
+  }
+  return results;
+}
 
 void Print(std::ostream& out, const Results& results, bool as_json) {
   if (as_json) {
@@ -58,23 +107,20 @@ void Print(std::ostream& out, const Results& results, bool as_json) {
   }
 }
 
-void PrintPredictions(std::ostream& out, const Dataset& data, const Task& task,
+void PrintPredictions(std::ostream& out, const Dataset& data, const Tasks& tasks,
                       const std::vector<Prediction>& predictions) {
-  std::vector<std::string> classes;
-  classes.reserve(task.classes.size());
-  for (const std::string& name : task.classes) classes.push_back(JsonText(name));
+  std::vector<std::vector<std::string>> classes(tasks.size());
+  for (size_t t = 0; t < tasks.size(); ++t) {
+    for (const std::string& name : tasks[t].classes) classes[t].push_back(JsonText(name));
+  }
+  const bool are_named = tasks.size() > 1;
   for (int64_t bag = 0; bag < data.size(); ++bag) {
-    const Prediction& prediction = predictions[bag];
-    out << (bag == 0 ? '[' : ',') << R"({"bag":)" << JsonText(data.bags[bag].name)
-        << R"(,"prediction":)"
-        << (prediction.empty()     ? "null"
-            : task.is_regression() ? JsonFloat(prediction[0])
-                                   : classes[Likeliest(prediction)]);
-    for (size_t c = 0; c < classes.size(); ++c) {
-      out << (c == 0 ? R"(,"probabilities":{)" : ",") << classes[c] << ':'
-          << (prediction.empty() ? "null" : JsonFloat(prediction[c]));
+    out << (bag == 0 ? '[' : ',') << R"({"bag":)" << JsonText(data.bags[bag].name) << ',';
+    for (size_t t = 0; t < tasks.size(); ++t) {
+      if (are_named) out << (t == 0 ? R"("tasks":{)" : "},") << JsonText(tasks[t].name) << ":{";
+      PrintPart(out, tasks[t], classes[t], PartOf(predictions[bag], tasks, t));
     }
-    out << (classes.empty() ? "}" : "}}");
+    out << (are_named ? "}}}" : "}");
   }
   out << "]\n";
 }

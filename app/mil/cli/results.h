@@ -4,17 +4,21 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "mil/score/metrics.h"
+#include "mil/score/estimates.h"
 
 namespace mil {
 
 using Results = nlohmann::ordered_json;
 
+/// Each metric with its interval, and if it `has_folds` its deviations. Several tasks go under
+/// `tasks`.
+Results ResultsOf(const std::vector<Estimate>& estimates, bool has_folds);
+
 /// As one line of JSON, or as a line for each value.
 void Print(std::ostream& out, const Results& results, bool as_json);
 
 /// A JSON array, written a bag at a time. A bag without a prediction has nulls.
-void PrintPredictions(std::ostream& out, const Dataset& data, const Task& task,
+void PrintPredictions(std::ostream& out, const Dataset& data, const Tasks& tasks,
                       const std::vector<Prediction>& predictions);
 
 }  // namespace mil

@@ -63,14 +63,16 @@ class FeatureWatch {
   /// whether it is almost exactly in line with the label.
   bool LooksLikeLabel(const Task& task) {
     if (means_.count < kEnoughBags) return false;
-    if (task.is_regression())
+    if (!task.has_classes())
       return products_ * products_ > 0.998 * means_.squares * targets_.squares &&
              means_.squares > 0;
     return parts_classes_ && of_classes_.size() > 1 && ClassesAreApart();
   }
 
   bool LooksLikeId(const Dataset& data, int64_t feature) const {
-    if (!data.schema.features.empty() && SoundsLikeId(data.schema.features[feature])) return true;
+    if (!data.schema.features.empty() &&
+        SoundsLikeId(data.schema.features[data.schema.SourceOf(feature)]))
+      return true;
     if (numbers_bags_ && Counts(of_bags_)) return true;
     return data.in_memory() && are_whole_ &&
            means_.high - means_.low + 1 >= static_cast<float>(data.table.dim(0)) &&
@@ -92,30 +94,43 @@ class FeatureWatch {
   std::vector<std::pair<float, float>> of_classes_;
 };
 
-std::vector<std::string> FeatureWarnings(const Problem& problem) {
+std::vector<FeatureWatch> Watch(const Problem& problem, size_t task) {
   const Dataset& data = problem.data;
-  const Columns& columns = data.schema.columns;
+  const std::vector<double>& targets = problem.targets[task];
   std::vector<FeatureWatch> watches(data.width());
   Indices order = Count(data.size());
-  SortBy(order, [&](int64_t a, int64_t b) { return problem.targets[a] < problem.targets[b]; });
+  SortBy(order, [&](int64_t a, int64_t b) { return targets[a] < targets[b]; });
   for (size_t i = 0; i < order.size(); ++i) {
     const Summary summary = data.SummaryOf(order[i]);
-    const double target = problem.targets[order[i]];
-    const bool ends_class = !problem.task.is_regression() &&
-                            (i + 1 == order.size() || problem.targets[order[i + 1]] != target);
+    const double target = targets[order[i]];
+    const bool ends_class = problem.tasks[task].has_classes() &&
+                            (i + 1 == order.size() || targets[order[i + 1]] != target);
     for (int64_t f = 0; f < data.width(); ++f) {
       watches[f].AddBag(summary[f], target);
       if (ends_class) watches[f].EndClass();
     }
   }
+  return watches;
+}
+
+std::vector<std::string> FeatureWarnings(const Problem& problem) {
+  const Dataset& data = problem.data;
+  const Columns& columns = data.schema.columns;
+  std::map<int64_t, const char*> faults;
+  for (size_t task = 0; task < problem.tasks.size(); ++task) {
+    std::vector<FeatureWatch> watches = Watch(problem, task);
+    for (int64_t f = 0; f < data.width(); ++f) {
+      const char* fault = !watches[f].has_values() ? "holds no values"
+                          : watches[f].LooksLikeLabel(problem.tasks[task])
+                              ? "looks like a copy of the label, which it gives away by itself"
+                          : task == 0 && watches[f].LooksLikeId(data, f) ? "looks like an id"
+                                                                         : nullptr;
+      if (fault != nullptr) faults.emplace(data.schema.SourceOf(f), fault);
+    }
+  }
   std::vector<std::string> warnings;
-  for (int64_t f = 0; f < data.width(); ++f) {
-    const char* fault = !watches[f].has_values() ? "holds no values"
-                        : watches[f].LooksLikeLabel(problem.task)
-                            ? "looks like a copy of the label, which it gives away by itself"
-                        : watches[f].LooksLikeId(data, f) ? "looks like an id"
-                                                          : nullptr;
-    if (fault == nullptr) continue;
+  warnings.reserve(faults.size());
+  for (const auto& [f, fault] : faults) {
     warnings.push_back(columns.features.empty()
                            ? Text("feature ", f + 1, ' ', fault)
                            : Text(ColumnName(columns, columns.features[f]), ' ', fault,
@@ -129,6 +144,34 @@ std::vector<std::string> FeatureWarnings(const Problem& problem) {
   return warnings;
 }
 
+bool SoundsLikeEvent(const std::string& name) {
+  static const std::set<std::string> names = {
+      "dead", "death", "deceased", "died", "dfs", "dss", "os", "pfi", "pfs", "relapse", "status"};
+  const std::string plain = PlainName(name);
+  return names.contains(plain) || plain.find("censor") != std::string::npos ||
+         plain.starts_with("event") || plain.ends_with("event") ||
+         (plain.ends_with("status") && (plain.starts_with("vital") || plain.starts_with("surv") ||
+                                        names.contains(plain.substr(0, plain.rfind("status")))));
+}
+
+std::vector<std::string> EventWarnings(const Problem& problem) {
+  const Columns& columns = problem.data.schema.columns;
+  const bool has_amount = std::ranges::any_of(problem.tasks, &Task::is_regression);
+  std::vector<std::string> warnings;
+  for (int c = 0; c < std::ssize(columns.names); ++c) {
+    if (has_amount && c != columns.roles[kLabel] && SoundsLikeEvent(columns.names[c]))
+      warnings.push_back(Text(ColumnName(columns, c),
+                              " looks like an event; a regression takes censored times for true "
+                              "ones, so for survival pass --time-column and --event-column"));
+    if (problem.tasks[0].is_survival && c == columns.more_labels[0] &&
+        PlainName(columns.names[c]).find("censor") != std::string::npos)
+      warnings.push_back(Text(ColumnName(columns, c),
+                              " is named for censoring, but 1 is read as an event that was seen; "
+                              "if it means censored, give a column of the opposite"));
+  }
+  return warnings;
+}
+
 }  // namespace
 
 std::vector<std::string> Warnings(const Problem& problem) {
@@ -137,10 +180,13 @@ std::vector<std::string> Warnings(const Problem& problem) {
   const Columns& columns = problem.data.schema.columns;
   std::vector<std::string> warnings = problem.data.doubts;
   for (const std::string& warning : FeatureWarnings(problem)) warnings.push_back(warning);
-  for (const std::string& warning : SplitWarnings(columns)) warnings.push_back(warning);
-  for (int c = 0; c < std::ssize(columns.names) && !columns.has(kGroup) && !columns.has(kFold);
+  for (const std::string& warning : SplitWarnings(problem.data)) warnings.push_back(warning);
+  for (const std::string& warning : EventWarnings(problem)) warnings.push_back(warning);
+  for (int c = 0; c < std::ssize(columns.names) && !columns.has(kGroup) && !columns.has(kFold) &&
+                  problem.data.splits.empty();
        ++c) {
-    if (c != columns.roles[kBag] && groups.contains(Lower(columns.names[c])))
+    if (c != columns.roles[kBag] && c != columns.roles[kMerge] &&
+        groups.contains(Lower(columns.names[c])))
       warnings.push_back(Text(ColumnName(columns, c),
                               " looks like a group; without --group-column ", c + 1,
                               ", cv may train and test on bags of the same one"));
@@ -148,26 +194,33 @@ std::vector<std::string> Warnings(const Problem& problem) {
   return warnings;
 }
 
-std::vector<std::string> SplitWarnings(const Columns& columns) {
+std::vector<std::string> SplitWarnings(const Dataset& data) {
+  const Columns& columns = data.schema.columns;
+  const std::vector<int> described = columns.Described();
   static const std::set<std::string> splits = {
       "datasplit", "fold", "istest", "istrain", "partition", "set", "split", "subset", "traintest"};
   std::vector<std::string> warnings;
-  for (int c = 0; c < std::ssize(columns.names) && !columns.has(kFold); ++c) {
-    if (std::ranges::count(columns.roles, c) == 0 && splits.contains(PlainName(columns.names[c])))
-      warnings.push_back(Text(ColumnName(columns, c), " looks like a split; without --fold-column ",
+  for (int c = 0; c < std::ssize(columns.names) && !columns.has(kFold) && data.splits.empty();
+       ++c) {
+    if (std::ranges::count(described, c) == 0 && splits.contains(PlainName(columns.names[c])))
+      warnings.push_back(Text(ColumnName(columns, c),
+                              " looks like a split; without --split-column or --fold-column ",
                               c + 1, ", training and test bags are used alike"));
   }
   return warnings;
 }
 
 std::optional<std::string> RareClassNote(const Problem& problem) {
-  const std::vector<std::string>& classes = problem.task.classes;
-  const std::vector<int64_t> sizes = problem.ClassSizes(Count(problem.data.size()));
-  for (size_t c = 0; c < classes.size(); ++c) {
-    if (3 * sizes[c] * std::ssize(classes) < problem.data.size())
-      return Text("class ", Quoted(classes[c]), " has only ", sizes[c],
-                  " of the bags, so it will seldom be predicted; --balance gives each class the "
-                  "same weight");
+  for (size_t t = 0; t < problem.tasks.size(); ++t) {
+    const auto& [classes, is_survival, name] = problem.tasks[t];
+    const std::vector<int64_t> sizes = problem.ClassSizes(t, Count(problem.data.size()));
+    for (size_t c = 0; c < classes.size(); ++c) {
+      if (3 * sizes[c] * std::ssize(classes) < problem.data.size())
+        return Text("class ", Quoted(classes[c]), name.empty() ? "" : " of " + Quoted(name),
+                    " has only ", sizes[c],
+                    " of the bags, so it will seldom be predicted; --balance gives each class the "
+                    "same weight");
+    }
   }
   return std::nullopt;
 }

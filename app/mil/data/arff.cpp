@@ -1,6 +1,7 @@
 #include "mil/data/arff.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <set>
 #include <span>
@@ -23,6 +24,16 @@ struct Attribute {
     if (value == "?" || values.contains(value)) return true;
     const std::optional<double> number = ParseNumber(value);
     return number && numbers.contains(*number);
+  }
+
+  bool HasWords() const {
+    return !std::ranges::all_of(
+        values, [](const std::string& value) { return ParseNumber(value) || ParseBoolean(value); });
+  }
+  bool IsYesOrNo() const {
+    return values.size() == 2 && std::ranges::all_of(values, [](const std::string& value) {
+             return ParseYesOrNo(value).has_value();
+           });
   }
 
   std::string name;
@@ -57,10 +68,13 @@ Attribute AttributeOf(std::string name, Tokens type, const Place& place) {
 class ArffReader {
  public:
   ArffReader(const std::string& path, const std::string& text, std::ostream& notes)
-      : path_(path), text_(text), lines_(text, {path}), notes_(notes) {}
+      : path_(path),
+        braces_(std::ranges::count(text, '{')),
+        lines_(Lines{text}, path),
+        notes_(notes) {}
 
   Dataset Read(const ReadOptions& options) {
-    Tokens tokens = ReadHeader();
+    const Tokens first = ReadHeader();
     Heading heading;
     Declaration declared{.first_inner = relational_,
                          .inner_count = static_cast<int>(inner_.size())};
@@ -69,16 +83,27 @@ class ArffReader {
       for (const Attribute& column : holds_rows ? inner_ : std::span(&attribute, 1)) {
         heading.names.push_back(column.name);
         declared.is_nominal.push_back(column.is_nominal);
+        declared.is_yes_or_no.push_back(column.IsYesOrNo());
         columns_.push_back(&column);
       }
     }
     heading.width = static_cast<int>(columns_.size());
-    const Columns columns = ChooseColumns(heading, options, {path_}, notes_, &declared);
-    NoteWhatIsChecked(columns, options.needs_labels);
+    Columns columns = ChooseColumns(heading, options, {path_}, notes_, &declared);
+    for (const int column : columns.features) {
+      if (columns_[column]->HasWords()) columns.coded.push_back(column);
+    }
+    ChooseWhatIsChecked(columns, options.needs_labels);
+    ids_are_bags_ = columns.roles[kBag] == 0;
 
     Collector collector(path_, columns, options, ',', declared.is_nominal);
-    if (tokens.empty()) tokens = lines_.Next();
-    for (; !tokens.empty(); tokens = lines_.Next()) ReadBag(tokens, columns, collector);
+    if (!first.empty())
+      collector.Add({{}},
+                    [&](const Lines&, Stretch& stretch) { ReadBag(first, place(), stretch); });
+    collector.Add(Cut(lines_.rest(), 0), [&](const Lines& some, Stretch& stretch) {
+      TokenLines lines(some, path_);
+      for (Tokens tokens = lines.Next(); !tokens.empty(); tokens = lines.Next())
+        ReadBag(tokens, lines.place(), stretch);
+    });
     if (weighted_bags_ != 0)
       notes_ << weighted_bags_
              << " bags have a {weight}, which is not used: every bag counts the same\n";
@@ -87,7 +112,15 @@ class ArffReader {
              << " rows have a {weight}, which is not used: every row counts the same\n";
     Dataset data = std::move(collector).Finish(notes_);
     data.format = "relational ARFF";
-    data.labels_are_classes = columns.has(kLabel) && declared.is_nominal[columns.roles[kLabel]];
+    for (const int column : columns.labels()) {
+      if (declared.is_nominal[column]) data.nominal.insert(column);
+    }
+    for (int64_t f = 0; f < std::ssize(columns.features); ++f) {
+      const Attribute& attribute = *columns_[columns.features[f]];
+      if ((attribute.is_nominal || attribute.omitted != "0") && !data.schema.categories.contains(f))
+        notes_ << "attribute " << Quoted(attribute.name)
+               << " is not declared numeric; as a feature, its values are read as numbers\n";
+    }
     return data;
   }
 
@@ -127,14 +160,11 @@ class ArffReader {
   }
 
   /// What is learnt from must be as it was declared. A bag's id only has to tell it from others.
-  void NoteWhatIsChecked(const Columns& columns, bool needs_labels) {
-    for (const int column : columns.features) {
-      if (columns_[column]->is_nominal || columns_[column]->omitted != "0")
-        notes_ << "attribute " << Quoted(columns_[column]->name)
-               << " is not declared numeric; as a feature, its values are read as numbers\n";
-    }
+  void ChooseWhatIsChecked(const Columns& columns, bool needs_labels) {
     checked_ = columns.features;
-    if (needs_labels) checked_.push_back(columns.roles[kLabel]);
+    for (const int column : columns.labels()) {
+      if (needs_labels) checked_.push_back(column);
+    }
     for (const Role role : {kGroup, kFold}) {
       if (columns.has(role)) checked_.push_back(columns.roles[role]);
     }
@@ -144,97 +174,89 @@ class ArffReader {
   /// Writes a row's value for each of `attributes`, and returns whether a weight follows them.
   /// `whose` is for messages.
   bool ReadRow(Tokens tokens, const std::vector<Attribute>& attributes, std::string_view* values,
-               const std::string& whose) const {
+               const std::string& whose, const Place& place) const {
     const size_t size = tokens.size();
     const bool is_weighted = size > 3 && tokens[size - 3].Is('{') && tokens[size - 1].Is('}');
     if (is_weighted) {
       if (!ParseNumber(tokens[size - 2].text))
-        place().Refuse(whose, " has the weight ", Quoted(tokens[size - 2].text), ", not a number");
+        place.Refuse(whose, " has the weight ", Quoted(tokens[size - 2].text), ", not a number");
       tokens = tokens.first(size - 3);
     }
     const bool is_sparse = tokens.front().Is('{') && tokens.back().Is('}');
     if (is_sparse) tokens = tokens.subspan(1, tokens.size() - 2);
     if (std::ranges::any_of(tokens, &Token::is_brace))
-      place().Refuse(whose, " has a brace that is misplaced or never closed");
+      place.Refuse(whose, " has a brace that is misplaced or never closed");
     if (is_sparse) {
-      ReadSparse(tokens, attributes, values, whose);
+      ReadSparse(tokens, attributes, values, whose, place);
     } else if (tokens.size() == attributes.size()) {
       std::ranges::transform(tokens, values, &Token::text);
     } else {
-      place().Refuse(whose, " has ", tokens.size(), " values, but there are ", attributes.size(),
-                     " attributes; a missing value is ?, and one with spaces needs quotes");
+      place.Refuse(whose, " has ", tokens.size(), " values, but there are ", attributes.size(),
+                   " attributes; a missing value is ?, and one with spaces needs quotes");
     }
     return is_weighted;
   }
 
   void ReadSparse(Tokens pairs, const std::vector<Attribute>& attributes, std::string_view* values,
-                  const std::string& whose) const {
+                  const std::string& whose, const Place& place) const {
     for (size_t a = 0; a < attributes.size(); ++a) values[a] = attributes[a].omitted;
     double last = -1;
     for (size_t i = 0; i < pairs.size(); i += 2) {
       const double index = ParseNumber(pairs[i].text).value_or(-1);
       if (index <= last || index >= static_cast<double>(attributes.size()) ||
           index != std::floor(index) || i + 1 == pairs.size()) {
-        place().Refuse(whose,
-                       " is sparse, and needs pairs of an index and a value, with indices that "
-                       "rise from 0 to at most ",
-                       attributes.size() - 1, "; see ", Quoted(pairs[i].text));
+        place.Refuse(whose,
+                     " is sparse, and needs pairs of an index and a value, with indices that "
+                     "rise from 0 to at most ",
+                     attributes.size() - 1, "; see ", Quoted(pairs[i].text));
       }
       values[std::llround(index)] = pairs[i + 1].text;
       last = index;
     }
   }
 
-  void ReadBag(Tokens tokens, const Columns& columns, Collector& collector) {
+  void ReadBag(Tokens tokens, const Place& place, Stretch& stretch) {
     std::vector<std::string_view> outer(outer_.size());
-    weighted_bags_ += ReadRow(tokens, outer_, outer.data(), "the line");
-    if (const auto [first, is_new] = line_of_.emplace(outer[0], place().line);
-        !is_new && columns.roles[kBag] == 0)
-      place().Refuse("bag ", Quoted(outer[0]), " is also on line ", first->second);
-    Record record{place().line, {outer.begin(), outer.end()}};
+    weighted_bags_ += ReadRow(tokens, outer_, outer.data(), "the line", place);
+    Record record{place.line, {outer.begin(), outer.end()}};
     record.fields.insert(record.fields.begin() + relational_, inner_.size() - 1, "?");
     record.fields[relational_ + inner_.size() - 1] = "?";
 
     const std::string whose = "a row of bag " + Quoted(outer[0]);
-    TokenLines rows(outer[relational_] == "?" ? "" : outer[relational_], place());
+    TokenLines rows(outer[relational_] == "?" ? "" : outer[relational_], place);
     Tokens row = rows.Next();
     if (row.empty()) {
       CheckValues(record);
-      collector.AddWithoutRows(record);
+      stretch.Add(record, ids_are_bags_, false);
     }
-    for (; !row.empty(); row = rows.Next()) {
-      if (row[0].Is('{')) CheckSparseSize();
-      weighted_rows_ += ReadRow(row, inner_, &record.fields[relational_], whose);
+    for (bool opens_bag = ids_are_bags_; !row.empty(); row = rows.Next(), opens_bag = false) {
+      if (row[0].Is('{') && braces_ * std::ssize(inner_) > kMostSparseValues)
+        place.Refuse("the sparse rows stand for more than 2^30 values");
+      if (ReadRow(row, inner_, &record.fields[relational_], whose, place)) ++weighted_rows_;
       CheckValues(record);
-      collector.Add(record);
+      stretch.Add(record, opens_bag);
     }
   }
 
   void CheckValues(const Record& record) const {
     for (const int column : checked_) {
       if (columns_[column]->Allows(record.fields[column])) continue;
-      place().Refuse(Quoted(record.fields[column]), " is not among the values that attribute ",
-                     Quoted(columns_[column]->name), " declares");
+      Place{path_, record.line}.Refuse(Quoted(record.fields[column]),
+                                       " is not among the values that attribute ",
+                                       Quoted(columns_[column]->name), " declares");
     }
   }
 
-  void CheckSparseSize() {
-    if (std::exchange(has_sparse_rows_, true)) return;
-    if (std::ranges::count(text_, '{') * std::ssize(inner_) > kMostSparseValues)
-      place().Refuse("the sparse rows stand for more than 2^30 values");
-  }
-
   const std::string& path_;
-  const std::string& text_;
+  int64_t braces_;
   TokenLines lines_;
   std::ostream& notes_;
   std::vector<Attribute> outer_, inner_;
   int relational_ = -1;                    ///< Its place among the outer attributes.
   std::vector<const Attribute*> columns_;  ///< The outer attributes, with the inner in that place.
   std::vector<int> checked_;               ///< The columns whose values must be declared.
-  std::map<std::string, int64_t> line_of_;
-  int64_t weighted_bags_ = 0, weighted_rows_ = 0;
-  bool has_sparse_rows_ = false;
+  bool ids_are_bags_ = false;
+  std::atomic<int64_t> weighted_bags_ = 0, weighted_rows_ = 0;
 };
 
 }  // namespace

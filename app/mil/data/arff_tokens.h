@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mil/data/error.h"
+#include "mil/data/text_file.h"
 
 namespace mil {
 
@@ -19,14 +20,18 @@ struct Token {
 /// brace is a token. The rows of a relational value are cut in the same way.
 class TokenLines {
  public:
-  /// Faults are reported at `place`, whose line goes up with the text's if it starts at 0.
+  /// For lines of a file.
+  TokenLines(const Lines& lines, std::string_view path)
+      : rest_(lines.text), place_{path, lines.before}, counts_lines_(true) {}
+  /// For a value, whose faults are all reported at `place`.
   TokenLines(std::string_view text, const Place& place)
-      : rest_(text), place_(place), counts_lines_(place.line == 0) {}
+      : rest_(text), place_(place), counts_lines_(false) {}
 
   /// The next line that has tokens, which last until the next call. Empty at the end.
   const std::vector<Token>& Next();
 
   const Place& place() const { return place_; }
+  Lines rest() const { return {rest_, place_.line}; }
 
  private:
   void TakeLine();

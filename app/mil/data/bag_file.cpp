@@ -1,7 +1,10 @@
 #include "mil/data/bag_file.h"
 
+#include <mutex>
+
 #include "mil/data/hdf5.h"
 #include "mil/data/numbers.h"
+#include "mil/data/torch_file.h"
 
 namespace mil {
 
@@ -17,7 +20,11 @@ NamedTensors ReadArrays(const std::string& path) {
   } catch (const Error& error) {
     throw InputError(error.what());
   }
-  return ReadHdf5(path, {"features", "feats", "coords"});
+  const std::vector<std::string> names = {"features", "feats", "coords"};
+  if (IsTorchFile(path)) return ReadTorchFile(path, names);
+  static std::mutex hdf5;
+  const std::lock_guard lock(hdf5);
+  return ReadHdf5(path, names);
 }
 
 /// Some extractors write a batch of one bag.
@@ -33,7 +40,11 @@ bool IsBagFile(const std::filesystem::path& path) {
          extension == ".hdf5";
 }
 
-Instances ReadBagFile(const std::string& path) {
+bool IsTorchFile(const std::filesystem::path& path) {
+  return Lower(path.extension().string()) == ".pt";
+}
+
+Stored ReadBagFile(const std::string& path) {
   const Place place{path};
   const NamedTensors arrays = ReadArrays(path);
   if (arrays.contains("features") == arrays.contains("feats"))
@@ -41,7 +52,7 @@ Instances ReadBagFile(const std::string& path) {
                  arrays.contains("feats") ? "are both" : "is neither");
   const XTensor features = WithoutBatch(arrays.at(arrays.contains("feats") ? "feats" : "features"));
   if (features.order() != 0 && features.order() <= 2 && features.dim(0) == 0)
-    return Instances(Zeros({0, 0}));
+    return {Zeros({0, 0})};
   if (features.order() != 2 || features.size() == 0)
     place.Refuse(
         "the features have the shape ", features.shape(),
@@ -54,7 +65,9 @@ Instances ReadBagFile(const std::string& path) {
                    ", but should hold 2 or 3 numbers for each of the ", features.dim(0),
                    " instances");
   }
-  return Instances(Cast(features, DataType::Float32), {}, coords);
+  const bool is_narrow =
+      features.dtype() == DataType::Float16 || features.dtype() == DataType::BFloat16;
+  return {is_narrow ? features : Cast(features, DataType::Float32), coords};
 }
 
 }  // namespace mil

@@ -1,9 +1,8 @@
 #include "mil/data/collector.h"
+#include "mil/threads.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
-#include <memory>
 #include <utility>
 
 #include "mil/data/columns.h"
@@ -24,150 +23,208 @@ bool AreYesAndNo(const std::string& yes, const std::string& no) {
                     : ParseBoolean(yes) == true && ParseBoolean(no) == false;
 }
 
+void DropUnlabelled(Dataset& data, std::ostream& notes) {
+  const auto is_unlabelled = [](const Bag& bag) { return std::ranges::count(bag.labels, "") != 0; };
+  const auto first = std::ranges::find_if(data.bags, is_unlabelled);
+  if (first == data.bags.end()) return;
+  const std::string example = Quoted(first->name);
+  notes << std::erase_if(data.bags, is_unlabelled) << " bags, such as " << example
+        << ", lack a label and are not used\n";
+  if (data.bags.empty()) Place{data.path}.Refuse("no bag has a label; check --label-column");
+}
+
+Dataset Opened(const std::string& path, const Columns& columns) {
+  Dataset data;
+  data.path = path;
+  data.schema.columns = columns;
+  for (const int column : columns.splits) data.splits.push_back(TitleOf(columns, column));
+  return data;
+}
+
 }  // namespace
 
 Collector::Collector(const std::string& path, const Columns& columns, const ReadOptions& options,
                      char separator, std::vector<bool> is_nominal)
-    : options_(options), is_nominal_(std::move(is_nominal)), numbers_(options.decimal, separator) {
-  data_.path = path;
-  data_.schema.columns = columns;
-  if (columns.names.empty()) return;
-  for (const int column : columns.features) data_.schema.features.push_back(columns.names[column]);
+    : options_(options),
+      is_nominal_(std::move(is_nominal)),
+      numbers_(options.decimal, separator),
+      data_(Opened(path, columns)),
+      features_(data_, options, is_nominal_) {
+  row_.fields.resize(columns.count);
+  for (const int column : columns.labels()) {
+    if (options.needs_labels) labels_.push_back({column});
+  }
 }
 
-std::string_view Collector::Field(const Record& record, Role role) const {
+bool Collector::IsAbsent(int column, bool is_label) const {
+  const std::string_view field = row_.fields[column];
+  if (!is_nominal_.empty() && is_nominal_[column]) return field.empty() || field == "?";
+  return is_label ? IsMissingLabel(field) : IsMissingName(field);
+}
+
+std::string_view Collector::Field(Role role) const {
   if (!columns().has(role)) return {};
   const int column = columns().roles[role];
-  const std::string_view field = record.fields[column];
-  const bool is_missing = !is_nominal_.empty() && is_nominal_[column]
-                              ? field.empty() || field == "?"
-                          : role == kLabel ? IsMissingLabel(field)
-                                           : IsMissingName(field);
-  if (!is_missing) return field;
+  if (!IsAbsent(column, false)) return row_.fields[column];
   if (role == kInstance) return {};
-  Place{data_.path, record.line}.Refuse(
+  Place{data_.path, row_.line}.Refuse(
       "the ", kRoleNames[role], " is missing: ", ColumnName(columns(), column), " holds ",
-      Quoted(field), "; fill it in, or choose another column with --", kRoleNames[role], "-column");
+      Quoted(row_.fields[column]), "; fill it in, or choose another column with ",
+      kRoleFlags[role]);
 }
 
-const std::string& Collector::Label(const Record& record) {
-  const std::string_view field = options_.needs_labels ? Field(record, kLabel) : "";
-  if (const auto known = labels_.find(field); known != labels_.end()) return known->second;
-  std::string label = NameFrom(field, {data_.path, record.line});
-  if (const std::optional<double> value =
-          IsCode(field) ? std::nullopt : numbers_.Read(field, record.line)) {
-    label = Spell(*value);
+const std::string& Collector::LabelOfRow(size_t label) {
+  auto& [column, of_spelling, mixed] = labels_[label];
+  const std::string_view field = row_.fields[column];
+  if (const auto known = of_spelling.find(field); known != of_spelling.end()) return known->second;
+  const Place place{data_.path, row_.line};
+  std::string name = NameFrom(field, place);
+  if (IsAbsent(column, true)) {
+    if (!options_.skips_unlabelled)
+      place.Refuse("the label is missing: ", ColumnName(columns(), column), " holds ",
+                   Quoted(field), "; fill it in, or choose another column with ",
+                   options_.FlagOfLabel(label), ", or pass --skip-unlabelled");
+    name.clear();
+  } else if (const auto value = IsCode(field) ? std::nullopt : numbers_.Read(field, row_.line)) {
+    name = Spell(*value);
   }
-  return labels_[std::string(field)] = options_.fold_case ? Lower(label) : label;
+  return of_spelling[std::string(field)] = options_.fold_case ? Lower(name) : name;
 }
 
-float Collector::Feature(const Record& record, int column) {
-  const std::string_view field = record.fields[column];
-  const std::optional<double> value = numbers_.Read(field, record.line);
-  // Adding 0 turns -0 into 0, so that equal rows have equal bytes.
-  if (value && std::isfinite(static_cast<float>(*value))) return static_cast<float>(*value) + 0.0F;
-  if (const std::optional<bool> flag = ParseBoolean(field)) return *flag ? 1 : 0;
-  if (PartNamed(field)) {
-    Place{data_.path, record.line}.Refuse(
-        ColumnName(columns(), column), " holds ", Quoted(field),
-        ", which is not a number; to keep test bags out of training, pass --fold-column ",
-        column + 1, ", or to use every bag --ignore-column ", column + 1);
-  }
-  if (!IsMissing(field)) {
-    Place{data_.path, record.line}.Refuse(
-        ColumnName(columns(), column), " holds ", Quoted(field), ", which is not ",
-        value ? "a finite Float32" : "a number", "; correct it, ",
-        !value && LooksNumeric(field) ? "name the decimal mark with --decimal, " : "",
-        "or pass --ignore-column ", column + 1);
-  }
-  ++data_.missing;
-  return NAN;
+Part Collector::PartOfRow(int column) const {
+  const std::optional<Part> part = PartNamed(row_.fields[column]);
+  if (part || IsMissingName(row_.fields[column])) return part.value_or(Part::Unused);
+  Place{data_.path, row_.line}.Refuse(
+      ColumnName(columns(), column), " holds ", Quoted(row_.fields[column]),
+      ", but a split has train, val, test or nothing; numbered folds go with --fold-column");
 }
 
-void Collector::Reconcile(int64_t key, const Record& record) {
+/// Gives a new bag what its row says of it, and holds a later row to that.
+void Collector::Describe(int64_t key, bool is_new) {
+  const Place place{data_.path, row_.line};
   Bag& bag = data_.bags[key];
-  const auto agree = [&](Role role, const std::string& before, std::string_view now) {
+  const auto agree = [&](std::string_view what, const char* flag, std::string_view before,
+                         std::string_view now) {
     if (before == now) return;
-    Place{data_.path, record.line}.Refuse(
-        "bag ", Quoted(bag.name), " has the ", kRoleNames[role], ' ', Quoted(now), " here, but ",
-        Quoted(before), " on line ", bag.line, "; check --bag-column and --", kRoleNames[role],
-        "-column",
-        role == kLabel && Lower(before) == Lower(now) ? ", or pass --label-case ignore" : "");
+    place.Refuse(
+        "bag ", Quoted(bag.name), " has the ", what, ' ', Quoted(now), " here, but ",
+        Quoted(before), " on line ", bag.line, "; check ",
+        kRoleFlags[columns().has(kMerge) ? kMerge : kBag], " and ", flag,
+        what == "label" && Lower(before) == Lower(now) ? ", or pass --label-case ignore" : "");
   };
-  const std::string& label = Label(record);
-  if (label != bag.label && !columns().features.empty() &&
-      (AreYesAndNo(label, bag.label) || AreYesAndNo(bag.label, label))) {
-    if (AreYesAndNo(label, bag.label)) bag.label = label;
-    mixed_.insert(key);
-  } else {
-    agree(kLabel, bag.label, label);
+  const bool may_mix =
+      !options_.is_survival && (!columns().features.empty() || columns().has(kMerge));
+  for (size_t i = 0; i < labels_.size(); ++i) {
+    const std::string& label = LabelOfRow(i);
+    if (is_new) bag.labels.push_back(label);
+    std::string& before = bag.labels[i];
+    if (label != before && may_mix && (AreYesAndNo(label, before) || AreYesAndNo(before, label))) {
+      if (AreYesAndNo(label, before)) before = label;
+      labels_[i].mixed.insert(key);
+    } else {
+      agree("label", options_.FlagOfLabel(i), before, label);
+    }
   }
-  agree(kGroup, bag.group, Field(record, kGroup));
-  agree(kFold, bag.fold, Field(record, kFold));
+  if (std::ranges::count(bag.labels, "") != 0) return;
+  for (const auto& [role, name] : {std::pair(kGroup, &bag.group), {kFold, &bag.fold}}) {
+    if (is_new) *name = NameFrom(Field(role), place);
+    agree(kRoleNames[role], kRoleFlags[role], *name, Field(role));
+  }
+  for (size_t i = 0; i < columns().splits.size(); ++i) {
+    const Part part = PartOfRow(columns().splits[i]);
+    if (is_new) bag.parts.push_back(part);
+    agree("part", "--split-column", NameOf(bag.parts[i]), NameOf(part));
+  }
 }
 
-int64_t Collector::KeyOf(const Record& record) {
-  const Place place{data_.path, record.line};
-  const auto [at, is_new] = key_of_.try_emplace(std::string(Field(record, kBag)), data_.size());
+int64_t Collector::KeyOfRow(bool opens_bag) {
+  const Place place{data_.path, row_.line};
+  const bool is_merged = columns().has(kMerge);
+  const auto [at, is_new] =
+      key_of_.try_emplace(std::string(Field(is_merged ? kMerge : kBag)), data_.size());
+  const int64_t key = at->second;
   if (is_new) {
     Bag& bag = data_.bags.emplace_back();
     bag.name = NameFrom(at->first, place);
-    bag.label = Label(record);
-    bag.group = NameFrom(Field(record, kGroup), place);
-    bag.fold = NameFrom(Field(record, kFold), place);
-    bag.line = record.line;
-  } else {
-    Reconcile(at->second, record);
+    bag.line = row_.line;
   }
-  return at->second;
+  Bag& bag = data_.bags[key];
+  if (is_merged ? sources_.emplace(key, Field(kBag)).second : is_new) {
+    bag.sources.push_back({NameFrom(Field(kBag), place), row_.line});
+  } else if (opens_bag) {
+    place.Refuse("bag ", Quoted(Field(kBag)), " is also on line ",
+                 std::ranges::find(bag.sources, Field(kBag), &Source::name)->line);
+  }
+  Describe(key, is_new);
+  return key;
 }
 
-void Collector::Add(const Record& record) {
-  const Place place{data_.path, record.line};
-  const std::vector<std::string_view>& fields = record.fields;
-  if (std::ssize(fields) < columns().count ||
-      !std::all_of(fields.begin() + columns().count, fields.end(),
-                   [](std::string_view field) { return field.empty(); }))
-    place.Refuse("there are ", fields.size(), " fields, but the other rows have ", columns().count);
-
-  for (const int column : columns().features) {
-    const double plain = numbers_.ReadPlain(fields[column]);
-    values_.push_back(std::isnan(plain) ? Feature(record, column) : static_cast<float>(plain));
+void Collector::Add(const Stretch& stretch) {
+  numbers_.Merge(stretch.numbers);
+  features_.Add(stretch);
+  size_t first = 0;
+  for (const Stretch::Row& row : stretch.rows) {
+    const auto texts =
+        std::span(stretch.texts).first(row.end).subspan(std::exchange(first, row.end));
+    row_.line = row.line;
+    for (const auto& [column, field] : texts) row_.fields[column] = field;
+    const int64_t key = KeyOfRow(row.opens_bag);
+    if (!row.has_values) continue;
+    for (const auto& [column, field] : texts)
+      features_.AddText(column, field, std::ssize(keys_), key, row.line);
+    keys_.push_back(key);
+    data_.lines.push_back(row.line);
+    if (columns().has(kInstance))
+      data_.names.push_back(NameFrom(Field(kInstance), {data_.path, row.line}));
   }
-  keys_.push_back(KeyOf(record));
-  data_.lines.push_back(record.line);
-  if (columns().has(kInstance)) data_.names.push_back(NameFrom(Field(record, kInstance), place));
+  if (stretch.fault) std::rethrow_exception(stretch.fault);
+}
+
+void Collector::Add(const std::vector<Lines>& stretches,
+                    const std::function<void(const Lines&, Stretch&)>& parse) {
+  Indices bytes;
+  for (const Lines& lines : stretches) bytes.push_back(std::ssize(lines.text));
+  const Stretch blank(data_.path, columns(), numbers_);
+  ReadAhead<Stretch> parsed(bytes, sheaf::ThreadCount() + 1, [&](size_t i) {
+    Stretch stretch = blank;
+    try {
+      parse(stretches[i], stretch);
+    } catch (const InputError&) {
+      stretch.fault = std::current_exception();
+    }
+    return stretch;
+  });
+  for (size_t i = 0; i < stretches.size(); ++i) Add(parsed.Next());
+}
+
+void Collector::Finish(const Label& label, std::ostream& notes) const {
+  std::map<std::string, std::string> spellings;
+  bool told = false;
+  for (const auto& [spelling, name] : label.of_spelling) {
+    if (name.empty()) continue;
+    const auto [first, is_new] = spellings.emplace(name, spelling);
+    if (!is_new && !std::exchange(told, true))
+      notes << "labels such as " << Quoted(first->second) << " and " << Quoted(spelling)
+            << " are read as the same\n";
+  }
+  if (label.mixed.empty()) return;
+  const Bag& bag = data_.bags[*label.mixed.begin()];
+  if (spellings.size() > 2) {
+    data_.PlaceOf(bag).Refuse("the rows of bag ", Quoted(bag.name),
+                              " have different labels, and there are more than two classes; "
+                              "check --bag-column and --label-column");
+  }
+  notes << label.mixed.size()
+        << " bags have rows of both labels; a bag is positive if any of its rows is\n";
 }
 
 Dataset Collector::Finish(std::ostream& notes) && {
   if (keys_.empty()) Place{data_.path}.Refuse("there are no rows of data");
   numbers_.Finish(data_.path);
-
-  std::map<std::string, std::string> spellings;
-  bool told = false;
-  for (const auto& [spelling, label] : labels_) {
-    const auto [first, is_new] = spellings.emplace(label, spelling);
-    if (!is_new && !std::exchange(told, true))
-      notes << "labels such as " << Quoted(first->second) << " and " << Quoted(spelling)
-            << " are read as the same\n";
-  }
-  if (!mixed_.empty()) {
-    const Bag& bag = data_.bags[*mixed_.begin()];
-    if (spellings.size() > 2) {
-      data_.PlaceOf(bag).Refuse("the rows of bag ", Quoted(bag.name),
-                                " have different labels, and there are more than two classes; "
-                                "check --bag-column and --label-column");
-    }
-    notes << mixed_.size()
-          << " bags have rows of both labels; a bag is positive if any of its rows is\n";
-  }
-  if (!columns().features.empty()) {
-    const auto owner = std::make_shared<std::vector<float>>(std::move(values_));
-    SetTable(data_,
-             sheaf::Wrap(owner->data(), {std::ssize(keys_), std::ssize(columns().features)},
-                         sheaf::Device::Cpu(), owner),
-             keys_);
-  }
+  for (const Label& label : labels_) Finish(label, notes);
+  for (Bag& bag : data_.bags) std::ranges::sort(bag.sources, {}, &Source::name);
+  if (!columns().features.empty()) SetTable(data_, std::move(features_).Finish(notes), keys_);
+  if (options_.skips_unlabelled) DropUnlabelled(data_, notes);
   return std::move(data_);
 }
 

@@ -1,14 +1,9 @@
 // Turns the rows of a table or an ARFF file into bags.
 #pragma once
 
-#include <map>
-#include <ostream>
-#include <set>
 #include <unordered_map>
 
-#include "mil/data/dataset.h"
-#include "mil/data/numbers.h"
-#include "mil/data/table.h"
+#include "mil/data/features.h"
 
 namespace mil {
 
@@ -17,35 +12,46 @@ class Collector {
   /// In a column that `is_nominal`, every word but `?` is a name, even NA.
   Collector(const std::string& path, const Columns& columns, const ReadOptions& options,
             char separator, std::vector<bool> is_nominal = {});
-
-  void Add(const Record& record);
-
-  /// Adds only the record's bag.
-  void AddWithoutRows(const Record& record) { KeyOf(record); }
+  Collector(const Collector&) = delete;
+  Collector& operator=(const Collector&) = delete;
 
   /// Makes room for this many values of features.
-  void Reserve(size_t values) { values_.reserve(values); }
+  void Reserve(size_t values) { features_.Reserve(values); }
+
+  /// Adds the rows that `parse` finds in each of `stretches`, for which it runs on several threads.
+  void Add(const std::vector<Lines>& stretches,
+           const std::function<void(const Lines&, Stretch&)>& parse);
 
   /// The bags; without feature columns, they have no rows yet.
   Dataset Finish(std::ostream& notes) &&;
 
  private:
+  struct Label {
+    int column = Columns::kNone;
+    std::map<std::string, std::string, std::less<>> of_spelling = {};
+    std::set<int64_t> mixed = {};  ///< The bags with rows of both labels.
+  };
+
   const Columns& columns() const { return data_.schema.columns; }
-  std::string_view Field(const Record& record, Role role) const;
-  const std::string& Label(const Record& record);
-  float Feature(const Record& record, int column);
-  int64_t KeyOf(const Record& record);
-  void Reconcile(int64_t key, const Record& record);
+  bool IsAbsent(int column, bool is_label) const;
+  std::string_view Field(Role role) const;
+  const std::string& LabelOfRow(size_t label);
+  Part PartOfRow(int column) const;
+  void Add(const Stretch& stretch);
+  int64_t KeyOfRow(bool opens_bag);
+  void Describe(int64_t key, bool is_new);
+  void Finish(const Label& label, std::ostream& notes) const;
 
   const ReadOptions& options_;
   std::vector<bool> is_nominal_;
   NumberReader numbers_;
   Dataset data_;
-  std::vector<float> values_;
+  Features features_;
+  Record row_;  ///< The one being added, with the fields that are described.
   Indices keys_;
   std::unordered_map<std::string, int64_t> key_of_;
-  std::map<std::string, std::string, std::less<>> labels_;  ///< From each spelling to the label.
-  std::set<int64_t> mixed_;                                 ///< The bags with rows of both labels.
+  std::set<std::pair<int64_t, std::string>> sources_;
+  std::vector<Label> labels_;
 };
 
 }  // namespace mil

@@ -42,8 +42,6 @@ bool SoundsLikeLabel(const std::string& name, const std::string& label) {
          (stem.starts_with("label") && std::islower(static_cast<unsigned char>(name[5])) == 0);
 }
 
-std::string FlagOf(Role role) { return Text("--", kRoleNames[role], "-column"); }
-
 class Chooser {
  public:
   Chooser(const Heading& heading, const ReadOptions& options, const Place& place,
@@ -75,13 +73,13 @@ class Chooser {
           << "column 1 has no name; it is taken for the rows' numbers or names, and is not used\n";
       taken_[0] = true;
     }
+    if (!columns_.has(kBag)) columns_.roles[kBag] = columns_.roles[kMerge];
     for (const Role role : {kBag, kLabel}) {
       if (columns_.has(role) || (role == kLabel && !options_.needs_labels)) continue;
       place_.Refuse("it is not clear which column is the ", kRoleNames[role],
-                    "; give its name or number with ", FlagOf(role));
+                    "; give its name or number with ", options_.FlagOf(role));
     }
-    if (columns_.roles[kBag] == columns_.roles[kLabel])
-      place_.Refuse("the bag and the label cannot be the same column");
+    CheckLabels();
     if (options_.bags.empty()) ChooseFeatures();
     return columns_;
   }
@@ -94,21 +92,47 @@ class Chooser {
     return has_header() && options_.expected && !options_.expected->features.empty();
   }
 
-  void FollowFlags() {
-    for (const Role role : {kBag, kLabel, kInstance, kGroup, kFold}) {
-      if (!options_.columns[role].empty()) Give(role, Find(options_.columns[role], FlagOf(role)));
+  void CheckLabels() const {
+    const std::vector<int> labels = columns_.labels();
+    for (const int column : labels) {
+      if (column == columns_.roles[kBag] || column == columns_.roles[kMerge])
+        place_.Refuse("the bag and the label cannot be the same column");
+      if (std::ranges::count(labels, column) > 1)
+        place_.Refuse(ColumnName(columns_, column), " is given for two labels");
     }
+    if (!options_.expected || !options_.needs_labels) return;
+    const Columns& trained = options_.expected->columns;
+    if (trained.more_labels.size() == columns_.more_labels.size()) return;
+    place_.Refuse("the model learnt from ", trained.more_labels.size() + 1,
+                  " columns of labels, but ", labels.size(),
+                  " are found here; give them in the model's order with ", options_.FlagOfLabel(0),
+                  options_.is_survival ? " and --event-column" : "");
+  }
+
+  void FollowFlags() {
+    for (const Role role : kRoles) {
+      if (!options_.columns[role].empty())
+        Give(role, Find(options_.columns[role], options_.FlagOf(role)));
+    }
+    for (const std::string& name : options_.more_labels)
+      Take(columns_.more_labels, Find(name, options_.FlagOfLabel(1)));
+    for (const std::string& name : options_.split_columns)
+      Take(columns_.splits, Find(name, "--split-column"));
     for (const std::string& name : options_.ignored) {
       const int column = Find(name, "--ignore-column");
       taken_[column] = true;
       ForgetName(column);
     }
-    for (const std::string& name : options_.features) {
-      const int column = Find(name, "--feature-column");
-      if (taken_[column])
-        place_.Refuse("--feature-column ", Quoted(name), " is given to another flag too");
-      wanted_[column] = true;
-    }
+    for (const std::string& name : options_.features) Want(name, "--feature-column");
+    for (const std::string& name : options_.coded)
+      columns_.coded.push_back(Want(name, "--category-column"));
+  }
+
+  int Want(const std::string& name, const char* flag) {
+    const int column = Find(name, flag);
+    if (taken_[column]) place_.Refuse(flag, ' ', Quoted(name), " is given to another flag too");
+    wanted_[column] = true;
+    return column;
   }
 
   /// The column of this name, in any letter case if none has it exactly.
@@ -145,6 +169,11 @@ class Chooser {
     taken_[column] = true;
   }
 
+  void Take(std::vector<int>& list, int column) {
+    list.push_back(column);
+    taken_[column] = true;
+  }
+
   void ForgetName(int column) {
     if (!has_header()) return;
     auto [at, end] = by_name_.equal_range(Lower(columns_.names[column]));
@@ -168,6 +197,11 @@ class Chooser {
           (role != kInstance || options_.bags.empty()))
         Offer(role, Named(trained.names[trained.roles[role]]));
     }
+    if (trained.names.empty() || !options_.more_labels.empty()) return;
+    for (const int label : trained.more_labels) {
+      if (const int column = Named(trained.names[label]); column != kNone && IsFree(column))
+        Take(columns_.more_labels, column);
+    }
   }
 
   void ChooseAsDeclared() {
@@ -181,6 +215,15 @@ class Chooser {
     }
     FollowModel();
     Offer(kBag, 0);
+    std::vector<int> last;
+    for (int c = declared_->first_inner + declared_->inner_count; c < columns_.count; ++c) {
+      if (IsFree(c)) last.push_back(c);
+    }
+    if (!options_.expected && !columns_.has(kLabel) && last.size() > 1 &&
+        std::ranges::all_of(last, [&](int column) { return declared_->is_yes_or_no[column]; })) {
+      Give(kLabel, last[0]);
+      for (const int column : std::span(last).subspan(1)) Take(columns_.more_labels, column);
+    }
     if (!declared_->IsInner(columns_.count - 1)) Offer(kLabel, columns_.count - 1);
   }
 
@@ -199,7 +242,8 @@ class Chooser {
     FollowModel();
     for (const auto& [role, names] : KnownNames()) {
       const bool is_from_model = columns_.has(role);
-      if (is_from_model && names.contains(PlainName(columns_.names[columns_.roles[role]])))
+      if (is_from_model && (names.contains(PlainName(columns_.names[columns_.roles[role]])) ||
+                            (role == kLabel && !columns_.more_labels.empty())))
         is_settled[role] = true;
       if (is_settled[role]) continue;
       for (int c = 0; c < columns_.count; ++c) {
@@ -210,13 +254,14 @@ class Chooser {
         if (columns_.has(role)) {
           place_.Refuse(ColumnName(columns_, columns_.roles[role]), " and ",
                         ColumnName(columns_, c), " could both be the ", kRoleNames[role],
-                        "; choose with ", FlagOf(role));
+                        "; choose with ", options_.FlagOf(role));
         }
         Give(role, c);
       }
     }
     const int first = heading_.has_row_names && columns_.count > 2 ? 1 : 0;
-    if (!options_.bags.empty() && columns_.count == first + 2) {
+    if (!options_.bags.empty() && columns_.count == first + 2 + std::ssize(columns_.more_labels) +
+                                                        std::ssize(columns_.splits)) {
       Offer(kBag, first);
       Offer(kLabel, first + 1);
     }
@@ -227,7 +272,10 @@ class Chooser {
         ChooseLayout(heading_, options_, columns_, taken_, place_);
     if (!layout) return;
     for (const Role role : {kBag, kLabel, kInstance}) Offer(role, layout->roles[role]);
-    if (!options_.expected || std::ssize(layout->features) != options_.expected->width) return;
+    for (const int column : layout->more_labels) {
+      if (options_.more_labels.empty() && IsFree(column)) Take(columns_.more_labels, column);
+    }
+    if (!options_.expected || std::ssize(layout->features) != options_.expected->Sources()) return;
     for (int c = heading_.has_row_names ? 1 : 0; c < columns_.count; ++c)
       taken_[c] = taken_[c] || !(wanted_[c] || std::ranges::binary_search(layout->features, c));
   }
@@ -319,6 +367,7 @@ bool IsColumnName(std::string_view field, const ReadOptions& options) {
   if (field.empty() || LooksNumeric(field)) return false;
   const auto same = [&](const std::string& name) { return Lower(name) == Lower(field); };
   return std::ranges::any_of(options.columns, same) ||
+         std::ranges::any_of(options.split_columns, same) ||
          std::ranges::any_of(KnownNames(), [&](const auto& known) {
            return known.second.contains(PlainName(field));
          });
@@ -334,6 +383,11 @@ std::string PlainName(std::string_view name) {
   std::erase_if(plain,
                 [](unsigned char c) { return std::isspace(c) != 0 || std::ispunct(c) != 0; });
   return plain;
+}
+
+std::string TitleOf(const Columns& columns, int column) {
+  return columns.names.empty() || columns.names[column].empty() ? Text(column + 1)
+                                                                : columns.names[column];
 }
 
 std::string ColumnName(const Columns& columns, int column) {

@@ -11,7 +11,8 @@ namespace mil {
 /// Whether a field is the name of a column that the options give or that is known by its name.
 bool IsColumnName(std::string_view field, const ReadOptions& options);
 
-/// What an ARFF file says of its columns. The first is the bag, and the last the label.
+/// What an ARFF file says of its columns. The first is the bag, and the last the label; or all
+/// those after the instances are labels, if each is a yes or a no.
 struct Declaration {
   bool IsInner(int column) const {
     return column >= first_inner && column < first_inner + inner_count;
@@ -20,6 +21,7 @@ struct Declaration {
   int first_inner = 0;  ///< The inner columns describe an instance, and the others its bag.
   int inner_count = 0;
   std::vector<bool> is_nominal = {};
+  std::vector<bool> is_yes_or_no = {};
 };
 
 /// Settles the columns from the options, or else from what is `declared`, the header's names or the
@@ -29,6 +31,9 @@ Columns ChooseColumns(const Heading& heading, const ReadOptions& options, const 
 
 /// A column's name without letter case, spaces or punctuation.
 std::string PlainName(std::string_view name);
+
+/// A column's name, or without a header its number.
+std::string TitleOf(const Columns& columns, int column);
 
 /// A column for a message, such as `column 3 ("mass")`.
 std::string ColumnName(const Columns& columns, int column);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <numeric>
 
 #include "mil/data/bag_file.h"
@@ -43,12 +44,39 @@ int64_t Dataset::instances() const {
                          [](int64_t sum, const Bag& bag) { return sum + bag.size; });
 }
 
+int64_t BytesOf(DataType dtype) {
+  using enum DataType;
+  return dtype == Float64 || dtype == Int64 ? 8 : dtype == Float16 || dtype == BFloat16 ? 2 : 4;
+}
+
+int64_t Stored::bytes() const {
+  return features.size() * BytesOf(features.dtype()) +
+         (coords.defined() ? coords.size() * BytesOf(coords.dtype()) : 0);
+}
+
+Stored Dataset::Reread(const Source& source) const {
+  Stored stored = ReadBagFile(source.file);
+  if (stored.features.shape() != Shape{source.size, width()})
+    Place{source.file}.Refuse("the file changed while it was in use");
+  return stored;
+}
+
 Instances Dataset::Load(int64_t bag) const {
   if (in_memory()) return Instances(table, bags[bag].rows);
-  Instances rows = ReadBagFile(bags[bag].file);
-  if (rows.size() != bags[bag].size || rows.width() != width())
-    Place{bags[bag].file}.Refuse("the file changed while it was in use");
-  return rows;
+  std::vector<XTensor> parts;
+  for (const Source& source : bags[bag].sources) {
+    if (source.size == 0) continue;
+    const Stored stored = source.kept.features.defined() ? source.kept : Reread(source);
+    parts.push_back(Cast(To(stored.features, Device::Cpu()), DataType::Float32));
+  }
+  return Instances(parts.size() == 1 ? parts[0] : Concatenate(parts));
+}
+
+void Dataset::KeepOn(Device device, XTensor& features) const {
+  const int64_t bytes = Stored{features}.bytes();
+  if (features.device() == device || !device.is_cuda() || bytes > room_on_gpu) return;
+  features = To(features, device);
+  room_on_gpu -= bytes;
 }
 
 Summary Dataset::SummaryOf(int64_t bag) const {
@@ -62,7 +90,7 @@ void Dataset::DropEmptyBags() {
 Indices Dataset::CanonicalOrder() const {
   Indices order = Count(size());
   SortBy(order, [&](int64_t a, int64_t b) {
-    return std::tie(bags[a].label, bags[a].name) < std::tie(bags[b].label, bags[b].name);
+    return std::tie(bags[a].labels, bags[a].name) < std::tie(bags[b].labels, bags[b].name);
   });
   if (!in_memory()) return order;
   const RowOrder compare(table);
@@ -74,8 +102,21 @@ Indices Dataset::CanonicalOrder() const {
   return order;
 }
 
+std::vector<Indices> Dataset::GroupsOf(const Indices& some) const {
+  std::vector<Indices> groups;
+  std::map<std::string_view, size_t> position;
+  for (const int64_t bag : some) {
+    const std::string& group = bags[bag].group;
+    const size_t at =
+        group.empty() ? groups.size() : position.emplace(group, groups.size()).first->second;
+    groups.resize(std::max(groups.size(), at + 1));
+    groups[at].push_back(bag);
+  }
+  return groups;
+}
+
 void SetTable(Dataset& data, XTensor table, const Indices& keys) {
-  data.table = std::move(table);
+  data.kept_table = data.table = std::move(table);
   data.schema.width = data.table.dim(1);
   const Segments split = KeySplit(FromVector(keys, {std::ssize(keys)}), data.size());
   const RowOrder compare(data.table);

@@ -4,6 +4,7 @@
 #include <sheaf/sheaf.h>
 
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,14 +24,23 @@ Indices Count(int64_t count);
 /// A stable sort, in which `before` says whether one number comes before another.
 void SortBy(Indices& numbers, const std::function<bool(int64_t, int64_t)>& before);
 
+/// The size of an element of numbers.
+int64_t BytesOf(sheaf::DataType dtype);
+
+/// What a bag's file holds.
+struct Stored {
+  int64_t bytes() const;
+
+  sheaf::XTensor features;     ///< A matrix in Float32, or in 16 bits if the file has it so.
+  sheaf::XTensor coords = {};  ///< Float64 `[rows, 2 or 3]`, or undefined.
+};
+
 /// One bag's rows. A missing value is NaN.
 class Instances {
  public:
   /// All the rows of a Float32 matrix, or those in `picked`.
-  explicit Instances(sheaf::XTensor features, std::span<const int64_t> picked = {},
-                     sheaf::XTensor coords = {})
+  explicit Instances(sheaf::XTensor features, std::span<const int64_t> picked = {})
       : features_(std::move(features)),
-        coords_(std::move(coords)),
         picked_(picked),
         data_(features_.data<float>()),
         width_(features_.dim(1)) {}
@@ -41,25 +51,37 @@ class Instances {
     return data_ + width_ * (picked_.empty() ? row : picked_[row]);
   }
 
-  /// Float64 `[size, 2 or 3]`, or undefined.
-  const sheaf::XTensor& coords() const { return coords_; }
-
  private:
   sheaf::XTensor features_;
-  sheaf::XTensor coords_;
   std::span<const int64_t> picked_;
   const float* data_;
   int64_t width_;
 };
 
+/// What the bag column names: a whole bag, or one of those that are merged into one.
+struct Source {
+  std::string name;
+  int64_t line = 0;
+  // In a folder:
+  std::string file = {};
+  int64_t size = 0;
+  /// The file's arrays, if they are kept. The features move to a GPU when it first uses them.
+  mutable Stored kept = {};
+};
+
+/// A bag's job in a split.
+enum class Part { Unused, Training, Validation, Test };
+
 struct Bag {
-  std::string name, label, group, fold;
-  int64_t line = 0;  ///< Where it first appears.
+  std::string name, group, fold;
+  std::vector<std::string> labels;
+  std::vector<Part> parts;  ///< In each split.
+  int64_t line = 0;         ///< Where it first appears.
   int64_t size = 0;
   Contents contents;
-  Indices rows;      ///< In a table: its rows, sorted by value so that their order does not matter.
-  std::string file;  ///< Otherwise: its file,
-  Summary summary;   ///< and, if that saves much reading, its summary.
+  std::vector<Source> sources;  ///< By name.
+  Indices rows;     ///< In a table: its rows, sorted by value so that their order does not matter.
+  Summary summary;  ///< In a folder: its summary, if that saves much reading.
 };
 
 struct Dataset {
@@ -69,27 +91,39 @@ struct Dataset {
   bool in_memory() const { return table.defined(); }
   Place PlaceOf(const Bag& bag) const { return {path, bag.line}; }
 
-  /// The rows of a bag that has some, for which its file is read.
+  /// Reads a file again. Any thread may call it.
+  Stored Reread(const Source& source) const;
+  /// The rows of a bag that has some, on the CPU.
   Instances Load(int64_t bag) const;
   Summary SummaryOf(int64_t bag) const;
+
+  /// Moves `features`, which are this data's, to a GPU if there is room for them there.
+  void KeepOn(sheaf::Device device, sheaf::XTensor& features) const;
 
   void DropEmptyBags();
 
   /// All the bags, in an order that does not depend on the order of the file.
   Indices CanonicalOrder() const;
 
+  /// The groups of `some` bags, in the order of their first ones. A bag without a group is one.
+  std::vector<Indices> GroupsOf(const Indices& some) const;
+
   std::string path;
   std::string format;
   Schema schema;
   std::vector<Bag> bags;            ///< In the file's order.
   std::vector<std::string> doubts;  ///< Warnings about them, as they were read.
-  bool labels_are_classes = false;  ///< Whether the file itself says so.
+  std::vector<std::string> splits;  ///< Their names.
+  std::set<int> nominal;            ///< The columns that the file itself says hold classes.
   int64_t missing = 0;              ///< How many values are.
   int64_t coordinates = 0;          ///< The most that a file gives for an instance.
 
-  sheaf::XTensor table;            ///< `[instances, features]`.
-  Indices lines;                   ///< Of each of its rows.
-  std::vector<std::string> names;  ///< Of each of its rows, if they have names.
+  mutable int64_t room_on_gpu = 0;  ///< In bytes. All the folds share what is kept.
+
+  sheaf::XTensor table;               ///< `[instances, features]`.
+  mutable sheaf::XTensor kept_table;  ///< The same, or its copy on a GPU.
+  Indices lines;                      ///< Of each of its rows.
+  std::vector<std::string> names;     ///< Of each of its rows, if they have names.
 };
 
 /// Sets the table, and gives each bag the rows whose key is its number.

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "mil/data/numbers.h"
 
@@ -41,13 +42,15 @@ class Sets {
   std::map<std::string, Names> shared_;
 };
 
-Names SpeltAlike(const Dataset& data, std::string Bag::*name) {
-  std::unordered_map<std::string, std::string_view> distinct;
+void AddSpeltAlike(const Dataset& data,
+                   const std::function<const std::string&(const Bag&)>& name_of, Names& found) {
+  std::unordered_set<std::string_view> distinct;
   Sets sets;
   for (const Bag& bag : data.bags) {
-    if (distinct.try_emplace(bag.*name).second) sets.Add(LooseKey(bag.*name), bag.*name);
+    const std::string& name = name_of(bag);
+    if (distinct.insert(name).second) sets.Add(LooseKey(name), name);
   }
-  return sets.Shared();
+  for (const std::string& set : sets.Shared()) found.push_back(set);
 }
 
 }  // namespace
@@ -72,13 +75,20 @@ std::vector<std::string> DoubtsAbout(const Dataset& data) {
   add("these bags have only missing values, so their predictions say nothing of them", blank, ", ");
   add("these bags have the same rows, so one may be tested after training on another",
       copies.Shared(), "; ");
-  for (const auto& [name, kind] : {std::pair(&Bag::name, "bags"),
-                                   {&Bag::label, "labels"},
-                                   {&Bag::group, "groups"},
-                                   {&Bag::fold, "folds"}}) {
-    add(Text("these names differ only in spelling, and are read as different ", kind),
-        SpeltAlike(data, name), "; ");
+  std::map<std::string, Names> alike;
+  AddSpeltAlike(data, &Bag::name, alike["bags"]);
+  for (size_t label = 0; label < data.bags[0].labels.size(); ++label)
+    AddSpeltAlike(
+        data, [&](const Bag& bag) -> auto& { return bag.labels[label]; }, alike["labels"]);
+  AddSpeltAlike(data, &Bag::group, alike["groups"]);
+  AddSpeltAlike(data, &Bag::fold, alike["folds"]);
+  for (const auto& feature : data.schema.categories) {
+    Sets sets;
+    for (const std::string& name : feature.second) sets.Add(LooseKey(name), name);
+    for (const std::string& set : sets.Shared()) alike["categories"].push_back(set);
   }
+  for (const auto& [kind, names] : alike)
+    add("these names differ only in spelling, and are read as different " + kind, names, "; ");
   return doubts;
 }
 

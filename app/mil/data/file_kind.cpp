@@ -33,7 +33,9 @@ constexpr Signature kSignatures[] = {
     {"ARROW1", "an Arrow or Feather file", kExport},
     {"SQLite format", "an SQLite database", kExport},
     {"\xD0\xCF\x11\xE0", "an Excel .xls workbook or the like", kExport},
-    {"PK\3\4", "a zip archive, as Excel's .xlsx, NumPy's .npz and PyTorch's .pt are", kConvert},
+    {"PK\3\4", "a zip archive, as Excel's .xlsx, NumPy's .npz and PyTorch's .pt are",
+     "save each bag as .npy or .pt in the folder of --bags, or all as CSV with a row for each "
+     "instance"},
     {"X\n\0\0"sv, "an R .rds file", kExport},
     {"RDX", "an R .RData file", kExport},
     {"\x80\2", "a Python pickle", kConvert},

@@ -6,6 +6,7 @@
 
 #include "mil/data/bag_file.h"
 #include "mil/progress.h"
+#include "mil/threads.h"
 
 namespace mil {
 namespace {
@@ -43,7 +44,7 @@ Files List(const std::string& folder) {
   std::error_code error;
   const fs::directory_iterator first(folder, error);
   if (error) place.Refuse(error.message());
-  place.Refuse("the folder has no .npy, .safetensors or .h5 files",
+  place.Refuse("the folder has no .npy, .safetensors, .h5 or .pt files",
                first == fs::directory_iterator()
                    ? ""
                    : Text(", only others such as ", Quoted(FileName(first->path().string()))));
@@ -52,10 +53,8 @@ Files List(const std::string& folder) {
 /// A table may name the slide, such as slides/a.svs, where the folder has a.h5.
 Files::const_iterator FileOf(const std::string& bag, const Files& files) {
   auto file = files.find(bag);
-  const std::string name = FileName(bag), lower = Lower(name);
-  for (const std::string_view extension : kSlideExtensions) {
-    if (file == files.end() && lower.ends_with(extension))
-      file = files.find(name.substr(0, name.size() - extension.size()));
+  for (const std::string& stem : StemsOf(bag)) {
+    if (file == files.end()) file = files.find(stem);
   }
   return file;
 }
@@ -66,19 +65,22 @@ void FindFiles(const std::string& folder, Dataset& data, std::ostream& notes) {
     for (const auto& [name, path] : files) {
       if (!IsUtf8(name)) Place{path}.Refuse("the file's name is not UTF-8; rename it");
       data.bags.emplace_back().name = name;
+      data.bags.back().sources = {{name}};
     }
   }
   std::map<std::string, int64_t> line_of;
   for (Bag& bag : data.bags) {
-    const auto file = FileOf(bag.name, files);
-    if (file == files.end()) {
-      data.PlaceOf(bag).Refuse("bag ", Quoted(bag.name), " has no file in ", folder,
-                               "; remove the row, or check --bag-column and --header");
+    for (Source& source : bag.sources) {
+      const Place place{data.path, source.line};
+      const auto file = FileOf(source.name, files);
+      if (file == files.end())
+        place.Refuse("bag ", Quoted(source.name), " has no file in ", folder,
+                     "; remove the row, or check --bag-column and --header");
+      if (const auto [first, is_new] = line_of.emplace(file->first, source.line); !is_new)
+        place.Refuse("bag ", Quoted(source.name), " has the same file as the bag on line ",
+                     first->second);
+      source.file = file->second;
     }
-    if (const auto [first, is_new] = line_of.emplace(file->first, bag.line); !is_new)
-      data.PlaceOf(bag).Refuse("bag ", Quoted(bag.name), " has the same file as the bag on line ",
-                               first->second);
-    bag.file = file->second;
   }
   for (const auto& [name, path] : files) {
     if (line_of.contains(name)) continue;
@@ -88,53 +90,106 @@ void FindFiles(const std::string& folder, Dataset& data, std::ostream& notes) {
   }
 }
 
+/// All that is learnt from a file when it is first read.
+struct Surveyed {
+  Stored stored;
+  Contents contents = {};
+  Summary summary = {};
+};
+
+Surveyed Survey(const std::string& path) {
+  const Stored stored = ReadBagFile(path);
+  const Instances rows(Cast(stored.features, sheaf::DataType::Float32));
+  return {stored, ContentsOf(rows), Summarize(rows)};
+}
+
+/// With the copy in Float32 that 16-bit features get.
+int64_t BytesToSurvey(const std::string& path) {
+  std::error_code unreadable;
+  const auto size = static_cast<int64_t>(fs::file_size(path, unreadable));
+  return unreadable ? 0 : 3 * size;
+}
+
+/// Adds a file's rows to its bag's.
+void AddRows(const Surveyed& file, Source& source, Bag& bag, Dataset& data) {
+  source.size = file.stored.features.dim(0);
+  bag.size += source.size;
+  bag.contents = {bag.contents.digest + file.contents.digest,
+                  bag.contents.has_values || file.contents.has_values};
+  if (file.stored.coords.defined())
+    data.coordinates = std::max(data.coordinates, file.stored.coords.dim(1));
+  bag.summary.resize(data.width());
+  for (int64_t f = 0; f < data.width(); ++f) {
+    const FeatureSummary& feature = file.summary[f];
+    if (std::isinf(feature.low) || std::isinf(feature.high))
+      Place{source.file}.Refuse("feature ", f + 1, " holds a value that is not a finite Float32");
+    data.missing += source.size - std::llround(feature.count);
+    bag.summary[f].Merge(feature);
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> BagFilesIn(const std::string& folder) {
-  std::vector<std::string> paths;
+  std::vector<std::string> paths, of_torch;
   std::error_code unreadable;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
     const std::string path = entry.path().string();
-    if (IsBagFile(path) && !FileName(path).starts_with('.')) paths.push_back(path);
+    if (FileName(path).starts_with('.')) continue;
+    if (IsBagFile(path)) paths.push_back(path);
+    if (IsTorchFile(path)) of_torch.push_back(path);
   }
+  // Beside other files, these are copies of them or models.
+  if (paths.empty()) paths = of_torch;
   std::ranges::sort(paths);
   return paths;
 }
 
-Dataset ReadFolder(const std::string& folder, Dataset labels, std::ostream& notes) {
-  Dataset data = std::move(labels);
+std::vector<std::string> StemsOf(const std::string& name) {
+  const std::string file = FileName(name), lower = Lower(file);
+  std::vector<std::string> stems;
+  for (const std::string_view extension : kSlideExtensions) {
+    if (lower.ends_with(extension)) stems.push_back(file.substr(0, file.size() - extension.size()));
+  }
+  return stems;
+}
+
+void ReadFolder(const std::string& folder, Dataset& data, int64_t memory, std::ostream& notes) {
   FindFiles(folder, data, notes);
-  Progress progress(notes, "reading", static_cast<double>(data.size()));
-  const Bag* first = nullptr;
+  std::vector<std::string> paths;
+  Indices bytes;
+  for (const Bag& bag : data.bags) {
+    for (const Source& source : bag.sources)
+      bytes.push_back(BytesToSurvey(paths.emplace_back(source.file)));
+  }
+  Progress progress(notes, "reading", static_cast<double>(paths.size()));
+  const SerialOperations serial;
+  ReadAhead<Surveyed> files(bytes, serial.threads(), [&](size_t i) { return Survey(paths[i]); });
+  std::string first;
   int64_t room = kMostSummaryBytes / sizeof(FeatureSummary);
   for (Bag& bag : data.bags) {
-    const Instances rows = ReadBagFile(bag.file);
-    progress.Advance(1);
-    if (rows.size() == 0) continue;
-    if (first == nullptr) {
-      first = &bag;
-      data.schema.width = rows.width();
+    for (Source& source : bag.sources) {
+      const Surveyed file = files.Next();
+      progress.Advance(1);
+      if (file.stored.features.size() == 0) continue;
+      const int64_t width = file.stored.features.dim(1);
+      if (first.empty()) {
+        first = source.file;
+        data.schema.width = width;
+      }
+      if (width != data.width())
+        Place{source.file}.Refuse("there are ", width, " features, but ", first, " has ",
+                                  data.width());
+      AddRows(file, source, bag, data);
+      if (file.stored.bytes() > memory) continue;
+      memory -= file.stored.bytes();
+      source.kept = file.stored;
     }
-    if (rows.width() != data.width())
-      Place{bag.file}.Refuse("there are ", rows.width(), " features, but ", first->file, " has ",
-                             data.width());
-    if (rows.coords().defined())
-      data.coordinates = std::max(data.coordinates, rows.coords().dim(1));
-    bag.size = rows.size();
-    bag.contents = ContentsOf(rows);
-    Summary summary = Summarize(rows);
-    for (int64_t f = 0; f < data.width(); ++f) {
-      if (std::isinf(summary[f].low) || std::isinf(summary[f].high))
-        Place{bag.file}.Refuse("feature ", f + 1, " holds a value that is not a finite Float32");
-      data.missing += bag.size - std::llround(summary[f].count);
-    }
-    if (bag.size < kFewestRowsSummarised || room < data.width()) continue;
-    room -= data.width();
-    bag.summary = std::move(summary);
+    if (bag.size < kFewestRowsSummarised || room < data.width()) bag.summary = Summary();
+    room -= std::ssize(bag.summary);
   }
-  if (first == nullptr) Place{folder}.Refuse("no bag's file has any rows");
+  if (first.empty()) Place{folder}.Refuse("no bag's file has any rows");
   data.format = "a file for each bag";
-  return data;
 }
 
 }  // namespace mil

@@ -10,8 +10,11 @@ namespace mil {
 /// The paths of the folder's bag files, in order; none if it cannot be read.
 std::vector<std::string> BagFilesIn(const std::string& folder);
 
-/// Finds the file of each bag in `labels`, by its name with or without the extension of a slide or
-/// a bag file. With no bags there, every file is one. Each is read once, to check it.
-Dataset ReadFolder(const std::string& folder, Dataset labels, std::ostream& notes);
+/// The names without folder and extension that a name such as `slides/a.svs` may stand for.
+std::vector<std::string> StemsOf(const std::string& name);
+
+/// Finds the files of the bags in `data`, by their names or those stems. With no bags there, every
+/// file is one. Each is read once, to check it, and up to `memory` bytes of them are kept.
+void ReadFolder(const std::string& folder, Dataset& data, int64_t memory, std::ostream& notes);
 
 }  // namespace mil

@@ -29,7 +29,7 @@ class Layouts {
     const int first = heading_.has_row_names ? 1 : 0, last = heading_.width - 1;
     constexpr int kAbsent = Columns::kNone;
     if (first > last) return std::nullopt;
-    if (!options_.bags.empty()) return With(first, last == first + 1 ? last : kAbsent, kAbsent);
+    if (!options_.bags.empty()) return ForFolder(first, last);
     if (first == last) return With(kAbsent, first, kAbsent);
     const bool is_musk =
         last > first + 2 && StartsWithNames(first) && std::ranges::all_of(Values(last), IsBinary);
@@ -48,7 +48,7 @@ class Layouts {
     }
     std::erase_if(layouts, [&](const std::optional<Columns>& layout) {
       return !layout || !layout->has(kBag) ||
-             std::ssize(layout->features) != options_.expected->width;
+             std::ssize(layout->features) != options_.expected->Sources();
     });
     if (layouts.empty()) return usual;
     Columns best =
@@ -92,11 +92,22 @@ class Layouts {
 
   std::optional<Columns> With(int bag, int label, int instance) const {
     Columns layout;
-    layout.roles = {bag, label, instance, Columns::kNone, Columns::kNone};
+    layout.roles[kBag] = bag;
+    layout.roles[kLabel] = label;
+    layout.roles[kInstance] = instance;
     for (int c = heading_.has_row_names ? 1 : 0; c < heading_.width; ++c) {
       if (c != bag && c != label && c != instance) layout.features.push_back(c);
     }
     return Agreed(layout);
+  }
+
+  std::optional<Columns> ForFolder(int first, int last) const {
+    if (last == first + 1) return With(first, last, Columns::kNone);
+    const Columns* trained = options_.expected ? &options_.expected->columns : nullptr;
+    if (trained != nullptr && trained->count == heading_.width && !trained->more_labels.empty() &&
+        trained->features.empty())
+      return Agreed(*trained);
+    return With(first, Columns::kNone, Columns::kNone);
   }
 
   std::optional<Columns> Agreed(Columns layout) const {

@@ -67,6 +67,13 @@ std::optional<bool> ParseBoolean(std::string_view field) {
   return std::nullopt;
 }
 
+std::optional<bool> ParseYesOrNo(std::string_view field) {
+  const double number = ParseNumber(field).value_or(NAN);
+  if (number == 1 || Lower(field) == "yes") return true;
+  if (number == 0 || Lower(field) == "no") return false;
+  return ParseBoolean(field);
+}
+
 std::optional<double> ParseNumber(std::string_view field) {
   if (field.starts_with('+') && !field.starts_with("+-")) field.remove_prefix(1);
   double value = 0;
@@ -114,6 +121,17 @@ void NumberReader::Evidence::Add(std::string_view field, size_t mark, int64_t at
   if (line != 0) return;
   example = field;
   line = at;
+}
+
+void NumberReader::Evidence::Merge(const Evidence& other) {
+  const bool either = is_decimal || other.is_decimal;
+  if (other.line != 0 && (line == 0 || other.line < line)) *this = other;
+  is_decimal = either;
+}
+
+void NumberReader::Merge(const NumberReader& other) {
+  point_.Merge(other.point_);
+  comma_.Merge(other.comma_);
 }
 
 std::optional<double> NumberReader::Read(std::string_view field, int64_t line) {

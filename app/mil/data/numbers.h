@@ -23,6 +23,9 @@ bool IsMissingName(std::string_view field);
 /// True or False, in any letter case.
 std::optional<bool> ParseBoolean(std::string_view field);
 
+/// The same, or 1 and 0, or yes and no.
+std::optional<bool> ParseYesOrNo(std::string_view field);
+
 /// A number with a decimal point; too large a one is infinite.
 std::optional<double> ParseNumber(std::string_view field);
 
@@ -73,6 +76,9 @@ class NumberReader {
     return static_cast<double>(is_negative ? -digits : digits) / kPowersOfTen[point];
   }
 
+  /// Adds what was seen in another stretch of the file.
+  void Merge(const NumberReader& other);
+
   /// Refuses a file that used both marks, or left its mark in doubt.
   void Finish(std::string_view path) const;
 
@@ -83,6 +89,7 @@ class NumberReader {
   /// The first number with a mark, and whether any showed the mark to be a decimal one.
   struct Evidence {
     void Add(std::string_view field, size_t mark, int64_t at);
+    void Merge(const Evidence& other);
 
     std::string example;
     int64_t line = 0;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,44 +11,71 @@
 
 namespace mil {
 
-/// What a column can be, besides a feature.
-enum Role { kBag, kLabel, kInstance, kGroup, kFold, kRoleCount };
+/// What a column can be, besides a feature, a further label or a split.
+enum Role { kBag, kLabel, kInstance, kGroup, kFold, kMerge, kRoleCount };
 
-inline constexpr std::array<std::string_view, kRoleCount> kRoleNames = {"bag", "label", "instance",
-                                                                        "group", "fold"};
+inline constexpr std::array kRoles = {kBag, kLabel, kInstance, kGroup, kFold, kMerge};
+inline constexpr std::array<std::string_view, kRoleCount> kRoleNames = {
+    "bag", "label", "instance", "group", "fold", "merged bag"};
+inline constexpr std::array<const char*, kRoleCount> kRoleFlags = {
+    "--bag-column",   "--label-column", "--instance-column",
+    "--group-column", "--fold-column",  "--merge-by"};
 
 /// What each column of a table is. Columns count from 0.
 struct Columns {
   static constexpr int kNone = -1;
 
   bool has(Role role) const { return roles[role] != kNone; }
+  /// The first label's column and the others'.
+  std::vector<int> labels() const;
+  /// All that have a job and are not features.
+  std::vector<int> Described() const;
 
   int count = 0;
   std::vector<std::string> names = {};  ///< Empty without a header.
-  std::array<int, kRoleCount> roles = {kNone, kNone, kNone, kNone, kNone};
+  std::array<int, kRoleCount> roles = {kNone, kNone, kNone, kNone, kNone, kNone};
+  std::vector<int> more_labels = {};  ///< For survival the label is the time, and this the event.
+  std::vector<int> splits = {};
   std::vector<int> features = {};  ///< In the order in which the network takes them.
+  std::vector<int> coded = {};  ///< The features that are categories even where they are numbers.
 };
 
 /// The features that a model was trained on, and the columns that they came from.
 struct Schema {
+  /// How many features there are before each with categories becomes one for each.
+  int64_t Sources() const;
+  /// Which of those an input of the network comes from.
+  int64_t SourceOf(int64_t input) const;
+
   int64_t width = 0;
   std::vector<std::string> features;  ///< Empty if they had no names.
   Columns columns;
+  std::map<int64_t, std::vector<std::string>> categories = {};  ///< In order, by feature.
 };
 
 struct ReadOptions {
+  /// The flag that chooses a label's column.
+  const char* FlagOfLabel(size_t label) const {
+    return !is_survival ? kRoleFlags[kLabel] : label == 0 ? "--time-column" : "--event-column";
+  }
+  const char* FlagOf(Role role) const { return role == kLabel ? FlagOfLabel(0) : kRoleFlags[role]; }
+
   std::string encoding;  ///< One of iconv's, or empty for UTF-8.
   std::optional<char> separator;
   std::optional<char> decimal;
   std::optional<bool> header;
   std::array<std::string, kRoleCount> columns;  ///< By name, or by number from 1.
-  std::vector<std::string> ignored;             ///< The same.
+  std::vector<std::string> more_labels, split_columns, ignored, coded;  ///< The same.
   std::vector<std::string> features;  ///< The same; those that would be left out by default.
+  bool is_survival = false;           ///< Whether the two labels are a time and an event.
   std::string bags;                   ///< The folder of a labels table's bags.
+  std::string splits;                 ///< A file of a split, or a folder of them.
   bool fold_case = false;             ///< Whether labels are read in lower case.
   bool needs_labels = true;           ///< Without this, labels are not read.
-  std::optional<Schema> expected;     ///< What a trained model needs,
-  std::vector<std::string> expected_classes;  ///< and its classes.
+  bool skips_unlabelled = false;      ///< Otherwise a bag without a label is refused.
+  int64_t memory = 0;  ///< The bytes of files of bags that may stay in the host's memory.
+  std::optional<Schema> expected;             ///< What a trained model needs,
+  std::vector<std::string> expected_classes;  ///< and its first label's classes.
 };
 
 }  // namespace mil

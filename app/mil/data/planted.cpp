@@ -22,7 +22,7 @@ PlantedData PlantBags(int64_t bags, Generator& generator) {
       planted.is_key[between(first, std::ssize(bag_of) - 1)] = true;
     Bag& bag = planted.data.bags.emplace_back();
     bag.name = std::to_string(number);
-    bag.label = std::to_string(number % 2);
+    bag.labels = {std::to_string(number % 2)};
   }
   const int64_t instances = std::ssize(bag_of);
   const XTensor direction = Normal({kFeatures}, generator);

@@ -1,4 +1,5 @@
 #include "mil/data/read.h"
+#include "mil/data/split_files.h"
 
 #include <filesystem>
 
@@ -29,9 +30,8 @@ void RefuseFlagsOfText(const ReadOptions& options, const Place& place) {
   RefuseFlag(!options.encoding.empty(), "--encoding", kReason, place);
   RefuseFlag(!options.ignored.empty(), "--ignore-column", kReason, place);
   RefuseFlag(!options.features.empty(), "--feature-column", kReason, place);
-  for (int role = 0; role < kRoleCount; ++role)
-    RefuseFlag(!options.columns[role].empty(), Text("--", kRoleNames[role], "-column"), kReason,
-               place);
+  for (const Role role : kRoles)
+    RefuseFlag(!options.columns[role].empty(), options.FlagOf(role), kReason, place);
 }
 
 Dataset ReadTable(const Table& table, const ReadOptions& options, std::ostream& notes) {
@@ -39,8 +39,10 @@ Dataset ReadTable(const Table& table, const ReadOptions& options, std::ostream& 
   const Columns columns = ChooseColumns(heading, options, {table.path(), heading.line}, notes);
   Collector collector(table.path(), columns, options, table.separator());
   collector.Reserve(table.CountSeparators());
-  table.ForEach([&](const Record& record) {
-    if (record.line >= heading.rows[0].line) collector.Add(record);
+  collector.Add(Cut(table.all(), '"'), [&](const Lines& lines, Stretch& stretch) {
+    table.ForEach(lines, [&](const Record& record) {
+      if (record.line >= heading.rows[0].line) stretch.Add(record);
+    });
   });
   Dataset data = std::move(collector).Finish(notes);
   data.format = Text("text separated by ", table.is_aligned() ? "runs of " : "",
@@ -57,7 +59,8 @@ Dataset ReadAny(const std::string& path, const ReadOptions& options, std::ostrea
     RefuseFlagsOfText(options, place);
     Dataset unlabelled;
     unlabelled.path = path;
-    return ReadFolder(path, std::move(unlabelled), notes);
+    ReadFolder(path, unlabelled, options.memory, notes);
+    return unlabelled;
   }
   std::string text = ReadText(path, options.encoding);
   if (IsArff(text)) {
@@ -69,18 +72,21 @@ Dataset ReadAny(const std::string& path, const ReadOptions& options, std::ostrea
     constexpr const char* kReason = "with --bags, instances and their features are in the files";
     RefuseFlag(!options.columns[kInstance].empty(), "--instance-column", kReason, place);
     RefuseFlag(!options.features.empty(), "--feature-column", kReason, place);
+    RefuseFlag(!options.coded.empty(), "--category-column", kReason, place);
   }
-  Dataset data = ReadTable(Table(path, std::move(text), options.separator), options, notes);
-  return options.bags.empty() ? std::move(data) : ReadFolder(options.bags, std::move(data), notes);
+  return ReadTable(Table(path, std::move(text), options.separator), options, notes);
 }
 
 }  // namespace
 
 Dataset ReadDataset(const std::string& path, const ReadOptions& options, std::ostream& notes) {
   Dataset data = ReadAny(path, options, notes);
+  if (!options.splits.empty()) ReadSplits(options, data, notes);
+  if (!options.bags.empty()) ReadFolder(options.bags, data, options.memory, notes);
   if (options.expected && options.expected->width != data.width()) {
     Place{path}.Refuse(
-        "there are ", data.width(), " features, but the model takes ", options.expected->width,
+        "there are ", data.schema.Sources(), " features, but the model takes ",
+        data.in_memory() ? options.expected->Sources() : options.expected->width,
         data.in_memory() ? "; check --bag-column, --label-column and --ignore-column" : "");
   }
   if (options.expected && options.expected->features.empty() != data.schema.features.empty())

@@ -3,50 +3,43 @@
 #include <algorithm>
 #include <map>
 
+#include "mil/data/columns.h"
+
 namespace mil {
 namespace {
 
-constexpr std::array<const char*, 3> kPartNames = {"train", "val", "test"};
-
-void CheckGroupsAreWhole(const Dataset& data) {
+/// A bag whose `fold_of` is empty is in none.
+void CheckGroupsAreWhole(const Dataset& data, const std::string& where,
+                         const std::function<std::string(const Bag&)>& fold_of) {
   std::map<std::string, const Bag*> first_of_group;
   for (const Bag& bag : data.bags) {
+    if (bag.group.empty() || fold_of(bag).empty()) continue;
     const Bag& other = *first_of_group.emplace(bag.group, &bag).first->second;
-    if (!bag.group.empty() && other.fold != bag.fold)
-      data.PlaceOf(bag).Refuse("group ", Quoted(bag.group), " is in fold ", Quoted(bag.fold),
-                               " here, but in ", Quoted(other.fold), " on line ", other.line,
+    if (fold_of(other) != fold_of(bag))
+      data.PlaceOf(bag).Refuse("group ", Quoted(bag.group), " is in ", where, ' ',
+                               Quoted(fold_of(bag)), " here, but in ", Quoted(fold_of(other)),
+                               " on line ", other.line,
                                "; correct that, or leave out --group-column");
   }
 }
 
-bool HasPart(const Dataset& data, Part part) {
-  return std::ranges::any_of(data.bags,
-                             [&](const Bag& bag) { return PartNamed(bag.fold) == part; });
+void SplitByFolds(Dataset& data) {
+  const auto has_part = [](const Bag& bag) { return PartNamed(bag.fold).has_value(); };
+  const auto with = std::ranges::find_if(data.bags, has_part);
+  const auto without = std::ranges::find_if_not(data.bags, has_part);
+  if (with == data.bags.end()) return CheckGroupsAreWhole(data, "fold", &Bag::fold);
+  if (without != data.bags.end()) {
+    data.PlaceOf(*without).Refuse("the fold is ", Quoted(without->fold), " here, but ",
+                                  Quoted(with->fold), " on line ", with->line,
+                                  "; mark every bag as train, val or test, or none");
+  }
+  data.splits = {TitleOf(data.schema.columns, data.schema.columns.roles[kFold])};
+  for (Bag& bag : data.bags) bag.parts = {*PartNamed(bag.fold)};
 }
 
-Part ScoredPart(const Dataset& data) {
-  return HasPart(data, Part::Test) || !HasPart(data, Part::Validation) ? Part::Test
-                                                                       : Part::Validation;
-}
-
-void KeepParts(Dataset& data, std::initializer_list<Part> parts, std::ostream& notes) {
-  const Place place{data.path};
-  if (!HasSplit(data)) {
-    place.Refuse("--fold-column holds folds such as ", Quoted(data.bags[0].fold),
-                 ", which only cv can use; write train, val and test there, or to use every bag "
-                 "pass --ignore-column instead");
-  }
-  std::string names;
-  for (const Part part : parts) {
-    const char* name = kPartNames[static_cast<int>(part)];
-    if (!HasPart(data, part)) place.Refuse("--fold-column marks no bag as ", name);
-    names += Text(names.empty() ? "" : " or ", name);
-  }
-  const size_t others = std::erase_if(data.bags, [&](const Bag& bag) {
-    return std::ranges::count(parts, PartNamed(bag.fold)) == 0;
-  });
-  notes << "the " << data.size() << " bags marked " << names << " are used, and " << others
-        << " others are not\n";
+bool HasPart(const Dataset& data, size_t split, Part part) {
+  return std::ranges::any_of(
+      data.bags, [&](const Bag& bag) { return bag.size != 0 && bag.parts[split] == part; });
 }
 
 }  // namespace
@@ -60,30 +53,61 @@ std::optional<Part> PartNamed(std::string_view name) {
   return std::nullopt;
 }
 
-bool HasSplit(const Dataset& data) {
-  if (!data.schema.columns.has(kFold)) return false;
-  CheckGroupsAreWhole(data);
-  const auto has_part = [](const Bag& bag) { return PartNamed(bag.fold).has_value(); };
-  const auto with = std::ranges::find_if(data.bags, has_part);
-  const auto without = std::ranges::find_if_not(data.bags, has_part);
-  if (with != data.bags.end() && without != data.bags.end()) {
-    data.PlaceOf(*without).Refuse("the fold is ", Quoted(without->fold), " here, but ",
-                                  Quoted(with->fold), " on line ", with->line,
-                                  "; mark every bag as train, val or test, or none");
+const char* NameOf(Part part) {
+  return std::array{"", "train", "val", "test"}[static_cast<int>(part)];
+}
+
+void SettleSplits(Dataset& data) {
+  if (data.schema.columns.has(kFold)) SplitByFolds(data);
+  for (size_t split = 0; split < data.splits.size(); ++split)
+    CheckGroupsAreWhole(data, Text("split ", Quoted(data.splits[split]), "'s part"),
+                        [&](const Bag& bag) { return NameOf(bag.parts[split]); });
+}
+
+Part ScoredPart(const Dataset& data, size_t split) {
+  return HasPart(data, split, Part::Test) || !HasPart(data, split, Part::Validation)
+             ? Part::Test
+             : Part::Validation;
+}
+
+void KeepBags(Dataset& data, const Uses& uses, std::ostream& notes) {
+  const Place place{data.path};
+  const bool takes_several = uses.trains && uses.scores;
+  SettleSplits(data);
+  if (data.splits.empty()) {
+    if (takes_several || !data.schema.columns.has(kFold)) return;
+    place.Refuse("--fold-column holds folds such as ", Quoted(data.bags[0].fold),
+                 ", which only cv can use; write train, val and test there, or to use every bag "
+                 "pass --ignore-column instead");
   }
-  return with != data.bags.end();
-}
-
-void KeepBagsToTrain(Dataset& data, std::ostream& notes) {
-  if (data.schema.columns.has(kFold)) KeepParts(data, {Part::Training}, notes);
-}
-
-void KeepBagsToScore(Dataset& data, std::ostream& notes) {
-  if (data.schema.columns.has(kFold)) KeepParts(data, {ScoredPart(data)}, notes);
-}
-
-void KeepBagsToCrossValidate(Dataset& data, std::ostream& notes) {
-  if (HasSplit(data)) KeepParts(data, {Part::Training, ScoredPart(data)}, notes);
+  if (data.splits.size() > 1 && !takes_several)
+    place.Refuse("there are ", data.splits.size(),
+                 " splits, and only cv can use more than one; give one column or one file");
+  std::set<Part> used;
+  for (size_t split = 0; split < data.splits.size(); ++split) {
+    std::set<Part> parts;
+    if (uses.trains) parts.insert(Part::Training);
+    if (uses.scores) parts.insert(ScoredPart(data, split));
+    for (const Part part : parts) {
+      if (!HasPart(data, split, part))
+        place.Refuse("the split ", Quoted(data.splits[split]), " marks no bag as ", NameOf(part));
+    }
+    if (parts.contains(Part::Validation))
+      notes << "the split " << Quoted(data.splits[split])
+            << " has no test bags, so those marked val are scored, and nothing is chosen on them\n";
+    if (uses.validates && HasPart(data, split, Part::Validation)) parts.insert(Part::Validation);
+    for (Bag& bag : data.bags) {
+      if (!parts.contains(bag.parts[split])) bag.parts[split] = Part::Unused;
+    }
+    used.merge(parts);
+  }
+  std::string names;
+  for (const Part part : used) names += Text(names.empty() ? "" : " or ", NameOf(part));
+  const size_t others = std::erase_if(data.bags, [](const Bag& bag) {
+    return std::ranges::count(bag.parts, Part::Unused) == std::ssize(bag.parts);
+  });
+  notes << "the " << data.size() << " bags marked " << names << " are used, and " << others
+        << " others are not\n";
 }
 
 }  // namespace mil

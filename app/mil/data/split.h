@@ -1,4 +1,4 @@
-// A fold column that says train, val and test. Nothing is learnt from the last two.
+// Splits, which say of each bag whether it is for training, validation or testing.
 #pragma once
 
 #include <ostream>
@@ -7,19 +7,25 @@
 
 namespace mil {
 
-enum class Part { Training, Validation, Test };
-
 std::optional<Part> PartNamed(std::string_view name);
+const char* NameOf(Part part);
 
-/// Whether the fold column names parts. Refuses one that names only some bags' parts, or that
-/// divides a group.
-bool HasSplit(const Dataset& data);
+/// Makes a split of a fold column that names parts. Refuses one that names only some bags' parts,
+/// and folds or splits that divide a group.
+void SettleSplits(Dataset& data);
 
-/// If there is a fold column, these keep the bags that a command may use, and say so in `notes`.
-/// The bags that are scored are those for testing, or if there are none those for validation.
-/// Only cross-validation can do without a split.
-void KeepBagsToTrain(Dataset& data, std::ostream& notes);
-void KeepBagsToScore(Dataset& data, std::ostream& notes);
-void KeepBagsToCrossValidate(Dataset& data, std::ostream& notes);
+/// The bags that a split scores are those for testing, or if there are none those for validation.
+Part ScoredPart(const Dataset& data, size_t split);
+
+/// What a command does with the bags of a split.
+struct Uses {
+  bool trains = false;
+  bool validates = false;
+  bool scores = false;
+};
+
+/// Keeps the bags that have a use, and says so in `notes`. Only a command that both trains and
+/// scores can take several splits, or folds that are not a split.
+void KeepBags(Dataset& data, const Uses& uses, std::ostream& notes);
 
 }  // namespace mil

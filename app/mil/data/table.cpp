@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "mil/data/numbers.h"
-#include "mil/data/text_file.h"
 
 namespace mil {
 namespace {
@@ -107,7 +106,7 @@ Table::Table(std::string path, std::string text, std::optional<char> separator)
       separator_(separator ? *separator : FindSeparator()),
       is_aligned_(separator_ == ' ' && LooksAligned()) {
   Sampling sampling(Sampling::kManyRows);
-  CheckQuotes(Parse(separator_, is_aligned_, [&](const Record& record) {
+  CheckQuotes(Parse(all(), separator_, is_aligned_, [&](const Record& record) {
     samples_.push_back({record.line, {record.fields.begin(), record.fields.end()}});
     return sampling.GoesOnAfter(record);
   }));
@@ -122,7 +121,7 @@ char Table::FindSeparator() const {
   for (const char candidate : {';', '\t', '|', ',', ' '}) {
     std::pair<int64_t, int64_t> found = {0, 0};
     Sampling sampling(Sampling::kFewRows);
-    Parse(candidate, candidate == ' ', [&](const Record& record) {
+    Parse(all(), candidate, candidate == ' ', [&](const Record& record) {
       if (record.fields.size() > 1)
         found.first += std::ranges::count_if(record.fields, LooksNumeric);
       found.second += record.fields.size() > 1;
@@ -145,7 +144,7 @@ bool Table::LooksAligned() const {
   for (const bool is_aligned : {false, true}) {
     std::map<size_t, int> rows_of_width;
     Sampling sampling(Sampling::kManyRows);
-    Parse(' ', is_aligned, [&](const Record& record) {
+    Parse(all(), ' ', is_aligned, [&](const Record& record) {
       const std::vector<std::string_view>& fields = record.fields;
       alike[is_aligned] = std::max(alike[is_aligned], ++rows_of_width[fields.size()]);
       gaps += std::find(fields.begin(), fields.end() - 1, "") != fields.end() - 1;
@@ -155,7 +154,7 @@ bool Table::LooksAligned() const {
   return alike[1] > alike[0] || (alike[1] == alike[0] && 2 * gaps > alike[0]);
 }
 
-int64_t Table::Parse(char separator, bool is_aligned,
+int64_t Table::Parse(const Lines& lines, char separator, bool is_aligned,
                      const std::function<bool(const Record&)>& visit) const {
   csv_parser parser;
   csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
@@ -172,8 +171,8 @@ int64_t Table::Parse(char separator, bool is_aligned,
     row.used = fed = 0;
     return more;
   };
-  int64_t number = 0;
-  for (std::string_view rest = text_; !rest.empty();) {
+  int64_t number = lines.before;
+  for (std::string_view rest = lines.text; !rest.empty();) {
     std::string_view line = TakeLine(rest);
     const Place place{path_, ++number};
     if (line.size() > kLongestRow) place.Refuse("a row can have at most 16 MiB");
@@ -201,8 +200,8 @@ void Table::CheckQuotes(int64_t line) const {
   if (line != 0) Place{path_, line}.Refuse("a quote is misplaced or never closed");
 }
 
-void Table::ForEach(const std::function<void(const Record&)>& visit) const {
-  CheckQuotes(Parse(separator_, is_aligned_, [&](const Record& record) {
+void Table::ForEach(const Lines& lines, const std::function<void(const Record&)>& visit) const {
+  CheckQuotes(Parse(lines, separator_, is_aligned_, [&](const Record& record) {
     visit(record);
     return true;
   }));

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "mil/data/text_file.h"
+
 namespace mil {
 
 /// One row of a table. The views last until the next row is read.
@@ -36,12 +38,14 @@ class Table {
   /// The first rows that are not blank: enough to tell the layout from.
   const std::vector<Sample>& samples() const { return samples_; }
 
-  /// Visits each row that is not blank.
-  void ForEach(const std::function<void(const Record&)>& visit) const;
+  Lines all() const { return {text_}; }
+
+  /// Visits each row that is not blank, in all the text or a stretch of it. Any thread may call it.
+  void ForEach(const Lines& lines, const std::function<void(const Record&)>& visit) const;
 
  private:
   /// Goes on while `visit` says so. Returns the line of a misplaced quote, or 0.
-  int64_t Parse(char separator, bool is_aligned,
+  int64_t Parse(const Lines& lines, char separator, bool is_aligned,
                 const std::function<bool(const Record&)>& visit) const;
   char FindSeparator() const;
   bool LooksAligned() const;

@@ -1,4 +1,4 @@
-// What the labels ask for: one of some classes, or a number.
+// What the labels ask for: one of some classes, a number, or who survives longer.
 #pragma once
 
 #include <ostream>
@@ -8,35 +8,43 @@
 namespace mil {
 
 struct TaskOptions {
-  std::string kind;        ///< "classification", "regression", or empty to tell from the labels.
+  std::string
+      kind;  ///< "classification", "regression", "survival", or empty to tell from the labels.
   std::string positive;    ///< Which of two classes is the positive one.
   bool keep_case = false;  ///< Whether labels that differ only in letter case are two classes.
 };
 
+/// What one label asks for.
 struct Task {
-  bool is_regression() const { return classes.empty(); }
+  bool has_classes() const { return !classes.empty(); }
   bool is_binary() const { return classes.size() == 2; }
-  int64_t outputs() const { return is_regression() ? 1 : std::ssize(classes); }
+  bool is_regression() const { return !has_classes() && !is_survival; }
+  int64_t outputs() const { return has_classes() ? std::ssize(classes) : 1; }
 
-  std::vector<std::string> classes;  ///< Of two, the second is the positive one.
+  std::vector<std::string> classes = {};  ///< Of two, the second is the positive one.
+  bool is_survival = false;               ///< Such a task has two columns, and is the only one.
+  std::string name = {};                  ///< Its column's, if there are several tasks.
 };
 
-Task ChooseTask(const Dataset& data, const TaskOptions& options, std::ostream& notes);
+using Tasks = std::vector<Task>;
 
-/// Each bag's number, or the position of its class.
-std::vector<double> TargetsOf(const Dataset& data, const Task& task);
+/// How many outputs the tasks before `task` have.
+int64_t FirstOutput(const Tasks& tasks, size_t task);
+
+Tasks ChooseTasks(const Dataset& data, const TaskOptions& options, std::ostream& notes);
 
 /// Bags with what is to be learnt of them.
 struct Problem {
-  Problem(const Dataset& bags, Task asked)
-      : data(bags), task(std::move(asked)), targets(TargetsOf(data, task)) {}
+  Problem(const Dataset& bags, Tasks asked);
 
-  /// How many of `bags` are in each class.
-  std::vector<int64_t> ClassSizes(const Indices& bags) const;
+  /// How many of `bags` are in each class of a task.
+  std::vector<int64_t> ClassSizes(size_t task, const Indices& bags) const;
 
   const Dataset& data;
-  Task task;
-  std::vector<double> targets;
+  Tasks tasks;
+  /// For each task, each bag's number or time, or the position of its class.
+  std::vector<std::vector<double>> targets;
+  std::vector<bool> events;  ///< For survival: whether a bag's time is not censored.
 };
 
 }  // namespace mil

@@ -109,12 +109,30 @@ std::string AsciiSpelling(std::string name) {
 }
 
 std::string_view TakeLine(std::string_view& text) {
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it ends where a std::string does.
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it ends at a line's end or a zero.
   const size_t end = std::strcspn(text.data(), "\r\n");
   const std::string_view line =
       text.substr(0, end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
   text.remove_prefix(line.size());
   return line;
+}
+
+std::vector<Lines> Cut(Lines all, char quote) {
+  constexpr ptrdiff_t kStretch = 1 << 19;
+  std::vector<Lines> stretches;
+  while (!all.text.empty()) {
+    Lines& stretch = stretches.emplace_back(all);
+    bool is_quoted = false;
+    while (!all.text.empty() &&
+           (is_quoted || std::ssize(stretch.text) - std::ssize(all.text) < kStretch)) {
+      const std::string_view line = TakeLine(all.text);
+      ++all.before;
+      if (line.find(quote) != std::string_view::npos)
+        is_quoted = is_quoted != (std::ranges::count(line, quote) % 2 == 1);
+    }
+    stretch.text.remove_suffix(all.text.size());
+  }
+  return stretches;
 }
 
 }  // namespace mil

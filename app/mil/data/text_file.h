@@ -1,8 +1,10 @@
 // From a path to UTF-8 text.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace mil {
 
@@ -17,7 +19,17 @@ bool IsEncoding(const std::string& name);
 /// it.
 std::string AsciiSpelling(std::string name);
 
-/// Cuts the next line, with its end, from `text`, which is the end of a std::string.
+/// Cuts the next line, with its end, from `text`, which ends where a line or a std::string does.
 std::string_view TakeLine(std::string_view& text);
+
+/// Some whole lines of a text.
+struct Lines {
+  std::string_view text;
+  int64_t before = 0;  ///< How many come before them.
+};
+
+/// Stretches that threads can parse side by side. None ends between two of `quote`, unless that is
+/// 0.
+std::vector<Lines> Cut(Lines all, char quote);
 
 }  // namespace mil

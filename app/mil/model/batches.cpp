@@ -1,11 +1,25 @@
 #include "mil/model/batches.h"
 
 #include <algorithm>
-#include <future>
+
+#include "mil/threads.h"
 
 namespace mil {
 
 using namespace sheaf;
+
+namespace {
+
+XTensor Take(const XTensor& from, const Indices& rows) {
+  const DeferChecks known_good;
+  return Gather(from, FromVector(rows, {std::ssize(rows)}, from.device()));
+}
+
+bool IsStreamed(const Source& source) {
+  return source.size != 0 && !source.kept.features.defined();
+}
+
+}  // namespace
 
 std::vector<std::span<const int64_t>> Batches::Cut(std::span<const int64_t> bags) const {
   std::vector<std::span<const int64_t>> cuts;
@@ -22,49 +36,87 @@ std::vector<std::span<const int64_t>> Batches::Cut(std::span<const int64_t> bags
   return cuts;
 }
 
-Batch Batches::Fill(std::span<const int64_t> members, const Scaling& scaling, Generator& generator,
-                    XTensor& buffer) const {
-  Indices lengths;
-  for (const int64_t bag : members) lengths.push_back(RowsOf(bag));
-  Batch batch{members, {}, Segments::FromLengths(lengths), {}};
-  if (!buffer.defined() || buffer.dim(0) < batch.bags.rows()) {
-    const Shape shape = {batch.bags.rows(), data_.width()};
-    buffer = {};
-    buffer = data_.in_memory() ? Zeros(shape) : Pinned(shape, device_);
+Indices Batches::Draw(int64_t bag, Generator& generator) const {
+  Indices drawn;
+  drawn.reserve(RowsOf(bag));
+  // Each row is taken with the chance of the rows still wanted among those still to come.
+  for (int64_t r = 0, wanted = RowsOf(bag); wanted > 0; ++r) {
+    const int64_t left = data_.bags[bag].size - r;
+    if (wanted < left && static_cast<int64_t>(generator() % left) >= wanted) continue;
+    drawn.push_back(r);
+    --wanted;
   }
-  batch.features = Slice(buffer, 0, batch.bags.rows());
-  auto* out = batch.features.data<float>();
-  for (const int64_t bag : members) {
-    const Instances rows = data_.Load(bag);
-    // Each row is taken with the chance of the rows still wanted among those still to come.
-    for (int64_t r = 0, wanted = RowsOf(bag); wanted > 0; ++r) {
-      const int64_t left = rows.size() - r;
-      if (wanted < left && static_cast<int64_t>(generator() % left) >= wanted) continue;
-      scaling.Apply(rows[r], out);
-      out += data_.width();
-      --wanted;
-    }
-    batch.coords.push_back(rows.size() == RowsOf(bag) ? rows.coords() : XTensor());
+  return drawn;
+}
+
+std::vector<XTensor> Batches::Fill(int64_t bag, const Scaler& scaler,
+                                   const std::function<Stored()>& next_file, Generator& generator,
+                                   const XTensor& out) const {
+  const bool is_whole = out.dim(0) == data_.bags[bag].size;
+  const Indices drawn = is_whole ? Indices() : Draw(bag, generator);
+  std::vector<XTensor> coords;
+  int64_t passed = 0, filled = 0;
+  for (const Source& source : data_.bags[bag].sources) {
+    Stored stored = IsStreamed(source) ? next_file() : source.kept;
+    coords.push_back(stored.coords);
+    if (source.size == 0) continue;
+    data_.KeepOn(device_, stored.features);
+    if (stored.features.device().is_cuda()) source.kept = stored;
+    Indices rows(std::ranges::lower_bound(drawn, passed),
+                 std::ranges::lower_bound(drawn, passed + source.size));
+    for (int64_t& row : rows) row -= passed;
+    const int64_t count = is_whole ? source.size : std::ssize(rows);
+    if (count != 0)
+      scaler.Apply(is_whole ? stored.features : Take(stored.features, rows),
+                   Slice(out, filled, filled + count));
+    passed += source.size;
+    filled += count;
   }
-  return batch;
+  return coords;
 }
 
 void Batches::ForEach(const Indices& bags, const Scaling& scaling, uint64_t seed,
-                      const std::function<void(const Batch&)>& visit) {
-  const std::vector<std::span<const int64_t>> cuts = Cut(bags);
+                      const std::function<void(const Batch&)>& visit) const {
+  std::vector<const Source*> streamed;
+  Indices bytes;
+  for (const int64_t bag : bags) {
+    for (const Source& source : data_.bags[bag].sources) {
+      if (!IsStreamed(source)) continue;
+      streamed.push_back(&source);
+      bytes.push_back(source.size * data_.width() * BytesOf(DataType::Float32));
+    }
+  }
+  ReadAhead<Stored> files(bytes, ThreadCount(),
+                          [&](size_t i) { return data_.Reread(*streamed[i]); });
+  const Scaler scaler(scaling, data_.missing > 0, device_);
   Generator generator(seed);
-  const auto start = [&](size_t i) {
-    return std::async(data_.in_memory() ? std::launch::deferred : std::launch::async,
-                      [&, i] { return Fill(cuts[i], scaling, generator, buffers_[i % 2]); });
-  };
-  if (cuts.empty()) return;
-  std::future<Batch> next = start(0);
-  for (size_t i = 0; i < cuts.size(); ++i) {
-    Batch batch = next.get();
-    if (i + 1 < cuts.size()) next = start(i + 1);
-    batch.features = To(batch.features, device_);
-    // A GPU copies from pinned memory in its own time, and the buffer will be filled again.
-    if (!data_.in_memory()) Synchronize(device_);
+  const std::vector<std::span<const int64_t>> cuts = Cut(bags);
+  int64_t most = 0;
+  for (const std::span<const int64_t> members : cuts) {
+    int64_t rows = 0;
+    for (const int64_t bag : members) rows += RowsOf(bag);
+    most = std::max(most, rows);
+  }
+  const XTensor room = Zeros({most, data_.width()}, device_);
+  for (const std::span<const int64_t> members : cuts) {
+    Indices lengths;
+    for (const int64_t bag : members) lengths.push_back(RowsOf(bag));
+    Batch batch{members, {}, Segments::FromLengths(lengths), {}};
+    batch.features = Slice(room, 0, batch.bags.rows());
+    if (data_.in_memory()) {
+      Indices rows;
+      for (const int64_t bag : members) {
+        for (const int64_t r : Draw(bag, generator)) rows.push_back(data_.bags[bag].rows[r]);
+      }
+      data_.KeepOn(device_, data_.kept_table);
+      scaler.Apply(Take(data_.kept_table, rows), batch.features);
+    }
+    for (int64_t i = 0, first = 0; !data_.in_memory() && i < std::ssize(members);
+         first += lengths[i++]) {
+      batch.coords.push_back(Fill(
+          members[i], scaler, [&] { return files.Next(); }, generator,
+          Slice(batch.features, first, first + lengths[i])));
+    }
     visit(batch);
   }
 }

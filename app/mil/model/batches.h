@@ -1,7 +1,6 @@
 // Bags on their way to the network: scaled, end to end and without padding.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <limits>
 
@@ -16,12 +15,11 @@ struct BatchLimits {
       std::numeric_limits<int64_t>::max();  ///< The most rows that are drawn from a bag.
 };
 
-/// Valid until the visit that gets it returns.
 struct Batch {
   std::span<const int64_t> members;  ///< Which bags these are.
-  sheaf::XTensor features;
+  sheaf::XTensor features;           ///< The next batch is written over them.
   sheaf::Segments bags;
-  std::vector<sheaf::XTensor> coords;  ///< Each bag's, if it is whole.
+  std::vector<std::vector<sheaf::XTensor>> coords;  ///< In a folder: of each bag's sources.
 };
 
 class Batches {
@@ -29,20 +27,23 @@ class Batches {
   Batches(const Dataset& data, const BatchLimits& limits, sheaf::Device device)
       : data_(data), limits_(limits), device_(device) {}
 
-  /// Visits `bags` in order. Files are read on another thread, one batch ahead.
+  /// Visits `bags` in order. Files that are not kept are read ahead, on other threads.
   void ForEach(const Indices& bags, const Scaling& scaling, uint64_t seed,
-               const std::function<void(const Batch&)>& visit);
+               const std::function<void(const Batch&)>& visit) const;
 
  private:
   int64_t RowsOf(int64_t bag) const { return std::min(data_.bags[bag].size, limits_.sample); }
   std::vector<std::span<const int64_t>> Cut(std::span<const int64_t> bags) const;
-  Batch Fill(std::span<const int64_t> members, const Scaling& scaling, sheaf::Generator& generator,
-             sheaf::XTensor& buffer) const;
+  /// Which of a bag's rows are used, in order.
+  Indices Draw(int64_t bag, sheaf::Generator& generator) const;
+  /// Scales a bag of a folder into `out`, and returns its sources' coordinates.
+  std::vector<sheaf::XTensor> Fill(int64_t bag, const Scaler& scaler,
+                                   const std::function<Stored()>& next_file,
+                                   sheaf::Generator& generator, const sheaf::XTensor& out) const;
 
   const Dataset& data_;
   BatchLimits limits_;
   sheaf::Device device_;
-  std::array<sheaf::XTensor, 2> buffers_;  ///< One is filled while the other is in use.
 };
 
 }  // namespace mil

@@ -10,7 +10,7 @@ using namespace sheaf;
 namespace {
 
 constexpr const char* kFormatKey = "sheaf-mil.format";
-constexpr const char* kFormat = "1";
+constexpr const char* kFormat = "2";
 
 using Json = nlohmann::ordered_json;
 
@@ -33,14 +33,16 @@ std::vector<T> TakeVector(NamedTensors& tensors, const std::string& name, int64_
 void CheckSchema(const Schema& schema) {
   const Columns& columns = schema.columns;
   const auto is_column = [&](int column) { return column >= 0 && column < columns.count; };
-  Require(
-      schema.width > 0 && (schema.features.empty() || std::ssize(schema.features) == schema.width),
-      "the features' names do not fit their number");
+  for (const auto& [feature, names] : schema.categories)
+    Require(feature >= 0 && feature < schema.Sources() && !names.empty() &&
+                std::ranges::is_sorted(names),
+            "the categories do not fit the features");
+  Require(schema.width > 0 &&
+              (schema.features.empty() || std::ssize(schema.features) == schema.Sources()),
+          "the features' names do not fit their number");
   Require((columns.names.empty() || std::ssize(columns.names) == columns.count) &&
               std::ranges::all_of(columns.features, is_column) &&
-              std::ranges::all_of(
-                  columns.roles,
-                  [&](int column) { return column == Columns::kNone || is_column(column); }),
+              std::ranges::all_of(columns.Described(), is_column),
           "the columns contradict each other");
 }
 
@@ -52,16 +54,47 @@ void CheckArchitecture(const Architecture& architecture, int64_t inputs, int64_t
   std::vector<int64_t> widths = architecture.hidden;
   widths.push_back(outputs);
   for (const int64_t width : widths) {
-    held -= static_cast<double>(inputs) * static_cast<double>(width);
+    held -= static_cast<double>(inputs) * static_cast<double>(width) *
+            static_cast<double>(architecture.members);
     Require(width > 0 && held >= 0, "the architecture does not fit the weights");
     inputs = width;
   }
-  Require(!architecture.hidden.empty() && !architecture.pools.empty(), "the architecture is empty");
+  Require(!architecture.hidden.empty() && !architecture.pools.empty() && architecture.members > 0,
+          "the architecture is empty");
   for (const std::string& pool : architecture.pools)
     Require(std::ranges::count(PoolNames(), pool) != 0, "a pooling is unknown");
 }
 
+/// Format 1 had one task, one network, no categories and a hard clip.
+void Migrate(Metadata& metadata) {
+  const auto change = [&](const char* key, const Json& additions) {
+    Json value = Json::parse(metadata[key]);
+    value.update(additions, true);
+    metadata[key] = value.dump();
+  };
+  change("schema", {{"categories", Json::array()}, {"columns", {{"more_labels", Json::array()}}}});
+  change("architecture", {{"input_dropout", 0}, {"members", 1}, {"extremes", "clip"}});
+  change("task", {{"name", ""}, {"survival", false}});
+  metadata["tasks"] = '[' + metadata["task"] + ']';
+}
+
+Tasks TasksFrom(const Json& list) {
+  Tasks tasks;
+  for (const Json& item : list) {
+    Task& task = tasks.emplace_back();
+    Get(item, "classes", task.classes);
+    Get(item, "survival", task.is_survival);
+    Get(item, "name", task.name);
+    Require(task.classes.size() != 1, "there is only one class");
+    Require(!task.is_survival || (list.size() == 1 && !task.has_classes()),
+            "survival is not the only task");
+  }
+  Require(!tasks.empty(), "there is no task");
+  return tasks;
+}
+
 Model ModelFrom(TensorFile& file) {
+  if (file.metadata[kFormatKey] == "1") Migrate(file.metadata);
   Schema schema;
   const Json of_schema = Json::parse(file.metadata["schema"]);
   Get(of_schema, "width", schema.width);
@@ -69,28 +102,39 @@ Model ModelFrom(TensorFile& file) {
   const Json& of_columns = of_schema.at("columns");
   Get(of_columns, "count", schema.columns.count);
   Get(of_columns, "names", schema.columns.names);
-  Get(of_columns, "roles", schema.columns.roles);
+  std::array<int, kMerge> roles = {};
+  Get(of_columns, "roles", roles);
+  std::ranges::copy(roles, schema.columns.roles.begin());
+  Get(of_columns, "more_labels", schema.columns.more_labels);
+  Get(of_schema, "categories", schema.categories);
   Get(of_columns, "features", schema.columns.features);
-  Task task;
-  Get(Json::parse(file.metadata["task"]), "classes", task.classes);
+  const Tasks tasks = TasksFrom(Json::parse(file.metadata["tasks"]));
   Architecture architecture;
   const Json of_architecture = Json::parse(file.metadata["architecture"]);
   Get(of_architecture, "hidden", architecture.hidden);
   Get(of_architecture, "pools", architecture.pools);
   Get(of_architecture, "dropout", architecture.dropout);
   Get(of_architecture, "centring", architecture.centring);
+  Get(of_architecture, "input_dropout", architecture.input_dropout);
+  Get(of_architecture, "members", architecture.members);
+  const std::optional<Extremes> extremes =
+      ExtremesNamed(of_architecture.at("extremes").get<std::string>());
+  Require(extremes.has_value(), "the treatment of extremes is unknown");
   CheckSchema(schema);
-  Require(task.classes.size() != 1, "there is only one class");
-  CheckArchitecture(architecture, schema.width, task.outputs(), file.tensors);
-  const std::vector<double> target = TakeVector<double>(file.tensors, "scaling.target", 2);
+  Require(schema.columns.more_labels.size() + 1 == (tasks[0].is_survival ? 2 : tasks.size()),
+          "the labels do not fit the tasks");
+  CheckArchitecture(architecture, schema.width, FirstOutput(tasks, tasks.size()), file.tensors);
+  Scaling scaling{TakeVector<float>(file.tensors, "scaling.mean", schema.width),
+                  TakeVector<float>(file.tensors, "scaling.scale", schema.width),
+                  *extremes,
+                  {}};
+  const std::vector<double> targets =
+      TakeVector<double>(file.tensors, "scaling.target", 2 * std::ssize(tasks));
+  for (size_t i = 0; i < targets.size(); i += 2)
+    scaling.targets.push_back({targets[i], targets[i + 1]});
   Generator unused(0);
-  Model model{
-      schema,
-      task,
-      {TakeVector<float>(file.tensors, "scaling.mean", schema.width),
-       TakeVector<float>(file.tensors, "scaling.scale", schema.width), target[0], target[1]},
-      architecture,
-      Network(schema.width, task.outputs(), architecture, unused)};
+  Model model{schema, tasks, scaling, architecture,
+              Network(schema.width, tasks, architecture, unused)};
   model.network.set_state(file.tensors);
   return model;
 }
@@ -99,28 +143,42 @@ Model ModelFrom(TensorFile& file) {
 
 void SaveModel(const std::string& path, const Model& model) {
   const Scaling& scaling = model.scaling;
-  NamedTensors tensors = model.network.named_parameters();
+  NamedTensors tensors = model.network.state();
+  std::erase_if(tensors, [](const auto& named) {
+    return named.second.dtype() == DataType::Int64;
+  });  // Generators.
   tensors["scaling.mean"] = FromVector(scaling.mean, {model.schema.width});
   tensors["scaling.scale"] = FromVector(scaling.scale, {model.schema.width});
-  tensors["scaling.target"] =
-      FromVector<double>({scaling.target_mean, scaling.target_deviation}, {2});
+  std::vector<double> targets;
+  for (const auto& [mean, deviation] : scaling.targets)
+    targets.insert(targets.end(), {mean, deviation});
+  tensors["scaling.target"] = FromVector(targets, {std::ssize(targets)});
   const Columns& columns = model.schema.columns;
-  const Json schema = {{"columns",
-                        {{"count", columns.count},
-                         {"features", columns.features},
-                         {"names", columns.names},
-                         {"roles", columns.roles}}},
-                       {"features", model.schema.features},
-                       {"width", model.schema.width}};
-  const Json task = {{"classes", model.task.classes}};
+  const Json schema = {
+      {"categories", model.schema.categories},
+      {"columns",
+       {{"count", columns.count},
+        {"features", columns.features},
+        {"more_labels", columns.more_labels},
+        {"names", columns.names},
+        {"roles", std::vector(columns.roles.begin(), columns.roles.begin() + kMerge)}}},
+      {"features", model.schema.features},
+      {"width", model.schema.width}};
+  Json tasks = Json::array();
+  for (const Task& task : model.tasks)
+    tasks.push_back(
+        {{"classes", task.classes}, {"name", task.name}, {"survival", task.is_survival}});
   const Json architecture = {{"centring", model.architecture.centring},
                              {"dropout", model.architecture.dropout},
+                             {"extremes", kExtremesNames[static_cast<int>(scaling.extremes)]},
                              {"hidden", model.architecture.hidden},
+                             {"input_dropout", model.architecture.input_dropout},
+                             {"members", model.architecture.members},
                              {"pools", model.architecture.pools}};
   SaveTensors(path, tensors,
               {{kFormatKey, kFormat},
                {"schema", schema.dump()},
-               {"task", task.dump()},
+               {"tasks", tasks.dump()},
                {"architecture", architecture.dump()}});
 }
 
@@ -142,7 +200,7 @@ Model LoadModel(const std::string& path) {
   }
   if (!file.metadata.contains(kFormatKey))
     place.Refuse("this is not a model that sheaf-mil train finished");
-  if (file.metadata[kFormatKey] != kFormat)
+  if (file.metadata[kFormatKey] != kFormat && file.metadata[kFormatKey] != "1")
     place.Refuse("the model has format ", Quoted(file.metadata[kFormatKey]),
                  ", which needs a newer sheaf-mil than this one, with format ", kFormat);
   try {

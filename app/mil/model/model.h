@@ -8,7 +8,7 @@ namespace mil {
 
 struct Model {
   Schema schema;
-  Task task;
+  Tasks tasks;
   Scaling scaling;
   Architecture architecture;
   Network network;

@@ -7,31 +7,39 @@
 #include <string>
 #include <vector>
 
+#include "mil/data/task.h"
+
 namespace mil {
 
 /// The names that Architecture::pools may hold, in alphabetical order.
 std::vector<std::string> PoolNames();
 
 struct Architecture {
+  bool Pools(std::string_view name) const;
+
   std::vector<int64_t> hidden = {256, 64};  ///< The widths of the encoder's layers.
   std::vector<std::string> pools = {"attention", "max"};
-  double dropout = 0.25;  ///< Between layers.
+  double dropout = 0.25;       ///< Between layers.
+  double input_dropout = 0.1;  ///< Of the features.
   /// The share of its bag's mean that is taken from each instance. What a whole bag has in common,
   /// such as a scanner or a backbone, tells bags apart more often than it tells classes apart.
   double centring = 0.4;
+  int64_t members = 1;  ///< Networks that see the same batches, from different weights.
 };
 
 /// The encoder's views of the instances, each `[instances, width]`: every layer's output, and
-/// between layers that output with each row brought to the same length.
+/// between layers that output with each row brought to the same length; for each member in turn.
 using Encoded = std::vector<sheaf::XTensor>;
 
-/// Each pooling has a head on the last view. All but attention have one on each earlier view too,
-/// as in MI-Net's deep supervision: a wide, shallow view learns from fewer bags.
+/// Each pooling has a head on the last view. All but attention and the transformer have one on each
+/// earlier view too, as in MI-Net's deep supervision: a wide, shallow view learns from fewer bags.
 class Network : public sheaf::nn::Module {
  public:
-  Network(int64_t features, int64_t outputs, const Architecture& architecture,
-          sheaf::Generator& generator);
+  /// A sum is divided by `usual_rows`, which is kept with the weights.
+  Network(int64_t features, const Tasks& tasks, const Architecture& architecture,
+          sheaf::Generator& generator, double usual_rows = 1);
 
+  /// Centres `features` and leaves some out, in place.
   Encoded Encode(const sheaf::XTensor& features, const sheaf::Segments& bags) const;
 
   /// Each head's outputs, `[heads, bags, outputs]`. Heads are trained apart.
@@ -46,16 +54,19 @@ class Network : public sheaf::nn::Module {
  private:
   struct Head {
     size_t view;
-    sheaf::nn::Pooling pool;
-    sheaf::nn::Linear answer;
+    sheaf::nn::Pooling::Function answer;
     float say;  ///< Its weight in the answer.
   };
 
+  void AddHeads(const std::string& prefix, const std::string& pool, const Indices& widths,
+                const Tasks& tasks, double usual_rows, sheaf::Generator& generator);
+
   double centring_;
   sheaf::nn::Dropout dropout_;
-  std::vector<sheaf::nn::Linear> layers_;
+  std::optional<sheaf::nn::Dropout> input_dropout_;
+  std::vector<std::vector<sheaf::nn::Linear>> members_;  ///< Their layers.
   std::vector<Head> heads_;
-  std::optional<sheaf::nn::AttentionPooling> attention_;
+  std::vector<sheaf::nn::AttentionPooling> attentions_;  ///< Each member's, or none.
 };
 
 }  // namespace mil

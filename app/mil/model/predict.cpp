@@ -14,11 +14,18 @@ constexpr int64_t kBatchBags = 1024;
 /// With many classes, instances are scored a few at a time, to hold no more logits than this.
 constexpr int64_t kMostLogits = 1 << 20;
 
-/// In Float64 on the CPU: logits, or for a regression values in the labels' unit.
-XTensor Answers(const Model& model, const Encoded& encoded, const Segments& bags) {
-  const XTensor outputs = To(model.network.Answer(encoded, bags), Device::Cpu());
-  return ScaleAndShift(Cast(outputs, DataType::Float64), model.scaling.target_deviation,
-                       model.scaling.target_mean);
+/// For each task, in Float64 on the CPU: logits, or for a regression values in the labels' unit.
+std::vector<XTensor> Answers(const Model& model, const Encoded& encoded, const Segments& bags) {
+  const XTensor outputs =
+      Cast(To(model.network.Answer(encoded, bags), Device::Cpu()), DataType::Float64);
+  std::vector<XTensor> answers;
+  for (int64_t task = 0, first = 0; task < std::ssize(model.tasks);
+       first += model.tasks[task++].outputs()) {
+    const auto [mean, deviation] = model.scaling.targets[task];
+    answers.push_back(ScaleAndShift(Slice(outputs, first, first + model.tasks[task].outputs(), 1),
+                                    deviation, mean));
+  }
+  return answers;
 }
 
 /// Each row's logit of the class that it is `about`, against all the others'.
@@ -28,59 +35,89 @@ XTensor LogOdds(const XTensor& logits, const XTensor& about) {
          ReduceLogSumExp(Where(is_about, -INFINITY, logits), 1);
 }
 
-/// The score of each of a batch's rows, as a bag of its own.
-std::vector<double> ScoresAlone(const Model& model, const Encoded& encoded, const Indices& about) {
-  const int64_t rows = std::ssize(about), step = kMostLogits / model.task.outputs() + 1;
-  const XTensor classes = FromVector(about, {rows, 1});
-  std::vector<XTensor> scores;
+/// For each task, the score of each of a batch's rows as a bag of its own.
+std::vector<std::vector<float>> ScoresAlone(const Model& model, const Encoded& encoded,
+                                            const std::vector<Indices>& about) {
+  const Tasks& tasks = model.tasks;
+  const int64_t rows = encoded[0].dim(0), step = kMostLogits / FirstOutput(tasks, tasks.size()) + 1;
+  std::vector<std::vector<float>> scores(tasks.size());
   for (int64_t first = 0; first < rows; first += step) {
     const int64_t end = std::min(first + step, rows);
     Encoded part;
     for (const XTensor& view : encoded) part.push_back(Slice(view, first, end));
-    const XTensor answers = Answers(model, part, Segments::FromOffsets(Count(end - first + 1)));
-    scores.push_back(model.task.is_regression() ? answers
-                                                : LogOdds(answers, Slice(classes, first, end)));
+    std::vector<XTensor> answers =
+        Answers(model, part, Segments::FromOffsets(Count(end - first + 1)));
+    for (size_t task = 0; task < tasks.size(); ++task) {
+      if (tasks[task].has_classes())
+        answers[task] =
+            LogOdds(answers[task],
+                    FromVector(Indices(about[task].begin() + first, about[task].begin() + end),
+                               {end - first, 1}));
+      for (const double score : answers[task].ToVector<double>())
+        scores[task].push_back(static_cast<float>(score));
+    }
   }
-  return Concatenate(scores).ToVector<double>();
+  return scores;
 }
 
-void Explain(const Model& model, const Dataset& data, const Batch& batch, const Encoded& encoded,
-             std::span<const Prediction> predictions, const PredictOptions& options) {
-  Indices about;
-  for (size_t b = 0; b < batch.members.size(); ++b) {
-    about.resize(about.size() + data.bags[batch.members[b]].size,
-                 model.task.is_binary() ? 1 : Likeliest(predictions[b]));
+void ExplainBatch(const Model& model, const Dataset& data, const Batch& batch,
+                  const Encoded& encoded, std::span<const Prediction> predictions,
+                  const Explain& explain) {
+  const Tasks& tasks = model.tasks;
+  std::vector<Indices> about(tasks.size());
+  for (size_t task = 0; task < tasks.size(); ++task) {
+    for (size_t b = 0; b < batch.members.size(); ++b)
+      about[task].insert(
+          about[task].end(), data.bags[batch.members[b]].size,
+          tasks[task].is_binary() ? 1 : Likeliest(PartOf(predictions[b], tasks, task)));
   }
-  const std::vector<double> scores = ScoresAlone(model, encoded, about);
+  const std::vector<std::vector<float>> scores = ScoresAlone(model, encoded, about);
   const XTensor weights = model.network.Attention(encoded, batch.bags);
   const std::vector<float> attention =
       weights.defined() ? weights.ToVector<float>() : std::vector<float>();
   int64_t first = 0;
   for (size_t b = 0; b < batch.members.size(); ++b) {
     const Bag& bag = data.bags[batch.members[b]];
-    Indices in_file_order = Count(bag.size);
-    if (data.in_memory())
-      SortBy(in_file_order, [&](int64_t r, int64_t s) { return bag.rows[r] < bag.rows[s]; });
-    const double* coords = batch.coords[b].defined() ? batch.coords[b].data<double>() : nullptr;
-    const int64_t axes = coords != nullptr ? batch.coords[b].dim(1) : 0;
-    std::vector<InstanceScore> instances(bag.size);
-    for (int64_t i = 0; i < bag.size; ++i) {
-      const int64_t r = in_file_order[i];
-      InstanceScore& instance = instances[i];
-      instance.bag = batch.members[b];
-      instance.row = i + 1;
-      instance.about = about[first];
-      instance.score = static_cast<float>(scores[first + r]);
-      if (data.in_memory()) instance.table_row = bag.rows[r];
-      if (!attention.empty()) instance.attention = attention[first + r];
-      if (coords != nullptr) instance.coords.assign(coords + r * axes, coords + (r + 1) * axes);
+    Explanation explanation;
+    explanation.bag = batch.members[b];
+    Indices order = Count(bag.size);
+    if (data.in_memory()) {
+      SortBy(order, [&](int64_t r, int64_t s) { return bag.rows[r] < bag.rows[s]; });
+      for (const int64_t r : order) explanation.table_rows.push_back(bag.rows[r]);
+    } else {
+      explanation.coords = batch.coords[b];
     }
-    options.explain(instances);
+    const auto in_order = [&](const std::vector<float>& all) {
+      std::vector<float> own(all.empty() ? 0 : bag.size);
+      for (size_t i = 0; i < own.size(); ++i) own[i] = all[first + order[i]];
+      return own;
+    };
+    for (size_t task = 0; task < tasks.size(); ++task)
+      explanation.scores.push_back({about[task][first], in_order(scores[task])});
+    explanation.attention = in_order(attention);
+    explain(explanation);
     first += bag.size;
   }
 }
 
 }  // namespace
+
+Prediction PartOf(const Prediction& prediction, const Tasks& tasks, size_t task) {
+  if (prediction.empty()) return {};
+  const auto first = prediction.begin() + FirstOutput(tasks, task);
+  return {first, first + tasks[task].outputs()};
+}
+
+Whereabouts WhereaboutsOf(const Dataset& data, const Explanation& explanation, int64_t instance) {
+  if (data.in_memory()) return {instance + 1};
+  const std::vector<Source>& sources = data.bags[explanation.bag].sources;
+  size_t source = 0;
+  while (instance >= sources[source].size) instance -= sources[source++].size;
+  const XTensor& coords = explanation.coords[source];
+  if (!coords.defined()) return {instance + 1, &sources[source]};
+  return {instance + 1, &sources[source],
+          std::span(coords.data<double>() + instance * coords.dim(1), coords.dim(1))};
+}
 
 int64_t Likeliest(const Prediction& prediction) {
   return std::ranges::max_element(prediction) - prediction.begin();
@@ -95,15 +132,18 @@ std::vector<Prediction> Predict(const Model& model, const Dataset& data, const I
                   model.network.parameters()[0].device());
   batches.ForEach(bags, model.scaling, 0, [&](const Batch& batch) {
     const Encoded encoded = model.network.Encode(batch.features, batch.bags);
-    XTensor answers = Answers(model, encoded, batch.bags);
-    if (!model.task.is_regression()) answers = Softmax(answers, 1);
+    std::vector<XTensor> parts = Answers(model, encoded, batch.bags);
+    for (size_t task = 0; task < parts.size(); ++task) {
+      if (model.tasks[task].has_classes()) parts[task] = Softmax(parts[task], 1);
+    }
+    const XTensor answers = Concatenate(parts, 1);
     if (!std::isfinite(ReduceSum(answers).Item<double>()))
       throw InputError("the model's weights give no finite answer; train it again");
     for (int64_t b = 0; b < batch.bags.size(); ++b)
       predictions.push_back(Slice(answers, b, b + 1).ToVector<double>());
     if (options.explain)
-      Explain(model, data, batch, encoded, std::span(predictions).last(batch.members.size()),
-              options);
+      ExplainBatch(model, data, batch, encoded, std::span(predictions).last(batch.members.size()),
+                   options.explain);
     if (options.advance) options.advance(static_cast<double>(batch.members.size()));
   });
   return predictions;

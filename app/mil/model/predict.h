@@ -6,28 +6,47 @@
 
 namespace mil {
 
-/// Each class's probability, or for a regression the one value.
+/// Each class's probability, a regression's value or the logarithm of a relative hazard; for each
+/// task in turn.
 using Prediction = std::vector<double>;
 
-/// The position of the likeliest class.
+/// One task's part of a prediction, which is empty if that is.
+Prediction PartOf(const Prediction& prediction, const Tasks& tasks, size_t task);
+
+/// The position of the likeliest class of one task.
 int64_t Likeliest(const Prediction& prediction);
 
-struct InstanceScore {
+/// What a model says of a bag's instances. They are in the order of the table, or of each source's
+/// file in turn.
+struct Explanation {
+  struct Scores {
+    int64_t about = 0;  ///< The positive class, or of more than two the bag's predicted one.
+    /// The model's answer if its poolings see only one instance: the log-odds of that class, or the
+    /// value.
+    std::vector<float> values;
+  };
+
   int64_t bag = 0;
-  int64_t row = 0;         ///< Within its bag, from 1, in the file's order.
-  int64_t table_row = -1;  ///< In Dataset::table, if there is one.
-  int64_t about = 0;       ///< The positive class, or of more than two the bag's predicted one.
-  /// The model's answer if its poolings see only this instance: the log-odds of that class, or the
-  /// value.
-  float score = 0;
-  std::optional<float> attention;
-  std::vector<double> coords;
+  std::vector<Scores> scores;          ///< For each task.
+  std::vector<float> attention;        ///< Empty without that pooling.
+  Indices table_rows;                  ///< In Dataset::table, if there is one;
+  std::vector<sheaf::XTensor> coords;  ///< otherwise each source's, as in Stored.
 };
+
+struct Whereabouts {
+  int64_t row = 0;  ///< From 1, in its bag of a table or else in its source.
+  const Source* source = nullptr;
+  std::span<const double> coords = {};
+};
+
+Whereabouts WhereaboutsOf(const Dataset& data, const Explanation& explanation, int64_t instance);
+
+using Explain = std::function<void(const Explanation&)>;
 
 struct PredictOptions {
   int64_t batch_rows = BatchLimits().rows;
-  /// Gets the instances of each bag in turn, in the file's order.
-  std::function<void(const std::vector<InstanceScore>&)> explain = {};
+  /// Gets each bag in turn.
+  Explain explain = {};
   /// Gets the number of bags in each batch that is done.
   std::function<void(double)> advance = {};
 };

@@ -1,21 +1,13 @@
 // Fitting a model to some bags, an epoch at a time.
 #pragma once
 
-#include "mil/model/batches.h"
+#include <cmath>
+
+#include "mil/model/loss.h"
 #include "mil/model/model.h"
+#include "mil/model/recipe.h"
 
 namespace mil {
-
-/// Everything that decides what is learnt.
-struct Recipe {
-  Architecture architecture;
-  BatchLimits limits;
-  int epochs = 30;
-  double learning_rate = 2e-3;
-  double weight_decay = 0.05;
-  bool balance = false;  ///< Whether each class weighs the same, whatever its number of bags.
-  uint64_t seed = 0;
-};
 
 /// What training throws once its loss is not finite.
 class Diverged : public std::runtime_error {
@@ -23,49 +15,55 @@ class Diverged : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// What a classifier is trained towards.
-struct ClassTargets {
-  std::vector<float> weights;  ///< Of a bag of each class; their mean over the bags is 1.
-  std::vector<float> shares;   ///< Each class's part of all the weight.
-};
+/// Gets a step's share of some whole work.
+using Advance = std::function<void(double)>;
 
 class Trainer {
  public:
-  /// Nothing is learnt from the problem's other bags, not even the scaling.
-  Trainer(const Problem& problem, Indices bags, const Recipe& recipe, sheaf::Device device);
+  /// Nothing is learnt from the problem's other bags, not even the scaling. With patience, the
+  /// `validation` bags choose the epoch.
+  Trainer(const Problem& problem, Indices bags, Indices validation, const Recipe& recipe,
+          sheaf::Device device);
 
-  const Model& model() const { return model_; }
   int epoch() const { return epoch_; }
-  bool done() const { return epoch_ >= recipe_.epochs; }
+  /// The one whose weights are kept.
+  int kept_epoch() const { return best_ ? best_epoch_ : epoch_; }
+  bool done() const {
+    return epoch_ >= recipe_.epochs || (best_ && epoch_ - best_epoch_ >= recipe_.patience);
+  }
 
-  /// Returns the mean loss. After each step, `advance` gets that step's share of the whole
-  /// training.
-  double RunEpoch(const std::function<void(double)>& advance = {});
+  /// Returns the mean loss.
+  double RunEpoch(const Advance& advance = {});
 
   /// The same loss over other bags, which teach the model nothing.
   double LossOn(const Indices& bags) const;
 
-  /// `run` names the data and the recipe, so that no other run takes up this checkpoint.
-  void SaveCheckpoint(const std::string& path, const std::string& run) const;
-  void Resume(const std::string& path, const std::string& run);
+  /// Ends the training.
+  Model Finish();
+
+  void SaveCheckpoint(const std::string& path, sheaf::Metadata metadata) const;
+  /// Throws a sheaf::Error if the file is damaged.
+  void Resume(const std::string& path);
 
  private:
-  /// Summed over the batch's bags.
-  sheaf::XTensor Loss(const Batch& batch) const;
+  /// All that a checkpoint keeps but the optimiser.
+  sheaf::nn::Module Kept() const;
 
   const Problem& problem_;
-  Indices bags_;
+  Indices bags_, validation_;
   Recipe recipe_;
   sheaf::Device device_;
   Model model_;
   sheaf::nn::AdamW optimizer_;
-  Batches batches_;
-  ClassTargets classes_;
+  Loss loss_;  ///< Before any bag.
   int epoch_ = 0;
+  std::optional<Network> best_;
+  int best_epoch_ = 0;
+  double best_loss_ = INFINITY;
 };
 
 /// Trains from start to end.
-Model Train(const Problem& problem, const Indices& bags, const Recipe& recipe,
-            sheaf::Device device);
+Model Train(const Problem& problem, const Indices& bags, const Recipe& recipe, sheaf::Device device,
+            const Advance& advance = {});
 
 }  // namespace mil

@@ -6,19 +6,22 @@ namespace mil {
 
 std::vector<Metric> RunDemo(const PlantedData& planted, const Recipe& recipe,
                             sheaf::Device device) {
-  const Problem problem(planted.data, {{"0", "1"}});
+  const Problem problem(planted.data, {Task{{"0", "1"}}});
   const Indices all = Count(planted.data.size());
   const int64_t split = planted.data.size() * 3 / 4;
-  const Model model = Train(problem, Count(split), recipe, device);
+  const Model model =
+      Train(problem, Count(split), DefaultVariant(recipe, problem.tasks).Of(recipe), device);
   std::vector<double> hits;
-  const auto check = [&](const std::vector<InstanceScore>& instances) {
-    const InstanceScore& top = *std::ranges::max_element(instances, {}, &InstanceScore::score);
-    if (problem.targets[top.bag] == 1) hits.push_back(planted.is_key[top.table_row]);
+  const auto check = [&](const Explanation& explanation) {
+    const std::vector<float>& scores = explanation.scores[0].values;
+    const int64_t top = explanation.table_rows[std::ranges::max_element(scores) - scores.begin()];
+    if (problem.targets[0][explanation.bag] == 1) hits.push_back(planted.is_key[top]);
   };
+  const Indices tested(all.begin() + split, all.end());
   std::vector<Metric> metrics =
-      Measure(problem.task,
-              {Predict(model, planted.data, {all.begin() + split, all.end()}, {.explain = check}),
-               {problem.targets.begin() + split, problem.targets.end()}});
+      Scorer(problem.tasks[0], OutcomesOf(problem, 0, tested,
+                                          Predict(model, planted.data, tested, {.explain = check})))
+          .Measure();
   metrics.push_back({"top_instance_planted", Mean(hits)});
   return metrics;
 }

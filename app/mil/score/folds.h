@@ -5,15 +5,24 @@
 
 namespace mil {
 
-struct Folds {
-  static constexpr int64_t kNeverHeldOut = -1;
-
-  std::vector<std::string> names;
-  Indices of_bag;  ///< kNeverHeldOut for the training bags of a split.
+/// Each list is in the data's canonical order.
+struct Fold {
+  std::string name;
+  Indices training = {}, validation = {}, scored = {};
 };
 
-/// Folds with even shares of each class, or of low and high values, that keep each group whole. If
-/// the data has a fold column, that decides, and `count` is not used; a split gives one fold.
-Folds MakeFolds(const Problem& problem, int64_t count, sheaf::Generator& generator);
+/// Folds of `bags` with even shares of each class, or of low and high values, that keep each group
+/// whole. With fewer groups than `count`, there is a fold for each.
+std::vector<Fold> DrawFolds(const Problem& problem, const Indices& bags, int64_t count,
+                            sheaf::Generator& generator);
+
+/// The data's splits, or those that its fold column gives, or else `count` drawn folds.
+std::vector<Fold> MakeFolds(const Problem& problem, int64_t count, sheaf::Generator& generator);
+
+/// All the bags to train on, or those of the one split.
+Fold WholeFold(const Problem& problem);
+
+/// Unless there are bags to validate on, moves a fifth of the training bags there.
+void DrawValidation(const Problem& problem, uint64_t seed, Fold& fold);
 
 }  // namespace mil

@@ -1,0 +1,176 @@
+#include "mil/cli/heat_map.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <cstring>
+#include <filesystem>
+
+#include "mil/cli/output.h"
+#include "mil/cli/png.h"
+
+namespace mil {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Point = std::array<double, 2>;
+
+/// The median gap between neighbours in a row or a column, or 0. Each piece of tissue may have a
+/// grid of its own, so gaps between rows say little.
+double StepOf(std::vector<Point> points) {
+  std::vector<double> gaps;
+  for (int axis = 0; axis < 2; ++axis) {
+    for (Point& point : points) std::swap(point[0], point[1]);
+    std::sort(points.begin(), points.end());
+    for (size_t i = 1; i < points.size(); ++i) {
+      if (points[i][0] == points[i - 1][0] && points[i][1] > points[i - 1][1])
+        gaps.push_back(points[i][1] - points[i - 1][1]);
+    }
+  }
+  if (2 * gaps.size() < points.size()) return 0;
+  const auto middle = gaps.begin() + (std::ssize(gaps) - 1) / 2;
+  std::nth_element(gaps.begin(), middle, gaps.end());
+  return *middle;
+}
+
+/// Where a source's instances are in a picture.
+class Canvas {
+ public:
+  Canvas(const sheaf::XTensor& coords, const HeatMapSize& size) {
+    for (int64_t i = 0; i < coords.dim(0); ++i) {
+      const double* at = coords.data<double>() + i * coords.dim(1);
+      // They are quartered so that no distance overflows.
+      if (!std::isfinite(at[0]) || !std::isfinite(at[1])) continue;
+      points_.push_back({at[0] / 4, at[1] / 4});
+      instances_.push_back(i);
+    }
+    if (points_.empty()) return;
+    Point span = {};
+    for (const int axis : {0, 1}) {
+      const auto [low, high] =
+          std::ranges::minmax(points_, {}, [axis](const Point& point) { return point[axis]; });
+      origin_[axis] = low[axis];
+      span[axis] = high[axis] - low[axis];
+    }
+    const double longest = std::max(span[0], span[1]);
+    step_ = StepOf(points_);
+    if (step_ == 0) step_ = longest > 0 ? longest / std::sqrt(points_.size()) / 2 : 1;
+    pixel_ = std::max({step_ / size.instance, (longest + step_) / size.longest,
+                       std::numeric_limits<double>::min()});
+    for (const int axis : {0, 1}) sides_[axis] = Extent(span[axis]).second;
+  }
+
+  bool empty() const { return points_.empty(); }
+
+  void Draw(const std::function<int(int64_t)>& level_of, HeatMap& map) const {
+    map.width = sides_[0];
+    map.height = sides_[1];
+    map.levels.assign(static_cast<size_t>(map.width) * map.height, 0);
+    for (size_t i = 0; i < points_.size(); ++i) {
+      const auto level = static_cast<uint8_t>(level_of(instances_[i]));
+      const auto [left, right] = Extent(points_[i][0] - origin_[0]);
+      const auto [top, bottom] = Extent(points_[i][1] - origin_[1]);
+      for (int y = top; y < bottom; ++y) {
+        for (uint8_t& pixel : std::span(map.levels).subspan(y * map.width + left, right - left))
+          pixel = std::max(pixel, level);
+      }
+    }
+  }
+
+ private:
+  std::pair<int, int> Extent(double offset) const {
+    const auto first = static_cast<int>(std::lround(offset / pixel_));
+    return {first, std::max(first + 1, static_cast<int>(std::lround((offset + step_) / pixel_)))};
+  }
+
+  std::vector<Point> points_;
+  Indices instances_;
+  Point origin_ = {};
+  std::array<int, 2> sides_ = {};
+  double step_ = 0, pixel_ = 0;
+};
+
+/// A task's name as a part of a file's, with what is not a letter, a digit, - or _ as in a URL.
+std::string Escaped(const std::string& name) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string escaped;
+  for (const unsigned char c : name)
+    escaped += std::isalnum(c) != 0 || c == '-' || c == '_'
+                   ? Text(c)
+                   : Text('%', kDigits[c >> 4], kDigits[c & 15]);
+  return escaped;
+}
+
+}  // namespace
+
+HeatMap::Colour HeatMap::ColourOf(int level) {
+  constexpr std::array<Colour, 5> kStops = {
+      {{49, 84, 160}, {140, 190, 218}, {250, 240, 180}, {244, 130, 76}, {165, 0, 38}}};
+  if (level == 0) return {255, 255, 255};
+  const double at = 4.0 * (level - 1) / (kLevels - 1);
+  const int stop = std::min(static_cast<int>(at), 3);
+  Colour colour = {};
+  for (const int c : {0, 1, 2})
+    colour[c] = static_cast<uint8_t>(
+        std::lround(std::lerp(kStops[stop][c], kStops[stop + 1][c], at - stop)));
+  return colour;
+}
+
+std::vector<HeatMap> HeatMapsOf(const Dataset& data, const Model& model,
+                                const Explanation& explanation, const HeatMapSize& size) {
+  const std::vector<Source>& sources = data.bags[explanation.bag].sources;
+  std::vector<HeatMap> maps;
+  for (int64_t s = 0, first = 0; s < std::ssize(explanation.coords); first += sources[s++].size) {
+    if (!explanation.coords[s].defined()) continue;
+    const Canvas canvas(explanation.coords[s], size);
+    for (size_t task = 0; task < explanation.scores.size() && !canvas.empty(); ++task) {
+      const Scaling::Target unit = model.scaling.targets[task];
+      canvas.Draw(
+          [&](int64_t i) {
+            const double score = (explanation.scores[task].values[first + i] -
+                                  (model.tasks[task].is_regression() ? unit.mean : 0)) /
+                                 unit.deviation;
+            return 1 +
+                   static_cast<int>(std::lround((HeatMap::kLevels - 1) / (1 + std::exp(-score))));
+          },
+          maps.emplace_back(HeatMap{&sources[s], task}));
+    }
+  }
+  return maps;
+}
+
+void CheckHeatMapFolder(const std::string& folder) {
+  if (folder.empty()) return;
+  const Place place{folder};
+  if (!CanWritePng())
+    place.Refuse(
+        "this sheaf-mil was built without libpng; install it and build again, or leave out "
+        "--heatmaps");
+  fs::path there = Resolved(folder);
+  for (std::error_code absent; !fs::exists(there, absent) && there.has_relative_path();)
+    there = there.parent_path();
+  if (!fs::is_directory(there))
+    place.Refuse("--heatmaps takes a folder, and ", there.string(), " is a file");
+  if (access(there.c_str(), W_OK) != 0)
+    place.Refuse("the folder cannot be written to: ", std::strerror(errno));
+}
+
+void SaveHeatMaps(const std::string& folder, const Tasks& tasks, const std::vector<HeatMap>& maps) {
+  std::vector<uint8_t> palette;
+  for (int level = 0; level <= HeatMap::kLevels; ++level) {
+    for (const uint8_t part : HeatMap::ColourOf(level)) palette.push_back(part);
+  }
+  fs::create_directories(folder);
+  for (const HeatMap& map : maps) {
+    const std::string name =
+        Text(fs::path(map.source->file).stem().string(), tasks.size() > 1 ? "." : "",
+             Escaped(tasks[map.task].name), ".png");
+    WriteFile(fs::path(folder) / name,
+              [&](std::ostream& out) { out << Png(map.width, map.height, map.levels, palette); });
+  }
+}
+
+}  // namespace mil

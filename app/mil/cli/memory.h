@@ -1,0 +1,12 @@
+// How much of the bags is kept when --memory does not say.
+#pragma once
+
+#include <sheaf/sheaf.h>
+
+namespace mil {
+
+/// Half of a GPU's memory; or half of the host's, or of its container's, beyond what training
+/// takes.
+int64_t DefaultMemoryOf(sheaf::Device device);
+
+}  // namespace mil

@@ -1,0 +1,63 @@
+// Everything that decides what is learnt, and the named variants of it.
+#pragma once
+
+#include "mil/model/batches.h"
+#include "mil/model/network.h"
+
+namespace mil {
+
+struct Recipe {
+  /// Which settings the user has chosen. No variant changes those.
+  struct Chosen {
+    bool pools = false, centring = false, input_dropout = false, extremes = false, epochs = false,
+         learning_rate = false;
+  };
+
+  Architecture architecture;
+  Extremes extremes = Extremes::Compress;
+  BatchLimits limits;
+  int epochs = 20;
+  int patience =
+      0;  ///< Unless it is 0, training ends after so many epochs that validate no better.
+  double learning_rate = 3e-3;
+  double weight_decay = 0.05;
+  /// The first layer's weights start at this share of their usual size, so that more of them is
+  /// learnt.
+  double first_weights = 0.5;
+  bool balance = false;   ///< Whether each class weighs the same, whatever its number of bags.
+  bool is_mixed = false;  ///< Whether training multiplies in BFloat16.
+  bool tunes = false;     ///< Whether validation chooses the variant.
+  uint64_t seed = 0;
+  Chosen chosen;
+  std::string variant;  ///< The one that the user has named, if any.
+};
+
+struct Variant {
+  /// `recipe`, with these settings for those that the user has not chosen.
+  Recipe Of(Recipe recipe) const;
+
+  const char* name;
+  std::vector<std::string> pools;
+  double centring;
+  double input_dropout = Architecture().input_dropout;
+  Extremes extremes = Recipe().extremes;
+  int epochs = Recipe().epochs;
+  double learning_rate = Recipe().learning_rate;
+  double first_weights = Recipe().first_weights;
+};
+
+const std::vector<Variant>& Variants();
+
+/// Null if there is none.
+const Variant* VariantNamed(std::string_view name);
+
+/// The one that the user has named, or else the usual one for the tasks.
+const Variant& DefaultVariant(const Recipe& recipe, const Tasks& tasks);
+
+/// That of format 1's checkpoints.
+const Variant& FirstVariant();
+
+/// A recipe's variable settings in words.
+std::string SettingsOf(const Recipe& recipe);
+
+}  // namespace mil
