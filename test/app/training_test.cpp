@@ -51,7 +51,7 @@ TEST_F(Reading, ScalesAndImputesFromTheTrainingBagsOnly) {
   for (const auto& [extremes, eighth, huge] :
        {std::tuple(Extremes::Clip, -3.0, 3.0),
         {Extremes::Keep, -10, 1e12},
-        {Extremes::Compress, -2 - std::log(9), 2 + std::log(1e12)}}) {
+        {Extremes::Compress, -2.5 - std::log(8.5), 2.5 + std::log(1e12)}}) {
     std::vector<float> scaled;
     Batches(data, {}, Device::Cpu())
         .ForEach({1, 2, 3}, FitScaling(Problem(data, Binary()), {0}, extremes), 0,
@@ -360,10 +360,10 @@ TEST(ModelFile, IsRefusedWithItsFault) {
   };
   EXPECT_THAT(with("sheaf-mil.format", "3"), HasSubstr("needs a newer sheaf-mil"));
   EXPECT_THAT(with("tasks", "{"), HasSubstr("changed: the model is damaged"));
-  EXPECT_THAT(
-      with("architecture", R"({"hidden":[4000000000],"pools":["max"],"dropout":0,"centring":0,)"
-                           R"("input_dropout":0,"members":1,"extremes":"clip"})"),
-      HasSubstr("does not fit the weights"));
+  EXPECT_THAT(with("architecture",
+                   R"({"hidden":[4000000000],"pools":["max"],"dropout":0,"centring":0,)"
+                   R"("input_dropout":0,"members":1,"extremes":"clip","weighs_by_width":false})"),
+              HasSubstr("does not fit the weights"));
 }
 
 TEST_P(Mil, LearnsMusk1ButNotItsShuffledLabels) {

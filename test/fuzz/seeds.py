@@ -36,7 +36,10 @@ def torch():
 ROWS = "".join(f"{i % 2},b{i},{i}.5,{i % 3}\n" for i in range(12))
 SEEDS = {
     "torch": list(torch()),
-    "splits": [b",train,val,test\n0,a,7.0,07\n1,A,,\n", b",train,test\na,True,False\n7,False,True\n"],
+    "splits": [
+        b",train,val,test\n0,a,7.0,07\n1,A,,\n",
+        b",train,test\na,True,False\n7,False,True\n",
+    ],
     "safetensors": [
         safetensors(*kind) for kind in [("F64", 8), ("BF16", 2), ("U8", 1), ("BOOL", 1), ("U64", 8)]
     ],

@@ -26,7 +26,9 @@ def cv(labels, *flags):
     """Cross-validates noisy bags, some of them alike, with a row of `labels` each."""
     random = np.random.default_rng(1)
     signal = labels.iloc[:, 0].rank(pct=True).to_numpy()
-    rows = labels.assign(bag=range(len(labels)), x=np.round(signal * 3 + random.normal(size=len(labels))))
+    rows = labels.assign(
+        bag=range(len(labels)), x=np.round(signal * 3 + random.normal(size=len(labels)))
+    )
     rows.to_csv("bags.csv", index=False)
     outputs = ["--json", "--predictions", "predictions.csv", "--report", "report.html"]
     command = [MIL, "cv", "bags.csv", "--folds", "3", "--epochs", "5", *outputs, *flags]
@@ -58,7 +60,9 @@ def check_two_classes(random):
     scores, rows = cv(pd.DataFrame({"label": random.random(150) < 0.4}).astype(int))
     truth, probability = rows["label"], rows["probability_1"]
     agree_on_class(scores, truth, rows["prediction"], probability)
-    agree(curves("ROC curve")[0].T, metrics.roc_curve(truth, probability, drop_intermediate=False)[:2])
+    agree(
+        curves("ROC curve")[0].T, metrics.roc_curve(truth, probability, drop_intermediate=False)[:2]
+    )
     precision, recall, _ = metrics.precision_recall_curve(truth, probability)
     agree(curves("Precision and recall")[0][1::2].T, [recall[-2::-1], precision[-2::-1]])
     draws = random.integers(150, size=(1000, 150))
@@ -69,7 +73,11 @@ def check_two_classes(random):
 
 def check_three_classes(random):
     scores, rows = cv(pd.DataFrame({"label": random.integers(3, size=150)}))
-    truth, called, probabilities = rows["label"], rows["prediction"], rows.filter(like="probability")
+    truth, called, probabilities = (
+        rows["label"],
+        rows["prediction"],
+        rows.filter(like="probability"),
+    )
     agree(scores["balanced_accuracy"], metrics.balanced_accuracy_score(truth, called))
     agree(scores["auc"], metrics.roc_auc_score(truth, probabilities, multi_class="ovr"))
     agree(scores["average_precision"], metrics.average_precision_score(truth, probabilities))
@@ -83,7 +91,9 @@ def check_several_labels(random):
     for name in "ab":
         columns = f"label_{name}", f"prediction_{name}", f"probability_{name}_1"
         agree_on_class(scores["tasks"][name], *(rows[column] for column in columns))
-    agree(scores["auc"], metrics.roc_auc_score(rows[["label_a", "label_b"]], rows.filter(regex="_1$")))
+    agree(
+        scores["auc"], metrics.roc_auc_score(rows[["label_a", "label_b"]], rows.filter(regex="_1$"))
+    )
     agree(scores["r2"], metrics.r2_score(rows["label_c"], rows["prediction_c"]))
 
 
@@ -116,12 +126,16 @@ def write_cohort(random):
             file["features"], file["coords"] = x.astype("f2"), places * 256 + [1000, 70]
     for split in range(3):
         parts = ((slides["case_id"] // 2 + split) % 5).map({0: "test", 1: "val"}).fillna("train")
-        pd.get_dummies(parts).set_index(slides["slide_id"]).to_csv(f"splits/splits_{split}_bool.csv")
+        pd.get_dummies(parts).set_index(slides["slide_id"]).to_csv(
+            f"splits/splits_{split}_bool.csv"
+        )
 
 
 def check_the_walk(random):
     write_cohort(random)
-    script = "".join(re.findall(r"```sh\n(.*?)```", (DOCS / "sheaf-mil-cohort.md").read_text(), re.S))
+    script = "".join(
+        re.findall(r"```sh\n(.*?)```", (DOCS / "sheaf-mil-cohort.md").read_text(), re.S)
+    )
     environment = os.environ | {"PATH": f"{MIL.parent}:{os.environ['PATH']}"}
     done = subprocess.run(["bash", "-ec", script], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

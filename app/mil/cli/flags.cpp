@@ -245,7 +245,7 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
   command
       .add_option_function<std::string>(
           "--precision", [&recipe](const std::string& value) { recipe.is_mixed = value == "bf16"; },
-          "Of the products in training; bf16 is quicker on a GPU")
+          "Of the matrix products in training")
       ->transform(OneOf({"fp32", "bf16"}))
       ->default_str("fp32");
   command.add_option("--seed", recipe.seed, "The same seed gives the same output")

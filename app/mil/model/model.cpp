@@ -73,7 +73,8 @@ void Migrate(Metadata& metadata) {
     metadata[key] = value.dump();
   };
   change("schema", {{"categories", Json::array()}, {"columns", {{"more_labels", Json::array()}}}});
-  change("architecture", {{"input_dropout", 0}, {"members", 1}, {"extremes", "clip"}});
+  change("architecture",
+         {{"input_dropout", 0}, {"members", 1}, {"extremes", "clip"}, {"weighs_by_width", false}});
   change("task", {{"name", ""}, {"survival", false}});
   metadata["tasks"] = '[' + metadata["task"] + ']';
 }
@@ -117,6 +118,7 @@ Model ModelFrom(TensorFile& file) {
   Get(of_architecture, "centring", architecture.centring);
   Get(of_architecture, "input_dropout", architecture.input_dropout);
   Get(of_architecture, "members", architecture.members);
+  Get(of_architecture, "weighs_by_width", architecture.weighs_by_width);
   const std::optional<Extremes> extremes =
       ExtremesNamed(of_architecture.at("extremes").get<std::string>());
   Require(extremes.has_value(), "the treatment of extremes is unknown");
@@ -174,7 +176,8 @@ void SaveModel(const std::string& path, const Model& model) {
                              {"hidden", model.architecture.hidden},
                              {"input_dropout", model.architecture.input_dropout},
                              {"members", model.architecture.members},
-                             {"pools", model.architecture.pools}};
+                             {"pools", model.architecture.pools},
+                             {"weighs_by_width", model.architecture.weighs_by_width}};
   SaveTensors(path, tensors,
               {{kFormatKey, kFormat},
                {"schema", schema.dump()},

@@ -117,6 +117,7 @@ bool Architecture::Pools(std::string_view name) const {
 Network::Network(int64_t features, const Tasks& tasks, const Architecture& architecture,
                  Generator& generator, double usual_rows)
     : centring_(architecture.centring),
+      weighs_by_width_(architecture.weighs_by_width),
       dropout_(RegisterModule("dropout", nn::Dropout(architecture.dropout, generator))) {
   for (int64_t member = 0; member < architecture.members; ++member) {
     const std::string prefix = member == 0 ? "" : Text("member", member, '.');
@@ -152,7 +153,8 @@ void Network::AddHeads(const std::string& prefix, const std::string& pool, const
         name + "_head", nn::Linear(widths[view], FirstOutput(tasks, tasks.size()), generator));
     Head head{(members_.size() - 1) * widths.size() + view,
               [=](const XTensor& x, const Segments& bags) { return linear(pooling(x, bags)); },
-              1 / static_cast<float>(count)};
+              weighs_by_width_ ? std::sqrt(static_cast<float>(widths[view]))
+                               : 1 / static_cast<float>(count)};
     if (pool == kInstanceMax) {
       head.answer = [=, mask = PositiveOutputs(tasks)](const XTensor& x, const Segments& bags) {
         return pooling(linear(x), bags) * FromVector(mask, {std::ssize(mask)}, x.device());

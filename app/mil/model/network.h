@@ -24,6 +24,8 @@ struct Architecture {
   /// The share of its bag's mean that is taken from each instance. What a whole bag has in common,
   /// such as a scanner or a backbone, tells bags apart more often than it tells classes apart.
   double centring = 0.4;
+  /// Whether a head's say is the root of its view's width. Otherwise each pooling has the same.
+  bool weighs_by_width = true;
   int64_t members = 1;  ///< Networks that see the same batches, from different weights.
 };
 
@@ -45,7 +47,7 @@ class Network : public sheaf::nn::Module {
   /// Each head's outputs, `[heads, bags, outputs]`. Heads are trained apart.
   sheaf::XTensor Heads(const Encoded& encoded, const sheaf::Segments& bags) const;
 
-  /// The heads' mean, `[bags, outputs]`, in which each pooling has the same say.
+  /// The heads' weighted mean, `[bags, outputs]`.
   sheaf::XTensor Answer(const Encoded& encoded, const sheaf::Segments& bags) const;
 
   /// Each instance's share of its bag's attention; undefined without that pooling.
@@ -62,6 +64,7 @@ class Network : public sheaf::nn::Module {
                 const Tasks& tasks, double usual_rows, sheaf::Generator& generator);
 
   double centring_;
+  bool weighs_by_width_;
   sheaf::nn::Dropout dropout_;
   std::optional<sheaf::nn::Dropout> input_dropout_;
   std::vector<std::vector<sheaf::nn::Linear>> members_;  ///< Their layers.

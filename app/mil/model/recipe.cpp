@@ -16,6 +16,7 @@ Recipe Variant::Of(Recipe recipe) const {
   if (!recipe.chosen.epochs) recipe.epochs = epochs;
   if (!recipe.chosen.learning_rate) recipe.learning_rate = learning_rate;
   recipe.first_weights = first_weights;
+  architecture.weighs_by_width = weighs_by_width;
   return recipe;
 }
 
@@ -24,7 +25,7 @@ const std::vector<Variant>& Variants() {
       {"standard", Architecture().pools, Architecture().centring},
       {"shares", {"attention", "mean"}, 0},
       {"totals", {"sum"}, 0},
-      {"original", {"attention", "max"}, 0.4, 0, Extremes::Clip, 30, 2e-3, 1}};
+      {"original", {"attention", "max"}, 0.4, 0, Extremes::Clip, 30, 2e-3, 1, false}};
   return variants;
 }
 

@@ -19,7 +19,7 @@ struct Recipe {
   int epochs = 20;
   int patience =
       0;  ///< Unless it is 0, training ends after so many epochs that validate no better.
-  double learning_rate = 3e-3;
+  double learning_rate = 4e-3;
   double weight_decay = 0.05;
   /// The first layer's weights start at this share of their usual size, so that more of them is
   /// learnt.
@@ -44,6 +44,7 @@ struct Variant {
   int epochs = Recipe().epochs;
   double learning_rate = Recipe().learning_rate;
   double first_weights = Recipe().first_weights;
+  bool weighs_by_width = Architecture().weighs_by_width;
 };
 
 const std::vector<Variant>& Variants();

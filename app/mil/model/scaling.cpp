@@ -28,7 +28,7 @@ XTensor Scaler::Tamed(const XTensor& x) const {
   constexpr float kLargest = 1e12;
   if (extremes_ == Extremes::Keep) return Clip(x, -kLargest, kLargest);
   if (extremes_ == Extremes::Clip) return Clip(x, -3, 3);
-  XTensor held = Clip(x, -2, 2);
+  XTensor held = Clip(x, -2.5, 2.5);
   XTensor growth = Log1p(Clip(Abs(x -= held), 0, kLargest));
   return held += growth *= Sign(x);
 }
