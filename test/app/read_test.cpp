@@ -53,11 +53,9 @@ TEST(Numbers, AreReadAsStrtodReadsThem) {
     if (i % 2 == 0) field.insert(0, "-");
     const double wanted = std::strtod(field.c_str(), nullptr);
     ASSERT_EQ(reader.Read(field, 1), wanted) << field;
-    if (field.size() > 15 || field.ends_with('.')) continue;
-    ASSERT_EQ(reader.ReadPlain(field), wanted) << field;
   }
   for (const char* word : {"", "-", ".", "-.", "1.2.3", "1-2", "--1"})
-    EXPECT_TRUE(!reader.Read(word, 1) && std::isnan(reader.ReadPlain(word))) << word;
+    EXPECT_FALSE(reader.Read(word, 1)) << word;
 }
 
 TEST_F(Reading, NamesTheLineTheCauseAndTheFlag) {

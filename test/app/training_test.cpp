@@ -12,7 +12,6 @@ namespace {
 
 using namespace sheaf;
 using sheaf::test::BytesIn;
-using sheaf::test::Holds;
 using sheaf::test::TemporaryFolder;
 
 Tasks Binary() { return {Task{{"0", "1"}}}; }

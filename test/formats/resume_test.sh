@@ -1,22 +1,36 @@
 #!/usr/bin/env bash
-# Has the sheaf-mil in $1 finish a run that the first release was killed in, after epoch 24 of 40.
-# The model must predict as that release's own did, and so must one that is trained anew by its recipe.
+# Has the sheaf-mil in $1 finish a run of each format that a release was killed in. The model must
+# predict as that release's own did.
 set -euo pipefail
 mil=$(realpath "$1")
-saved=$(realpath "$(dirname "$0")")/mil-checkpoint-1
+saved=$(realpath "$(dirname "$0")")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
+# predicts MODEL NAME: the model's predictions for NAME.csv are those in NAME.predictions.csv.
 predicts() {
-  "$mil" predict "$saved.csv" --model "$1" | paste -d, - "$2" | awk -F, '
-    NF != 8 || $1 != $5 || $2 != $6 || ($4 - $8) ^ 2 > 1e-10 { print "differs: " $0; failed = 1 }
+  "$mil" predict "$saved/$2.csv" --model "$1" | paste -d, - "$saved/$2.predictions.csv" | awk -F, '
+    { half = NF / 2; differs = NF % 2 || $1 != $(half + 1) || $2 != $(half + 2) }
+    { for (i = 3; i <= half; ++i) differs = differs || ($i - $(half + i)) ^ 2 > 1e-10 }
+    differs { print "differs: " $0; failed = 1 }
     END { exit failed }'
 }
 
-cp "$saved.safetensors" model.checkpoint
-"$mil" train "$saved.csv" --hidden 8,4 --epochs 40 --seed 7 --model model --resume 2>&1 | tee log
+train=("$mil" train "$saved/mil-checkpoint-1.csv" --hidden '8,4' --epochs 40 --seed 7)
+cp "$saved/mil-checkpoint-1.safetensors" first.checkpoint
+"${train[@]}" --model first --resume 2>&1 | tee log
 grep -q 'resuming after epoch 24 of 40' log
-"$mil" train "$saved.csv" --hidden 8,4 --epochs 40 --seed 7 --model anew --recipe original
-predicts model "$saved.predictions.csv"
-predicts anew "$saved.predictions.csv"
+predicts first mil-checkpoint-1
+"${train[@]}" --model anew --recipe original
+predicts anew mil-checkpoint-1
+
+# The best epoch lies before the checkpoint, so only the last loss shows how training went on.
+cp "$saved/mil-checkpoint-2.safetensors" second.checkpoint
+"$mil" train "$saved/mil-2.csv" --label-column label --label-column size --hidden 8,4 --epochs 40 \
+  --patience 40 --seed 7 --ensemble 2 --pool attention,instance,sum,transformer --model second \
+  --resume 2>&1 | tee log
+grep -q 'resuming after epoch 23 of 40' log
+grep -Eq '^training_loss +0\.805' log
+predicts second mil-2
+predicts "$saved/mil-2.safetensors" mil-2

@@ -114,10 +114,10 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     } else if (kReader == "splits") {
       mil::ReadOptions options = OptionsFor(size);
       options.splits = FileOf(bytes);
-      mil::Dataset data;
-      for (const char* name : {"a", "A.svs", "7", "07"}) data.bags.emplace_back().name = name;
+      mil::Dataset named;
+      for (const char* name : {"a", "A.svs", "7", "07"}) named.bags.emplace_back().name = name;
       std::ostringstream notes;
-      mil::ReadSplits(options, data, notes);
+      mil::ReadSplits(options, named, notes);
     } else {
       ReadBags(FileOf(kReader == "arff" ? "@relation r\n" + bytes : bytes), OptionsFor(size));
     }

@@ -99,7 +99,7 @@ std::string Escaped(const std::string& name) {
   std::string escaped;
   for (const unsigned char c : name)
     escaped += std::isalnum(c) != 0 || c == '-' || c == '_'
-                   ? Text(c)
+                   ? Text(static_cast<char>(c))
                    : Text('%', kDigits[c >> 4], kDigits[c & 15]);
   return escaped;
 }

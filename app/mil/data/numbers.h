@@ -1,7 +1,6 @@
 // What a field of text means: a number, a missing value or a word.
 #pragma once
 
-#include <array>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -56,26 +55,6 @@ class NumberReader {
 
   std::optional<double> Read(std::string_view field, int64_t line);
 
-  /// The same, quickly, for up to 15 digits with a point that is no longer in doubt; otherwise NaN.
-  /// They are exact in a double, so one division rounds correctly.
-  double ReadPlain(std::string_view field) const {
-    const bool is_negative = field.starts_with('-');
-    int64_t digits = 0;
-    size_t point = 0, at = is_negative ? 1 : 0;
-    if (field.size() >= kPowersOfTen.size() || at == field.size()) return NAN;
-    for (; at < field.size(); ++at) {
-      const int digit = field[at] - '0';
-      if (digit >= 0 && digit <= 9) {
-        digits = 10 * digits + digit;
-      } else if (field[at] == '.' && point == 0 && point_.is_decimal && at + 1 < field.size()) {
-        point = field.size() - at - 1;
-      } else {
-        return NAN;
-      }
-    }
-    return static_cast<double>(is_negative ? -digits : digits) / kPowersOfTen[point];
-  }
-
   /// Adds what was seen in another stretch of the file.
   void Merge(const NumberReader& other);
 
@@ -83,9 +62,6 @@ class NumberReader {
   void Finish(std::string_view path) const;
 
  private:
-  static constexpr std::array kPowersOfTen = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                              1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-
   /// The first number with a mark, and whether any showed the mark to be a decimal one.
   struct Evidence {
     void Add(std::string_view field, size_t mark, int64_t at);

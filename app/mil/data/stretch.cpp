@@ -24,8 +24,6 @@ void Stretch::Add(const Record& record, bool opens_bag, bool has_values) {
     Place{path, record.line}.Refuse("there are ", fields.size(),
                                     " fields, but the other rows have ", columns->count);
   const auto read = [&](std::string_view field) {
-    if (const double plain = numbers.ReadPlain(field); !std::isnan(plain))
-      return static_cast<float>(plain);
     if (const std::optional<double> value = numbers.Read(field, record.line))
       return static_cast<float>(*value);
     const std::optional<bool> flag = ParseBoolean(field);

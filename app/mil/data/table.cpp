@@ -67,21 +67,6 @@ struct PendingRow {
     static_cast<PendingRow*>(self)->complete = true;
   }
 
-  /// Takes a whole line whose fields need no unquoting or trimming, several times as fast as
-  /// libcsv.
-  bool TakePlain(std::string_view line, char separator) {
-    for (const char special : {'"', ' ', '\t'}) {
-      if (special != separator && line.find(special) != std::string_view::npos) return false;
-    }
-    line = line.substr(0, line.find_last_not_of("\r\n") + 1);
-    for (auto start = line.begin();;) {
-      const auto end = std::find(start, line.end(), separator);
-      used += record.fields.emplace_back(start, end).size();
-      if (end == line.end()) return complete = true;
-      start = end + 1;
-    }
-  }
-
   /// Makes room for `bytes` in all, and moves the fields so far with their text.
   void Reserve(size_t bytes) {
     if (bytes <= text.size()) return;
@@ -183,12 +168,11 @@ int64_t Table::Parse(const Lines& lines, char separator, bool is_aligned,
       place.Refuse("a row can have at most 2^20 fields");
     if (fed == 0) row.record.line = number;
     if (fed == 0 && line.find_first_not_of(" \t\r\n") == std::string_view::npos) continue;
-    if (fed != 0 || !row.TakePlain(line, separator)) {
-      row.Reserve(fed += line.size());
-      if (csv_parse(&parser, line.data(), line.size(), PendingRow::AddField, PendingRow::End,
-                    &row) != line.size())
-        return row.record.line;
-    }
+
+    row.Reserve(fed += line.size());
+    if (csv_parse(&parser, line.data(), line.size(), PendingRow::AddField, PendingRow::End, &row) !=
+        line.size())
+      return row.record.line;
     if (!hand_on()) return 0;
   }
   if (csv_fini(&parser, PendingRow::AddField, PendingRow::End, &row) != 0) return row.record.line;

@@ -8,9 +8,9 @@
 namespace mil {
 
 struct TaskOptions {
-  std::string
-      kind;  ///< "classification", "regression", "survival", or empty to tell from the labels.
-  std::string positive;    ///< Which of two classes is the positive one.
+  /// "classification", "regression", "survival", or empty to tell from the labels.
+  std::string kind = {};
+  std::string positive = {};  ///< Which of two classes is the positive one.
   bool keep_case = false;  ///< Whether labels that differ only in letter case are two classes.
 };
 

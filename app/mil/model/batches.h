@@ -11,8 +11,8 @@ namespace mil {
 struct BatchLimits {
   int64_t bags = 8;
   int64_t rows = 32768;  ///< A larger bag is a batch of its own.
-  int64_t sample =
-      std::numeric_limits<int64_t>::max();  ///< The most rows that are drawn from a bag.
+  /// The most rows that are drawn from a bag.
+  int64_t sample = std::numeric_limits<int64_t>::max();
 };
 
 struct Batch {

@@ -194,6 +194,7 @@ XTensor Network::Answer(const Encoded& encoded, const Segments& bags) const {
 
 XTensor Network::Attention(const Encoded& encoded, const Segments& bags) const {
   std::vector<XTensor> shares;
+  shares.reserve(attentions_.size());
   const size_t views = encoded.size() / members_.size();
   for (const nn::AttentionPooling& attention : attentions_)
     shares.push_back(Softmax(attention.Scores(encoded[(shares.size() + 1) * views - 1]), bags));

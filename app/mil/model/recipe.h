@@ -17,8 +17,8 @@ struct Recipe {
   Extremes extremes = Extremes::Compress;
   BatchLimits limits;
   int epochs = 20;
-  int patience =
-      0;  ///< Unless it is 0, training ends after so many epochs that validate no better.
+  /// Unless it is 0, training ends after so many epochs that validate no better.
+  int patience = 0;
   double learning_rate = 4e-3;
   double weight_decay = 0.05;
   /// The first layer's weights start at this share of their usual size, so that more of them is
