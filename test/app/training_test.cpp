@@ -347,6 +347,20 @@ TEST_P(Mil, ResumedTrainingEndsWithTheSameModel) {
   }
 }
 
+TEST_F(Reading, TheDefaultInputDropoutFollowsTheTrainingBags) {
+  const Dataset data = Read("bag,label,x\na,0,1.5\nb,1,2\nb,1,3\nc,0,4\nc,0,5\nd,1,6\n");
+  const Problem problem(data, Binary());
+  Recipe recipe;
+  recipe.epochs = 1;
+  const auto share = [&](const Indices& bags) {
+    return Train(problem, bags, recipe, Device::Cpu()).architecture.input_dropout;
+  };
+  EXPECT_NEAR(share({0, 1, 2}), 0.0130824, 1e-7);
+  EXPECT_EQ(share({0, 3}), 0);
+  recipe.chosen.input_dropout = true;
+  EXPECT_EQ(share({0, 3}), 0.1);
+}
+
 TEST(ModelFile, IsRefusedWithItsFault) {
   const TemporaryFolder folder;
   const Dataset data = Planted(4);

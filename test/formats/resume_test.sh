@@ -29,7 +29,7 @@ predicts anew mil-checkpoint-1
 cp "$saved/mil-checkpoint-2.safetensors" second.checkpoint
 "$mil" train "$saved/mil-2.csv" --label-column label --label-column size --hidden 8,4 --epochs 40 \
   --patience 40 --seed 7 --ensemble 2 --pool attention,instance,sum,transformer --model second \
-  --resume 2>&1 | tee log
+  --input-dropout 0.1 --resume 2>&1 | tee log
 grep -q 'resuming after epoch 23 of 40' log
 grep -Eq '^training_loss +0\.805' log
 predicts second mil-2

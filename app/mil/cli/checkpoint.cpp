@@ -47,8 +47,7 @@ std::string NameOfRun(const Problem& problem, uLong checksum, const Recipe& reci
   for (const Task& task : std::span(problem.tasks).subspan(1)) run.push_back(task.classes);
   if (recipe.extremes != Extremes::Clip)
     run.push_back(kExtremesNames[static_cast<int>(recipe.extremes)]);
-  if (architecture.input_dropout > 0)
-    run.push_back(Text("input dropout ", architecture.input_dropout));
+  if (architecture.input_dropout > 0) run.push_back(InputDropoutOf(recipe));
   if (architecture.members > 1) run.push_back(Text("ensemble ", architecture.members));
   if (recipe.patience > 0) run.push_back(Text("patience ", recipe.patience));
   if (recipe.patience > 0 || recipe.tunes)

@@ -209,7 +209,7 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
       ->check(Within(0, 0.95));
   command
       .add_option("--input-dropout", recipe.architecture.input_dropout,
-                  "The share of features left out in training")
+                  "The share of features left out in training; by default less in short bags")
       ->check(Within(0, 0.95));
   command
       .add_option("--centring", recipe.architecture.centring,

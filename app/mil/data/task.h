@@ -11,7 +11,7 @@ struct TaskOptions {
   /// "classification", "regression", "survival", or empty to tell from the labels.
   std::string kind = {};
   std::string positive = {};  ///< Which of two classes is the positive one.
-  bool keep_case = false;  ///< Whether labels that differ only in letter case are two classes.
+  bool keep_case = false;     ///< Whether labels that differ only in letter case are two classes.
 };
 
 /// What one label asks for.

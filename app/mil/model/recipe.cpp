@@ -43,12 +43,17 @@ const Variant& DefaultVariant(const Recipe& recipe, const Tasks& tasks) {
 
 const Variant& FirstVariant() { return *VariantNamed("original"); }
 
+std::string InputDropoutOf(const Recipe& recipe) {
+  const double share = recipe.architecture.input_dropout;
+  return Text("input dropout ", recipe.chosen.input_dropout || share == 0 ? "" : "up to ", share);
+}
+
 std::string SettingsOf(const Recipe& recipe) {
   std::string pools;
   for (const std::string& pool : recipe.architecture.pools)
     pools += (pools.empty() ? "" : ",") + pool;
-  return Text("pooling by ", pools, ", centring ", recipe.architecture.centring, ", input dropout ",
-              recipe.architecture.input_dropout, ", extremes ",
+  return Text("pooling by ", pools, ", centring ", recipe.architecture.centring, ", ",
+              InputDropoutOf(recipe), ", extremes ",
               kExtremesNames[static_cast<int>(recipe.extremes)], ", ",
               recipe.patience > 0 ? "up to " : "", recipe.epochs, " epochs from a rate of ",
               recipe.learning_rate);

@@ -58,6 +58,8 @@ const Variant& DefaultVariant(const Recipe& recipe, const Tasks& tasks);
 /// That of format 1's checkpoints.
 const Variant& FirstVariant();
 
+std::string InputDropoutOf(const Recipe& recipe);
+
 /// A recipe's variable settings in words.
 std::string SettingsOf(const Recipe& recipe);
 

@@ -12,13 +12,27 @@ using namespace sheaf;
 
 namespace {
 
+/// The longer a bag, the more instances there are among which to memorise noise. So the default
+/// input dropout grows with the logarithm of the median bag's rows.
+Architecture ArchitectureFor(const Problem& problem, const Indices& bags, const Recipe& recipe) {
+  constexpr double kLongBag = 200;
+  Architecture architecture = recipe.architecture;
+  if (recipe.chosen.input_dropout) return architecture;
+  Indices sizes;
+  for (const int64_t bag : bags) sizes.push_back(problem.data.bags[bag].size);
+  std::ranges::sort(sizes);
+  architecture.input_dropout *=
+      std::min(1.0, std::log(sizes[sizes.size() / 2]) / std::log(kLongBag));
+  return architecture;
+}
+
 Network NewNetwork(const Problem& problem, const Indices& bags, const Recipe& recipe,
                    Device device) {
   double rows = 0;
   for (const int64_t bag : bags) rows += static_cast<double>(problem.data.bags[bag].size);
   Generator generator(recipe.seed);
-  Network network(problem.data.width(), problem.tasks, recipe.architecture, generator,
-                  rows / static_cast<double>(bags.size()));
+  Network network(problem.data.width(), problem.tasks, ArchitectureFor(problem, bags, recipe),
+                  generator, rows / static_cast<double>(bags.size()));
   for (const auto& [name, weights] : network.named_parameters()) {
     if (name.ends_with("layer0.weight")) Detach(weights) *= recipe.first_weights;
   }
@@ -43,7 +57,7 @@ Trainer::Trainer(const Problem& problem, Indices bags, Indices validation, const
       recipe_(recipe),
       device_(device),
       model_{problem.data.schema, problem.tasks, FitScaling(problem, bags_, recipe.extremes),
-             recipe.architecture, NewNetwork(problem, bags_, recipe, device)},
+             ArchitectureFor(problem, bags_, recipe), NewNetwork(problem, bags_, recipe, device)},
       optimizer_(model_.network.parameters(), {.weight_decay = recipe.weight_decay}),
       loss_(problem, bags_, model_.scaling, recipe.balance) {
   if (recipe.patience > 0) best_ = NewNetwork(problem, bags_, recipe, device);
