@@ -43,7 +43,8 @@ set(libraries Sheaf::sheaf nlohmann_json::nlohmann_json CLI11::CLI11 Csv::csv ZL
   ${zip} ${png})
 foreach(group loops rest shell)
   add_library(sheaf_mil_${group} OBJECT ${${group}})
-  set_target_properties(sheaf_mil_${group} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(sheaf_mil_${group} PROPERTIES
+    UNITY_BUILD_BATCH_SIZE 0 POSITION_INDEPENDENT_CODE ON)
   target_include_directories(sheaf_mil_${group} PRIVATE .)
   target_link_libraries(sheaf_mil_${group} PRIVATE ${libraries})
   list(APPEND objects $<TARGET_OBJECTS:sheaf_mil_${group}>)
@@ -53,7 +54,7 @@ target_compile_options(sheaf_mil_loops PRIVATE -fno-trapping-math -fno-math-errn
 target_compile_options(sheaf_mil_rest PRIVATE -Og)
 target_compile_options(sheaf_mil_shell PRIVATE -Og)
 
-# For the tests and the fuzzers.
+# For the tests, the fuzzers and Python.
 add_library(sheaf_mil_parts STATIC EXCLUDE_FROM_ALL ${objects})
 target_include_directories(sheaf_mil_parts INTERFACE .)
 target_link_libraries(sheaf_mil_parts PUBLIC ${libraries})

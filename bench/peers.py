@@ -21,7 +21,7 @@ def versions(device: str) -> str:
     return ", ".join(f"{name} {version(name)}" for name in names)
 
 
-def _milliseconds(call: Call, wait: Callable[[Any], object], device: str, best: float) -> float:
+def milliseconds(call: Call, wait: Callable[[Any], object], device: str, best: float) -> float:
     def each(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
@@ -55,7 +55,7 @@ def time_all(spec: Spec, device: str) -> dict[str, float]:
 
     def add(ways: dict[str, Call], wait: Callable[[Any], object]) -> None:
         for name, call in ways.items():
-            times[name] = _milliseconds(call, wait, device, min(times.values(), default=1e9))
+            times[name] = milliseconds(call, wait, device, min(times.values(), default=1e9))
 
     module = {"": torch_peers, "network": torch_networks}.get(spec.job, torch_jobs)
     ways = module.ways(spec, device)

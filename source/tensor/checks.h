@@ -60,7 +60,7 @@ inline void CheckAlike(const char* operation, const XTensor& a, const XTensor& b
 /// Returns `dim` counted from the front.
 inline int CheckDim(const char* operation, int64_t dim, const Shape& shape) {
   if (dim < -shape.order() || dim >= shape.order()) {
-    Fail(operation, "dimension ", dim, " is out of range for shape ", shape);
+    Fail<OutOfRange>(operation, "dimension ", dim, " is out of range for shape ", shape);
   }
   return static_cast<int>(dim < 0 ? dim + shape.order() : dim);
 }

@@ -7,14 +7,22 @@
 
 namespace sheaf::detail {
 
+// Python has an exception of its own for each of these.
+class OutOfRange : public Error {
+  using Error::Error;
+};
+class OutOfMemory : public Error {
+  using Error::Error;
+};
+
 /// Throws an Error that reads "operation: " and then the parts.
-template <class... Parts>
+template <class Kind = Error, class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void Fail(std::string_view operation,
                                                  const Parts&... parts) {
   std::ostringstream message;
   message.precision(10);
   ((message << operation << ": ") << ... << parts);
-  throw Error(message.str());
+  throw Kind(message.str());
 }
 
 }  // namespace sheaf::detail

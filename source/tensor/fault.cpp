@@ -1,5 +1,6 @@
 #include "sheaf/tensor/fault.h"
 
+#include <atomic>
 #include <bit>
 
 #include "sheaf/tensor/fail.h"
@@ -12,9 +13,10 @@ void Fault::Raise() const {
     case Kind::None:
       return;
     case Kind::OutOfRange:
-      Fail(operation, role, " ", a, " at position ", b, " is not in [0, ", c, ")");
+      Fail<OutOfRange>(operation, role, " ", a, " at position ", b, " is not in [0, ", c, ")");
     case Kind::OutOfPaddedRange:
-      Fail(operation, role, " ", a, " at position ", b, " is neither -1 nor in [0, ", c, ")");
+      Fail<OutOfRange>(operation, role, " ", a, " at position ", b, " is neither -1 nor in [0, ", c,
+                       ")");
     case Kind::FirstOffset:
       Fail(operation, "the first offset is ", a, ", not 0");
     case Kind::Fall:
@@ -29,6 +31,15 @@ void Fault::Raise() const {
       Fail(operation, role, " ", std::bit_cast<double>(a), " at position ", b,
            " is not between 0 and 1");
   }
+}
+
+void FaultBox::Raise() {
+  std::atomic_ref shared(state);
+  int filled = Filled;
+  if (shared != filled || !shared.compare_exchange_strong(filled, Claimed)) return;
+  const Fault taken = fault;
+  shared = Free;
+  taken.Raise();
 }
 
 }  // namespace sheaf::detail

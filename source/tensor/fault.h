@@ -32,6 +32,9 @@ struct Fault {
 struct FaultBox {
   enum State { Free, Claimed, Filled };
 
+  /// Throws the fault that has arrived, if any, and makes room for another. It does not wait.
+  void Raise();
+
   int state;
   Fault fault;
 };

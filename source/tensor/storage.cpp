@@ -24,7 +24,8 @@ Storage::Storage(Device device, int64_t bytes) : device_(device) {
     return;
   }
   owner_ = scope->allocator(bytes);
-  if (!owner_) Fail("Allocate", "out of memory on ", device, ": asked the allocator for ", bytes);
+  if (!owner_)
+    Fail<OutOfMemory>("Allocate", "out of memory on ", device, ": asked the allocator for ", bytes);
   if (reinterpret_cast<uintptr_t>(owner_.get()) % kAllocatorAlignment != 0) {
     Fail("Allocate", "the allocator gave the address ", owner_.get(), ", which is not aligned to ",
          kAllocatorAlignment, " bytes");

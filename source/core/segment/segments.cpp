@@ -132,7 +132,8 @@ std::vector<int64_t> Segments::lengths() const {
 }
 
 XTensor Segments::members(int64_t k) const {
-  if (k < 0 || k >= size()) Fail("Segments::members", "bag ", k, " is not in [0, ", size(), ")");
+  if (k < 0 || k >= size())
+    Fail<OutOfRange>("Segments::members", "bag ", k, " is not in [0, ", size(), ")");
   const auto* const offsets = bags_->HostOffsets().data<int64_t>();
   const int64_t length = offsets[k + 1] - offsets[k];
   // A copy, or a change in place would reach the bags.

@@ -110,12 +110,7 @@ class Gpu final : public Backend {
       for (const TimelinePtr& timeline : OtherStreams()) timeline->Drain();
     }
     Check(cudaStreamSynchronize(stream), "running kernels");
-    std::atomic_ref state(fault_box_->state);
-    int filled = FaultBox::Filled;
-    if (state != filled || !state.compare_exchange_strong(filled, FaultBox::Claimed)) return;
-    const Fault fault = fault_box_->fault;
-    state = FaultBox::Free;
-    fault.Raise();
+    fault_box_->Raise();
   }
 
   TimelinePtr Own() override {

@@ -1,0 +1,135 @@
+"""Times the Python package: whole jobs beside the same in C++, small calls, and a SAGE layer."""
+
+import argparse
+import copy
+import math
+import statistics
+import tempfile
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.nn import SAGEConv
+
+import sheaf
+from compare import processor, run_sheaf
+from peers import milliseconds
+from rows import Spec
+from torch_jobs import with_gradient
+from torch_peers import input_of, keys_of
+
+OPERATIONS: dict[str, Callable[[Tensor, sheaf.Segments], Tensor]] = {
+    "sum": sheaf.sum,
+    "max": lambda x, bags: sheaf.max(x, bags, empty=0),
+    "softmax": sheaf.softmax,
+    "median": lambda x, bags: sheaf.median(x, bags, empty=0),
+    "several": lambda x, bags: sheaf.several(x, ["mean", "max", "min", "std"], bags, empty=0),
+}
+
+
+def timed(call: Callable[[], Any], device: str) -> float:
+    call()
+    return milliseconds(
+        call, lambda _: device == "cuda" and torch.cuda.synchronize(), device, math.inf
+    )
+
+
+def job_of(spec: Spec, device: str) -> Callable[[], Any]:
+    x = input_of(spec, device)
+    if spec.by_keys:
+        given, count, group = keys_of(spec, device), len(spec.lengths), sheaf.Segments.from_keys
+    else:
+        given = torch.tensor(np.cumsum([0, *spec.lengths]), device=device)
+        count, group = len(x), sheaf.Segments.from_offsets  # type: ignore[assignment]
+
+    def forward() -> Tensor:
+        return OPERATIONS[spec.operation](x, group(given, count))
+
+    return with_gradient(forward, [x]) if spec.gradient else forward
+
+
+def jobs(binary: str, device: str) -> Iterator[str]:
+    yield "| Row | C++, ms | Python, ms | Share |\n|---|--:|--:|--:|"
+    means = []
+    for family in ("offsets", "keys"):
+        with tempfile.TemporaryDirectory() as folder:
+            _, runs = run_sheaf(
+                binary, [f"--device={device}", "--filter", f"^{family}/"], Path(folder)
+            )
+            specs = [Spec.load(path) for path in sorted(Path(folder).glob("*.json"))]
+        shares = []
+        for spec in specs:
+            own, python = runs[spec.name]["real_time"], timed(job_of(spec, device), device)
+            shares.append(own / python)
+            yield f"| {spec.name} | {own:.3g} | {python:.3g} | {shares[-1]:.2f} |"
+        means.append(f"- {family}: {statistics.geometric_mean(shares):.2f} of C++'s speed (0.8)")
+    yield "\n" + "\n".join(means)
+
+
+def small_calls(device: str) -> Iterator[str]:
+    x, keys = torch.rand(8, 4, device=device), torch.arange(8, device=device) % 3
+    bags, tracked, array = (
+        sheaf.Segments.from_keys(keys, 3),
+        x.clone().requires_grad_(),
+        x.cpu().numpy(),
+    )
+    calls: dict[str, Callable[[], Any]] = {
+        "NumPy": lambda: sheaf.sum(array, 0),
+        "PyTorch": lambda: sheaf.sum(x, bags),
+        "PyTorch, with weights": lambda: sheaf.sum(x, bags, weights=x),
+        "PyTorch, recorded": lambda: sheaf.sum(tracked, bags),
+        "PyTorch, recorded softmax": lambda: sheaf.softmax(tracked, bags),
+        "PyTorch, making bags": lambda: sheaf.Segments.from_keys(keys, 3),
+        "PyTorch's own sum": lambda: x.sum(0),
+    }
+    yield "\n| A call on 8 x 4 | us in all |\n|---|--:|"
+    for name, call in calls.items():
+        yield f"| {name} | {min(timeit.repeat(call, number=2000, repeat=9)) * 500:.1f} |"
+
+
+def layers(device: str) -> Iterator[str]:
+    nodes, edges = (170_000, 1_200_000) if device == "cuda" else (21_250, 150_000)
+    x = torch.randn(nodes, 128, device=device)
+    # Squares of uniform numbers give a few nodes many edges.
+    ends = (torch.rand(2, edges, device=device).square() * nodes).long()
+    yield f"\n| SAGE with gradient, {nodes:,} nodes | PyG, ms | Sheaf, ms | Ratio |"
+    yield "|---|--:|--:|--:|"
+    for aggregation in ("median", ["mean", "min", "max", "std"], "softmax", "max", "mean"):
+        theirs = SAGEConv(128, 128, aggr=aggregation).to(device)
+        ours = sheaf.pyg.convert(copy.deepcopy(theirs))
+        peer, own = (
+            timed(with_gradient(partial(layer, x, ends), [x, *layer.parameters()]), device)
+            for layer in (theirs, ours)
+        )
+        if not torch.equal(*(ours.propagate(ends, x=(x, x)) for _ in range(2))):
+            raise SystemExit(f"two runs of {aggregation} gave other aggregates")
+        yield f"| {aggregation} | {peer:.3g} | {own:.3g} | {peer / own:.2f} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", help="the sheaf-bench program")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--only", choices=["jobs", "calls", "layers"], help="one of the tables")
+    arguments = parser.parse_args()
+    device = arguments.device
+    tables = {
+        "jobs": jobs(arguments.binary, device),
+        "calls": small_calls(device),
+        "layers": layers(device),
+    }
+    for line in [*sheaf.about().splitlines(), f"CPU: {processor()}", f"torch {torch.__version__}"]:
+        print(f"- {line}")
+    print()
+    for name in [arguments.only] if arguments.only else tables:
+        for line in tables[name]:
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+# The package is the install component `python`, which pip makes a wheel of.
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS
+  binding/call.cpp binding/core.cpp binding/derivatives.cpp binding/library.cpp)
+target_link_libraries(_core PRIVATE Sheaf::sheaf)
+target_compile_definitions(_core PRIVATE SHEAF_VERSION="${PROJECT_VERSION}")
+target_compile_options(nanobind-static PRIVATE -w)
+# Apart, so that `import sheaf` does not load what reads files.
+nanobind_add_module(_mil NB_SUPPRESS_WARNINGS binding/mil.cpp)
+target_link_libraries(_mil PRIVATE sheaf_mil_parts)
+add_custom_target(sheaf-python DEPENDS _core _mil sheaf-mil)
+
+set_target_properties(_core _mil PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set(in_package DESTINATION sheaf COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS _core _mil sheaf-mil ${in_package})
+install(DIRECTORY sheaf/ ${in_package} PATTERN __pycache__ EXCLUDE)
+if(BUILD_SHARED_LIBS)
+  # Without a version, the library is one file and no links, which a wheel cannot hold.
+  set_property(TARGET sheaf PROPERTY VERSION)
+  set_property(TARGET sheaf _core _mil sheaf-mil APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  if(SHEAF_CUDA)
+    # Where pip puts cuBLAS 13 and 12, which are too large to bring along.
+    set_property(TARGET sheaf APPEND PROPERTY INSTALL_RPATH
+      "$ORIGIN/../nvidia/cu13/lib" "$ORIGIN/../nvidia/cublas/lib")
+  endif()
+  install(TARGETS sheaf ${in_package})
+  # Under its own name, so that PyTorch and Sheaf share whichever copy is loaded first. Two runtimes
+  # would each keep threads spinning while the other works.
+  file(REAL_PATH ${OpenMP_gomp_LIBRARY} gomp)
+  install(FILES ${gomp} RENAME libgomp.so.1 ${in_package})
+endif()

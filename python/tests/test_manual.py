@@ -1,0 +1,21 @@
+"""The manual's Python blocks run."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_page(page, tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert blocks
+    if any("torch_geometric" in block for block in blocks):
+        pytest.importorskip("torch_geometric")
+    shutil.copy(ROOT / "test/formats/mil-1.safetensors", tmp_path / "model.safetensors")
+    monkeypatch.chdir(tmp_path)
+    exec("".join(blocks), {})

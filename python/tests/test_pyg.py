@@ -1,0 +1,92 @@
+"""sheaf.pyg against PyTorch Geometric's own aggregations."""
+
+import copy
+import pickle
+
+import pytest
+
+torch = pytest.importorskip("torch")
+geometric = pytest.importorskip("torch_geometric")
+from sheaf import pyg  # noqa: E402
+
+nn = geometric.nn
+AGGREGATIONS = [(name, {}) for name in ("Sum", "Mean", "Max", "Min", "Var", "Std", "Softmax")] + [
+    ("Softmax", {"t": 0.5, "learn": True}),
+    ("Softmax", {"t": 2.0, "semi_grad": True}),
+    ("Median", {"fill_value": 3.0}),
+    ("Quantile", {"q": 0.3, "interpolation": "higher"}),
+    ("Quantile", {"q": [0.25, 0.5]}),
+    ("Multi", {"aggrs": ["mean", "min", "max", "std"]}),
+    ("Multi", {"aggrs": ["median", "max", "mul", "max", "sum"], "mode": "sum"}),
+]
+
+
+def assert_same(ours, theirs, x, *arguments, **options):
+    results = []
+    for model in (ours, theirs):
+        y = model(x, *arguments, **options)
+        seed = torch.linspace(1, 2, y.numel(), dtype=y.dtype, device=y.device).reshape(y.shape)
+        results.append((y, torch.autograd.grad(y, [x, *model.parameters()], seed)))
+    torch.testing.assert_close(*results, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "options"), AGGREGATIONS)
+@pytest.mark.parametrize(("shape", "dim"), [((9, 4), -2), ((2, 9, 4), 1), ((9, 2, 4), 0)])
+def test_aggregations(name, options, shape, dim, device):
+    torch.manual_seed(0)
+    ours, theirs = (getattr(m, f"{name}Aggregation")(**options).to(device) for m in (pyg, nn))
+    x = torch.randn(shape, device=device, requires_grad=True)
+    index = torch.tensor([3, 0, 0, 3, 1, 0, 3, 3, 0], device=device)
+    assert_same(ours, theirs, x, index, dim_size=5, dim=dim)
+    ptr = torch.tensor([0, 4, 5, 5, 9], device=device)
+    index = index.sort().values
+    torch.testing.assert_close(ours(x, index, ptr, dim=dim), ours(x, index, dim=dim))
+
+
+def graph(device):
+    torch.manual_seed(0)
+    edges = (torch.rand(30, 30) < 0.15).nonzero().T
+    return torch.randn(30, 8, device=device, requires_grad=True), edges.to(device)
+
+
+def test_convert_keeps_what_a_model_does(device):
+    x, edges = graph(device)
+    several = ["mean", "min", "max", "std"]
+    layers = [
+        nn.SAGEConv(8, 8, aggr="median"),
+        nn.SAGEConv(8, 8, aggr=several),
+        nn.GCNConv(8, 8),
+        nn.GATConv(8, 4, heads=2),
+        nn.GENConv(8, 8, learn_t=True, norm=None),
+        nn.PNAConv(8, 8, several, ["identity", "attenuation"], torch.tensor([1, 2, 3])),
+    ]
+    for theirs in layers:
+        ours = copy.deepcopy(theirs.to(device))
+        assert pyg.convert(ours) is ours and ours.state_dict().keys() == theirs.state_dict().keys()
+        kinds = {type(m) for m in ours.modules() if isinstance(m, nn.Aggregation)}
+        assert {k for k in kinds if k.__module__ != "sheaf.pyg"} <= {
+            nn.DegreeScalerAggregation,
+            nn.aggr.fused.FusedAggregation,
+        }
+        assert_same(ours, theirs, x, edges)
+    ours = pickle.loads(pickle.dumps(pyg.convert(copy.deepcopy(layers[0]))))
+    assert_same(ours, layers[0], x, geometric.EdgeIndex(edges).sort_by("col")[0])
+
+
+def test_what_sheaf_lacks_is_left_or_refused():
+    model = pyg.convert(nn.MultiAggregation([nn.StdAggregation(semi_grad=True), "mul"]))
+    assert [type(part) for part in model.aggrs] == [nn.StdAggregation, nn.MulAggregation]
+    with pytest.raises(ValueError, match="semi_grad"):
+        pyg.VarAggregation(semi_grad=True)
+
+
+def test_quantiles_come_with_the_state():
+    ours = pyg.QuantileAggregation(0.9, "higher")
+    ours.load_state_dict(nn.QuantileAggregation(0.1).state_dict())
+    assert ours(torch.arange(11.0)[:, None]).item() == 1
+
+
+def test_compile(device):
+    x, edges = graph(device)
+    layer = nn.SAGEConv(8, 8, aggr=pyg.MultiAggregation(["median", "mean", "std"])).to(device)
+    assert_same(torch.compile(layer, fullgraph=True, backend="aot_eager"), layer, x, edges)

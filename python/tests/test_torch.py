@@ -1,0 +1,359 @@
+"""Autograd, autocast, data loaders, streams and compilation."""
+
+import re
+import weakref
+from pathlib import Path
+
+import pytest
+
+import sheaf
+from sheaf import Segments
+from test_arrays import assert_no_leak
+
+torch = pytest.importorskip("torch")
+KEYS = [2, 0, 2, 2, 0, 2]
+
+# Of a matrix, a vector of weights and what to work over.
+OPERATIONS = {
+    "sum": lambda x, w, over: sheaf.sum(x, over),
+    "weighted sum": lambda x, w, over: sheaf.sum(x, over, weights=w),
+    "mean": lambda x, w, over: sheaf.mean(x, over, empty=0),
+    "weighted mean": lambda x, w, over: sheaf.mean(x, over, weights=w, empty=0),
+    "masked max": lambda x, w, over: sheaf.max(x, over, mask=x > 0.3, empty=0),
+    "min": lambda x, w, over: sheaf.min(x, over, empty=0),
+    "prod": lambda x, w, over: sheaf.prod(x, over),
+    "var": lambda x, w, over: sheaf.var(x, over, correction=1, empty=0),
+    "std": lambda x, w, over: sheaf.std(x, over, empty=0),
+    "logsumexp": lambda x, w, over: sheaf.logsumexp(x, over, empty=0),
+    "norm": lambda x, w, over: sheaf.norm(x, over, p=3),
+    "mode": lambda x, w, over: sheaf.mode(x, over, empty=0).values,
+    "median": lambda x, w, over: sheaf.median(x, over, empty=0),
+    "weighted median": lambda x, w, over: sheaf.median(x, over, weights=w, empty=0),
+    "quantiles": lambda x, w, over: sheaf.quantile(x, [0.1, 0.7], over, empty=0),
+    "quantile for each": lambda x, w, over: sheaf.quantile(x, w[:3], over, empty=0, broadcast=True),
+    "several": lambda x, w, over: sheaf.several(x, ["mean", "max", "std"], over, empty=0),
+    "topk": lambda x, w, over: sheaf.topk(x, 3, over, empty=0).values,
+    "sort": lambda x, w, over: sheaf.sort(x, over).values,
+    "softmax": lambda x, w, over: sheaf.softmax(x, over),
+    "log_softmax": lambda x, w, over: sheaf.log_softmax(x, over),
+    "cumsum": lambda x, w, over: sheaf.cumsum(x, over, reverse=True),
+    "logcumsumexp": lambda x, w, over: sheaf.logcumsumexp(x, over),
+}
+OVER_BAGS = {
+    "expand": lambda x, w, bags: sheaf.expand(x[:3], bags),
+    "attention": lambda x, w, bags: sheaf.attention(x, x.flip(0), x[:, :2] * w[:, None], bags),
+    "edges": lambda x, w, bags: sheaf.sum(
+        x, Segments.from_edges((w * 6).long(), x.argmax(1), 6, 3), edge_weights=w
+    ),
+}
+CASES = [(name, over) for name in OPERATIONS for over in ("axis", "bags")]
+each_case = pytest.mark.parametrize(
+    ("name", "over"), CASES + [(name, "bags") for name in OVER_BAGS]
+)
+
+
+def inputs(device, dtype=torch.float64):
+    random = torch.Generator().manual_seed(0)
+    drawn = [torch.rand(shape, generator=random, dtype=torch.float64) for shape in ((6, 3), (6,))]
+    return [each.to(device, dtype).requires_grad_() for each in drawn]
+
+
+def case(name, over, device):
+    operation = (OPERATIONS | OVER_BAGS)[name]
+    over = 0 if over == "axis" else Segments.from_keys(torch.tensor(KEYS, device=device), 3)
+    return lambda x, w: operation(x, w, over)
+
+
+@each_case
+def test_first_and_second_derivatives(name, over, device):
+    function = case(name, over, device)
+    assert torch.autograd.gradcheck(function, inputs(device))
+    assert torch.autograd.gradgradcheck(function, inputs(device), fast_mode=True)
+
+
+def test_third_derivatives(device):
+    function = case("weighted mean", "bags", device)
+
+    def slopes(*xw):
+        return torch.autograd.grad(function(*xw).square().sum(), xw, create_graph=True)
+
+    assert torch.autograd.gradgradcheck(slopes, inputs(device))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (sheaf.sum, torch.sum),
+        (sheaf.max, torch.amax),
+        (sheaf.softmax, torch.softmax),
+        (sheaf.logcumsumexp, torch.logcumsumexp),
+        (sheaf.median, lambda x, dim: x.quantile(0.5, dim)),
+    ],
+)
+def test_values_and_gradients_are_pytorchs(ours, theirs, dtype, device):
+    x = inputs(device, dtype)[0]
+    exact = x.detach().double().requires_grad_()
+    found, wanted = ours(x.T, -1), theirs(exact.T, -1)
+    assert (found.dtype, found.device) == (x.dtype, x.device)
+    seed = torch.rand_like(found)
+    found.backward(seed)
+    wanted.backward(seed.double())
+    tolerance = 4 * torch.finfo(dtype).eps
+    for a, b in [(found, wanted), (x.grad, exact.grad)]:
+        torch.testing.assert_close(a.double(), b, rtol=tolerance, atol=tolerance)
+
+
+def test_no_layout_is_misread():
+    negated = torch.tensor([3j]).conj().imag
+    moved = torch.frombuffer(bytearray(b"\0\0\0\x80\x3f"), dtype=torch.float32, offset=1)
+    assert [sheaf.sum(x).item() for x in (negated, moved, torch.ones(1).expand(5))] == [-3, 1, 5]
+    with pytest.raises(ValueError, match="dense"):
+        sheaf.sum(torch.eye(2).to_sparse())
+
+
+def test_a_changed_input_is_an_error_if_it_is_needed(device):
+    x = inputs(device)[0]
+    h = x * 1
+    needs, needs_not = sheaf.std(h, 0), sheaf.sum(h, 0)
+    h += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        needs.sum().backward()
+    needs_not.sum().backward()
+    assert x.grad.eq(1).all()
+
+
+def test_a_changed_result_does_no_harm(device):
+    x = inputs(device)[0]
+    top = sheaf.topk(x, 2, 0)
+    top.indices.fill_(10**9)
+    found = sheaf.softmax(x, 0).mul_(3)[0] + top.values.sum()
+    wanted = x.softmax(0)[0] * 3 + x.topk(2, 0).values.sum()
+    torch.testing.assert_close(*[torch.autograd.grad(y.sum(), x) for y in (found, wanted)])
+
+
+def test_what_is_saved_goes_through_pytorch(device):
+    x = inputs(device)[0]
+    wanted = torch.autograd.grad((x * 2).std(0, correction=0).sum(), x)
+    h = x * 2
+    with torch.autograd.graph.saved_tensors_hooks(torch.clone, torch.clone):
+        hooked = sheaf.std(h, 0)
+    h.detach().fill_(0)
+    from torch.utils.checkpoint import checkpoint
+
+    again = checkpoint(lambda x: sheaf.std(x * 2, 0), x, use_reentrant=False)
+    for y in (hooked, again):
+        torch.testing.assert_close(torch.autograd.grad(y.sum(), x), wanted)
+
+
+def test_memory_is_let_go_early():
+    x = inputs("cpu")[0]
+    h = x * 2
+    storage, total = weakref.ref(h.untyped_storage()), sheaf.sum(h, 0)
+    del h
+    assert storage() is None
+    before = sheaf._core.bytes_in_use()
+    loss = sheaf.softmax(total, 0).sum()
+    assert sheaf._core.bytes_in_use() > before
+    loss.backward()
+    x.grad = None
+    assert sheaf._core.bytes_in_use() == before
+
+
+def test_autocast(device):
+    x, w = inputs(device, torch.float32)
+    bags = Segments.from_keys(KEYS)
+    with torch.autocast(device, torch.bfloat16):
+        h = x @ x[:3]
+        pooled = sheaf.sum(h, bags, weights=sheaf.softmax(h[:, 0], bags))
+        results = [h, pooled, sheaf.max(h, bags), sheaf.attention(x, h, x, bags)]
+    assert [y.dtype for y in results] == [
+        torch.bfloat16,
+        torch.float32,
+        torch.bfloat16,
+        torch.bfloat16,
+    ]
+    (pooled.sum() + results[3].sum()).backward()
+    assert x.grad.dtype == torch.float32 and x.grad.isfinite().all()
+
+
+def test_what_autograd_cannot_do_is_refused():
+    x = torch.ones(2, 2)
+    with pytest.raises(ValueError, match="torch.func"):
+        torch.vmap(sheaf.sum)(x)
+    forward = torch.autograd.forward_ad
+    with forward.dual_level(), pytest.raises(ValueError, match="forward mode"):
+        sheaf.sum(forward.make_dual(x, x))
+
+
+def pooled_batch(seed):
+    x = torch.rand(200_000, 4, generator=torch.Generator().manual_seed(seed))
+    bags = Segments.from_keys(torch.arange(len(x)) % 7)
+    return sheaf.median(x, bags), bags, sheaf.get_num_threads()
+
+
+def test_forked_workers():
+    wanted = [pooled_batch(seed)[0] for seed in range(3)]
+    loader = torch.utils.data.DataLoader(
+        range(3),
+        None,
+        num_workers=2,
+        collate_fn=pooled_batch,
+        timeout=60,
+        multiprocessing_context="fork",
+    )
+    for (found, bags, threads), own in zip(loader, wanted, strict=True):
+        assert torch.equal(found, own) and bags.lengths().sum() == 200_000 and threads == 1
+
+
+def test_there_is_one_openmp_runtime():
+    sheaf.sum(torch.ones(1))
+    assert len(set(re.findall(r"/\S*libgomp\S*", Path("/proc/self/maps").read_text()))) == 1
+
+
+def test_nothing_leaks():
+    x, keys = inputs("cpu")[0], torch.tensor(KEYS)
+    seed = torch.ones_like(x)
+    assert_no_leak(
+        lambda: torch.autograd.grad(sheaf.softmax(x, Segments.from_keys(keys, 3)), x, seed), x, keys
+    )
+
+
+@each_case
+def test_opcheck(name, over, device):
+    calls = []
+
+    class Noting(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), options=None):
+            if function.namespace == "sheaf":
+                calls.append(arguments)
+            return function(*arguments, **(options or {}))
+
+    function = case(name, over, device)
+    with Noting():
+        function(*inputs(device))
+    (arguments,) = calls
+    leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in arguments[0]]
+    torch.library.opcheck(torch.ops.sheaf.call.default, (leaves, *arguments[1:]))
+    with Noting():
+        assert torch.autograd.gradcheck(function, inputs(device), fast_mode=True)
+        assert torch.autograd.gradgradcheck(function, inputs(device), fast_mode=True)
+
+
+def test_shapes_and_types_without_data():
+    x = torch.ones(2, 3, 4, dtype=torch.int32)
+    for function in [
+        sheaf.sum,
+        lambda x: sheaf.mean(x, (0, -1), keepdims=True),
+        lambda x: sheaf.argmin(x, 1),
+        lambda x: sheaf.mode(x, -1).counts,
+        lambda x: sheaf.topk(x, 5, (2, 1)).indices,
+        lambda x: sheaf.topk(x, 5, (0, 2)).values,
+        lambda x: sheaf.several(x, ["min", "max"]),
+        lambda x: sheaf.quantile(x, [0.5], 1, keepdims=True),
+        lambda x: sheaf.cumsum(x > 0, 1),
+    ]:
+        real, meta = function(x), function(x.to("meta"))
+        assert (real.shape, real.dtype, real.stride()) == (meta.shape, meta.dtype, meta.stride())
+
+
+def test_compile_with_new_bags_at_each_call(device):
+    def pool(x, keys, size):
+        bags = Segments.from_keys(keys, size)
+        h = x.sin()
+        attended = sheaf.sum(h, bags, weights=sheaf.softmax(h[:, 0], bags))
+        return attended + sheaf.median(h, bags, empty=0) * bags.lengths()[:, None]
+
+    torch.compiler.reset()
+    compiled = torch.compile(pool, fullgraph=True, dynamic=True)
+    for rows, size in [(9, 4), (30, 7)]:
+        x = torch.rand(rows, 5, device=device, requires_grad=True)
+        keys = torch.randint(size, (rows,), device=device)
+        with torch.compiler.set_stance("default" if rows == 9 else "fail_on_recompile"):
+            found, wanted = compiled(x, keys, size), pool(x, keys, size)
+        torch.testing.assert_close(found, wanted)
+        torch.testing.assert_close(*[torch.autograd.grad(y.sum(), x) for y in (found, wanted)])
+
+
+def test_compile_takes_and_gives_bags(device):
+    def everything(x, w, given, keys):
+        bags = [given, Segments.from_keys(keys), Segments.from_lengths([1, 0, 5])]
+        results = [operation(x, w, given) for operation in (OPERATIONS | OVER_BAGS).values()]
+        return results + [sheaf.sum(x, each) for each in bags], bags[2]
+
+    arguments = *inputs(device), Segments.from_keys(KEYS), torch.tensor(KEYS, device=device)
+    found, bags = torch.compile(everything, fullgraph=True, backend="aot_eager")(*arguments)
+    both = found, everything(*arguments)[0]
+    torch.testing.assert_close(*both, rtol=0, atol=0)
+    totals = [sum(y.sin().sum() for y in results) for results in both]
+    torch.testing.assert_close(*[torch.autograd.grad(y, arguments[:2]) for y in totals])
+    assert sheaf.sum([1] * 6, bags).tolist() == [1, 0, 5]
+
+
+def test_export():
+    class Pool(torch.nn.Module):
+        def forward(self, x, offsets):
+            return sheaf.max(x, Segments.from_offsets(offsets, x.shape[0]))
+
+    program = torch.export.export(Pool(), (torch.zeros(4), torch.tensor([0, 1, 4])))
+    assert program.module()(torch.arange(4.0), torch.tensor([0, 3, 4])).tolist() == [2, 3]
+
+
+def step(x, keys):
+    bags = Segments.from_keys(keys, 100)
+    y = sheaf.median(x, bags) + sheaf.sum(x, bags, weights=sheaf.softmax(x[:, 0], bags))
+    return y.detach(), torch.autograd.grad(y.sum(), x)[0]
+
+
+def drawn(gpu):
+    return torch.rand(5000, 8, device=gpu, requires_grad=True), torch.randint(
+        100, (5000,), device=gpu
+    )
+
+
+def test_the_current_stream_is_used_and_not_waited_for(gpu):
+    x, keys = drawn(gpu)
+    wanted = step(x, keys)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda.synchronize()
+        step(x, keys)
+        late = torch.zeros_like(x)
+        torch.cuda._sleep(2_000_000_000)
+        found = step(late.copy_(x.detach()).requires_grad_(), keys)
+        assert not torch.cuda.current_stream().query()
+    torch.cuda.synchronize()
+    torch.testing.assert_close(found, wanted, rtol=0, atol=0)
+
+
+def test_memory_comes_from_pytorch(gpu):
+    x = torch.ones(1 << 20, device=gpu)
+    before = torch.cuda.memory_allocated()
+    y = sheaf.cumsum(x)
+    assert torch.cuda.memory_allocated() - before == y.nbytes
+    del y
+    assert torch.cuda.memory_allocated() == before
+    with pytest.raises(MemoryError, match="out of memory on cuda"):
+        sheaf.topk(x, 2**40)
+
+
+def test_a_bad_key_on_a_gpu_is_raised_later(gpu):
+    keys = torch.tensor([0, 7], device=gpu)
+    for later in (sheaf.synchronize, lambda: (torch.cuda.synchronize(), sheaf.sum(keys))):
+        Segments.from_keys(keys, 2)
+        with pytest.raises(IndexError, match="key 7"):
+            later()
+    assert sheaf.sum(keys) == 7
+
+
+def test_cuda_graphs(gpu):
+    x, keys = drawn(gpu)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda.synchronize()
+        step(x, keys)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        found = step(x, keys)
+    for old, new in zip((x, keys), drawn(gpu), strict=True):
+        old.detach().copy_(new.detach())
+    graph.replay()
+    torch.testing.assert_close(found, step(x, keys), rtol=0, atol=0)
