@@ -42,6 +42,12 @@ def takes_integers(call: Call) -> bool:
     return chooses(call) or call.name in COUNTING or call.name in ("argmax", "argmin", "lengths")
 
 
+def rows_in(call: Call, arrays: Arrays, which: int) -> Any:
+    """The rows that a call's first or second bags must have; -1 if its arrays do not tell."""
+    tells = call.name not in ("expand", "lengths") and arrays[which].ndim > 0
+    return arrays[which].shape[0] if tells else -1
+
+
 def split_quantiles(q: Any) -> tuple[Any, Any]:
     """A call's `number` and `quantiles`, for one quantile or a vector of them."""
     if not isinstance(q, float | int | list | tuple) and hasattr(q, "tolist"):

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sheaf import _autograd
 from sheaf._autograd import LIBRARY, dense, spread
-from sheaf._call import COUNTING, ELEMENTWISE, Arrays, Axes, Call
+from sheaf._call import COUNTING, ELEMENTWISE, Arrays, Axes, Call, rows_in
 from sheaf._threads import follow_torch
 
 # `given` says which of a call's places the tensors fill: autograd overlooks a list with a None in
@@ -34,7 +34,9 @@ def _call(arrays: Arrays, *rest: Any) -> list[Tensor]:
 def apply(call: Call, arrays: Arrays, axes: Axes, bags: Any) -> list[Tensor]:
     kinds = " ".join([segments._kind for segments in bags])
     indices = [torch.as_tensor(array) for segments in bags for array in segments._arrays]
-    counts = [count for segments in bags for count in (segments._size, segments._rows)]
+    counts = []
+    for i, each in enumerate(bags):
+        counts += [each._size, each._rows if each._rows >= 0 else rows_in(call, arrays, i)]
     return _call(arrays, [], axes, kinds, indices, counts, *call)
 
 

@@ -43,20 +43,20 @@ class Segments:
         raise TypeError("use Segments.from_keys, from_lengths, from_offsets or from_edges")
 
     @staticmethod
-    def _of(
-        kind: str,
-        arrays: Arrays,
-        size: int,
-        rows: int,
-        defers_checks: bool = False,
-        bags: _core.Bags | None = None,
+    def _held(
+        kind: str, arrays: Arrays, size: int, rows: int, bags: _core.Bags | None
     ) -> "Segments":
         made = object.__new__(Segments)
-        if bags is None:
-            bags = kind_of(arrays[0]).group(kind, arrays, size, rows, defers_checks)
         made._kind, made._arrays, made._size, made._bags = kind, arrays, size, bags
         made._rows = rows if bags is None else bags.rows
         return made
+
+    @staticmethod
+    def _of(
+        kind: str, arrays: Arrays, size: int, rows: int, defers_checks: bool = False
+    ) -> "Segments":
+        bags = kind_of(arrays[0]).group(kind, arrays, size, rows, defers_checks)
+        return Segments._held(kind, arrays, size, rows, bags)
 
     @staticmethod
     def from_keys(keys: Any, size: int | None = None) -> "Segments":
@@ -68,23 +68,26 @@ class Segments:
 
     @staticmethod
     def from_lengths(lengths: Any, rows: int | None = None) -> "Segments":
-        """Consecutive bags of these lengths. Without their total, `rows`, a GPU is waited for."""
+        """Consecutive bags of these lengths. Their total, `rows`, is as for `from_offsets`."""
         return Segments._consecutive("lengths", _indices(lengths), rows, 0)
 
     @staticmethod
     def from_offsets(offsets: Any, rows: int | None = None) -> "Segments":
         """Bag k is the rows from `offsets[k]` up to `offsets[k + 1]`, starting at 0.
 
-        Without the last offset, `rows`, a GPU is waited for.
+        `rows` is the last offset. Without it, PyTorch's bags on a GPU take it from the first array
+        that they reduce; if another use comes first, it waits for the GPU.
         """
         return Segments._consecutive("offsets", _indices(offsets), rows, 1)
 
     @staticmethod
     def _consecutive(kind: str, numbers: Any, rows: int | None, extra: int) -> "Segments":
         size = numbers.shape[0] - extra if numbers.ndim else 0
-        if rows is None:
-            return Segments._of(kind, (numbers,), size, -1)
-        return Segments._of(kind, (numbers,), size, _number(rows), True)
+        if rows is not None:
+            return Segments._of(kind, (numbers,), size, _number(rows), True)
+        if getattr(numbers, "is_cuda", False):
+            return Segments._held(kind, (numbers.clone(),), size, -1, None)
+        return Segments._of(kind, (numbers,), size, -1)
 
     @staticmethod
     def from_edges(sources: Any, targets: Any, rows: int, size: int) -> "Segments":
@@ -114,11 +117,13 @@ class Segments:
     def __reduce__(self) -> tuple[Any, ...]:
         return Segments._of, (self._kind, self._arrays, self._size, self._rows)
 
-    def _made(self) -> _core.Bags:
-        """Bags from compiled code are made when other code first uses them."""
+    def _made(self, rows: int = -1) -> _core.Bags:
+        """Bags from compiled code, and those on a GPU without `rows`, are made on first use."""
         if self._bags is None:
-            kind = kind_of(self._arrays[0])
-            self._bags = kind.group(self._kind, self._arrays, self._size, self._rows, True)
+            rows = self._rows if self._rows >= 0 else rows
+            self._bags = kind_of(self._arrays[0]).group(
+                self._kind, self._arrays, self._size, rows, True
+            )
         assert self._bags is not None
         return self._bags
 
@@ -135,5 +140,5 @@ def group_by(ids: Any) -> Groups:
     kind = kind_of(ids)
     name = kind.type_of(kind.take(ids)) if hasattr(ids, "dtype") else "int64"
     (keys, bag_of_rows), bags = kind.group_ids(_indices(ids))
-    segments = Segments._of("keys", (bag_of_rows,), keys.shape[0], bag_of_rows.shape[0], bags=bags)
+    segments = Segments._held("keys", (bag_of_rows,), keys.shape[0], bags.rows, bags)
     return Groups(keys if kind.type_of(keys) == name else kind.cast(keys, name), segments)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sheaf import _autograd, _core, _operator
 from sheaf._autograd import LIBRARY, dense
-from sheaf._call import Arrays, Axes, Call
+from sheaf._call import Arrays, Axes, Call, rows_in
 from sheaf._threads import follow_torch
 from sheaf._types import FLOATS
 
@@ -65,7 +65,8 @@ def execute(call: Call, arrays: Arrays, axes: Axes, bags: Any) -> list[Tensor]:
         return _operator.apply(call, arrays, axes, bags)
     if torch._C._is_tracing():
         raise ValueError("torch.jit.trace cannot see Sheaf; use torch.compile or torch.export")
-    return _autograd.apply(call, arrays, axes, [segments._made() for segments in bags], ())
+    made = [each._bags or each._made(rows_in(call, arrays, i)) for i, each in enumerate(bags)]
+    return _autograd.apply(call, arrays, axes, made, ())
 
 
 def group(

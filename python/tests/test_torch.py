@@ -287,7 +287,19 @@ def test_compile_takes_and_gives_bags(device):
     torch.testing.assert_close(*both, rtol=0, atol=0)
     totals = [sum(y.sin().sum() for y in results) for results in both]
     torch.testing.assert_close(*[torch.autograd.grad(y, arguments[:2]) for y in totals])
-    assert sheaf.sum([1] * 6, bags).tolist() == [1, 0, 5]
+    assert sheaf.sum(torch.ones(6), bags).tolist() == [1, 0, 5]
+
+
+def test_compile_with_rows_that_only_the_offsets_know(device):
+    def repeat(y, offsets):
+        return sheaf.expand(y, Segments.from_offsets(offsets)) * 2
+
+    y, offsets = torch.tensor([1.0, 2], device=device), torch.tensor([0, 1, 3], device=device)
+    assert torch.compile(repeat, fullgraph=True, backend="aot_eager")(y, offsets).tolist() == [
+        2,
+        4,
+        4,
+    ]
 
 
 def test_export():
@@ -302,6 +314,7 @@ def test_export():
 def step(x, keys):
     bags = Segments.from_keys(keys, 100)
     y = sheaf.median(x, bags) + sheaf.sum(x, bags, weights=sheaf.softmax(x[:, 0], bags))
+    y = y + sheaf.max(x, Segments.from_lengths(bags.lengths()))
     return y.detach(), torch.autograd.grad(y.sum(), x)[0]
 
 
