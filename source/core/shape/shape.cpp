@@ -57,7 +57,7 @@ XTensor Unsqueeze(const XTensor& x, int dim) {
     Fail("Unsqueeze", "dimension ", dim, " cannot be added to shape ", x.shape());
   }
   std::vector<int64_t> dims(x.shape().begin(), x.shape().end());
-  dims.insert(dim < 0 ? dims.end() + dim + 1 : dims.begin() + dim, 1);
+  dims.insert(dims.begin() + (dim < 0 ? dim + x.order() + 1 : dim), 1);
   return Reshape(x, dims);
 }
 
