@@ -99,8 +99,9 @@ def layers(device: str) -> Iterator[str]:
     ends = (torch.rand(2, edges, device=device).square() * nodes).long()
     yield f"\n| SAGE with gradient, {nodes:,} nodes | PyG, ms | Sheaf, ms | Ratio |"
     yield "|---|--:|--:|--:|"
-    for aggregation in ("median", ["mean", "min", "max", "std"], "softmax", "max", "mean"):
-        theirs = SAGEConv(128, 128, aggr=aggregation).to(device)
+    for aggregation in ("median", "mean, min, max, std", "softmax", "max", "mean"):
+        names = aggregation.split(", ")
+        theirs = SAGEConv(128, 128, aggr=names if len(names) > 1 else aggregation).to(device)
         ours = sheaf.pyg.convert(copy.deepcopy(theirs))
         peer, own = (
             timed(with_gradient(partial(layer, x, ends), [x, *layer.parameters()]), device)
@@ -108,7 +109,7 @@ def layers(device: str) -> Iterator[str]:
         )
         if not torch.equal(*(ours.propagate(ends, x=(x, x)) for _ in range(2))):
             raise SystemExit(f"two runs of {aggregation} gave other aggregates")
-        yield f"| {aggregation} | {peer:.3g} | {own:.3g} | {peer / own:.2f} |"
+        yield f"| {aggregation} | {peer:.4g} | {own:.3g} | {peer / own:.2f} |"
 
 
 def main() -> None:
