@@ -42,6 +42,8 @@ def library_faults(source: Path) -> Iterator[str]:
                 yield f"{path}: {header} comes later in the order"
             if is_raw and header == "sheaf/tensor/record.h":
                 yield f"{path}: this family records no links"
+            if header == "ranges":
+                yield f"{path}: Clang 14 cannot compile the views of <ranges>"
             is_private = header not in public if is_ours else PRIVATE_LIBRARIES.match(header)
             if is_private and f"sheaf/{name}" in public:
                 yield f"{path}: a public header includes {header}"

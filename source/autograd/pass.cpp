@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <ranges>
 
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/tensor/checks.h"
@@ -71,7 +70,8 @@ Pass::Pass(const char* operation, const Links& links, const std::vector<XTensor>
   for (const XTensor& x : asked) places_[IdentityOf(SourceOf(operation, x))].is_asked = true;
   links_.reserve(links.size());
   const auto is_needed = [&](const XLink::Input& input) { return Find(input) != nullptr; };
-  for (const auto& link : links | std::views::reverse) {
+  for (auto at = links.rbegin(); at != links.rend(); ++at) {
+    const auto& link = *at;
     LinkAccess::CheckKept(operation, *link);
     if (!goes_everywhere_ && std::ranges::none_of(link->inputs(), is_needed)) continue;
     LinkAccess::CheckUnchanged(operation, *link, LinkAccess::SavedBy(*link));
@@ -99,7 +99,8 @@ void Pass::Run(const XTensor& root, const XTensor& seed, bool keep_graph) {
   const MixedPrecision unmixed(DataType::Float32);
   if (Place* const first = Find(SourceOf(operation_, root)))
     first->total = IsRecording() || !seed.requires_grad() ? seed : Detach(seed);
-  for (const auto& link : links_ | std::views::reverse) {
+  for (auto at = links_.rbegin(); at != links_.rend(); ++at) {
+    const auto& link = *at;
     Visit(link, unwatched.before());
     if (!keep_graph) LinkAccess::Free(*link);
   }

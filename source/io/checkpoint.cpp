@@ -1,7 +1,6 @@
 #include "sheaf/io/checkpoint.h"
 
 #include <algorithm>
-#include <ranges>
 #include <sstream>
 
 #include "sheaf/io/elements.h"
@@ -68,7 +67,8 @@ std::vector<size_t> Match(const std::string& listed, const nn::Optimizer& optimi
     matches.push_back(match.mapped());
   }
   if (!left.empty()) {
-    const size_t position = std::ranges::min(left | std::views::values);
+    const size_t position =
+        std::ranges::min_element(left, {}, &Positions::value_type::second)->second;
     Refuse("the file holds no state for the optimiser's parameter ", position,
            names[position].empty() ? "" : ", ",
            names[position].empty() ? "" : Excerpt(names[position]));

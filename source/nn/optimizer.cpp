@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <ranges>
+#include <span>
 #include <unordered_map>
 
 #include "sheaf/core/shape/convert.h"
@@ -243,7 +243,7 @@ NamedTensors Optimizer::state() const {
   named["steps"] = FromVector(steps, {std::ssize(steps)});
   named["learning_rate"] = FromVector<double>({learning_rate()}, {});
   std::vector<double> rates;
-  for (const Optimization::Group& group : shared_->groups | std::views::drop(1))
+  for (const Optimization::Group& group : std::span(shared_->groups).subspan(1))
     rates.insert(rates.end(), {group.own_rate, group.base_rate});
   if (!rates.empty()) named["group_rates"] = FromVector(rates, {std::ssize(rates) / 2, 2});
   return named;
