@@ -13,6 +13,7 @@ if(SKBUILD AND NOT DEFINED SHEAF_CUDA)
 endif()
 
 option(SHEAF_CUDA "Build the CUDA back end" OFF)
+option(SHEAF_MPI "Build Sheaf::distributed, and sheaf-mil for mpirun" OFF)
 option(SHEAF_BLAS_PRODUCTS "Multiply matrices with OpenBLAS on every CPU" OFF)
 option(SHEAF_SAMPLES "Build sheaf-mil and the short samples" ${PROJECT_IS_TOP_LEVEL})
 option(SHEAF_PYTHON "Build the Python package" OFF)

@@ -17,8 +17,10 @@ ORDER = [
     "autograd/",
     "nn/",
     "io/",
+    "distributed/",
 ]
-PRIVATE_LIBRARIES = re.compile(r"hwy/|cuda|cub|cblas|omp\.h")
+MAIN_HEADERS = ["sheaf.h", "distributed.h"]
+PRIVATE_LIBRARIES = re.compile(r"hwy/|cuda|cub|cblas|omp\.h|mpi\.h|nccl")
 
 
 def includes(path: Path) -> list[str]:
@@ -30,7 +32,7 @@ def rank(name: str) -> int:
 
 
 def library_faults(source: Path) -> Iterator[str]:
-    public = set(includes(source / "sheaf.h"))
+    public = {header for main in MAIN_HEADERS for header in includes(source / main)}
     for path in sorted(source.glob("*/**/*.*")):
         name = path.relative_to(source).as_posix()
         if rank(name) == len(ORDER):
@@ -52,7 +54,7 @@ def library_faults(source: Path) -> Iterator[str]:
 def program_faults(folder: Path) -> Iterator[str]:
     for path in sorted(folder.rglob("*.*")):
         for header in includes(path):
-            if header.startswith("sheaf/") and header != "sheaf/sheaf.h":
+            if header.startswith("sheaf/") and header.removeprefix("sheaf/") not in MAIN_HEADERS:
                 yield f"{path}: a program includes {header}, not sheaf/sheaf.h"
 
 

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(hwy REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/test/(package|interop|fuzz)/")
+list(FILTER sources EXCLUDE REGEX "/test/(package|interop|fuzz|distributed)/")
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 add_custom_command(OUTPUT pages_test.cpp
   COMMAND awk -f ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.awk ${pages} > pages_test.cpp
@@ -47,6 +47,9 @@ add_test(NAME toolkit COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/toolkit_test.s
 
 # All that the tests run.
 add_custom_target(sheaf-tested DEPENDS sheaf-test)
+if(SHEAF_MPI)
+  add_subdirectory(distributed)
+endif()
 if(SHEAF_SAMPLES)
   add_dependencies(sheaf-tested sheaf-mil sheaf-samples)
   add_test(NAME command_line

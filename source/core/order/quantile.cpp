@@ -1,3 +1,5 @@
+#include "sheaf/core/order/quantile.h"
+
 #include <optional>
 
 #include "sheaf/core/fold/fold.h"
@@ -6,7 +8,6 @@
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/order/blend.h"
 #include "sheaf/core/order/held.h"
-#include "sheaf/core/order/order.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/core/shape/parts.h"
@@ -18,24 +19,26 @@ namespace sheaf {
 
 using namespace detail;
 
-namespace {
-
-QuantileMethod MethodOf(const char* name, DataType dtype, const ReduceOptions& options) {
+QuantileMethod detail::CheckQuantiles(const char* name, const Quantiles& quantiles, DataType dtype,
+                                      const ReduceOptions& options) {
   using enum QuantileMethod;
+  for (const double q : quantiles.list()) {
+    if (!(q >= 0 && q <= 1)) Fail(name, "the quantile ", q, " is not between 0 and 1");
+  }
   const QuantileMethod method =
       options.method.value_or(options.weights.defined() ? InvertedCdf : Linear);
   if (options.weights.defined() && method != InvertedCdf) {
     Fail(name, "with weights the only method is InvertedCdf");
   }
-  if (!IsFloat(dtype) && (method == Linear || method == Midpoint || method == Weibull)) {
+  if (!IsFloat(dtype) && Interpolates(method)) {
     Fail(name, "cannot interpolate ", dtype,
          "; Cast it, or choose the method Lower, Higher, Nearest or InvertedCdf");
   }
   return method;
 }
 
-/// A tensor of quantiles in Float64, in a shape that broadcasts to `result`.
-XTensor AlignQuantiles(const char* name, const XTensor& x, const XTensor& q, const Shape& result) {
+XTensor detail::AlignQuantiles(const char* name, const XTensor& x, const XTensor& q,
+                               const Shape& result) {
   CheckSameDevice(name, x, q);
   CheckFloat(name, q);
   std::vector<int64_t> dims(q.shape().begin(), q.shape().end());
@@ -44,6 +47,8 @@ XTensor AlignQuantiles(const char* name, const XTensor& x, const XTensor& q, con
     Fail(name, "quantiles of shape ", q.shape(), " do not match a result of shape ", result);
   return Cast(Reshape(q, dims), DataType::Float64);
 }
+
+namespace {
 
 /// The quantiles of a call. They go one after another, since two can share an element.
 struct Request {
@@ -172,10 +177,7 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
     };
     return ThroughFloat32(name, again, x, over, options);
   }
-  for (const double q : quantiles.list()) {
-    if (!(q >= 0 && q <= 1)) Fail(name, "the quantile ", q, " is not between 0 and 1");
-  }
-  const QuantileMethod method = MethodOf(name, x.dtype(), options);
+  const QuantileMethod method = CheckQuantiles(name, quantiles, x.dtype(), options);
   const Sliced in = SliceUp(name, x, over, options, kEmpty | kWeights | kMethod);
   const Shape& result = in.slicing.result;
   const Number empty = EmptyOrNaN(name, options, x.dtype());

@@ -1,0 +1,19 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(sheaf-distributed-test ${sources} ../support/main.cpp ../support/testing.cpp)
+target_include_directories(sheaf-distributed-test PRIVATE ..)
+target_compile_definitions(sheaf-distributed-test PRIVATE ${SHEAF_HWY_TARGETS})
+target_compile_options(sheaf-distributed-test PRIVATE -O0)
+target_link_libraries(sheaf-distributed-test PRIVATE
+  Sheaf::distributed MPI::MPI_CXX GTest::gmock hwy::hwy)
+add_dependencies(sheaf-tested sheaf-distributed-test)
+
+set(launch ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh)
+add_test(NAME ranks1 COMMAND sheaf-distributed-test --gtest_brief=1)
+foreach(count 2 3)
+  add_test(NAME ranks${count}
+    COMMAND ${launch} ${count} $<TARGET_FILE:sheaf-distributed-test> --gtest_brief=1)
+  set_tests_properties(ranks${count} PROPERTIES PROCESSORS ${count})
+endforeach()
