@@ -1,22 +1,51 @@
 // sheaf-mil: runs a command, and turns its faults into exit codes.
+#include <algorithm>
 #include <iostream>
+#include <thread>
 
 #include "mil/cli/flags.h"
 #include "mil/data/error.h"
+#include "mil/launch/launch.h"
 
 namespace {
 
 enum ExitCode { kSuccess = 0, kFailure = 1, kBadUsage = 2, kBadInput = 3 };
 
+/// The ranks of a machine share its cores, and only the first speaks.
+void Join(const mil::Ranks& ranks) {
+  if (!ranks.are_several()) return;
+  const int cores = static_cast<int>(std::thread::hardware_concurrency());
+  sheaf::SetThreadCount(std::clamp(cores / ranks.local_size, 1, sheaf::ThreadCount()));
+  if (ranks.is_first()) return;
+  std::cout.setstate(std::ios::badbit);
+  std::cerr.setstate(std::ios::badbit);
+}
+
+/// A rank that fails ends the job. Most faults are every rank's, so the first gets time to do that.
+void GiveWay(const mil::Ranks& ranks) {
+  if (ranks.is_first()) return;
+  std::this_thread::sleep_for(std::chrono::seconds(3));
+  std::cerr.clear();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+  const mil::Ranks& ranks = mil::Launched();
   try {
-    if (!mil::RunCommandLine(argc, argv)) return kBadUsage;
-    if (!std::cout.flush()) throw std::runtime_error("the results could not be written");
+    Join(ranks);
+    if (!mil::RunCommandLine(argc, argv, ranks)) {
+      GiveWay(ranks);
+      return kBadUsage;
+    }
+    if (ranks.is_first() && !std::cout.flush())
+      throw std::runtime_error("the results could not be written");
     return kSuccess;
   } catch (const std::exception& error) {
-    std::cerr << "sheaf-mil: " << mil::Inert(error.what()) << '\n';
+    GiveWay(ranks);
+    std::cerr << mil::Text(
+        "sheaf-mil: ", ranks.is_first() ? "" : mil::Text("rank ", ranks.rank, ": "),
+        mil::Inert(error.what()), '\n');
     return dynamic_cast<const mil::InputError*>(&error) != nullptr ? kBadInput : kFailure;
   }
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the sheaf-mil in $1 as a user would: each function named test_* in the *_cases.sh beside this
-# file, or those that match the pattern $2, in an empty folder of its own.
+# file or in the folder $3, or those that match the pattern $2, in an empty folder of its own.
 set -uo pipefail
 mil=$(realpath "$1")
 work=$(mktemp -d)
@@ -48,7 +48,7 @@ slides() {
   trains labels.csv --bags bags
 }
 
-for cases in "$(dirname "$0")"/*_cases.sh; do
+for cases in "$(realpath "${3:-$(dirname "$0")}")"/*_cases.sh; do
   # shellcheck source=/dev/null
   source "$cases"
 done

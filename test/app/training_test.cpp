@@ -32,7 +32,7 @@ Recipe Quick(int epochs) {
 std::vector<Trial> Validate(const Problem& problem, const Recipe& recipe,
                             const ValidationOptions& options, Device device) {
   std::ostringstream notes;
-  return CrossValidate(problem, recipe, options, device, notes).trials;
+  return CrossValidate(problem, recipe, options, {device}, notes).trials;
 }
 
 /// The mean of a metric in a cross-validation.
@@ -146,7 +146,9 @@ TEST_P(Mil, LearnsToCountWithASumAndTuningFindsThat) {
   Recipe recipe = Quick(10);
   recipe.learning_rate = 0.01;
   recipe.tunes = true;
-  const Variant& variant = ChooseVariant(problem, {"", Count(160)}, recipe, device());
+  const SeededFold fold{{"", Count(160)}, recipe.seed};
+  const Variant& variant =
+      *ChooseVariants(problem, {&fold, 1}, recipe, {device()}, [](double) {})[0];
   EXPECT_THAT(variant.pools, ElementsAre("sum"));
   EXPECT_GT(Score("r2", problem, recipe, {.folds = 2}, device()), 0.9);
 }

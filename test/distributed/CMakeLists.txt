@@ -17,3 +17,8 @@ foreach(count 2 3)
     COMMAND ${launch} ${count} $<TARGET_FILE:sheaf-distributed-test> --gtest_brief=1)
   set_tests_properties(ranks${count} PROPERTIES PROCESSORS ${count})
 endforeach()
+if(SHEAF_SAMPLES)
+  add_test(NAME command_line_on_ranks
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/../app/command_line_test.sh $<TARGET_FILE:sheaf-mil> .
+      ${CMAKE_CURRENT_SOURCE_DIR})
+endif()

@@ -26,12 +26,13 @@ uLong ChecksumOf(const Problem& problem, const Fold& fold) {
     sum = crc32_z(sum, reinterpret_cast<const Bytef*>(values), count * sizeof(*values));
   };
   for (const Indices* bags : {&fold.training, &fold.validation}) {
-    for (const int64_t bag : *bags) {
+    problem.data.ForEachSummary(*bags, [&](size_t i, const Summary& summary) {
+      const int64_t bag = (*bags)[i];
       for (const std::vector<double>& targets : problem.targets) add(&targets[bag], 1);
       if (!problem.events.empty()) add(problem.events[bag] ? "1" : "0", 1);
       if (bags == &fold.validation) add("v", 1);
-      add(problem.data.SummaryOf(bag).data(), problem.data.width());
-    }
+      add(summary.data(), summary.size());
+    });
   }
   return sum;
 }
@@ -77,7 +78,7 @@ void Checkpoint::Interrupt(int number) {
   constexpr std::string_view kAdvice =
       "\nsheaf-mil: interrupted; to go on, repeat the command with --resume\n";
   if (const Checkpoint* self = running.exchange(nullptr)) {
-    unlink(self->lock_.path().c_str());
+    unlink(self->lock_->path().c_str());
     if (access(self->path_.c_str(), F_OK) == 0) {
       [[maybe_unused]] const auto written = write(STDERR_FILENO, kAdvice.data(), kAdvice.size());
     }
@@ -86,13 +87,17 @@ void Checkpoint::Interrupt(int number) {
   std::raise(number);
 }
 
-Checkpoint::Checkpoint(const std::string& model, bool resume)
-    : lock_(model), model_(model), path_(PathFor(model)), exists_(std::filesystem::exists(path_)) {
+Checkpoint::Checkpoint(const std::string& model, bool resume, const Ranks& ranks)
+    : model_(model), path_(PathFor(model)) {
+  if (ranks.is_first()) lock_.emplace(model);
+  exists_ = std::filesystem::exists(path_);
   if (exists_ && !resume)
     Place{path_}.Refuse(
         "an unfinished run is kept here; go on with --resume, or remove it to start again");
   if (resume && !exists_)
     std::cerr << "there is no " << Inert(path_) << ", so training starts from the beginning\n";
+  ranks.RequireSameFile(path_);
+  if (!lock_) return;
   running = this;
   for (const int number : HeldInterrupt::kSignals) std::signal(number, Interrupt);
 }
@@ -126,8 +131,9 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, const Recipe
   };
   const auto choose = [&]() -> const Variant& {
     Progress progress(std::cerr, "tuning", 1);
-    return ChooseVariant(problem, fold, recipe, device,
-                         [&](double share) { progress.Advance(share); });
+    const SeededFold whole{fold, recipe.seed};
+    return *ChooseVariants(problem, {&whole, 1}, recipe, {device},
+                           [&](double share) { progress.Advance(share); })[0];
   };
   const Variant& variant = exists_ ? Unfinished(recipe, name_of) : choose();
   const Recipe settled = variant.Of(recipe);
@@ -142,7 +148,7 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, const Recipe
                     1 - static_cast<double>(trainer.epoch()) / settled.epochs);
   double loss = 0;
   while (!trainer.done()) {
-    {
+    if (lock_) {
       const HeldInterrupt held;
       trainer.SaveCheckpoint(path_, {{kCheckpointKey, kCheckpointFormat},
                                      {"recipe", variant.name},
@@ -151,14 +157,16 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, const Recipe
     try {
       loss = trainer.RunEpoch([&](double share) { progress.Advance(share); });
     } catch (const Diverged&) {
-      std::filesystem::remove(path_);  // Resuming would only diverge again.
+      if (lock_) std::filesystem::remove(path_);  // Resuming would only diverge again.
       throw;
     }
   }
   const Model model = trainer.Finish();
-  const HeldInterrupt held;
-  SaveModel(model_, model);
-  std::filesystem::remove(path_);
+  if (lock_) {
+    const HeldInterrupt held;
+    SaveModel(model_, model);
+    std::filesystem::remove(path_);
+  }
   return {loss, trainer.kept_epoch(), &variant};
 }
 

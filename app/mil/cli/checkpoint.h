@@ -9,8 +9,8 @@ namespace mil {
 class Checkpoint {
  public:
   /// Refuses a model that another run is training, and without `resume` one whose run is
-  /// unfinished.
-  Checkpoint(const std::string& model, bool resume);
+  /// unfinished. Each of `ranks` reads the checkpoint, and the first writes it.
+  Checkpoint(const std::string& model, bool resume, const Ranks& ranks);
   ~Checkpoint();
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
@@ -32,7 +32,7 @@ class Checkpoint {
   const Variant& Unfinished(const Recipe& recipe,
                             const std::function<std::string(const Variant&)>& name_of) const;
 
-  ModelLock lock_;
+  std::optional<ModelLock> lock_;  ///< On the rank that writes.
   std::string model_;
   std::string path_;
   bool exists_;

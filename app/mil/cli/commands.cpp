@@ -10,6 +10,7 @@
 #include "mil/cli/memory.h"
 #include "mil/cli/output.h"
 #include "mil/cli/report.h"
+#include "mil/cli/teamwork.h"
 #include "mil/cli/warnings.h"
 #include "mil/data/folder.h"
 #include "mil/data/read.h"
@@ -25,7 +26,7 @@ using namespace sheaf;
 namespace {
 
 Device DeviceOf(const Arguments& arguments) {
-  return arguments.device == "cuda" ? Device::Cuda() : Device::Cpu();
+  return arguments.device == "cuda" ? arguments.ranks->Gpu() : Device::Cpu();
 }
 
 /// The files that hold the user's data, with the bags that no row names.
@@ -37,14 +38,21 @@ std::vector<std::string> InputsOf(const Arguments& arguments) {
   return inputs;
 }
 
-/// Reads the bags that the command has a use for.
+/// Reads the bags that the command has a use for. Each rank of cv needs them all; otherwise they
+/// are dealt out.
 Dataset Read(const Arguments& arguments, ReadOptions options, Uses uses) {
   const std::string& path = arguments.file;
-  CheckHeatMapFolder(arguments.heatmaps);
-  options.memory = arguments.memory.value_or(DefaultMemoryOf(Device::Cpu()));
+  const Ranks& ranks = *arguments.ranks;
+  if (ranks.is_first()) CheckHeatMapFolder(arguments.heatmaps);
+  CheckEachRankCanRead(path, ranks);
+  CheckEachRankCanRead(options.splits, ranks);
+  if (!(uses.trains && uses.scores)) options.ranks = &ranks;
+  options.memory = arguments.memory.value_or(DefaultMemoryOf(Device::Cpu(), ranks.local_size));
   Dataset data = ReadDataset(path, options, std::cerr);
+  RequireSameData(data, ranks);
   if (uses.trains)
-    data.room_on_gpu = arguments.memory.value_or(DefaultMemoryOf(DeviceOf(arguments)));
+    data.room_on_gpu =
+        arguments.memory.value_or(DefaultMemoryOf(DeviceOf(arguments), ranks.local_size));
   std::cerr << Overview(data) << '\n';
   uses.validates = uses.trains && (arguments.recipe.patience > 0 || arguments.recipe.tunes);
   KeepBags(data, uses, std::cerr);
@@ -83,7 +91,7 @@ Results Describe(const Dataset& data) {
 void WithInstances(const Arguments& arguments, const Dataset& data, const Tasks& tasks,
                    bool has_attention, bool has_folds,
                    const std::function<void(const InstanceWriter*)>& work) {
-  if (arguments.instances.empty()) return work(nullptr);
+  if (arguments.instances.empty() || !arguments.ranks->is_first()) return work(nullptr);
   WriteFile(arguments.instances, [&](std::ostream& out) {
     const InstanceWriter writer(out, data, tasks, has_attention, has_folds);
     work(&writer);
@@ -104,7 +112,9 @@ struct Application {
     std::vector<std::string> inputs = InputsOf(arguments);
     inputs.insert(inputs.end(), {arguments.model, Checkpoint::PathFor(arguments.model)});
     if (arguments.predictions.empty()) inputs.emplace_back("/dev/stdout");
-    CheckOutputs({arguments.predictions, arguments.instances}, inputs);
+    if (arguments.ranks->is_first())
+      CheckOutputs({arguments.predictions, arguments.instances}, inputs);
+    arguments.ranks->RequireSameFile(arguments.model);
     ReadOptions reading = arguments.reading;
     if (reading.is_survival && !model.tasks[0].is_survival)
       Place{arguments.model}.Refuse(
@@ -127,7 +137,7 @@ struct Application {
     WithInstances(arguments, data, model.tasks, model.architecture.Pools("attention"), false,
                   [&](const InstanceWriter* writer) {
                     PredictOptions options = Predicting(arguments, progress);
-                    if (writer != nullptr || !arguments.heatmaps.empty()) {
+                    if (!arguments.instances.empty() || !arguments.heatmaps.empty()) {
                       options.explain = [&](const Explanation& explanation) {
                         if (writer != nullptr) writer->Write(explanation);
                         if (!arguments.heatmaps.empty())
@@ -137,6 +147,7 @@ struct Application {
                     }
                     trial.predictions = Predict(model, data, trial.bags, options);
                   });
+    if (!arguments.ranks->is_first()) return;
     predictions.resize(data.size());
     for (size_t i = 0; i < trial.bags.size(); ++i)
       predictions[trial.bags[i]] = trial.predictions[i];
@@ -208,7 +219,10 @@ Results ChoicesOf(const Recipe& recipe, const Validation& validation) {
 
 void CvCommand(const Arguments& arguments) {
   const Device device = DeviceOf(arguments);
-  CheckOutputs({arguments.predictions, arguments.instances, arguments.report}, InputsOf(arguments));
+  const Ranks& ranks = *arguments.ranks;
+  if (ranks.is_first())
+    CheckOutputs({arguments.predictions, arguments.instances, arguments.report},
+                 InputsOf(arguments));
   Dataset data = Read(arguments, arguments.reading, {.trains = true, .scores = true});
   data.DropEmptyBags();
   const Posed posed(data, arguments);
@@ -219,7 +233,8 @@ void CvCommand(const Arguments& arguments) {
                          : options.traces || !arguments.heatmaps.empty() ? 1
                                                                          : 0;
   const Validation validation =
-      CrossValidate(problem, arguments.recipe, options, device, std::cerr);
+      CrossValidate(problem, arguments.recipe, options, {device, ranks}, std::cerr);
+  if (!ranks.is_first()) return;
   WriteFile(arguments.predictions,
             [&](std::ostream& out) { WriteFoldPredictions(out, problem, validation); });
   const std::vector<Estimate> estimates = Estimates(
@@ -245,12 +260,14 @@ void TrainCommand(const Arguments& arguments) {
   if (IsStream(model))
     Place{model}.Refuse("a model needs a file, beside which its checkpoint is kept");
   // The last run's model may lie among the bags, and is not one of them.
-  CheckOutputs({model, Checkpoint::PathFor(model)},
-               IsModel(model) ? std::vector{arguments.file} : InputsOf(arguments));
-  const Checkpoint checkpoint(model, arguments.resume);
+  if (arguments.ranks->is_first())
+    CheckOutputs({model, Checkpoint::PathFor(model)},
+                 IsModel(model) ? std::vector{arguments.file} : InputsOf(arguments));
+  const Checkpoint checkpoint(model, arguments.resume, *arguments.ranks);
   Dataset data = Read(arguments, arguments.reading, {.trains = true});
   data.DropEmptyBags();
   const Posed posed(data, arguments);
+  if (const auto note = IdleRanksNote(data, arguments.recipe.limits)) std::cerr << *note << '\n';
   Results results = Describe(data);
   const auto [loss, epoch, variant] =
       checkpoint.TrainAndSave(posed.problem, arguments.recipe, device);
@@ -262,6 +279,7 @@ void TrainCommand(const Arguments& arguments) {
 
 void EvaluateCommand(const Arguments& arguments) {
   Application applied(arguments, true);
+  if (!arguments.ranks->is_first()) return;
   const Results scores = ResultsOf(
       Estimates(*applied.problem, {&applied.trial, 1}, {arguments.bootstrap}, std::cerr), false);
   applied.data.DropEmptyBags();
@@ -272,6 +290,7 @@ void EvaluateCommand(const Arguments& arguments) {
 
 void PredictCommand(const Arguments& arguments) {
   const Application applied(arguments, false);
+  if (!arguments.ranks->is_first()) return;
   if (arguments.json) {
     PrintPredictions(std::cout, applied.data, applied.model.tasks, applied.predictions);
   } else if (arguments.predictions.empty()) {
@@ -280,6 +299,7 @@ void PredictCommand(const Arguments& arguments) {
 }
 
 void InspectCommand(const Arguments& arguments) {
+  if (!arguments.ranks->is_first()) return;
   Dataset data = ReadDataset(arguments.file, arguments.reading, std::cerr);
   Results results = Describe(data);
   results.update(DescribeLayout(data));
@@ -302,6 +322,7 @@ void InspectCommand(const Arguments& arguments) {
 
 void DemoCommand(const Arguments& arguments) {
   constexpr int64_t kBags = 800;
+  if (!arguments.ranks->is_first()) return;
   const Device device = DeviceOf(arguments);
   Generator generator(~arguments.recipe.seed);
   const PlantedData planted = PlantBags(kBags, generator);

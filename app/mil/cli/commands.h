@@ -23,6 +23,7 @@ struct Arguments {
   std::string heatmaps;
   bool resume = false;
   bool json = false;
+  const Ranks* ranks = &Alone();
 };
 
 void CvCommand(const Arguments& arguments);

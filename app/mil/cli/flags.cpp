@@ -1,5 +1,8 @@
 #include "mil/cli/flags.h"
 
+#include <iomanip>
+#include <iostream>
+
 #include "mil/cli/commands.h"
 #include "mil/cli/values.h"
 #include "mil/data/text_file.h"
@@ -152,7 +155,8 @@ void AddRunning(CLI::App& command, Arguments& arguments) {
       ->type_name("SIZE")
       ->transform(Bytes());
   command
-      .add_option_function<int>("--threads", sheaf::SetThreadCount, "By default, one for each core")
+      .add_option_function<int>("--threads", sheaf::SetThreadCount,
+                                "By default, one for each core; ranks share them")
       ->transform(Counting(1, 1024));
 }
 
@@ -357,10 +361,24 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
     RefuseEmptyValues(*command);
 }
 
+bool HaveSameFlags(std::span<char*> words, const Ranks& ranks) {
+  std::string flags;
+  for (const char* word : words) flags += Text(flags.empty() ? "" : " ", std::quoted(word));
+  try {
+    ranks.RequireSame("the flags", flags);
+  } catch (const InputError& error) {
+    std::cerr << "sheaf-mil: " << Inert(error.what()) << '\n';
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-bool RunCommandLine(int argc, char** argv) {
+bool RunCommandLine(int argc, char** argv, const Ranks& ranks) {
+  if (!HaveSameFlags({argv + 1, argv + argc}, ranks)) return false;
   Arguments arguments;
+  arguments.ranks = &ranks;
   CLI::App app("Learns from bags of vectors that have one label each.", "sheaf-mil");
   app.require_subcommand(1);
   app.option_defaults()->always_capture_default();

@@ -1,9 +1,11 @@
 // The commands' flags and help.
 #pragma once
 
+#include "mil/ranks.h"
+
 namespace mil {
 
 /// Runs the command that the arguments name. If they are wrong, says why and returns false.
-bool RunCommandLine(int argc, char** argv);
+bool RunCommandLine(int argc, char** argv, const Ranks& ranks);
 
 }  // namespace mil

@@ -6,7 +6,7 @@
 namespace mil {
 
 /// Half of a GPU's memory; or half of the host's, or of its container's, beyond what training
-/// takes.
-int64_t DefaultMemoryOf(sheaf::Device device);
+/// takes. Of either, a rank gets its share among the `neighbours` on its machine.
+int64_t DefaultMemoryOf(sheaf::Device device, int neighbours);
 
 }  // namespace mil

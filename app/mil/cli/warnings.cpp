@@ -100,8 +100,7 @@ std::vector<FeatureWatch> Watch(const Problem& problem, size_t task) {
   std::vector<FeatureWatch> watches(data.width());
   Indices order = Count(data.size());
   SortBy(order, [&](int64_t a, int64_t b) { return targets[a] < targets[b]; });
-  for (size_t i = 0; i < order.size(); ++i) {
-    const Summary summary = data.SummaryOf(order[i]);
+  data.ForEachSummary(order, [&](size_t i, const Summary& summary) {
     const double target = targets[order[i]];
     const bool ends_class = problem.tasks[task].has_classes() &&
                             (i + 1 == order.size() || targets[order[i + 1]] != target);
@@ -109,7 +108,7 @@ std::vector<FeatureWatch> Watch(const Problem& problem, size_t task) {
       watches[f].AddBag(summary[f], target);
       if (ends_class) watches[f].EndClass();
     }
-  }
+  });
   return watches;
 }
 

@@ -44,9 +44,16 @@ int64_t Dataset::instances() const {
                          [](int64_t sum, const Bag& bag) { return sum + bag.size; });
 }
 
-int64_t BytesOf(DataType dtype) {
-  using enum DataType;
-  return dtype == Float64 || dtype == Int64 ? 8 : dtype == Float16 || dtype == BFloat16 ? 2 : 4;
+Indices Dataset::OwnOf(std::span<const int64_t> some) const {
+  Indices own(some.begin(), some.end());
+  std::erase_if(own, [&](int64_t bag) { return !Owns(bags[bag]); });
+  return own;
+}
+
+void Dataset::Deal(const Ranks& among, const Indices& sizes) {
+  ranks = &among;
+  const std::vector<int> owners = among.Deal(sizes);
+  for (size_t bag = 0; bag < bags.size(); ++bag) bags[bag].owner = owners[bag];
 }
 
 int64_t Stored::bytes() const {
@@ -79,8 +86,25 @@ void Dataset::KeepOn(Device device, XTensor& features) const {
   room_on_gpu -= bytes;
 }
 
-Summary Dataset::SummaryOf(int64_t bag) const {
-  return bags[bag].summary.empty() ? Summarize(Load(bag)) : bags[bag].summary;
+void Dataset::ForEachSummary(const Indices& some,
+                             const std::function<void(size_t, const Summary&)>& visit) const {
+  constexpr size_t kSharedBytes = 16 << 20;
+  const bool is_shared = ranks->are_several() && !in_memory();
+  const size_t step = is_shared ? kSharedBytes / (width() * sizeof(FeatureSummary)) + 1 : 1;
+  for (size_t first = 0; first < some.size(); first += step) {
+    std::vector<Summary> summaries(std::min(step, some.size() - first));
+    for (size_t i = 0; i < summaries.size(); ++i) {
+      const Bag& bag = bags[some[first + i]];
+      if (is_shared && !Owns(bag)) continue;
+      summaries[i] = bag.summary.empty() ? Summarize(Load(some[first + i])) : bag.summary;
+    }
+    if (is_shared) {
+      ranks->Share(
+          summaries.size(), [&](size_t i) { return bags[some[first + i]].owner; },
+          [&](size_t i, Parcel& parcel) { parcel(summaries[i]); });
+    }
+    for (size_t i = 0; i < summaries.size(); ++i) visit(first + i, summaries[i]);
+  }
 }
 
 void Dataset::DropEmptyBags() {

@@ -24,9 +24,6 @@ Indices Count(int64_t count);
 /// A stable sort, in which `before` says whether one number comes before another.
 void SortBy(Indices& numbers, const std::function<bool(int64_t, int64_t)>& before);
 
-/// The size of an element of numbers.
-int64_t BytesOf(sheaf::DataType dtype);
-
 /// What a bag's file holds.
 struct Stored {
   int64_t bytes() const;
@@ -79,6 +76,7 @@ struct Bag {
   int64_t line = 0;         ///< Where it first appears.
   int64_t size = 0;
   Contents contents;
+  int owner = 0;                ///< The rank that reads it and works on it.
   std::vector<Source> sources;  ///< By name.
   Indices rows;     ///< In a table: its rows, sorted by value so that their order does not matter.
   Summary summary;  ///< In a folder: its summary, if that saves much reading.
@@ -90,12 +88,20 @@ struct Dataset {
   int64_t instances() const;
   bool in_memory() const { return table.defined(); }
   Place PlaceOf(const Bag& bag) const { return {path, bag.line}; }
+  bool Owns(const Bag& bag) const { return bag.owner == ranks->rank; }
+  /// Those of `some` bags that this rank owns.
+  Indices OwnOf(std::span<const int64_t> some) const;
+
+  /// Gives each bag an owner among `among`, by these sizes.
+  void Deal(const Ranks& among, const Indices& sizes);
 
   /// Reads a file again. Any thread may call it.
   Stored Reread(const Source& source) const;
   /// The rows of a bag that has some, on the CPU.
   Instances Load(int64_t bag) const;
-  Summary SummaryOf(int64_t bag) const;
+  /// Calls `visit(i, summary)` for each `some[i]` in turn, on every rank.
+  void ForEachSummary(const Indices& some,
+                      const std::function<void(size_t, const Summary&)>& visit) const;
 
   /// Moves `features`, which are this data's, to a GPU if there is room for them there.
   void KeepOn(sheaf::Device device, sheaf::XTensor& features) const;
@@ -117,6 +123,9 @@ struct Dataset {
   std::set<int> nominal;            ///< The columns that the file itself says hold classes.
   int64_t missing = 0;              ///< How many values are.
   int64_t coordinates = 0;          ///< The most that a file gives for an instance.
+
+  /// If there are several, they all take part in whatever reads the bags' rows.
+  const Ranks* ranks = &Alone();
 
   mutable int64_t room_on_gpu = 0;  ///< In bytes. All the folds share what is kept.
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "mil/data/bag_file.h"
 #include "mil/progress.h"
@@ -103,11 +104,10 @@ Surveyed Survey(const std::string& path) {
   return {stored, ContentsOf(rows), Summarize(rows)};
 }
 
-/// With the copy in Float32 that 16-bit features get.
-int64_t BytesToSurvey(const std::string& path) {
+int64_t BytesIn(const std::string& path) {
   std::error_code unreadable;
   const auto size = static_cast<int64_t>(fs::file_size(path, unreadable));
-  return unreadable ? 0 : 3 * size;
+  return unreadable ? 0 : size;
 }
 
 /// Adds a file's rows to its bag's.
@@ -126,6 +126,92 @@ void AddRows(const Surveyed& file, Source& source, Bag& bag, Dataset& data) {
     data.missing += source.size - std::llround(feature.count);
     bag.summary[f].Merge(feature);
   }
+}
+
+/// The first file that has rows, which all others must be as wide as.
+struct Standard {
+  void Require(const std::string& other, int64_t features) {
+    if (file.empty()) *this = {other, features};
+    if (features != width)
+      Place{other}.Refuse("there are ", features, " features, but ", file, " has ", width);
+  }
+
+  std::string file;
+  int64_t width = 0;
+};
+
+void DealFiles(Dataset& data, const Ranks& ranks) {
+  if (!ranks.are_several()) return;
+  Parcel listing;
+  Indices bytes;
+  for (Bag& bag : data.bags) {
+    int64_t& size = bytes.emplace_back();
+    for (Source& source : bag.sources) {
+      size += BytesIn(source.file);
+      listing(source.file, size);
+    }
+  }
+  ranks.RequireSame("the bags' files",
+                    Text(data.size(), " bags in ", std::reduce(bytes.begin(), bytes.end()),
+                         " bytes, whose names and sizes have the ", listing.Checksum()));
+  data.Deal(ranks, bytes);
+}
+
+Standard SurveyOwn(Dataset& data, int64_t memory, std::ostream& notes) {
+  std::vector<std::string> paths;
+  Indices bytes;
+  for (const int64_t bag : data.OwnOf(Count(data.size()))) {
+    // With the copy in Float32 that 16-bit features get.
+    for (const Source& source : data.bags[bag].sources)
+      bytes.push_back(3 * BytesIn(paths.emplace_back(source.file)));
+  }
+  Progress progress(notes, "reading", static_cast<double>(paths.size()));
+  const SerialOperations serial;
+  ReadAhead<Surveyed> files(bytes, serial.threads(), [&](size_t i) { return Survey(paths[i]); });
+  Standard standard;
+  int64_t room = kMostSummaryBytes / sizeof(FeatureSummary);
+  for (Bag& bag : data.bags) {
+    if (!data.Owns(bag)) continue;
+    for (Source& source : bag.sources) {
+      const Surveyed file = files.Next();
+      progress.Advance(1);
+      if (file.stored.features.size() == 0) continue;
+      standard.Require(source.file, file.stored.features.dim(1));
+      data.schema.width = standard.width;
+      AddRows(file, source, bag, data);
+      if (file.stored.bytes() > memory) continue;
+      memory -= file.stored.bytes();
+      source.kept = file.stored;
+    }
+    if (bag.size < kFewestRowsSummarised || room < data.width()) bag.summary = Summary();
+    room -= std::ssize(bag.summary);
+  }
+  return standard;
+}
+
+/// Tells every rank what the others have found in their files.
+void ShareSurveys(Dataset& data, const Standard& own) {
+  const Ranks& ranks = *data.ranks;
+  std::vector standards(ranks.size, own);
+  Indices missing(ranks.size, data.missing), coordinates(ranks.size, data.coordinates);
+  ranks.Share(
+      ranks.size, [](size_t rank) { return static_cast<int>(rank); },
+      [&](size_t rank, Parcel& parcel) {
+        parcel(standards[rank].file, standards[rank].width, missing[rank], coordinates[rank]);
+      });
+  Standard common;
+  for (const auto& [file, width] : standards) {
+    if (width != 0) common.Require(file, width);
+  }
+  data.schema.width = common.width;
+  data.missing = std::reduce(missing.begin(), missing.end());
+  data.coordinates = std::ranges::max(coordinates);
+  ranks.Share(
+      data.bags.size(), [&](size_t bag) { return data.bags[bag].owner; },
+      [&](size_t bag, Parcel& parcel) {
+        parcel(data.bags[bag].size, data.bags[bag].contents);
+        for (Source& source : data.bags[bag].sources) parcel(source.size);
+      });
 }
 
 }  // namespace
@@ -154,41 +240,12 @@ std::vector<std::string> StemsOf(const std::string& name) {
   return stems;
 }
 
-void ReadFolder(const std::string& folder, Dataset& data, int64_t memory, std::ostream& notes) {
+void ReadFolder(const std::string& folder, Dataset& data, const ReadOptions& options,
+                std::ostream& notes) {
   FindFiles(folder, data, notes);
-  std::vector<std::string> paths;
-  Indices bytes;
-  for (const Bag& bag : data.bags) {
-    for (const Source& source : bag.sources)
-      bytes.push_back(BytesToSurvey(paths.emplace_back(source.file)));
-  }
-  Progress progress(notes, "reading", static_cast<double>(paths.size()));
-  const SerialOperations serial;
-  ReadAhead<Surveyed> files(bytes, serial.threads(), [&](size_t i) { return Survey(paths[i]); });
-  std::string first;
-  int64_t room = kMostSummaryBytes / sizeof(FeatureSummary);
-  for (Bag& bag : data.bags) {
-    for (Source& source : bag.sources) {
-      const Surveyed file = files.Next();
-      progress.Advance(1);
-      if (file.stored.features.size() == 0) continue;
-      const int64_t width = file.stored.features.dim(1);
-      if (first.empty()) {
-        first = source.file;
-        data.schema.width = width;
-      }
-      if (width != data.width())
-        Place{source.file}.Refuse("there are ", width, " features, but ", first, " has ",
-                                  data.width());
-      AddRows(file, source, bag, data);
-      if (file.stored.bytes() > memory) continue;
-      memory -= file.stored.bytes();
-      source.kept = file.stored;
-    }
-    if (bag.size < kFewestRowsSummarised || room < data.width()) bag.summary = Summary();
-    room -= std::ssize(bag.summary);
-  }
-  if (first.empty()) Place{folder}.Refuse("no bag's file has any rows");
+  DealFiles(data, *options.ranks);
+  ShareSurveys(data, SurveyOwn(data, options.memory, notes));
+  if (data.width() == 0) Place{folder}.Refuse("no bag's file has any rows");
   data.format = "a file for each bag";
 }
 

@@ -14,7 +14,9 @@ std::vector<std::string> BagFilesIn(const std::string& folder);
 std::vector<std::string> StemsOf(const std::string& name);
 
 /// Finds the files of the bags in `data`, by their names or those stems. With no bags there, every
-/// file is one. Each is read once, to check it, and up to `memory` bytes of them are kept.
-void ReadFolder(const std::string& folder, Dataset& data, int64_t memory, std::ostream& notes);
+/// file is one. Each is read once by its owner, to check it, and as many are kept as `options`
+/// allow.
+void ReadFolder(const std::string& folder, Dataset& data, const ReadOptions& options,
+                std::ostream& notes);
 
 }  // namespace mil

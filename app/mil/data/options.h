@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "mil/ranks.h"
+
 namespace mil {
 
 /// What a column can be, besides a feature, a further label or a split.
@@ -74,6 +76,7 @@ struct ReadOptions {
   bool needs_labels = true;           ///< Without this, labels are not read.
   bool skips_unlabelled = false;      ///< Otherwise a bag without a label is refused.
   int64_t memory = 0;  ///< The bytes of files of bags that may stay in the host's memory.
+  const Ranks* ranks = &Alone();              ///< Among which the bags are dealt.
   std::optional<Schema> expected;             ///< What a trained model needs,
   std::vector<std::string> expected_classes;  ///< and its first label's classes.
 };

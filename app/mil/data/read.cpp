@@ -1,6 +1,7 @@
 #include "mil/data/read.h"
 #include "mil/data/split_files.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "mil/data/arff.h"
@@ -59,7 +60,7 @@ Dataset ReadAny(const std::string& path, const ReadOptions& options, std::ostrea
     RefuseFlagsOfText(options, place);
     Dataset unlabelled;
     unlabelled.path = path;
-    ReadFolder(path, unlabelled, options.memory, notes);
+    ReadFolder(path, unlabelled, options, notes);
     return unlabelled;
   }
   std::string text = ReadText(path, options.encoding);
@@ -82,7 +83,12 @@ Dataset ReadAny(const std::string& path, const ReadOptions& options, std::ostrea
 Dataset ReadDataset(const std::string& path, const ReadOptions& options, std::ostream& notes) {
   Dataset data = ReadAny(path, options, notes);
   if (!options.splits.empty()) ReadSplits(options, data, notes);
-  if (!options.bags.empty()) ReadFolder(options.bags, data, options.memory, notes);
+  if (!options.bags.empty()) ReadFolder(options.bags, data, options, notes);
+  if (data.in_memory()) {
+    Indices rows(data.size());
+    std::ranges::transform(data.bags, rows.begin(), &Bag::size);
+    data.Deal(*options.ranks, rows);
+  }
   if (options.expected && options.expected->width != data.width()) {
     Place{path}.Refuse(
         "there are ", data.schema.Sources(), " features, but the model takes ",

@@ -79,7 +79,7 @@ void Batches::ForEach(const Indices& bags, const Scaling& scaling, uint64_t seed
                       const std::function<void(const Batch&)>& visit) const {
   std::vector<const Source*> streamed;
   Indices bytes;
-  for (const int64_t bag : bags) {
+  for (const int64_t bag : data_.OwnOf(bags)) {
     for (const Source& source : data_.bags[bag].sources) {
       if (!IsStreamed(source)) continue;
       streamed.push_back(&source);
@@ -92,18 +92,19 @@ void Batches::ForEach(const Indices& bags, const Scaling& scaling, uint64_t seed
   Generator generator(seed);
   const std::vector<std::span<const int64_t>> cuts = Cut(bags);
   int64_t most = 0;
-  for (const std::span<const int64_t> members : cuts) {
+  for (const std::span<const int64_t> joint : cuts) {
     int64_t rows = 0;
-    for (const int64_t bag : members) rows += RowsOf(bag);
+    for (const int64_t bag : data_.OwnOf(joint)) rows += RowsOf(bag);
     most = std::max(most, rows);
   }
   const XTensor room = Zeros({most, data_.width()}, device_);
-  for (const std::span<const int64_t> members : cuts) {
+  for (const std::span<const int64_t> joint : cuts) {
+    const Indices members = data_.OwnOf(joint);
     Indices lengths;
     for (const int64_t bag : members) lengths.push_back(RowsOf(bag));
-    Batch batch{members, {}, Segments::FromLengths(lengths), {}};
+    Batch batch{joint, members, {}, Segments::FromLengths(lengths), {}};
     batch.features = Slice(room, 0, batch.bags.rows());
-    if (data_.in_memory()) {
+    if (data_.in_memory() && !members.empty()) {
       Indices rows;
       for (const int64_t bag : members) {
         for (const int64_t r : Draw(bag, generator)) rows.push_back(data_.bags[bag].rows[r]);

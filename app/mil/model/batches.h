@@ -16,8 +16,9 @@ struct BatchLimits {
 };
 
 struct Batch {
-  std::span<const int64_t> members;  ///< Which bags these are.
-  sheaf::XTensor features;           ///< The next batch is written over them.
+  std::span<const int64_t> joint;  ///< The bags of all the ranks.
+  Indices members;                 ///< Those that are here, of which there may be none.
+  sheaf::XTensor features;         ///< The next batch is written over them.
   sheaf::Segments bags;
   std::vector<std::vector<sheaf::XTensor>> coords;  ///< In a folder: of each bag's sources.
 };

@@ -94,6 +94,8 @@ Tasks TasksFrom(const Json& list) {
   return tasks;
 }
 
+}  // namespace
+
 Model ModelFrom(TensorFile& file) {
   if (file.metadata[kFormatKey] == "1") Migrate(file.metadata);
   Schema schema;
@@ -141,14 +143,13 @@ Model ModelFrom(TensorFile& file) {
   return model;
 }
 
-}  // namespace
-
-void SaveModel(const std::string& path, const Model& model) {
+TensorFile FileOf(const Model& model) {
   const Scaling& scaling = model.scaling;
   NamedTensors tensors = model.network.state();
   std::erase_if(tensors, [](const auto& named) {
     return named.second.dtype() == DataType::Int64;
   });  // Generators.
+  for (auto& [name, values] : tensors) values = To(Detach(values), Device::Cpu());
   tensors["scaling.mean"] = FromVector(scaling.mean, {model.schema.width});
   tensors["scaling.scale"] = FromVector(scaling.scale, {model.schema.width});
   std::vector<double> targets;
@@ -178,11 +179,16 @@ void SaveModel(const std::string& path, const Model& model) {
                              {"members", model.architecture.members},
                              {"pools", model.architecture.pools},
                              {"weighs_by_width", model.architecture.weighs_by_width}};
-  SaveTensors(path, tensors,
-              {{kFormatKey, kFormat},
-               {"schema", schema.dump()},
-               {"tasks", tasks.dump()},
-               {"architecture", architecture.dump()}});
+  return {tensors,
+          {{kFormatKey, kFormat},
+           {"schema", schema.dump()},
+           {"tasks", tasks.dump()},
+           {"architecture", architecture.dump()}}};
+}
+
+void SaveModel(const std::string& path, const Model& model) {
+  const TensorFile file = FileOf(model);
+  SaveTensors(path, file.tensors, file.metadata);
 }
 
 bool IsModel(const std::string& path) {

@@ -14,6 +14,10 @@ struct Model {
   Network network;
 };
 
+/// What its file holds, on the CPU, and the model that such a file describes.
+sheaf::TensorFile FileOf(const Model& model);
+Model ModelFrom(sheaf::TensorFile& file);
+
 void SaveModel(const std::string& path, const Model& model);
 
 /// Whether there is a model at `path`, of any format.

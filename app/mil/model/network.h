@@ -44,6 +44,8 @@ class Network : public sheaf::nn::Module {
   /// Centres `features` and leaves some out, in place.
   Encoded Encode(const sheaf::XTensor& features, const sheaf::Segments& bags) const;
 
+  int64_t heads() const { return std::ssize(heads_); }
+
   /// Each head's outputs, `[heads, bags, outputs]`. Heads are trained apart.
   sheaf::XTensor Heads(const Encoded& encoded, const sheaf::Segments& bags) const;
 

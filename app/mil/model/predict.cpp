@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 namespace mil {
 
@@ -13,6 +14,9 @@ constexpr int64_t kBatchBags = 1024;
 
 /// With many classes, instances are scored a few at a time, to hold no more logits than this.
 constexpr int64_t kMostLogits = 1 << 20;
+
+/// Ranks hand their explanations over after about so many rows each.
+constexpr int64_t kExplainedRows = 1 << 17;
 
 /// For each task, in Float64 on the CPU: logits, or for a regression values in the labels' unit.
 std::vector<XTensor> Answers(const Model& model, const Encoded& encoded, const Segments& bags) {
@@ -100,6 +104,64 @@ void ExplainBatch(const Model& model, const Dataset& data, const Batch& batch,
   }
 }
 
+std::vector<Prediction> PredictOwn(const Model& model, const Dataset& data, const Indices& bags,
+                                   const PredictOptions& options) {
+  const NoGrad no_grad;
+  model.network.set_training(false);
+  std::vector<Prediction> predictions;
+  Batches batches(data, {.bags = kBatchBags, .rows = options.batch_rows},
+                  model.network.parameters()[0].device());
+  batches.ForEach(bags, model.scaling, 0, [&](const Batch& batch) {
+    const Encoded encoded = model.network.Encode(batch.features, batch.bags);
+    std::vector<XTensor> parts = Answers(model, encoded, batch.bags);
+    for (size_t task = 0; task < parts.size(); ++task) {
+      if (model.tasks[task].has_classes()) parts[task] = Softmax(parts[task], 1);
+    }
+    const XTensor answers = Concatenate(parts, 1);
+    if (!std::isfinite(ReduceSum(answers).Item<double>()))
+      throw InputError("the model's weights give no finite answer; train it again");
+    for (int64_t b = 0; b < batch.bags.size(); ++b)
+      predictions.push_back(Slice(answers, b, b + 1).ToVector<double>());
+    if (options.explain)
+      ExplainBatch(model, data, batch, encoded, std::span(predictions).last(batch.members.size()),
+                   options.explain);
+    if (options.advance) options.advance(static_cast<double>(batch.members.size()));
+  });
+  return predictions;
+}
+
+std::vector<Prediction> PredictTogether(const Model& model, const Dataset& data,
+                                        const Indices& bags, const PredictOptions& options) {
+  const Indices own = data.OwnOf(bags);
+  std::vector<Explanation> explained, explanations(options.explain ? bags.size() : 0);
+  PredictOptions here = options;
+  if (options.explain) here.explain = [&](const Explanation& one) { explained.push_back(one); };
+  if (options.advance) {
+    here.advance = [&](double done) {
+      options.advance(done * static_cast<double>(bags.size()) / static_cast<double>(own.size()));
+    };
+  }
+  std::vector<Prediction> predicted = PredictOwn(model, data, own, here), predictions(bags.size());
+  size_t taken = 0;
+  data.ranks->Share(
+      bags.size(), [&](size_t i) { return data.bags[bags[i]].owner; },
+      [&](size_t i, Parcel& parcel) {
+        if (parcel.is_packing()) {
+          predictions[i] = std::move(predicted[taken]);
+          if (options.explain) explanations[i] = std::move(explained[taken]);
+          ++taken;
+        }
+        parcel(predictions[i]);
+        if (!options.explain) return;
+        auto& [bag, scores, attention, table_rows, coords] = explanations[i];
+        parcel(bag, attention, table_rows, coords);
+        scores.resize(model.tasks.size());
+        for (auto& [about, values] : scores) parcel(about, values);
+      });
+  if (data.ranks->is_first()) std::ranges::for_each(explanations, std::cref(options.explain));
+  return predictions;
+}
+
 }  // namespace
 
 Prediction PartOf(const Prediction& prediction, const Tasks& tasks, size_t task) {
@@ -125,27 +187,17 @@ int64_t Likeliest(const Prediction& prediction) {
 
 std::vector<Prediction> Predict(const Model& model, const Dataset& data, const Indices& bags,
                                 const PredictOptions& options) {
-  const NoGrad no_grad;
-  model.network.set_training(false);
+  if (!data.ranks->are_several()) return PredictOwn(model, data, bags, options);
   std::vector<Prediction> predictions;
-  Batches batches(data, {.bags = kBatchBags, .rows = options.batch_rows},
-                  model.network.parameters()[0].device());
-  batches.ForEach(bags, model.scaling, 0, [&](const Batch& batch) {
-    const Encoded encoded = model.network.Encode(batch.features, batch.bags);
-    std::vector<XTensor> parts = Answers(model, encoded, batch.bags);
-    for (size_t task = 0; task < parts.size(); ++task) {
-      if (model.tasks[task].has_classes()) parts[task] = Softmax(parts[task], 1);
-    }
-    const XTensor answers = Concatenate(parts, 1);
-    if (!std::isfinite(ReduceSum(answers).Item<double>()))
-      throw InputError("the model's weights give no finite answer; train it again");
-    for (int64_t b = 0; b < batch.bags.size(); ++b)
-      predictions.push_back(Slice(answers, b, b + 1).ToVector<double>());
-    if (options.explain)
-      ExplainBatch(model, data, batch, encoded, std::span(predictions).last(batch.members.size()),
-                   options.explain);
-    if (options.advance) options.advance(static_cast<double>(batch.members.size()));
-  });
+  for (auto next = bags.begin(); next != bags.end();) {
+    Indices round;
+    for (int64_t rows = 0;
+         next != bags.end() && (!options.explain || rows < kExplainedRows * data.ranks->size);
+         rows += data.bags[*next++].size)
+      round.push_back(*next);
+    std::ranges::move(PredictTogether(model, data, round, options),
+                      std::back_inserter(predictions));
+  }
   return predictions;
 }
 

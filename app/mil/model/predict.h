@@ -45,13 +45,14 @@ using Explain = std::function<void(const Explanation&)>;
 
 struct PredictOptions {
   int64_t batch_rows = BatchLimits().rows;
-  /// Gets each bag in turn.
+  /// Gets each bag in turn. Every rank must have one or none, and the first rank's is called.
   Explain explain = {};
   /// Gets the number of bags in each batch that is done.
   std::function<void(double)> advance = {};
 };
 
-/// A prediction for each of `bags`, from all its rows, on the network's device.
+/// A prediction for each of `bags`, from all its rows, on the network's device. Each bag's
+/// owner makes it, and every rank gets it.
 std::vector<Prediction> Predict(const Model& model, const Dataset& data, const Indices& bags,
                                 const PredictOptions& options = {});
 

@@ -49,10 +49,9 @@ void Scaler::Apply(const XTensor& rows, const XTensor& out) const {
 
 Scaling FitScaling(const Problem& problem, const Indices& bags, Extremes extremes) {
   Summary features(problem.data.width());
-  for (const int64_t bag : bags) {
-    const Summary summary = problem.data.SummaryOf(bag);
+  problem.data.ForEachSummary(bags, [&](size_t, const Summary& summary) {
     for (size_t f = 0; f < features.size(); ++f) features[f].Merge(summary[f]);
-  }
+  });
   Scaling scaling;
   scaling.extremes = extremes;
   for (const FeatureSummary& feature : features) {

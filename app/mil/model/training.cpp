@@ -26,18 +26,29 @@ Architecture ArchitectureFor(const Problem& problem, const Indices& bags, const 
   return architecture;
 }
 
-Network NewNetwork(const Problem& problem, const Indices& bags, const Recipe& recipe,
-                   Device device) {
+Model NewModel(const Problem& problem, const Indices& bags, const Recipe& recipe, Device device) {
+  const Architecture architecture = ArchitectureFor(problem, bags, recipe);
   double rows = 0;
   for (const int64_t bag : bags) rows += static_cast<double>(problem.data.bags[bag].size);
   Generator generator(recipe.seed);
-  Network network(problem.data.width(), problem.tasks, ArchitectureFor(problem, bags, recipe),
-                  generator, rows / static_cast<double>(bags.size()));
+  Network network(problem.data.width(), problem.tasks, architecture, generator,
+                  rows / static_cast<double>(bags.size()));
   for (const auto& [name, weights] : network.named_parameters()) {
     if (name.ends_with("layer0.weight")) Detach(weights) *= recipe.first_weights;
   }
   network.MoveTo(device);
-  return network;
+  return {problem.data.schema, problem.tasks, FitScaling(problem, bags, recipe.extremes),
+          architecture, network};
+}
+
+/// Restarts each of the network's generators, whose states are its only integers.
+void Reseed(const Network& network, Generator& generator) {
+  NamedTensors state = network.state();
+  for (auto& [name, values] : state) {
+    if (values.dtype() == DataType::Int64)
+      values = FromVector(Indices{static_cast<int64_t>(generator())}, values.shape());
+  }
+  network.set_state(state);
 }
 
 struct LastAndBest : nn::Module {
@@ -56,11 +67,35 @@ Trainer::Trainer(const Problem& problem, Indices bags, Indices validation, const
       validation_(std::move(validation)),
       recipe_(recipe),
       device_(device),
-      model_{problem.data.schema, problem.tasks, FitScaling(problem, bags_, recipe.extremes),
-             ArchitectureFor(problem, bags_, recipe), NewNetwork(problem, bags_, recipe, device)},
+      model_(NewModel(problem, bags_, recipe, device)),
       optimizer_(model_.network.parameters(), {.weight_decay = recipe.weight_decay}),
       loss_(problem, bags_, model_.scaling, recipe.balance) {
-  if (recipe.patience > 0) best_ = NewNetwork(problem, bags_, recipe, device);
+  if (recipe.patience == 0) return;
+  Generator unused(0);
+  best_.emplace(problem.data.width(), problem.tasks, model_.architecture, unused).MoveTo(device);
+  best_->set_state(model_.network.state());
+}
+
+XTensor Trainer::Joined(const std::vector<XTensor>& own, std::span<const int64_t> bags) const {
+  const Dataset& data = problem_.data;
+  XTensor outputs =
+      own.empty()
+          ? Zeros({model_.network.heads(), 0, FirstOutput(problem_.tasks, problem_.tasks.size())},
+                  device_)
+      : own.size() == 1 ? own[0]
+                        : Concatenate(own, 1);
+  if (!data.ranks->are_several()) return outputs;
+  const auto owner_of = [&](int64_t i) { return data.bags[bags[i]].owner; };
+  Indices by_owner = Count(std::ssize(bags)), places(bags.size());
+  SortBy(by_owner, [&](int64_t a, int64_t b) { return owner_of(a) < owner_of(b); });
+  for (int64_t place = 0; place < std::ssize(bags); ++place) places[by_owner[place]] = place;
+  const int64_t first =
+      std::ranges::count_if(by_owner, [&](int64_t i) { return owner_of(i) < data.ranks->rank; });
+  const XTensor rows = Transpose(outputs, 0, 1), all = data.ranks->AllGather(Detach(rows));
+  const XTensor linked =
+      Concatenate({Slice(all, 0, first), rows, Slice(all, first + rows.dim(0), all.dim(0))});
+  const DeferChecks known_good;
+  return Transpose(Gather(linked, FromVector(places, {std::ssize(places)}, device_)), 0, 1);
 }
 
 double Trainer::RunEpoch(const Advance& advance) {
@@ -68,27 +103,33 @@ double Trainer::RunEpoch(const Advance& advance) {
   Generator generator(Generator(~recipe_.seed + epoch_)());
   Indices order = bags_;
   std::shuffle(order.begin(), order.end(), generator);
+  // Nor do a rank's own draws depend on earlier epochs.
+  const Ranks& ranks = *problem_.data.ranks;
+  if (ranks.are_several()) Reseed(model_.network, generator = Generator(generator() + ranks.rank));
   const nn::CosineSchedule schedule{.learning_rate = recipe_.learning_rate,
                                     .steps = recipe_.epochs * std::ssize(order)};
   int64_t seen = epoch_ * std::ssize(order);
   const XTensor total = Zeros({}, device_);
   model_.network.set_training(true);
   Loss loss_of = loss_;
-  const auto forward = [&](const Batch& batch) {
+  const auto forward = [&](const Batch& batch) -> std::vector<XTensor> {
+    if (batch.members.empty()) return {};
     const MixedPrecision precision(recipe_.is_mixed ? DataType::BFloat16 : DataType::Float32);
-    return model_.network.Heads(model_.network.Encode(batch.features, batch.bags), batch.bags);
+    return {model_.network.Heads(model_.network.Encode(batch.features, batch.bags), batch.bags)};
   };
   Batches(problem_.data, recipe_.limits, device_)
       .ForEach(order, model_.scaling, generator(), [&](const Batch& batch) {
-        const XTensor loss = loss_of(forward(batch), batch.members);
-        Backward(loss / recipe_.limits.bags);
+        const XTensor loss = loss_of(Joined(forward(batch), batch.joint), batch.joint);
+        const auto own = static_cast<double>(batch.members.size()),
+                   joint = static_cast<double>(batch.joint.size());
+        if (own > 0) Backward(loss / (static_cast<double>(recipe_.limits.bags) * (own / joint)));
+        if (ranks.are_several()) ranks.AverageGradients(optimizer_.parameters(), own);
         optimizer_.set_learning_rate(schedule(seen));
         optimizer_.Step();
         optimizer_.ClearGrad();
         total += Detach(loss);
-        seen += batch.bags.size();
-        if (advance)
-          advance(static_cast<double>(batch.bags.size()) / static_cast<double>(schedule.steps));
+        seen += std::ssize(batch.joint);
+        if (advance) advance(joint / static_cast<double>(schedule.steps));
       });
   ++epoch_;
   const double loss = total.Item<float>() / static_cast<double>(order.size());
@@ -110,11 +151,10 @@ double Trainer::LossOn(const Indices& bags) const {
   network.set_training(false);
   std::vector<XTensor> outputs;
   Batches(problem_.data, {.rows = recipe_.limits.rows}, device_)
-      .ForEach(bags, model_.scaling, 0, [&](const Batch& batch) {
+      .ForEach(problem_.data.OwnOf(bags), model_.scaling, 0, [&](const Batch& batch) {
         outputs.push_back(network.Heads(network.Encode(batch.features, batch.bags), batch.bags));
       });
-  return Loss(loss_)(Concatenate(outputs, 1), bags).Item<float>() /
-         static_cast<double>(bags.size());
+  return Loss(loss_)(Joined(outputs, bags), bags).Item<float>() / static_cast<double>(bags.size());
 }
 
 Model Trainer::Finish() {

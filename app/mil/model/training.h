@@ -21,7 +21,8 @@ using Advance = std::function<void(double)>;
 class Trainer {
  public:
   /// Nothing is learnt from the problem's other bags, not even the scaling. With patience, the
-  /// `validation` bags choose the epoch.
+  /// `validation` bags choose the epoch. If the bags are dealt among ranks, each step is of the
+  /// batch that one process would take, and each rank works on its own bags of it.
   Trainer(const Problem& problem, Indices bags, Indices validation, const Recipe& recipe,
           sheaf::Device device);
 
@@ -46,6 +47,10 @@ class Trainer {
   void Resume(const std::string& path);
 
  private:
+  /// The heads' outputs for `bags`, from those for this rank's own, which alone have links.
+  sheaf::XTensor Joined(const std::vector<sheaf::XTensor>& own,
+                        std::span<const int64_t> bags) const;
+
   /// All that a checkpoint keeps but the optimiser.
   sheaf::nn::Module Kept() const;
 

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "mil/score/estimates.h"
-#include "mil/threads.h"
 
 namespace mil {
 
@@ -15,8 +14,8 @@ namespace {
 
 constexpr int64_t kInnerFolds = 4;
 
-/// Each training in flight holds a batch, so those with bags of more values than this take turns.
-constexpr int64_t kSmallBag = 1 << 23;
+/// The trials of so many folds are dealt out together. More would only hold more predictions.
+constexpr size_t kFoldsAtOnce = 64;
 
 /// For each bag, the sum over the tasks of Brier's score, of the squared error in deviations, or
 /// its term of Cox's loss.
@@ -45,22 +44,9 @@ std::vector<double> Errors(const Problem& problem, const Trial& trial) {
   return errors;
 }
 
-}  // namespace
-
-void TrainEach(const Dataset& data, const Recipe& recipe, Device device, size_t count,
-               const std::function<void(size_t)>& train) {
-  const Architecture& architecture = recipe.architecture;
-  const int64_t largest = std::ranges::max_element(data.bags, {}, &Bag::size)->size;
-  if (!device.is_cuda() && count > 1 && ThreadCount() > 1 &&
-      largest * (data.width() + architecture.hidden[0] * architecture.members) <= kSmallBag)
-    return SideBySide(count, train);
-  for (size_t i = 0; i < count; ++i) train(i);
-}
-
-const Variant& ChooseVariant(const Problem& problem, const Fold& fold, const Recipe& recipe,
-                             Device device, const Advance& advance) {
-  std::vector<const Variant*> variants = {&DefaultVariant(recipe, problem.tasks)};
-  if (!recipe.tunes) return *variants[0];
+/// The default comes first.
+std::vector<const Variant*> VariantsToTry(const Recipe& recipe, const Tasks& tasks) {
+  std::vector<const Variant*> variants = {&DefaultVariant(recipe, tasks)};
   std::set<std::string> tried = {SettingsOf(variants[0]->Of(recipe))};
   for (const Variant& variant : Variants()) {
     // A sum over some of a bag's rows is not the bag's.
@@ -69,39 +55,88 @@ const Variant& ChooseVariant(const Problem& problem, const Fold& fold, const Rec
     if (is_sound && tried.insert(SettingsOf(variant.Of(recipe))).second)
       variants.push_back(&variant);
   }
-  Generator generator(recipe.seed ^ 0x74756e65);
-  const std::vector<Fold> folds = fold.validation.empty()
-                                      ? DrawFolds(problem, fold.training, kInnerFolds, generator)
-                                      : std::vector<Fold>{{"", fold.training, {}, fold.validation}};
+  return variants;
+}
+
+std::vector<Fold> InnerFolds(const Problem& problem, const SeededFold& outer) {
+  const auto& [fold, seed] = outer;
+  Generator generator(seed ^ 0x74756e65);
+  std::vector<Fold> folds = fold.validation.empty()
+                                ? DrawFolds(problem, fold.training, kInnerFolds, generator)
+                                : std::vector<Fold>{{"", fold.training, {}, fold.validation}};
   if (folds[0].training.empty())
     Place{problem.data.path}.Refuse(
         "--tune needs two groups or bags to train on, or bags marked val");
-  std::vector<Trial> trials(variants.size() * folds.size());
-  TrainEach(problem.data, recipe, device, trials.size(), [&](size_t i) {
-    Recipe inner = variants[i / folds.size()]->Of(recipe);
-    inner.patience = 0;
-    inner.architecture.members = 1;
-    const Fold& part = folds[i % folds.size()];
-    const Model model = Train(problem, part.training, inner, device, [&](double share) {
-      if (advance) advance(share / static_cast<double>(trials.size()));
-    });
-    trials[i] = {0, part.scored,
-                 Predict(model, problem.data, part.scored, {.batch_rows = recipe.limits.rows})};
-  });
+  return folds;
+}
 
-  // Among few bags some variant always wins by chance, so a gain counts less its standard error.
+/// Which variant's trials are best, of which each has `each`. Among few bags some variant always
+/// wins by chance, so a gain on the first counts less its standard error.
+size_t BestOf(const Problem& problem, std::span<const Trial> trials, size_t each) {
   const auto errors_of = [&](size_t v) {
-    return Errors(problem, Pooled(std::span(trials).subspan(v * folds.size(), folds.size())));
+    return Errors(problem, Pooled(trials.subspan(v * each, each)));
   };
   const std::vector<double> usual = errors_of(0);
   std::pair<double, size_t> best = {0, 0};
-  for (size_t v = 1; v < variants.size(); ++v) {
+  for (size_t v = 1; v < trials.size() / each; ++v) {
     std::vector<double> gains = errors_of(v);
     std::ranges::transform(usual, gains, gains.begin(), std::minus());
     const double gain = Mean(gains) - Deviation(gains) / std::sqrt(gains.size());
     if (gain > best.first) best = {gain, v};
   }
-  return *variants[best.second];
+  return best.second;
+}
+
+std::vector<const Variant*> Tune(const Problem& problem, std::span<const SeededFold> folds,
+                                 const Recipe& recipe, const Workplace& workplace,
+                                 const Advance& advance) {
+  const std::vector<const Variant*> variants = VariantsToTry(recipe, problem.tasks);
+  std::vector<std::vector<Fold>> inner(folds.size());
+  std::vector<std::pair<Recipe, const Fold*>> plans;
+  for (size_t f = 0; f < folds.size(); ++f) {
+    inner[f] = InnerFolds(problem, folds[f]);
+    for (const Variant* variant : variants) {
+      Recipe tried = variant->Of(recipe);
+      tried.seed = folds[f].seed;
+      tried.patience = 0;
+      tried.architecture.members = 1;
+      for (const Fold& part : inner[f]) plans.emplace_back(tried, &part);
+    }
+  }
+  std::vector<Trial> trials(plans.size());
+  const auto train = [&](size_t i, const Advance& step) {
+    const auto& [tried, part] = plans[i];
+    const Model model = Train(problem, part->training, tried, workplace.device, step);
+    trials[i] = {0, part->scored,
+                 Predict(model, problem.data, part->scored, {.batch_rows = recipe.limits.rows})};
+  };
+  TrainEach(
+      problem.data, recipe, workplace, trials.size(), train,
+      [&](size_t i, Parcel& parcel) { parcel(trials[i].bags, trials[i].predictions); }, advance);
+  std::vector<const Variant*> chosen;
+  std::span<const Trial> rest = trials;
+  for (const std::vector<Fold>& parts : inner) {
+    chosen.push_back(
+        variants[BestOf(problem, rest.first(variants.size() * parts.size()), parts.size())]);
+    rest = rest.subspan(variants.size() * parts.size());
+  }
+  return chosen;
+}
+
+}  // namespace
+
+std::vector<const Variant*> ChooseVariants(const Problem& problem,
+                                           std::span<const SeededFold> folds, const Recipe& recipe,
+                                           const Workplace& workplace, const Advance& advance) {
+  std::vector<const Variant*> chosen(folds.size(), &DefaultVariant(recipe, problem.tasks));
+  for (size_t first = 0; recipe.tunes && first < folds.size(); first += kFoldsAtOnce) {
+    const auto some = folds.subspan(first, std::min(kFoldsAtOnce, folds.size() - first));
+    const double part = static_cast<double>(some.size()) / static_cast<double>(folds.size());
+    std::ranges::copy(
+        Tune(problem, some, recipe, workplace, [&](double share) { advance(share * part); }),
+        &chosen[first]);
+  }
+  return chosen;
 }
 
 Trainer TrainerOf(const Problem& problem, Fold fold, const Recipe& recipe, Device device) {

@@ -8,42 +8,56 @@ namespace mil {
 using namespace sheaf;
 
 Validation CrossValidate(const Problem& problem, const Recipe& recipe,
-                         const ValidationOptions& options, Device device, std::ostream& notes) {
+                         const ValidationOptions& options, const Workplace& workplace,
+                         std::ostream& notes) {
   Generator generator(recipe.seed);
   Validation validation;
-  std::vector<Fold> folds;
-  std::vector<uint64_t> seeds;
+  std::vector<SeededFold> folds;
   for (int64_t repeat = 0; repeat < options.repeats; ++repeat) {
     for (Fold& fold : MakeFolds(problem, options.folds, generator)) {
       validation.trials.push_back({repeat, fold.scored, {}});
       validation.fittings.push_back({fold.name});
-      seeds.push_back(generator());
-      folds.push_back(std::move(fold));
+      folds.push_back({std::move(fold), generator()});
     }
   }
 
   // About how many trainings' time tuning takes.
-  const double tuning = !recipe.tunes ? 0 : folds[0].validation.empty() ? 12 : 4;
-  Progress progress(notes, "cross-validating", static_cast<double>(folds.size()) * (1 + tuning));
-  TrainEach(problem.data, recipe, device, folds.size(), [&](size_t i) {
-    const Fold& fold = folds[i];
+  const double tuning = !recipe.tunes ? 0 : folds[0].fold.validation.empty() ? 12 : 4;
+  Progress progress(notes, "cross-validating", 1 + tuning);
+  const std::vector<const Variant*> variants = ChooseVariants(
+      problem, folds, recipe, workplace, [&](double share) { progress.Advance(share * tuning); });
+  for (size_t i = 0; i < folds.size(); ++i) validation.fittings[i].variant = variants[i];
+  const auto keeps_model = [&](size_t i) {
+    return validation.trials[i].repeat < options.repeats_kept;
+  };
+  const auto fit = [&](size_t i, const Advance& advance) {
+    const Fold& fold = folds[i].fold;
     Fitting& fitting = validation.fittings[i];
-    Recipe own = recipe;
-    own.seed = seeds[i];
-    fitting.variant = &ChooseVariant(problem, fold, own, device,
-                                     [&](double share) { progress.Advance(share * tuning); });
-    Trainer trainer = TrainerOf(problem, fold, fitting.variant->Of(own), device);
+    Recipe own = variants[i]->Of(recipe);
+    own.seed = folds[i].seed;
+    Trainer trainer = TrainerOf(problem, fold, own, workplace.device);
     while (!trainer.done()) {
-      fitting.training_losses.push_back(
-          trainer.RunEpoch([&](double share) { progress.Advance(share); }));
+      fitting.training_losses.push_back(trainer.RunEpoch(advance));
       if (options.traces) fitting.held_out_losses.push_back(trainer.LossOn(fold.scored));
     }
     fitting.epoch = trainer.kept_epoch();
     const Model model = trainer.Finish();
     validation.trials[i].predictions =
         Predict(model, problem.data, fold.scored, {.batch_rows = recipe.limits.rows});
-    if (validation.trials[i].repeat < options.repeats_kept) fitting.model = model;
-  });
+    if (keeps_model(i)) fitting.model = model;
+  };
+  const auto carry = [&](size_t i, Parcel& parcel) {
+    Fitting& fitting = validation.fittings[i];
+    parcel(validation.trials[i].predictions, fitting.epoch, fitting.training_losses,
+           fitting.held_out_losses);
+    if (!keeps_model(i)) return;
+    TensorFile file = parcel.is_packing() ? FileOf(*fitting.model) : TensorFile();
+    parcel(file.tensors, file.metadata);
+    if (!parcel.is_packing() && workplace.ranks.is_first())
+      fitting.model.emplace(ModelFrom(file)).network.MoveTo(workplace.device);
+  };
+  TrainEach(problem.data, recipe, workplace, folds.size(), fit, carry,
+            [&](double share) { progress.Advance(share); });
   return validation;
 }
 

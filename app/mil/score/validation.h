@@ -1,8 +1,8 @@
 // Cross-validation: each fold is predicted by a model that was fitted on the others.
 #pragma once
 
-#include "mil/model/training.h"
 #include "mil/score/estimates.h"
+#include "mil/score/trainings.h"
 
 namespace mil {
 
@@ -29,8 +29,9 @@ struct Validation {
   std::vector<Fitting> fittings;
 };
 
+/// Of several ranks, only the first gets all the models.
 Validation CrossValidate(const Problem& problem, const Recipe& recipe,
-                         const ValidationOptions& options, sheaf::Device device,
+                         const ValidationOptions& options, const Workplace& workplace,
                          std::ostream& notes);
 
 }  // namespace mil

@@ -1,0 +1,47 @@
+#include <sheaf/distributed.h>
+
+#include "mil/data/error.h"
+#include "mil/launch/launch.h"
+
+namespace mil {
+namespace {
+
+class World final : public Ranks {
+ public:
+  World() {
+    rank = group_.rank();
+    size = group_.size();
+    local_size = group_.local_size();
+  }
+
+  sheaf::Device Gpu() const override { return group_.gpu(); }
+
+  sheaf::XTensor AllGather(const sheaf::XTensor& rows) const override {
+    return sheaf::AllGather(rows, group_);
+  }
+
+  void AverageGradients(const std::vector<sheaf::XTensor>& parameters,
+                        double weight) const override {
+    sheaf::AverageGradients(parameters, group_, {.weight = weight});
+  }
+
+  void RequireSame(const std::string& what, const std::string& value) const override {
+    try {
+      sheaf::RequireSame(what, value, group_);
+    } catch (const sheaf::Error& error) {
+      throw InputError(error.what());
+    }
+  }
+
+ private:
+  sheaf::Group group_ = sheaf::Group::World();
+};
+
+}  // namespace
+
+const Ranks& Launched() {
+  static const World world;
+  return world;
+}
+
+}  // namespace mil

@@ -1,0 +1,63 @@
+#include "mil/ranks.h"
+
+#include <algorithm>
+#include <fstream>
+#include <numeric>
+
+#include "mil/text.h"
+
+namespace mil {
+
+using namespace sheaf;
+
+const Ranks& Alone() {
+  static const Ranks alone;
+  return alone;
+}
+
+void Ranks::RequireSameFile(const std::string& path) const {
+  if (!are_several()) return;
+  const std::ifstream file(path);
+  std::string bytes = Text(file.rdbuf());
+  Parcel parcel;
+  parcel(bytes);
+  RequireSame(path, file ? Text(bytes.size(), " bytes with ", parcel.Checksum()) : "no such file");
+}
+
+void Ranks::Share(size_t count, const std::function<int(size_t)>& owner_of,
+                  const Carry& carry) const {
+  if (!are_several()) return;
+  Parcel own;
+  for (size_t item = 0; item < count; ++item) {
+    if (owner_of(item) == rank) carry(item, own);
+  }
+  // The bytes travel in words, behind their number.
+  constexpr int64_t kWord = sizeof(int64_t);
+  std::vector<int64_t> words(1 + (own.bytes().size() + kWord - 1) / kWord);
+  words[0] = std::ssize(words);
+  own.bytes().copy(reinterpret_cast<char*>(words.data() + 1), own.bytes().size());
+  const XTensor all = AllGather(Wrap(words.data(), {std::ssize(words)}));
+  std::vector<Parcel> parcels;
+  for (const int64_t* at = all.data<int64_t>(); std::ssize(parcels) < size; at += *at)
+    parcels.emplace_back(
+        std::string_view(reinterpret_cast<const char*>(at + 1), (*at - 1) * kWord));
+  for (size_t item = 0; item < count; ++item) {
+    if (const int owner = owner_of(item); owner != rank) carry(item, parcels[owner]);
+  }
+}
+
+std::vector<int> Ranks::Deal(const std::vector<int64_t>& sizes) const {
+  std::vector<int> owners(sizes.size());
+  if (!are_several()) return owners;
+  std::vector<size_t> largest_first(sizes.size());
+  std::iota(largest_first.begin(), largest_first.end(), 0);
+  std::ranges::stable_sort(largest_first, std::greater(), [&](size_t i) { return sizes[i]; });
+  std::vector<int64_t> loads(size);
+  for (const size_t i : largest_first) {
+    owners[i] = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
+    loads[owners[i]] += sizes[i];
+  }
+  return owners;
+}
+
+}  // namespace mil

@@ -1,0 +1,44 @@
+// The processes that share a command. A call with several is collective, as in sheaf/distributed.h.
+#pragma once
+
+#include <functional>
+
+#include "mil/parcel.h"
+
+namespace mil {
+
+/// As it stands, one process. Only the program itself knows of more, so nothing else needs MPI.
+class Ranks {
+ public:
+  /// Names an item's values.
+  using Carry = std::function<void(size_t item, Parcel& parcel)>;
+
+  virtual ~Ranks() = default;
+
+  /// Whether this is the one that prints and writes.
+  bool is_first() const { return rank == 0; }
+  bool are_several() const { return size > 1; }
+
+  virtual sheaf::Device Gpu() const { return sheaf::Device::Cuda(); }
+  virtual sheaf::XTensor AllGather(const sheaf::XTensor& rows) const { return rows; }
+  virtual void AverageGradients(const std::vector<sheaf::XTensor>& /*parameters*/,
+                                double /*weight*/) const {}
+  /// Throws an InputError that names the ranks, unless all give the same value.
+  virtual void RequireSame(const std::string& /*what*/, const std::string& /*value*/) const {}
+
+  /// The same for a file's bytes, which each rank may find elsewhere or not at all.
+  void RequireSameFile(const std::string& path) const;
+
+  /// Gives every rank each of `count` items, from the one that has it.
+  void Share(size_t count, const std::function<int(size_t)>& owner_of, const Carry& carry) const;
+
+  /// A rank for each of some things, so that their `sizes` come out about even.
+  std::vector<int> Deal(const std::vector<int64_t>& sizes) const;
+
+  int rank = 0, size = 1;
+  int local_size = 1;  ///< How many are on this machine.
+};
+
+const Ranks& Alone();
+
+}  // namespace mil
