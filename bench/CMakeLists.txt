@@ -12,3 +12,8 @@ if(SHEAF_CUDA)
 endif()
 find_package(hwy REQUIRED)
 target_link_libraries(sheaf-bench PRIVATE hwy::hwy)
+
+if(SHEAF_MPI)
+  add_executable(sheaf-bench-ranks ranks/exchange.cpp)
+  target_link_libraries(sheaf-bench-ranks PRIVATE Sheaf::distributed)
+endif()

@@ -8,17 +8,20 @@ target_compile_definitions(sheaf-distributed-test PRIVATE ${SHEAF_HWY_TARGETS})
 target_compile_options(sheaf-distributed-test PRIVATE -O0)
 target_link_libraries(sheaf-distributed-test PRIVATE
   Sheaf::distributed MPI::MPI_CXX GTest::gmock hwy::hwy)
-add_dependencies(sheaf-tested sheaf-distributed-test)
+add_executable(sheaf-ending ending.cpp)
+target_link_libraries(sheaf-ending PRIVATE Sheaf::distributed MPI::MPI_CXX)
+add_dependencies(sheaf-tested sheaf-distributed-test sheaf-ending)
 
-set(launch ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh)
 add_test(NAME ranks1 COMMAND sheaf-distributed-test --gtest_brief=1)
+# Ranks wait for each other many thousand times, which takes long beside other work.
 foreach(count 2 3)
-  add_test(NAME ranks${count}
-    COMMAND ${launch} ${count} $<TARGET_FILE:sheaf-distributed-test> --gtest_brief=1)
-  set_tests_properties(ranks${count} PROPERTIES PROCESSORS ${count})
+  add_test(NAME ranks${count} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh ${count}
+    $<TARGET_FILE:sheaf-distributed-test> --gtest_brief=1)
+  set_tests_properties(ranks${count} PROPERTIES RUN_SERIAL ON ENVIRONMENT OMP_NUM_THREADS=2)
 endforeach()
 if(SHEAF_SAMPLES)
   add_test(NAME command_line_on_ranks
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/../app/command_line_test.sh $<TARGET_FILE:sheaf-mil> .
       ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(command_line_on_ranks PROPERTIES RUN_SERIAL ON)
 endif()

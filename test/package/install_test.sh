@@ -17,4 +17,5 @@ for prefix in installed unpacked; do
   cmake -S user -B "with-$prefix" -G Ninja -DCMAKE_PREFIX_PATH="$work/$prefix" >/dev/null
   cmake --build "with-$prefix" >&2
   "with-$prefix/user"
+  if grep -q '^SHEAF_MPI:BOOL=ON' "$build/CMakeCache.txt"; then "with-$prefix/ranks"; fi
 done
