@@ -107,15 +107,16 @@ def time_commands(options: argparse.Namespace, folder: Path) -> None:
     bags = np.repeat(np.arange(200), 10)
     table = np.column_stack([bags, bags % 2, random.integers(-99, 99, (len(bags), 166))])
     np.savetxt(folder / "table.csv", table, "%d", ",")
-    write_slides(folder, 64)
+    write_slides(folder, 16 * options.ranks)
     columns = ["--bag-column", 1, "--label-column", 2]
     model = ["--model", folder / "models/model", "--device", options.device]
     (folder / "models").mkdir()
-    train = ["train", folder / "labels.csv", "--bags", folder, "--epochs", 5, *model]
+    batches = ["--batch-bags", 4 * options.ranks, "--batch-rows", 10**9]
+    train = ["train", folder / "labels.csv", "--bags", folder, "--epochs", 3, *batches, *model]
     commands = {
-        "cv": ["cv", folder / "table.csv", *columns, "--repeats", 4 * options.ranks],
+        "cv": ["cv", folder / "table.csv", *columns, "--repeats", 4],
         "train": train,
-        "train, 32 bags a step": [*train, "--batch-bags", 32, "--batch-rows", 10**6],
+        "train without dropout": [*train, "--dropout", 0, "--input-dropout", 0],
         "predict": ["predict", folder, *model],
     }
     print(f"\n| s | One process | {options.ranks} ranks | Times as fast |\n|---|--:|--:|--:|")

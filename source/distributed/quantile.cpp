@@ -26,8 +26,8 @@ namespace {
 /// Few slices take few rounds of long digits. Many take short digits, to keep their histograms
 /// small.
 int DigitBits(int64_t searches) {
-  constexpr int kBinBits = 17;
-  return std::clamp(kBinBits - BitsFor(searches), 2, 11);
+  constexpr int kBinBits = 20;
+  return std::clamp(kBinBits - BitsFor(searches), 3, 11);
 }
 
 /// The weights as the histograms read them. Bad ones are 0 here.
@@ -164,6 +164,8 @@ XTensor QuantileAcrossOver(const XTensor& x, const Quantiles& q, const Axes& ove
         CheckedShares(name, "the quantile", own_qs).ToVector<double>();
     out << " a tensor with the checksum " << Checksum(std::as_bytes(std::span(values)));
   });
+  // Each round reads every slice, which is slow if its rows are scattered.
+  in->sliced = Consecutive(in->sliced);
   const Selector selector(*in, method);
   if (!q.is_list())
     return Cast(selector.Find(own_qs.defined() ? 0 : q.list()[0], own_qs), x.dtype());

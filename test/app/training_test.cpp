@@ -139,6 +139,24 @@ TEST_P(Mil, LearnsSeveralClassesAndAmounts) {
   EXPECT_GT(Score("r2", Problem(data, {Task{}}), {}, {.folds = 2}, device()), 0.9);
 }
 
+TEST(MilRanks, AnyStretchOfAnEpochHasAboutAsManyRowsOfEach) {
+  Dataset data = Planted(200);
+  Ranks three;
+  three.size = 3;
+  Indices sizes, order = Count(data.size());
+  for (const Bag& bag : data.bags) sizes.push_back(bag.size);
+  data.Deal(three, sizes);
+  SortBy(order, [&](int64_t a, int64_t b) { return data.bags[a].owner < data.bags[b].owner; });
+  const Indices merged = Batches(data, {}, Device::Cpu()).Interleaved(order);
+  EXPECT_THAT(merged, testing::UnorderedElementsAreArray(order));
+  EXPECT_EQ(data.OwnOf(merged), data.OwnOf(order));
+  Indices rows(3);
+  for (const int64_t bag : merged) {
+    rows[data.bags[bag].owner] += sizes[bag];
+    ASSERT_LE(std::ranges::max(rows) - std::ranges::min(rows), 2 * std::ranges::max(sizes));
+  }
+}
+
 TEST_P(Mil, LearnsToCountWithASumAndTuningFindsThat) {
   Dataset data = Planted(160);
   for (Bag& bag : data.bags) bag.labels = {Text(bag.size)};

@@ -88,6 +88,12 @@ test_training_follows_one_process() {
   done
 }
 
+test_the_default_recipe_learns_on_ranks() {
+  cohort
+  on 3 0 out '^training_loss +0\.[23]' train "${slides[@]}" --label-column label "${quick[@]:4}" --model model
+  expect 0 out '^accuracy +1$' evaluate "${slides[@]}" --label-column label --model model
+}
+
 test_a_rank_reads_only_its_own_slides() {
   cohort
   if ! strace -o log true; then

@@ -36,6 +36,17 @@ std::vector<std::span<const int64_t>> Batches::Cut(std::span<const int64_t> bags
   return cuts;
 }
 
+Indices Batches::Interleaved(Indices bags) const {
+  std::vector<double> middles(data_.size()), rows(data_.ranks->size);
+  for (const int64_t bag : bags) {
+    const auto size = static_cast<double>(RowsOf(bag));
+    middles[bag] = (rows[data_.bags[bag].owner] += size) - size / 2;
+  }
+  for (const int64_t bag : bags) middles[bag] /= rows[data_.bags[bag].owner];
+  SortBy(bags, [&](int64_t a, int64_t b) { return middles[a] < middles[b]; });
+  return bags;
+}
+
 Indices Batches::Draw(int64_t bag, Generator& generator) const {
   Indices drawn;
   drawn.reserve(RowsOf(bag));

@@ -28,6 +28,10 @@ class Batches {
   Batches(const Dataset& data, const BatchLimits& limits, sheaf::Device device)
       : data_(data), limits_(limits), device_(device) {}
 
+  /// Merges the ranks' bags, each rank's in their order, so that any stretch has about as many rows
+  /// of each.
+  Indices Interleaved(Indices bags) const;
+
   /// Visits `bags` in order. Files that are not kept are read ahead, on other threads.
   void ForEach(const Indices& bags, const Scaling& scaling, uint64_t seed,
                const std::function<void(const Batch&)>& visit) const;

@@ -41,6 +41,12 @@ Model NewModel(const Problem& problem, const Indices& bags, const Recipe& recipe
           architecture, network};
 }
 
+bool DrawsWithinBags(const Architecture& architecture, const BatchLimits& limits) {
+  return architecture.input_dropout > 0 ||
+         (architecture.dropout > 0 && architecture.hidden.size() > 1) ||
+         limits.sample != BatchLimits().sample;
+}
+
 /// Restarts each of the network's generators, whose states are its only integers.
 void Reseed(const Network& network, Generator& generator) {
   NamedTensors state = network.state();
@@ -103,9 +109,14 @@ double Trainer::RunEpoch(const Advance& advance) {
   Generator generator(Generator(~recipe_.seed + epoch_)());
   Indices order = bags_;
   std::shuffle(order.begin(), order.end(), generator);
-  // Nor do a rank's own draws depend on earlier epochs.
   const Ranks& ranks = *problem_.data.ranks;
-  if (ranks.are_several()) Reseed(model_.network, generator = Generator(generator() + ranks.rank));
+  const Batches batches(problem_.data, recipe_.limits, device_);
+  // Ranks follow one process as far as they can. Where each draws for itself they cannot, and then
+  // take batches that keep them all busy.
+  if (ranks.are_several() && DrawsWithinBags(model_.architecture, recipe_.limits)) {
+    order = batches.Interleaved(std::move(order));
+    Reseed(model_.network, generator = Generator(generator() + ranks.rank));
+  }
   const nn::CosineSchedule schedule{.learning_rate = recipe_.learning_rate,
                                     .steps = recipe_.epochs * std::ssize(order)};
   int64_t seen = epoch_ * std::ssize(order);
@@ -117,20 +128,19 @@ double Trainer::RunEpoch(const Advance& advance) {
     const MixedPrecision precision(recipe_.is_mixed ? DataType::BFloat16 : DataType::Float32);
     return {model_.network.Heads(model_.network.Encode(batch.features, batch.bags), batch.bags)};
   };
-  Batches(problem_.data, recipe_.limits, device_)
-      .ForEach(order, model_.scaling, generator(), [&](const Batch& batch) {
-        const XTensor loss = loss_of(Joined(forward(batch), batch.joint), batch.joint);
-        const auto own = static_cast<double>(batch.members.size()),
-                   joint = static_cast<double>(batch.joint.size());
-        if (own > 0) Backward(loss / (static_cast<double>(recipe_.limits.bags) * (own / joint)));
-        if (ranks.are_several()) ranks.AverageGradients(optimizer_.parameters(), own);
-        optimizer_.set_learning_rate(schedule(seen));
-        optimizer_.Step();
-        optimizer_.ClearGrad();
-        total += Detach(loss);
-        seen += std::ssize(batch.joint);
-        if (advance) advance(joint / static_cast<double>(schedule.steps));
-      });
+  batches.ForEach(order, model_.scaling, generator(), [&](const Batch& batch) {
+    const XTensor loss = loss_of(Joined(forward(batch), batch.joint), batch.joint);
+    const auto own = static_cast<double>(batch.members.size()),
+               joint = static_cast<double>(batch.joint.size());
+    if (own > 0) Backward(loss / (static_cast<double>(recipe_.limits.bags) * (own / joint)));
+    if (ranks.are_several()) ranks.AverageGradients(optimizer_.parameters(), own);
+    optimizer_.set_learning_rate(schedule(seen));
+    optimizer_.Step();
+    optimizer_.ClearGrad();
+    total += Detach(loss);
+    seen += std::ssize(batch.joint);
+    if (advance) advance(joint / static_cast<double>(schedule.steps));
+  });
   ++epoch_;
   const double loss = total.Item<float>() / static_cast<double>(order.size());
   if (!std::isfinite(loss))

@@ -21,8 +21,8 @@ using Advance = std::function<void(double)>;
 class Trainer {
  public:
   /// Nothing is learnt from the problem's other bags, not even the scaling. With patience, the
-  /// `validation` bags choose the epoch. If the bags are dealt among ranks, each step is of the
-  /// batch that one process would take, and each rank works on its own bags of it.
+  /// `validation` bags choose the epoch. If the bags are dealt among ranks, the recipe's batch is
+  /// that of them all, and each works on its own bags of it.
   Trainer(const Problem& problem, Indices bags, Indices validation, const Recipe& recipe,
           sheaf::Device device);
 

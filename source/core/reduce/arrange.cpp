@@ -163,6 +163,15 @@ Sliced GatherMembers(const Sliced& in) {
   return copies;
 }
 
+Sliced Consecutive(const Sliced& in) {
+  const Slicing& s = in.slicing;
+  if (!s.bags || !s.bags->is_scattered()) return in;
+  Sliced copies = GatherMembers(in);
+  if (in.weights.defined() && !in.by_member && in.weights.dim(0) != 1)
+    copies.weights = GatherRows(in.weights, s.bags->MembersOn(s.device));
+  return copies;
+}
+
 Number EmptyValue(const char* name, const ReduceOptions& options, DataType dtype,
                   Scalar otherwise) {
   return {name, options.empty.value_or(otherwise), dtype};

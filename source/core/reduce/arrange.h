@@ -32,6 +32,9 @@ XTensor RestoreOrder(const XTensor& y, const Slicing& slicing);
 /// A recorded copy with a row for each member, and the same bags of those rows.
 Sliced GatherMembers(const Sliced& in);
 
+/// The same with the weights too if the members are scattered, and otherwise `in`.
+Sliced Consecutive(const Sliced& in);
+
 /// `options.empty` for a result of `dtype`, or else `otherwise`.
 Number EmptyValue(const char* name, const ReduceOptions& options, DataType dtype, Scalar otherwise);
 

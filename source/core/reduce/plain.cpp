@@ -6,13 +6,11 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/fold/omit.h"
-#include "sheaf/core/index/rows.h"
 #include "sheaf/core/index/take.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/math/functions.h"
 #include "sheaf/core/reduce/arrange.h"
-#include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
@@ -41,14 +39,10 @@ XTensor KeptIn(const XTensor& like, const XTensor& mask, const XTensor& numbers)
 XTensor NonzeroOr1(const XTensor& x) { return Where(Equal(x, 0), 1, x); }
 
 PlainSlices::PlainSlices(const Sliced& in) {
-  const Slicing& s = in.slicing;
-  const bool is_copied = s.bags && s.bags->is_scattered();
-  const Sliced own = is_copied ? GatherMembers(in) : in;
+  const Sliced own = Consecutive(in);
   x = own.x;
   weights = own.weights;
   slicing = own.slicing;
-  if (is_copied && weights.defined() && !in.by_member && weights.dim(0) != 1)
-    weights = GatherRows(weights, s.bags->MembersOn(s.device));
   Keep(KeptIn(x, own.mask, own.skips_nan ? x : Nothing()));
 }
 
