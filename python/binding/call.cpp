@@ -149,11 +149,11 @@ Operation OperationNamed(std::string_view name) {
 
 Tensors Evaluate(const Call& call, Tensors arrays) {
   arrays.resize(kPlaces);
-  const std::optional<Dims> dims = call.axes ? std::optional(Dims(*call.axes)) : std::nullopt;
+  std::optional<Dims> dims;
   const Axes over = !call.bags.empty()       ? Axes(call.bags[0])
-                    : !dims                  ? Axes()
+                    : !call.axes             ? Axes()
                     : call.axes->size() == 1 ? Axes(call.axes->front())
-                                             : Axes(*dims);
+                                             : Axes(dims.emplace(*call.axes));
   return OperationNamed(call.name)({call, arrays, arrays[kInput], over});
 }
 

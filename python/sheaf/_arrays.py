@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sheaf import _core
-from sheaf._call import Arrays, Axes, Call
+from sheaf._call import Arrays, Axes, Call, made_bags
 
 _NUMPY = _core.Library(None, True)
 _OTHER = _core.Library(None, False)
@@ -72,7 +72,7 @@ def _returned(results: list[Any], like: Any) -> list[Any]:
 
 def execute(call: Call, arrays: Arrays, axes: Axes, bags: Any) -> list[Any]:
     x = arrays[0]
-    made = [segments._made() for segments in bags] if bags else ()
+    made = made_bags(call, arrays, bags) if bags else ()
     return _returned(_library_of(x).run(call, tuple(map(_dense, arrays)), axes, made, ()), x)
 
 

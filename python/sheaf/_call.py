@@ -48,6 +48,11 @@ def rows_in(call: Call, arrays: Arrays, which: int) -> Any:
     return arrays[which].shape[0] if tells else -1
 
 
+def made_bags(call: Call, arrays: Arrays, bags: Sequence[Any]) -> list[Any]:
+    """The binding's bags for a call's `Segments`."""
+    return [each._bags or each._made(rows_in(call, arrays, i)) for i, each in enumerate(bags)]
+
+
 def split_quantiles(q: Any) -> tuple[Any, Any]:
     """A call's `number` and `quantiles`, for one quantile or a vector of them."""
     if not isinstance(q, float | int | list | tuple) and hasattr(q, "tolist"):

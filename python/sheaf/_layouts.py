@@ -53,11 +53,8 @@ class Layout:
     def reduce(self, name: str, src: Tensor, **options: Any) -> Tensor:
         return self.from_bags(self.run(Call(name, **options), self.rows_of(src))[0])
 
-    def choose(self, call: Call, src: Tensor) -> tuple[Tensor, Tensor]:
-        """The chosen values and their places, which are `length` in an empty bag."""
-        values, rows = self.run(call, self.rows_of(src))[:2]
-        if call.name == "topk":
-            values, rows = values.squeeze(1), rows.squeeze(1)
+    def chosen(self, values: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Values chosen from rows, and their places, which are `length` in an empty bag."""
         places = torch.where(rows < 0, self.length, self.places_of(rows))
         return self.from_bags(values), self.from_bags(places)
 

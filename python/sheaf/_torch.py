@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sheaf import _autograd, _core, _operator
 from sheaf._autograd import LIBRARY, dense
-from sheaf._call import Arrays, Axes, Call, rows_in
+from sheaf._call import Arrays, Axes, Call, made_bags
 from sheaf._threads import follow_torch
 from sheaf._types import FLOATS
 
@@ -65,8 +65,7 @@ def execute(call: Call, arrays: Arrays, axes: Axes, bags: Any) -> list[Tensor]:
         return _operator.apply(call, arrays, axes, bags)
     if torch._C._is_tracing():
         raise ValueError("torch.jit.trace cannot see Sheaf; use torch.compile or torch.export")
-    made = [each._bags or each._made(rows_in(call, arrays, i)) for i, each in enumerate(bags)]
-    return _autograd.apply(call, arrays, axes, made, ())
+    return _autograd.apply(call, arrays, axes, made_bags(call, arrays, bags) if bags else (), ())
 
 
 def group(
@@ -79,4 +78,5 @@ def group(
 
 
 def group_ids(ids: Tensor) -> tuple[list[Tensor], _core.Bags]:
+    follow_torch(torch.get_num_threads())
     return LIBRARY.group_ids((dense(ids),))

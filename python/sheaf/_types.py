@@ -50,13 +50,18 @@ def kind_of(value: Any, is_index: bool = False) -> Kind:
     return _arrays
 
 
+def _checked_type(kind: Kind, array: Any) -> str:
+    name = kind.type_of(array)
+    if name not in _OWN and name not in _HELD:
+        raise ValueError(f"Sheaf takes floats, integers and Booleans, not {array.dtype}")
+    return name
+
+
 def widened(kind: Kind, array: Any) -> Any:
     """The same values in one of Sheaf's types."""
-    name = kind.type_of(array)
+    name = _checked_type(kind, array)
     if name in _OWN:
         return array
-    if name not in _HELD:
-        raise ValueError(f"Sheaf takes floats, integers and Booleans, not {array.dtype}")
     wide = kind.cast(array, _HELD[name][0])
     if name == "uint64" and (wide < 0).any():
         raise ValueError("uint64 values from 2^63 on do not fit Sheaf's int64")
@@ -73,10 +78,7 @@ def _common_float(kind: Kind, arrays: list[Any]) -> str:
 
 
 def _as(kind: Kind, array: Any, name: str) -> Any:
-    given = kind.type_of(array)
-    if given not in _OWN and given not in _HELD:
-        widened(kind, array)
-    return array if given == name else kind.cast(array, name)
+    return array if _checked_type(kind, array) == name else kind.cast(array, name)
 
 
 def _for_narrow(call: Call, name: str) -> Call:

@@ -93,7 +93,8 @@ def _reduced(layout: Layout, src: Tensor, out: Tensor | None, reduce: str) -> Te
 
 
 def _extremes(layout: Layout, src: Tensor, out: Tensor | None, name: str) -> tuple[Tensor, Tensor]:
-    values, places = layout.choose(Call("topk", empty=0, flag=name == "min", k=1), src)
+    top, rows = layout.run(Call("topk", empty=0, flag=name == "min", k=1), layout.rows_of(src))
+    values, places = layout.chosen(top.squeeze(1), rows.squeeze(1))
     if out is None:
         return values, places
     _fitted(values, out)
@@ -265,7 +266,8 @@ def scatter_mode(
     dim_size: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The smallest of the most frequent values, and their first places, as in `scatter_max`."""
-    values, places = _by_keys(src, index, dim, out, dim_size).choose(Call("mode", empty=0), src)
+    layout = _by_keys(src, index, dim, out, dim_size)
+    values, places = layout.chosen(*layout.run(Call("mode", empty=0), layout.rows_of(src))[:2])
     return _written(values, out), places
 
 
