@@ -3,11 +3,17 @@ find_package(hwy REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/test/(package|interop|fuzz|distributed)/")
+# Makes pages_test.cpp of the C++ in some pages of the manual.
+function(add_pages_test)
+  set(extract ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/docs/extract.awk)
+  add_custom_command(OUTPUT pages_test.cpp
+    COMMAND awk -f ${extract} ${ARGN} > pages_test.cpp DEPENDS ${extract} ${ARGN})
+  set_source_files_properties(pages_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-add_custom_command(OUTPUT pages_test.cpp
-  COMMAND awk -f ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.awk ${pages} > pages_test.cpp
-  DEPENDS docs/extract.awk ${pages})
-set_source_files_properties(pages_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+list(FILTER pages EXCLUDE REGEX "/distributed\\.md$")
+add_pages_test(${pages})
 add_executable(sheaf-test ${sources} pages_test.cpp)
 target_include_directories(sheaf-test PRIVATE .)
 target_compile_definitions(sheaf-test PRIVATE

@@ -2,7 +2,10 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(sheaf-distributed-test ${sources} ../support/main.cpp ../support/testing.cpp)
+add_pages_test(${PROJECT_SOURCE_DIR}/docs/distributed.md)
+set_property(SOURCE pages_test.cpp PROPERTY COMPILE_OPTIONS -include sheaf/distributed.h)
+add_executable(sheaf-distributed-test ${sources} pages_test.cpp
+  ../support/main.cpp ../support/testing.cpp)
 target_include_directories(sheaf-distributed-test PRIVATE ..)
 target_compile_definitions(sheaf-distributed-test PRIVATE ${SHEAF_HWY_TARGETS})
 target_compile_options(sheaf-distributed-test PRIVATE -O0)

@@ -1,5 +1,6 @@
 #include "mil/cli/teamwork.h"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace mil {
@@ -24,12 +25,11 @@ void RequireSameData(Dataset& data, const Ranks& ranks) {
 std::optional<std::string> IdleRanksNote(const Dataset& data, const BatchLimits& limits) {
   const int ranks = data.ranks->size;
   const int64_t rows = std::min(data.instances() / data.size(), limits.sample);
-  const int64_t bags = std::clamp<int64_t>(limits.rows / rows, 1, limits.bags);
-  if (bags >= ranks) return std::nullopt;
+  const bool lacks_bags = limits.bags < ranks, lacks_rows = limits.rows / rows < ranks;
+  if (ranks == 1 || !(lacks_bags || lacks_rows)) return std::nullopt;
   return Text("a step has fewer bags than the ", ranks, " ranks, so some wait; raise ",
-              limits.bags < ranks ? "--batch-bags" : "",
-              limits.bags < ranks && limits.rows / rows < ranks ? " and " : "",
-              limits.rows / rows < ranks ? "--batch-rows" : "");
+              lacks_bags ? "--batch-bags" : "", lacks_bags && lacks_rows ? " and " : "",
+              lacks_rows ? "--batch-rows" : "");
 }
 
 }  // namespace mil
