@@ -17,7 +17,7 @@ struct AverageGradientsOptions {
 
 /// Replaces each parameter's gradient with the weighted mean of the ranks', to the same bits on
 /// each. One that is missing on a rank counts as 0 there. A parameter that has none on any rank
-/// with a weight ends without one. It does not wait for a GPU.
+/// with a weight ends without one.
 void AverageGradients(const std::vector<XTensor>& parameters, const Group& group,
                       const AverageGradientsOptions& options = {});
 

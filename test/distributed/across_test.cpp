@@ -263,6 +263,23 @@ TEST_P(Across, OtherDimensionsAndEdgeWeightsAreHonoured) {
       Holds({5, 8}));
 }
 
+TEST_P(Across, ShapesWithoutElementsOrDimensionsWork) {
+  const XTensor number = Full({}, rank, device()), numbers = Range(size, device(), Float32);
+  for (const Reduction reduction : kReductions) {
+    SCOPED_TRACE(static_cast<int>(reduction));
+    const XTensor wanted = ReduceSegmented(numbers, Segments::FromLengths({size}), reduction);
+    Compare(ReduceAcross(number, reduction, group), Squeeze(wanted, 0), 1e-6);
+    Compare(AllReduce(number, reduction, group), Squeeze(wanted, 0), 1e-6);
+    const XTensor no_columns = Zeros({rank, 0}, device()).set_requires_grad(true);
+    const XTensor y = ReduceAcross(no_columns, reduction, 0, group);
+    EXPECT_EQ(y.shape(), Shape{0});
+    EXPECT_EQ(Gradients(ReduceSum(y), {no_columns})[0].shape(), no_columns.shape());
+    EXPECT_EQ(
+        ReduceAcross(Zeros({0, 2}, device()), reduction, Segments::FromOffsets({0}), group).shape(),
+        (Shape{0, 2}));
+  }
+}
+
 TEST_P(Across, LongSlicesAndManyBagsAreExact) {
   Generator generator(2);
   constexpr int64_t kRows = 400'000;
