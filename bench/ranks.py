@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from cohort import seconds, write_slides
 from torch import distributed
+
+from cohort import seconds, write_slides
 
 LAUNCH = Path(__file__).parents[1] / "test/distributed/launch.sh"
 BAGS = 1000

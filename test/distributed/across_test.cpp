@@ -243,6 +243,12 @@ TEST_P(Across, GradientsEqualThoseOfTheJoinedRows) {
   }
 }
 
+TEST_P(Across, AVarianceIsCurvedWhereARanksValuesAreEqual) {
+  const XTensor x = Full({2}, rank, device()).set_requires_grad(true);
+  const XTensor first = Gradients(ReduceAcross(x, Variance, group), {x}, {.create_graph = true})[0];
+  EXPECT_THAT(Gradients(first, {x}, {.seed = Vector({1, 0})})[0], Holds({0.5, -0.5}, 1e-6));
+}
+
 TEST_P(Across, ATensorOfQuantilesGetsAGradient) {
   const XTensor q = Full({}, 0.625, device()).set_requires_grad(true);
   Backward(QuantileAcross(Dealt<float>({0, 1, 4, 9, 16}), q, group));

@@ -10,7 +10,7 @@ TEST_P(DataParallel, GradientsAreWeighedAndAMissingOneIsZero) {
   const XTensor shared = Vector({0, 0}).set_requires_grad(true);
   const XTensor of_last = Vector<double>({0}).set_requires_grad(true);
   const XTensor unused = Vector({0}).set_requires_grad(true);
-  Backward(ReduceSum(shared * Vector({1, 1.0F * rank})));
+  Backward(ReduceSum(shared * Vector({1, static_cast<float>(rank)})));
   if (is_last) Backward(ReduceSum(of_last));
   AverageGradients({shared, of_last, unused, shared}, group, {.weight = rank + 1.0});
   EXPECT_THAT(shared.grad(), Holds({1, 2.0 * (size - 1) / 3}, 1e-7));

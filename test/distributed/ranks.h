@@ -9,11 +9,9 @@ namespace sheaf::test {
 
 class OnRanks : public OnBothDevices {
  protected:
-  Device device() const { return GetParam() ? group.gpu() : Device::Cpu(); }
-
-  template <Element T = float>
-  XTensor Vector(const std::vector<T>& values) const {
-    return FromVector(values, {std::ssize(values)}, device());
+  void SetUp() override {
+    OnBothDevices::SetUp();
+    if (device().is_cuda()) set_device(group.gpu());
   }
 
   /// Throws unless every rank has the same bits.

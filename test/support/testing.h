@@ -26,6 +26,7 @@ class DeviceTest : public testing::Test {
   void Choose(bool cuda);
 
   Device device() const { return device_; }
+  void set_device(Device device) { device_ = device; }
 
   /// A vector on the device.
   template <Element T = float>
