@@ -146,7 +146,8 @@ class MpiPeers final : public Peers, Transport {
     if (is_over != 0 || getpid() != process_) return;
     std::cout.flush();
     std::fflush(nullptr);
-    if (code != 0 && size > 1) MPI_Abort(all_, code);
+    // Given another communicator, MPICH ends a rank only when that next calls it.
+    if (code != 0 && size > 1) MPI_Abort(MPI_COMM_WORLD, code);
     while (!Differences("ended").empty()) {
     }
     nccl_.reset();

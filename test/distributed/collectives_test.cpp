@@ -10,7 +10,8 @@ SHEAF_INSTANTIATE(Collectives);
 
 TEST(World, StartsMpiOnlyUnderALauncher) {
   const Group group = Group::World();
-  const char* const launched = std::getenv("OMPI_COMM_WORLD_SIZE");
+  const char* launched = std::getenv("OMPI_COMM_WORLD_SIZE");
+  if (launched == nullptr) launched = std::getenv("PMI_SIZE");
   int is_started = 0;
   MPI_Initialized(&is_started);
   EXPECT_EQ(is_started != 0, launched != nullptr);
