@@ -1,4 +1,5 @@
 #include "app/reading.h"
+#include "mil/cli/memory.h"
 #include "mil/data/bag_file.h"
 #include "mil/data/numbers.h"
 #include "mil/data/task.h"
@@ -302,6 +303,21 @@ TEST_F(Reading, GivesMusk1AlikeInItsThreeFormats) {
   EXPECT_EQ(uci.size(), 92U);
   EXPECT_TRUE(uci == contents("formats/musk1.csv"));
   EXPECT_TRUE(uci == contents("formats/musk1.arff"));
+}
+
+TEST(MilMemory, TheLimitIsTheLeastOfTheGroupsAboveTheProcess) {
+  const sheaf::test::TemporaryFolder root;
+  for (const char* folder : {"proc/self", "sys/fs/cgroup/job/task", "sys/fs/cgroup/memory"})
+    std::filesystem::create_directories(root / folder);
+  EXPECT_GT(GroupMemoryLimit(root / ""), uint64_t{1} << 62);
+  root.Write("proc/self/cgroup", "0::/job/task\n");
+  root.Write("sys/fs/cgroup/job/task/memory.max", "max\n");
+  root.Write("sys/fs/cgroup/job/memory.max", "7000\n");
+  root.Write("sys/fs/cgroup/memory.max", "9000\n");
+  EXPECT_EQ(GroupMemoryLimit(root / ""), 7000);
+  root.Write("proc/self/cgroup", "5:cpu:/job\n4:memory:/unseen/container\n");
+  root.Write("sys/fs/cgroup/memory/memory.limit_in_bytes", "8000\n");
+  EXPECT_EQ(GroupMemoryLimit(root / ""), 8000);
 }
 
 }  // namespace

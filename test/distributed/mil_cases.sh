@@ -134,6 +134,29 @@ test_predict_and_evaluate_deal_out_the_bags() {
   done
 }
 
+test_what_is_long_or_wide_is_shared_in_rounds() {
+  mkdir long wide
+  seq 8 | awk '{ print $1 "," $1 % 2 }' >labels.csv
+  python3 - <<'END'
+import random
+random.seed(1)
+for folder, shape in ("long", (50_000, 2)), ("wide", (1, 150_000)):
+    for bag in range(1, 9):
+        header = f"{{'descr': '|u1', 'fortran_order': False, 'shape': {shape}, }}".ljust(117)
+        with open(f"{folder}/{bag}.npy", "wb") as file:
+            file.write(b"\x93NUMPY\1\0\x76\0" + f"{header}\n".encode() + random.randbytes(shape[0] * shape[1]))
+END
+  for folder in wide long; do
+    for ranks in 1 2; do
+      on $ranks 0 out loss train labels.csv --bags $folder "${quick[@]}" "${undropped[@]}" --learning-rate 1e-7 --json --model model
+      mv out $ranks
+    done
+    close 1 2
+  done
+  for ranks in 1 2; do on $ranks 0 out '^8,' predict long --model model --instances $ranks.csv; done
+  cmp 1.csv 2.csv
+}
+
 test_only_the_first_rank_speaks() {
   table >table.csv
   on 3 0 out '^bags' inspect table.csv

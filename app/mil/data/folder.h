@@ -14,8 +14,7 @@ std::vector<std::string> BagFilesIn(const std::string& folder);
 std::vector<std::string> StemsOf(const std::string& name);
 
 /// Finds the files of the bags in `data`, by their names or those stems. With no bags there, every
-/// file is one. Each is read once by its owner, to check it, and as many are kept as `options`
-/// allow.
+/// file is one. Then they are surveyed.
 void ReadFolder(const std::string& folder, Dataset& data, const ReadOptions& options,
                 std::ostream& notes);
 
