@@ -223,6 +223,7 @@ test_training_resumes_after_a_rank_is_killed() {
     [ ! -e model ]
     on 2 0 err 'resuming after epoch [1-9]' "${train[@]}" --model model --resume
     cmp model wanted
-    lacks 'checkpoint|^\.' <(ls -A)
+    # A kill between naming a whole draft and renaming it leaves that draft.
+    lacks 'checkpoint|sheaf-lock' <(ls -A)
   done
 }
