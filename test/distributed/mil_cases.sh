@@ -207,7 +207,7 @@ test_a_bad_file_ends_the_job() {
 
 test_training_resumes_after_a_rank_is_killed() {
   cohort
-  local train=(train "${slides[@]}" --label-column label "${quick[@]:2}" --epochs 600 --sample-rows 9 --batch-bags 4)
+  local train=(train "${slides[@]}" --label-column label "${quick[@]:2}" --epochs 250 --sample-rows 9 --batch-bags 4)
   on 2 0 out training_loss "${train[@]}" --model wanted
   for victim in 1 0; do
     rm -f model
@@ -221,6 +221,8 @@ test_training_resumes_after_a_rank_is_killed() {
     if wait $!; then false; fi
     grep -q "rank $victim .* signal 9" out err
     [ ! -e model ]
+    cp model.checkpoint alone.checkpoint
+    expect 0 err 'resuming after epoch [1-9]' "${train[@]}" --model alone --resume
     on 2 0 err 'resuming after epoch [1-9]' "${train[@]}" --model model --resume
     cmp model wanted
     # A kill between naming a whole draft and renaming it leaves that draft.
