@@ -1,8 +1,6 @@
 #include "mil/ranks.h"
 
-#include <algorithm>
 #include <fstream>
-#include <numeric>
 
 #include "mil/text.h"
 
@@ -44,20 +42,6 @@ void Ranks::Share(size_t count, const std::function<int(size_t)>& owner_of,
   for (size_t item = 0; item < count; ++item) {
     if (const int owner = owner_of(item); owner != rank) carry(item, parcels[owner]);
   }
-}
-
-std::vector<int> Ranks::Deal(const std::vector<int64_t>& sizes) const {
-  std::vector<int> owners(sizes.size());
-  if (!are_several()) return owners;
-  std::vector<size_t> largest_first(sizes.size());
-  std::iota(largest_first.begin(), largest_first.end(), 0);
-  std::ranges::stable_sort(largest_first, std::greater(), [&](size_t i) { return sizes[i]; });
-  std::vector<int64_t> loads(size);
-  for (const size_t i : largest_first) {
-    owners[i] = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
-    loads[owners[i]] += sizes[i];
-  }
-  return owners;
 }
 
 }  // namespace mil

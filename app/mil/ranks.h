@@ -32,9 +32,6 @@ class Ranks {
   /// Gives every rank each of `count` items, from the one that has it.
   void Share(size_t count, const std::function<int(size_t)>& owner_of, const Carry& carry) const;
 
-  /// A rank for each of some things, so that their `sizes` come out about even.
-  std::vector<int> Deal(const std::vector<int64_t>& sizes) const;
-
   int rank = 0, size = 1;
   int local_size = 1;  ///< How many are on this machine.
 };

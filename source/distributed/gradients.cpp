@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/distributed/agreement.h"
 #include "sheaf/distributed/exchange.h"
 #include "sheaf/distributed/peers.h"
+#include "sheaf/nn/distinct.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/state.h"
 
@@ -30,21 +30,16 @@ struct Bucket {
   int64_t size = 0;
 };
 
-/// Each parameter once, though it be listed twice.
-std::vector<XTensor> Described(std::ostream& out, const std::vector<XTensor>& parameters,
-                               const Group& group) {
-  std::vector<XTensor> distinct;
-  std::unordered_set<const TensorState*> seen;
+void DescribeParameters(std::ostream& out, const std::vector<XTensor>& distinct,
+                        const Group& group) {
   std::vector<int64_t> facts;
   int64_t numbers = 0;
-  for (const XTensor& x : parameters) {
-    CheckFloat(kAverageGradients, x);
-    if (!seen.insert(&TensorState::Of(x)).second) continue;
+  for (size_t i = 0; i < distinct.size(); ++i) {
+    const XTensor& x = distinct[i];
     if (x.link() != nullptr) Fail(kAverageGradients, "a parameter is the result of an operation");
-    if (!distinct.empty() && x.device().is_cuda() && distinct.back().device().is_cuda())
-      CheckSameDevice(kAverageGradients, distinct.back(), x);
+    if (i > 0 && x.device().is_cuda() && distinct[i - 1].device().is_cuda())
+      CheckSameDevice(kAverageGradients, distinct[i - 1], x);
     Peers::Of(group).Check(kAverageGradients, x.device());
-    distinct.push_back(x);
     numbers += x.size();
     facts.insert(facts.end(), {static_cast<int64_t>(x.dtype()), x.device().is_cuda(), x.order()});
     facts.insert(facts.end(), x.shape().begin(), x.shape().end());
@@ -52,7 +47,6 @@ std::vector<XTensor> Described(std::ostream& out, const std::vector<XTensor>& pa
   out << distinct.size() << " parameters of " << numbers
       << " numbers, whose shapes, types and devices have the checksum "
       << Checksum(std::as_bytes(std::span(facts)));
-  return distinct;
 }
 
 void Average(const Bucket& bucket, const std::vector<double>& shares, const Group& group) {
@@ -86,7 +80,9 @@ void AverageGradients(const std::vector<XTensor>& parameters, const Group& group
     if (!(options.weight >= 0 && std::isfinite(options.weight)))
       Fail(kAverageGradients, "the weight must be finite and not negative, but is ",
            options.weight);
-    distinct = Described(out, parameters, group);
+    for (const XTensor& x : parameters) CheckFloat(kAverageGradients, x);
+    distinct = Distinct(parameters);
+    DescribeParameters(out, distinct, group);
   });
   if (options.weight == 0) std::ranges::for_each(distinct, &XTensor::ClearGrad);
   if (group.size() == 1) return;

@@ -8,7 +8,7 @@
 
 namespace sheaf::detail {
 
-/// Its arguments, with 16-bit floats in Float32. All but the constructor is collective.
+/// Its arguments, with 16-bit floats in Float32. Only Extreme is collective.
 struct Portion {
   /// Checks the arguments, and writes what the ranks must agree on.
   Portion(std::ostream& out, const char* operation, const XTensor& input, const Axes& axes,

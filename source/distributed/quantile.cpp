@@ -34,10 +34,7 @@ int DigitBits(int64_t searches) {
 struct Masses {
   explicit Masses(const Portion& in) {
     const Slicing& s = in.sliced.slicing;
-    XTensor all = Broadcast(Detach(in.sliced.weights), s.input);
-    if (in.sliced.omits())
-      all = BlankInto(EmptyLike(all), all, in.sliced.mask,
-                      in.sliced.skips_nan ? in.sliced.x : Nothing());
+    const XTensor all = WeightsOfElements(in.sliced);
     const XTensor is_good = LogicalAnd(GreaterOrEqual(all, 0), Less(all, HUGE_VAL));
     is_bad = Greater(Combined(SumSlices(LogicalNot(is_good), s), Reduction::Sum, in.group), 0);
     const Sliced good{Where(is_good, all, 0), {}, s};

@@ -26,6 +26,12 @@ XTensor IsFinite(const XTensor& x) { return Less(Abs(x), HUGE_VAL); }
 
 XTensor CountOf(const Portion& in) { return Combined(in.Kept(), Reduction::Sum, in.group); }
 
+/// For results that are right for an empty slice as they are, unless the options give another
+/// value.
+XTensor OrGivenEmpty(const Portion& in, const XTensor& values) {
+  return in.empty ? Where(Equal(CountOf(in), 0), *in.empty, values) : values;
+}
+
 /// The sum of `terms` with the weights, all in Float64.
 XTensor WideSum(const Portion& in, const XTensor& terms) {
   ReduceOptions options = in.options;
@@ -46,7 +52,7 @@ XTensor SumAcross(const Portion& in) {
   const XTensor sums = IsFloat(own.dtype()) ? Quotient(in, Summed(in.name, Wide(own), in.group),
                                                        Ones({}, own.device(), DataType::Float64))
                                             : Summed(in.name, own, in.group);
-  return in.empty ? in.OrEmpty(Equal(CountOf(in), 0), sums, 0) : sums;
+  return OrGivenEmpty(in, sums);
 }
 
 XTensor MeanAcross(const Portion& in) {
@@ -61,11 +67,6 @@ XTensor MeanAcross(const Portion& in) {
     totals = Wide(CountOf(in));
   }
   return in.OrEmpty(Equal(totals, 0), Quotient(in, sums, NonzeroOr1(totals)), NAN);
-}
-
-XTensor ExtremeAcross(const Portion& in, bool smallest) {
-  const XTensor best = in.Extreme(smallest);
-  return in.empty ? in.OrEmpty(Equal(CountOf(in), 0), best, 0) : best;
 }
 
 /// The value of `exact`, with the gradient of `recorded`.
@@ -111,8 +112,7 @@ XTensor LogSumExpAcross(const Portion& in) {
   const XTensor own = Wide(ReduceLogSumExpOver(in.x, in.over, in.options));
   const XTensor peak = Combined(own, Reduction::Max, in.group), is_finite = IsFinite(peak);
   const XTensor sums = Summed(in.name, Exp(Where(is_finite, own - peak, 0)), in.group);
-  const XTensor logarithms = peak + Log(sums);
-  return in.empty ? in.OrEmpty(Equal(CountOf(in), 0), logarithms, 0) : logarithms;
+  return OrGivenEmpty(in, peak + Log(sums));
 }
 
 XTensor Joined(const Portion& in, Reduction reduction, double correction) {
@@ -120,7 +120,7 @@ XTensor Joined(const Portion& in, Reduction reduction, double correction) {
   if (reduction == Sum) return SumAcross(in);
   if (reduction == Mean) return MeanAcross(in);
   if (reduction == LogSumExp) return LogSumExpAcross(in);
-  if (reduction == Max || reduction == Min) return ExtremeAcross(in, reduction == Min);
+  if (reduction == Max || reduction == Min) return OrGivenEmpty(in, in.Extreme(reduction == Min));
   return DispersionAcross(in, correction, reduction == Std);
 }
 
@@ -140,7 +140,7 @@ XTensor ReduceAcrossOver(const XTensor& x, Reduction reduction, const Axes& over
                          const Group& group, const ReduceOptions& options, const char* name) {
   using enum Reduction;
   if (reduction == Median) return QuantileAcrossOver(x, 0.5, over, group, options, name);
-  const double correction = options.correction.value_or(0);
+  double correction = 0;
   std::optional<Portion> in;
   DataType dtype = {};
   Agree(name, group, [&](std::ostream& out) {
@@ -150,7 +150,7 @@ XTensor ReduceAcrossOver(const XTensor& x, Reduction reduction, const Axes& over
                : reduction == Variance || reduction == Std ? kCorrection
                                                            : kEmpty);
     if (reduction != Sum && reduction != Max && reduction != Min) CheckFloat(name, x);
-    if (!std::isfinite(correction)) Fail(name, "the correction ", correction, " is not finite");
+    correction = CorrectionOf(name, options);
     if (correction != 0) out << ", with a correction of " << correction;
     dtype = reduction == Sum && !IsFloat(x.dtype()) ? DataType::Int64 : x.dtype();
     EmptyValue(name, options, dtype, 0);

@@ -1,7 +1,5 @@
 #include "sheaf/nn/clip.h"
 
-#include <unordered_set>
-
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
@@ -12,6 +10,7 @@
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
+#include "sheaf/nn/distinct.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::nn {
@@ -24,11 +23,10 @@ namespace {
 std::vector<XTensor> GradientsOf(const char* name, const std::vector<XTensor>& parameters,
                                  double limit) {
   Positive(name, "the limit", limit);
+  for (const XTensor& x : parameters) CheckDefined(name, x);
   std::vector<XTensor> grads;
-  std::unordered_set<const TensorState*> seen;
-  for (const XTensor& x : parameters) {
-    CheckDefined(name, x);
-    if (x.grad().defined() && seen.insert(&TensorState::Of(x)).second) grads.push_back(x.grad());
+  for (const XTensor& x : Distinct(parameters)) {
+    if (x.grad().defined()) grads.push_back(x.grad());
   }
   return grads;
 }

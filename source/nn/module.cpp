@@ -4,10 +4,10 @@
 #include <atomic>
 #include <functional>
 #include <set>
-#include <unordered_set>
 
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/nn/checks.h"
+#include "sheaf/nn/distinct.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::nn {
@@ -89,12 +89,10 @@ Module::Module() : node_(std::make_shared<Node>()) {}
 
 std::vector<XTensor> Module::parameters() const {
   std::vector<XTensor> list;
-  std::unordered_set<const TensorState*> seen;
   for (const Node::Member& member : node_->All()) {
-    if (member.is_parameter && seen.insert(&TensorState::Of(member.tensor)).second)
-      list.push_back(member.tensor);
+    if (member.is_parameter) list.push_back(member.tensor);
   }
-  return list;
+  return Distinct(list);
 }
 
 NamedTensors Module::named_parameters() const {

@@ -52,8 +52,14 @@ Indices Dataset::OwnOf(std::span<const int64_t> some) const {
 
 void Dataset::Deal(const Ranks& among, const Indices& sizes) {
   ranks = &among;
-  const std::vector<int> owners = among.Deal(sizes);
-  for (size_t bag = 0; bag < bags.size(); ++bag) bags[bag].owner = owners[bag];
+  if (!among.are_several()) return;
+  Indices largest_first = Count(size()), loads(among.size);
+  SortBy(largest_first, [&](int64_t a, int64_t b) { return sizes[a] > sizes[b]; });
+  for (const int64_t bag : largest_first) {
+    const auto least = std::ranges::min_element(loads);
+    bags[bag].owner = static_cast<int>(least - loads.begin());
+    *least += sizes[bag];
+  }
 }
 
 int64_t Stored::bytes() const {

@@ -92,7 +92,7 @@ struct Dataset {
   /// Those of `some` bags that this rank owns.
   Indices OwnOf(std::span<const int64_t> some) const;
 
-  /// Gives each bag an owner among `among`, by these sizes.
+  /// Gives each bag an owner among `among`, so that these `sizes` come out about even.
   void Deal(const Ranks& among, const Indices& sizes);
 
   /// Reads a file again. Any thread may call it.

@@ -28,6 +28,13 @@ struct HeldSlices {
   KeySlices slices;
 };
 
+/// A weight for each element, which is 0 for what is left out.
+inline XTensor WeightsOfElements(const Sliced& in) {
+  XTensor all = Broadcast(Detach(in.weights), in.slicing.input);
+  if (!in.omits()) return all;
+  return BlankInto(EmptyLike(all), all, in.mask, in.skips_nan ? in.x : Nothing());
+}
+
 inline Number EmptyOrNaN(const char* name, const ReduceOptions& options, DataType dtype) {
   return EmptyValue(name, options, dtype, IsFloat(dtype) ? std::nan("") : 0);
 }

@@ -87,9 +87,7 @@ XTensor FindNeighbours(const Sliced& in, const Request& request) {
   XTensor mean;
   XTensor least;
   if (in.weights.defined()) {
-    Sliced full{Broadcast(in.weights, s.input), {}, s};
-    if (in.omits())
-      full.x = BlankInto(EmptyLike(full.x), full.x, in.mask, in.skips_nan ? in.x : Nothing());
+    const Sliced full{WeightsOfElements(in), {}, s};
     mean = FoldSlices(full, Fold::Mean).values;
     least = FoldSlices(full, Fold::Extreme, {.smallest = true}).values;
     weights.emplace(full, s.layout());

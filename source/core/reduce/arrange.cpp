@@ -1,6 +1,7 @@
 #include "sheaf/core/reduce/arrange.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "sheaf/core/copy/copy.h"
@@ -170,6 +171,12 @@ Sliced Consecutive(const Sliced& in) {
   if (in.weights.defined() && !in.by_member && in.weights.dim(0) != 1)
     copies.weights = GatherRows(in.weights, s.bags->MembersOn(s.device));
   return copies;
+}
+
+double CorrectionOf(const char* name, const ReduceOptions& options) {
+  const double correction = options.correction.value_or(0);
+  if (!std::isfinite(correction)) Fail(name, "the correction ", correction, " is not finite");
+  return correction;
 }
 
 Number EmptyValue(const char* name, const ReduceOptions& options, DataType dtype,

@@ -35,6 +35,9 @@ Sliced GatherMembers(const Sliced& in);
 /// The same with the weights too if the members are scattered, and otherwise `in`.
 Sliced Consecutive(const Sliced& in);
 
+/// `options.correction`, which must be finite, or else 0.
+double CorrectionOf(const char* name, const ReduceOptions& options);
+
 /// `options.empty` for a result of `dtype`, or else `otherwise`.
 Number EmptyValue(const char* name, const ReduceOptions& options, DataType dtype, Scalar otherwise);
 

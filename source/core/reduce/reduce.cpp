@@ -48,8 +48,7 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
   if (IsHalf(x.dtype())) {
     return ThroughFloat32(name, root ? ReduceStdOver : ReduceVarianceOver, x, over, options);
   }
-  const double correction = options.correction.value_or(0);
-  if (!std::isfinite(correction)) Fail(name, "the correction ", correction, " is not finite");
+  const double correction = CorrectionOf(name, options);
   const Sliced in = SliceUp(name, x, over, options, kEmpty | kCorrection);
   const Folded out = FoldSlices(
       in, Fold::Moments,

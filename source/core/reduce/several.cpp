@@ -42,8 +42,7 @@ Summary::Choice ChoiceOf(const std::vector<Reduction>& reductions, const ReduceO
   if (options.keep_dim) Fail(kSeveral, "does not take the option `keep_dim`");
   if (options.correction && !Has(choice, Summary::kVariance))
     Fail(kSeveral, "the option `correction` needs Variance or Std");
-  if (!std::isfinite(options.correction.value_or(0)))
-    Fail(kSeveral, "the correction ", *options.correction, " is not finite");
+  CorrectionOf(kSeveral, options);
   return choice;
 }
 
