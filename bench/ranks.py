@@ -108,20 +108,23 @@ def time_commands(options: argparse.Namespace, folder: Path) -> None:
     bags = np.repeat(np.arange(200), 10)
     table = np.column_stack([bags, bags % 2, random.integers(-99, 99, (len(bags), 166))])
     np.savetxt(folder / "table.csv", table, "%d", ",")
-    write_slides(folder, 16 * options.ranks)
+    if options.only != "cv":
+        write_slides(folder, 16 * options.ranks)
     columns = ["--bag-column", 1, "--label-column", 2]
     model = ["--model", folder / "models/model", "--device", options.device]
     (folder / "models").mkdir()
     batches = ["--batch-bags", 4 * options.ranks, "--batch-rows", 10**9]
     train = ["train", folder / "labels.csv", "--bags", folder, "--epochs", 3, *batches, *model]
     commands = {
-        "cv": ["cv", folder / "table.csv", *columns, "--repeats", 4],
+        "cv": ["cv", folder / "table.csv", *columns, "--repeats", 2 * options.ranks],
         "train": train,
         "train without dropout": [*train, "--dropout", 0, "--input-dropout", 0],
         "predict": ["predict", folder, *model],
     }
     print(f"\n| s | One process | {options.ranks} ranks | Times as fast |\n|---|--:|--:|--:|")
     for name, flags in commands.items():
+        if options.only == "cv" and name != "cv":
+            continue
         alone, together = (
             min(
                 seconds(partial(output_of, *launch, options.bin / "sheaf-mil", *flags))
@@ -139,14 +142,14 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--rows", type=int, default=1_000_000, help="of 16 numbers, on each rank")
     parser.add_argument("--rounds", type=int, default=2, help="of each command")
-    parser.add_argument("--only", choices=["collectives", "commands"])
+    parser.add_argument("--only", choices=["collectives", "commands", "cv"])
     parser.add_argument("--peer", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.peer:
         run_peer(options.device, options.rows, options.peer)
         return
     with tempfile.TemporaryDirectory() as folder:
-        if options.only != "commands":
+        if options.only in (None, "collectives"):
             time_collectives(options, Path(folder))
         if options.only != "collectives":
             time_commands(options, Path(folder))
