@@ -352,6 +352,7 @@ def test_memory_comes_from_pytorch(gpu):
 def test_a_bad_key_on_a_gpu_is_raised_later(gpu):
     keys = torch.tensor([0, 7], device=gpu)
     for later in (sheaf.synchronize, lambda: (torch.cuda.synchronize(), sheaf.sum(keys))):
+        torch.cuda._sleep(100_000_000)
         Segments.from_keys(keys, 2)
         with pytest.raises(IndexError, match="key 7"):
             later()

@@ -78,6 +78,26 @@ TEST_F(Streams, KeepWhatIsDroppedUntilTheyHaveReadItOnCuda) {
   EXPECT_THAT(ReduceSum(y), Holds({10000}));
 }
 
+TEST_F(Streams, AreWaitedForWhenNoTensorIsLeftOnCuda) {
+  const XTensor memory = Ones({1000}, device());
+  const auto double_it = [&, data = memory.data<float>()] {
+    const XTensor wrapped = Wrap(data, {1000}, device());
+    wrapped *= 2;
+  };
+  double_it();
+  Synchronize(device());
+  const OwnStream stream, later;
+  {
+    const OnStream on(device(), stream.handle);
+    stream.Stall();
+    double_it();
+  }
+  const OnStream on(device(), later.handle);
+  Synchronize(device());
+  EXPECT_EQ(cudaStreamQuery(stream.handle), cudaSuccess);
+  EXPECT_THAT(ReduceSum(memory), Holds({4000}));
+}
+
 TEST_F(Streams, TakeMemoryFromTheCallersAllocatorOnCuda) {
   const OwnStream stream;
   int64_t live = 0;

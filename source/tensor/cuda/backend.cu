@@ -129,10 +129,13 @@ class Gpu final : public Backend {
       Fail("OnStream", "cudaStreamPerThread names another stream on each thread; create one");
     const Stream stream(device_);
     const std::lock_guard lock(mutex_);
-    std::erase_if(streams_, [](const auto& entry) { return entry.second.expired(); });
-    std::shared_ptr<StreamTimeline> timeline = streams_[given].lock();
-    if (!timeline)
-      streams_[given] = timeline = std::make_shared<StreamTimeline>(device_, given, false);
+    if (!streams_.contains(given)) {
+      std::erase_if(streams_, [](const auto& entry) {
+        return entry.second.use_count() == 1 && entry.second->IsIdle();
+      });
+      streams_.emplace(given, std::make_shared<StreamTimeline>(device_, given, false));
+    }
+    const std::shared_ptr<StreamTimeline>& timeline = streams_.at(given);
     timeline->Open();
     return timeline;
   }
@@ -173,9 +176,7 @@ class Gpu final : public Backend {
     std::vector<TimelinePtr> others;
     if (ScopeOf(device_) != nullptr) others.push_back(Own());
     const std::lock_guard lock(mutex_);
-    for (const auto& entry : streams_) {
-      if (TimelinePtr timeline = entry.second.lock()) others.push_back(std::move(timeline));
-    }
+    for (const auto& entry : streams_) others.push_back(entry.second);
     return others;
   }
 
@@ -187,7 +188,8 @@ class Gpu final : public Backend {
   FaultBox* fault_box_ = nullptr;
   std::atomic<StreamTimeline*> own_ = nullptr;
   std::mutex mutex_;
-  std::map<cudaStream_t, std::weak_ptr<StreamTimeline>> streams_;  ///< The callers'.
+  /// The callers'. One stays while it may have work, even if no tensor refers to it.
+  std::map<cudaStream_t, std::shared_ptr<StreamTimeline>> streams_;
 };
 
 Gpu& GpuAt(int index) {

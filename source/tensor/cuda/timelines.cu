@@ -1,5 +1,7 @@
 #include "sheaf/tensor/cuda/timelines.cuh"
 
+#include <optional>
+
 namespace sheaf::detail::cuda {
 namespace {
 
@@ -54,8 +56,8 @@ StreamTimeline::~StreamTimeline() { cudaEventDestroy(event_); }
 
 bool StreamTimeline::IsCapturing() const {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  return !is_own_ && (cudaStreamIsCapturing(stream_, &status) != cudaSuccess ||
-                      status != cudaStreamCaptureStatusNone);
+  return !IsLasting() && (cudaStreamIsCapturing(stream_, &status) != cudaSuccess ||
+                          status != cudaStreamCaptureStatusNone);
 }
 
 void StreamTimeline::Mark() noexcept {
@@ -70,7 +72,7 @@ void StreamTimeline::Mark() noexcept {
 void StreamTimeline::Open() {
   const std::lock_guard lock(mutex_);
   // The handle may have been that of another stream, since destroyed.
-  if (!IsCapturing()) Check(cudaStreamWaitEvent(stream_, event_), "using a stream");
+  if (!IsLasting() && !IsCapturing()) Check(cudaStreamWaitEvent(stream_, event_), "using a stream");
   ++scopes_;
 }
 
@@ -85,11 +87,14 @@ void StreamTimeline::Close() noexcept {
 }
 
 TimelinePtr StreamTimeline::Current() {
-  const Selection selection(device_);
-  cudaStreamCaptureStatus status;
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   unsigned long long id = 0;
   cudaGraph_t graph = nullptr;
-  Check(cudaStreamGetCaptureInfo(stream_, &status, &id, &graph), "examining a stream");
+  std::optional<Selection> selection;
+  if (!IsLasting()) {
+    selection.emplace(device_);
+    Check(cudaStreamGetCaptureInfo(stream_, &status, &id, &graph), "examining a stream");
+  }
   if (status == cudaStreamCaptureStatusInvalidated)
     Check(cudaErrorStreamCaptureInvalidated, "capturing a stream");
   const std::lock_guard lock(mutex_);

@@ -30,6 +30,8 @@ class StreamTimeline final : public Timeline, public std::enable_shared_from_thi
   void Drain() noexcept override;
 
  private:
+  /// Sheaf's own stream and the default one are never captured or destroyed.
+  bool IsLasting() const { return is_own_ || stream_ == nullptr; }
   bool IsCapturing() const;
   /// Makes the event stand for all the work so far, or else waits for the whole GPU. Needs the
   /// lock.
