@@ -44,4 +44,15 @@ void Ranks::Share(size_t count, const std::function<int(size_t)>& owner_of,
   }
 }
 
+std::vector<size_t> Ranks::TurnsAmong(size_t count) const {
+  std::vector<size_t> items;
+  for (size_t item = rank; item < count; item += size) items.push_back(item);
+  return items;
+}
+
+void Ranks::ShareTurns(size_t count, const Carry& carry) const {
+  Share(
+      count, [&](size_t item) { return static_cast<int>(item % size); }, carry);
+}
+
 }  // namespace mil

@@ -32,6 +32,11 @@ class Ranks {
   /// Gives every rank each of `count` items, from the one that has it.
   void Share(size_t count, const std::function<int(size_t)>& owner_of, const Carry& carry) const;
 
+  /// The items that fall to this rank when `count` are dealt in turn.
+  std::vector<size_t> TurnsAmong(size_t count) const;
+  /// Shares items that were dealt so.
+  void ShareTurns(size_t count, const Carry& carry) const;
+
   int rank = 0, size = 1;
   int local_size = 1;  ///< How many are on this machine.
 };

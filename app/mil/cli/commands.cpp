@@ -234,11 +234,12 @@ void CvCommand(const Arguments& arguments) {
                                                                          : 0;
   const Validation validation =
       CrossValidate(problem, arguments.recipe, options, {device, ranks}, std::cerr);
-  if (!ranks.is_first()) return;
-  WriteFile(arguments.predictions,
-            [&](std::ostream& out) { WriteFoldPredictions(out, problem, validation); });
+  if (ranks.is_first())
+    WriteFile(arguments.predictions,
+              [&](std::ostream& out) { WriteFoldPredictions(out, problem, validation); });
   const std::vector<Estimate> estimates = Estimates(
-      problem, validation.trials, {arguments.bootstrap, arguments.recipe.seed}, std::cerr);
+      problem, validation.trials, {arguments.bootstrap, arguments.recipe.seed}, std::cerr, ranks);
+  if (!ranks.is_first()) return;
   std::optional<Report> report;
   if (options.traces) report.emplace(problem, validation);
   ExplainFolds(arguments, problem, validation, report ? &*report : nullptr);

@@ -74,14 +74,17 @@ std::vector<Values> MeasureEach(const std::vector<Panel>& panels,
 
 /// The repeats' means for each sample of the scored `bags`.
 std::vector<Values> Resampled(const Dataset& data, const Indices& bags,
-                              const std::vector<Panel>& repeats, int64_t samples, uint64_t seed) {
+                              const std::vector<Panel>& repeats, int64_t samples, uint64_t seed,
+                              const Ranks& ranks) {
   std::vector<bool> is_scored(data.size());
   for (const int64_t bag : bags) is_scored[bag] = true;
   Indices order = data.CanonicalOrder();
   std::erase_if(order, [&](int64_t bag) { return !is_scored[bag]; });
   const std::vector<Indices> groups = data.GroupsOf(order);
   std::vector<Values> means(groups.size() < 2 ? 0 : samples);
-  SideBySide(means.size(), [&](size_t sample) {
+  const std::vector<size_t> turns = ranks.TurnsAmong(means.size());
+  SideBySide(turns.size(), [&](size_t turn) {
+    const size_t sample = turns[turn];
     sheaf::Generator generator(sheaf::Generator(seed)() + sample);
     Values weights(data.size());
     for (size_t draw = 0; draw < groups.size(); ++draw) {
@@ -90,6 +93,7 @@ std::vector<Values> Resampled(const Dataset& data, const Indices& bags,
     const std::vector<Values> rows = MeasureEach(repeats, weights);
     for (size_t m = 0; m < rows[0].size(); ++m) means[sample].push_back(Mean(ColumnOf(rows, m)));
   });
+  ranks.ShareTurns(means.size(), [&](size_t sample, Parcel& parcel) { parcel(means[sample]); });
   return means;
 }
 
@@ -106,7 +110,8 @@ Trial Pooled(std::span<const Trial> trials) {
 }
 
 std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> trials,
-                                const Bootstrap& bootstrap, std::ostream& notes) {
+                                const Bootstrap& bootstrap, std::ostream& notes,
+                                const Ranks& ranks) {
   const size_t per_repeat = trials.size() / (trials.back().repeat + 1);
   std::vector<Values> by_fold;
   std::vector<Panel> repeats;
@@ -124,7 +129,7 @@ std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> t
   const std::vector<Values> by_repeat = MeasureEach(repeats);
   const std::vector<Values> by_sample =
       Resampled(problem.data, bags, repeats, bootstrap.samples.value_or(takes_long ? 0 : kSamples),
-                bootstrap.seed);
+                bootstrap.seed, ranks);
   std::vector<Estimate> estimates = repeats[0].names();
   for (size_t m = 0; m < estimates.size(); ++m) {
     Estimate& estimate = estimates[m];

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "mil/ranks.h"
 #include "mil/score/metrics.h"
 
 namespace mil {
@@ -32,8 +33,9 @@ struct Bootstrap {
 };
 
 /// `trials` are the folds of each repeat in turn. The bootstrap draws groups, or else bags, and
-/// takes percentiles.
+/// takes percentiles. The `ranks` share its samples.
 std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> trials,
-                                const Bootstrap& bootstrap, std::ostream& notes);
+                                const Bootstrap& bootstrap, std::ostream& notes,
+                                const Ranks& ranks = Alone());
 
 }  // namespace mil

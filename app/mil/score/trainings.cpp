@@ -16,10 +16,10 @@ void TrainEach(const Dataset& data, const Recipe& recipe, const Workplace& workp
                const std::function<void(size_t, const Advance&)>& train, const Ranks::Carry& carry,
                const Advance& advance) {
   const Ranks& ranks = workplace.ranks;
-  const size_t own = (count + ranks.size - 1 - ranks.rank) / ranks.size;
+  const std::vector<size_t> turns = ranks.TurnsAmong(count);
+  const size_t own = turns.size();
   const auto train_own = [&](size_t i) {
-    train(i * ranks.size + ranks.rank,
-          [&](double share) { advance(share / static_cast<double>(own)); });
+    train(turns[i], [&](double share) { advance(share / static_cast<double>(own)); });
   };
   const Architecture& architecture = recipe.architecture;
   const int64_t largest = std::ranges::max_element(data.bags, {}, &Bag::size)->size;
@@ -30,8 +30,7 @@ void TrainEach(const Dataset& data, const Recipe& recipe, const Workplace& workp
   } else {
     for (size_t i = 0; i < own; ++i) train_own(i);
   }
-  ranks.Share(
-      count, [&](size_t i) { return static_cast<int>(i % ranks.size); }, carry);
+  ranks.ShareTurns(count, carry);
 }
 
 }  // namespace mil
