@@ -119,11 +119,9 @@ void ShareSurveys(Dataset& data, const Standard& own) {
   const Ranks& ranks = *data.ranks;
   std::vector standards(ranks.size, own);
   Indices missing(ranks.size, data.missing), coordinates(ranks.size, data.coordinates);
-  ranks.Share(
-      ranks.size, [](size_t rank) { return static_cast<int>(rank); },
-      [&](size_t rank, Parcel& parcel) {
-        parcel(standards[rank].file, standards[rank].width, missing[rank], coordinates[rank]);
-      });
+  ranks.ShareTurns(ranks.size, [&](size_t rank, Parcel& parcel) {
+    parcel(standards[rank].file, standards[rank].width, missing[rank], coordinates[rank]);
+  });
   Standard common;
   for (const auto& [file, width] : standards) {
     if (width != 0) common.Require(file, width);
