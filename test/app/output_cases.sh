@@ -35,10 +35,29 @@ test_an_output_keeps_its_mode() {
 
 test_an_output_can_be_stdout() {
   slides
-  expect 0 out '^accuracy' evaluate labels.csv --bags bags --model labels.csv.model \
-    --predictions /dev/stdout
-  [ "$(head -n 1 out)" = bag,label,prediction,probability_0,probability_1 ]
-  [ "$("$mil" predict bags --model labels.csv.model --predictions /dev/stdout 2>err | wc -l)" = 7 ]
+  ln -s /proc/self/fd/1 stdout # Like /dev/stdout, but a fault cannot replace the machine's own link.
+  for output in stdout -; do
+    expect 0 out '^accuracy' evaluate labels.csv --bags bags --model labels.csv.model \
+      --predictions $output
+    [ "$(head -n 1 out)" = bag,label,prediction,probability_0,probability_1 ]
+    [ "$("$mil" predict bags --model labels.csv.model --predictions $output 2>err | wc -l)" = 7 ]
+  done
+  expect 3 err 'a model needs a file' train labels.csv --bags bags --model stdout
+}
+
+test_standard_streams_need_no_links_in_dev() {
+  local alone=(unshare --map-root-user --mount) program=$mil
+  "${alone[@]}" mount --bind . /dev || { echo "Skipped: no mount namespace can be made" && return; }
+  slides
+  mkdir dev
+  # shellcheck disable=SC2317  # expect calls it.
+  without_dev() { "${alone[@]}" sh -c 'mount --bind dev /dev && exec "$@"' sh "$program" "$@"; }
+  local mil=without_dev used=(3 err 'already uses that file') model=(--model labels.csv.model)
+  expect 0 out '^s6,' predict bags "${model[@]}" --predictions -
+  [ -z "$(ls -A dev)" ]
+  expect "${used[@]}" predict bags "${model[@]}" --instances out
+  # shellcheck disable=SC2094  # This is the mistake that is refused.
+  expect "${used[@]}" predict - --bags bags "${model[@]}" --predictions labels.csv <labels.csv
 }
 
 test_ctrl_c_leaves_no_draft() {
@@ -89,7 +108,7 @@ test_empty_values_are_refused_at_once() {
   for flag in --report --bags --group-column --seed --positive-class; do
     expect 2 err "$flag: the value is empty" cv clean.csv $flag ''
   done
-  expect 3 err 'a model needs a file' train clean.csv --model /dev/stdout
+  expect 3 err 'a model needs a file' train clean.csv --model /dev/null
 }
 
 test_names_do_not_reach_the_terminal() {

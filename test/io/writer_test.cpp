@@ -108,10 +108,12 @@ TEST_P(Writer, WritesIntoAPipe) {
 
 TEST_P(Writer, TakesItsTurnOnRedirectedOutput) {
   const std::string path = folder.Write("out", "");
+  // Like /dev/stdout, but a fault cannot replace the machine's own link.
+  fs::create_symlink("/proc/self/fd/1", folder / "stdout");
   const auto print = [&] {
     dup2(open(path.c_str(), O_WRONLY), STDOUT_FILENO);
     const bool began = write(STDOUT_FILENO, "<", 1) == 1;
-    SaveTo("/dev/stdout");
+    SaveTo(folder / "stdout");
     return began && write(STDOUT_FILENO, ">", 1) == 1;
   };
   EXPECT_EQ(EndOf(print), 0);

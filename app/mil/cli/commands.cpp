@@ -1,5 +1,7 @@
 #include "mil/cli/commands.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <iostream>
 
@@ -33,7 +35,7 @@ Device DeviceOf(const Arguments& arguments) {
 std::vector<std::string> InputsOf(const Arguments& arguments) {
   const std::string& folder = arguments.reading.bags;
   std::vector<std::string> inputs = BagFilesIn(folder.empty() ? arguments.file : folder);
-  inputs.push_back(arguments.file == "-" ? "/dev/stdin" : arguments.file);
+  inputs.push_back(arguments.file == "-" ? PathOfDescriptor(STDIN_FILENO) : arguments.file);
   for (const std::string& path : SplitFilesIn(arguments.reading.splits)) inputs.push_back(path);
   return inputs;
 }
@@ -111,7 +113,7 @@ struct Application {
       : device(DeviceOf(arguments)), model(LoadModel(arguments.model)) {
     std::vector<std::string> inputs = InputsOf(arguments);
     inputs.insert(inputs.end(), {arguments.model, Checkpoint::PathFor(arguments.model)});
-    if (arguments.predictions.empty()) inputs.emplace_back("/dev/stdout");
+    if (arguments.predictions.empty()) inputs.push_back(PathOfDescriptor(STDOUT_FILENO));
     if (arguments.ranks->is_first())
       CheckOutputs({arguments.predictions, arguments.instances}, inputs);
     arguments.ranks->RequireSameFile(arguments.model);

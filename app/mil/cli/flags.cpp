@@ -1,9 +1,12 @@
 #include "mil/cli/flags.h"
 
+#include <unistd.h>
+
 #include <iomanip>
 #include <iostream>
 
 #include "mil/cli/commands.h"
+#include "mil/cli/output.h"
 #include "mil/cli/values.h"
 #include "mil/data/text_file.h"
 
@@ -184,7 +187,7 @@ void Settle(Arguments& arguments) {
   if (reading.is_survival) arguments.task.kind = "survival";
   if (reading.fold_case) arguments.task.positive = Lower(arguments.task.positive);
   for (std::string* output : {&arguments.predictions, &arguments.instances, &arguments.report}) {
-    if (*output == "-") *output = "/dev/stdout";
+    if (*output == "-") *output = PathOfDescriptor(STDOUT_FILENO);
   }
 }
 

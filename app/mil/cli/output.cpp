@@ -16,19 +16,41 @@ namespace mil {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+constexpr const char* kOpenFiles = "/proc/self/fd";
+
+bool IsDescriptor(const fs::path& path) {
+  std::error_code absent;
+  return fs::equivalent(path.parent_path(), kOpenFiles, absent);
+}
+
+/// Follows the links from `path`, as far as a descriptor of this program.
+fs::path EndOfLinks(const std::string& path) {
+  constexpr int kMostLinks = 40;
+  std::error_code absent;
+  fs::path end = fs::absolute(path);
+  for (int links = 0; links < kMostLinks && fs::is_symlink(end, absent); ++links) {
+    if (IsDescriptor(end)) break;
+    end = end.parent_path() / fs::read_symlink(end);
+  }
+  return end;
+}
+
+}  // namespace
+
+std::string PathOfDescriptor(int descriptor) {
+  return fs::path(kOpenFiles) / std::to_string(descriptor);
+}
+
 bool IsStream(const std::string& path) {
-  std::error_code error;
-  const fs::path folder = fs::path(path).parent_path();
-  return fs::is_other(path, error) || folder == "/dev" || fs::equivalent(folder, "/dev/fd", error);
+  std::error_code absent;
+  return fs::is_other(path, absent) || IsDescriptor(EndOfLinks(path));
 }
 
 std::string Resolved(const std::string& path) {
-  constexpr int kMostLinks = 40;
   std::error_code error;
-  fs::path end = fs::absolute(path);
-  for (int links = 0; links < kMostLinks && fs::is_symlink(end, error); ++links)
-    end = end.parent_path() / fs::read_symlink(end);
-  end = fs::weakly_canonical(end, error);
+  const fs::path end = fs::weakly_canonical(EndOfLinks(path), error);
   if (error) Place{path}.Refuse(error.message());
   return end;
 }

@@ -8,7 +8,11 @@
 
 namespace mil {
 
-/// Whether `path` is a pipe or a device, such as /dev/stdout, which is written to and not replaced.
+/// A name for a file that the program has open. /dev/stdout would not do: a container may lack that
+/// link, and root would then save a file by its name.
+std::string PathOfDescriptor(int descriptor);
+
+/// Whether `path` leads to a pipe, a device or a descriptor, which is written to and not replaced.
 bool IsStream(const std::string& path);
 
 /// The absolute path at which the links from `path` end, whether or not a file is there.
