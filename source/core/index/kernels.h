@@ -283,7 +283,7 @@ struct NonZeroTally {
   SHEAF_SHARED uint32_t Read(int64_t i) const {
     uint32_t bits = 0;
     for (int k = 0; k < kFlags; ++k)
-      bits |= (i * kFlags + k < size && flags[i * kFlags + k] ? 1U : 0U) << k;
+      bits |= (i * kFlags + k < size && flags[i * kFlags + k] != 0 ? 1U : 0U) << k;
     return bits;
   }
   static SHEAF_SHARED Total Of(int64_t /*i*/, uint32_t bits) { return {CountBits(bits)}; }
@@ -295,7 +295,7 @@ struct NonZeroTally {
       positions[at++] = i * kFlags + CountBits(~bits & (bits - 1));
   }
 
-  const bool* flags;
+  const uint8_t* flags;  ///< Any byte but 0 is set.
   int64_t size;
   int64_t* count;
   int64_t* positions;

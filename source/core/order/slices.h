@@ -88,7 +88,7 @@ struct KeySlice {
   int64_t start;          ///< Its offset among all the slices.
   int64_t cell;           ///< Its place in a `[bags, inner]` result.
   Key nan_key, left_out;
-  const bool* mask;
+  const uint8_t* mask;  ///< Any byte but 0 keeps its element.
   int64_t mask_stride;
 };
 
@@ -121,7 +121,7 @@ struct KeySlices {
             bag * layout.inner + column,
             static_cast<Key>(nan_key),
             static_cast<Key>(left_out),
-            mask.data ? static_cast<const bool*>(mask.data) +
+            mask.data ? static_cast<const uint8_t*>(mask.data) +
                             mask.Offset(bag, layout.members ? 0 : begin, 0, column)
                       : nullptr,
             mask.row_stride};

@@ -20,7 +20,7 @@ HWY_INLINE void ReadKeys(const KeySlice<Key>& slice, int64_t first, int64_t coun
     FlipBits(Select(is_float, of_float, key), descending).Store(keys + i, count - i);
   }
   for (int64_t i = 0; slice.mask && i < count; ++i) {
-    const Key kept = -Key{slice.mask[(first + i) * slice.mask_stride]};
+    const Key kept = -Key{slice.mask[(first + i) * slice.mask_stride] != 0};
     keys[i] = (kept & keys[i]) | (~kept & slice.left_out);
   }
 }
