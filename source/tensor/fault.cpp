@@ -2,10 +2,16 @@
 
 #include <atomic>
 #include <bit>
+#include <utility>
 
 #include "sheaf/tensor/fail.h"
 
 namespace sheaf::detail {
+namespace {
+
+thread_local constinit bool asserting = false;
+
+}  // namespace
 
 void Fault::Raise() const {
   const auto [a, b, c] = numbers;
@@ -30,16 +36,23 @@ void Fault::Raise() const {
     case Kind::NotAShare:
       Fail(operation, role, " ", std::bit_cast<double>(a), " at position ", b,
            " is not between 0 and 1");
+    case Kind::OutOfBounds:
+      Fail(operation, role, ", but position ", b, " has ", std::bit_cast<double>(a));
   }
 }
 
 void FaultBox::Raise() {
   std::atomic_ref shared(state);
+  if (shared == Asserted) fault.Raise();
   int filled = Filled;
   if (shared != filled || !shared.compare_exchange_strong(filled, Claimed)) return;
   const Fault taken = fault;
   shared = Free;
   taken.Raise();
 }
+
+AssertChecks::AssertChecks() : was_on_(std::exchange(asserting, true)) {}
+AssertChecks::~AssertChecks() { asserting = was_on_; }
+bool AssertChecks::IsOn() { return asserting; }
 
 }  // namespace sheaf::detail

@@ -16,7 +16,8 @@ struct Fault {
     NegativeLength,
     Overflow,
     Total,
-    NotAShare
+    NotAShare,
+    OutOfBounds
   };
 
   /// Throws the Error, unless the kind is None.
@@ -30,13 +31,31 @@ struct Fault {
 
 /// Host memory in which a GPU leaves the first fault of deferred checks.
 struct FaultBox {
-  enum State { Free, Claimed, Filled };
+  enum State { Free, Claimed, Filled, Asserted };
 
-  /// Throws the fault that has arrived, if any, and makes room for another. It does not wait.
+  /// Throws the fault that has arrived, if any, and makes room for another. One that was asserted
+  /// stays, as the GPU does no more work. It does not wait.
   void Raise();
 
   int state;
   Fault fault;
+};
+
+/// While one of these lives, a check that its thread defers also fails an assertion on the GPU if
+/// it finds a fault. That is for callers whose waits are another library's, and so never look in
+/// the FaultBox: every later wait in the process then fails, and the GPU cannot be used again.
+class [[nodiscard]] AssertChecks {
+ public:
+  AssertChecks();
+  ~AssertChecks();
+  AssertChecks(const AssertChecks&) = delete;
+  AssertChecks& operator=(const AssertChecks&) = delete;
+
+  /// Whether one lives on this thread.
+  static bool IsOn();
+
+ private:
+  bool was_on_;
 };
 
 }  // namespace sheaf::detail

@@ -110,6 +110,19 @@ XTensor WithRowsPut(const XTensor& x, int64_t width, const XTensor& rows, const 
 
 }  // namespace
 
+XTensor detail::FirstsAlong(const char* operation, const XTensor& indices, int64_t limit) {
+  CheckInteger(operation, "indices", indices);
+  if (indices.size() > INT32_MAX)
+    Fail(operation, indices.size(), " places are more than ", INT32_MAX);
+  const Places places =
+      OwnPlaces(operation, WithLength(indices.shape(), 1, limit), 1, indices, false);
+  const Scratch<int32_t> claims(indices.device(), places.table[0]);
+  XTensor firsts = Empty(indices.shape(), DataType::Int32, indices.device());
+  LaunchLoop(indices.device(), FirstsKernel{indices.size(), places.rows.data<int64_t>(),
+                                            claims.data(), firsts.data<int32_t>()});
+  return firsts;
+}
+
 XTensor OneHot(const XTensor& indices, int64_t classes, DataType dtype) {
   CheckInteger("OneHot", "indices", indices);
   if (classes < 1) Fail("OneHot", "there are ", classes, " classes");
@@ -172,7 +185,8 @@ XTensor NonZero(const XTensor& x) {
   const XTensor flags = Converted(x, DataType::Bool);
   const XTensor count = Filled({}, DataType::Int64, device);
   const int64_t items = CeilDiv(x.size(), NonZeroTally::kFlags);
-  NonZeroTally tally{flags.data<bool>(), x.size(), count.data<int64_t>(), nullptr};
+  NonZeroTally tally{static_cast<const uint8_t*>(DataOf(flags)), x.size(), count.data<int64_t>(),
+                     nullptr};
   if (x.size() > 0) Tally(device, items, tally);
   XTensor positions = Empty({count.Item<int64_t>()}, DataType::Int64, device);
   tally.positions = positions.data<int64_t>();

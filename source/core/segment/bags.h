@@ -55,6 +55,7 @@ class Bags {
   static Segments Make(Given given);
   static const std::shared_ptr<const Bags>& Of(const Segments& segments);
 
+  const Given& given() const { return given_; }
   int64_t size() const { return given_.bags; }
   int64_t rows() const { return given_.rows; }
   int64_t edges() const { return given_.edges; }

@@ -1,4 +1,4 @@
-// The bodies of the tallies that check keys, indices, offsets, lengths and shares.
+// The bodies of the tallies that check keys, indices, offsets, lengths and bounded numbers.
 #pragma once
 
 #include <limits>
@@ -9,6 +9,20 @@
 
 namespace sheaf::detail {
 
+#ifdef __CUDA_ARCH__
+/// CUDA prints the text to the standard error at the next wait. `assert` would vanish under NDEBUG.
+inline __device__ void FailAssertion(Fault::Kind kind) {
+  using Kind = Fault::Kind;
+  const char* const claim =
+      kind == Kind::OutOfRange || kind == Kind::OutOfPaddedRange
+          ? "Sheaf: a key or an index is out of range; sheaf.synchronize() names it"
+      : kind == Kind::NotAShare || kind == Kind::OutOfBounds
+          ? "Sheaf: a quantile or a target is out of range; sheaf.synchronize() names it"
+          : "Sheaf: offsets or lengths do not fit the rows; sheaf.synchronize() says how";
+  __assert_fail(claim, "sheaf/core/segment/check_kernels.h", __LINE__, "a deferred check");
+}
+#endif
+
 /// Where a check says what it found: to a caller that waits for it, or else to the GPU's box.
 struct Verdict {
   SHEAF_SHARED void Give(Fault::Kind kind, int64_t a = 0, int64_t b = 0, int64_t c = 0) const {
@@ -16,10 +30,13 @@ struct Verdict {
     if (awaited) *awaited = fault;
 #ifdef __CUDA_ARCH__
     if (awaited || kind == Fault::Kind::None) return;
-    if (atomicCAS(&box->state, FaultBox::Free, FaultBox::Claimed) != FaultBox::Free) return;
-    box->fault = fault;
-    __threadfence_system();
-    *static_cast<volatile int*>(&box->state) = FaultBox::Filled;
+    if (atomicCAS(&box->state, FaultBox::Free, FaultBox::Claimed) == FaultBox::Free) {
+      box->fault = fault;
+      __threadfence_system();
+      *static_cast<volatile int*>(&box->state) = asserts ? FaultBox::Asserted : FaultBox::Filled;
+      __threadfence_system();
+    }
+    if (asserts) FailAssertion(kind);
 #endif
   }
 
@@ -27,6 +44,7 @@ struct Verdict {
   const char* role;
   Fault* awaited;
   FaultBox* box;
+  bool asserts;
 };
 
 inline constexpr int64_t kNowhere = std::numeric_limits<int64_t>::max();
@@ -65,26 +83,46 @@ struct RangeCheck {
   int64_t lowest;  ///< 0 or -1.
 };
 
-/// Copies numbers, with 0 for those that are not in [0, 1].
-struct ShareCheck {
+/// The same for keys of shape `[outer, length, inner]`. Each becomes its bag's place in
+/// `[outer, limit, inner]`, after it has been checked, so that it cannot reach another slice's.
+template <class In, class Out>
+struct SliceKeysCheck : RangeCheck<In, Out> {
+  using Total = typename RangeCheck<In, Out>::Total;
+
+  SHEAF_SHARED Total Of(int64_t i, int64_t value) const {
+    const bool is_good = static_cast<uint64_t>(value) < static_cast<uint64_t>(this->limit);
+    const int64_t place = i / per_outer * this->limit + (is_good ? value : 0);
+    this->out[i] = static_cast<Out>((place - i / inner) * inner.divisor() + i);
+    return is_good ? Total() : Total{value, i};
+  }
+
+  Divider per_outer, inner;
+};
+
+/// Finds the first number that is not in [low, high]. With `out`, it copies them, and `low` for
+/// those.
+template <class T>
+struct BoundsCheck {
   struct Total {
     SHEAF_SHARED Total operator+(const Total& b) const { return {Least(first_bad, b.first_bad)}; }
     int64_t first_bad = kNowhere;
   };
 
-  SHEAF_SHARED double Read(int64_t i) const { return in[i]; }
-  SHEAF_SHARED Total Of(int64_t i, double value) const {
-    const bool is_good = value >= 0 && value <= 1;
-    out[i] = is_good ? value : 0;
+  SHEAF_SHARED T Read(int64_t i) const { return in[i]; }
+  SHEAF_SHARED Total Of(int64_t i, T value) const {
+    const bool is_good = value >= low && value <= high;
+    if (out) out[i] = is_good ? value : low;
     return {is_good ? kNowhere : i};
   }
   SHEAF_SHARED void Conclude(const Total& all) const {
     if (all.first_bad == kNowhere) return verdict.Give(Fault::Kind::None);
-    verdict.Give(Fault::Kind::NotAShare, BitCast<int64_t>(in[all.first_bad]), all.first_bad);
+    verdict.Give(kind, BitCast<int64_t>(static_cast<double>(in[all.first_bad])), all.first_bad);
   }
 
-  const double* in;
-  double* out;
+  const T* in;
+  T* out;
+  T low, high;
+  Fault::Kind kind;
   Verdict verdict;
 };
 

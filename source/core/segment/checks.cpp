@@ -32,9 +32,27 @@ class Checks {
                : InRange<int32_t>(role, integers, limit, {integers.size()});
   }
 
+  XTensor SliceKeys(const char* role, const XTensor& integers, int64_t limit, int64_t bags) {
+    const int64_t count = integers.size();
+    XTensor out = Empty({FitsInBytes(bags) ? CeilDiv(count, 4) : count}, DataType::Int32, device_);
+    const auto check = [&]<class In, class Out>(In, Out) {
+      Tally(device_, count,
+            SliceKeysCheck<In, Out>{
+                {integers.data<In>(), static_cast<Out*>(DataOf(out)), limit, NextVerdict(role), 0},
+                Divider(integers.dim(1) * integers.dim(2)),
+                Divider(integers.dim(2))});
+    };
+    if (count == 0) return out;
+    VisitAmong<int32_t, int64_t>(integers.dtype(), [&](auto in) {
+      FitsInBytes(bags) ? check(in, uint8_t{}) : check(in, int32_t{});
+    });
+    return out;
+  }
+
   Verdict NextVerdict(const char* role) {
     Fault* const all = device_.is_cuda() ? far_.data() : found_.data();
-    return {operation_, role, defers_ ? nullptr : all + count_++, BackendOf(device_).fault_box()};
+    return {operation_, role, defers_ ? nullptr : all + count_++, BackendOf(device_).fault_box(),
+            defers_ && AssertChecks::IsOn()};
   }
 
   /// Throws the first fault, and else returns the first verdict unless it is deferred.
@@ -91,6 +109,14 @@ XTensor CheckedKeys(const char* operation, const char* role, const XTensor& inte
   return keys;
 }
 
+XTensor CheckedSliceKeys(const char* operation, const char* role, const XTensor& integers,
+                         int64_t limit) {
+  Checks checks(operation, integers.device(), CanDefer(integers, limit));
+  XTensor keys = checks.SliceKeys(role, integers, limit, integers.dim(0) * limit * integers.dim(2));
+  checks.Finish();
+  return keys;
+}
+
 Indices IndicesIn(const XTensor& indices) {
   return {DataOrNull(indices), indices.defined() && indices.dtype() == DataType::Int64};
 }
@@ -116,9 +142,22 @@ XTensor CheckedShares(const char* operation, const char* role, const XTensor& nu
   if (shares.size() == 0) return shares;
   Checks checks(operation, numbers.device(), true);
   Tally(numbers.device(), numbers.size(),
-        ShareCheck{numbers.data<double>(), shares.data<double>(), checks.NextVerdict(role)});
+        BoundsCheck<double>{numbers.data<double>(), shares.data<double>(), 0, 1,
+                            Fault::Kind::NotAShare, checks.NextVerdict(role)});
   checks.Finish();
   return shares;
+}
+
+void CheckWithin(const char* operation, const char* rule, const XTensor& numbers, double low,
+                 double high) {
+  if (numbers.size() == 0) return;
+  Checks checks(operation, numbers.device(), true);
+  VisitFloat(numbers.dtype(), [&]<class T>(T) {
+    Tally(numbers.device(), numbers.size(),
+          BoundsCheck<T>{numbers.data<T>(), nullptr, static_cast<T>(low), static_cast<T>(high),
+                         Fault::Kind::OutOfBounds, checks.NextVerdict(rule)});
+  });
+  checks.Finish();
 }
 
 CheckedOffsets CheckOffsets(const char* operation, const XTensor& integers, bool are_lengths,

@@ -19,6 +19,12 @@ XTensor CheckedKeys(const char* operation, const char* role, const XTensor& inte
                     int64_t limit);
 Keys KeysIn(const XTensor& memory, int64_t limit);
 
+/// The same for keys of shape `[outer, length, inner]`, where each slice has `limit` bags of its
+/// own. It gives the places of their bags in `[outer, limit, inner]`, of which there must be few
+/// enough.
+XTensor CheckedSliceKeys(const char* operation, const char* role, const XTensor& integers,
+                         int64_t limit);
+
 /// Those of a tensor, which may be undefined.
 Indices IndicesIn(const XTensor& indices);
 
@@ -30,6 +36,11 @@ std::pair<XTensor, XTensor> CheckedEdges(const char* operation, const XTensor& s
 
 /// Float64 numbers that must be in [0, 1].
 XTensor CheckedShares(const char* operation, const char* role, const XTensor& numbers);
+
+/// Fails unless all the Float32 or Float64 `numbers` are in [low, high]; NaN is not. `rule` is a
+/// literal that says what they must be. Nothing stands in for a bad one.
+void CheckWithin(const char* operation, const char* rule, const XTensor& numbers, double low,
+                 double high);
 
 struct CheckedOffsets {
   XTensor offsets;  ///< Int64; they rise from 0 to `rows`.

@@ -223,6 +223,10 @@ Backend& CudaBackend(int index) { return GpuAt(index); }
 void cuda::Check(cudaError_t status, const char* what) {
   if (status == cudaSuccess) return;
   cudaGetLastError();
+  for (int i = 0; status == cudaErrorAssert && i < CudaDeviceCount(); ++i) {
+    FaultBox* const box = GpuAt(i).fault_box();
+    if (box != nullptr && box->state == FaultBox::Asserted) box->Raise();
+  }
   Fail("CUDA", what, " failed: ", cudaGetErrorString(status));
 }
 

@@ -10,7 +10,8 @@ template void LoopOnCuda(Device, const LengthsKernel&);
 template void LoopOnCuda(Device, const MarksKernel&);
 template void LoopOnCuda(Device, const OwnersKernel&);
 template void TallyOnCuda(Device, int64_t, const Planner&);
-template void TallyOnCuda(Device, int64_t, const ShareCheck&);
+template void TallyOnCuda(Device, int64_t, const BoundsCheck<float>&);
+template void TallyOnCuda(Device, int64_t, const BoundsCheck<double>&);
 template void TallyOnCuda(Device, int64_t, const OffsetsCheck<int32_t>&);
 template void TallyOnCuda(Device, int64_t, const OffsetsCheck<int64_t>&);
 template void TallyOnCuda(Device, int64_t, const RangeCheck<int32_t, uint8_t>&);
@@ -19,5 +20,9 @@ template void TallyOnCuda(Device, int64_t, const RangeCheck<int32_t, int64_t>&);
 template void TallyOnCuda(Device, int64_t, const RangeCheck<int64_t, uint8_t>&);
 template void TallyOnCuda(Device, int64_t, const RangeCheck<int64_t, int32_t>&);
 template void TallyOnCuda(Device, int64_t, const RangeCheck<int64_t, int64_t>&);
+template void TallyOnCuda(Device, int64_t, const SliceKeysCheck<int32_t, uint8_t>&);
+template void TallyOnCuda(Device, int64_t, const SliceKeysCheck<int32_t, int32_t>&);
+template void TallyOnCuda(Device, int64_t, const SliceKeysCheck<int64_t, uint8_t>&);
+template void TallyOnCuda(Device, int64_t, const SliceKeysCheck<int64_t, int32_t>&);
 
 }  // namespace sheaf::detail
