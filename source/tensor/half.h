@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "sheaf/tensor/shared.h"
+#include "sheaf/tensor/truth.h"
 
 namespace sheaf::detail {
 
@@ -99,6 +100,7 @@ inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, 
 
 /// The type in which a stored `T` is computed.
 template <class T>
-using Widened = std::conditional_t<kIsHalf<T>, float, T>;
+using Widened =
+    std::conditional_t<kIsHalf<T>, float, std::conditional_t<std::is_same_v<T, Truth>, bool, T>>;
 
 }  // namespace sheaf::detail

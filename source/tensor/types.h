@@ -45,7 +45,7 @@ constexpr DataType TypeOf() {
   if constexpr (kIsHalf<T>) {
     return std::is_same_v<T, Float16> ? DataType::Float16 : DataType::BFloat16;
   } else {
-    return kTypeOf<T>;
+    return kTypeOf<Widened<T>>;
   }
 }
 
@@ -69,7 +69,7 @@ void VisitNumeric(DataType dtype, const Visitor& visit) {
 
 template <class Visitor>
 void VisitType(DataType dtype, const Visitor& visit) {
-  VisitAmong<float, double, Float16, BFloat16, int32_t, int64_t, bool>(dtype, visit);
+  VisitAmong<float, double, Float16, BFloat16, int32_t, int64_t, Truth>(dtype, visit);
 }
 
 /// Calls `visit` with an unsigned zero of so many bytes, for kernels that only move elements.
@@ -97,7 +97,7 @@ struct Number {
 
   template <class T>
   T As() const {
-    return std::is_integral_v<T> ? static_cast<T>(whole) : static_cast<T>(real);
+    return kIsWhole<T> ? static_cast<T>(whole) : static_cast<T>(real);
   }
 
   double real = 0;

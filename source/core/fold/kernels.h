@@ -61,16 +61,16 @@ SHEAF_SHARED constexpr bool GivesInt64(Fold fold) {
 
 /// The type of the results, and of the saved states, of a fold of `Stored`.
 template <Fold kFold, class Stored>
-using Result = std::conditional_t<GivesInt64(kFold) && std::is_integral_v<Stored>, int64_t, Stored>;
+using Result = std::conditional_t<GivesInt64(kFold) && kIsWhole<Stored>, int64_t, Stored>;
 
 /// The type that it is computed in. In double, the mean of equal floats is exactly that float.
 template <Fold kFold, class Stored>
-using Computed = std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean ||
-                                        kFold == Fold::Several ||
-                                        (kFold == Fold::Product && !std::is_integral_v<Stored>),
-                                    double,
-                                    std::conditional_t<std::is_same_v<Result<kFold, Stored>, bool>,
-                                                       int32_t, Widened<Result<kFold, Stored>>>>;
+using Computed =
+    std::conditional_t<kFold == Fold::Mean || kFold == Fold::WeightedMean ||
+                           kFold == Fold::Several || (kFold == Fold::Product && !kIsWhole<Stored>),
+                       double,
+                       std::conditional_t<std::is_same_v<Result<kFold, Stored>, Truth>, int32_t,
+                                          Widened<Result<kFold, Stored>>>>;
 
 struct FoldOptions {
   Number empty = {};
@@ -134,7 +134,7 @@ struct By {
 template <class Visitor>
 void VisitFold(const FoldKernel& kernel, const Visitor& visit) {
   const auto numbers = [&](auto by) {
-    VisitAmong<float, double, int32_t, int64_t, bool>(kernel.dtype, [&](auto t) { visit(by, t); });
+    VisitAmong<float, double, int32_t, int64_t, Truth>(kernel.dtype, [&](auto t) { visit(by, t); });
   };
   const auto floats = [&](auto by) { VisitFloat(kernel.dtype, [&](auto t) { visit(by, t); }); };
   switch (kernel.fold) {
@@ -196,7 +196,7 @@ struct BlankKernel {
           static_cast<Bits>((BitCast<Bits>(in[i]) & kept) | (BitCast<Bits>(fill) & ~kept)));
     }
     Divider repeats;
-    const uint8_t* flags;
+    const Truth* flags;
     const T *numbers, *in;
     T fill;
     T* out;
@@ -204,15 +204,14 @@ struct BlankKernel {
 
   void operator()(const auto& loop) const {
     VisitAmong<float, double, Float16, BFloat16>(dtype, [&]<class T>(T) {
-      loop(count, Body<T>{Divider(repeats), reinterpret_cast<const uint8_t*>(flags),
-                          static_cast<const T*>(numbers), static_cast<const T*>(in),
-                          static_cast<T>(fill), static_cast<T*>(out)});
+      loop(count, Body<T>{Divider(repeats), flags, static_cast<const T*>(numbers),
+                          static_cast<const T*>(in), static_cast<T>(fill), static_cast<T*>(out)});
     });
   }
 
   DataType dtype;
   int64_t count, repeats;  ///< A flag is for so many elements.
-  const bool* flags;
+  const Truth* flags;
   const void* numbers;
   const void* in;
   double fill;

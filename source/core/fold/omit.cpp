@@ -36,7 +36,7 @@ XTensor BlankInto(const XTensor& out, const XTensor& x, const XTensor& mask, con
                       std::vector(x.shape().begin(), x.shape().begin() + end))
           : mask;
   LaunchLoop(x.device(), BlankKernel{x.dtype(), x.size(), SizeBetween(x.shape(), end, x.order()),
-                                     static_cast<const bool*>(DataOrNull(flags)),
+                                     static_cast<const Truth*>(DataOrNull(flags)),
                                      DataOrNull(numbers), DataOf(x), fill, DataToChange(out)});
   return out;
 }

@@ -78,7 +78,8 @@ SHEAF_LANES auto HasRoom(V x, V scale) {
   return Abs(x * scale) <= V(kHeadroom);
 }
 
-/// {scale of the weights, total weight, grown sum, shrunk sum}
+/// {scale of the weights, total weight, grown sum, shrunk sum}. In a saved state, what rounding
+/// took from the mean stands in place of the grown sum.
 template <class V>
 struct Reducer<Fold::WeightedMean, V> : Settings<V> {
   using State = Fields<V, 4>;

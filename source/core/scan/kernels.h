@@ -29,7 +29,7 @@ struct DoubleTotal {
 
 template <class T>
 struct TotalOf {
-  using Type = std::conditional_t<std::is_integral_v<T>, uint64_t,
+  using Type = std::conditional_t<kIsWhole<T>, uint64_t,
                                   std::conditional_t<sizeof(T) == 8, DoubleTotal, double>>;
 };
 
@@ -76,7 +76,7 @@ void RunOnCuda(Device device, const ScanKernel& kernel);
 /// A ScanKernel in its types.
 template <class T>
 struct Scanning {
-  using Out = std::conditional_t<std::is_integral_v<T>, int64_t, T>;
+  using Out = std::conditional_t<kIsWhole<T>, int64_t, T>;
   using Total = typename TotalOf<T>::Type;
 
   explicit Scanning(const ScanKernel& kernel)

@@ -87,8 +87,8 @@ struct Operand {
 /// Which elements a reduction leaves out.
 struct Omission {
   SHEAF_SHARED bool any() const { return mask.data != nullptr || skips_nan; }
-  SHEAF_SHARED const bool* MaskAt(int64_t bag, int64_t row, int64_t column) const {
-    return static_cast<const bool*>(mask.data) + mask.Offset(bag, row, 0, column);
+  SHEAF_SHARED const Truth* MaskAt(int64_t bag, int64_t row, int64_t column) const {
+    return static_cast<const Truth*>(mask.data) + mask.Offset(bag, row, 0, column);
   }
   template <class T>
   SHEAF_SHARED bool Keeps(T value, int64_t bag, int64_t row, int64_t column) const {

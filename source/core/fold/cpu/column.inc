@@ -79,7 +79,7 @@ HWY_INLINE State FoldColumn(const J& job, const auto& reducer, int64_t bag, int6
       continue;
     }
     const State next = J::Add(reducer, state, item, job.has_mask(), [&]() SHEAF_IN_LANES {
-      const bool* const flags = job.kernel.omission.MaskAt(bag, 0, 0);
+      const Truth* const flags = job.kernel.omission.MaskAt(bag, 0, 0);
       return job.kernel.omission.mask.row_stride == 0 ? V(*flags)
                                                       : ReadDown(job, flags, member, count);
     });

@@ -20,7 +20,7 @@ HWY_NOINLINE void FoldNarrowAs(const J& job, int64_t first, int64_t bags, const 
     if (job.GoesAbreast(piece.end - piece.begin)) {
       typename J::Room spare;
       FoldAbreast(job, piece, spare.planes());
-      J::StoreState(J::LoadState(spare.planes()), states);
+      J::StoreState(J::LoadState(spare.planes()), states, inner);
       continue;
     }
     State own[kVectors];
@@ -59,12 +59,15 @@ HWY_NOINLINE void FoldNarrowAs(const J& job, int64_t first, int64_t bags, const 
           item.weight = weights.per_column ? V::Load(from, count) : V(*from);
         }
         own[k] = J::Add(reducer, own[k], item, has_mask, [&]() SHEAF_IN_LANES {
-          const bool* const flags = omission.MaskAt(bag, row, c);
+          const Truth* const flags = omission.MaskAt(bag, row, c);
           return omission.mask.per_column ? V::Load(flags, count) : V(*flags);
         });
       }
     }
-    for (int64_t k = 0; k < kVectors; ++k) J::StoreState(own[k], states + k * J::kLanes);
+    for (int64_t k = 0; k < kVectors; ++k) {
+      const int64_t c = k * J::kLanes;
+      J::StoreState(own[k], states + c, k + 1 < kVectors ? J::kLanes : inner - c);
+    }
   }
 }
 

@@ -86,7 +86,7 @@ HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& resu
   } else {
     for (int64_t i = 0; i < bags; ++i) {
       for (int64_t c = 0; c < columns; c += J::kLanes)
-        V(length_of(bag + i)).Store(lengths + i * columns + c);
+        V(length_of(bag + i)).Store(lengths + i * columns + c, columns - c);
     }
   }
   Out* const out = static_cast<Out*>(job.kernel.out) + cell;
@@ -101,10 +101,14 @@ HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& resu
       }
     }
     Select(n == 0, reducer.empty, result).Store(out + c, count - c);
+    if constexpr (J::kFold == Fold::WeightedMean) result.Store(states.Plane(2) + c, count - c);
   }
   if (job.kernel.states == nullptr) return;
   const Planes<Out> saved{static_cast<Out*>(job.kernel.states) + cell,
                           job.layout.bags * job.layout.inner};
+  if constexpr (J::kFold == Fold::WeightedMean) {
+    for (int64_t c = 0; c < count; ++c) states.Plane(2)[c] -= out[c];
+  }
   for (int f = 0; f < J::kPlainFields; ++f) std::copy_n(states.Plane(f), count, saved.Plane(f));
   if constexpr (J::kFold == Fold::Moments) std::fill_n(saved.Plane(0), count, 1);
 }

@@ -25,7 +25,7 @@ HWY_NOINLINE void FoldRowsAs(const J& job, const Piece& piece, int64_t abreast, 
     const Stored* rows[Policy::kGroupRows];
     const Stored* later[Policy::kGroupRows];
     const Stored* row_weights[Policy::kGroupRows];
-    const bool* row_flags[Policy::kGroupRows];
+    const Truth* row_flags[Policy::kGroupRows];
     const V first_position = member - piece.begin;
     const bool fresh = member == piece.begin;
     int64_t group = 0;
@@ -83,7 +83,12 @@ HWY_NOINLINE void FoldAbreast(const J& job, const Piece& piece, Planes<T> states
     ShiftPositions<J>(states + part * inner, inner, by);
   };
   FoldRows(job, {piece.bag, piece.begin, rest, -1}, job.abreast, 0, 0, job.abreast * inner, states);
-  FoldRows(job, {piece.bag, rest, piece.end, -1}, 1, 0, 0, inner, states + job.abreast * inner);
+  // FoldRows stores whole vectors, so the last rows are folded beyond those and then moved up.
+  const Planes<T> last = states + job.abreast * inner;
+  const Planes<T> apart = last + J::kLanes;
+  FoldRows(job, {piece.bag, rest, piece.end, -1}, 1, 0, 0, inner, apart);
+  for (int f = 0; f < J::kFields; ++f)
+    std::memmove(last.Plane(f), apart.Plane(f), inner * sizeof(T));
   for (int64_t part = 1; part < job.abreast; ++part) shift_positions(part, part);
   shift_positions(job.abreast, rest - piece.begin);
   MergeRows(job, states, job.abreast + 1);

@@ -63,7 +63,7 @@ struct Accumulator {
   /// What is read beside the values.
   struct Beside {
     Values weights;
-    Vector<bool, kCount> flags;
+    Vector<Truth, kCount> flags;
   };
 
   __device__ explicit Accumulator(const J& job) : job(job) {
@@ -84,7 +84,7 @@ struct Accumulator {
           job.weights, {bag, job.weights.by_member ? member : row, column / job.by_width, column});
     }
     if constexpr (J::kMasks)
-      beside.flags = ReadOperand<bool, kCount>(job.omission.mask, {bag, row, 0, column});
+      beside.flags = ReadOperand<Truth, kCount>(job.omission.mask, {bag, row, 0, column});
     return beside;
   }
 
@@ -162,9 +162,17 @@ struct Accumulator {
 #pragma unroll
       for (int f = 0; f < FieldsOf(kFold); ++f) {
         StoreEach(job.states + f * layout.bags * layout.inner + cell,
-                  [&](int k) { return kFold == Fold::Moments && f == 0 ? 1 : states[k].field[f]; });
+                  [&](int k) { return SavedField(states[k], f); });
       }
     }
+  }
+
+  __device__ T SavedField(const State& state, int f) const {
+    if constexpr (kFold == Fold::WeightedMean) {
+      const T mean = reducer().Finish(state, T(1));
+      if (f == 2) return mean - T(Stored(mean));
+    }
+    return kFold == Fold::Moments && f == 0 ? 1 : state.field[f];
   }
 
   __device__ void Emit(int64_t bag, int64_t column, int64_t begin, int64_t length,

@@ -14,12 +14,11 @@ namespace sheaf::detail::cuda {
 
 /// The wide fold for `kFold`. Sums of Float16 are in float, and so cannot overflow.
 template <Fold kFold, class Stored>
-inline constexpr Fold kWidened =
-    std::is_integral_v<Stored> || std::is_same_v<Stored, Float16> ? kFold
-    : kFold == Fold::Sum                                          ? Fold::WideSum
-    : kFold == Fold::Dot                                          ? Fold::WideDot
-    : kFold == Fold::Moments                                      ? Fold::WideMoments
-                                                                  : kFold;
+inline constexpr Fold kWidened = kIsWhole<Stored> || std::is_same_v<Stored, Float16> ? kFold
+                                 : kFold == Fold::Sum                                ? Fold::WideSum
+                                 : kFold == Fold::Dot                                ? Fold::WideDot
+                                 : kFold == Fold::Moments ? Fold::WideMoments
+                                                          : kFold;
 
 /// {sum, shrunk sum}. Terms that shrink to nothing are far below the rounding of one that
 /// overflowed.

@@ -19,6 +19,8 @@
 #include <numbers>
 #include <type_traits>
 
+#include "sheaf/tensor/half.h"
+
 #define SHEAF_LANES HWY_INLINE
 #define SHEAF_RARE HWY_NOINLINE
 #define SHEAF_IN_LANES __attribute__((always_inline))
@@ -46,7 +48,7 @@ struct Pack {
 
   Pack() = default;
   SHEAF_LANES Pack(hn::Vec<Tag> vector) : raw(vector) {}
-  template <class U, std::enable_if_t<std::is_arithmetic_v<U>, int> = 0>
+  template <class U, std::enable_if_t<std::is_arithmetic_v<Widened<U>>, int> = 0>
   SHEAF_LANES Pack(U number) : raw(hn::Set(Tag(), static_cast<T>(number))) {}
 
   /// Reads `count` elements, at least one, converting them; the other lanes are 0 and their memory
@@ -62,10 +64,11 @@ struct Pack {
     }
   }
 
-  static SHEAF_LANES Pack Load(const bool* from, int64_t count = kLanes) {
+  static SHEAF_LANES Pack Load(const Truth* from, int64_t count = kLanes) {
     const hn::Rebind<uint8_t, Tag> tag;
     const auto* const bytes = reinterpret_cast<const uint8_t*>(from);
-    const auto words = hn::PromoteTo(hn::Rebind<int32_t, Tag>(), LoadSome(tag, bytes, count));
+    const auto words = hn::PromoteTo(hn::Rebind<int32_t, Tag>(),
+                                     hn::Min(LoadSome(tag, bytes, count), hn::Set(tag, 1)));
     if constexpr (std::is_same_v<T, int32_t>) {
       return words;
     } else if constexpr (std::is_same_v<T, float>) {
@@ -75,11 +78,12 @@ struct Pack {
     }
   }
 
-  SHEAF_LANES void Store(bool* to, int64_t count = kLanes) const {
+  SHEAF_LANES void Store(Truth* to, int64_t count = kLanes) const {
     Store(reinterpret_cast<uint8_t*>(to), count);
   }
 
-  /// Writes the first `count` lanes, converting them.
+  /// Writes the first `count` lanes, converting them. Never write more than is meant and count on a
+  /// later store to mend it: GCC reorders such stores, as test/toolchains/overlap.cpp shows.
   template <class Stored>
   SHEAF_LANES void Store(Stored* to, int64_t count = kLanes) const {
     [[maybe_unused]] const hn::Rebind<Stored, Tag> tag;

@@ -30,6 +30,9 @@ struct Team {
     V x = V::Load(team.current + at, count);
   };
 
+  /// What follows the row's whole vectors.
+  HWY_INLINE Element Last() const { return {*this, length & -kLanes, length & (kLanes - 1), tail}; }
+
   /// Two chains take turns, so that a merge does not wait for the last.
   HWY_INLINE V Fold(V start, const auto& term, const auto& merge) const {
     V total = start;
@@ -44,10 +47,9 @@ struct Team {
       }
       total = merge(total, merge(even, odd));
     }
-    for (; at < length; at += kLanes) {
-      const V terms = term(Element{*this, at, length - at});
-      total = merge(total, Select(V::First(std::min(length - at, kLanes)), terms, start));
-    }
+    for (; at + kLanes <= length; at += kLanes)
+      total = merge(total, term(Element{*this, at, kLanes}));
+    if (at < length) total = merge(total, Select(V::First(length - at), term(Last()), start));
     return total;
   }
 
@@ -67,8 +69,10 @@ struct Team {
   HWY_INLINE void Replace(const auto& value) {
     int64_t at = 0;
     for (; at + kLanes <= length; at += kLanes) value(Element{*this, at, kLanes}).Store(out + at);
-    if (at < length)
-      value(Element{*this, at, length - at}).Store(out + at, spills ? kLanes : length - at);
+    if (at < length) {
+      tail = value(Last());
+      tail.Store(out + at, length - at);
+    }
     current = out;
   }
 
@@ -80,7 +84,8 @@ struct Team {
   int64_t row, length;
   const T *in, *current, *grads, *weights, *biases;
   T* out;
-  bool spills;  ///< Whole vectors can be stored, as this thread has yet to write what follows.
+  /// The last elements stay in a register, as a load would wait for the parts that stored them.
+  V tail = length % kLanes == 0 ? V(0) : V::Load(in + (length & -kLanes), length&(kLanes - 1));
 };
 
 template <class Tag, class T>
@@ -98,8 +103,7 @@ void RunRows(const RowKernel kernel, int64_t first, int64_t end) {
                  kReadsGrad<Tag> ? static_cast<const T*>(kernel.grad) + begin : nullptr,
                  static_cast<const T*>(kernel.weight),
                  static_cast<const T*>(kernel.bias),
-                 writes_row ? static_cast<T*>(kernel.out) + begin : nullptr,
-                 stop + Team<T>::kLanes <= layout.Begin(end)};
+                 writes_row ? static_cast<T*>(kernel.out) + begin : nullptr};
     Run(Tag(), team, kernel);
   }
 }
