@@ -87,7 +87,7 @@ Job PrepareSplit(const Spec& spec, const XTensor& keys) {
   // Keys are split only when something needs that, so this asks for it.
   const auto split = [keys, limit = spec.limit] {
     const DeferChecks defer;
-    detail::Bags::Of(KeySplit(keys, limit))->MembersOn(keys.device());
+    (void)detail::Bags::Of(KeySplit(keys, limit))->MembersOn(keys.device());
   };
   return {split, BytesOf(keys), 3 * BytesOf(keys), 2 * BytesOf(keys)};
 }
@@ -101,7 +101,7 @@ Job Prepare(const Spec& spec, Device device) {
   if (spec.family == "segments") return {[&spec] { Segments::FromLengths(spec.lengths); }};
   XTensor x = InputOf(spec, device);
   if (spec.limit == 0) x = Cast(x, spec.dtype);
-  if (spec.family == "overhead") return {[y = x.set_requires_grad(true)] { y + y; }};
+  if (spec.family == "overhead") return {[y = x.set_requires_grad(true)] { (void)(y + y); }};
   Job job = spec.family == "split" ? PrepareSplit(spec, x) : PrepareReduction(spec, x);
   if constexpr (SHEAF_CUDA_BUILT) {
     if (device.is_cuda() && spec.dtype == DataType::Float32) job.run_cub = CubPeer(spec, x);

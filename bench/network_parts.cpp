@@ -42,7 +42,7 @@ Job PrepareGroupBy(const Spec& spec, Device device) {
   if (ReduceMax(NotEqual(Gather(keys, BagOfRows(bags, device)), ids)).Item<bool>() ||
       ReduceMax(LessOrEqual(Slice(keys, 1, keys.size()), Slice(keys, 0, -1))).Item<bool>())
     throw std::runtime_error(NameOf(spec) + ": the groups are wrong");
-  return {[=] { BagOfRows(GroupBy(ids).bags, device); }, BytesOf(ids), 2 * BytesOf(ids),
+  return {[=] { (void)BagOfRows(GroupBy(ids).bags, device); }, BytesOf(ids), 2 * BytesOf(ids),
           BytesOf(ids)};
 }
 
@@ -105,11 +105,11 @@ Job PrepareSkipping(const Spec& spec, Device device) {
   const XTensor error = Abs(reduce(holed, {.empty = 0, .skip_nan = true}) - wanted);
   if (!(ReduceMax(error).Item<float>() <= 1e-4 * ReduceMax(Abs(wanted)).Item<float>()))
     throw std::runtime_error(NameOf(spec) + ": the result is wrong");
-  return {.run = [=] { reduce(holed, {.skip_nan = true}); },
+  return {.run = [=] { (void)reduce(holed, {.skip_nan = true}); },
           .input_bytes = BytesOf(x),
           .least_bytes = BytesOf(x) + BytesOf(wanted),
           .kept_bytes = BytesOf(wanted),
-          .run_plain = [=] { reduce(x, {}); }};
+          .run_plain = [=] { (void)reduce(x, {}); }};
 }
 
 }  // namespace

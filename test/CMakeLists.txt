@@ -1,8 +1,10 @@
 find_package(GTest REQUIRED)
 find_package(hwy REQUIRED)
+# Tests call operations only to see them throw.
+add_compile_options(-Wno-unused-result)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/test/(package|interop|fuzz|distributed)/")
+list(FILTER sources EXCLUDE REGEX "/test/(package|interop|fuzz|distributed|toolchains)/")
 # Makes pages_test.cpp of the C++ in some pages of the manual.
 function(add_pages_test)
   set(extract ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/docs/extract.awk)
@@ -50,6 +52,8 @@ foreach(shard RANGE 4)
 endforeach()
 
 add_test(NAME toolkit COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/toolkit_test.sh)
+add_test(NAME dropped COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/dropped_test.sh
+  ${CMAKE_CXX_COMPILER} ${PROJECT_BINARY_DIR}/include)
 
 # All that the tests run.
 add_custom_target(sheaf-tested DEPENDS sheaf-test)

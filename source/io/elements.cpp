@@ -74,7 +74,10 @@ XTensor ReadElements(InputFile& file, const Encoding& encoding, const Shape& sha
 }
 
 void WriteElements(OutputFile& file, const XTensor& x) {
-  file.Write(To(Detach(x), Device::Cpu()).data(), BytesOf(x));
+  XTensor near = To(Detach(x), Device::Cpu());
+  // Other readers expect each true byte to be 1.
+  if (x.dtype() == DataType::Bool) near = Cast(Cast(near, DataType::Int32), DataType::Bool);
+  file.Write(near.data(), BytesOf(x));
 }
 
 std::string Excerpt(std::string_view text) {

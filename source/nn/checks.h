@@ -1,9 +1,11 @@
 // Argument checks that layers, losses and optimisers share.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 #include <sstream>
 
+#include "sheaf/core/segment/checks.h"
 #include "sheaf/tensor/checks.h"
 
 namespace sheaf::detail {
@@ -27,6 +29,19 @@ inline double Below(const char* holder, const char* role, double value, double l
   if (!(value >= 0 && value < limit))
     Fail(holder, role, " is ", value, ", not in [0, ", limit, ")");
   return value;
+}
+
+/// Throws unless a loss's weights, if there are any, are finite and not negative.
+inline void CheckWeights(const char* loss, const XTensor& weights) {
+  if (weights.defined())
+    CheckWithin(loss, "weights must be finite and not negative", weights, 0, DBL_MAX);
+}
+
+/// Throws unless all are in [0, 1], but for the rounding of a mixture in the type they were
+/// `given`.
+inline void CheckProbabilities(const char* loss, const XTensor& targets, DataType given) {
+  const double slack = IsHalf(given) ? 0x1p-6 : 0x1p-12;
+  CheckWithin(loss, "targets must be between 0 and 1", targets, -slack, 1 + slack);
 }
 
 /// Throws unless `x` is like a layer's `parameter`, and ends in the same length.

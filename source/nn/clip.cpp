@@ -33,7 +33,7 @@ std::vector<XTensor> GradientsOf(const char* name, const std::vector<XTensor>& p
 
 }  // namespace
 
-XTensor ClipGradNorm(const std::vector<XTensor>& parameters, double limit) {
+Droppable ClipGradNorm(const std::vector<XTensor>& parameters, double limit) {
   constexpr const char* kName = "ClipGradNorm";
   const std::vector<XTensor> grads = GradientsOf(kName, parameters, limit);
   if (grads.empty())

@@ -10,7 +10,7 @@ namespace sheaf::nn {
 
 /// Scales the gradients down until their joint norm is at most `limit`. Returns the norm that they
 /// had, in Float64.
-XTensor ClipGradNorm(const std::vector<XTensor>& parameters, double limit);
+Droppable ClipGradNorm(const std::vector<XTensor>& parameters, double limit);
 
 /// Holds each element of the gradients between -limit and limit.
 void ClipGradValue(const std::vector<XTensor>& parameters, double limit);

@@ -9,6 +9,7 @@
 #include "sheaf/core/reduce/softmax.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/core/shape/create.h"
+#include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/nn/loss.h"
@@ -19,6 +20,9 @@ using namespace detail;
 
 namespace {
 
+/// How far from 1 the total of probabilities may be that were rounded to two places, or to 16 bits.
+constexpr double kRounding = 0.03;
+
 /// A call's checked arguments, in at least 32 bits.
 class Classification {
  public:
@@ -27,6 +31,10 @@ class Classification {
       : name_(name), smoothing_(Share(name, "label_smoothing", options.label_smoothing)) {
     CheckFloat(name, logits);
     CheckSameDevice(name, logits, labels);
+    if (logits.order() > 0 && logits.dim(-1) == 1) {
+      Fail(name, "logits of shape ", logits.shape(), " are for one class, whose loss is always 0; ",
+           "for a yes or a no, use BinaryCrossEntropyWithLogits");
+    }
     const bool is_soft = IsFloat(labels.dtype()) && labels.order() == logits.order();
     if (is_soft) {
       CheckAlike(name, logits, labels);
@@ -36,6 +44,9 @@ class Classification {
       if (options.ignored_label)
         Fail(name, "ignored_label needs integer labels, not probabilities");
       targets_ = AtLeast32Bits(labels);
+      CheckProbabilities(name, targets_, labels.dtype());
+      CheckWithin(name, "each row's probabilities must add up to 1, or all be 0",
+                  NonzeroOr1(ReduceSum(Detach(targets_), -1)), 1 - kRounding, 1 + kRounding);
     } else {
       CheckInteger(name, "labels", labels);
       if (logits.order() != labels.order() + 1 ||
@@ -54,6 +65,7 @@ class Classification {
       Fail(name, "the class weights have shape ", options.class_weights.shape(), ", not [",
            logits.dim(-1), "]");
     class_weights_ = AtLeast32Bits(options.class_weights);
+    CheckWeights(name, class_weights_);
     if (!is_soft) weights_ = GatherRows(class_weights_, labels_);
   }
 
@@ -78,7 +90,7 @@ class Classification {
   }
 
  private:
-  XTensor Halves() const { return CrossEntropyOfRows(name_, logits_, labels_, false); }
+  XTensor Halves() const { return CrossEntropyOfRows(name_, logits_, labels_, false, counted_); }
   double Evenly() const {
     return smoothing_ / static_cast<double>(std::max<int64_t>(logits_.dim(-1), 1));
   }
@@ -87,7 +99,8 @@ class Classification {
   XTensor Against(const XTensor& probabilities) const {
     const XTensor shares =
         class_weights_.defined() ? probabilities * class_weights_ : probabilities;
-    const XTensor logarithms = LogSoftmax(logits_, -1);
+    const XTensor logarithms =
+        LogSoftmax(counted_.defined() ? Where(Unsqueeze(counted_, -1), logits_, 0) : logits_, -1);
     return -ReduceSum(
         Where(LogicalAnd(Equal(logarithms, -HUGE_VAL), Equal(shares, 0)), 0, logarithms) * shares,
         -1);

@@ -1,6 +1,7 @@
 #include "sheaf/nn/layers.h"
 
 #include <cmath>
+#include <optional>
 
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/matrix/matrix.h"
@@ -10,6 +11,7 @@
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
+#include "sheaf/nn/use_check.h"
 
 namespace sheaf::nn {
 
@@ -86,8 +88,15 @@ Sequential::Sequential(const std::vector<Layer>& layers) : layers_(layers) {
 
 XTensor Sequential::operator()(const XTensor& x) const {
   XTensor y = x;
-  for (const Layer& layer : layers_) y = layer.function_(y);
-  return y;
+  for (const Layer& layer : layers_) {
+    std::optional<UseCheck> check;
+    if (!layer.module_) check.emplace("Sequential", *this, y);
+    y = layer.function_(y);
+  }
+  if (!is_residual_) return y;
+  if (y.shape() != x.shape())
+    Fail("Residual", "its layers turn shape ", x.shape(), " into ", y.shape());
+  return x + y;
 }
 
 }  // namespace sheaf::nn

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <memory>
 #include <type_traits>
 #include <vector>
 
@@ -119,17 +119,18 @@ class Layer {
   template <class L,
             std::enable_if_t<std::is_invocable_r_v<XTensor, const L&, const XTensor&>, int> = 0>
   Layer(L layer) : function_(layer) {
-    if constexpr (std::derived_from<L, Module>) module_.emplace(layer);
+    if constexpr (std::derived_from<L, Module>) module_ = std::make_shared<const Module>(layer);
   }
 
  private:
   friend class Sequential;
 
   std::function<XTensor(const XTensor&)> function_;
-  std::optional<Module> module_;
+  std::shared_ptr<const Module> module_;
 };
 
-/// Layers one after another, named by their positions from 0.
+/// Layers one after another, named by their positions from 0. A function among them may use only
+/// layers that are registered in the same network; any other is an error when it is called.
 class Sequential : public Module {
  public:
   /// From a list such as `{nn::Linear(8, 4, generator), Gelu}`.
@@ -139,8 +140,20 @@ class Sequential : public Module {
   /// Gives `x` to the first layer, and each result to the next.
   XTensor operator()(const XTensor& x) const;
 
+ protected:
+  /// Whether the input is added to the result.
+  bool is_residual_ = false;
+
  private:
   std::vector<Layer> layers_;
+};
+
+/// The input plus what its layers, one after another, make of it. They must keep its shape.
+struct Residual : Sequential {
+  /// From a list such as `{nn::LayerNorm(8), nn::Linear(8, 8, generator), Gelu}`, or one layer.
+  Residual(std::initializer_list<Layer> layers) : Residual(std::vector<Layer>(layers)) {}
+  explicit Residual(const Layer& layer) : Residual(std::vector<Layer>{layer}) {}
+  explicit Residual(const std::vector<Layer>& layers) : Sequential(layers) { is_residual_ = true; }
 };
 
 }  // namespace sheaf::nn

@@ -106,6 +106,10 @@ XTensor Logistic(const char* name, const XTensor& logits, const XTensor& targets
   const XTensor x = AtLeast32Bits(logits);
   const XTensor y = AtLeast32Bits(targets);
   const XTensor weights = AtLeast32Bits(given_weights);
+  CheckWeights(name, weights);
+  // What has no weight needs no label.
+  CheckProbabilities(name, weights.defined() ? Where(Equal(weights, 0), 0, Detach(y)) : y,
+                     targets.dtype());
   const auto each = [name](Saved a, Saved b) { return EachLogistic(name, a, b); };
   if (!takes_mean)
     return Cast(weights.defined() ? each(x, y) * weights : each(x, y), logits.dtype());

@@ -1,5 +1,6 @@
 // Losses. Each is a mean, and under its name in the plural gives the terms of that mean instead.
-// The tensors' shapes must agree: losses do not broadcast.
+// The tensors' shapes must agree: losses do not broadcast. The cross-entropies check their labels
+// and weights, for which a GPU waits unless checks are deferred.
 #pragma once
 
 #include <cstdint>
@@ -20,8 +21,8 @@ struct CrossEntropyOptions {
 };
 
 /// The cross-entropy between the softmax of `[..., classes]` and the integer `labels`, `[...]`, or
-/// floating-point ones of the logits' shape, which are each class's probability. On a GPU it waits
-/// to check the labels, unless checks are deferred.
+/// floating-point ones of the logits' shape, which are each class's probability and add up to 1; a
+/// row of zeros has no loss. It needs two classes or more.
 XTensor CrossEntropyWithLogits(const XTensor& logits, const XTensor& labels,
                                const CrossEntropyOptions& options = {});
 

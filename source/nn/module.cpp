@@ -1,89 +1,74 @@
 #include "sheaf/nn/module.h"
 
 #include <algorithm>
-#include <atomic>
-#include <functional>
-#include <set>
 
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/nn/distinct.h"
+#include "sheaf/nn/node.h"
+#include "sheaf/nn/use_check.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::nn {
 
 using namespace detail;
 
-struct Module::Node {
-  /// A tensor, a generator or a module.
-  struct Member {
-    std::string name;
-    XTensor tensor = {};
-    bool is_parameter = false;
-    std::shared_ptr<Generator> generator = {};
-    std::shared_ptr<Node> module = {};
+void Module::Node::Add(Member member) {
+  const std::string& name = member.name;
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
   };
-
-  void Add(Member member) {
-    const std::string& name = member.name;
-    const auto allowed = [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
-    };
-    const std::string dotted = name + '.';
-    if (('.' + dotted).find("..") != std::string::npos || !std::ranges::all_of(name, allowed))
-      Fail("Module", "the name `", name, "` is not made of letters, digits, _ and -, between dots");
-    // Only a neighbour in their order can begin with this one, or this one with it.
-    const auto after = names.lower_bound(dotted);
-    if (after != names.end() && *after == dotted) Fail("Module", "the name `", name, "` is taken");
-    const bool is_above = after != names.end() && after->starts_with(dotted);
-    if (is_above || (after != names.begin() && dotted.starts_with(*std::prev(after)))) {
-      const std::string& other = *(is_above ? after : std::prev(after));
-      Fail("Module", "one of the names `", name, "` and `", other.substr(0, other.size() - 1),
-           "` would lie within the other");
-    }
-    names.insert(after, dotted);
-    members.push_back(std::move(member));
+  const std::string dotted = name + '.';
+  if (('.' + dotted).find("..") != std::string::npos || !std::ranges::all_of(name, allowed))
+    Fail("Module", "the name `", name, "` is not made of letters, digits, _ and -, between dots");
+  // Only a neighbour in their order can begin with this one, or this one with it.
+  const auto after = names.lower_bound(dotted);
+  if (after != names.end() && *after == dotted) Fail("Module", "the name `", name, "` is taken");
+  const bool is_above = after != names.end() && after->starts_with(dotted);
+  if (is_above || (after != names.begin() && dotted.starts_with(*std::prev(after)))) {
+    const std::string& other = *(is_above ? after : std::prev(after));
+    Fail("Module", "one of the names `", name, "` and `", other.substr(0, other.size() - 1),
+         "` would lie within the other");
   }
+  const std::lock_guard lock(structure);
+  names.insert(after, dotted);
+  members.push_back(std::move(member));
+}
 
-  /// The members at every depth, under their dotted names.
-  std::vector<Member> All() const {
-    std::vector<Member> all;
-    for (const Member& member : members) {
-      all.push_back(member);
-      if (!member.module) continue;
-      for (Member& inner : member.module->All()) {
-        inner.name = member.name + '.' + inner.name;
-        all.push_back(std::move(inner));
-      }
-    }
-    return all;
-  }
-
-  /// Gives each tensor and gradient other memory, once all of that has been found.
-  void Replace(const std::function<XTensor(const XTensor&)>& convert) const {
-    struct Change {
-      XTensor tensor, value, grad;
-    };
-    std::vector<Change> changes;
-    for (const Member& member : All()) {
-      if (!member.tensor.defined()) continue;
-      const XTensor grad = member.tensor.grad();
-      changes.push_back(
-          {member.tensor, convert(Detach(member.tensor)), grad.defined() ? convert(grad) : grad});
-    }
-    for (const Change& change : changes) {
-      TensorState& state = TensorState::Of(change.tensor);
-      const bool requires_grad = state.requires_grad;
-      state = TensorState::Of(change.value);
-      state.requires_grad = requires_grad;
-      state.grad = change.grad;
+std::vector<Module::Node::Member> Module::Node::All() const {
+  std::vector<Member> all;
+  for (const Member& member : members) {
+    all.push_back(member);
+    if (!member.module) continue;
+    for (Member& inner : member.module->All()) {
+      inner.name = member.name + '.' + inner.name;
+      all.push_back(std::move(inner));
     }
   }
+  return all;
+}
 
-  std::vector<Member> members;
-  std::set<std::string> names;  ///< Each with a dot at its end.
-  std::atomic<bool> training = true;
-};
+void Module::Node::Convert(const std::function<XTensor(const XTensor&)>& convert) const {
+  struct Change {
+    XTensor tensor, value, grad;
+  };
+  std::vector<Change> changes;
+  for (const Member& member : All()) {
+    if (!member.tensor.defined()) continue;
+    const XTensor grad = member.tensor.grad();
+    changes.push_back(
+        {member.tensor, convert(Detach(member.tensor)), grad.defined() ? convert(grad) : grad});
+  }
+  for (const Change& change : changes) {
+    TensorState& state = TensorState::Of(change.tensor);
+    const bool requires_grad = state.requires_grad;
+    const bool is_parameter = state.is_parameter;
+    state = TensorState::Of(change.value);
+    state.is_parameter = is_parameter;
+    state.requires_grad = requires_grad;
+    state.grad = change.grad;
+  }
+}
 
 Module::Module() : node_(std::make_shared<Node>()) {}
 
@@ -133,7 +118,10 @@ void Module::set_state(const NamedTensors& state) const {
   }
 }
 
-bool Module::training() const { return node_->training; }
+bool Module::training() const {
+  UseCheck::OfMode(*this);
+  return node_->training;
+}
 
 void Module::set_training(bool training) const {
   node_->training = training;
@@ -152,22 +140,23 @@ void Module::set_frozen(bool frozen) const {
 }
 
 void Module::MoveTo(Device device) const {
-  node_->Replace([&](const XTensor& x) { return To(x, device); });
+  node_->Convert([&](const XTensor& x) { return To(x, device); });
 }
 
 void Module::CastTo(DataType dtype) const {
   if (!IsFloat(dtype)) Fail("CastTo", "needs a floating-point type, not ", dtype);
-  node_->Replace([&](const XTensor& x) { return IsFloat(x.dtype()) ? Cast(x, dtype) : x; });
+  node_->Convert([&](const XTensor& x) { return IsFloat(x.dtype()) ? Cast(x, dtype) : x; });
 }
 
-XTensor Module::RegisterParameter(const std::string& name, XTensor value) {
+Droppable Module::RegisterParameter(const std::string& name, XTensor value) {
   CheckFloat("RegisterParameter", value);
   if (value.link() != nullptr) value = Detach(value);
   node_->Add({.name = name, .tensor = value, .is_parameter = true});
+  TensorState::Of(value).is_parameter = true;
   return value.set_requires_grad(true);
 }
 
-XTensor Module::RegisterBuffer(const std::string& name, XTensor value) {
+Droppable Module::RegisterBuffer(const std::string& name, XTensor value) {
   CheckDefined("RegisterBuffer", value);
   if (value.requires_grad()) value = Detach(value);
   node_->Add({.name = name, .tensor = value});
@@ -178,16 +167,6 @@ std::shared_ptr<Generator> Module::RegisterGenerator(const std::string& name, Ge
   auto kept = std::make_shared<Generator>(generator);
   node_->Add({.name = name, .generator = kept});
   return kept;
-}
-
-void Module::Adopt(const std::string& name, const Module& module) {
-  const std::vector<Node::Member> inside = module.node_->All();
-  if (module.node_ == node_ || std::any_of(inside.begin(), inside.end(), [&](const auto& member) {
-        return member.module == node_;
-      })) {
-    Fail("Module", "`", name, "` would be a part of itself");
-  }
-  node_->Add({.name = name, .module = module.node_});
 }
 
 }  // namespace sheaf::nn

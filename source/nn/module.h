@@ -16,6 +16,25 @@ class Module {
  public:
   /// A module with nothing in it.
   Module();
+  Module(const Module&) = default;
+  Module(Module&&) = default;
+  ~Module() = default;
+
+  /// Makes this handle refer to another module. If it is a part, as in `net.head =
+  /// nn::Linear(...)`, the new module takes the old one's name and mode; make the optimiser after
+  /// that. That is refused while there are copies of the part's handle, which would go on using the
+  /// old one.
+  Module& operator=(const Module& other) &;
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor)
+  Module& operator=(Module&& other) &;
+
+  /// Replaces a part at any depth in the same way, though there are copies. Those keep the old
+  /// module, so a copy of this one must not be used again.
+  template <std::derived_from<Module> M>
+  void ReplaceModule(M& part, std::type_identity_t<M> other) const {
+    Release(part);
+    part = std::move(other);
+  }
 
   /// Each parameter once, in the order of registration, for an optimiser.
   std::vector<XTensor> parameters() const;
@@ -52,10 +71,10 @@ class Module {
  protected:
   /// Makes `value` a parameter, and returns it. A name is made of letters, digits, `_` and `-`,
   /// perhaps in parts between dots; no name in a module may be the first parts of another.
-  XTensor RegisterParameter(const std::string& name, XTensor value);
+  Droppable RegisterParameter(const std::string& name, XTensor value);
 
   /// Keeps a tensor that is saved and moved but not trained, and returns it.
-  XTensor RegisterBuffer(const std::string& name, XTensor value);
+  Droppable RegisterBuffer(const std::string& name, XTensor value);
 
   /// Keeps a generator whose state is saved, so that resumed training draws the same numbers.
   std::shared_ptr<Generator> RegisterGenerator(const std::string& name, Generator generator);
@@ -68,11 +87,20 @@ class Module {
   }
 
  private:
+  friend class UseCheck;
   struct Node;
+  struct Place;
 
-  void Adopt(const std::string& name, const Module& module);
+  /// Notes that this becomes a part of `whole`, unless that is a part of this.
+  void Link(const std::shared_ptr<Node>& whole, const std::string& name) const;
+  void Adopt(const std::string& name, Module& module);
+  /// Registers `successor` in this part's place, of which this becomes the only handle.
+  void Reseat(const Module& successor);
+  /// Makes `part` the only handle of its place.
+  void Release(Module& part) const;
 
   std::shared_ptr<Node> node_;
+  std::shared_ptr<Place> place_;
 };
 
 }  // namespace sheaf::nn

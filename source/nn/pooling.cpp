@@ -20,6 +20,7 @@
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/nn/gated.h"
+#include "sheaf/nn/use_check.h"
 #include "sheaf/tensor/record.h"
 
 namespace sheaf::nn {
@@ -109,6 +110,7 @@ XTensor Pooling::operator()(const XTensor& x, const Segments& bags) const {
   if (x.order() != 2 || x.dim(0) != bags.rows()) {
     Fail("Pooling", "shape ", x.shape(), " is not a matrix of the bags' ", bags.rows(), " rows");
   }
+  const UseCheck check("Pooling", *this, x);
   if (!Bags::Of(bags)->overlaps()) return function_(x, bags);
   // Each member gets a row of its own, so that it can be weighted within its bag.
   return function_(GatherMembers(SliceUp("Pooling", x, Axes(bags))).x,

@@ -16,7 +16,7 @@ class Pooling : public Module {
   /// What a pooling computes.
   using Function = std::function<XTensor(const XTensor& x, const Segments& bags)>;
 
-  /// A pooling of your own, without parameters.
+  /// A pooling of your own, without parameters. Using a layer of another network in it is an error.
   explicit Pooling(Function function);
 
   /// Pools the rows of the matrix `x`.

@@ -41,6 +41,9 @@ struct TensorState {
   /// This is the seed that a pass made for a root of one number.
   bool is_one = false;
 
+  /// A module has registered this handle as a parameter.
+  bool is_parameter = false;
+
   bool requires_grad = false;
   XTensor grad;
   std::shared_ptr<XLink> link;

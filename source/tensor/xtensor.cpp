@@ -108,6 +108,13 @@ void CopyElements(const XTensor& to, const XTensor& from) {
     BackendOf(to.device()).Synchronize(false);
 }
 
+void CheckPointee(size_t bytes, bool is_float, DataType dtype) {
+  if (std::cmp_equal(bytes, SizeOf(dtype)) && is_float == (IsFloat(dtype) && !IsHalf(dtype)))
+    return;
+  Fail("Wrap", "the pointer is to ", 8 * bytes, "-bit ", is_float ? "floats" : "integers", ", not ",
+       dtype, "; wrap them in their own type, and then Cast");
+}
+
 XTensor FromHost(const void* values, size_t count, DataType dtype, const Shape& shape,
                  Device device) {
   if (std::cmp_not_equal(count, shape.size())) {

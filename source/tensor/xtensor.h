@@ -20,10 +20,19 @@ struct TensorState;
 }  // namespace detail
 
 /// A handle to a dense, row-major array; its copies share the memory, the gradient and the link.
-class XTensor {
+/// Operations make new tensors, so a result that is dropped gets a warning.
+class [[nodiscard]] XTensor {
  public:
   /// An undefined tensor, which every operation refuses.
   XTensor() = default;
+  XTensor(const XTensor&) = default;
+  XTensor(XTensor&&) = default;
+  ~XTensor() = default;
+
+  /// Makes this handle refer to another array. That would be lost on a temporary such as `x.grad()`
+  /// or `Slice(x, 0, 1)`, so it does not compile there; Assign overwrites their elements.
+  XTensor& operator=(const XTensor&) & = default;
+  XTensor& operator=(XTensor&&) & = default;
 
   /// Whether the handle refers to an array.
   bool defined() const { return state_ != nullptr; }
@@ -54,15 +63,15 @@ class XTensor {
   /// The only element, from any device; `T` must be the tensor's type.
   template <Element T>
   T Item() const {
-    T value;
+    Stored<T> value;
     Read("Item", &value, detail::kTypeOf<T>, 1);
-    return value;
+    return static_cast<T>(value);
   }
 
   /// All the elements in row-major order, from any device; `T` must be the tensor's type.
   template <Element T>
   std::vector<T> ToVector() const {
-    std::vector<std::conditional_t<std::same_as<T, bool>, uint8_t, T>> values(size());
+    std::vector<Stored<T>> values(size());
     Read("ToVector", values.data(), detail::kTypeOf<T>, size());
     if constexpr (std::same_as<T, bool>) {
       return {values.begin(), values.end()};
@@ -83,15 +92,24 @@ class XTensor {
  private:
   friend struct detail::TensorState;
 
+  template <class T>
+  using Stored = std::conditional_t<std::same_as<T, bool>, uint8_t, T>;
+
   void* Address(const char* operation, DataType dtype) const;
   void Read(const char* operation, void* values, DataType dtype, int64_t count) const;
 
   std::shared_ptr<detail::TensorState> state_;
 };
 
+/// The result of a function that is called for its effect too. Dropping it gets no warning.
+struct Droppable : XTensor {
+  Droppable(XTensor x) : XTensor(std::move(x)) {}
+};
+
 namespace detail {
 XTensor FromHost(const void* values, size_t count, DataType dtype, const Shape& shape,
                  Device device);
+void CheckPointee(size_t bytes, bool is_float, DataType dtype);
 }  // namespace detail
 
 /// A tensor that holds a copy of `values`, which are in row-major order.
@@ -107,9 +125,19 @@ XTensor FromVector(const std::vector<T>& values, const Shape& shape,
 }
 
 /// A tensor on the caller's own memory, without a copy. The memory must outlive the tensor, its
-/// views and the GPU work queued on them; an `owner` is held for that long.
+/// views and the GPU work queued on them; an `owner` is held for that long. For Bool, any byte but
+/// 0 is true.
 XTensor Wrap(void* data, const Shape& shape, Device device, DataType dtype,
              std::shared_ptr<void> owner = {});
+
+/// The same for numbers, which must be what `dtype` says; 16-bit integers can hold 16-bit floats.
+template <class T>
+requires(std::is_arithmetic_v<T> && (sizeof(T) > 1 || std::same_as<T, bool>)) XTensor
+    Wrap(T* data, const Shape& shape, Device device, DataType dtype,
+         std::shared_ptr<void> owner = {}) {
+  detail::CheckPointee(sizeof(T), std::is_floating_point_v<T>, dtype);
+  return Wrap(static_cast<void*>(data), shape, device, dtype, std::move(owner));
+}
 
 /// The same, with the type of the pointer.
 template <Element T>

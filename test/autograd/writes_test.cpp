@@ -74,5 +74,20 @@ TEST_P(Writes, ToWhatACustomOperationSavesAreRefused) {
   EXPECT_THAT(Concatenate({x, x.grad()}), Holds({3, 4}));
 }
 
+template <class X>
+constexpr bool kSliceTakesEquals = requires(X x) {
+  Slice(x, 0, 1) = x;
+};
+template <class X>
+constexpr bool kGradTakesEquals = requires(X x) {
+  x.grad() = x;
+};
+template <class X>
+constexpr bool kSortedTakesEquals = requires(X x) {
+  Sort(x).values = x;
+};
+static_assert(!kSliceTakesEquals<XTensor> && !kGradTakesEquals<XTensor> &&
+              !kSortedTakesEquals<XTensor> && std::copyable<XTensor>);
+
 }  // namespace
 }  // namespace sheaf::test

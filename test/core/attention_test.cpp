@@ -86,5 +86,42 @@ TEST_P(Attending, ErrorsNameTheCause) {
   EXPECT_REFUSED(nn::SelfAttention(6, 4, generator), "4 heads cannot share out a width of 6");
 }
 
+TEST_P(Attending, ACausalQueryIsBlindToLaterValues) {
+  const XTensor zeros = Zeros({3, 1}, device());
+  EXPECT_THAT(Attention(zeros, zeros, Unsqueeze(Vector({2, 10, kInf}), 1),
+                        Segments::FromLengths({3}), {.causal = true}),
+              Holds({2, 6, kInf}, 1e-6));
+}
+
+// A key or a value cannot reach earlier queries, nor a query or its gradient later keys.
+TEST_P(Attending, NothingLeaksThroughTheCausalMask) {
+  for (const int64_t rows : {5, 700}) {
+    const int64_t at = rows * 3 / 5;
+    const auto results = [&](int spoilt, float poison, bool of_earlier) {
+      Generator generator(1);
+      std::vector<XTensor> in;
+      for (int i = 0; i < 4; ++i) {
+        in.push_back(Normal({rows, 8}, generator, device()));
+        if (i == spoilt) Assign(Slice(in[i], at, at + 1), Full({}, poison, device()));
+        in[i].set_requires_grad(i < 3);
+      }
+      const XTensor y =
+          Attention(in[0], in[1], in[2], Segments::FromLengths({rows}), {.causal = true});
+      const auto grads =
+          Gradients(y, {in[0], in[1], in[2]}, {.create_graph = of_earlier, .seed = in[3]});
+      if (!of_earlier) return Slice(Concatenate({grads[1], grads[2]}, 1), at + 1, rows);
+      const XTensor second = Gradients(ReduceSum(Slice(grads[0], 0, at)), {in[0]})[0];
+      return Detach(Slice(Concatenate({y, grads[0], second}, 1), 0, at));
+    };
+    for (int spoilt = 0; spoilt < 4; ++spoilt) {
+      const bool of_earlier = spoilt == 1 || spoilt == 2;
+      for (const float poison : {kNaN, kInf}) {
+        const XTensor error = Abs(results(spoilt, poison, of_earlier) - results(-1, 0, of_earlier));
+        EXPECT_LE(ReduceMax(error).Item<float>(), 1e-4) << rows << " rows, input " << spoilt;
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace sheaf::test

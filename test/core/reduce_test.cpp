@@ -328,5 +328,33 @@ constexpr bool kPlainCallCompiles = requires(X x) {
 };
 static_assert(!kMisleadingCallCompiles<XTensor> && kPlainCallCompiles<XTensor>);
 
+// GCC 13 once reordered the overlapping stores of such rows.
+TEST_P(Reduce, ABagAfterAnEmptyOneKeepsAllItsColumns) {
+  OnEachTarget([&] {
+    for (const DataType dtype : {DataType::Float32, DataType::Float64}) {
+      for (int64_t width = 1; width <= 33; ++width) {
+        const Segments bags = KeySplit(Vector<int64_t>({1}), 3);
+        std::vector<double> wanted(3 * width);
+        std::fill_n(wanted.begin() + width, width, 1);
+        EXPECT_THAT(ReduceSum(Ones({1, width}, device(), dtype), bags), Holds(wanted)) << width;
+      }
+    }
+  });
+}
+
+TEST_P(Reduce, WhatKeepsAMatrixsShapeMustBeToldWhatToWorkOver) {
+  const XTensor x = Reshape(Vector({4, 3, 2, 1}), {2, 2});
+  const char* const advice = "in shape [2, 2]: -1 for each row, or Dims{0, 1} for all";
+  EXPECT_REFUSED(Sort(x), advice);
+  EXPECT_REFUSED(TopK(x, 1), advice);
+  EXPECT_REFUSED(Softmax(x), advice);
+  EXPECT_REFUSED(LogSoftmax(x, {.skip_nan = true}), advice);
+  EXPECT_REFUSED(CumulativeSum(x), advice);
+  EXPECT_REFUSED(CumulativeLogSumExp(x), advice);
+  EXPECT_THAT(Sort(x, -1).values, Holds({3, 4, 1, 2}));
+  EXPECT_THAT(Sort(x, Dims{0, 1}).values, Holds({1, 2, 3, 4}));
+  EXPECT_THAT(Sort(Reshape(x, {4})).values, Holds({1, 2, 3, 4}));
+}
+
 }  // namespace
 }  // namespace sheaf::test

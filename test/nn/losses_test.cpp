@@ -62,5 +62,47 @@ TEST_P(Losses, CoxHasWorkedValuesAndSurvivesExtremes) {
   EXPECT_REFUSED(nn::CoxLoss(Unsqueeze(risks, 1), times, events), "not vectors of one length");
 }
 
+TEST_P(Losses, ImpossibleTargetsAreRefused) {
+  const XTensor logits = Vector({-30, 20});
+  const char* const range = "targets must be between 0 and 1";
+  for (const float bad : {-1.0F, 2.0F, kNaN}) {
+    EXPECT_REFUSED(nn::BinaryCrossEntropyWithLogits(logits, Vector({bad, 1})), range);
+    EXPECT_REFUSED(nn::BinaryCrossEntropiesWithLogits(Cast(logits, DataType::Float16),
+                                                      Cast(Vector({1, bad}), DataType::Float16)),
+                   range);
+    EXPECT_REFUSED(nn::CrossEntropyWithLogits(logits, Vector({bad, 1 - bad})), range);
+  }
+  for (const float each : {0.25F, 1.0F})
+    EXPECT_REFUSED(nn::CrossEntropyWithLogits(logits, Vector({each, each})), "must add up to 1");
+  const XTensor column = Unsqueeze(logits, 1);
+  EXPECT_REFUSED(nn::CrossEntropyWithLogits(column, Unsqueeze(Vector({0, 1}), 1)), "for one class");
+  EXPECT_REFUSED(nn::CrossEntropyWithLogits(column, Vector<int64_t>({0, 0})), "for one class");
+  const XTensor labels = Vector({0, 1});
+  EXPECT_REFUSED(nn::BinaryCrossEntropyWithLogits(logits, labels, {Vector({1, -2})}),
+                 "not negative");
+  EXPECT_REFUSED(nn::CrossEntropyWithLogits(logits, labels, {Vector({1, -2})}), "not negative");
+}
+
+TEST_P(Losses, RoundedTargetsAndThoseWithoutWeightAreTaken) {
+  const XTensor logits = Zeros({2}, device());
+  EXPECT_THAT(nn::BinaryCrossEntropyWithLogits(logits, Vector({-1, 1.000001F}), {Vector({0, 1})}),
+              Holds({std::log(2)}, 1e-6));
+  EXPECT_THAT(nn::CrossEntropiesWithLogits(Zeros({2, 3}, device()),
+                                           Reshape(Vector({0.33F, 0.33F, 0.33F, 0, 0, 0}), {2, 3})),
+              Holds({0.99 * std::log(3), 0}, 1e-6));
+}
+
+TEST_P(Losses, AnIgnoredRowMayHoldAnything) {
+  for (const double smoothing : {0.0, 0.5}) {
+    const XTensor logits = Reshape(Vector({kNaN, kInf, 0, 0}), {2, 2}).set_requires_grad(true);
+    const XTensor loss = nn::CrossEntropyWithLogits(
+        logits, Vector<int64_t>({-1, 0}), {.label_smoothing = smoothing, .ignored_label = -1});
+    const XTensor slope = Gradients(loss, {logits}, {.create_graph = true})[0];
+    EXPECT_THAT(slope, Holds({0, 0, (smoothing - 1) / 2, (1 - smoothing) / 2}, 1e-6));
+    EXPECT_THAT(Gradients(slope, {logits}, {.seed = Reshape(Vector({1, 1, 1, 0}), {2, 2})})[0],
+                Holds({0, 0, 0.25, -0.25}, 1e-6));
+  }
+}
+
 }  // namespace
 }  // namespace sheaf::test

@@ -1,5 +1,7 @@
 #include "table/case.h"
 
+#include <numeric>
+
 #include <algorithm>
 
 namespace sheaf::test {
@@ -78,6 +80,17 @@ Case Transform(const std::string& name, const Run& run,
             }
             return result;
           }};
+}
+
+Run WithAllDims(const Run& run) {
+  return [run](Call call) {
+    if (std::holds_alternative<Everything>(call.over) && call.in[0].order() > 1) {
+      std::vector<int> dims(call.in[0].order());
+      std::iota(dims.begin(), dims.end(), 0);
+      call.over = Dims(dims);
+    }
+    return run(call);
+  };
 }
 
 }  // namespace sheaf::test

@@ -119,4 +119,8 @@ Run Overloads(Function function) {
   ::sheaf::test::Overloads( \
       [=]([[maybe_unused]] const Call& call, const auto&... x) { return __VA_ARGS__; })
 
+/// The same for a function that must be told all the dimensions of a matrix.
+Run WithAllDims(const Run& run);
+#define ALONG(...) ::sheaf::test::WithAllDims(OVER(__VA_ARGS__))
+
 }  // namespace sheaf::test

@@ -17,6 +17,18 @@ std::vector<Problem> DistinctOn(const std::vector<Shape>& shapes, int inputs) {
   return all;
 }
 
+/// Rows of 1/2, 1/4, ... and the last again, each turned by one more place; every type holds them.
+Array ProbabilitiesFor(const Shape& shape) {
+  Array all{.shape = shape, .is_given = true};
+  const int64_t used = std::min<int64_t>(shape[1], 12);
+  for (int64_t i = 0; i < shape.size(); ++i) {
+    const int64_t place = (i + i / shape[1]) % shape[1];
+    all.values.push_back(
+        place < used ? std::ldexp(1, -static_cast<int>(std::min(place + 1, used - 1))) : 0);
+  }
+  return all;
+}
+
 /// Class c has the weight c + 1, and row r the label r modulo 3, unless probabilities are given.
 Case Classified(const std::string& name, bool is_soft, bool takes_mean) {
   const auto run = [=](const Call& call) {
@@ -49,7 +61,11 @@ Case Classified(const std::string& name, bool is_soft, bool takes_mean) {
   };
   return {name,
           [=] {
-            return DistinctOn({{1, 3}, {7, 5}, {0, 4}, {3000, 30}}, is_soft ? 2 : 1);
+            std::vector<Problem> all = DistinctOn({{1, 3}, {7, 5}, {0, 4}, {3000, 30}}, 1);
+            for (Problem& problem : all) {
+              if (is_soft) problem.inputs.push_back(ProbabilitiesFor(problem.inputs[0].shape));
+            }
+            return all;
           },
           run, plain};
 }
@@ -127,7 +143,7 @@ std::vector<Case> MoreLosses(const std::vector<Case>& earlier) {
       Survived("BreslowCoxLoss", nn::CoxTies::Breslow, true),
       {"UnweightedCrossEntropy",
        [] {
-         return DistinctOn({{1, 1}, {7, 5}, {0, 4}, {3000, 30}}, 1);
+         return DistinctOn({{1, 2}, {7, 5}, {0, 4}, {3000, 30}}, 1);
        },
        [](const Call& call) {
          return nn::CrossEntropyWithLogits(

@@ -88,16 +88,16 @@ std::vector<Case> Omissions(const std::vector<Case>& plain) {
       {"ReduceLogSumExp", OVER(ReduceLogSumExp(x..., Omit(call)))},
       {"ReduceNorm", OVER(ReduceNorm(x..., Omit(call)))},
       {"ReduceSeveral", OVER(several(Omit(call), x...))},
-      {"Softmax", OVER(Softmax(x..., Omit<SoftmaxOptions>(call)))},
-      {"LogSoftmax", OVER(LogSoftmax(x..., Omit<SoftmaxOptions>(call)))},
+      {"Softmax", ALONG(Softmax(x..., Omit<SoftmaxOptions>(call)))},
+      {"LogSoftmax", ALONG(LogSoftmax(x..., Omit<SoftmaxOptions>(call)))},
       {"ModeIndices", OVER(ReduceMode(x..., Omit(call)).indices)},
       {"ModeCounts", OVER(ReduceMode(x..., Omit(call)).counts)},
       {"QuantileLinear", OVER(quantile(0.37, Omit(call), x...))},
       {"QuantileLower", OVER(quantile(0.6, Omit(call, {.empty = 7, .method = Lower}), x...))},
       {"WeightedQuantile", OVER(quantile(0.43, Omit(call, {.weights = call.in[1]}), x...))},
-      {"TopK", OVER(top(3, Omit<TopKOptions>(call), x...).values)},
-      {"TopManyIndices", OVER(top(200, Omit<TopKOptions>(call), x...).indices)},
-      {"TopKSmallestIndices", OVER(top(5, Omit<TopKOptions>(call, {.smallest = true}), x...).indices)}};
+      {"TopK", ALONG(top(3, Omit<TopKOptions>(call), x...).values)},
+      {"TopManyIndices", ALONG(top(200, Omit<TopKOptions>(call), x...).indices)},
+      {"TopKSmallestIndices", ALONG(top(5, Omit<TopKOptions>(call, {.smallest = true}), x...).indices)}};
   // clang-format on
   std::vector<Case> rows;
   for (const auto& entry : runs) {

@@ -175,7 +175,7 @@ Problem Filled(Problem problem, Data data, DataType dtype) {
   if (whole || dtype == DataType::Bool) problem.holes.reset();
   std::mt19937_64 random(problem.inputs[0].shape.size() * 8 + static_cast<int>(data));
   for (Array& input : problem.inputs) {
-    if (input.dtype) continue;
+    if (input.dtype || input.is_given) continue;
     const bool first = &input == problem.inputs.data();
     input.values = Draw(input.shape.size(), first ? data : Data::Distinct, whole && first, random);
     for (double& value : input.values) {

@@ -18,6 +18,7 @@ struct Array {
   std::vector<double> values = {};
   std::optional<DataType> dtype = {};  ///< Set if it is not the type under test.
   bool has_gradient = true;
+  bool is_given = false;  ///< Its values are not drawn, though it has the type under test.
 };
 
 struct Everything {};

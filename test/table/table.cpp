@@ -105,17 +105,17 @@ std::vector<Case> Reductions() {
           .Within(512)
           .WithoutGradient(),
       Reduction("ShortProduct", OVER(ReduceProduct(x...)), ref::Multiplied, ShortProblems),
-      Transform("CumulativeSum", OVER(CumulativeSum(x...)), ref::CumulativeSum)
+      Transform("CumulativeSum", ALONG(CumulativeSum(x...)), ref::CumulativeSum)
           .WithBools()
           .Within(128),
-      Transform("ReversedCumulativeSum", OVER(CumulativeSum(x..., {.reverse = true})),
+      Transform("ReversedCumulativeSum", ALONG(CumulativeSum(x..., {.reverse = true})),
                 from_the_end(ref::CumulativeSum))
           .WithIntegers()
           .Within(128),
-      Transform("CumulativeLogSumExp", OVER(CumulativeLogSumExp(x...)), ref::CumulativeLogSumExp)
+      Transform("CumulativeLogSumExp", ALONG(CumulativeLogSumExp(x...)), ref::CumulativeLogSumExp)
           .Within(128)
           .NearZeroAsNearOne(),
-      Transform("ReversedCumulativeLogSumExp", OVER(CumulativeLogSumExp(x..., {.reverse = true})),
+      Transform("ReversedCumulativeLogSumExp", ALONG(CumulativeLogSumExp(x..., {.reverse = true})),
                 from_the_end(ref::CumulativeLogSumExp))
           .Within(128)
           .NearZeroAsNearOne(),
@@ -151,8 +151,8 @@ std::vector<Case> Reductions() {
       norm("ReduceNorm1", 1),
       norm("ReduceNorm3", 3),
       norm("ReduceNormInfinity", HUGE_VAL),
-      Transform("Softmax", OVER(Softmax(x...)), ref::Softmax).Within(128),
-      Transform("LogSoftmax", OVER(LogSoftmax(x...)), ref::LogSoftmax)
+      Transform("Softmax", ALONG(Softmax(x...)), ref::Softmax).Within(128),
+      Transform("LogSoftmax", ALONG(LogSoftmax(x...)), ref::LogSoftmax)
           .Within(64)
           .NearZeroAsNearOne(),
       Case{"Expand", ExpandProblems,
@@ -186,13 +186,13 @@ std::vector<Case> OrderStatistics() {
   };
   const auto sort = [=](const char* name, bool descending, bool indices) {
     return Transform(
-               name, OVER(part(Sort(x..., {.descending = descending}), indices)),
+               name, ALONG(part(Sort(x..., {.descending = descending}), indices)),
                [=](auto& s) { return ref::Sorted(s, descending, indices); }, SortProblems)
         .WithIntegers()
         .Exact();
   };
   const auto top = [=](const char* name, int64_t k, bool smallest, bool indices) {
-    return Case{name, OrderProblems, OVER(part(TopKOf(k, {.smallest = smallest}, x...), indices)),
+    return Case{name, OrderProblems, ALONG(part(TopKOf(k, {.smallest = smallest}, x...), indices)),
                 [=](const Problem& problem) { return ref::TopK(problem, k, smallest, indices); }}
         .WithIntegers()
         .Exact();

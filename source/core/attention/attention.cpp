@@ -7,6 +7,7 @@
 #include "sheaf/core/attention/kernels.h"
 #include "sheaf/core/attention/plain.h"
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/index/index.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/parts.h"

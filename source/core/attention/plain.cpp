@@ -10,6 +10,7 @@
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/matrix/matrix.h"
+#include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/softmax.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/create.h"
@@ -30,6 +31,12 @@ XTensor PaddedRows(const std::vector<int64_t>& offsets, const std::vector<int64_
       rows.push_back(row < offsets[bag] ? -1 : row);
   }
   return FromVector(rows, {std::ssize(bags), longest}, device);
+}
+
+/// `x` with 0 for what is not finite, and a column of NaN for such rows and 0 for the others.
+std::pair<XTensor, XTensor> Finite(const XTensor& x) {
+  const XTensor zeros = Detach(x) * 0;
+  return {Where(IsNan(zeros), 0, x), ReduceSum(zeros, -1, {.keep_dim = true})};
 }
 
 }  // namespace
@@ -61,9 +68,14 @@ XTensor PlainAttention(const XTensor& queries, const XTensor& keys, const XTenso
     if (causal)
       mask = LogicalAnd(mask, LessOrEqual(Range(reach, device) - reach,
                                           Unsqueeze(Range(count, device) - count, 1)));
+    // A product would spread what is not finite to the queries that do not see it. So it becomes 0,
+    // and makes the scores that it belongs to NaN.
+    const auto [q, of_q] = Finite(by_head(queries, asking));
+    const auto [k, of_k] = Finite(by_head(keys, asked));
+    const auto [v, of_v] = Finite(by_head(values, asked));
     const XTensor scores =
-        MatrixMul(by_head(queries, asking), by_head(keys, asked), {.transpose_b = true}) * scale;
-    const XTensor mixed = MatrixMul(Softmax(scores, -1, {.mask = mask}), by_head(values, asked));
+        MatrixMul(q, k, {.transpose_b = true}) * scale + of_q + Transpose(of_k + of_v);
+    const XTensor mixed = MatrixMul(Softmax(scores, -1, {.mask = mask}), v);
     results.push_back(
         Reshape(Transpose(mixed, 1, 2), {asking.size(), values.dim(1), values.dim(2)}));
     places.push_back(Reshape(asking, {asking.size()}));

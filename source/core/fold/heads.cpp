@@ -6,18 +6,18 @@
 namespace sheaf::detail {
 
 XTensor HeadDots(const XTensor& x, const XTensor& grad, const Slicing& slicing, int64_t width,
-                 const Shape& shape, const XTensor& places, const XTensor& centre) {
+                 const Shape& shape, const XTensor& places, const Centres& centres) {
   if (IsHalf(x.dtype())) {
-    return Converted(
-        HeadDots(Unpacked(x), Unpacked(grad), slicing, width, shape, places, Unpacked(centre)),
-        x.dtype());
+    return Converted(HeadDots(Unpacked(x), Unpacked(grad), slicing, width, shape, places, centres),
+                     x.dtype());
   }
   if (x.size() == 0 || shape.size() == 0) return ZerosLike(x, shape);
   XTensor out = Empty(shape, x.dtype(), x.device());
   const int64_t pitch = x.size() < slicing.input.size() ? width : slicing.sizes.inner;
-  Launch(x.device(), DotsKernel{x.dtype(), slicing.layout(), width, pitch, DataOf(x), DataOf(grad),
-                                DataOrNull(centre), static_cast<const int64_t*>(DataOrNull(places)),
-                                DataOf(out)});
+  Launch(x.device(),
+         DotsKernel{x.dtype(), slicing.layout(), width, pitch, DataOf(x), DataOf(grad),
+                    DataOrNull(centres.means), DataOrNull(centres.rests), DataOrNull(centres.lifts),
+                    static_cast<const int64_t*>(DataOrNull(places)), DataOf(out)});
   return out;
 }
 

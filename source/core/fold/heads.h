@@ -8,18 +8,34 @@
 
 namespace sheaf::detail {
 
-/// For each member and head, the sum over the head's columns of (x - centre) times its bag's
+/// What the gradient of a mean's weights needs beyond a sum's. All are laid out as the results are.
+struct Centres {
+  XTensor means, rests;  ///< Together they are the means before rounding.
+  XTensor lifts;         ///< Factors of the sums, which are the same across a head.
+};
+
+/// For each member and head, the sum over the head's columns of x, less any mean, times its bag's
 /// `grad`.
 struct DotsKernel {
-  /// The same in a wider range, for one that did not come out finite.
+  /// The result, from the plain sum.
+  template <class T>
+  SHEAF_SHARED T Finish(T sum, const T* from, int64_t cell) const {
+    if (!std::isfinite(sum)) sum = Again(from, cell);
+    return centre ? sum * static_cast<const T*>(lifts)[cell] : sum;
+  }
+
+  /// The sum in a wider range.
   template <class T>
   SHEAF_SHARED T Again(const T* from, int64_t cell) const {
     constexpr double kFactor = sizeof(T) == 4 ? 1 : 0x1p-540;
     double sum = 0;
     for (int64_t c = 0; c < width; ++c) {
-      const double middle = centre ? static_cast<const T*>(centre)[cell + c] * kFactor : 0;
+      const auto of_mean = [&](const void* part) {
+        return centre ? static_cast<const T*>(part)[cell + c] * kFactor : 0;
+      };
       const double factor = static_cast<const T*>(grad)[cell + c];
-      sum += (from[c] * kFactor - middle) * (fabs(from[c]) < HUGE_VAL ? factor * kFactor : factor);
+      sum += (from[c] * kFactor - of_mean(centre) - of_mean(rest)) *
+             (fabs(from[c]) < HUGE_VAL ? factor * kFactor : factor);
     }
     return static_cast<T>(sum / kFactor / kFactor);
   }
@@ -30,8 +46,8 @@ struct DotsKernel {
   int64_t pitch;  ///< Of `x`; if it is `width`, every head reads the same columns.
   const void* x;
   const void* grad;
-  const void* centre;     ///< Laid out as `grad` is, or null.
-  const int64_t* places;  ///< Each member's row of `out`, or null for its own number.
+  const void *centre, *rest, *lifts;  ///< The Centres, or null.
+  const int64_t* places;              ///< Each member's row of `out`, or null for its own number.
   void* out;
 };
 
@@ -53,7 +69,7 @@ void RunOnCuda(Device device, const MixKernel& kernel);
 
 /// Runs a DotsKernel, whose heads have `width` columns, into a new tensor of `shape`.
 XTensor HeadDots(const XTensor& x, const XTensor& grad, const Slicing& slicing, int64_t width,
-                 const Shape& shape, const XTensor& places, const XTensor& centre = {});
+                 const Shape& shape, const XTensor& places, const Centres& centres = {});
 
 /// Runs a MixKernel for `weights` of `[rows, heads]`, into a tensor of the slicing's input.
 XTensor MixHeads(const XTensor& weights, const XTensor& grad, const Slicing& slicing);

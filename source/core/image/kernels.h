@@ -63,8 +63,8 @@ struct WindowsKernel {
   template <class T, Task kTask>
   struct Body;
 
-  template <Task kTask>
-  void Run(const auto& loop) const;
+  template <Task kTask, class Loop>
+  void Run(const Loop& loop) const;
 
   void operator()(const auto& loop) const {
     if (task == Task::Copy) Run<Task::Copy>(loop);
@@ -166,8 +166,8 @@ struct WindowsKernel::Body : WindowsKernel {
   Divider taps_down, taps_across;
 };
 
-template <WindowsKernel::Task kTask>
-void WindowsKernel::Run(const auto& loop) const {
+template <WindowsKernel::Task kTask, class Loop>
+void WindowsKernel::Run(const Loop& loop) const {
   const Stretches stretches = kTask == Task::Copy || kTask == Task::Max
                                   ? Stretches(down.count, across.count, whole_rows)
                                   : Stretches(down.length, across.length, whole_rows);

@@ -146,13 +146,21 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::ClipByNorm>, V g, V factor, V 
 template <Real V> SHEAF_LANES V Apply(Is<Formula::WeightedMeanGradient>, V g, V weight, V scale, V total) {
   return Select(total == 0, 0, g * (weight * scale / total));
 }
-// How a mean changes with the weight of x.
-template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightSlope>, V x, V y, V scale, V total) {
-  const V half = Apply(Is<Formula::HalfDifference>(), x, y);
-  return Select(total == 0, 0, Select(scale > 1, half * (scale / total), half / total * scale) * 2);
+// A mean changes with the weight of x by factor * lift * (x - mean) / 2. The lift is a power of two
+// that keeps the factor in range, or 0 for an empty slice.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightFactor>, V g, V scale, V total, V lift) {
+  const V left = scale / lift;
+  return Select(total == 0, 0, Select(left > 1, g * left / total, g / total * left) * 2);
 }
-template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightGradient>, V g, V x, V y, V scale, V total) {
-  return Select(total == 0, 0, g * Apply(Is<Formula::MeanWeightSlope>(), x, y, scale, total));
+template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightLift>, V g, V scale, V total) {
+  const V far = V(sizeof(LaneOf<V>) == 4 ? 0x1p100 : 0x1p900);
+  const V factor = Abs(Apply(Is<Formula::MeanWeightFactor>(), g, scale, total, V(1)));
+  const V lift = Select(factor < Tiny<V>() && scale <= 1, Inverse(far), 1);
+  return Select(total == 0, 0, Select(factor == Infinity<V>() && IsFinite(g), far, lift));
+}
+// The mean is y + rest.
+template <Real V> SHEAF_LANES V Apply(Is<Formula::MeanWeightGradient>, V factor, V x, V y, V rest, V lift) {
+  return factor * Apply(Is<Formula::Mask>(), Apply(Is<Formula::HalfDifference>(), x, y) - rest * V(0.5), lift);
 }
 
 template <Real V> SHEAF_LANES V ScaledDeviation(V x, V scale, V pivot, V mean) { return (x * scale - pivot) - mean; }

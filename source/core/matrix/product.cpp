@@ -163,10 +163,10 @@ XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions
   const XTensor y = Factors{left, right, rule.ta, rule.tb}.Product(a.dtype(), {}, options.bias,
                                                                    EpilogueOf(rule.activation));
   const auto record = [&](auto second) {
-    Record(kProduct, y, {a, b, options.bias},
-           {IsTracked(a) ? right : Nothing(), IsTracked(b) ? left : Nothing(),
-            is_activated ? y : Nothing()},
-           rule, std::move(second));
+    (void)Record(kProduct, y, {a, b, options.bias},
+                 {IsTracked(a) ? right : Nothing(), IsTracked(b) ? left : Nothing(),
+                  is_activated ? y : Nothing()},
+                 rule, std::move(second));
   };
   if (rule.factor_type == a.dtype()) {
     record(kRecorded);

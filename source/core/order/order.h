@@ -13,14 +13,14 @@
 namespace sheaf {
 
 /// What ReduceMode gives for each slice.
-struct ModeResult {
+struct [[nodiscard]] ModeResult {
   XTensor values;   ///< The smallest of the most frequent values. Empty: NaN, or 0 for integers.
   XTensor indices;  ///< Where it first is, as Int64; for bags, its row. Empty: -1.
   XTensor counts;   ///< How often it occurs, as Int64. Empty: 0.
 };
 
 /// What Sort and TopK give.
-struct SortResult {
+struct [[nodiscard]] SortResult {
   XTensor values;   ///< The values, in order.
   XTensor indices;  ///< Where each came from, as Int64; for bags, its row.
 };
@@ -109,9 +109,10 @@ XTensor ReduceMedian(const XTensor& x, const O& over, const ReduceOptions& optio
   return detail::ReduceMedianOver(x, detail::Axes(over), options);
 }
 
-/// Sorts each slice stably into its own places. Each row must be in exactly one bag.
+/// Sorts each slice stably into its own places. Each row must be in exactly one bag. Only a vector
+/// needs nothing to work over, here and in TopK.
 inline SortResult Sort(const XTensor& x, const SortOptions& options = {}) {
-  return detail::SortOver(x, {}, options);
+  return detail::SortOver(x, detail::OnlyAxis("Sort", x), options);
 }
 template <Over O>
 SortResult Sort(const XTensor& x, const O& over, const SortOptions& options = {}) {
@@ -121,7 +122,7 @@ SortResult Sort(const XTensor& x, const O& over, const SortOptions& options = {}
 /// The k largest of each slice, largest first, in a dimension that takes the place of what is
 /// reduced; for bags, `[bags, k, ...]`. Padding has the index -1.
 inline SortResult TopK(const XTensor& x, int64_t k, const TopKOptions& options = {}) {
-  return detail::TopKOver(x, k, {}, options);
+  return detail::TopKOver(x, k, detail::OnlyAxis("TopK", x), options);
 }
 template <Over O>
 SortResult TopK(const XTensor& x, int64_t k, const O& over, const TopKOptions& options = {}) {

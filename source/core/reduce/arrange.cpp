@@ -84,12 +84,6 @@ Sliced WithOptions(const char* name, const XTensor& x, const ReduceOptions& opti
   CheckFloat(name, x);
   CheckAlike(name, x, options.weights);
   sliced.weights = Align(name, "weights", x, options.weights, reduced);
-  // A weight's gradient is blanked as a whole, so it cannot serve elements that differ in that.
-  const Shape shape = sliced.weights.shape();
-  if (IsTracked(sliced.weights) && shape != x.shape() &&
-      (sliced.skips_nan ||
-       (sliced.mask.defined() && BroadcastShape(shape, sliced.mask.shape()) != shape)))
-    sliced.weights = BroadcastTo(sliced.weights, x.shape());
   return sliced;
 }
 
@@ -140,6 +134,15 @@ Sliced SliceUp(const char* name, const XTensor& x, const Axes& over, const Reduc
     ArrangeDims(reduced, sliced);
   }
   return sliced;
+}
+
+Axes OnlyAxis(const char* operation, const XTensor& x) {
+  CheckDefined(operation, x);
+  if (x.order() < 2) return {};
+  std::string all = "0";
+  for (int dim = 1; dim < x.order(); ++dim) all += ", " + std::to_string(dim);
+  Fail(operation, "say what to work over in shape ", x.shape(), ": -1 for each row, or Dims{", all,
+       "} for all the elements together");
 }
 
 bool IsPartition(const Axes& over) {

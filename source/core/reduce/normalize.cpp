@@ -7,9 +7,11 @@
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/index/index.h"
 #include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/compare.h"
 #include "sheaf/core/math/functions.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/reduce/softmax.h"
+#include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/tensor/record.h"
 #include "sheaf/tensor/scopes.h"
@@ -44,7 +46,7 @@ XTensor ParameterGradients(const XTensor& x, const XTensor& grad, const XTensor&
 }  // namespace
 
 XTensor CrossEntropyOfRows(const char* name, const XTensor& logits, const XTensor& labels,
-                           bool takes_mean) {
+                           bool takes_mean, const XTensor& counted) {
   const double share = takes_mean ? 1 / static_cast<double>(labels.size()) : 0.5;
   const XTensor sums = Empty({labels.size(), 2}, logits.dtype(), logits.device());
   const XTensor shares = OnRows(logits, labels.shape(),
@@ -63,7 +65,8 @@ XTensor CrossEntropyOfRows(const char* name, const XTensor& logits, const XTenso
   };
   const auto plain = [=](Saved x) {
     const DeferChecks known_good;
-    const XTensor each = TakeAlong(LogSoftmax(x, -1), Unsqueeze(labels, -1), -1) * -share;
+    const XTensor own = counted.defined() ? Where(Unsqueeze(counted, -1), x, 0) : x;
+    const XTensor each = TakeAlong(LogSoftmax(own, -1), Unsqueeze(labels, -1), -1) * -share;
     return takes_mean ? ReduceSum(each) : each;
   };
   return Record(name, takes_mean ? SumSlices(shares, OneSlice(shares.shape())) : shares, {logits},
@@ -106,7 +109,9 @@ XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bi
                        .weight = DataOf(factors)});
       },
       PlainForm({x, weight, bias}, [epsilon](Saved input, Saved factors, Saved shifts) {
-        const XTensor centred = input - ReduceMean(input, -1, {.keep_dim = true});
+        // Measured from one of them, the values' mean loses no digits to their common part.
+        const XTensor shifted = input - Slice(Detach(input), 0, 1, -1);
+        const XTensor centred = shifted - ReduceMean(shifted, -1, {.keep_dim = true});
         const XTensor variance = ReduceMean(centred * centred, -1, {.keep_dim = true});
         return centred / Sqrt(variance + epsilon) * factors + shifts;
       }));

@@ -10,9 +10,9 @@
 namespace sheaf::detail {
 
 /// Half of each row's cross-entropy, or their whole mean if there are any. The Int64 labels are
-/// known to be good.
+/// known to be good. `counted` is false for any rows whose results will be left out.
 XTensor CrossEntropyOfRows(const char* name, const XTensor& logits, const XTensor& labels,
-                           bool takes_mean);
+                           bool takes_mean, const XTensor& counted = {});
 
 /// One of the mean losses of row/kernels.h, and its gradient for `x`. It records no link.
 std::pair<XTensor, XTensor> MeanLossAndGradient(RowKernel kernel, const XTensor& x,

@@ -91,5 +91,9 @@ struct Axes {
   const Segments* segments = nullptr;
 };
 
+/// All the elements of a number or a vector. Of more dimensions, other libraries would keep the
+/// rows apart, so that is refused.
+Axes OnlyAxis(const char* operation, const XTensor& x);
+
 }  // namespace detail
 }  // namespace sheaf

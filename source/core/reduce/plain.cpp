@@ -65,8 +65,11 @@ XTensor PlainSlices::Peak(const XTensor& terms) const {
 XTensor PlainMean(const PlainSlices& in) { return in.Sum(in.x) / NonzeroOr1(in.Count()); }
 
 XTensor PlainWeighted(const PlainSlices& in, bool is_mean) {
-  XTensor sum = in.Sum(in.x * in.weights);
-  if (!is_mean) return sum;
+  if (!is_mean) return in.Sum(in.x * in.weights);
+  // Measured from about their mean, the values lose no digits to their common part.
+  const XTensor rough = FoldSlices({in.x, in.weights, in.slicing}, Fold::WeightedMean).values;
+  const XTensor centres = in.Spread(Where(Less(Abs(rough), HUGE_VAL), rough, 0));
+  const XTensor sum = in.Sum((in.x - centres) * in.weights);
   const XTensor total = in.Sum(in.weights);
   return Where(Equal(total, 0), 0, sum / NonzeroOr1(total));
 }

@@ -2,6 +2,7 @@
 
 #include "sheaf/core/fold/omit.h"
 #include "sheaf/tensor/record.h"
+#include "sheaf/tensor/shapes.h"
 
 namespace sheaf::detail {
 
@@ -15,12 +16,19 @@ struct SavedOmission {
     return BlankInto(EmptyLike(x), x, mask, numbers, fill);
   }
 
+  /// Whether one element of a tensor of `shape` can serve both those and others.
+  bool IsMixedIn(const Shape& shape) const {
+    return (numbers.defined() && numbers.shape() != shape) ||
+           (mask.defined() && BroadcastShape(shape, mask.shape()) != shape);
+  }
+
   Saved mask;
   Saved numbers;
 };
 
 /// Record, for a rule that makes a new tensor and need not mind the elements that `in` leaves out:
-/// whatever it writes for those becomes 0. The second form must mind them.
+/// whatever it writes for those becomes 0. It must mind them only for an input that they are mixed
+/// in, and the second form always must.
 template <class Rule, class Other>
 XTensor RecordKept(const char* name, const Sliced& in, const XTensor& result, TensorList inputs,
                    TensorList saved, Rule rule, Second<Other> second) {
@@ -32,7 +40,9 @@ XTensor RecordKept(const char* name, const Sliced& in, const XTensor& result, Te
       [rule = std::move(rule)](const Step& step) {
         const XTensor grad = CallRule(rule, step);
         const SavedOmission omission(step);
-        return BlankInto(grad, grad, omission.mask, omission.numbers);
+        return omission.IsMixedIn(step.shape)
+                   ? grad
+                   : BlankInto(grad, grad, omission.mask, omission.numbers);
       },
       std::move(second));
 }

@@ -80,7 +80,7 @@ XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes
       SliceUp(name, AtLeast32Bits(x), over, {.mask = options.mask, .skip_nan = options.skip_nan});
   const Slicing& s = in.slicing;
   const XTensor y = Normalized(in, logarithm);
-  RecordKept(
+  const XTensor recorded = RecordKept(
       name, in, y, {in.x}, {y},
       [s, logarithm, omits = in.omits()](const Step& step, Saved result) {
         const XTensor grad = omits ? SavedOmission(step).Blanked(step.grad) : step.grad;
@@ -103,7 +103,7 @@ XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes
             RecordedSpread("Expand", RecordedSum(logarithm ? grad : grad * result, s), s);
         return logarithm ? grad - Exp(result) * sum : result * (grad - sum);
       }));
-  return Cast(RestoreOrder(y, s), x.dtype());
+  return Cast(RestoreOrder(recorded, s), x.dtype());
 }
 
 }  // namespace

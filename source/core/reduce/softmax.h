@@ -1,5 +1,5 @@
 // Operations that give every member of a slice or bag a value. They refuse Segments in which some
-// row is not in exactly one bag.
+// row is not in exactly one bag. Only a vector needs nothing to work over.
 #pragma once
 
 #include "sheaf/core/reduce/over.h"
@@ -21,30 +21,20 @@ XTensor LogSoftmaxOver(const XTensor& x, const Axes& over, const SoftmaxOptions&
 }  // namespace detail
 
 /// exp(x), normalised to sum to 1 in each slice or bag; 0 in one that is all -inf.
-inline XTensor Softmax(const XTensor& x) { return detail::SoftmaxOver(x, {}); }
-inline XTensor Softmax(const XTensor& x, const SoftmaxOptions& options) {
-  return detail::SoftmaxOver(x, {}, options);
+inline XTensor Softmax(const XTensor& x, const SoftmaxOptions& options = {}) {
+  return detail::SoftmaxOver(x, detail::OnlyAxis("Softmax", x), options);
 }
 template <Over O>
-XTensor Softmax(const XTensor& x, const O& over) {
-  return detail::SoftmaxOver(x, detail::Axes(over));
-}
-template <Over O>
-XTensor Softmax(const XTensor& x, const O& over, const SoftmaxOptions& options) {
+XTensor Softmax(const XTensor& x, const O& over, const SoftmaxOptions& options = {}) {
   return detail::SoftmaxOver(x, detail::Axes(over), options);
 }
 
 /// The logarithm of Softmax, accurate where that underflows.
-inline XTensor LogSoftmax(const XTensor& x) { return detail::LogSoftmaxOver(x, {}); }
-inline XTensor LogSoftmax(const XTensor& x, const SoftmaxOptions& options) {
-  return detail::LogSoftmaxOver(x, {}, options);
+inline XTensor LogSoftmax(const XTensor& x, const SoftmaxOptions& options = {}) {
+  return detail::LogSoftmaxOver(x, detail::OnlyAxis("LogSoftmax", x), options);
 }
 template <Over O>
-XTensor LogSoftmax(const XTensor& x, const O& over) {
-  return detail::LogSoftmaxOver(x, detail::Axes(over));
-}
-template <Over O>
-XTensor LogSoftmax(const XTensor& x, const O& over, const SoftmaxOptions& options) {
+XTensor LogSoftmax(const XTensor& x, const O& over, const SoftmaxOptions& options = {}) {
   return detail::LogSoftmaxOver(x, detail::Axes(over), options);
 }
 

@@ -45,6 +45,36 @@ XTensor GradientOfWeights(const XTensor& x, const XTensor& grad, const Slicing& 
   return HeadDots(x, grad, s, width, shape, s.bags ? s.bags->MembersOn(x.device()) : XTensor());
 }
 
+/// Whether one of the weights that `step` is for serves both elements that are left out and others.
+bool MixesOmitted(bool omits, const Step& step) {
+  return omits && SavedOmission(step).IsMixedIn(step.shape);
+}
+
+/// The planes of a WeightedMean's saved states.
+enum MeanPlane { kScale, kTotal, kRest };
+
+/// The gradient of a mean's weights: the sums of `grad / total` times `x - mean`. That quotient can
+/// leave the range where the sums do not, so a power of two, the lift, moves to the other factor.
+XTensor GradientOfMeansWeights(const Step& step, const Slicing& s, bool omits, Saved x,
+                               Saved states, Saved mean) {
+  const Operand grad = PerSlice(step.grad, s);
+  const Operand scale = PerSlice(states, s, kScale);
+  const Operand total = PerSlice(states, s, kTotal);
+  const XTensor lifts = MapSlices(x, s, Formula::MeanWeightLift, {grad, scale, total});
+  const XTensor factors =
+      MapSlices(x, s, Formula::MeanWeightFactor, {grad, scale, total, PerSlice(lifts, s)});
+  const auto terms = [&](const Operand& factor) {
+    return MapElements(x, s, Formula::MeanWeightGradient,
+                       {factor, PerElement(x, s), PerSlice(mean, s), PerSlice(states, s, kRest),
+                        PerSlice(lifts, s)});
+  };
+  const auto kept = [&](const XTensor& all) {
+    return MixesOmitted(omits, step) ? SavedOmission(step).Blanked(all) : all;
+  };
+  if (s.sizes.overlaps) return SumTo(kept(terms(PerSlice(factors, s))), step.shape);
+  return SumTo(kept(terms(Constant(1))), step.shape, kept(Spread(factors, s)));
+}
+
 /// Checks a vector of weights for the edges, or a matrix with a column for each head, and returns
 /// how many heads there are.
 int64_t CountHeads(const char* name, const Sliced& in, const XTensor& weights) {
@@ -77,24 +107,27 @@ XTensor SharesOf(const XTensor& weights, const Slicing& s) {
   const XTensor states =
       FoldSlices({weights, weights, members}, Fold::WeightedMean, {}, Extra::States).extra;
   return MapElements(weights, members, Formula::WeightedMeanGradient,
-                     {Constant(1), PerElement(weights, members), PerSlice(states, members, 0),
-                      PerSlice(states, members, 1)});
+                     {Constant(1), PerElement(weights, members), PerSlice(states, members, kScale),
+                      PerSlice(states, members, kTotal)});
 }
 
 }  // namespace
 
 XTensor WeightedSum(const Sliced& in, const FoldOptions& options) {
   const Folded out = FoldSlices(in, Fold::Dot, options);
-  return RecordWeighted(false, in, out,
-                        [s = in.slicing](const Step& step, Saved weights, Saved input) {
-                          if (step.shape != s.input)
-                            return GradientOfWeights(input, step.grad, s, step.shape);
-                          // The input's gradient is the weights times the result's, and the other
-                          // way round.
-                          const Weighting other(step.input == 0 ? weights : input, s);
-                          return MapElements(step.grad, s, Formula::Multiply,
-                                             {PerSlice(step.grad, s), other.operand}, other.width);
-                        });
+  return RecordWeighted(
+      false, in, out,
+      [s = in.slicing, omits = in.omits()](const Step& step, Saved weights, Saved input) {
+        if (MixesOmitted(omits, step)) {
+          const SavedOmission omission(step);
+          return SumTo(omission.Blanked(input), step.shape, omission.Blanked(Spread(step.grad, s)));
+        }
+        if (step.shape != s.input) return GradientOfWeights(input, step.grad, s, step.shape);
+        // The input's gradient is the weights times the result's, and the other way round.
+        const Weighting other(step.input == 0 ? weights : input, s);
+        return MapElements(step.grad, s, Formula::Multiply, {PerSlice(step.grad, s), other.operand},
+                           other.width);
+      });
 }
 
 XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
@@ -102,25 +135,14 @@ XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
                                 StatesIf(IsTracked(in.x) || IsTracked(in.weights)));
   return RecordWeighted(
       true, in, out,
-      [s = in.slicing](const Step& step, Saved weights, Saved input, Saved states, Saved result) {
-        const Operand grad = PerSlice(step.grad, s);
-        const Operand scale = PerSlice(states, s, 0);
-        const Operand total = PerSlice(states, s, 1);
-        if (step.input == 0) {
-          const Weighting weighting(weights, s);
-          return MapElements(step.grad, s, Formula::WeightedMeanGradient,
-                             {grad, weighting.operand, scale, total}, weighting.width);
-        }
-        if (s.sizes.overlaps) {
-          return SumTo(MapElements(step.grad, s, Formula::MeanWeightGradient,
-                                   {grad, PerElement(input, s), PerSlice(result, s), scale, total}),
-                       step.shape);
-        }
-        const XTensor slopes =
-            MapElements(step.grad, s, Formula::MeanWeightSlope,
-                        {PerElement(input, s), PerSlice(result, s), scale, total});
-        return SumTo(slopes, step.shape,
-                     MapElements(step.grad, s, Formula::Where, {total, grad, Constant(0)}));
+      [s = in.slicing, omits = in.omits()](const Step& step, Saved weights, Saved input,
+                                           Saved states, Saved result) {
+        if (step.input == 1) return GradientOfMeansWeights(step, s, omits, input, states, result);
+        const Weighting weighting(weights, s);
+        return MapElements(step.grad, s, Formula::WeightedMeanGradient,
+                           {PerSlice(step.grad, s), weighting.operand, PerSlice(states, s, kScale),
+                            PerSlice(states, s, kTotal)},
+                           weighting.width);
       });
 }
 
@@ -134,7 +156,7 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
   if (in.omits() && (IsTracked(weights) || (is_mean && IsTracked(in.x)))) {
     // These gradients are sums over each edge's elements, of which some may be left out.
     Sliced copies = GatherMembers(in);
-    copies.weights = BroadcastTo(ByMember(Reshape(weights, dims), s), copies.x.shape());
+    copies.weights = ByMember(Reshape(weights, dims), s);
     return is_mean ? WeightedMean(copies, options) : WeightedSum(copies, options);
   }
   const XTensor ordered = ByMember(View(weights, dims), s);
@@ -156,13 +178,19 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
         const XTensor edges = s.bags->EdgesOn(s.device);
         const int64_t width = s.sizes.inner / std::max<int64_t>(heads, 1);
         if (!is_mean) return HeadDots(input, step.grad, s, width, step.shape, edges);
-        const Operand total = PerSlice(states, s, 1);
+        const Operand scale = PerSlice(states, s, kScale);
+        const Operand total = PerSlice(states, s, kTotal);
+        const auto or_0 = [&](const Operand& values) {
+          return MapSlices(input, s, Formula::Where, {total, values, Constant(0)});
+        };
+        // A scale that enlarges comes last, as the quotient could overflow with it.
+        const XTensor shrinks = MapSlices(input, s, Formula::Minimum, {scale, Constant(1)});
         const XTensor grad =
             MapSlices(input, s, Formula::WeightedMeanGradient,
-                      {PerSlice(step.grad, s), Constant(1), PerSlice(states, s, 0), total});
-        const XTensor mean =
-            MapSlices(input, s, Formula::Where, {total, PerSlice(result, s), Constant(0)});
-        return HeadDots(input, grad, s, width, step.shape, edges, mean);
+                      {PerSlice(step.grad, s), Constant(1), PerSlice(shrinks, s), total});
+        return HeadDots(input, grad, s, width, step.shape, edges,
+                        {or_0(PerSlice(result, s)), or_0(PerSlice(states, s, kRest)),
+                         MapSlices(input, s, Formula::Maximum, {scale, Constant(1)})});
       },
       PlainForm(
           {for_weights || in.skips_nan ? in.x : Nothing(), weights},

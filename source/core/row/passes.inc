@@ -98,8 +98,10 @@ SHEAF_LANES void Run(OnRow<RowOperation::CrossEntropyGradient>, Team& team,
   const V grad = static_cast<const T*>(kernel.grad)[kernel.shares_grad ? 0 : team.row] *
                  static_cast<T>(kernel.share);
   const int64_t label = kernel.labels[team.row];
-  team.Replace(SHEAF_EACH(Exp(BelowPeak(e.x, peak) - log_sum) * grad));
-  team.Set(label, (Exp(BelowPeak(team.At(label), peak) - log_sum) - 1) * grad);
+  // A row whose label is ignored gets 0, whatever it holds.
+  team.Replace(SHEAF_EACH(Apply(Is<Formula::Mask>(), Exp(BelowPeak(e.x, peak) - log_sum), grad)));
+  team.Set(label,
+           Apply(Is<Formula::Mask>(), Exp(BelowPeak(team.At(label), peak) - log_sum) - 1, grad));
 }
 
 /// Keeps the mean of `loss(e, factor)`, which is multiplied by the factor before it can overflow.

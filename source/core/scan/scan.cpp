@@ -2,7 +2,10 @@
 
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/scan/kernels.h"
+#include "sheaf/core/shape/create.h"
+#include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
@@ -60,8 +63,12 @@ XTensor RunningLogSum(const XTensor& x, const Slicing& s, bool backward) {
       [s, backward](const Step& step, Saved input, Saved sums) {
         return WeighShares(step.grad, sums, input, s, !backward);
       },
-      Slower([s, backward](const Step& step, Saved input) {
-        return Carried(step.grad, RunningLogSum(input, s, backward), input, s, !backward);
+      Slower([s, backward](const Step& step, Saved input, Saved sums) {
+        // From the running peaks, which are exact, and not from the result, which is rounded.
+        const XTensor peaks = View(Slice(sums, 0, 1, 1), s.input);
+        const XTensor ones = Ones(s.input, input.device(), input.dtype());
+        const XTensor factors = NonzeroOr1(Carried(ones, -input, -peaks, s, backward));
+        return Carried(step.grad / factors, peaks, input, s, !backward);
       }));
 }
 

@@ -1,4 +1,5 @@
-// Running results, in the shape of the input. With bags, each row must be in exactly one.
+// Running results, in the shape of the input. With bags, each row must be in exactly one. Only a
+// vector needs nothing to work over.
 #pragma once
 
 #include "sheaf/core/reduce/over.h"
@@ -17,22 +18,17 @@ XTensor CumulativeLogSumExpOver(const XTensor& x, const Axes& over, const ScanOp
 }  // namespace detail
 
 /// Each element plus those before it in its slice or bag. Integers and Bool sum in Int64.
-inline XTensor CumulativeSum(const XTensor& x) { return detail::CumulativeSumOver(x, {}); }
-inline XTensor CumulativeSum(const XTensor& x, const ScanOptions& options) {
-  return detail::CumulativeSumOver(x, {}, options);
+inline XTensor CumulativeSum(const XTensor& x, const ScanOptions& options = {}) {
+  return detail::CumulativeSumOver(x, detail::OnlyAxis("CumulativeSum", x), options);
 }
 template <Over O>
-XTensor CumulativeSum(const XTensor& x, const O& over) {
-  return detail::CumulativeSumOver(x, detail::Axes(over));
-}
-template <Over O>
-XTensor CumulativeSum(const XTensor& x, const O& over, const ScanOptions& options) {
+XTensor CumulativeSum(const XTensor& x, const O& over, const ScanOptions& options = {}) {
   return detail::CumulativeSumOver(x, detail::Axes(over), options);
 }
 
 /// Log(CumulativeSum(Exp(x))), without overflow or underflow. An infinite result has no gradient.
 inline XTensor CumulativeLogSumExp(const XTensor& x, const ScanOptions& options = {}) {
-  return detail::CumulativeLogSumExpOver(x, {}, options);
+  return detail::CumulativeLogSumExpOver(x, detail::OnlyAxis("CumulativeLogSumExp", x), options);
 }
 template <Over O>
 XTensor CumulativeLogSumExp(const XTensor& x, const O& over, const ScanOptions& options = {}) {

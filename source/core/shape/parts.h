@@ -15,7 +15,8 @@ XTensor Slice(const XTensor& x, int64_t begin, int64_t end, int dim = 0);
 XTensor Slice(XTensor&& x, int64_t begin, int64_t end, int dim = 0);
 
 /// Consecutive slices of these lengths, which add up to that of dimension `dim`.
-std::vector<XTensor> Split(const XTensor& x, const std::vector<int64_t>& lengths, int dim = 0);
+[[nodiscard]] std::vector<XTensor> Split(const XTensor& x, const std::vector<int64_t>& lengths,
+                                         int dim = 0);
 
 /// The tensors end to end along `dim`, the only dimension in which they may differ.
 XTensor Concatenate(const std::vector<XTensor>& parts, int dim = 0);

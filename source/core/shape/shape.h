@@ -2,7 +2,6 @@
 
 #include <initializer_list>
 
-#include "sheaf/core/index/index.h"  // Programs may expect Gather and OneHot of this header.
 #include "sheaf/tensor/xtensor.h"
 
 namespace sheaf {

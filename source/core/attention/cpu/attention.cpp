@@ -89,8 +89,7 @@ class Head {
           const T decay = Weigh(scores_[r], columns, peaks[r], sums[r]);
           if (j > 0 && decay != 1) Scale(out[i + r], out.width, decay);
         }
-        Multiply<T>(
-            {{rows, out.width, columns}, scores_.From(0), v.From(j), out[i], out.pitch, j > 0});
+        AddKeys({i, rows, j, columns}, scores_, v, out, 1, j > 0);
       }
       for (int64_t r = 0; r < rows; ++r) {
         StateOf(i + r) = {peaks[r], sums[r] == 0 ? 0 : 1 / sums[r]};
@@ -125,23 +124,21 @@ class Head {
                      slopes_[0],
                      slopes_.pitch,
                      false});
-        for (int64_t r = 0; r < rows; ++r) Differentiate(r, columns, StateOf(i + r), dots[i + r]);
-        Multiply<T>(
-            {{columns, v.width, rows}, scores_.From(0, true), grad.From(i), dv[j], dv.pitch, true});
-        Multiply<T>({{columns, k.width, rows},
-                     slopes_.From(0, true),
-                     q.From(i),
-                     dk[j],
-                     dk.pitch,
-                     true,
-                     scale});
-        Multiply<T>(
-            {{rows, k.width, columns}, slopes_.From(0), k.From(j), dq[i], dq.pitch, true, scale});
+        const Block block{i, rows, j, columns};
+        for (int64_t r = 0; r < rows; ++r) Differentiate(block, r, dots[i + r]);
+        AddQueries(block, scores_, grad, dv, 1);
+        AddQueries(block, slopes_, q, dk, scale);
+        AddKeys(block, slopes_, k, dq, scale, true);
       }
     }
   }
 
  private:
+  /// The queries from `i` on, and the keys from `j` on.
+  struct Block {
+    int64_t i, rows, j, columns;
+  };
+
   SoftmaxState<T>& StateOf(int64_t query) const {
     return static_cast<SoftmaxState<T>*>(
         kernel_.states)[(first_query_ + query) * kernel_.heads + head_];
@@ -150,6 +147,60 @@ class Head {
   /// How many keys a query sees.
   int64_t SeenBy(int64_t query) const {
     return kernel_.causal ? std::max<int64_t>(0, keys_ - (queries_ - 1 - query)) : keys_;
+  }
+
+  /// How many of a block's keys its row `r` sees.
+  int64_t SeenIn(const Block& block, int64_t r) const {
+    return std::clamp<int64_t>(SeenBy(block.i + r) - block.j, 0, block.columns);
+  }
+
+  static bool AreFinite(const Rows<T>& x, int64_t first, int64_t end) {
+    V zeros = 0;
+    for (int64_t row = first; row < end; ++row) {
+      for (int64_t c = 0; c < x.width; c += kLanes)
+        zeros = zeros + V::Load(x[row] + c, x.width - c) * 0;
+    }
+    return All(zeros == 0);
+  }
+
+  /// Gives each query the keys' rows of `x`, times its weights. A key that is not seen has the
+  /// weight 0, which would not hide an infinity or a NaN; then each query has a product of its own.
+  void AddKeys(const Block& block, const Rows<T>& weights, const Rows<T>& x, const Rows<T>& out,
+               T scale, bool adds) const {
+    const auto [i, rows, j, columns] = block;
+    const int64_t step = AreFinite(x, j + SeenIn(block, 0), j + columns) ? rows : 1;
+    for (int64_t r = 0; r < rows; r += step) {
+      const int64_t seen = SeenIn(block, r + step - 1);
+      if (seen > 0) {
+        Multiply<T>({{step, x.width, seen},
+                     weights.From(r),
+                     x.From(j),
+                     out[i + r],
+                     out.pitch,
+                     adds,
+                     scale});
+      } else if (!adds) {
+        out.Clear(i + r, step);
+      }
+    }
+  }
+
+  /// The other way round: adds the queries' rows of `x` to the keys that they see.
+  void AddQueries(const Block& block, const Rows<T>& weights, const Rows<T>& x, const Rows<T>& out,
+                  T scale) const {
+    const auto [i, rows, j, columns] = block;
+    const int64_t step = SeenIn(block, 0) == columns || AreFinite(x, i, i + rows) ? rows : 1;
+    for (int64_t r = 0; r < rows; r += step) {
+      const int64_t seen = SeenIn(block, r + step - 1);
+      if (seen == 0) continue;
+      Multiply<T>({{seen, x.width, step},
+                   weights.From(r, true),
+                   x.From(i + r),
+                   out[j],
+                   out.pitch,
+                   true,
+                   scale});
+    }
   }
 
   /// A block of scores, with minus infinity for keys that are not seen and up to a whole vector.
@@ -193,14 +244,18 @@ class Head {
   }
 
   /// Turns a row of scores into weights, and the weights' gradients into those of the scores.
-  HWY_INLINE void Differentiate(int64_t r, int64_t columns, SoftmaxState<T> state, T dot) const {
+  HWY_INLINE void Differentiate(const Block& block, int64_t r, T dot) const {
+    const SoftmaxState<T> state = StateOf(block.i + r);
+    const int64_t seen = SeenIn(block, r);
     T* const scores = scores_[r];
     T* const slopes = slopes_[r];
-    for (int64_t c = 0; c < columns; c += kLanes) {
+    for (int64_t c = 0; c < seen; c += kLanes) {
       const V weight = WeightOf<V>(V::Load(scores + c), state.peak) * state.inverse;
       weight.Store(scores + c);
       (weight * (V::Load(slopes + c) - dot)).Store(slopes + c);
     }
+    std::fill(scores + seen, scores + block.columns, 0);
+    std::fill(slopes + seen, slopes + block.columns, 0);
   }
 
   static HWY_INLINE void Scale(T* row, int64_t width, T factor) {

@@ -16,11 +16,12 @@ constexpr int64_t kRowsAhead = 8;
 
 /// In four chains, so that no addition waits for the last.
 template <class T>
-HWY_INLINE T Dot(const T* x, const T* centre, const T* grad, int64_t width) {
+HWY_INLINE T Dot(const T* x, const T* centre, const T* rest, const T* grad, int64_t width) {
   using V = Pack<T>;
   const auto term = [&](int64_t c, int64_t count) {
-    const V value = V::Load(x + c, count);
-    return (centre ? value - V::Load(centre + c, count) : value) * V::Load(grad + c, count);
+    V value = V::Load(x + c, count);
+    if (centre) value = value - V::Load(centre + c, count) - V::Load(rest + c, count);
+    return value * V::Load(grad + c, count);
   };
   V sums[4] = {0, 0, 0, 0};
   int64_t c = 0;
@@ -50,8 +51,9 @@ void DotsOf(const DotsKernel kernel, int64_t begin, int64_t end) {
       const T* const from = x + layout.RowOf(member) * kernel.pitch + head * head_step;
       const int64_t cell = bag * layout.inner + head * kernel.width;
       const T dot = Dot(from, centre ? centre + cell : nullptr,
+                        centre ? static_cast<const T*>(kernel.rest) + cell : nullptr,
                         static_cast<const T*>(kernel.grad) + cell, kernel.width);
-      out[head] = std::isfinite(dot) ? dot : kernel.Again(from, cell);
+      out[head] = kernel.Finish(dot, from, cell);
     }
   }
 }

@@ -30,14 +30,17 @@ __global__ void __launch_bounds__(kDotThreads)
     const Values values = Values::Load(x + c);
     const Values grads = Values::Load(static_cast<const T*>(kernel.grad) + cell + c);
     const Values middles = centre ? Values::Load(centre + cell + c) : Values{};
+    const Values rests =
+        centre ? Values::Load(static_cast<const T*>(kernel.rest) + cell + c) : Values{};
 #pragma unroll
-    for (int k = 0; k < kCount; ++k) sum += (values.at[k] - middles.at[k]) * grads.at[k];
+    for (int k = 0; k < kCount; ++k)
+      sum += (values.at[k] - middles.at[k] - rests.at[k]) * grads.at[k];
   }
   for (int gap = 1; gap < lanes; gap *= 2) sum += __shfl_xor_sync(kAllLanes, sum, gap);
   if (rank > 0 || number > member) return;
   static_cast<T*>(
       kernel.out)[(kernel.places ? kernel.places[member] : member) * heads.divisor() + head] =
-      isfinite(sum) ? sum : kernel.Again(x, cell);
+      kernel.Finish(sum, x, cell);
 }
 
 template <class T>
