@@ -1,4 +1,4 @@
-"""Times the Python package: whole jobs beside the same in C++, small calls, and a SAGE layer."""
+"""Times the Python package: whole jobs beside the same in C++, small calls, and graph layers."""
 
 import argparse
 import copy
@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.nn import SAGEConv
+from torch_geometric.nn import GATConv, GCNConv, GINConv, SAGEConv
 
 import sheaf
 from compare import processor, run_sheaf
 from peers import milliseconds
 from rows import Spec
-from torch_jobs import with_gradient
+from torch_jobs import compiled, with_gradient
 from torch_peers import input_of, keys_of
 
 OPERATIONS: dict[str, Callable[[Tensor, sheaf.Segments], Tensor]] = {
@@ -97,19 +97,30 @@ def layers(device: str) -> Iterator[str]:
     x = torch.randn(nodes, 128, device=device)
     # Squares of uniform numbers give a few nodes many edges.
     ends = (torch.rand(2, edges, device=device).square() * nodes).long()
-    yield f"\n| SAGE with gradient, {nodes:,} nodes | PyG, ms | Sheaf, ms | Ratio |"
-    yield "|---|--:|--:|--:|"
-    for aggregation in ("median", "mean, min, max, std", "softmax", "max", "mean"):
-        names = aggregation.split(", ")
-        theirs = SAGEConv(128, 128, aggr=names if len(names) > 1 else aggregation).to(device)
-        ours = sheaf.pyg.convert(copy.deepcopy(theirs))
-        peer, own = (
-            timed(with_gradient(partial(layer, x, ends), [x, *layer.parameters()]), device)
-            for layer in (theirs, ours)
+    made = {
+        f"SAGE, {' and '.join(names)}": SAGEConv(128, 128, aggr=names if names[1:] else names[0])
+        for names in (["median"], ["mean", "min", "max", "std"], ["softmax"], ["max"], ["mean"])
+    }
+    made["GCN"] = GCNConv(128, 128)
+    made["GIN"] = GINConv(torch.nn.Linear(128, 128))
+    made["GAT"] = GATConv(128, 32, heads=4)
+    yield f"\n{nodes:,} nodes and {edges:,} edges:\n"
+    yield "| With gradient | PyG, ms | Compiled, ms | Sheaf, ms | Ratio | Repeats |"
+    yield "|---|--:|--:|--:|--:|---|"
+    for name, theirs in made.items():
+        ours = sheaf.pyg.convert(copy.deepcopy(theirs.to(device)))
+        eager, fused, own = (
+            with_gradient(call, [x, *layer.parameters()])
+            for layer, call in [
+                (theirs, partial(theirs, x, ends)),
+                (theirs, compiled(partial(theirs, x, ends))),
+                (ours, partial(ours, x, ends)),
+            ]
         )
-        if not torch.equal(*(ours.propagate(ends, x=(x, x)) for _ in range(2))):
-            raise SystemExit(f"two runs of {aggregation} gave other aggregates")
-        yield f"| {aggregation} | {peer:.4g} | {own:.3g} | {peer / own:.2f} |"
+        times = [timed(call, device) for call in (eager, fused, own)]
+        repeats = "yes" if all(map(torch.equal, own(), own())) else "no"
+        cells = " | ".join(f"{time:.4g}" for time in times)
+        yield f"| {name} | {cells} | {min(times[:2]) / times[2]:.2f} | {repeats} |"
 
 
 def main() -> None:

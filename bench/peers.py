@@ -11,7 +11,7 @@ import torch
 import torch_jobs
 import torch_networks
 import torch_peers
-from rows import Spec
+from rows import COMPILED, Spec
 
 Call = Callable[[], Any]
 
@@ -55,6 +55,8 @@ def time_all(spec: Spec, device: str) -> dict[str, float]:
 
     def add(ways: dict[str, Call], wait: Callable[[Any], object]) -> None:
         for name, call in ways.items():
+            if name == COMPILED:
+                wait(call())
             times[name] = milliseconds(call, wait, device, min(times.values(), default=1e9))
 
     module = {"": torch_peers, "network": torch_networks}.get(spec.job, torch_jobs)

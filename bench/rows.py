@@ -11,6 +11,8 @@ GRAPH = "a PyTorch CUDA graph"
 DETERMINISTIC = "PyTorch's deterministic mode"
 ONLY_SHOWN = (GRAPH, DETERMINISTIC)
 
+COMPILED = "torch.compile"
+
 
 @dataclass
 class Spec:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rows import DETERMINISTIC, Spec
+from rows import COMPILED, DETERMINISTIC, Spec
 from torch_peers import Ways, input_of, keys_of
 
 warnings.filterwarnings("ignore", "Sparse")
+
+
+def compiled(forward: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """For this row's shapes alone. Its first call compiles it, and is not timed."""
+    torch.compiler.reset()
+    function: Callable[[], Tensor] = torch.compile(lambda: forward().contiguous(), dynamic=False)
+    return function
 
 
 def with_gradient(forward: Callable[[], Tensor], inputs: list[Tensor]) -> Callable[[], Any]:
@@ -34,22 +41,31 @@ def with_gradient(forward: Callable[[], Tensor], inputs: list[Tensor]) -> Callab
 class _Bags:
     """One call's bags. What a way needs of the offsets or keys is worked out once, on the clock."""
 
-    def __init__(self, way: str, spec: Spec, given: Tensor) -> None:
+    def __init__(self, way: str, spec: Spec, count: int, given: Tensor) -> None:
         self.way, self.given, self.by_keys = way, given, spec.by_keys
-        self.rows, self.count = spec.shape[0], len(spec.lengths)
+        self.rows, self.count = spec.shape[0], count
+        # By hand, as the compiler cannot trace cached_property.
+        self.known: dict[str, Tensor] = {}
 
-    @cached_property
+    @property
     def lengths(self) -> Tensor:
+        if "lengths" not in self.known:
+            self.known["lengths"] = self.count_rows()
+        return self.known["lengths"]
+
+    def count_rows(self) -> Tensor:
         if not self.by_keys:
             return self.given.diff()
         ones = self.given.new_ones(1).expand(self.rows)
         return self.given.new_zeros(self.count).scatter_add_(0, self.given, ones)
 
-    @cached_property
+    @property
     def ids(self) -> Tensor:
         if self.by_keys:
             return self.given
-        return torch.repeat_interleave(self.lengths, output_size=self.rows)
+        if "ids" not in self.known:
+            self.known["ids"] = torch.repeat_interleave(self.lengths, output_size=self.rows)
+        return self.known["ids"]
 
     def reduce(self, x: Tensor, how: str) -> Tensor:
         if self.way == "segment_reduce":
@@ -85,8 +101,8 @@ class _Bags:
         return padded.nanmedian(1).values
 
 
-def _reduce_bags(way: str, spec: Spec, x: Tensor, given: Tensor) -> Tensor:
-    bags = _Bags(way, spec, given)
+def _reduce_bags(way: str, spec: Spec, count: int, x: Tensor, given: Tensor) -> Tensor:
+    bags = _Bags(way, spec, count, given)
     if spec.shape[1] == 1 and way != "embedding_bag":
         x = x.view(-1)  # Vectors have quicker kernels.
     if spec.operation in ("sum", "max"):
@@ -121,7 +137,11 @@ def _grouping(spec: Spec, x: Tensor) -> Ways:
     if spec.operation == "median":
         names = ["loop"] * int(len(lengths) <= 300 and lengths.min() > 0)
         names += ["padding"] * int(lengths.max() <= 8 * lengths.mean()) + ["sort"]
-    forwards = {name: partial(_reduce_bags, name, spec, x, given) for name in names}
+    forwards: dict[str, Callable[[], Tensor]] = {
+        name: partial(_reduce_bags, name, spec, len(lengths), x, given) for name in names
+    }
+    if spec.operation != "median":  # The compiler calls the same sort.
+        forwards[COMPILED] = compiled(forwards[names[0]])
     if spec.gradient:
         return {name: with_gradient(forward, [x]) for name, forward in forwards.items()}
     ways: Ways = dict(forwards)
@@ -174,6 +194,7 @@ def _edges(spec: Spec, x: Tensor) -> Ways:
     elif not x.is_cuda:
         ways["CSR"] = with_gradient(lambda: torch.sparse.mm(matrix(), x, reduce="amax"), [x])
     ways["gather and scatter"] = with_gradient(scatter, [x, weights][: 1 + is_weighted])
+    ways[COMPILED] = with_gradient(compiled(scatter), [x, weights][: 1 + is_weighted])
     return ways
 
 
@@ -241,6 +262,7 @@ def _around(spec: Spec, x: Tensor) -> Ways:
                 "max-apart": lambda: x.amax((0, 2)),
             }.get(spec.operation, lambda: x.topk(spec.count).values)
     forwards["PyTorch"] = forward
+    forwards[COMPILED] = compiled(forward)
     return {name: with_gradient(call, inputs) for name, call in forwards.items()}
 
 
