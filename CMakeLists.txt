@@ -1,15 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(Sheaf VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Tensors with autodiff, built around reductions")
+project(Sheaf VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "Tensors with autodiff, built around reductions")
 
-# pip builds for this machine: with CUDA, if it has a GPU and the toolkit.
 if(SKBUILD AND NOT DEFINED SHEAF_CUDA)
-  execute_process(COMMAND nvidia-smi -L OUTPUT_VARIABLE gpus ERROR_QUIET)
-  find_package(CUDAToolkit 12.0 QUIET)
-  if(gpus MATCHES "^GPU" AND CUDAToolkit_NVCC_EXECUTABLE)
-    set(SHEAF_CUDA ON CACHE BOOL "")
-    set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "")
-    set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "")
-  endif()
+  include(cmake/ChooseCuda.cmake)
 endif()
 
 option(SHEAF_CUDA "Build the CUDA back end" OFF)

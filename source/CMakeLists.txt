@@ -45,11 +45,13 @@ target_compile_features(sheaf INTERFACE cxx_std_20)
 
 # Highway builds each kernel for AVX2 or NEON, and once in plain C++ for other CPUs. Vectors of
 # unknown size (SVE, RVV) cannot be members of a reducer's state. Other variants would add build time
-# and no speed, most of all the emulated 128-bit vectors, for which single numbers stand in.
-set(unused "HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
-if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.7)
-  string(APPEND unused "|HWY_SSE2|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR")
+# and no speed, most of all the emulated 128-bit vectors, for which single numbers stand in. The
+# targets are named that are wanted, so that a later Highway adds none that is untested.
+set(wanted "HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_AVX3|HWY_NEON")
+if(hwy_VERSION VERSION_GREATER_EQUAL 1.0.4)
+  string(APPEND wanted "|HWY_NEON_WITHOUT_AES")
 endif()
+set(unused "~(${wanted})")
 set(SHEAF_HWY_TARGETS "HWY_DISABLED_TARGETS=(${unused}|HWY_AVX3)" HWY_BROKEN_EMU128=1
   CACHE INTERNAL "")
 set_source_files_properties(core/matrix/cpu/packed.cpp core/column/cpu/columns.cpp PROPERTIES

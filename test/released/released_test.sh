@@ -1,33 +1,37 @@
 #!/usr/bin/env bash
-# Holds the build in $1 to what was released. Each release's samples, examples and manual come from
-# git history, and are built against the installed library and run. Its command-line test runs on
-# today's sheaf-mil.
+# Holds the build in $1, and the Python package on the path, to what users of the last release have:
+# its manual, its examples and samples, which come from git history, and the files that they stored.
 set -euo pipefail
-releases=(5ce8e76)
+release=79b5a94
 build=$(realpath "$1")
 here=$(realpath "$(dirname "$0")")
-installed=$build/released/installed
-rm -rf "$installed"
-cmake --install "$build" --prefix "$installed" >/dev/null
+work=$build/released
+source=$work/source
+mil=$work/installed/bin/sheaf-mil
+rm -rf "$work/installed" "$source"
+mkdir -p "$source"
+cmake --install "$build" --prefix "$work/installed" >/dev/null
+# The library and the package are left out, so nothing of them can be found but today's.
+git -C "$here/../.." archive "$release" ':!source' ':!python/sheaf' | tar -x -C "$source"
 
-for release in "${releases[@]}"; do
-  work=$build/released/$release
-  rm -rf "$work/source"
-  mkdir -p "$work/source"
-  # The library is left out, so nothing of it can be found but today's.
-  git -C "$here/../.." archive "$release" ':!source' | tar -x -C "$work/source"
-  GIT_CEILING_DIRECTORIES=$work git -C "$work/source" apply --allow-empty "$here/$release.patch"
-  cmake -S "$here" -B "$work" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$installed" \
-    -DRELEASE="$work/source" >&2
-  cmake --build "$work" --parallel "$(nproc)" >&2
+cmake -S "$here" -B "$work" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$work/installed" \
+  -DRELEASE="$source" >&2
+cmake --build "$work" --parallel "$(nproc)" >&2
+"$work/bin/examples" --gtest_brief=1
+"$work/bin/package/user"
+"$source/test/sample/samples_test.sh" "$work/bin"
+python3 -m pytest --quiet -p no:cacheprovider --noconftest "$source/python/tests/test_manual.py"
 
-  "$work/bin/examples" --gtest_brief=1
-  "$work/bin/package/user"
-  "$work/source/test/sample/samples_test.sh" "$work/bin"
-  # The release's sheaf-mil is a program on the library like any other.
-  for mil in "$work/bin/sheaf-mil" "$installed/bin/sheaf-mil"; do
-    "$work/source/test/sample/command_line_test.sh" "$mil"
-  done
-  echo "What was written for $release still works."
-done
-"$here/../formats/resume_test.sh" "$installed/bin/sheaf-mil"
+flags() { grep -ohE -- '--[a-z][a-z-]+' | sort -u; }
+gone=$(comm -23 <(cat "$source"/docs/sheaf-mil*.md | sed 's/iconv --list//' | flags) \
+  <({ for command in inspect cv train evaluate predict demo; do "$mil" "$command" --help; done; } | flags))
+if [ -n "$gone" ]; then
+  echo "sheaf-mil no longer takes: $gone" >&2
+  exit 1
+fi
+
+# The files of every release.
+"$build/bin/sheaf-test" --gtest_brief=1 --gtest_filter='*Format*:Checkpoint.*'
+"$here/../formats/resume_test.sh" "$mil"
+python3 -m pytest --quiet "$here/../../python/tests/test_formats.py"
+echo "What was written for $release still works."

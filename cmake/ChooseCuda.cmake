@@ -1,0 +1,21 @@
+# pip builds with CUDA if this machine has a GPU that Sheaf supports, and the toolkit. Its wheel may
+# be used elsewhere, so it is for the default list of GPUs and not just this one.
+execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+  OUTPUT_VARIABLE gpus ERROR_QUIET)
+string(REGEX MATCHALL "[0-9]+\\.[0-9]\n" gpus "${gpus}")
+if(NOT gpus)
+  return()
+endif()
+list(SORT gpus COMPARE NATURAL)
+list(GET gpus -1 newest)
+if(newest VERSION_LESS 7.5)
+  message(WARNING "Building for the CPU: Sheaf needs a GPU of compute capability 7.5 or later.")
+  return()
+endif()
+find_package(CUDAToolkit 12.0 QUIET)
+if(CUDAToolkit_FOUND)
+  set(SHEAF_CUDA ON CACHE BOOL "")
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "")
+else()
+  message(WARNING "Building for the CPU: to use the GPU, install the CUDA Toolkit, 12 or later.")
+endif()
