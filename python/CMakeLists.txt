@@ -4,7 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS
-  binding/call.cpp binding/core.cpp binding/derivatives.cpp binding/library.cpp)
+  binding/call.cpp binding/core.cpp binding/derivatives.cpp binding/library.cpp
+  binding/promote.cpp binding/sentinels.cpp)
 target_link_libraries(_core PRIVATE Sheaf::sheaf)
 target_compile_definitions(_core PRIVATE SHEAF_VERSION="${PROJECT_VERSION}")
 target_compile_options(nanobind-static PRIVATE -w)

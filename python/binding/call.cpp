@@ -4,6 +4,9 @@
 #include <array>
 #include <unordered_map>
 
+#include "promote.h"
+#include "sentinels.h"
+#include "sheaf/core/index/rows.h"
 #include "sheaf/tensor/fail.h"
 
 namespace sheaf::python {
@@ -66,6 +69,17 @@ Tensors Scanned(const Arguments& a) {
   return {scan(a.x, a.over, {.reverse = a.call.flag})};
 }
 
+/// Extremes, in the manner of torch_scatter's that the call's word names, if any.
+Tensors AsAsked(const Call& call, Tensors extremes, bool are_smallest) {
+  if (call.words.empty()) return extremes;
+  return (call.words == "csr" ? HeldAtLimits : LimitsAsEmpty)(std::move(extremes), are_smallest);
+}
+
+template <auto reduce, bool kIsSmallest>
+Tensors Extreme(const Arguments& a) {
+  return AsAsked(a.call, Plain<reduce>(a), kIsSmallest);
+}
+
 Tensors Quantile(const Arguments& a) {
   ReduceOptions options = a.Options();
   if (!a.call.words.empty()) {
@@ -82,11 +96,9 @@ Tensors Quantile(const Arguments& a) {
 
 Tensors Several(const Arguments& a) {
   std::vector<Reduction> reductions;
-  for (std::string_view rest = a.call.words; !rest.empty();) {
-    const std::string_view word = rest.substr(0, rest.find(','));
+  for (const std::string_view word : WordsOf(a.call)) {
     reductions.push_back(
         Named<Reduction>("reductions", word, {"sum", "mean", "max", "min", "var", "std"}));
-    rest.remove_prefix(std::min(rest.size(), word.size() + 1));
   }
   return {ReduceSeveralOver(a.x, reductions, a.over, a.With(&ReduceOptions::correction))};
 }
@@ -104,7 +116,7 @@ Tensors Sorted(const Arguments& a) {
 Tensors Top(const Arguments& a) {
   const auto [values, indices] = TopKOver(
       a.x, a.call.count, a.over, {a.call.flag, a.call.empty, a.arrays[kMask], a.call.skip_nan});
-  return {values, indices};
+  return AsAsked(a.call, {values, indices}, a.call.flag);
 }
 
 Tensors Attended(const Arguments& a) {
@@ -118,8 +130,8 @@ Operation OperationNamed(std::string_view name) {
       {"sum", Plain<ReduceSumOver>},
       {"prod", Plain<ReduceProductOver>},
       {"mean", Plain<ReduceMeanOver>},
-      {"max", Plain<ReduceMaxOver>},
-      {"min", Plain<ReduceMinOver>},
+      {"max", Extreme<ReduceMaxOver, false>},
+      {"min", Extreme<ReduceMinOver, true>},
       {"argmax", Plain<ArgMaxOver>},
       {"argmin", Plain<ArgMinOver>},
       {"logsumexp", Plain<ReduceLogSumExpOver>},
@@ -138,6 +150,8 @@ Operation OperationNamed(std::string_view name) {
       {"topk", Top},
       {"attention", Attended},
       {"expand", [](const Arguments& a) { return Tensors{Expand(a.x, a.call.bags.at(0))}; }},
+      {"firsts",
+       [](const Arguments& a) { return Tensors{FirstsAlong("Scatter", a.x, a.call.count)}; }},
       {"lengths",
        [](const Arguments& a) { return Tensors{Lengths(a.call.bags.at(0), a.x.device())}; }}};
   const auto found = operations.find(name);
@@ -147,8 +161,22 @@ Operation OperationNamed(std::string_view name) {
 
 }  // namespace
 
+std::vector<std::string_view> WordsOf(const Call& call) {
+  std::vector<std::string_view> words;
+  for (std::string_view rest = call.words; !rest.empty();) {
+    words.push_back(rest.substr(0, rest.find(',')));
+    rest.remove_prefix(std::min(rest.size(), words.back().size() + 1));
+  }
+  return words;
+}
+
+DataType FloatNamed(std::string_view name) {
+  return Named<DataType>("dtype", name, {"float32", "float64", "float16", "bfloat16"});
+}
+
 Tensors Evaluate(const Call& call, Tensors arrays) {
   arrays.resize(kPlaces);
+  if (call.dtype) return Promoted(call, std::move(arrays));
   std::optional<Dims> dims;
   const Axes over = !call.bags.empty()       ? Axes(call.bags[0])
                     : !call.axes             ? Axes()

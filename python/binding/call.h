@@ -17,17 +17,24 @@ enum Place { kInput, kWeights, kEdgeWeights, kMask, kQuantiles, kPlaces };
 struct Call {
   std::string_view name;
   bool keep_dim = false;
-  std::optional<Scalar> empty;
+  std::optional<Scalar> empty = {};
   bool skip_nan = false;
   bool flag = false;
-  std::optional<double> number;
-  std::string_view words;
+  std::optional<double> number = {};
+  std::string_view words = {};
   int64_t count = 0;
-  std::optional<std::vector<double>> quantiles;
+  std::optional<std::vector<double>> quantiles = {};
+  std::optional<DataType> dtype = {};
 
-  std::optional<std::vector<int>> axes;
-  std::vector<Segments> bags;
+  std::optional<std::vector<int>> axes = {};
+  std::vector<Segments> bags = {};
 };
+
+/// The call's words, between their commas.
+std::vector<std::string_view> WordsOf(const Call& call);
+
+/// The float type that NumPy names so.
+DataType FloatNamed(std::string_view name);
 
 /// Only the first result can have a gradient. Missing `arrays` are undefined.
 Tensors Evaluate(const Call& call, Tensors arrays);

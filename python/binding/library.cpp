@@ -72,6 +72,8 @@ DataType TypeOf(nb::dlpack::dtype dtype) {
   return static_cast<DataType>(type - kTypes.begin());
 }
 
+}  // namespace
+
 /// A tensor that another library holds.
 struct Given : Managed {
   explicit Given(const XTensor& from) : x(Detach(from)) {
@@ -96,6 +98,8 @@ struct Given : Managed {
   std::array<int64_t, Shape::kMaxOrder> shape = {}, strides = {};
 };
 
+namespace {
+
 template <class Framework>
 nb::object AsArray(std::unique_ptr<Given> given) {
   const dltensor array = given->tensor;
@@ -119,7 +123,8 @@ Allocator AllocatorOf(const ExchangeApi* api, Device device) {
 
 }  // namespace
 
-Library::Library(nb::handle exchange_api, bool is_numpy) : is_numpy_(is_numpy) {
+Library::Library(nb::handle exchange_api, bool is_numpy) {
+  if (is_numpy) numpy_int64_ = nb::module_::import_("numpy").attr("dtype")("int64");
   if (exchange_api.is_none()) return;
   api_ = static_cast<const ExchangeApi*>(
       PyCapsule_GetPointer(exchange_api.ptr(), "dlpack_exchange_api"));
@@ -130,8 +135,22 @@ Library::Library(nb::handle exchange_api, bool is_numpy) : is_numpy_(is_numpy) {
 
 nb::object Library::Give(const XTensor& x) const {
   if (!x.defined()) return nb::none();
+  nb::object array = HandOver(std::make_unique<Given>(x));
+  // NumPy has taken them for `long long`, which is not its int64.
+  if (!numpy_int64_ || x.dtype() != DataType::Int64) return array;
+  static const nb::handle view = PyUnicode_InternFromString("view");
+  return array.attr(view)(numpy_int64_);
+}
+
+nb::object Library::GiveBytes(const XTensor& x, int64_t count) const {
   auto given = std::make_unique<Given>(x);
-  if (is_numpy_) return AsArray<nb::numpy>(std::move(given));
+  given->shape[0] = count;
+  given->tensor.dtype = kByte;
+  return HandOver(std::move(given));
+}
+
+nb::object Library::HandOver(std::unique_ptr<Given> given) const {
+  if (numpy_int64_) return AsArray<nb::numpy>(std::move(given));
   if (api_ == nullptr) return AsArray<nb::array_api>(std::move(given));
   void* array = nullptr;
   if (api_->adopt(given.release(), &array) != 0) throw nb::python_error();

@@ -5,14 +5,18 @@
 #include <nanobind/ndarray.h>
 #include <sheaf/sheaf.h>
 
+#include <memory>
 #include <optional>
 #include <vector>
+
+#include "sheaf/tensor/fault.h"
 
 namespace sheaf::python {
 
 namespace nb = nanobind;
 
 struct ExchangeApi;
+struct Given;
 
 /// Whose arrays a call takes and gives.
 class Library {
@@ -22,13 +26,17 @@ class Library {
   Library(nb::handle exchange_api, bool is_numpy);
 
   nb::object Give(const XTensor& x) const;
+  /// The first `count` bytes of `x`, as a vector of uint8.
+  nb::object GiveBytes(const XTensor& x, int64_t count) const;
 
  private:
   friend class Borrowed;
   friend class Working;
 
+  nb::object HandOver(std::unique_ptr<Given> given) const;
+
   const ExchangeApi* api_ = nullptr;
-  bool is_numpy_;
+  nb::object numpy_int64_;  ///< Null for any other library.
 };
 
 /// A call's arrays, which must be dense, or None.
@@ -59,7 +67,9 @@ class Borrowed {
 /// The scope of a call's work: without the GIL, and on a GPU with the library's stream and memory.
 class Working {
  public:
-  /// Throws what an earlier call's deferred checks have found by now.
+  /// Throws what an earlier call's deferred checks have found by now. Those fail an assertion on
+  /// the GPU too, so that the library's own next wait cannot return what was computed from
+  /// stand-ins.
   Working(const Library& library, Device device, bool defers_checks = true);
 
   /// Waits for a GPU if the library has no stream that its own work would follow.
@@ -70,6 +80,7 @@ class Working {
   std::optional<nb::gil_scoped_release> released_;
   std::optional<OnStream> stream_;
   std::optional<DeferChecks> deferred_;
+  detail::AssertChecks asserted_;
 };
 
 /// `x`, or a copy if it lies in one of the caller's arrays.

@@ -6,7 +6,8 @@
 A result is of the same library and on the same device as `x`, and is the same to the bit each
 time. NaN propagates. Reductions share these arguments:
 
-over          An axis, a tuple of them, a `Segments`, or None for all the elements.
+over          An axis, a tuple of them, a `Segments`, or None for all the elements. Sorts, softmaxes
+              and scans of several axes must be given one.
 keepdims      Keeps the reduced axes, with length 1.
 empty         The result for a bag or slice without elements.
 weights       A vector along what is reduced, or an array with all the axes of `x` that broadcasts.
@@ -21,7 +22,7 @@ skip_nan      Leaves out the elements that are NaN.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from sheaf import _core
+from sheaf import _core, _with_torch
 from sheaf._functions import (
     Mode,
     Sorted,
@@ -63,6 +64,8 @@ else:
             return importlib.import_module(f"sheaf.{name}")
         raise AttributeError(f"module 'sheaf' has no attribute {name!r}")
 
+
+_with_torch.define_operator()
 
 __version__ = _core.version
 __all__ = [
@@ -107,5 +110,5 @@ def about() -> str:
 
 
 def synchronize(gpu: int = 0) -> None:
-    """Waits for Sheaf's work on a GPU, and raises the error of any bad keys or offsets in it."""
+    """Waits for Sheaf's work on a GPU, and raises an error that names any bad key or offset."""
     _core.synchronize(gpu)

@@ -1,7 +1,10 @@
 """The public operations. The package's docstring describes the options that they share."""
 
 from collections.abc import Sequence
+from types import EllipsisType
 from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
 
 from sheaf._call import Arrays, Call, split_quantiles
 from sheaf._segments import Segments
@@ -28,7 +31,7 @@ class Sorted(NamedTuple):
 
 def _run(
     call: Call,
-    over: Over,
+    over: Over | EllipsisType,
     x: Array,
     weights: Any = None,
     edge_weights: Any = None,
@@ -42,6 +45,13 @@ def _run(
         return evaluate(call, arrays, None, (over,), True)
     if type(over) is int:
         return evaluate(call, arrays, (over,), (), True)
+    if over is ...:
+        if (x.ndim if hasattr(x, "ndim") else np.ndim(x)) > 1:
+            raise ValueError(
+                f"{call.name} of several axes needs `over`: -1 for each row, or None for all the"
+                " elements together"
+            )
+        over = None
     if getattr(over, "ndim", 0) > 0:
         raise ValueError("over is an array; make bags of it with Segments.from_keys or the like")
     if isinstance(over, bool):
@@ -284,7 +294,7 @@ def several(
 def topk(
     x: Array,
     k: int,
-    over: Over = None,
+    over: Over | EllipsisType = ...,
     *,
     smallest: bool = False,
     empty: float | None = None,
@@ -297,27 +307,31 @@ def topk(
     )
 
 
-def sort(x: Array, over: Over = None, *, descending: bool = False) -> Sorted:
+def sort(x: Array, over: Over | EllipsisType = ..., *, descending: bool = False) -> Sorted:
     """Sorts each slice or bag stably, into its own places. NaN is the greatest value."""
     return Sorted(*_run(Call("sort", flag=descending), over, x))
 
 
-def softmax(x: Array, over: Over = None, *, mask: Any = None, skip_nan: bool = False) -> Array:
+def softmax(
+    x: Array, over: Over | EllipsisType = ..., *, mask: Any = None, skip_nan: bool = False
+) -> Array:
     """exp(x), normalised to sum to 1 in each slice or bag; 0 for what is left out."""
     return _run(Call("softmax", skip_nan=skip_nan), over, x, mask=mask)[0]
 
 
-def log_softmax(x: Array, over: Over = None, *, mask: Any = None, skip_nan: bool = False) -> Array:
+def log_softmax(
+    x: Array, over: Over | EllipsisType = ..., *, mask: Any = None, skip_nan: bool = False
+) -> Array:
     """The logarithm of `softmax`, accurate where that underflows."""
     return _run(Call("log_softmax", skip_nan=skip_nan), over, x, mask=mask)[0]
 
 
-def cumsum(x: Array, over: Over = None, *, reverse: bool = False) -> Array:
+def cumsum(x: Array, over: Over | EllipsisType = ..., *, reverse: bool = False) -> Array:
     """Each element plus those before it in its slice or bag, or with `reverse` those after it."""
     return _run(Call("cumsum", flag=reverse), over, x)[0]
 
 
-def logcumsumexp(x: Array, over: Over = None, *, reverse: bool = False) -> Array:
+def logcumsumexp(x: Array, over: Over | EllipsisType = ..., *, reverse: bool = False) -> Array:
     """log(cumsum(exp(x))), without overflow or underflow."""
     return _run(Call("logcumsumexp", flag=reverse), over, x)[0]
 

@@ -5,10 +5,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from sheaf._call import Call
-from sheaf._segments import Segments, size_for
+from sheaf._segments import Segments, indices, number, size_for
+from sheaf._torch import is_readable
 from sheaf._types import evaluate
+
+# A pass over so many elements takes longer than the few calls that avoid it.
+MANY = 1 << 16
 
 
 def axis_of(src: Tensor, dim: int) -> int:
@@ -20,12 +25,32 @@ def axis_of(src: Tensor, dim: int) -> int:
 
 def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
     """An index in the shape of `other`. A vector lies along `dim`; any other starts at axis 0."""
-    return _aligned(src, other.dim(), axis_of(other, dim)).expand(other.shape)
+    return aligned(src, other.dim(), axis_of(other, dim)).expand(other.shape)
 
 
-def _aligned(index: Tensor, axes: int, dim: int) -> Tensor:
+def aligned(index: Tensor, axes: int, dim: int) -> Tensor:
     shape = (1,) * dim + tuple(index.shape) if index.dim() == 1 else tuple(index.shape)
     return index.reshape(shape + (1,) * (axes - len(shape)))
+
+
+def unrepeated(index: Tensor, shape: Any, dim: int) -> Tensor:
+    """An index for `shape`, with length 1 on the axes where it only repeats; a vector if all do."""
+    if index.dim() == 1 and index.shape[0] == shape[dim]:
+        return indices(index)
+    index = aligned(index, len(shape), dim).expand(shape)
+    varies = [
+        d != dim and (n == 0 or (n > 1 and index.stride(d) != 0)) for d, n in enumerate(shape)
+    ]
+    index = index[tuple(slice(None if d == dim or v else 1) for d, v in enumerate(varies))]
+    return indices(index if any(varies) else index.flatten())
+
+
+def in_slices(index: Tensor, dim: int) -> Tensor:
+    """An unrepeated index as `[outer, length, inner]`."""
+    if index.dim() == 1:
+        return index.reshape(1, index.shape[0], 1)
+    shape = index.shape
+    return index.reshape(math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :]))
 
 
 class Layout:
@@ -46,9 +71,12 @@ class Layout:
         """Where rows lie along `dim`."""
         raise NotImplementedError
 
-    def run(self, call: Call, x: Tensor) -> list[Tensor]:
-        """Results have the type of `x` under autocast too, as PyTorch's scatters have."""
-        return evaluate(call, (x,), None, (self.bags,), False)
+    def run(self, call: Call, *rows: Tensor) -> list[Tensor]:
+        """Results have the type of the rows under autocast too, as PyTorch's scatters have."""
+        if rows[0].is_complex() and call.name in ("sum", "mean", "expand"):
+            parts = torch.view_as_real(rows[0].resolve_conj())
+            return [torch.view_as_complex(self.run(call, parts, *rows[1:])[0])]
+        return evaluate(call, rows, None, (self.bags,), False)
 
     def reduce(self, name: str, src: Tensor, **options: Any) -> Tensor:
         return self.from_bags(self.run(Call(name, **options), self.rows_of(src))[0])
@@ -58,50 +86,45 @@ class Layout:
         places = torch.where(rows < 0, self.length, self.places_of(rows))
         return self.from_bags(values), self.from_bags(places)
 
+    def extremes(self, name: str, src: Tensor, limits: str) -> tuple[Tensor, Tensor]:
+        call = Call("topk", empty=0, flag=name == "min", words=limits, k=1)
+        top, rows = self.run(call, self.rows_of(src))
+        return self.chosen(top.squeeze(1), rows.squeeze(1))
+
     def counts(self, src: Tensor) -> Tensor:
         """The bags' lengths, which broadcast to a reduction of `src`."""
         raise NotImplementedError
 
 
 class ByKeys(Layout):
-    """For an index with a key for each member.
-
-    If the index differs among slices, each slice has bags of its own. The slice is the key's lowest
-    digit, so that an index out of range cannot reach another's bag.
-    """
+    """For an index with a key for each member. If that differs among slices, so do the bags."""
 
     def __init__(self, shape: Any, index: Tensor, dim: int, size: int | None) -> None:
+        self.index = index = unrepeated(index, shape, dim)
         self.dim, self.length = dim, shape[dim]
-        self.size = size_for(index) if size is None else size
-        self._varied: list[int] = []
-        if index.dim() != 1 or index.shape[0] != self.length:
-            index = _aligned(index, len(shape), dim).expand(shape)
-            axes = [d for d in range(len(shape)) if d != dim]
-            self._varied = [d for d in axes if shape[d] == 0 or (shape[d] > 1 and index.stride(d))]
-            kept = [
-                slice(None) if d in (dim, *self._varied) else slice(1) for d in range(len(shape))
-            ]
-            index = index[tuple(kept)]
-        self._front = (dim, *self._varied)
-        self._slices = [shape[d] for d in self._varied]
-        self._count = math.prod(self._slices)
-        if index.dim() > 1:
-            index = self._moved(index).reshape(self.length, self._count)
-            if self._varied:
-                index = torch.arange(self._count, device=index.device).add(index, alpha=self._count)
-            index = index.flatten()
-        self.bags = Segments.from_keys(index, self.size * self._count)
-
-    def _moved(self, x: Tensor) -> Tensor:
-        return x.movedim(self._front, tuple(range(len(self._front))))
+        self.size = size_for(index) if size is None else number(size)
+        self._front: tuple[int, ...] = (dim,)
+        self._count = self._inner = 1
+        if index.dim() == 1:
+            self.bags = Segments._at_once("keys", index, self.size, self.length)
+            return
+        self._front = tuple(d for d, n in enumerate(index.shape) if d == dim or n != 1)
+        keys = in_slices(index, dim)
+        self._count, self._inner = keys.shape[0] * keys.shape[2], keys.shape[2]
+        self.bags = Segments._at_once("slices", keys, self.size * self._count, keys.numel())
 
     def rows_of(self, x: Tensor) -> Tensor:
-        return x if self._front == (0,) else self._moved(x).flatten(0, len(self._varied))
+        if self._front == (0,):
+            return x
+        return x.movedim(self._front, tuple(range(len(self._front)))).flatten(
+            0, len(self._front) - 1
+        )
 
     def _restored(self, y: Tensor, count: int) -> Tensor:
         if self._front == (0,):
             return y
-        y = y.reshape(count, *self._slices, *y.shape[1:])
+        front = [count if d == self.dim else self.index.shape[d] for d in self._front]
+        y = y.reshape(*front, *y.shape[1:])
         return y.movedim(tuple(range(len(self._front))), self._front).contiguous()
 
     def from_bags(self, y: Tensor) -> Tensor:
@@ -110,8 +133,14 @@ class ByKeys(Layout):
     def from_rows(self, y: Tensor) -> Tensor:
         return self._restored(y, self.length)
 
+    def expand(self, y: Tensor) -> Tensor:
+        """Each bag's value for its members."""
+        return self.from_rows(self.run(Call("expand"), self.rows_of(y))[0])
+
     def places_of(self, rows: Tensor) -> Tensor:
-        return rows // self._count if self._varied else rows
+        if len(self._front) > 1 and self._front[-1] != self.dim:
+            rows = rows // max(self._inner, 1)
+        return rows if self._front[0] == self.dim else rows % max(self.length, 1)
 
     def counts(self, src: Tensor) -> Tensor:
         ones = (1,) * (src.dim() - len(self._front))
@@ -121,45 +150,86 @@ class ByKeys(Layout):
 class ByOffsets(Layout):
     """For offsets along the last axis of `indptr`, whose other axes are the first of the tensor.
 
-    They may leave out members at either end. A spare bag there takes them, unless they are known
-    not to, which would take a wait on a GPU.
+    They may leave out members at either end. Those are cut off if the offsets can be read, which
+    would take a wait on a GPU, and any others go to a spare bag at each end. With `must_cover`,
+    offsets that cannot be read are refused if they leave any out.
     """
 
-    def __init__(self, shape: Any, indptr: Tensor) -> None:
+    def __init__(self, shape: Any, indptr: Tensor, must_cover: bool = False) -> None:
         self.dim = indptr.dim() - 1
-        self.length, self.size = shape[self.dim], max(indptr.shape[-1] - 1, 0)
-        self._slices = tuple(shape[: self.dim])
-        self._count = math.prod(self._slices)
-        is_known = self.dim == 0 and indptr.is_cpu and not torch.compiler.is_compiling()
-        if indptr.shape[-1] == 0:
-            indptr = indptr.new_zeros((*indptr.shape[:-1], 1))
-        self._is_whole = is_known and indptr[0].item() == 0 and indptr[-1].item() == self.length
-        rows = self._count * self.length
-        if not self._is_whole:
-            inner = indptr.expand(*self._slices, -1).reshape(self._count, self.size + 1)
-            starts = torch.arange(self._count + 1, device=indptr.device) * self.length
-            offsets = torch.nn.functional.pad(inner, (1, 0)) + starts[:-1, None]
-            indptr = torch.cat([offsets.flatten(), starts[-1:]])
-        self.bags = Segments.from_offsets(indptr, rows)
+        self.length, self.size = shape[self.dim], indptr.shape[-1] - 1
+        self._slices = tuple(shape[: self.dim]) if self.dim else ()
+        if self.size < 0:
+            self.size, indptr = 0, indptr.new_zeros((*indptr.shape[:-1], 1))
+        offsets = indptr = indices(indptr)
+        is_known = is_readable(indptr)
+        self.has_spares = self.dim > 0 or not (is_known or must_cover)
+        self.begin, self.span, self.is_cut = 0, self.length, False
+        if is_known and (self.dim == 0 or math.prod(shape) >= MANY):
+            offsets = self._cut(indptr)
+        if self.has_spares:
+            offsets = self._with_spares(offsets)
+        count = math.prod(self._slices)
+        bags = count * (self.size + 2) if self.has_spares else self.size
+        try:
+            self.bags = Segments._at_once("offsets", offsets, bags, count * self.span)
+        except ValueError:
+            if is_known:
+                self._explain(indptr)
+            raise
+
+    def _cut(self, indptr: Tensor) -> Tensor:
+        if self.dim == 0:
+            numbers = indptr.tolist() if self.size < 64 else [indptr[0].item(), indptr[-1].item()]
+            begin, end = numbers[0], numbers[-1]
+        else:
+            begin, end = indptr[..., 0].min().item(), indptr[..., -1].max().item()
+        if not 0 <= begin <= end <= self.length:
+            self._explain(indptr)
+        self.begin, self.span, self.is_cut = begin, end - begin, end - begin < self.length
+        return indptr - begin if begin else indptr
+
+    def _with_spares(self, offsets: Tensor) -> Tensor:
+        if self.dim == 0:
+            return pad(pad(offsets, (1, 0)), (0, 1), value=self.span)
+        count = math.prod(self._slices)
+        inner = offsets.expand(*self._slices, -1).reshape(count, self.size + 1)
+        starts = torch.arange(count + 1, device=offsets.device) * self.span
+        return torch.cat([(pad(inner, (1, 0)) + starts[:-1, None]).flatten(), starts[-1:]])
+
+    def _explain(self, indptr: Tensor) -> None:
+        """Raises the error of a bad offset, in the caller's own numbers."""
+        is_bad = (indptr < 0) | (indptr > self.length)
+        is_bad[..., 1:] |= indptr[..., 1:] < indptr[..., :-1]
+        for place in is_bad.nonzero()[:1].tolist():
+            raise ValueError(
+                f"the offsets must rise within [0, {self.length}], but position {place} has"
+                f" {indptr[tuple(place)].item()}"
+            ) from None
+
+    def spanned(self, x: Tensor) -> Tensor:
+        """A view of what is not cut off."""
+        return x.narrow(self.dim, self.begin, self.span) if self.is_cut else x
 
     def rows_of(self, x: Tensor) -> Tensor:
-        return x.flatten(0, self.dim)
+        return self.spanned(x).flatten(0, self.dim)
 
     def from_bags(self, y: Tensor) -> Tensor:
-        if self._is_whole:
+        if not self.has_spares:
             return y
         y = y.reshape(*self._slices, self.size + 2, *y.shape[1:])
         return y.narrow(self.dim, 1, self.size).contiguous()
 
     def expand(self, y: Tensor) -> Tensor:
-        """Each bag's value for its members, and 0 for those in none."""
-        if not self._is_whole:
-            y = torch.nn.functional.pad(y, (0, 0) * (y.dim() - self.dim - 1) + (1, 1))
-        rows = self.run(Call("expand"), self.rows_of(y))[0]
-        return rows.reshape(*self._slices, self.length, *rows.shape[1:])
+        """Each bag's value for its members in the span, and 0 for those in none."""
+        if self.has_spares:
+            y = pad(y, (0, 0) * (y.dim() - self.dim - 1) + (1, 1))
+        rows = self.run(Call("expand"), y.flatten(0, self.dim))[0]
+        return rows.reshape(*self._slices, self.span, *rows.shape[1:])
 
     def places_of(self, rows: Tensor) -> Tensor:
-        return rows % max(self.length, 1) if self.dim > 0 else rows
+        places = rows % max(self.span, 1) if self.dim > 0 else rows
+        return places + self.begin if self.begin else places
 
     def counts(self, src: Tensor) -> Tensor:
         lengths = self.bags.lengths()

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from sheaf import _autograd
-from sheaf._autograd import LIBRARY, dense, spread
-from sheaf._call import COUNTING, ELEMENTWISE, Arrays, Axes, Call, rows_in
+from sheaf._autograd import LIBRARY, dense, readable, spread
+from sheaf._call import COUNTING, ELEMENTWISE, INDEXING, Arrays, Axes, Call, rows_in
 from sheaf._threads import follow_torch
 
 # `given` says which of a call's places the tensors fill: autograd overlooks a list with a None in
@@ -20,7 +20,7 @@ torch.library.define(
     "sheaf::call",
     "(Tensor[] tensors, bool[] given, int[] stages, int[]? axes, str kinds, Tensor[] indices,"
     " SymInt[] counts, str name, bool keepdims, Scalar? empty, bool skip_nan, bool flag,"
-    " float? number, str words, SymInt k, float[]? quantiles) -> Tensor[]",
+    " float? number, str words, SymInt k, float[]? quantiles, str dtype='') -> Tensor[]",
 )
 
 
@@ -33,7 +33,7 @@ def _call(arrays: Arrays, *rest: Any) -> list[Tensor]:
 
 def apply(call: Call, arrays: Arrays, axes: Axes, bags: Any) -> list[Tensor]:
     kinds = " ".join([segments._kind for segments in bags])
-    indices = [torch.as_tensor(array) for segments in bags for array in segments._arrays]
+    indices = [readable(torch.as_tensor(array)) for segments in bags for array in segments._arrays]
     counts = []
     for i, each in enumerate(bags):
         counts += [each._size, each._rows if each._rows >= 0 else rows_in(call, arrays, i)]
@@ -82,7 +82,9 @@ def _fake(tensors: list[Tensor], given: list[bool], stages: list[int], *rest: An
     call, x = Call(*fields), arrays[0]
     shape = _shape_of(call, arrays, axes, counts)
     counts_up = call.name in COUNTING and not x.is_floating_point()
-    first = torch.int64 if counts_up or call.name in ("argmax", "argmin", "lengths") else x.dtype
+    first = torch.int64 if counts_up or call.name in INDEXING else x.dtype
+    if call.dtype or call.name == "firsts":
+        first = getattr(torch, call.dtype or "int32")
     more = {"mode": 2, "sort": 1, "topk": 1}.get(call.name, 0)
     return [x.new_empty(shape, dtype=dtype) for dtype in [first] + [torch.int64] * more]
 

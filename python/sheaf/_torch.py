@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import is_fake
 
-from sheaf import _autograd, _core, _operator
+from sheaf import _arrays, _autograd, _core, _operator
 from sheaf._autograd import LIBRARY, dense
 from sheaf._call import Arrays, Axes, Call, made_bags
 from sheaf._threads import follow_torch
@@ -14,7 +15,8 @@ from sheaf._types import FLOATS
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _TYPES = {name: getattr(torch, name) for name in [*FLOATS, *_INTEGERS, "bool"]}
-_NAMES = {dtype: name for name, dtype in _TYPES.items()}
+NAMES = {dtype: name for name, dtype in _TYPES.items()}
+_AUTOCAST = (torch.float16, torch.bfloat16, torch.float32)
 _PLAIN = (Tensor, torch.nn.Parameter)
 # Those that PyTorch's own autocast runs in float32 on a GPU.
 _WIDENED = frozenset(
@@ -26,15 +28,17 @@ def take(value: Any, like: Any = None) -> Tensor:
     if isinstance(value, Tensor):
         return value
     # Through NumPy, a list keeps all its digits.
+    if not torch.compiler.is_dynamo_compiling():
+        value = _arrays.as_numpy(value)
     return torch.as_tensor(np.array(value), device=None if like is None else like.device)
 
 
 def type_of(array: Tensor) -> str:
-    return _NAMES.get(array.dtype, "")
+    return NAMES.get(array.dtype, "")
 
 
 def default_float() -> str:
-    return _NAMES[torch.get_default_dtype()]
+    return NAMES[torch.get_default_dtype()]
 
 
 def cast(array: Tensor, name: str) -> Tensor:
@@ -46,9 +50,9 @@ def autocast_type(call: Call, x: Tensor) -> str | None:
     if not is_attention and (call.name not in _WIDENED or x.dtype == torch.float32):
         return None
     device = "cuda" if x.is_cuda else "cpu"
-    if x.dtype == torch.float64 or not torch.is_autocast_enabled(device):
+    if not torch.is_autocast_enabled(device) or x.dtype not in _AUTOCAST:
         return None
-    return _NAMES[torch.get_autocast_dtype(device)] if is_attention else "float32"
+    return NAMES[torch.get_autocast_dtype(device)] if is_attention else "float32"
 
 
 def _is_traced(arrays: Arrays) -> bool:
@@ -58,6 +62,17 @@ def _is_traced(arrays: Arrays) -> bool:
         if array is not None and (type(array) not in _PLAIN or array.is_meta):
             return True
     return False
+
+
+def is_readable(array: Tensor) -> bool:
+    """Whether Python can look at its values, with no wait and no harm to a trace."""
+    return array.is_cpu and not _is_traced((array,))
+
+
+def _plain_copy(array: Tensor) -> Tensor:
+    copy = torch.empty(array.shape, dtype=array.dtype, device=array.device)
+    copy.copy_(array)
+    return copy
 
 
 def execute(call: Call, arrays: Arrays, axes: Axes, bags: Any) -> list[Tensor]:
@@ -72,11 +87,22 @@ def group(
     kind: str, arrays: Arrays, size: int, rows: int, defers_checks: bool
 ) -> _core.Bags | None:
     if _is_traced(arrays):
-        return None
+        if _is_traced(()) or any(array.is_meta or is_fake(array) for array in arrays):
+            return None
+        arrays = tuple(map(_plain_copy, arrays))
     follow_torch(torch.get_num_threads())
-    return LIBRARY.group(kind, tuple(map(dense, arrays)), size, rows, defers_checks)
+    arrays = (dense(arrays[0]),) if len(arrays) == 1 else tuple(map(dense, arrays))
+    return LIBRARY.group(kind, arrays, size, rows, defers_checks)
+
+
+def contents(bags: _core.Bags, like: Any) -> tuple[str, Arrays]:
+    return LIBRARY.contents(bags)
+
+
+def adopt(array: Tensor, like: Any) -> Tensor:
+    return array
 
 
 def group_ids(ids: Tensor) -> tuple[list[Tensor], _core.Bags]:
     follow_torch(torch.get_num_threads())
-    return LIBRARY.group_ids((dense(ids),))
+    return LIBRARY.group_ids((dense(ids if type(ids) in _PLAIN else _plain_copy(ids)),))

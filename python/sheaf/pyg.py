@@ -7,6 +7,9 @@ Each class derives from PyTorch Geometric's of its name, and has its arguments a
 """
 
 import math
+import struct
+from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any, TypeVar
 
 import torch
@@ -15,9 +18,9 @@ from torch_geometric import Index
 from torch_geometric.nn import aggr
 
 from sheaf._call import Call
-from sheaf._layouts import axis_of
-from sheaf._segments import Segments
-from sheaf._types import evaluate
+from sheaf._combine import is_whole
+from sheaf._layouts import ByKeys, ByOffsets, Layout, axis_of
+from sheaf._torch import NAMES, default_float
 
 __all__ = [
     "MaxAggregation",
@@ -36,28 +39,32 @@ __all__ = [
 Model = TypeVar("Model", bound=torch.nn.Module)
 
 
-def _run(call: Call, bags: Segments, *arrays: Tensor) -> Tensor:
-    result: Tensor = evaluate(call, arrays, None, (bags,), False)[0]
-    return result
-
-
 def _plain(index: Tensor) -> Tensor:
-    return index.as_tensor() if isinstance(index, Index) else index
+    if index.dim() != 1:
+        raise ValueError(f"index and ptr must be vectors, not of shape {list(index.shape)}")
+    return index.as_tensor() if type(index) is not Tensor and isinstance(index, Index) else index
 
 
 def _grouped(
     x: Tensor, index: Tensor | None, ptr: Tensor | None, dim_size: int | None, dim: int
-) -> tuple[Tensor, Segments]:
-    rows = x if axis_of(x, dim) == 0 else x.movedim(dim, 0).contiguous()
+) -> tuple[Tensor, Layout]:
+    """The rows along axis 0, and their bags. If both say what those are, `ptr` is quicker."""
+    rows = x if dim == 0 or dim == -x.dim() else x.movedim(dim, 0).contiguous()
     if ptr is not None:
-        return rows, Segments.from_offsets(_plain(ptr), rows.shape[0])
+        layout = ByOffsets(rows.shape, _plain(ptr), must_cover=index is not None)
+        if index is None or not layout.is_cut:
+            return layout.spanned(rows), layout
     if index is None:
         raise ValueError("an aggregation needs index or ptr")
-    return rows, Segments.from_keys(_plain(index), dim_size)
+    return rows, ByKeys(rows.shape, _plain(index), 0, dim_size)
+
+
+def _reduced(call: Call, layout: Layout, *rows: Tensor) -> Tensor:
+    return layout.from_bags(layout.run(call, *rows)[0])
 
 
 def _restored(y: Tensor, x: Tensor, dim: int) -> Tensor:
-    return y if axis_of(x, dim) == 0 else y.movedim(0, dim).contiguous()
+    return y if dim == 0 or dim == -x.dim() else y.movedim(0, dim).contiguous()
 
 
 class _OverBags(aggr.Aggregation):
@@ -76,8 +83,15 @@ class _OverBags(aggr.Aggregation):
     ) -> Tensor:
         return self._along(x, dim, *_grouped(x, index, ptr, dim_size, dim))
 
-    def _along(self, x: Tensor, dim: int, rows: Tensor, bags: Segments) -> Tensor:
-        return _restored(self._finished(_run(Call(self._statistic, empty=0), bags, rows)), x, dim)
+    def _along(self, x: Tensor, dim: int, rows: Tensor, layout: Layout) -> Tensor:
+        name = self._statistic
+        if not is_whole(rows):
+            y = _reduced(Call(name, False, 0), layout, rows)
+        elif name in ("mean", "var", "std"):
+            y = _reduced(Call(name, empty=0, dtype=default_float()), layout, rows)
+        else:
+            y = _reduced(Call(name, empty=0), layout, rows).to(rows.dtype)
+        return _restored(self._finished(y), x, dim)
 
     def _finished(self, y: Tensor) -> Tensor:
         return y
@@ -132,35 +146,98 @@ class StdAggregation(_Spread, aggr.StdAggregation):
 class SoftmaxAggregation(_OverBags, aggr.SoftmaxAggregation):
     """Each feature's mean, weighted by the softmax of `t` times its values."""
 
-    def _along(self, x: Tensor, dim: int, rows: Tensor, bags: Segments) -> Tensor:
+    def _along(self, x: Tensor, dim: int, rows: Tensor, layout: Layout) -> Tensor:
         if self.channels != 1:
             self.assert_two_dimensional_input(x, dim)
-        scores = rows.detach() if self.semi_grad else rows
-        if self.learn or self.t != 1:
+        if is_whole(rows):
+            dtype = self.t.dtype if self.learn else torch.get_default_dtype()
+            return self._along(x, dim, rows.double(), layout).to(dtype)
+        scores = rows.detach() if self.semi_grad and not self.learn else rows
+        if not isinstance(self.t, int | float) or self.t != 1:
             scores = scores * self.t
-        shares = _run(Call("softmax"), bags, scores)
-        return _restored(_run(Call("sum"), bags, rows, shares), x, dim)
+        shares = layout.run(Call("softmax"), scores)[0]
+        return _restored(_reduced(Call("sum"), layout, rows, shares), x, dim)
+
+
+def _meant(q: float) -> float:
+    """The short decimal or the simple fraction that a float32 was rounded from, such as 1 / 3."""
+    if not 0 <= q <= 1:
+        return q
+    simpler = [float(Fraction(q).limit_denominator(10**digits)) for digits in range(1, 5)]
+    return next((each for each in [float(f"{q:.6g}"), *simpler] if _float32(each) == q), q)
+
+
+def _float32(value: float) -> float:
+    rounded: float = struct.unpack("f", struct.pack("f", value))[0]
+    return rounded
+
+
+def _stamp_of(q: Tensor) -> tuple[int, int]:
+    return id(q), 0 if q.is_inference() else q._version
 
 
 class QuantileAggregation(_OverBags, aggr.QuantileAggregation):
     """Each feature's quantiles."""
+
+    _quantiles: Sequence[float] = ()
+    _stamp: tuple[int, int] | None = None
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._read_quantiles()
 
     def _read_quantiles(self) -> None:
-        """They are kept in float32 and on the device; these are as they were typed."""
-        self._quantiles = [float(f"{q:.7g}") for q in self.q.flatten().tolist()]
+        """The buffer `q` is rounded and may be on a GPU, so it is read only when it changes."""
+        q = self.q.detach().flatten()
+        if not q.is_meta:
+            typed = torch.tensor(self._q, dtype=torch.float32, device="cpu").flatten()
+            q = q.cpu()
+            exact = typed if torch.equal(typed.to(q.dtype), q) else q
+            self._quantiles = [_meant(each) for each in exact.tolist()]
+        self._stamp = _stamp_of(self.q)
 
     def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
         super()._load_from_state_dict(*arguments, **options)
         self._read_quantiles()
 
-    def _along(self, x: Tensor, dim: int, rows: Tensor, bags: Segments) -> Tensor:
-        call = Call("quantile", empty=self.fill_value, words=self.interpolation)
+    def _apply(self, *arguments: Any, **options: Any) -> Any:
+        super()._apply(*arguments, **options)
+        self._read_quantiles()
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # Those in a stored pickle without a stamp have only seven digits.
+        if self._stamp is None:
+            self._read_quantiles()
+        self._stamp = None
+
+    def _quantile(self, q: float, method: str, dtype: str, rows: Tensor, layout: Layout) -> Tensor:
+        # A rank such as 0.07 * 100 is whole but for the rounding of q, which must not move it.
+        if not (q * 2**20).is_integer() and method != "linear":
+            if method == "midpoint":
+                ends = [self._quantile(q, end, dtype, rows, layout) for end in ("lower", "higher")]
+                return 0.5 * ends[0] + 0.5 * ends[1]
+            q *= {"lower": 1 + 2**-50, "higher": 1 - 2**-50}.get(method, 1)
+        call = Call("quantile", empty=self.fill_value, number=q, words=method, dtype=dtype)
+        return _reduced(call, layout, rows)
+
+    def _along(self, x: Tensor, dim: int, rows: Tensor, layout: Layout) -> Tensor:
+        # An attribute of a module is slow to find.
+        buffer, method = self._buffers.get("q"), self.interpolation
+        buffer = self.q if buffer is None else buffer
+        if not torch.compiler.is_compiling() and self._stamp != _stamp_of(buffer):
+            self._read_quantiles()
+        if buffer.requires_grad and torch.is_grad_enabled():
+            raise ValueError("q gets a gradient only from sheaf.quantile with broadcast=True")
+        dtype = ""
+        if method == "linear" and rows.dtype != buffer.dtype:
+            dtype = NAMES[torch.promote_types(rows.dtype, buffer.dtype)]
+        elif method == "midpoint" and is_whole(rows):
+            dtype = default_float()
         each = [
-            _restored(_run(call._replace(number=q), bags, rows), x, dim) for q in self._quantiles
+            _restored(self._quantile(q, method, dtype, rows, layout), x, dim)
+            for q in self._quantiles
         ]
         if len(each) == 1:
             return each[0]
@@ -170,6 +247,16 @@ class QuantileAggregation(_OverBags, aggr.QuantileAggregation):
 
 class MedianAggregation(QuantileAggregation, aggr.MedianAggregation):
     """Each feature's median; of an even count, the lower of the middle two."""
+
+
+def _is_plain(part: torch.nn.Module) -> bool:
+    """Whether calling it would run only Sheaf's own `forward`, so that the call can be skipped."""
+    return (
+        type(part) in _PLAIN
+        and "forward" not in part.__dict__
+        and not (part._forward_hooks or part._forward_pre_hooks)
+        and not (part._backward_hooks or part._backward_pre_hooks)
+    )
 
 
 class MultiAggregation(aggr.MultiAggregation):
@@ -190,19 +277,21 @@ class MultiAggregation(aggr.MultiAggregation):
         dim_size: int | None = None,
         dim: int = -2,
     ) -> Tensor:
-        rows, bags = _grouped(x, index, ptr, dim_size, dim)
-        names = [getattr(part, "_statistic", "") for part in self.aggrs]
+        rows, layout = _grouped(x, index, ptr, dim_size, dim)
+        parts = list(self.aggrs)
+        are_plain = [_is_plain(part) for part in parts]
+        names = [part._statistic if are_plain[i] else "" for i, part in enumerate(parts)]
         shared = [name for i, name in enumerate(names) if name and name not in names[:i]]
         statistics = {}
-        if len(shared) > 1:
-            together = _run(Call("several", empty=0, words=",".join(shared)), bags, rows)
+        if len(shared) > 1 and rows.is_floating_point():
+            together = _reduced(Call("several", empty=0, words=",".join(shared)), layout, rows)
             statistics = dict(zip(shared, together.unbind(1), strict=True))
         results = []
-        for name, part in zip(names, self.aggrs, strict=True):
+        for name, is_plain, part in zip(names, are_plain, parts, strict=True):
             if name in statistics:
                 results.append(part._finished(statistics[name]).movedim(0, dim))
-            elif isinstance(part, _OverBags):
-                results.append(part._along(x, dim, rows, bags))
+            elif is_plain:
+                results.append(part._along(x, dim, rows, layout))
             else:
                 results.append(part(x, index, ptr, dim_size, dim))
         combined: Tensor = self.combine(results)
@@ -210,6 +299,7 @@ class MultiAggregation(aggr.MultiAggregation):
 
 
 _OURS = {getattr(aggr, name): globals()[name] for name in __all__ if name != "convert"}
+_PLAIN = frozenset(ours for ours in _OURS.values() if issubclass(ours, _OverBags))
 
 
 def convert(model: Model) -> Model:

@@ -6,14 +6,18 @@ An index broadcasts to `src`. A place that no element goes to gets 0. The result
 gradients, are the same to the bit each time. To use one index many times, make `sheaf.Segments`.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from sheaf._call import Call, split_quantiles
+from sheaf._combine import extremes_into, is_whole, joined, reduced, reduced_into, wider
 from sheaf._functions import Method
-from sheaf._layouts import ByKeys, ByOffsets, Layout, axis_of, broadcast
+from sheaf._layouts import ByKeys, ByOffsets, axis_of, broadcast, unrepeated
+from sheaf._segments import number, size_for
+from sheaf._targets import Target, compacted, is_sparse, target_in
 
 __all__ = [
     "broadcast",
@@ -48,8 +52,25 @@ __all__ = [
 ]
 
 
+# torch_scatter's guard against log(0), which an exact result has no need of.
+_EPS = 1e-12
+# `expand` visits only the members for rows up to this width, and every bag for wider ones.
+_NARROW = 48
+
+
+def _size_of(out: Tensor, dim: int, size: int | None) -> int:
+    places: int = out.shape[dim]
+    if size is not None and size != places:
+        raise ValueError(f"dim_size is {size}, but out has {places} places")
+    return places
+
+
 def _by_keys(src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None) -> ByKeys:
-    return ByKeys(src.shape, index, axis_of(src, dim), size if out is None else out.shape[dim])
+    dim = axis_of(src, dim)
+    if out is not None:
+        # Counted from the end, as a list of quantiles adds a leading axis.
+        size = _size_of(out, dim - src.dim(), size)
+    return ByKeys(src.shape, index, dim, size)
 
 
 def _by_offsets(src: Tensor, indptr: Tensor) -> ByOffsets:
@@ -57,55 +78,60 @@ def _by_offsets(src: Tensor, indptr: Tensor) -> ByOffsets:
     return ByOffsets(src.shape, indptr)
 
 
-def _fitted(result: Tensor, out: Tensor) -> Tensor:
-    if out.shape != result.shape or out.dtype != result.dtype:
+def _check_fit(out: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> None:
+    if out.shape != shape or out.dtype != dtype:
         raise ValueError(
-            f"out is {out.dtype} of shape {list(out.shape)}, but the result is {result.dtype} of"
-            f" shape {list(result.shape)}"
+            f"out is {out.dtype} of shape {list(out.shape)}, but the result is {dtype} of"
+            f" shape {list(shape)}"
         )
-    return result
 
 
 def _written(result: Tensor, out: Tensor | None) -> Tensor:
-    return result if out is None else out.copy_(_fitted(result, out))
-
-
-def _reduced(layout: Layout, src: Tensor, out: Tensor | None, reduce: str) -> Tensor:
-    if reduce in ("min", "max"):
-        if out is not None:
-            return _extremes(layout, src, out, reduce)[0]
-        return layout.reduce(reduce, src, empty=0)
-    if reduce == "mul":
-        products = layout.reduce("prod", src).to(src.dtype)
-        return products if out is None else out.mul_(_fitted(products, out))
-    if reduce in ("sum", "add"):
-        sums = layout.reduce("sum", src).to(src.dtype)
-        return sums if out is None else out.add_(_fitted(sums, out))
-    if reduce != "mean":
-        raise ValueError(f"reduce is {reduce!r}, not sum, add, mul, mean, min or max")
-    if src.is_floating_point():
-        means = layout.reduce("mean", src, empty=0)
-        if out is None:
-            return means
-        return out.copy_(_fitted(means, out) + out / layout.counts(src).clamp(min=1))
-    totals = layout.reduce("sum", src) + (0 if out is None else out)
-    return _written((totals // layout.counts(src).clamp(min=1)).to(src.dtype), out)
-
-
-def _extremes(layout: Layout, src: Tensor, out: Tensor | None, name: str) -> tuple[Tensor, Tensor]:
-    top, rows = layout.run(Call("topk", empty=0, flag=name == "min", k=1), layout.rows_of(src))
-    values, places = layout.chosen(top.squeeze(1), rows.squeeze(1))
     if out is None:
-        return values, places
-    _fitted(values, out)
-    stays = (out <= values if name == "min" else out >= values) | out.isnan()
-    stays |= places == layout.length
-    return out.copy_(torch.where(stays, out, values)), places.masked_fill(stays, layout.length)
+        return result
+    _check_fit(out, result.shape, result.dtype)
+    return out.copy_(result)
 
 
-def _normalised(name: str, src: Tensor, index: Tensor, dim: int, size: int | None) -> Tensor:
-    layout = _by_keys(src, index, dim, None, size)
-    return layout.from_rows(layout.run(Call(name), layout.rows_of(src))[0])
+def _resized(shape: Sequence[int], dim: int, length: int) -> tuple[int, ...]:
+    lengths = list(shape)
+    lengths[dim] = length
+    return tuple(lengths)
+
+
+def _target(src: Tensor, index: Tensor, dim: int, out: Tensor, size: int | None) -> Target:
+    dim = axis_of(src, dim)
+    shape = src.shape
+    _check_fit(out, _resized(shape, dim, _size_of(out, dim, size)), src.dtype)
+    return target_in(out, shape, index, dim)
+
+
+def _extremes(
+    name: str, src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None
+) -> tuple[Tensor, Tensor]:
+    if out is None:
+        return _by_keys(src, index, dim, None, size).extremes(name, src, "scatter")
+    target = _target(src, index, dim, out, size)
+    values, places = extremes_into(target, src, name)
+    return values, target.placed(places, target.layout.length)
+
+
+def _normalised(
+    name: str, src: Tensor, index: Tensor, dim: int, size: int | None
+) -> tuple[Tensor, ByKeys]:
+    dim = axis_of(src, dim)
+    size = size_for(index) if size is None else number(size)
+    if is_sparse(src.shape[dim], size, size * (src.numel() // max(src.shape[dim], 1))):
+        layout = compacted(src.shape, unrepeated(index, src.shape, dim), dim, size)
+    else:
+        layout = ByKeys(src.shape, index, dim, size)
+    return layout.from_rows(layout.run(Call(name), layout.rows_of(src))[0]), layout
+
+
+def _counts_eps(eps: float) -> bool:
+    if not eps >= 0:
+        raise ValueError(f"eps is {eps}, which is not 0 or more")
+    return eps > _EPS
 
 
 def scatter(
@@ -121,7 +147,11 @@ def scatter(
     `reduce` is "sum" or "add", "mul", "mean", "min" or "max". The result has `dim_size` places, or
     as many as `index` needs. What `out` holds takes part, and the result is written to it.
     """
-    return _reduced(_by_keys(src, index, dim, out, dim_size), src, out, reduce)
+    if out is None:
+        return reduced(
+            ByKeys(src.shape, index, axis_of(src, dim), dim_size), src, reduce, "floor", "scatter"
+        )
+    return reduced_into(_target(src, index, dim, out, dim_size), src, reduce, "floor")
 
 
 def scatter_sum(
@@ -165,7 +195,7 @@ def scatter_min(
     dim_size: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The minima and their places in `src`; `src.size(dim)` where no element gave the result."""
-    return _extremes(_by_keys(src, index, dim, out, dim_size), src, out, "min")
+    return _extremes("min", src, index, dim, out, dim_size)
 
 
 def scatter_max(
@@ -176,7 +206,7 @@ def scatter_max(
     dim_size: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The maxima and their places in `src`; `src.size(dim)` where no element gave the result."""
-    return _extremes(_by_keys(src, index, dim, out, dim_size), src, out, "max")
+    return _extremes("max", src, index, dim, out, dim_size)
 
 
 def scatter_std(
@@ -189,11 +219,11 @@ def scatter_std(
 ) -> Tensor:
     """The standard deviations, which are 0 for fewer than two elements."""
     layout = _by_keys(src, index, dim, out, dim_size)
-    result = layout.reduce("std", src, empty=0)
+    result = layout.reduce("std", src, empty=0, dtype=wider(src))
     if unbiased:
         counts = layout.counts(src).double()
         result = result * (counts / (counts - 1).clamp(min=1)).sqrt().to(result.dtype)
-    return _written(result, out)
+    return _written(result.to(torch.get_default_dtype() if is_whole(src) else src.dtype), out)
 
 
 def scatter_logsumexp(
@@ -204,25 +234,39 @@ def scatter_logsumexp(
     dim_size: int | None = None,
     eps: float = 1e-12,
 ) -> Tensor:
-    """log(sum(exp(src))), with what `out` holds as one more element. It is exact without `eps`."""
-    layout = _by_keys(src, index, dim, out, dim_size)
-    if out is None:
-        return layout.reduce("logsumexp", src, empty=0)
-    return out.copy_(torch.logaddexp(out.clone(), layout.reduce("logsumexp", src)))
+    """log(sum(exp(src))), with what `out` holds as one more element. An infinity is made finite.
+
+    The largest term is added to the sum again, times `eps`, if that is above its default.
+    """
+    target = None if out is None else _target(src, index, dim, out, dim_size)
+    if target is None:
+        layout = _by_keys(src, index, dim, None, dim_size)
+        result = layout.reduce("logsumexp", src)
+    else:
+        layout, result = target.layout, joined("logsumexp", target, src)
+    if _counts_eps(eps):
+        result = torch.logaddexp(result, layout.reduce("max", src) + math.log(eps))
+    finite = result.nan_to_num(math.nan, neginf=0.0)
+    if target is None:
+        return finite
+    return target.write(torch.where(layout.counts(src) > 0, finite, target.read()))
 
 
 def scatter_softmax(
     src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None
 ) -> Tensor:
     """The softmax of each element among those with its index."""
-    return _normalised("softmax", src, index, dim, dim_size)
+    return _normalised("softmax", src, index, dim, dim_size)[0]
 
 
 def scatter_log_softmax(
     src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
 ) -> Tensor:
-    """The logarithm of `scatter_softmax`. It is exact without `eps`."""
-    return _normalised("log_softmax", src, index, dim, dim_size)
+    """The logarithm of `scatter_softmax`, with `eps` as in `scatter_logsumexp`."""
+    result, layout = _normalised("log_softmax", src, index, dim, dim_size)
+    if not _counts_eps(eps):
+        return result
+    return result - (eps * layout.expand(layout.reduce("max", result)).exp()).log1p()
 
 
 def scatter_median(
@@ -278,8 +322,14 @@ def segment_coo(
     dim_size: int | None = None,
     reduce: str = "sum",
 ) -> Tensor:
-    """`scatter` along the last axis of `index`, which need not be sorted."""
-    return scatter(src, index, index.dim() - 1, out, dim_size, reduce)
+    """`scatter` along the last axis of `index`, which need not be sorted.
+
+    A mean of integers is rounded towards 0.
+    """
+    dim = axis_of(src, index.dim() - 1)
+    if out is None:
+        return reduced(ByKeys(src.shape, index, dim, dim_size), src, reduce, "trunc", "scatter")
+    return reduced_into(_target(src, index, dim, out, dim_size), src, reduce, "trunc")
 
 
 def segment_sum_coo(
@@ -292,8 +342,8 @@ def segment_sum_coo(
 def segment_mean_coo(
     src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
 ) -> Tensor:
-    """`scatter_mean` along the last axis of `index`."""
-    return scatter_mean(src, index, index.dim() - 1, out, dim_size)
+    """`scatter_mean` along the last axis of `index`, rounded towards 0 for integers."""
+    return segment_coo(src, index, out, dim_size, "mean")
 
 
 def segment_min_coo(
@@ -313,16 +363,18 @@ def segment_max_coo(
 def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
     """The elements of `src` that `index` names, along its last axis."""
     dim = axis_of(src, index.dim() - 1)
-    shape = (*src.shape[:dim], index.shape[dim], *src.shape[dim + 1 :])
-    layout = ByKeys(shape, index, dim, src.shape[dim])
-    return _written(layout.from_rows(layout.run(Call("expand"), layout.rows_of(src))[0]), out)
+    shape, size = _resized(src.shape, dim, index.shape[dim]), src.shape[dim]
+    if src.numel() <= _NARROW * size:
+        return _written(ByKeys(shape, index, dim, size).expand(src), out)
+    source = target_in(src, shape, index, dim)
+    return _written(source.layout.expand(source.read()), out)
 
 
 def segment_csr(
     src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum"
 ) -> Tensor:
     """Reduces the ranges between the offsets along the last axis of `indptr`, over `out`."""
-    return _written(_reduced(_by_offsets(src, indptr), src, None, reduce), out)
+    return _written(reduced(_by_offsets(src, indptr), src, reduce, "trunc", "csr"), out)
 
 
 def segment_sum_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
@@ -331,7 +383,7 @@ def segment_sum_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> T
 
 
 def segment_mean_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
-    """Each range's mean."""
+    """Each range's mean, rounded towards 0 for integers."""
     return segment_csr(src, indptr, out, "mean")
 
 
@@ -339,7 +391,7 @@ def segment_min_csr(
     src: Tensor, indptr: Tensor, out: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Each range's minimum and its place, as `scatter_min` has them."""
-    values, places = _extremes(_by_offsets(src, indptr), src, None, "min")
+    values, places = _by_offsets(src, indptr).extremes("min", src, "csr")
     return _written(values, out), places
 
 
@@ -347,7 +399,7 @@ def segment_max_csr(
     src: Tensor, indptr: Tensor, out: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Each range's maximum and its place, as `scatter_max` has them."""
-    values, places = _extremes(_by_offsets(src, indptr), src, None, "max")
+    values, places = _by_offsets(src, indptr).extremes("max", src, "csr")
     return _written(values, out), places
 
 
@@ -356,11 +408,19 @@ def gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor
     dim = axis_of(src, indptr.dim() - 1)
     if out is None:
         length = indptr[..., -1].max().item() if indptr.numel() else 0
-        return ByOffsets((*src.shape[:dim], length), indptr).expand(src)
+        layout = ByOffsets(_resized(src.shape, dim, length), indptr)
+        result = layout.expand(src)
+        before = (0, 0) * (src.dim() - dim - 1) + (layout.begin, 0)
+        return torch.nn.functional.pad(result, before) if layout.is_cut else result
+    _check_fit(out, _resized(src.shape, dim, out.shape[dim]), src.dtype)
     layout = ByOffsets(out.shape, indptr)
-    is_covered = layout.expand(src.new_ones(src.shape[: dim + 1], dtype=torch.bool))
-    is_covered = is_covered.reshape(is_covered.shape + (1,) * (src.dim() - dim - 1))
-    return _written(torch.where(is_covered, layout.expand(src), out), out)
+    result, spanned = layout.expand(src), layout.spanned(out)
+    if layout.has_spares:
+        is_covered = layout.expand(src.new_ones(src.shape[: dim + 1], dtype=torch.bool))
+        is_covered = is_covered.reshape(is_covered.shape + (1,) * (src.dim() - dim - 1))
+        result = torch.where(is_covered, result, spanned)
+    spanned.copy_(result)
+    return out
 
 
 scatter_add = scatter_sum

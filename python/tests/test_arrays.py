@@ -120,7 +120,7 @@ def test_floats_keep_their_type_or_take_the_widest():
         (ValueError, "masked array", lambda: sheaf.sum(np.ma.masked_less(X, 4))),
         (ValueError, "Segments.from_keys", lambda: sheaf.sum(X, np.array([0, 1, 0, 1]))),
         (ValueError, "over: cannot be", lambda: sheaf.sum(X, 0.5)),
-        (ValueError, "k: cannot be", lambda: sheaf.topk(X, 1.5)),
+        (ValueError, "k: cannot be", lambda: sheaf.topk(X, 1.5, 0)),
         (ValueError, "must be Segments", lambda: sheaf.expand(X, 0)),
         (ValueError, "8", lambda: sheaf.sum(np.ones((1,) * 9))),
     ],

@@ -208,3 +208,130 @@ def test_gradients_and_compile(device):
     assert torch.autograd.gradgradcheck(lambda x: everything(x, *others), [src], fast_mode=True)
     compiled = torch.compile(everything, fullgraph=True, backend="aot_eager")
     torch.testing.assert_close(compiled(src, *others), everything(src, *others))
+
+
+@pytest.mark.parametrize("name", ["sum", "mul", "mean", "min", "max", "logsumexp"])
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_few_rows_into_a_large_out(name, is_shared, device):
+    """Against the same in a small one, whose places are spread out."""
+    random = torch.Generator().manual_seed(0)
+    src, start = (torch.rand(3, n, 2, generator=random).double().to(device) for n in (7, 4))
+    index = torch.randint(3, (7,) if is_shared else (3, 7, 1), generator=random).to(device)
+    both = []
+    for stretch in (1, 5000):
+        leaves = [src.clone().requires_grad_(), start.clone().requires_grad_()]
+        out = leaves[1].repeat_interleave(stretch, 1)
+        results = getattr(scatter, f"scatter_{name}")(leaves[0], index * stretch, 1, out)
+        results = results if isinstance(results, tuple) else (results,)
+        assert results[0] is out
+        reached = [y[:, ::stretch] for y in results]
+        both.append((reached, torch.autograd.grad(reached[0].sin().sum(), leaves)))
+    torch.testing.assert_close(*both)
+    assert torch.equal(out[:, 1::stretch], start) and results[-1][:, 1].ne(0).all()
+
+
+def test_a_large_size_changes_no_softmax_and_no_gather(device):
+    src = torch.rand(6, 50, generator=torch.Generator().manual_seed(0)).to(device)
+    index = torch.tensor([2, 0, 2, 2, 0, 1], device=device)
+    found = scatter.scatter_softmax(src, index * 5000, 0, 20_000)
+    torch.testing.assert_close(found, scatter.scatter_softmax(src, index, 0))
+    table = src.repeat_interleave(5000, 0).requires_grad_()
+    both = [scatter.gather_coo(table, index * 5000), table[index * 5000]]
+    torch.testing.assert_close(*[(y, torch.autograd.grad(y.sin().sum(), table)) for y in both])
+
+
+def one_group(function, values, dtype, device, start=None, **options):
+    src = torch.tensor(values, dtype=dtype, device=device)
+    if start is not None:
+        options["out"] = torch.tensor([start], dtype=dtype, device=device)
+    if "csr" in function.__name__:
+        results = function(src, torch.tensor([0, len(values)], device=device), **options)
+    else:
+        results = function(
+            src, torch.zeros(len(values), dtype=torch.int64, device=device), **options
+        )
+    return tuple(y.item() for y in results) if isinstance(results, tuple) else results.item()
+
+
+def test_nothing_is_narrowed_first(device):
+    half, nanoseconds = torch.float16, 1_700_000_000_000_000_000
+    for function, values, dtype, start, wanted in [
+        (scatter.scatter_median, [20240101, 20240103, 20240105], torch.int64, None, 20240103),
+        (scatter.scatter_std, [1_700_000_000 + n for n in (0, 10, 20)], torch.int64, None, 10),
+        (scatter.scatter_std, [nanoseconds + n for n in (0, 10, 20)], torch.int64, None, 10),
+        (
+            scatter.scatter_mean,
+            [nanoseconds + n for n in range(7)],
+            torch.int64,
+            None,
+            nanoseconds + 3,
+        ),
+        (scatter.scatter_mean, [-(2**62) - 1] * 2 + [-(2**62)], torch.int64, None, -(2**62) - 1),
+        (scatter.segment_mean_csr, [-(2**62) - 1] * 2 + [-(2**62)], torch.int64, None, -(2**62)),
+        (scatter.scatter_mean, [2**62, 2**62 + 2], torch.int64, 2**62, 3 * 2**61 + 1),
+        (scatter.scatter_mul, [300, 300], half, 0.001, 90.0625),
+        (scatter.scatter_mul, [2.0**-100] * 2, torch.float32, 2.0**100, 2.0**-100),
+        (scatter.scatter_add, [60_000, 60_000], half, -60_000, 60_000),
+        (scatter.scatter_add, [2048, 1], half, -2048, 1),
+        (scatter.scatter_mean, [2048, 1], half, -2048, 0.5),
+    ]:
+        assert one_group(function, values, dtype, device, start) == wanted, (function, values)
+
+
+def test_a_sum_that_overflows_without_out():
+    huge = 2.0**127
+    assert one_group(scatter.scatter_add, [huge, huge], torch.float32, "cpu", -huge) == huge
+
+
+def test_torch_scatters_own_results(device):
+    single, inf = torch.float32, math.inf
+    top = torch.finfo(single).max
+    for function, values, dtype, options, wanted in [
+        (scatter.scatter_max, [-inf, -inf], single, {}, (0, 2)),
+        (scatter.scatter_max, [-inf, -1], single, {}, (-1, 1)),
+        (scatter.scatter_max, [-65504], torch.float16, {}, (0, 1)),
+        (scatter.scatter_min, [inf, top], single, {}, (0, 2)),
+        (scatter.scatter_min, [2**31 - 1], torch.int32, {}, (0, 1)),
+        (scatter.scatter, [-inf], single, {"reduce": "max"}, 0),
+        (scatter.segment_coo, [inf], single, {"reduce": "min"}, 0),
+        (scatter.segment_csr, [-inf], single, {"reduce": "max"}, -top),
+        (scatter.scatter_logsumexp, [-inf, -inf], single, {}, 0),
+        (scatter.scatter_logsumexp, [inf], single, {}, top),
+        (scatter.scatter_logsumexp, [1, 1], single, {"eps": 2}, pytest.approx(1 + math.log(4))),
+        (scatter.scatter_log_softmax, [5], single, {"eps": 1}, pytest.approx(-math.log(2))),
+        (scatter.segment_mean_csr, [-3, 0], torch.int64, {}, -1),
+        (scatter.segment_mean_coo, [-3, 0], torch.int32, {}, -1),
+        (scatter.scatter_mean, [-3, 0], torch.int64, {}, -2),
+        (scatter.scatter_mean, [1j, 2], torch.complex64, {}, 1 + 0.5j),
+    ]:
+        assert one_group(function, values, dtype, device, **options) == wanted, (function, values)
+    src = torch.tensor([-inf, 1], device=device, requires_grad=True)
+    scatter.scatter(src, torch.tensor([0, 1], device=device), reduce="max").sum().backward()
+    assert src.grad.tolist() == [0, 1]
+
+
+def test_what_differs_from_torch_scatter_on_purpose(device):
+    assert math.isnan(one_group(scatter.scatter_max, [1, math.nan], torch.float32, device)[0])
+    assert one_group(scatter.scatter_min, [255], torch.uint8, device) == (255, 0)
+    assert one_group(scatter.scatter_softmax, [-math.inf], torch.float32, device) == 0
+    assert one_group(scatter.scatter_logsumexp, [-math.inf], torch.float32, device, 3) == 3
+    with pytest.raises(ValueError, match="dim_size is 2, but out has 1"):
+        one_group(scatter.scatter_add, [1], torch.float32, device, 0, dim_size=2)
+
+
+def test_compile_with_a_large_out_and_with_changing_shapes(device):
+    def step(src, index, out):
+        scatter.scatter_add(src, index, 0, out)
+        return scatter.scatter_max(src * 2, index, 0, out)[1], scatter.scatter_softmax(
+            src, index, 0
+        )
+
+    random = torch.Generator().manual_seed(0)
+    for dynamic in (False, True):
+        torch.compiler.reset()
+        src = torch.rand(6, 3, generator=random).to(device)
+        index = torch.randint(3, (6, 3), generator=random).to(device)
+        outs = [torch.zeros(30_000, 3, device=device) for _ in range(2)]
+        compiled = torch.compile(step, fullgraph=True, backend="aot_eager", dynamic=dynamic)
+        torch.testing.assert_close(compiled(src, index, outs[0]), step(src, index, outs[1]))
+        torch.testing.assert_close(*outs)

@@ -1,6 +1,8 @@
 """Autograd, autocast, data loaders, streams and compilation."""
 
 import re
+import subprocess
+import sys
 import weakref
 from pathlib import Path
 
@@ -177,6 +179,64 @@ def test_autocast(device):
     assert x.grad.dtype == torch.float32 and x.grad.isfinite().all()
 
 
+def test_autocast_narrows_only_attention(device):
+    x, w = torch.ones(1, device=device).bfloat16(), torch.tensor([1e100], dtype=torch.float64)
+    with torch.autocast(device, torch.bfloat16):
+        assert sheaf.sum(x, weights=w.to(device)).item() == 1e100
+        assert sheaf.norm(torch.tensor([123456789], device=device)).item() == 123456789
+
+
+def test_gradients_pass_through_mixed_types(device):
+    x = torch.tensor([1, 3], dtype=torch.float16, device=device, requires_grad=True)
+    w = torch.tensor([1.0, 3], device=device, requires_grad=True)
+    long = torch.tensor([2**60, 5], device=device)
+
+    def losses(x, w):
+        weights = torch.tensor([70_000, 210_000], device=device)
+        return sheaf.mean(x, weights=weights), sheaf.sum(long, weights=w)
+
+    for function in (losses, torch.compile(losses, fullgraph=True, backend="aot_eager")):
+        results = function(x, w)
+        assert [y.dtype for y in results] == [torch.float16, torch.float64]
+        gradients = torch.autograd.grad(results, (x, w))
+        assert [g.tolist() for g in gradients] == [[0.25, 0.75], [2**60, 5]]
+
+
+def test_an_option_that_needs_a_gradient_is_refused():
+    x, half = torch.ones(2, 2), torch.tensor(0.5, requires_grad=True)
+    bags = Segments.from_keys([0, 0], 2)
+    for call in [
+        lambda: sheaf.max(x, bags, empty=half),
+        lambda: sheaf.norm(x, p=half),
+        lambda: sheaf.var(x, correction=half),
+        lambda: sheaf.quantile(x, [half]),
+        lambda: sheaf.attention(x, x, x, bags, scale=half),
+    ]:
+        with pytest.raises(ValueError, match="needs a gradient"):
+            call()
+    with torch.no_grad():
+        assert sheaf.max(x, bags, empty=half).tolist() == [[1, 1], [0.5, 0.5]]
+
+
+def test_any_gradient_of_pytorchs_is_a_seed(device):
+    x, keys = inputs(device)[0], torch.tensor(KEYS, device=device)
+    ours = sheaf.scatter.scatter_sum(x * x, keys, 0)
+    # Differentiated again, `abs` sends zeros that have no memory.
+    (slopes,) = torch.autograd.grad(ours.abs().sum(), x, create_graph=True)
+    (found,) = torch.autograd.grad(slopes.square().sum(), x, retain_graph=True)
+    torch.testing.assert_close(found, 8 * x)
+    (found,) = torch.autograd.grad(torch.nn.functional.embedding(keys, ours, sparse=True).sum(), x)
+    torch.testing.assert_close(found, 2 * x * keys.bincount()[keys, None])
+
+
+def test_a_subclass_is_an_index():
+    class Marked(torch.Tensor):
+        pass
+
+    bags = Segments.from_keys(torch.tensor([1, 0, 1]).as_subclass(Marked))
+    assert sheaf.sum(torch.ones(3), bags).tolist() == [1, 2]
+
+
 def test_what_autograd_cannot_do_is_refused():
     x = torch.ones(2, 2)
     with pytest.raises(ValueError, match="torch.func"):
@@ -302,13 +362,19 @@ def test_compile_with_rows_that_only_the_offsets_know(device):
     ]
 
 
-def test_export():
+def test_export(tmp_path):
     class Pool(torch.nn.Module):
         def forward(self, x, offsets):
             return sheaf.max(x, Segments.from_offsets(offsets, x.shape[0]))
 
     program = torch.export.export(Pool(), (torch.zeros(4), torch.tensor([0, 1, 4])))
     assert program.module()(torch.arange(4.0), torch.tensor([0, 3, 4])).tolist() == [2, 3]
+    torch.export.save(program, tmp_path / "pool.pt2")
+    load = "f = torch.export.load('pool.pt2').module()"
+    check = "assert f(torch.arange(4.0), torch.tensor([0, 3, 4])).tolist() == [2, 3]"
+    for modules in ("sheaf, torch", "torch, sheaf"):
+        code = f"import {modules}; {load}; {check}"
+        subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
 
 
 def step(x, keys):
@@ -347,16 +413,6 @@ def test_memory_comes_from_pytorch(gpu):
     assert torch.cuda.memory_allocated() == before
     with pytest.raises(MemoryError, match="out of memory on cuda"):
         sheaf.topk(x, 2**40)
-
-
-def test_a_bad_key_on_a_gpu_is_raised_later(gpu):
-    keys = torch.tensor([0, 7], device=gpu)
-    for later in (sheaf.synchronize, lambda: (torch.cuda.synchronize(), sheaf.sum(keys))):
-        torch.cuda._sleep(100_000_000)
-        Segments.from_keys(keys, 2)
-        with pytest.raises(IndexError, match="key 7"):
-            later()
-    assert sheaf.sum(keys) == 7
 
 
 def test_cuda_graphs(gpu):

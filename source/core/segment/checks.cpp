@@ -27,14 +27,13 @@ class Checks {
   }
 
   XTensor Keys(const char* role, const XTensor& integers, int64_t limit) {
-    return FitsInBytes(limit)
-               ? InRange<uint8_t>(role, integers, limit, {CeilDiv(integers.size(), 4)})
-               : InRange<int32_t>(role, integers, limit, {integers.size()});
+    return AreBytes(limit) ? InRange<uint8_t>(role, integers, limit, {CeilDiv(integers.size(), 4)})
+                           : InRange<int32_t>(role, integers, limit, {integers.size()});
   }
 
   XTensor SliceKeys(const char* role, const XTensor& integers, int64_t limit, int64_t bags) {
     const int64_t count = integers.size();
-    XTensor out = Empty({FitsInBytes(bags) ? CeilDiv(count, 4) : count}, DataType::Int32, device_);
+    XTensor out = Empty({AreBytes(bags) ? CeilDiv(count, 4) : count}, DataType::Int32, device_);
     const auto check = [&]<class In, class Out>(In, Out) {
       Tally(device_, count,
             SliceKeysCheck<In, Out>{
@@ -44,7 +43,7 @@ class Checks {
     };
     if (count == 0) return out;
     VisitAmong<int32_t, int64_t>(integers.dtype(), [&](auto in) {
-      FitsInBytes(bags) ? check(in, uint8_t{}) : check(in, int32_t{});
+      AreBytes(bags) ? check(in, uint8_t{}) : check(in, int32_t{});
     });
     return out;
   }
@@ -63,8 +62,6 @@ class Checks {
     for (const Fault& fault : found_) fault.Raise();
     return found_[0];
   }
-
-  static bool FitsInBytes(int64_t limit) { return limit <= 256; }
 
  private:
   template <class Out>
@@ -125,9 +122,7 @@ void CheckBagCount(const char* operation, int64_t count) {
   if (count > Bags::kMostBags) Fail(operation, count, " bags are more than ", Bags::kMostBags);
 }
 
-Keys KeysIn(const XTensor& memory, int64_t limit) {
-  return {DataOf(memory), Checks::FitsInBytes(limit)};
-}
+Keys KeysIn(const XTensor& memory, int64_t limit) { return {DataOf(memory), AreBytes(limit)}; }
 
 std::pair<XTensor, XTensor> CheckedEdges(const char* operation, const XTensor& sources,
                                          const XTensor& targets, int64_t rows, int64_t bags) {

@@ -18,6 +18,8 @@ XTensor CheckedIndices(const char* operation, const char* role, const XTensor& i
 XTensor CheckedKeys(const char* operation, const char* role, const XTensor& integers,
                     int64_t limit);
 Keys KeysIn(const XTensor& memory, int64_t limit);
+/// Whether each of those keys takes one byte, or else four.
+inline bool AreBytes(int64_t limit) { return limit <= 256; }
 
 /// The same for keys of shape `[outer, length, inner]`, where each slice has `limit` bags of its
 /// own. It gives the places of their bags in `[outer, limit, inner]`, of which there must be few

@@ -1,0 +1,138 @@
+"""Memory is let go when PyTorch's own would be, and is not taken for what a call does not reach."""
+
+import pytest
+
+import sheaf
+from sheaf import Segments
+
+torch = pytest.importorskip("torch")
+from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
+from torch.utils.checkpoint import checkpoint  # noqa: E402
+
+from sheaf import scatter  # noqa: E402
+
+
+def in_use(device):
+    return sheaf._core.bytes_in_use() if device == "cpu" else torch.cuda.memory_allocated()
+
+
+def drawn(device):
+    x = torch.rand(512, 64, generator=torch.Generator().manual_seed(0))
+    return x.to(device).requires_grad_()
+
+
+def keys_for(h):
+    return torch.arange(h.numel(), device=h.device).reshape(h.shape) % 251
+
+
+STEPS = {
+    "softmax": lambda h: sheaf.softmax(h, 0),
+    "sort": lambda h: sheaf.sort(h, 0).values,
+    "logcumsumexp": lambda h: sheaf.logcumsumexp(h, 1),
+    "scatter_softmax": lambda h: scatter.scatter_softmax(h, keys_for(h), 0, 300),
+    "scatter_add": lambda h: scatter.scatter_add(h, keys_for(h), 0, dim_size=512),
+    "changed in place": lambda h: sheaf.softmax(h, 1).mul_(2),
+}
+
+
+@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
+def test_a_checkpoint_holds_no_results(step, device):
+    def chain(h):
+        for _ in range(8):
+            h = step(h * 3)
+        return h[0].square().sum()
+
+    x = drawn(device)
+    wanted = torch.autograd.grad(chain(x), x)
+    before = in_use(device)
+    loss = checkpoint(chain, x, use_reentrant=False)
+    assert in_use(device) - before < x.nbytes / 8
+    torch.testing.assert_close(torch.autograd.grad(loss, x), wanted, rtol=0, atol=0)
+
+
+def test_a_checkpoint_evaluates_only_twice(monkeypatch):
+    library, calls = sheaf._autograd.LIBRARY, []
+
+    class Noting:
+        def __getattr__(self, name):
+            calls.append(name)
+            return getattr(library, name)
+
+    monkeypatch.setattr(sheaf._autograd, "LIBRARY", Noting())
+    checkpoint(
+        lambda h: sheaf.softmax(h * 2, 0)[0, 0], drawn("cpu"), use_reentrant=False
+    ).backward()
+    assert calls == ["run", "record", "replay"]
+
+
+@pytest.mark.parametrize("name", [*STEPS, "edges", "attention"])
+def test_what_hooks_move_away_is_not_also_kept(name, device):
+    def two_kinds_of_bags(h):
+        keys = keys_for(h)[:, 0].contiguous()
+        if name == "edges":
+            return sheaf.std(h, Segments.from_edges(keys.flip(0), keys % 7, 512, 7))
+        others = Segments.from_lengths([500, 12])
+        return sheaf.attention(h, h, h, Segments.from_keys(keys % 2, 2), key_bags=others)
+
+    x, step = drawn(device), STEPS.get(name, two_kinds_of_bags)
+    wanted = torch.autograd.grad(step(x)[0].square().sum(), x)
+    before = in_use(device)
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda saved: (saved.device, saved.cpu().clone()), lambda kept: kept[1].to(kept[0])
+    ):
+        loss = step(x)[0].square().sum()
+    assert in_use(device) - before < x.nbytes / 8
+    torch.testing.assert_close(torch.autograd.grad(loss, x), wanted)
+
+
+def test_a_result_that_the_gradient_does_not_read_is_let_go(device):
+    x = drawn(device)
+    before = in_use(device)
+    loss = sheaf.max(x[None], 0).sum()
+    assert loss.requires_grad and in_use(device) - before < 1.5 * x.nbytes  # The indices stay.
+
+
+def test_a_kept_loss_holds_no_bags(device):
+    x, keys = drawn(device).flatten(), torch.arange(512 * 64, device=device) % 300
+    before = in_use(device)
+    loss = sheaf.sum(x, Segments.from_keys(keys, 300)).sum()
+    torch.autograd.grad(loss, x, retain_graph=True)
+    assert torch.autograd.grad(loss, x)[0].eq(1).all()
+    assert in_use(device) - before < x.nbytes / 8
+
+
+class Largest(TorchDispatchMode):
+    """Notes the size of the largest new tensor, Sheaf's results among them."""
+
+    elements = 0
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        results = function(*arguments, **(options or {}))
+        if not any(each.alias_info for each in function._schema.returns):
+            tensors = filter(torch.is_tensor, torch.utils._pytree.tree_leaves(results))
+            self.elements = max([self.elements, *[each.numel() for each in tensors]])
+        return results
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+def test_a_few_rows_make_nothing_of_the_size_of_out(dtype, device):
+    random = torch.Generator().manual_seed(0)
+    src, out = (torch.ones(rows, 64, dtype=dtype, device=device) for rows in (100, 20_000))
+    index = torch.randint(20_000, (100, 64), generator=random).to(device)
+    vector = index[:, 0].contiguous()
+    with Largest() as largest:
+        for each in (vector, index):
+            for reduce in ("sum", "mul", "mean", "min", "max"):
+                scatter.scatter(src, each, 0, out, None, reduce)
+            scatter.scatter_logsumexp(src, each, 0, out)
+            scatter.scatter_softmax(src, each, 0, len(out))
+        scatter.segment_coo(src, vector, out)
+    assert 0 < largest.elements <= 2 * src.numel()
+
+
+def test_rows_that_offsets_leave_out_are_not_read():
+    x, indptr = torch.ones(20_000, 8), torch.tensor([500, 550, 600])
+    seen = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda saved: seen.append(saved.numel()), print):
+        scatter.segment_csr(x.requires_grad_(), indptr, reduce="max")
+    assert max(seen) == 100 * 8
