@@ -24,19 +24,20 @@ XTensor Exactly(const XTensor& x) {
   std::atomic<bool> is_exact = true;
   VisitAmong<double, int32_t, int64_t>(x.dtype(), [&]<class From>(From) {
     constexpr auto kMost = uint64_t{1} << std::numeric_limits<To>::digits;
-    ParallelRanges(x.size(), 1,
-                   [&, in = x.data<From>(), out = y.data<To>()](int64_t i, int64_t end) {
-                     uint64_t lost = 0;
-                     for (; i < end; ++i) {
-                       out[i] = static_cast<To>(in[i]);
-                       if constexpr (std::is_integral_v<From>) {
-                         lost |= (static_cast<uint64_t>(in[i]) + kMost) / (2 * kMost);
-                       } else {
-                         lost |= static_cast<uint64_t>(out[i] != in[i]);
-                       }
-                     }
-                     if (lost != 0) is_exact = false;
-                   });
+    const From* const in = x.data<From>();
+    To* const out = y.data<To>();
+    ParallelRanges(x.size(), 1, [=, &is_exact](int64_t begin, int64_t end) {
+      uint64_t lost = 0;
+      for (int64_t i = begin; i < end; ++i) {
+        out[i] = static_cast<To>(in[i]);
+        if constexpr (std::is_integral_v<From>) {
+          lost |= (static_cast<uint64_t>(in[i]) + kMost) / (2 * kMost);
+        } else {
+          lost |= static_cast<uint64_t>(out[i] != in[i]);
+        }
+      }
+      if (lost != 0) is_exact = false;
+    });
   });
   return is_exact ? y : XTensor();
 }

@@ -77,7 +77,8 @@ def _counters(results: Sequence[Tensor]) -> tuple[Tensor, ...]:
 def _packed(ctx: Any, kept: Any, like: Tensor) -> list[Tensor]:
     """Takes the bags from the node, and returns the tensors to save in their place."""
     call, axes, bags, stages, wanted = ctx.how
-    ctx.how, ctx.recipes, tensors = (call, axes, None, stages, wanted), [], []
+    ctx.how, ctx.recipes = (call, axes, None, stages, wanted), []
+    tensors: list[Tensor] = []
     for each in bags:
         kind, arrays = LIBRARY.contents(each)
         ctx.recipes.append((kind, len(arrays), each.size, each.rows))
