@@ -145,7 +145,7 @@ void SelectTop(const Stream& stream, const Division& division, const SortKernel&
   const Scratch<Packed<Key>> lists(device, division.slots() * sort.top);
   const Scratch<int> counts(device, division.slots());
   const Collecting<Key> job{division, sort, lasts.data(), lists.data(), counts.data()};
-  const size_t bytes = sort.top * sizeof(Packed<Key>);
+  [[maybe_unused]] const size_t bytes = sort.top * sizeof(Packed<Key>);
   const int threads =
       SlicePolicy::SelectThreadsFor(Greatest(division.typical_length(), 8 * sort.top));
   Queue(stream, SortCollected<Key, false>, division.single_blocks(), {threads, bytes}, job);
