@@ -4,25 +4,15 @@
 #include <optional>
 #include <stdexcept>
 
+#include "cases.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/tensor/state.h"
-#include "workload.h"
 
 namespace bench {
 namespace {
 
 using namespace sheaf;
 using detail::BytesOf;
-
-XTensor Reduce(const std::string& operation, const XTensor& weights, const auto&... arguments) {
-  if (operation == "sum") return ReduceSum(arguments...);
-  if (operation == "max") return ReduceMax(arguments...);
-  if (operation == "argmax") return ArgMax(arguments...);
-  if (operation == "variance") return ReduceVariance(arguments...);
-  if (operation == "logsumexp") return ReduceLogSumExp(arguments...);
-  if (operation == "mode") return ReduceMode(arguments...).values;
-  return ReduceMedian(arguments..., {.weights = weights});
-}
 
 Segments BagsOf(const Spec& spec, Device device) {
   return spec.by_keys ? KeySplit(KeysOf(spec, device), std::ssize(spec.lengths))
@@ -32,29 +22,27 @@ Segments BagsOf(const Spec& spec, Device device) {
 Job PrepareReduction(const Spec& spec, XTensor x) {
   Generator generator(2);
   const Device device = x.device();
-  const XTensor weights =
-      spec.operation == "weighted-median" ? Uniform(x.shape(), generator, device) : XTensor();
+  const Case& row = CaseOf(spec.operation);
+  const XTensor weights = row.is_weighted ? Uniform(x.shape(), generator, device) : XTensor();
   std::optional<Segments> bags;
   if (!spec.lengths.empty()) bags = BagsOf(spec, device);
   x.set_requires_grad(spec.gradient);
-  const auto forward = [=, operation = spec.operation, dim = spec.dim] {
-    if (bags) return Reduce(operation, weights, x, *bags);
-    return dim < 0 ? Reduce(operation, weights, x) : Reduce(operation, weights, x, dim);
+  const auto forward = [=, &row, dim = spec.dim] {
+    return bags ? row.reduce(x, *bags, {.weights = weights})
+                : row.reduce(x, dim, {.weights = weights});
   };
   const XTensor result = forward();
   if (spec.dtype == DataType::Float32) {
     Check(spec, x, weights, bags ? &*bags : nullptr, result);
   } else {
-    const XTensor wide = Reduce(spec.operation, weights, Cast(x, DataType::Float32), *bags);
+    const XTensor wide = row.reduce(Cast(x, DataType::Float32), *bags, {.weights = weights});
     const XTensor error = Abs(Cast(result, DataType::Float32) - wide) / (Abs(wide) + 1);
     if (!(ReduceMax(error).Item<float>() < 0x1p-7))
       throw std::runtime_error(NameOf(spec) + ": the result is wrong");
   }
   const int64_t input = BytesOf(x) * (weights.defined() ? 2 : 1);
-  // A mode also has indices and counts.
   if (!spec.gradient)
-    return {forward, input, input + BytesOf(result),
-            BytesOf(result) * (spec.operation == "mode" ? 5 : 1)};
+    return {forward, input, input + BytesOf(result), BytesOf(result) * row.result_sizes};
 
   const XTensor seed = Normal(result.shape(), generator, device);
   // For a sum or a maximum, the gradient times the input adds up to the seed times the result.
@@ -72,7 +60,7 @@ Job PrepareReduction(const Spec& spec, XTensor x) {
     x.ClearGrad();
   };
   return {both, input, 2 * (input + BytesOf(result)),
-          input + (spec.operation == "max" ? 2 : 1) * BytesOf(result)};
+          input + (row.saves_indices ? 2 : 1) * BytesOf(result)};
 }
 
 Job PrepareSplit(const Spec& spec, const XTensor& keys) {

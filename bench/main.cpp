@@ -4,12 +4,12 @@
 #include <hwy/targets.h>
 
 #include <CLI/CLI.hpp>
-#include <chrono>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <regex>
 
 #include "sheaf/tensor/cpu/parallel.h"
+#include "timer.h"
 #include "workload.h"
 
 namespace bench {
@@ -17,19 +17,10 @@ namespace {
 
 using namespace sheaf;
 
-/// Queues calls in batches of about 2 ms, and waits after each batch.
+/// Times one batch. Google Benchmark repeats that, and takes the median.
 void Time(benchmark::State& state, Device device, const std::function<void()>& run) {
-  using Clock = std::chrono::steady_clock;
-  const auto seconds_for = [&](int64_t calls) {
-    const auto start = Clock::now();
-    for (int64_t i = 0; i < calls; ++i) run();
-    Synchronize(device);
-    return std::chrono::duration<double>(Clock::now() - start).count();
-  };
-  const auto batch =
-      std::max<int64_t>(device.is_cuda() ? 10 : 1, static_cast<int64_t>(2e-3 / seconds_for(1)));
   for ([[maybe_unused]] auto iteration : state)
-    state.SetIterationTime(seconds_for(batch) / static_cast<double>(batch));
+    state.SetIterationTime(SecondsPerCall(run, device, {.least_calls = device.is_cuda() ? 10 : 1}));
 }
 
 void Register(const std::string& name, int repetitions,

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "cases.h"
 #include "sheaf/tensor/state.h"
-#include "workload.h"
 
 namespace bench {
 namespace {
@@ -79,17 +79,6 @@ Job PrepareLeNet(const Spec& spec, Device device) {
   });
 }
 
-XTensor Reduced(const std::string& operation, const ReduceOptions& options, const XTensor& x,
-                const auto& over) {
-  if (operation == "sum") return ReduceSum(x, over, options);
-  if (operation == "mean") return ReduceMean(x, over, options);
-  if (operation == "max") return ReduceMax(x, over, options);
-  if (operation == "variance") return ReduceVariance(x, over, options);
-  if (operation == "logsumexp") return ReduceLogSumExp(x, over, options);
-  if (operation == "softmax") return Softmax(x, over, {options.mask, options.skip_nan});
-  return ReduceMedian(x, over, options);
-}
-
 /// One element in ten is NaN. A mask takes other kernels, and so checks these.
 Job PrepareSkipping(const Spec& spec, Device device) {
   Generator generator(2);
@@ -97,9 +86,9 @@ Job PrepareSkipping(const Spec& spec, Device device) {
   const XTensor mask = Less(Uniform(x.shape(), generator, device), 0.9);
   const XTensor holed = Where(mask, x, std::nan(""));
   const Segments bags = Segments::FromLengths(spec.lengths);
-  const auto reduce = [=, operation = spec.operation, dim = spec.dim](
+  const auto reduce = [bags, &row = CaseOf(spec.operation), dim = spec.dim](
                           const XTensor& in, const ReduceOptions& options) {
-    return dim < 0 ? Reduced(operation, options, in, bags) : Reduced(operation, options, in, dim);
+    return dim < 0 ? row.reduce(in, bags, options) : row.reduce(in, dim, options);
   };
   const XTensor wanted = reduce(x, {.empty = 0, .mask = mask});
   const XTensor error = Abs(reduce(holed, {.empty = 0, .skip_nan = true}) - wanted);
@@ -163,8 +152,7 @@ void AddNetworkParts(double scale, std::vector<Spec>& all) {
     add({"lenet", "step", std::to_string(batch), {batch, 1, 28, 28}});
 
   const int64_t n = sized(0x1p27);
-  for (const char* operation :
-       {"sum", "mean", "max", "variance", "logsumexp", "softmax", "median"}) {
+  for (const std::string& operation : ReductionsIn(kSkipNan)) {
     add({"skip-nan", operation, "rows", {n / 4096 + 1, 4096}, 1});
     for (const auto& [layout, width] : {std::pair("lognormal", 128), {"scalars", 1}})
       add({"skip-nan", operation, layout, {n / width, width}, -1, DrawBags(layout, n / width)});

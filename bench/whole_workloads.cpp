@@ -3,13 +3,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "workload.h"
+#include "cases.h"
 
 namespace bench {
 namespace {
-
-constexpr const char* kBagOperations[] = {"sum", "max", "softmax", "several", "median"};
-constexpr const char* kEdgeOperations[] = {"sum", "weighted-sum", "max"};
 
 /// How many of `rows` keys fall in each bag, if bag k is drawn with the weight (k + 1)^-skew.
 Lengths DrawKeys(int64_t rows, int64_t bags, double skew) {
@@ -38,7 +35,7 @@ Spec OverBags(const std::string& job, const std::string& operation, const std::s
           .shape = {rows, width},
           .lengths = lengths,
           .by_keys = job != "offsets",
-          .gradient = job == "edges" || (operation != "sum" && operation != "median"),
+          .gradient = job == "edges" || !CaseOf(operation).forward_only,
           .job = job};
 }
 
@@ -102,7 +99,7 @@ void AddWholeJobs(double scale, std::vector<Spec>& all) {
   const auto sized = [&](double n) { return static_cast<int64_t>(n * scale); };
   const auto add = [&](const char* job, const std::string& layout, const Lengths& lengths,
                        int64_t width) {
-    for (const char* operation : kBagOperations)
+    for (const std::string& operation : ReductionsIn(kWhole))
       all.push_back(OverBags(job, operation, layout, lengths, width));
   };
   for (const auto& [layout, width] : kSegmentShapes)
@@ -121,7 +118,7 @@ void AddWholeJobs(double scale, std::vector<Spec>& all) {
 
   const Lengths degrees = DrawKeys(sized(2e6), sized(2e5), 0.7);
   for (const int64_t width : {16, 256}) {
-    for (const char* operation : kEdgeOperations)
+    for (const std::string& operation : ReductionsIn(kEdges))
       all.push_back(OverBags("edges", operation, std::to_string(width), degrees, width));
   }
   AddAround(sized(0x1p26), all);
@@ -133,15 +130,16 @@ Spec RandomWholeJob(int turn, int64_t elements, int64_t width, std::mt19937_64& 
   const auto pick = [&](const auto& choices) { return choices[random() % std::size(choices)]; };
   if (turn % 4 == 0) {
     const char* const layout = pick(kSegmentShapes).first;
-    return OverBags("offsets", pick(kBagOperations), layout, DrawBags(layout, rows), width);
+    return OverBags("offsets", pick(ReductionsIn(kWhole | kSweep)), layout, DrawBags(layout, rows),
+                    width);
   }
   const double skew = pick(std::array{0.0, 0.5, 1.0});
   const Lengths lengths = DrawKeys(rows, LogUniform(2, static_cast<double>(rows), random), skew);
   if (turn % 4 == 1)
-    return OverBags("keys", pick(kBagOperations), "in" + std::to_string(lengths.size()), lengths,
-                    width);
+    return OverBags("keys", pick(ReductionsIn(kWhole | kSweep)),
+                    "in" + std::to_string(lengths.size()), lengths, width);
   if (turn % 4 == 2)
-    return OverBags("edges", pick(kEdgeOperations), "nodes",
+    return OverBags("edges", pick(ReductionsIn(kEdges | kSweep)), "nodes",
                     DrawKeys(rows, rows / LogUniform(2, 16, random) + 1, skew), width);
   const std::string operation =
       pick(std::array{"gather", "layer-norm", "softmax", "cross-entropy", "transpose", "swap-heads",

@@ -3,13 +3,13 @@
 #include <numeric>
 #include <random>
 
-#include "workload.h"
+#include "cases.h"
 
 namespace bench {
 namespace {
 
 void AddDense(int64_t n, std::vector<Spec>& all) {
-  for (const char* operation : {"sum", "max", "argmax", "variance", "logsumexp"}) {
+  for (const std::string& operation : ReductionsIn(kDense)) {
     all.push_back({"dense", operation, "rows", {n / 16384, 16384}, 1});
     all.push_back({"dense", operation, "columns", {n / 16384, 16384}, 0});
     all.push_back({"dense", operation, "short-rows", {n / 10, 10}, 1});
@@ -23,7 +23,7 @@ void AddSegments(int64_t n, bool with_halves, std::vector<Spec>& all) {
   for (const auto& [layout, width] : kSegmentShapes) {
     Spec spec{"segment", "", layout, {n / width, width}};
     spec.lengths = DrawBags(layout, n / width);
-    for (const char* operation : {"sum", "max"}) {
+    for (const std::string& operation : ReductionsIn(kSegment)) {
       for (const bool gradient : {false, true}) {
         spec.operation = operation;
         spec.gradient = gradient;
@@ -34,7 +34,7 @@ void AddSegments(int64_t n, bool with_halves, std::vector<Spec>& all) {
     if (!with_halves) continue;
     for (const auto& [family, dtype] : {std::pair("float16", sheaf::DataType::Float16),
                                         std::pair("bfloat16", sheaf::DataType::BFloat16)}) {
-      for (const char* operation : {"sum", "max"}) {
+      for (const std::string& operation : ReductionsIn(kSegment)) {
         all.push_back({.family = family,
                        .operation = operation,
                        .layout = layout,
@@ -60,7 +60,7 @@ void AddOrder(int64_t n, std::vector<Spec>& all) {
         {"labels", "fractions"});
   }
   add({"mode", "mode", "columns", {1024, n / 4 / 1024}, 0}, {"labels", "fractions"});
-  for (const char* operation : {"median", "weighted-median"}) {
+  for (const std::string& operation : ReductionsIn(kQuantile)) {
     add({"quantile", operation, "32", {n / 32, 32}, 1}, {"normal"});
     add({"quantile", operation, "4096", {n / 4096, 4096}, 1}, {"normal"});
     add({"quantile", operation, "columns", {n / 16, 16}, 0}, {"normal"});
@@ -191,13 +191,12 @@ std::vector<Spec> RandomSweep(sheaf::Device device) {
         std::max<int64_t>(2, log_uniform(1e3, device.is_cuda() ? 1e8 : 1e7) / width);
     spec.offset = random() % 4 == 0 ? 1 : 0;
     if (i % 2 == 0) {
-      spec.operation =
-          pick(std::vector<std::string>{"sum", "max", "argmax", "variance", "logsumexp"});
+      spec.operation = pick(ReductionsIn(kDense | kSweep));
       const int64_t length = log_uniform(2, static_cast<double>(rows));
       spec.shape = {std::max<int64_t>(1, rows / length), length, width};
       spec.dim = 1;
     } else {
-      spec.operation = pick(std::vector<std::string>{"sum", "max"});
+      spec.operation = pick(ReductionsIn(kSegment | kSweep));
       spec.layout = pick(std::vector<std::string>{"tiny", "lognormal", "slides", "skewed"});
       spec.shape = {rows, width};
       spec.lengths = DrawBags(spec.layout, rows);

@@ -3,40 +3,27 @@
 // seconds.
 #include <sheaf/distributed.h>
 
-#include <algorithm>
-#include <chrono>
 #include <iostream>
 
+#include "../timer.h"
+
 using namespace sheaf;
-
-namespace {
-
-/// The median of seven batches, as rank 0 sees them.
-void Time(const char* name, Device device, const Group& world, const std::function<void()>& work) {
-  const auto seconds_of = [&](int calls) {
-    RequireSame("a batch", name, world);
-    const auto start = std::chrono::steady_clock::now();
-    for (int call = 0; call < calls; ++call) work();
-    Synchronize(device);
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
-  };
-  seconds_of(1);
-  const auto calls =
-      static_cast<int>(Broadcast(Full({}, 1 + 0.05 / seconds_of(1)), world).Item<float>());
-  std::array<double, 7> times = {};
-  for (double& time : times) time = seconds_of(calls);
-  std::ranges::sort(times);
-  if (world.rank() == 0) std::cout << name << ' ' << times[3] << '\n';
-}
-
-}  // namespace
 
 int main(int argc, char** argv) try {
   if (argc != 3) throw Error("give the device and the number of rows");
   const Group world = Group::World();
   const Device device = argv[1] == std::string("cuda") ? world.gpu() : Device::Cpu();
   const auto time = [&](const char* name, const std::function<void()>& work) {
-    Time(name, device, world, work);
+    const auto meet = [&] { RequireSame("a batch", name, world); };
+    const auto agree = [&](int64_t calls) {
+      const XTensor first = Broadcast(Full({}, static_cast<double>(calls)), world);
+      return static_cast<int64_t>(first.Item<float>());
+    };
+    work();
+    Synchronize(device);
+    const double seconds = bench::SecondsPerCall(
+        work, device, {.count = 7, .seconds = 0.05, .before = meet, .agree = agree});
+    if (world.rank() == 0) std::cout << name << ' ' << seconds << '\n';
   };
 
   for (const auto& [name, count] :
@@ -54,12 +41,12 @@ int main(int argc, char** argv) try {
   Generator generator(world.rank());
   const XTensor x = Normal({std::stol(argv[2]), 16}, generator, device);
   const XTensor keys = Cast(Uniform({x.dim(0)}, generator, device) * kBags, DataType::Int64);
-  time("columns/mean", [&] { ReduceAcross(x, Reduction::Mean, 0, world); });
-  time("columns/max", [&] { ReduceAcross(x, Reduction::Max, 0, world); });
-  time("columns/std", [&] { ReduceAcross(x, Reduction::Std, 0, world); });
-  time("columns/median", [&] { QuantileAcross(x, 0.5, 0, world); });
-  time("bags/sum", [&] { ReduceAcross(x, Reduction::Sum, KeySplit(keys, kBags), world); });
-  time("bags/median", [&] { QuantileAcross(x, 0.5, KeySplit(keys, kBags), world); });
+  time("columns/mean", [&] { (void)ReduceAcross(x, Reduction::Mean, 0, world); });
+  time("columns/max", [&] { (void)ReduceAcross(x, Reduction::Max, 0, world); });
+  time("columns/std", [&] { (void)ReduceAcross(x, Reduction::Std, 0, world); });
+  time("columns/median", [&] { (void)QuantileAcross(x, 0.5, 0, world); });
+  time("bags/sum", [&] { (void)ReduceAcross(x, Reduction::Sum, KeySplit(keys, kBags), world); });
+  time("bags/median", [&] { (void)QuantileAcross(x, 0.5, KeySplit(keys, kBags), world); });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
