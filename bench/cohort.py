@@ -8,14 +8,16 @@ one, and neither scale nor centre the features. All the files are in the system'
 import argparse
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import Linear, functional
+
+from timer import batches
 
 WIDTH, WIDE, NARROW, GATE = 1024, 256, 64, 32
 
@@ -29,12 +31,6 @@ def write_slides(folder: Path, slides: int) -> list[Path]:
     labels = "".join(f"{path.stem},{slide % 2}\n" for slide, path in enumerate(paths))
     (folder / "labels.csv").write_text(labels)
     return paths
-
-
-def seconds(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def torch_epoch(slide_of: Callable[[int], Any], slides: int, device: str, rounds: int) -> float:
@@ -60,7 +56,7 @@ def torch_epoch(slide_of: Callable[[int], Any], slides: int, device: str, rounds
         return float(loss.detach())
 
     epoch()
-    return min(seconds(epoch) for _ in range(rounds))
+    return min(batches(epoch, rounds))
 
 
 def main() -> None:
@@ -81,10 +77,8 @@ def main() -> None:
         def train(epochs: int, *flags: str) -> float:
             command = [arguments.mil, "train", f"{folder}/labels.csv", "--bags", folder, *flags]
             command += ["--model", f"{folder}/model", "--device", device, "--epochs", str(epochs)]
-            return min(
-                seconds(lambda: subprocess.run(command, check=True, capture_output=True))
-                for _ in range(rounds)
-            )
+            run = partial(subprocess.run, command, check=True, capture_output=True)
+            return min(batches(run, rounds))
 
         plain = torch_epoch(read, slides, device, rounds)
         print(f"PyTorch, reading each file: {plain:.3f} s an epoch")

@@ -2,53 +2,39 @@
 
 import argparse
 import copy
-import math
+import gc
 import statistics
 import tempfile
-import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
 from torch_geometric.nn import GATConv, GCNConv, GINConv, SAGEConv
 
 import sheaf
+from cases import CASES
 from compare import processor, run_sheaf
-from peers import milliseconds
 from rows import Spec
+from timer import batches, milliseconds, wait_for
 from torch_jobs import compiled, with_gradient
-from torch_peers import input_of, keys_of
-
-OPERATIONS: dict[str, Callable[[Tensor, sheaf.Segments], Tensor]] = {
-    "sum": sheaf.sum,
-    "max": lambda x, bags: sheaf.max(x, bags, empty=0),
-    "softmax": sheaf.softmax,
-    "median": lambda x, bags: sheaf.median(x, bags, empty=0),
-    "several": lambda x, bags: sheaf.several(x, ["mean", "max", "min", "std"], bags, empty=0),
-}
+from torch_peers import given_of, input_of
 
 
 def timed(call: Callable[[], Any], device: str) -> float:
     call()
-    return milliseconds(
-        call, lambda _: device == "cuda" and torch.cuda.synchronize(), device, math.inf
-    )
+    return milliseconds(call, wait_for(device), device)
 
 
 def job_of(spec: Spec, device: str) -> Callable[[], Any]:
-    x = input_of(spec, device)
-    if spec.by_keys:
-        given, count, group = keys_of(spec, device), len(spec.lengths), sheaf.Segments.from_keys
-    else:
-        given = torch.tensor(np.cumsum([0, *spec.lengths]), device=device)
-        count, group = len(x), sheaf.Segments.from_offsets  # type: ignore[assignment]
+    x, given = input_of(spec, device), given_of(spec, device)
+    group = sheaf.Segments.from_keys if spec.by_keys else sheaf.Segments.from_offsets
+    count = len(spec.lengths) if spec.by_keys else len(x)
+    reduce = CASES[spec.operation].package
 
-    def forward() -> Tensor:
-        return OPERATIONS[spec.operation](x, group(given, count))
+    def forward() -> Any:
+        return reduce(sheaf, x, group(given, count))
 
     return with_gradient(forward, [x]) if spec.gradient else forward
 
@@ -88,8 +74,10 @@ def small_calls(device: str) -> Iterator[str]:
         "PyTorch's own sum": lambda: x.sum(0),
     }
     yield "\n| A call on 8 x 4 | us in all |\n|---|--:|"
+    gc.disable()
     for name, call in calls.items():
-        yield f"| {name} | {min(timeit.repeat(call, number=2000, repeat=9)) * 500:.1f} |"
+        yield f"| {name} | {1e6 * min(batches(call, 9, 2000)):.1f} |"
+    gc.enable()
 
 
 def layers(device: str) -> Iterator[str]:
@@ -109,14 +97,10 @@ def layers(device: str) -> Iterator[str]:
     yield "|---|--:|--:|--:|--:|---|"
     for name, theirs in made.items():
         ours = sheaf.pyg.convert(copy.deepcopy(theirs.to(device)))
-        eager, fused, own = (
-            with_gradient(call, [x, *layer.parameters()])
-            for layer, call in [
-                (theirs, partial(theirs, x, ends)),
-                (theirs, compiled(partial(theirs, x, ends))),
-                (ours, partial(ours, x, ends)),
-            ]
-        )
+        forward = partial(theirs, x, ends)
+        eager = with_gradient(forward, [x, *theirs.parameters()])
+        fused = with_gradient(compiled(forward), [x, *theirs.parameters()])
+        own = with_gradient(partial(ours, x, ends), [x, *ours.parameters()])
         times = [timed(call, device) for call in (eager, fused, own)]
         repeats = "yes" if all(map(torch.equal, own(), own())) else "no"
         cells = " | ".join(f"{time:.4g}" for time in times)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
@@ -13,49 +14,53 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 
+from cases import CASES
 from rows import Spec
-from torch_peers import input_of, keys_of
+from torch_peers import given_of, input_of
 
 wait = jax.block_until_ready
 
 
-def _reduce_bags(spec: Spec, x: jax.Array, given: jax.Array) -> Any:
-    """`given` is the keys or the offsets, in Int32 as JAX holds them."""
-    bags = len(spec.lengths)
-    ids = given
-    if not spec.by_keys:
-        ids = jnp.repeat(jnp.arange(bags), jnp.diff(given), total_repeat_length=len(x))
+class _Bags:
+    """As torch_bags.Bags. `given` is each row's bag or the offsets, in Int32 as JAX holds them."""
 
-    def reduce(name: str, values: jax.Array) -> Any:
-        function = getattr(jax.ops, f"segment_{name}")
-        # Told that they are sorted, a softmax takes seconds over a long bag.
-        is_sorted = not spec.by_keys and spec.operation != "softmax"
-        return function(values, ids, num_segments=bags, indices_are_sorted=is_sorted)
+    def __init__(self, spec: Spec, given: jax.Array) -> None:
+        self.count, self.by_keys = len(spec.lengths), spec.by_keys
+        self.given = self.ids = given
+        if spec.job == "offsets":
+            bags = jnp.arange(self.count)
+            self.ids = jnp.repeat(bags, jnp.diff(given), total_repeat_length=spec.shape[0])
 
-    if spec.operation in ("sum", "max"):
-        return reduce(spec.operation, x)
-    if spec.operation == "softmax":
-        terms = jnp.exp(x - reduce("max", jax.lax.stop_gradient(x))[ids])
-        return terms / reduce("sum", terms)[ids]
-    lengths = reduce("sum", jnp.ones_like(ids)) if spec.by_keys else jnp.diff(given)
-    if spec.operation == "median":
-        ordered = jax.lax.sort((jnp.broadcast_to(ids[:, None], x.shape), x), 0, False, 2)[1]
+    def lengths(self) -> Any:
+        return self.reduce(jnp.ones_like(self.ids), "sum") if self.by_keys else jnp.diff(self.given)
+
+    def reduce(self, x: jax.Array, how: str, use_order: bool = True) -> Any:
+        function = getattr(jax.ops, f"segment_{how}")
+        is_sorted = use_order and not self.by_keys
+        return function(x, self.ids, num_segments=self.count, indices_are_sorted=is_sorted)
+
+    def median(self, x: jax.Array) -> Any:
+        lengths = self.lengths()
+        ordered = jax.lax.sort((jnp.broadcast_to(self.ids[:, None], x.shape), x), 0, False, 2)[1]
         return ordered[jnp.cumsum(lengths) - lengths + lengths // 2]
-    counts = jnp.maximum(lengths, 1)[:, None]
-    mean = reduce("sum", x) / counts
-    deviation = jnp.sqrt(jnp.maximum(reduce("sum", x * x) / counts - mean * mean, 1e-5))
-    return jnp.stack([mean, reduce("max", x), reduce("min", x), deviation], 1)
+
+    def softmax(self, x: jax.Array) -> Any:
+        # Told that they are sorted, a softmax takes seconds over a long bag.
+        terms = jnp.exp(x - self.reduce(jax.lax.stop_gradient(x), "max", use_order=False)[self.ids])
+        return terms / self.reduce(terms, "sum", use_order=False)[self.ids]
+
+    def several(self, x: jax.Array) -> Any:
+        counts = jnp.maximum(self.lengths(), 1)[:, None]
+        mean = self.reduce(x, "sum") / counts
+        deviation = jnp.sqrt(jnp.maximum(self.reduce(x * x, "sum") / counts - mean * mean, 1e-5))
+        return jnp.stack([mean, self.reduce(x, "max"), self.reduce(x, "min"), deviation], 1)
 
 
 def _forward(spec: Spec, x: jax.Array, given: jax.Array) -> Any:
-    if spec.job:
-        return _reduce_bags(spec, x, given)
-    if spec.family == "dense":
-        reduce = jax.nn.logsumexp if spec.operation == "logsumexp" else None
-        reduce = reduce or getattr(jnp, spec.operation.replace("variance", "var"))
-        return reduce(x, axis=None if spec.dim < 0 else spec.dim)
-    segmented = getattr(jax.ops, f"segment_{spec.operation}")
-    return segmented(x, given, num_segments=len(spec.lengths), indices_are_sorted=True)
+    case = CASES[spec.operation]
+    if spec.lengths:
+        return case.in_bags(_Bags(spec, given), x)
+    return attrgetter(case.jax_along)(jax)(x, axis=None if spec.dim < 0 else spec.dim)
 
 
 def _compiled(spec: Spec) -> tuple[Any, list[int]]:
@@ -89,10 +94,10 @@ def way(spec: Spec, device: str) -> Callable[[], Any]:
     """PyTorch makes the inputs, which JAX would have to compile programs for."""
     program, seed_shape = _programs[spec.name]
     lengths = torch.tensor(np.asarray(spec.lengths), device=device)
-    if spec.job == "offsets":
-        given = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
+    if spec.job:
+        given = given_of(spec, device)
     elif spec.lengths:
-        given = keys_of(spec, device) if spec.by_keys else torch.repeat_interleave(lengths)
+        given = torch.repeat_interleave(lengths)
     else:
         given = lengths.new_zeros(spec.shape[0])
     tensors = input_of(spec, device), given.int(), torch.ones(seed_shape, device=device)

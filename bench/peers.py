@@ -1,19 +1,14 @@
 """Times every way that the peers have to do a row: warmed up, in batches, as Sheaf is timed."""
 
-import statistics
-import time
-from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
 
-import torch
-
+import inductor_cache
 import torch_jobs
 import torch_networks
 import torch_peers
+from cases import CASES
 from rows import COMPILED, Spec
-
-Call = Callable[[], Any]
+from timer import Call, Wait, milliseconds, wait_for
 
 
 def versions(device: str) -> str:
@@ -21,29 +16,18 @@ def versions(device: str) -> str:
     return ", ".join(f"{name} {version(name)}" for name in names)
 
 
-def milliseconds(call: Call, wait: Callable[[Any], object], device: str, best: float) -> float:
-    def each(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            result = call()
-        wait(result)
-        return (time.perf_counter() - start) / calls * 1e3
-
-    first = each(1)
-    once = first if first > max(500, 5 * best) else each(1)
-    if once > 200 or once > 5 * best:  # Too slow for noise to change the verdict.
-        return once
-    batch = max(10 if device == "cuda" and once < 5 else 1, int(2 / once))
-    return statistics.median(each(batch) for _ in range(7 if once < 20 else 3))
-
-
 def _has_jax(spec: Spec, device: str) -> bool:
     if spec.operation == "softmax" and max(spec.lengths, default=0) > 1e6:
         return False  # It has taken minutes.
-    return device == "cuda" and spec.family in ("dense", "segment", "offsets", "keys")
+    if device != "cuda" or spec.family not in ("dense", "segment", "offsets", "keys"):
+        return False
+    case = CASES[spec.operation]
+    return case.jax_in_bags if spec.lengths else bool(case.jax_along)
 
 
 def prepare(specs: list[Spec], device: str) -> None:
+    """Compiles the rows side by side, before any of them is timed."""
+    inductor_cache.fill(specs, device)
     if for_jax := [spec for spec in specs if _has_jax(spec, device)]:
         import jax_peers
 
@@ -53,7 +37,7 @@ def prepare(specs: list[Spec], device: str) -> None:
 def time_all(spec: Spec, device: str) -> dict[str, float]:
     times: dict[str, float] = {}
 
-    def add(ways: dict[str, Call], wait: Callable[[Any], object]) -> None:
+    def add(ways: dict[str, Call], wait: Wait) -> None:
         for name, call in ways.items():
             if name == COMPILED:
                 wait(call())
@@ -61,7 +45,7 @@ def time_all(spec: Spec, device: str) -> dict[str, float]:
 
     module = {"": torch_peers, "network": torch_networks}.get(spec.job, torch_jobs)
     ways = module.ways(spec, device)
-    add(ways, lambda _: device == "cuda" and torch.cuda.synchronize())
+    add(ways, wait_for(device))
     del ways
     if _has_jax(spec, device):
         import jax_peers  # JAX is a peer on the GPU only.

@@ -16,7 +16,8 @@ import numpy as np
 import torch
 from torch import distributed
 
-from cohort import seconds, write_slides
+from cohort import write_slides
+from timer import batches, wait_for
 
 LAUNCH = Path(__file__).parents[1] / "test/distributed/launch.sh"
 BAGS = 1000
@@ -68,15 +69,11 @@ def run_peer(device: str, rows: int, meeting: str) -> None:
     backend = "nccl" if device == "cuda" else "gloo"
     distributed.init_process_group(backend, f"file://{meeting}", rank=rank, world_size=size)
 
-    def batch(work: Callable[[], Any], calls: int) -> float:
-        distributed.barrier()
-        wait = torch.cuda.synchronize if device == "cuda" else int
-        return seconds(lambda: ([work() is None for _ in range(calls)], wait())) / calls
-
+    timed = partial(batches, wait=wait_for(device), before=distributed.barrier)
     for name, work in torch_rows(device, rows):
-        batch(work, 1)
-        calls = int(added(torch.tensor([1 + 0.05 / batch(work, 1)], device=device)) / size)
-        time = median(batch(work, calls) for _ in range(7))
+        _, once = timed(work, 2)
+        calls = int(added(torch.tensor([1 + 0.05 / once], device=device)) / size)
+        time = median(timed(work, 7, calls))
         if rank == 0:
             print(name, time)
     distributed.destroy_process_group()
@@ -113,8 +110,9 @@ def time_commands(options: argparse.Namespace, folder: Path) -> None:
     columns = ["--bag-column", 1, "--label-column", 2]
     model = ["--model", folder / "models/model", "--device", options.device]
     (folder / "models").mkdir()
-    batches = ["--batch-bags", 4 * options.ranks, "--batch-rows", 10**9]
-    train = ["train", folder / "labels.csv", "--bags", folder, "--epochs", 3, *batches, *model]
+    sizes = ["--batch-bags", 4 * options.ranks, "--batch-rows", 10**9]
+    train = ["train", folder / "labels.csv", "--bags", folder, "--epochs", 3, *sizes, *model]
+    mil = options.bin / "sheaf-mil"
     commands = {
         "cv": ["cv", folder / "table.csv", *columns, "--repeats", 2 * options.ranks],
         "train": train,
@@ -126,10 +124,7 @@ def time_commands(options: argparse.Namespace, folder: Path) -> None:
         if options.only == "cv" and name != "cv":
             continue
         alone, together = (
-            min(
-                seconds(partial(output_of, *launch, options.bin / "sheaf-mil", *flags))
-                for _ in range(options.rounds)
-            )
+            min(batches(partial(output_of, *launch, mil, *flags), options.rounds))
             for launch in ([], [LAUNCH, options.ranks])
         )
         print(f"| {name} | {alone:.2f} | {together:.2f} | {alone / together:.2f} |")

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from cases import CASES
 from rows import GRAPH, Spec
+from torch_bags import Bags
 
 Ways = dict[str, Callable[[], Any]]
 
@@ -31,39 +33,36 @@ def keys_of(spec: Spec, device: str) -> Tensor:
     return ids[torch.randperm(len(ids), device=device)]
 
 
-def _weighted_median(x: Tensor, weights: Tensor, dim: int) -> Tensor:
-    values, order = x.movedim(dim, -1).contiguous().sort()
-    running = weights.movedim(dim, -1).gather(-1, order).cumsum(-1)
-    return values.gather(-1, torch.searchsorted(running, running[..., -1:] / 2))
+def given_of(spec: Spec, device: str) -> Tensor:
+    """The keys or the offsets of a whole job."""
+    if spec.by_keys:
+        return keys_of(spec, device)
+    return functional.pad(torch.tensor(np.asarray(spec.lengths), device=device).cumsum(0), (1, 0))
 
 
 def _dense(spec: Spec, x: Tensor) -> Ways:
+    case = CASES[spec.operation]
     dim = max(spec.dim, 0)  # A row over all the elements has a vector for its input.
-    if spec.operation == "weighted-median":
-        return {"PyTorch": partial(_weighted_median, x, torch.rand_like(x), dim)}
-    if spec.operation == "median":
-        ways: Ways = {"PyTorch": x.median if spec.dim < 0 else partial(x.median, dim)}
-        ways["PyTorch sort"] = lambda: x.sort(dim).values.select(dim, x.shape[dim] // 2)
-        if not x.is_cuda:
-            ways["NumPy"] = partial(np.median, x.numpy(), dim)
-        return ways
-    if spec.operation == "variance":
-        return {"PyTorch": partial(x.var, dim, correction=0)}
-    method = "amax" if spec.operation == "max" else spec.operation
-    return {"PyTorch": partial(getattr(x, method), dim)}
+    operands = case.operands(x, spec.count)
+    ways: Ways = {}
+    for name, function in ({"PyTorch": case.along} | case.others).items():
+        if name != "NumPy":
+            ways[name] = partial(function, *operands, dim)
+        elif not x.is_cuda:
+            ways[name] = partial(function, *(operand.numpy() for operand in operands), dim)
+    return ways
 
 
-def _segmented(spec: Spec, x: Tensor) -> Ways:
+def _native(spec: Spec, x: Tensor, reduce: str) -> Ways:
+    """PyTorch's own kernels for bags, with all that they need made beforehand."""
     lengths = torch.tensor(np.asarray(spec.lengths), device=x.device)
     bags, operation = len(lengths), spec.operation
-    reduce = "amax" if operation == "max" else operation
     ids = torch.repeat_interleave(lengths)
     if spec.by_keys:
         ids = ids[torch.randperm(len(ids), device=x.device)]
     offsets = functional.pad(lengths.cumsum(0), (1, 0))
     rows = ids.argsort(stable=True)
     cells = ids[:, None].expand_as(x)
-    x.requires_grad_(spec.gradient)
     ways: Ways = {
         "embedding_bag": lambda: functional.embedding_bag(rows, x, offsets[:-1], mode=operation),
         "scatter_reduce": lambda: x.new_zeros(bags, x.shape[1]).scatter_reduce_(
@@ -77,9 +76,20 @@ def _segmented(spec: Spec, x: Tensor) -> Ways:
     if not spec.by_keys and bags <= 100 and min(spec.lengths) > 0:
         sizes = list(spec.lengths)
         ways = {"loop": lambda: torch.stack([getattr(b, reduce)(0) for b in x.split(sizes)])} | ways
+    return ways
+
+
+def _segmented(spec: Spec, x: Tensor) -> Ways:
+    case, count = CASES[spec.operation], len(spec.lengths)
+    x.requires_grad_(spec.gradient)
+    if case.native:
+        ways = _native(spec, x, case.native)
+    else:
+        bags = Bags(case.ways[0], given_of(spec, x.device.type), spec.by_keys, len(x), count)
+        ways = {bags.way: partial(case.in_bags, bags, x)}
     if not spec.gradient:
         return ways
-    seed = torch.randn(bags, x.shape[1], device=x.device)
+    seed = torch.randn(count, x.shape[1], device=x.device)
 
     def both(forward: Callable[[], Tensor]) -> Any:
         return torch.autograd.grad(forward(), x, seed)
