@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # docs/architecture.md says what each is for.
-RAW_FAMILIES = ["kernel", "copy", "segment", "map", "fold", "row", "column", "update"]
+RAW_FAMILIES = ["kernel", "copy", "segment", "map", "fold", "fused", "update"]
 FAMILIES = ["group", "index", "shape", "math", "reduce", "scan", "order", "matrix"]
 FAMILIES += ["image", "attention", "random"]
 ORDER = [

@@ -54,7 +54,7 @@ endif()
 set(unused "~(${wanted})")
 set(SHEAF_HWY_TARGETS "HWY_DISABLED_TARGETS=(${unused}|HWY_AVX3)" HWY_BROKEN_EMU128=1
   CACHE INTERNAL "")
-set_source_files_properties(core/matrix/cpu/packed.cpp core/column/cpu/columns.cpp PROPERTIES
+set_source_files_properties(core/matrix/cpu/packed.cpp core/fused/cpu/columns.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "SHEAF_UNUSED_TARGETS=(${unused});SHEAF_OWN_PRODUCTS=$<NOT:$<BOOL:${SHEAF_BLAS_PRODUCTS}>>")
 target_compile_definitions(sheaf PRIVATE

@@ -1,7 +1,7 @@
 #include "sheaf/nn/gated.h"
 
-#include "sheaf/core/column/columns.h"
-#include "sheaf/core/fold/soft_pool.h"
+#include "sheaf/core/fused/columns.h"
+#include "sheaf/core/fused/soft_pool.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/matrix/matrix.h"
 #include "sheaf/core/reduce/softmax.h"

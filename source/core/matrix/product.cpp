@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "sheaf/core/column/columns.h"
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fused/columns.h"
 #include "sheaf/core/math/unary.h"
 #include "sheaf/core/matrix/kernels.h"
 #include "sheaf/core/shape/sum_back.h"

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "sheaf/core/row/kernels.h"
+#include "sheaf/core/fused/row_kernels.h"
 #include "sheaf/tensor/xtensor.h"
 
 namespace sheaf::detail {
@@ -14,7 +14,7 @@ namespace sheaf::detail {
 XTensor CrossEntropyOfRows(const char* name, const XTensor& logits, const XTensor& labels,
                            bool takes_mean, const XTensor& counted = {});
 
-/// One of the mean losses of row/kernels.h, and its gradient for `x`. It records no link.
+/// One of the mean losses of fused/row_kernels.h, and its gradient for `x`. It records no link.
 std::pair<XTensor, XTensor> MeanLossAndGradient(RowKernel kernel, const XTensor& x,
                                                 const XTensor& targets);
 

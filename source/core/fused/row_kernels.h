@@ -9,7 +9,7 @@
 
 namespace sheaf::detail {
 
-/// passes.inc says what each computes.
+/// row_passes.inc says what each computes.
 enum class RowOperation {
   Softmax,
   SoftmaxGradient,

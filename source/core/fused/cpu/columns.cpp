@@ -3,11 +3,11 @@
 
 #include <vector>
 
-#include "sheaf/core/column/kernels.h"
+#include "sheaf/core/fused/column_kernels.h"
 #include "sheaf/tensor/half.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "sheaf/core/column/cpu/columns.cpp"
+#define HWY_TARGET_INCLUDE "sheaf/core/fused/cpu/columns.cpp"
 #include <hwy/foreach_target.h>
 
 #include "sheaf/core/kernel/cpu/lanes-inl.h"
@@ -18,7 +18,7 @@ namespace {
 
 #include "sheaf/core/map/formulas.inc"
 // This needs those.
-#include "sheaf/core/column/steps.inc"
+#include "sheaf/core/fused/column_steps.inc"
 
 struct Stretch {
   using V = Pack<float>;

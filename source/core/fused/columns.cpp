@@ -1,4 +1,4 @@
-#include "sheaf/core/column/columns.h"
+#include "sheaf/core/fused/columns.h"
 
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/tensor/state.h"

@@ -1,6 +1,6 @@
 // A block takes a few columns of a piece. Its threads lie along those first, and then down the
 // rows.
-#include "sheaf/core/column/kernels.h"
+#include "sheaf/core/fused/column_kernels.h"
 #include "sheaf/core/kernel/cuda/lanes.cuh"
 #include "sheaf/core/kernel/cuda/warp.cuh"
 
@@ -10,7 +10,7 @@ namespace {
 
 #include "sheaf/core/map/formulas.inc"
 // This needs those.
-#include "sheaf/core/column/steps.inc"
+#include "sheaf/core/fused/column_steps.inc"
 
 using Policy = ColumnPolicy;
 

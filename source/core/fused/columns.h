@@ -1,9 +1,10 @@
-// The steps of kernels.h, on Float32 tensors that are not empty. Nothing here records a link.
+// The steps of column_kernels.h, on Float32 tensors that are not empty. Nothing here records a
+// link.
 #pragma once
 
 #include <utility>
 
-#include "sheaf/core/column/kernels.h"
+#include "sheaf/core/fused/column_kernels.h"
 #include "sheaf/tensor/xtensor.h"
 
 namespace sheaf::detail {

@@ -1,9 +1,9 @@
 // A thread takes whole rows, and goes through each in vectors.
+#include "sheaf/core/fused/row_kernels.h"
 #include "sheaf/core/map/formula.h"
-#include "sheaf/core/row/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "sheaf/core/row/cpu/rows.cpp"
+#define HWY_TARGET_INCLUDE "sheaf/core/fused/cpu/rows.cpp"
 #include <hwy/foreach_target.h>
 
 #include "sheaf/core/kernel/cpu/lanes-inl.h"
@@ -13,7 +13,8 @@ namespace sheaf::detail::HWY_NAMESPACE {
 namespace {
 
 #include "sheaf/core/map/formulas.inc"
-#include "sheaf/core/row/passes.inc"
+// This needs those.
+#include "sheaf/core/fused/row_passes.inc"
 
 template <class T>
 struct Team {

@@ -1,16 +1,17 @@
 // A team is 2^lane_bits threads, from part of a warp to a whole block. Either it holds its row in
 // registers, or it reads it from the cache again for each pass.
+#include "sheaf/core/fused/row_kernels.h"
 #include "sheaf/core/kernel/cuda/lanes.cuh"
 #include "sheaf/core/kernel/cuda/launch.cuh"
 #include "sheaf/core/map/formula.h"
-#include "sheaf/core/row/kernels.h"
 
 namespace sheaf::detail {
 namespace cuda {
 namespace {
 
 #include "sheaf/core/map/formulas.inc"
-#include "sheaf/core/row/passes.inc"
+// This needs those.
+#include "sheaf/core/fused/row_passes.inc"
 
 template <int kCount>
 inline constexpr int kHeld = kCount > 1 ? RowPolicy::kHeldVectors : RowPolicy::kHeldElements;

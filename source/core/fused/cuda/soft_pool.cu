@@ -1,4 +1,4 @@
-#include "sheaf/core/fold/soft_pool.h"
+#include "sheaf/core/fused/soft_pool.h"
 #include "sheaf/core/kernel/cuda/lanes.cuh"
 #include "sheaf/core/kernel/cuda/warp.cuh"
 #include "sheaf/core/map/formula.h"
