@@ -80,12 +80,15 @@ XTensor DispersionAcross(const Portion& in, double correction, bool root) {
   const XTensor states = Wide(FoldSlices(in.sliced, Fold::Moments, {}, Extra::States).extra);
   const Shape& shape = in.sliced.slicing.result;
   const auto field = [&](int i) { return View(states, shape, i * shape.size()); };
-  const XTensor scale = field(0), own = Wide(in.Kept()), has_some = Greater(own, 0);
+  const XTensor scale = field(MomentFields::kScale), own = Wide(in.Kept()),
+                has_some = Greater(own, 0);
   const XTensor count = Combined(own, Reduction::Sum, in.group), share = own / NonzeroOr1(count);
-  const XTensor pivot = Where(has_some, field(2) * 0.5 / scale, -HUGE_VAL);
-  XTensor mean = Where(
-      has_some, (pivot - Combined(pivot, Reduction::Max, in.group)) + field(3) * 0.5 / scale, 0);
-  XTensor spread = Where(has_some, Sqrt(field(4) / own) * 0.5 / scale, 0);
+  const XTensor pivot = Where(has_some, field(MomentFields::kPivot) * 0.5 / scale, -HUGE_VAL);
+  XTensor mean = Where(has_some,
+                       (pivot - Combined(pivot, Reduction::Max, in.group)) +
+                           field(MomentFields::kMean) * 0.5 / scale,
+                       0);
+  XTensor spread = Where(has_some, Sqrt(field(MomentFields::kSquares) / own) * 0.5 / scale, 0);
   ReduceOptions options = in.options;
   options.empty = 0;
   if (IsTracked(in.x)) {

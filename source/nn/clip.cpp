@@ -48,8 +48,9 @@ Droppable ClipGradNorm(const std::vector<XTensor>& parameters, double limit) {
     states.push_back(To(Cast(state, DataType::Float64), grads[0].device()));
   }
   const XTensor both = Concatenate(states, 1);
-  const XTensor peaks = Slice(both, 0, 1);
-  const XTensor roots = Sqrt(Slice(both, 1, 2));
+  const auto field = [&](int plane) { return Slice(both, plane, plane + 1); };
+  const XTensor peaks = field(RelativeSumFields::kPeak);
+  const XTensor roots = Sqrt(field(RelativeSumFields::kSum));
   XTensor norm = ReduceNorm(peaks * roots);
   const XTensor factors = Stack({Minimum(limit / norm, 1), ReduceNorm(peaks * (roots * kShrink))});
   for (const XTensor& grad : grads) {

@@ -30,11 +30,21 @@ enum class Fold {
 
 /// How many numbers a fold's state has. One that omits elements has a count after those.
 SHEAF_SHARED constexpr int FieldsOf(Fold fold) {
-  if (fold == Fold::Sum || fold == Fold::Extreme || fold == Fold::Dot) return 1;
-  if (fold == Fold::Several) return SeveralFields::kFields;
-  return fold == Fold::Moments || fold == Fold::WideMoments ? 5
-         : fold == Fold::WeightedMean                       ? 4
-                                                            : 2;
+  switch (fold) {
+    case Fold::Sum:
+    case Fold::Dot:
+    case Fold::Extreme:
+      return 1;
+    case Fold::WeightedMean:
+      return WeightedMeanFields::kFields;
+    case Fold::Moments:
+    case Fold::WideMoments:
+      return MomentFields::kFields;
+    case Fold::Several:
+      return SeveralFields::kFields;
+    default:
+      return 2;
+  }
 }
 
 SHEAF_SHARED constexpr bool IsWeighted(Fold fold) {
@@ -49,7 +59,7 @@ SHEAF_SHARED constexpr bool IsIndexed(Fold fold) { return fold == Fold::ArgExtre
 /// once a piece is done.
 SHEAF_SHARED constexpr bool IsPosition(Fold fold, int field) {
   return fold == Fold::Several ? field == SeveralFields::kMaxAt || field == SeveralFields::kMinAt
-                               : IsIndexed(fold) && field == 1;
+                               : IsIndexed(fold) && field == ExtremeFields::kPosition;
 }
 
 /// The pieces of one bag that a float can number.

@@ -13,12 +13,13 @@ struct Omitting : Reducer<kFold, V> {
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
     if constexpr (kFold == Fold::Extreme) {
       const V value = FlipBits(x.value, this->flip);
-      return {Select(value > s.field[0], value, s.field[0]), Counted(IsNumber(value), s)};
+      return {Select(value > s.field[Plain::kPeak], value, s.field[Plain::kPeak]),
+              Counted(IsNumber(value), s)};
     } else if constexpr (kFold == Fold::LogSumExp) {
       // NaN never rises, and the sum is 0 only if nothing is kept.
-      const V ratio = Only(IsNumber(x.value), Plain::RatioOf(s.field[0], x.value));
+      const V ratio = Only(IsNumber(x.value), Plain::RatioOf(s.field[Plain::kPeak], x.value));
       const auto next = MergeScaled<V>(Inner(s), {x.value, V(1)}, ratio);
-      return With(next, next.field[1]);
+      return With(next, next.field[Plain::kSum]);
     } else {
       return AddWhere(IsNumber(x.value), s, x);
     }
@@ -59,10 +60,11 @@ struct Omitting : Reducer<kFold, V> {
     } else if constexpr (kFold == LogSumExp) {
       return with(Select(is_kept, x.value, Lowest<V>()), 0);
     } else if constexpr (kFold == Moments) {
-      const V pivot = Select(s.field[1] == 0, x.value, s.field[2]);
-      const auto next = Plain::Stepped(
-          Inner(s), pivot, Select(is_kept, x.value - pivot, s.field[3]), Only(is_kept, V(1)));
-      return With(next, next.field[1]);
+      const V pivot = Select(s.field[Plain::kCount] == 0, x.value, s.field[Plain::kPivot]);
+      const auto next =
+          Plain::Stepped(Inner(s), pivot, Select(is_kept, x.value - pivot, s.field[Plain::kMean]),
+                         Only(is_kept, V(1)));
+      return With(next, next.field[Plain::kCount]);
     } else {
       State next = with(x.value, x.weight);
       for (int f = 0; f < kKept; ++f) {

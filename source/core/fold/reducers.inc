@@ -37,12 +37,16 @@ struct Sums : Settings<V> {
 };
 
 template <class V>
-struct Reducer<Fold::Sum, V> : Sums<V, 1> {
+struct Reducer<Fold::Sum, V> : Sums<V, 1>, SumFields {
   using State = Fields<V, 1>;
 
-  SHEAF_LANES State Add(const State& s, const Item<V>& x) const { return {s.field[0] + x.value}; }
-  SHEAF_LANES V Finish(const State& s, V /*n*/) const { return s.field[0]; }
-  SHEAF_LANES auto IsSound(const State& s) const requires Real<V> { return IsFinite(s.field[0]); }
+  SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
+    return {s.field[kSum] + x.value};
+  }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const { return s.field[kSum]; }
+  SHEAF_LANES auto IsSound(const State& s) const requires Real<V> {
+    return IsFinite(s.field[kSum]);
+  }
 };
 
 template <class V>
@@ -50,17 +54,16 @@ struct Reducer<Fold::Dot, V> : Reducer<Fold::Sum, V> {
   using State = Fields<V, 1>;
 
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
-    return {s.field[0] + x.value * x.weight};
+    return {s.field[SumFields::kSum] + x.value * x.weight};
   }
 };
 
-/// {sum, shrunk sum}
 template <class V>
-struct Reducer<Fold::Mean, V> : Sums<V, 2> {
-  using State = Fields<V, 2>;
+struct Reducer<Fold::Mean, V> : Sums<V, 2>, WideSumFields {
+  using State = Fields<V, kFields>;
 
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
-    return {s.field[0] + x.value, s.field[1] + x.value * V(kShrink)};
+    return {s.field[kSum] + x.value, s.field[kShrunk] + x.value * V(kShrink)};
   }
   SHEAF_LANES V Finish(const State& s, V n) const {
     const auto& [sum, shrunk] = s.field;
@@ -78,26 +81,26 @@ SHEAF_LANES auto HasRoom(V x, V scale) {
   return Abs(x * scale) <= V(kHeadroom);
 }
 
-/// {scale of the weights, total weight, grown sum, shrunk sum}. In a saved state, what rounding
-/// took from the mean stands in place of the grown sum.
+/// The scale is that of the weights. Of the two sums, one is scaled up and one down.
 template <class V>
-struct Reducer<Fold::WeightedMean, V> : Settings<V> {
-  using State = Fields<V, 4>;
+struct Reducer<Fold::WeightedMean, V> : Settings<V>, WeightedMeanFields {
+  using State = Fields<V, kFields>;
 
   SHEAF_LANES State Start() const { return {Infinity<V>(), V(0), V(0), V(0)}; }
   SHEAF_LANES State Add(State s, const Item<V>& x) const {
-    const auto fits = HasRoom(x.weight, s.field[0]);
-    if (!All(fits)) s = Rescaled(s, Select(fits, s.field[0], ScaleFor(x.weight, this->tiny)));
+    const auto fits = HasRoom(x.weight, s.field[kScale]);
+    if (!All(fits)) s = Rescaled(s, Select(fits, s.field[kScale], ScaleFor(x.weight, this->tiny)));
     const auto& [scale, total, grown, shrunk] = s.field;
     const V weight = x.weight * scale;
     return {scale, total + weight, grown + x.value * (weight * V(1 / kShrink)),
             shrunk + x.value * (weight * V(kShrink))};
   }
   SHEAF_LANES State Merge(State a, State b) const {
-    const V scale = Select(a.field[0] < b.field[0], a.field[0], b.field[0]);
+    const V scale = Select(a.field[kScale] < b.field[kScale], a.field[kScale], b.field[kScale]);
     a = Rescaled(a, scale);
     b = Rescaled(b, scale);
-    return {scale, a.field[1] + b.field[1], a.field[2] + b.field[2], a.field[3] + b.field[3]};
+    return {scale, a.field[kTotal] + b.field[kTotal], a.field[kGrown] + b.field[kGrown],
+            a.field[kShrunk] + b.field[kShrunk]};
   }
   SHEAF_LANES V Finish(const State& s, V /*n*/) const {
     const auto& [scale, total, grown, shrunk] = s.field;
@@ -110,8 +113,8 @@ struct Reducer<Fold::WeightedMean, V> : Settings<V> {
   }
 
   static SHEAF_LANES State Rescaled(const State& s, V scale) {
-    const V ratio = Select(s.field[0] == scale, 1, Inverse(s.field[0]) * scale);
-    return {scale, s.field[1] * ratio, s.field[2] * ratio, s.field[3] * ratio};
+    const V ratio = Select(s.field[kScale] == scale, 1, Inverse(s.field[kScale]) * scale);
+    return {scale, s.field[kTotal] * ratio, s.field[kGrown] * ratio, s.field[kShrunk] * ratio};
   }
 };
 
@@ -121,9 +124,9 @@ SHEAF_LANES auto Beats(V a, V b) {
   return !(a <= b) && IsNumber(b);
 }
 
-/// {peak}. The minimum is the maximum with the order reversed.
+/// The minimum is the maximum with the order reversed.
 template <class V>
-struct Reducer<Fold::Extreme, V> : Settings<V> {
+struct Reducer<Fold::Extreme, V> : Settings<V>, ExtremeFields {
   using State = Fields<V, 1>;
 
   SHEAF_LANES State Start() const { return {Lowest<V>()}; }
@@ -131,15 +134,17 @@ struct Reducer<Fold::Extreme, V> : Settings<V> {
     return Merge(s, {FlipBits(x.value, this->flip)});
   }
   SHEAF_LANES State Merge(const State& a, const State& b) const {
-    return {Larger(a.field[0], b.field[0])};
+    return {Larger(a.field[kPeak], b.field[kPeak])};
   }
-  SHEAF_LANES V Finish(const State& s, V /*n*/) const { return FlipBits(s.field[0], this->flip); }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const {
+    return FlipBits(s.field[kPeak], this->flip);
+  }
 };
 
-/// {peak, position}. If nothing beats the start, all the values are the lowest and 0 is the first.
+/// If nothing beats the start, all the values are the lowest and 0 is the first.
 template <class V>
-struct Reducer<Fold::ArgExtreme, V> : Settings<V> {
-  using State = Fields<V, 2>;
+struct Reducer<Fold::ArgExtreme, V> : Settings<V>, ExtremeFields {
+  using State = Fields<V, kFields>;
 
   SHEAF_LANES State Start() const { return {Lowest<V>(), V(0)}; }
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
@@ -149,23 +154,27 @@ struct Reducer<Fold::ArgExtreme, V> : Settings<V> {
     return {Select(wins, value, peak), Select(wins, x.position, position)};
   }
   SHEAF_LANES State Merge(const State& a, const State& b) const {
-    const auto wins = Beats(b.field[0], a.field[0]) ||
-                      (b.field[1] < a.field[1] && !Beats(a.field[0], b.field[0]));
-    return {Select(wins, b.field[0], a.field[0]), Select(wins, b.field[1], a.field[1])};
+    const auto wins =
+        Beats(b.field[kPeak], a.field[kPeak]) ||
+        (b.field[kPosition] < a.field[kPosition] && !Beats(a.field[kPeak], b.field[kPeak]));
+    return {Select(wins, b.field[kPeak], a.field[kPeak]),
+            Select(wins, b.field[kPosition], a.field[kPosition])};
   }
-  SHEAF_LANES V Finish(const State& s, V /*n*/) const { return FlipBits(s.field[0], this->flip); }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const {
+    return FlipBits(s.field[kPeak], this->flip);
+  }
 };
 
-/// {moves, count, pivot, mean, squares}: Welford's update and Chan's merge. The mean is measured
+/// Welford's update and Chan's merge. The mean is measured
 /// from the pivot, one of the values, so a large common offset costs no digits. `moves` is 0 only
-/// if all the values are equal. In a saved state its place is taken by the scale of the values.
+/// if all the values are equal.
 template <class V>
-struct Reducer<Fold::Moments, V> : Settings<V> {
-  using State = Fields<V, 5>;
+struct Reducer<Fold::Moments, V> : Settings<V>, MomentFields {
+  using State = Fields<V, kFields>;
 
   SHEAF_LANES State Start() const { return {V(0), V(0), V(0), V(0), V(0)}; }
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
-    const V pivot = Select(s.field[1] == 0, x.value, s.field[2]);
+    const V pivot = Select(s.field[kCount] == 0, x.value, s.field[kPivot]);
     return Stepped(s, pivot, x.value - pivot, V(1));
   }
   /// `value` is measured from the pivot. If it is the mean, `added` may be 0.
@@ -186,14 +195,14 @@ struct Reducer<Fold::Moments, V> : Settings<V> {
             a_squares + b_squares + shift * (step * a_count)};
   }
   SHEAF_LANES V Finish(const State& s, V n) const {
-    const V variance = s.field[4] / Select(n > this->correction, n - this->correction, 0);
+    const V variance = s.field[kSquares] / Select(n > this->correction, n - this->correction, 0);
     return this->root ? Sqrt(variance) : variance;
   }
   /// The squares have not overflowed, and are far enough from underflowing to be divided by a
   /// count.
   SHEAF_LANES auto IsSound(const State& s) const {
-    return s.field[4] < V(0x1p-16) * Inverse(Tiny<V>()) &&
-           (s.field[4] > Tiny<V>() * V(0x1p48) || s.field[0] == 0);
+    return s.field[kSquares] < V(0x1p-16) * Inverse(Tiny<V>()) &&
+           (s.field[kSquares] > Tiny<V>() * V(0x1p48) || s.field[kMoves] == 0);
   }
 };
 
@@ -246,39 +255,43 @@ struct Reducer<Fold::Several, V> : Settings<V>, SeveralFields {
 /// relative to the higher one.
 template <class V>
 SHEAF_LANES Fields<V, 2> MergeScaled(const Fields<V, 2>& a, const Fields<V, 2>& b, V ratio) {
-  const auto rises = b.field[0] > a.field[0];
-  return {Select(rises, b.field[0], a.field[0]),
-          Select(rises, a.field[1], b.field[1]) * ratio + Select(rises, b.field[1], a.field[1])};
+  using F = RelativeSumFields;
+  const auto rises = b.field[F::kPeak] > a.field[F::kPeak];
+  return {Select(rises, b.field[F::kPeak], a.field[F::kPeak]),
+          Select(rises, a.field[F::kSum], b.field[F::kSum]) * ratio +
+              Select(rises, b.field[F::kSum], a.field[F::kSum])};
 }
 
-/// {peak, sum of exp(x - peak)}
+/// The terms are exp(x - peak).
 template <class V>
-struct Reducer<Fold::LogSumExp, V> : Settings<V> {
-  using State = Fields<V, 2>;
+struct Reducer<Fold::LogSumExp, V> : Settings<V>, RelativeSumFields {
+  using State = Fields<V, kFields>;
 
   SHEAF_LANES State Start() const { return {Lowest<V>(), V(0)}; }
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
     return Merge(s, {x.value, V(1)});
   }
   SHEAF_LANES State Merge(const State& a, const State& b) const {
-    return MergeScaled(a, b, RatioOf(a.field[0], b.field[0]));
+    return MergeScaled(a, b, RatioOf(a.field[kPeak], b.field[kPeak]));
   }
   static SHEAF_LANES V RatioOf(V a, V b) { return Decay(Abs(Select(a == b, 0, a - b))); }
-  SHEAF_LANES V Finish(const State& s, V /*n*/) const { return s.field[0] + Log(s.field[1]); }
+  SHEAF_LANES V Finish(const State& s, V /*n*/) const {
+    return s.field[kPeak] + Log(s.field[kSum]);
+  }
 };
 
-/// {peak of |x|, sum of (|x| / peak)^p}
+/// The peak is that of |x|, and the terms are (|x| / peak)^p.
 template <class V>
-struct Reducer<Fold::Norm, V> : Settings<V> {
-  using State = Fields<V, 2>;
+struct Reducer<Fold::Norm, V> : Settings<V>, RelativeSumFields {
+  using State = Fields<V, kFields>;
 
   SHEAF_LANES State Start() const { return {V(0), V(0)}; }
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
     return Merge(s, {Abs(x.value), V(1)});
   }
   SHEAF_LANES State Merge(const State& a, const State& b) const {
-    const V left = a.field[0];
-    const V right = b.field[0];
+    const V left = a.field[kPeak];
+    const V right = b.field[kPeak];
     const auto rises = right > left;
     const V lower = Select(rises, left, right);
     const V higher = Select(rises, right, left);
@@ -305,8 +318,8 @@ struct Reducer<Fold::Norm, V> : Settings<V> {
 
 /// For floats an Unbounded, so that no partial product overflows.
 template <class V>
-struct Reducer<Fold::Product, V> : Settings<V> {
-  using State = Fields<V, 2>;
+struct Reducer<Fold::Product, V> : Settings<V>, ProductFields {
+  using State = Fields<V, kFields>;
 
   SHEAF_LANES State Start() const { return {V(1), V(0)}; }
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
@@ -319,18 +332,18 @@ struct Reducer<Fold::Product, V> : Settings<V> {
   }
   SHEAF_LANES State Merge(const State& a, const State& b) const {
     if constexpr (Real<V>) {
-      const auto product =
-          Unbounded<V>{a.field[0], a.field[1]} * Unbounded<V>{b.field[0], b.field[1]};
+      const auto product = Unbounded<V>{a.field[kMantissa], a.field[kSteps]} *
+                           Unbounded<V>{b.field[kMantissa], b.field[kSteps]};
       return {product.mantissa, product.steps};
     } else {
-      return {a.field[0] * b.field[0], V(0)};
+      return {a.field[kMantissa] * b.field[kMantissa], V(0)};
     }
   }
   SHEAF_LANES V Finish(const State& s, V /*n*/) const {
     if constexpr (Real<V>) {
-      return Unbounded<V>{s.field[0], s.field[1]}.Rounded();
+      return Unbounded<V>{s.field[kMantissa], s.field[kSteps]}.Rounded();
     } else {
-      return s.field[0];
+      return s.field[kMantissa];
     }
   }
 };

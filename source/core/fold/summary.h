@@ -3,15 +3,11 @@
 
 #include <cmath>
 
+#include "sheaf/core/fold/fields.h"
 #include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/tensor/half.h"
 
 namespace sheaf::detail {
-
-/// The fields of the state. The sums of steps and squares are measured from the pivot.
-struct SeveralFields {
-  enum { kCount, kPivot, kSteps, kSquares, kSum, kMax, kMaxAt, kMin, kMinAt, kFields };
-};
 
 /// One slice's statistics, and what their gradient needs.
 struct Summary {

@@ -57,13 +57,14 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
   return RecordKept(
       name, in, out.values, {in.x}, {in.x, out.extra},
       [s = in.slicing, correction, root](const Step& step, Saved input, Saved states) {
+        using F = MomentFields;
         const auto state = [&](int field) { return PerSlice(states, s, field); };
-        const XTensor factor =
-            MapSlices(step.grad, s, root ? Formula::StdFactor : Formula::VarianceFactor,
-                      {PerSlice(step.grad, s), state(4), state(1), Constant(correction)});
-        return MapElements(
-            step.grad, s, root ? Formula::StdGradient : Formula::VarianceGradient,
-            {PerSlice(factor, s), PerElement(input, s), state(0), state(2), state(3)});
+        const XTensor factor = MapSlices(
+            step.grad, s, root ? Formula::StdFactor : Formula::VarianceFactor,
+            {PerSlice(step.grad, s), state(F::kSquares), state(F::kCount), Constant(correction)});
+        return MapElements(step.grad, s, root ? Formula::StdGradient : Formula::VarianceGradient,
+                           {PerSlice(factor, s), PerElement(input, s), state(F::kScale),
+                            state(F::kPivot), state(F::kMean)});
       },
       OfSlices(in, true,
                [=](const PlainSlices& all) { return PlainDispersion(all, correction, root); }));
@@ -110,8 +111,9 @@ XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOption
         const XTensor product = FoldSlices(nonzero, Fold::Product, {}, Extra::States).extra;
         const XTensor zeros = SumSlices(is_zero, s);
         return Cast(MapElements(g, s, Formula::ProductGradient,
-                                {PerSlice(g, s), PerElement(factors, s), PerSlice(product, s, 0),
-                                 PerSlice(product, s, 1), PerSlice(zeros, s)}),
+                                {PerSlice(g, s), PerElement(factors, s),
+                                 PerSlice(product, s, ProductFields::kMantissa),
+                                 PerSlice(product, s, ProductFields::kSteps), PerSlice(zeros, s)}),
                     step.grad.dtype());
       },
       OfSlices(in, true, PlainProduct));
@@ -180,8 +182,9 @@ XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOpti
       kName, in, out.values, {in.x}, {in.x, out.extra},
       [s = in.slicing](const Step& step, Saved input, Saved states) {
         return MapElements(step.grad, s, Formula::LogSumExpGradient,
-                           {PerSlice(step.grad, s), PerElement(input, s), PerSlice(states, s, 0),
-                            PerSlice(states, s, 1)});
+                           {PerSlice(step.grad, s), PerElement(input, s),
+                            PerSlice(states, s, RelativeSumFields::kPeak),
+                            PerSlice(states, s, RelativeSumFields::kSum)});
       },
       OfSlices(in, true, PlainLogSumExp));
 }
@@ -199,12 +202,13 @@ XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   return RecordKept(
       kName, in, out.values, {in.x}, {in.x, out.extra, out.values},
       [s = in.slicing, p](const Step& step, Saved input, Saved states, Saved result) {
-        const XTensor factor = MapSlices(
-            step.grad, s, Formula::NormFactor,
-            {PerSlice(step.grad, s), PerSlice(result, s), PerSlice(states, s, 1), Constant(p)});
-        return MapElements(
-            step.grad, s, Formula::NormGradient,
-            {PerSlice(factor, s), PerElement(input, s), PerSlice(states, s, 0), Constant(p)});
+        const XTensor factor =
+            MapSlices(step.grad, s, Formula::NormFactor,
+                      {PerSlice(step.grad, s), PerSlice(result, s),
+                       PerSlice(states, s, RelativeSumFields::kSum), Constant(p)});
+        return MapElements(step.grad, s, Formula::NormGradient,
+                           {PerSlice(factor, s), PerElement(input, s),
+                            PerSlice(states, s, RelativeSumFields::kPeak), Constant(p)});
       },
       OfSlices(in, true, [p](const PlainSlices& all) { return PlainNorm(all, p); }));
 }

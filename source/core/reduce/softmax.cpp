@@ -53,11 +53,11 @@ XTensor ByFold(const Sliced& in, bool logarithm) {
     return MapElements(in.x, s, Divide, {PerElement(terms, s), PerSlice(sums, s)});
   }
   const XTensor states = FoldSlices(in, Fold::LogSumExp, {}, Extra::States).extra;
-  const Operand sum = PerSlice(states, s, 1);
+  const Operand sum = PerSlice(states, s, RelativeSumFields::kSum);
   const XTensor log_sum = logarithm ? MapSlices(in.x, s, Log, {sum}) : XTensor();
-  return MapElements(
-      in.x, s, formula,
-      {PerElement(in.x, s), PerSlice(states, s, 0), logarithm ? PerSlice(log_sum, s) : sum});
+  return MapElements(in.x, s, formula,
+                     {PerElement(in.x, s), PerSlice(states, s, RelativeSumFields::kPeak),
+                      logarithm ? PerSlice(log_sum, s) : sum});
 }
 
 XTensor Normalized(const Sliced& in, bool logarithm) {

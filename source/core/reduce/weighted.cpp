@@ -17,6 +17,8 @@
 namespace sheaf::detail {
 namespace {
 
+using MeanState = WeightedMeanFields;
+
 /// A head up to this wide is summed by one warp or thread.
 constexpr int64_t kWidestHead = 1 << 14;
 
@@ -50,23 +52,20 @@ bool MixesOmitted(bool omits, const Step& step) {
   return omits && SavedOmission(step).IsMixedIn(step.shape);
 }
 
-/// The planes of a WeightedMean's saved states.
-enum MeanPlane { kScale, kTotal, kRest };
-
 /// The gradient of a mean's weights: the sums of `grad / total` times `x - mean`. That quotient can
 /// leave the range where the sums do not, so a power of two, the lift, moves to the other factor.
 XTensor GradientOfMeansWeights(const Step& step, const Slicing& s, bool omits, Saved x,
                                Saved states, Saved mean) {
   const Operand grad = PerSlice(step.grad, s);
-  const Operand scale = PerSlice(states, s, kScale);
-  const Operand total = PerSlice(states, s, kTotal);
+  const Operand scale = PerSlice(states, s, MeanState::kScale);
+  const Operand total = PerSlice(states, s, MeanState::kTotal);
   const XTensor lifts = MapSlices(x, s, Formula::MeanWeightLift, {grad, scale, total});
   const XTensor factors =
       MapSlices(x, s, Formula::MeanWeightFactor, {grad, scale, total, PerSlice(lifts, s)});
   const auto terms = [&](const Operand& factor) {
     return MapElements(x, s, Formula::MeanWeightGradient,
-                       {factor, PerElement(x, s), PerSlice(mean, s), PerSlice(states, s, kRest),
-                        PerSlice(lifts, s)});
+                       {factor, PerElement(x, s), PerSlice(mean, s),
+                        PerSlice(states, s, MeanState::kRest), PerSlice(lifts, s)});
   };
   const auto kept = [&](const XTensor& all) {
     return MixesOmitted(omits, step) ? SavedOmission(step).Blanked(all) : all;
@@ -106,9 +105,10 @@ XTensor SharesOf(const XTensor& weights, const Slicing& s) {
   const Slicing members = InBags(weights.shape(), Bags::Of(s.bags->OfMembers(s.device)), s.device);
   const XTensor states =
       FoldSlices({weights, weights, members}, Fold::WeightedMean, {}, Extra::States).extra;
-  return MapElements(weights, members, Formula::WeightedMeanGradient,
-                     {Constant(1), PerElement(weights, members), PerSlice(states, members, kScale),
-                      PerSlice(states, members, kTotal)});
+  return MapElements(
+      weights, members, Formula::WeightedMeanGradient,
+      {Constant(1), PerElement(weights, members), PerSlice(states, members, MeanState::kScale),
+       PerSlice(states, members, MeanState::kTotal)});
 }
 
 }  // namespace
@@ -139,10 +139,11 @@ XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
                                            Saved states, Saved result) {
         if (step.input == 1) return GradientOfMeansWeights(step, s, omits, input, states, result);
         const Weighting weighting(weights, s);
-        return MapElements(step.grad, s, Formula::WeightedMeanGradient,
-                           {PerSlice(step.grad, s), weighting.operand, PerSlice(states, s, kScale),
-                            PerSlice(states, s, kTotal)},
-                           weighting.width);
+        return MapElements(
+            step.grad, s, Formula::WeightedMeanGradient,
+            {PerSlice(step.grad, s), weighting.operand, PerSlice(states, s, MeanState::kScale),
+             PerSlice(states, s, MeanState::kTotal)},
+            weighting.width);
       });
 }
 
@@ -178,8 +179,8 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
         const XTensor edges = s.bags->EdgesOn(s.device);
         const int64_t width = s.sizes.inner / std::max<int64_t>(heads, 1);
         if (!is_mean) return HeadDots(input, step.grad, s, width, step.shape, edges);
-        const Operand scale = PerSlice(states, s, kScale);
-        const Operand total = PerSlice(states, s, kTotal);
+        const Operand scale = PerSlice(states, s, MeanState::kScale);
+        const Operand total = PerSlice(states, s, MeanState::kTotal);
         const auto or_0 = [&](const Operand& values) {
           return MapSlices(input, s, Formula::Where, {total, values, Constant(0)});
         };
@@ -189,7 +190,7 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
             MapSlices(input, s, Formula::WeightedMeanGradient,
                       {PerSlice(step.grad, s), Constant(1), PerSlice(shrinks, s), total});
         return HeadDots(input, grad, s, width, step.shape, edges,
-                        {or_0(PerSlice(result, s)), or_0(PerSlice(states, s, kRest)),
+                        {or_0(PerSlice(result, s)), or_0(PerSlice(states, s, MeanState::kRest)),
                          MapSlices(input, s, Formula::Maximum, {scale, Constant(1)})});
       },
       PlainForm(

@@ -101,16 +101,17 @@ HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& resu
       }
     }
     Select(n == 0, reducer.empty, result).Store(out + c, count - c);
-    if constexpr (J::kFold == Fold::WeightedMean) result.Store(states.Plane(2) + c, count - c);
+    if constexpr (J::kFold == Fold::WeightedMean)
+      result.Store(states.Plane(WeightedMeanFields::kRest) + c, count - c);
   }
   if (job.kernel.states == nullptr) return;
   const Planes<Out> saved{static_cast<Out*>(job.kernel.states) + cell,
                           job.layout.bags * job.layout.inner};
   if constexpr (J::kFold == Fold::WeightedMean) {
-    for (int64_t c = 0; c < count; ++c) states.Plane(2)[c] -= out[c];
+    for (int64_t c = 0; c < count; ++c) states.Plane(WeightedMeanFields::kRest)[c] -= out[c];
   }
   for (int f = 0; f < J::kPlainFields; ++f) std::copy_n(states.Plane(f), count, saved.Plane(f));
-  if constexpr (J::kFold == Fold::Moments) std::fill_n(saved.Plane(0), count, 1);
+  if constexpr (J::kFold == Fold::Moments) std::fill_n(saved.Plane(MomentFields::kScale), count, 1);
 }
 
 template <class J, class T = typename J::T>
@@ -138,7 +139,8 @@ void EmitCounts(const J& job, Planes<T> states, const Results& results) {
 template <class J, class T = typename J::T>
 HWY_INLINE void Emit(const J& job, Planes<T> states, const Results& results) {
   EmitValues(job, states, results);
-  if constexpr (IsIndexed(J::kFold)) EmitIndices(job, states.Plane(1), 0, results);
+  if constexpr (IsIndexed(J::kFold))
+    EmitIndices(job, states.Plane(ExtremeFields::kPosition), 0, results);
   EmitCounts(job, states, results);
 }
 
@@ -159,8 +161,8 @@ HWY_NOINLINE void Keep(const J& job, Planes<T> states, const Piece& piece, int64
     ShiftPositions<J>(kept, columns, piece.begin - job.layout.Begin(piece.bag));
   if constexpr (IsIndexed(J::kFold)) {
     const int64_t number = (piece.begin - job.layout.Begin(piece.bag)) / job.plan.piece_rows;
-    std::copy_n(states.Plane(1), columns, kept.Plane(J::kFields));
-    std::fill_n(kept.Plane(1), columns, static_cast<T>(number));
+    std::copy_n(states.Plane(ExtremeFields::kPosition), columns, kept.Plane(J::kFields));
+    std::fill_n(kept.Plane(ExtremeFields::kPosition), columns, static_cast<T>(number));
   }
 }
 
@@ -189,7 +191,7 @@ void Join(const FoldJob& given, const CutBag& cut) {
   EmitValues(job, states, {cut.bag, 1, 0, inner});
   if constexpr (IsIndexed(J::kFold)) {
     for (int64_t c = 0; c < inner; ++c) {
-      const auto number = static_cast<int64_t>(states.Plane(1)[c]);
+      const auto number = static_cast<int64_t>(states.Plane(ExtremeFields::kPosition)[c]);
       EmitIndices(job, states.Plane(J::kFields) + number * inner + c, number * job.plan.piece_rows,
                   {cut.bag, 1, c, 1});
     }

@@ -154,7 +154,10 @@ struct Accumulator {
     }
     if constexpr (IsIndexed(kFold)) {
       StoreIndices(cell, [&](int k) {
-        return IsEmpty(k, length) ? -1 : layout.IndexOf(begin, skipped + int(states[k].field[1]));
+        return IsEmpty(k, length)
+                   ? -1
+                   : layout.IndexOf(begin,
+                                    skipped + int(states[k].field[ExtremeFields::kPosition]));
       });
     } else if (J::kOmits && kFold == Fold::Mean && job.indices.data) {
       StoreIndices(cell, [&](int k) { return states[k].field[kFields - 1]; });
@@ -170,9 +173,9 @@ struct Accumulator {
   __device__ T SavedField(const State& state, int f) const {
     if constexpr (kFold == Fold::WeightedMean) {
       const T mean = reducer().Finish(state, T(1));
-      if (f == 2) return mean - T(Stored(mean));
+      if (f == WeightedMeanFields::kRest) return mean - T(Stored(mean));
     }
-    return kFold == Fold::Moments && f == 0 ? 1 : state.field[f];
+    return kFold == Fold::Moments && f == MomentFields::kScale ? 1 : state.field[f];
   }
 
   __device__ void Emit(int64_t bag, int64_t column, int64_t begin, int64_t length,
@@ -250,10 +253,10 @@ struct Accumulator {
     const int64_t plane = job.plan.most.slots * job.layout.inner;
     T* const to = job.partials + piece.slot * job.layout.inner + column;
     if constexpr (IsIndexed(kFold)) {
-      StorePlane(1, to + kFields * plane);
+      StorePlane(ExtremeFields::kPosition, to + kFields * plane);
       const T number = (piece.begin - job.layout.Begin(piece.bag)) / job.plan.piece_rows;
 #pragma unroll
-      for (auto& state : states) state.field[1] = number;
+      for (auto& state : states) state.field[ExtremeFields::kPosition] = number;
     }
     if constexpr (kFold == Fold::Several) {
       const T skipped = piece.begin - job.layout.Begin(piece.bag);

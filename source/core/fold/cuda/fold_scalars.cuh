@@ -63,14 +63,17 @@ __device__ __forceinline__ void FoldScalarTile(const J& job, const Tile tile) {
       const State total = totals[i];
       if constexpr (IsIndexed(J::kFold) && !J::kOmits) {
         // The totals come in order, so there are no ties to settle.
-        state = job.reducer.Add(state, {job.reducer.Finish(total, kCount), T(0), total.field[1]});
+        state = job.reducer.Add(state, {job.reducer.Finish(total, kCount), T(0),
+                                        total.field[ExtremeFields::kPosition]});
       } else {
         state = job.reducer.Merge(state, total);
       }
     }
     state =
         add(state, Values::Load(staged + last), last * kCount, 0, last > first ? end % kCount : 0);
-    if constexpr (IsIndexed(J::kFold)) state.field[1] = Greatest(state.field[1] - T(begin), T(0));
+    if constexpr (IsIndexed(J::kFold))
+      state.field[ExtremeFields::kPosition] =
+          Greatest(state.field[ExtremeFields::kPosition] - T(begin), T(0));
     sum.Deliver({tile.bag + bag, tile.begin + rows.x, tile.begin + rows.y, -1}, 0);
   }
 }

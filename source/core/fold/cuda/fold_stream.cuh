@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(FoldPolicy::kStreamThreads)
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       if constexpr (IsIndexed(J::kFold)) {
-        T& position = sum.states[k].field[1];
+        T& position = sum.states[k].field[ExtremeFields::kPosition];
         position = Greatest(first + k + int(position) * step, 0) / inner;
       }
       states[first + k + (first + k < 0 ? step : 0)] = sum.states[k];

@@ -50,9 +50,9 @@ __device__ __forceinline__ void JoinSlices(const J& job, bool heavy, int64_t fir
   if (cut.pieces == 0 || rank > 0) return;
   int64_t skipped = 0;
   if constexpr (IsIndexed(J::kFold)) {
-    const auto number = static_cast<int64_t>(state.field[1]);
+    const auto number = static_cast<int64_t>(state.field[ExtremeFields::kPosition]);
     skipped = number * job.plan.piece_rows;
-    state.field[1] = kept[Sum::kFields * plane + number * inner];
+    state.field[ExtremeFields::kPosition] = kept[Sum::kFields * plane + number * inner];
   }
   const int64_t begin = job.layout.Begin(cut.bag);
   sum.Emit(cut.bag, column, begin, job.layout.Begin(cut.bag + 1) - begin, skipped);

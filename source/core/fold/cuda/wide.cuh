@@ -20,69 +20,72 @@ inline constexpr Fold kWidened = kIsWhole<Stored> || std::is_same_v<Stored, Floa
                                  : kFold == Fold::Moments ? Fold::WideMoments
                                                           : kFold;
 
-/// {sum, shrunk sum}. Terms that shrink to nothing are far below the rounding of one that
+/// Terms that shrink to nothing are far below the rounding of one that
 /// overflowed.
 template <class V>
 struct Reducer<Fold::WideSum, V> : Reducer<Fold::Mean, V> {
-  using State = Fields<V, 2>;
+  using F = WideSumFields;
+  using State = Fields<V, F::kFields>;
 
   static SHEAF_LANES State From(const Fields<V, 1>& s) {
-    return {s.field[0], s.field[0] * V(kShrink)};
+    return {s.field[F::kSum], s.field[F::kSum] * V(kShrink)};
   }
   SHEAF_LANES V Finish(const State& s, V /*n*/) const {
-    return IsFinite(s.field[0]) ? s.field[0] : s.field[1] * V(1 / kShrink);
+    return IsFinite(s.field[F::kSum]) ? s.field[F::kSum] : s.field[F::kShrunk] * V(1 / kShrink);
   }
 };
 
-/// {sum, sum with both factors shrunk}
+/// In the second sum, both factors are shrunk.
 template <class V>
-struct Reducer<Fold::WideDot, V> : Sums<V, 2> {
-  using State = Fields<V, 2>;
+struct Reducer<Fold::WideDot, V> : Sums<V, 2>, WideSumFields {
+  using State = Fields<V, kFields>;
   static constexpr V kFactor = sizeof(V) == 4 ? 0x1p-84 : 0x1p-540;
 
   static SHEAF_LANES State From(const Fields<V, 1>& s) {
-    return {s.field[0], s.field[0] * kFactor * kFactor};
+    return {s.field[kSum], s.field[kSum] * kFactor * kFactor};
   }
   SHEAF_LANES State Add(const State& s, const Item<V>& x) const {
     // The product is rounded before it is added, so that equal and opposite ones cancel.
     const V a = x.value * kFactor, b = x.weight * kFactor;
     const V shrunk = sizeof(V) == 4 ? __fmul_rn(a, b) : __dmul_rn(a, b);
-    return {s.field[0] + x.value * x.weight, s.field[1] + shrunk};
+    return {s.field[kSum] + x.value * x.weight, s.field[kShrunk] + shrunk};
   }
   SHEAF_LANES V Finish(const State& s, V /*n*/) const {
     // An infinity times a factor that has shrunk to 0 is NaN.
-    const bool is_right = IsFinite(s.field[0]) || !IsNumber(s.field[1]);
-    return is_right ? s.field[0] : s.field[1] * (1 / kFactor) * (1 / kFactor);
+    const bool is_right = IsFinite(s.field[kSum]) || !IsNumber(s.field[kShrunk]);
+    return is_right ? s.field[kSum] : s.field[kShrunk] * (1 / kFactor) * (1 / kFactor);
   }
 };
 
-/// {scale, count, pivot, mean, squares}: the Moments of the scaled values.
+/// The Moments of the scaled values.
 template <class V>
 struct Reducer<Fold::WideMoments, V> : Reducer<Fold::Moments, V> {
   using Quick = Reducer<Fold::Moments, V>;
-  using State = Fields<V, 5>;
+  using F = MomentFields;
+  using State = Fields<V, F::kFields>;
 
   static SHEAF_LANES State From(State s) {
-    if (s.field[1] == 0) return Start();
-    return Rescaled(WithScale(s, 1),
-                    ScaleFor(Larger(Abs(s.field[2]), Sqrt(s.field[4])), Tiny<V>()));
+    if (s.field[F::kCount] == 0) return Start();
+    return Rescaled(
+        WithScale(s, 1),
+        ScaleFor(Larger(Abs(s.field[F::kPivot]), Sqrt(s.field[F::kSquares])), Tiny<V>()));
   }
   static SHEAF_LANES State Start() { return {Infinity<V>(), 0, 0, 0, 0}; }
   SHEAF_LANES State Add(State s, const Item<V>& x) const {
-    if (!HasRoom(x.value, s.field[0])) s = Rescaled(s, ScaleFor(x.value, Tiny<V>()));
-    return WithScale(Quick::Add(s, {x.value * s.field[0], 0, 0}), s.field[0]);
+    if (!HasRoom(x.value, s.field[F::kScale])) s = Rescaled(s, ScaleFor(x.value, Tiny<V>()));
+    return WithScale(Quick::Add(s, {x.value * s.field[F::kScale], 0, 0}), s.field[F::kScale]);
   }
   SHEAF_LANES State Merge(const State& a, const State& b) const {
-    const V scale = Least(a.field[0], b.field[0]);
+    const V scale = Least(a.field[F::kScale], b.field[F::kScale]);
     return WithScale(Quick::Merge(Rescaled(a, scale), Rescaled(b, scale)), scale);
   }
   SHEAF_LANES V Finish(const State& s, V n) const {
-    const V unit = Inverse(s.field[0]);
+    const V unit = Inverse(s.field[F::kScale]);
     return Quick::Finish(s, n) * (this->root ? 1 : unit) * unit;
   }
 
   static SHEAF_LANES State WithScale(State s, V scale) {
-    s.field[0] = scale;
+    s.field[F::kScale] = scale;
     return s;
   }
   static SHEAF_LANES State Rescaled(const State& s, V scale) {
