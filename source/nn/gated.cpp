@@ -1,5 +1,7 @@
 #include "sheaf/nn/gated.h"
 
+#include "sheaf/core/fold/route.h"
+#include "sheaf/core/fold/slicing.h"
 #include "sheaf/core/fused/columns.h"
 #include "sheaf/core/fused/soft_pool.h"
 #include "sheaf/core/math/arithmetic.h"
@@ -63,15 +65,15 @@ XTensor PoolBySoftmax(const XTensor& x, const XTensor& scores, const Segments& b
   const auto plain = [bags](Saved rows, Saved logits) {
     return PoolHeads(rows, Softmax(logits, bags), bags);
   };
-  const Bags& inside = *Bags::Of(bags);
   const int64_t heads = scores.dim(1);
-  if (!x.device().is_cuda() || x.dtype() != DataType::Float32 || inside.is_scattered() ||
-      !SoftPoolKernel::Pays(bags.size(), x.size(), heads))
+  const Slicing slicing = InBags(x.shape(), Bags::Of(bags), x.device());
+  if (ChooseRoute({Sought::AttentionPooling, slicing, x.dtype(), x.device(), heads}) !=
+      Route::Pooled)
     return plain(x, scores);
   const XTensor weights = EmptyLike(scores);
   const XTensor y = Empty({bags.size(), heads * x.dim(1)}, x.dtype(), x.device());
-  RunSoftPool({.scores = static_cast<const float*>(DataOf(scores)), .out = y.data<float>()}, inside,
-              x, weights);
+  RunSoftPool({.scores = static_cast<const float*>(DataOf(scores)), .out = y.data<float>()},
+              *slicing.bags, x, weights);
   const auto rule = [bags](const Step& step, Saved rows, Saved shares) {
     std::vector<XTensor>& made = step.handed_on;
     if (made.empty()) {

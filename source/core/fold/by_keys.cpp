@@ -1,7 +1,5 @@
 #include "sheaf/core/fold/by_keys.h"
 
-#include <utility>
-
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/key_kernels.h"
 #include "sheaf/core/segment/bags.h"
@@ -30,12 +28,13 @@ XTensor KeptCounts(const Slicing& slicing) {
 
 }  // namespace
 
-bool GoesByKeys(const Slicing& slicing, DataType dtype) {
-  const Layout& sizes = slicing.sizes;
-  return sizes.is_ragged() && slicing.bags->is_keyed() && dtype == DataType::Float32 &&
-         sizes.inner <= KeyPolicy::kWidest && sizes.rows > KeyPolicy::kFewestRows &&
-         sizes.rows >= KeyPolicy::kRowsPerBag * sizes.bags && std::in_range<int32_t>(sizes.rows) &&
-         sizes.bags * sizes.inner <= KeyPolicy::kMostCells;
+Sought SoughtBy(const FoldKernel& kernel, const Slicing& slicing) {
+  using enum Fold;
+  const Fold fold = kernel.fold;
+  if (fold == Extreme || fold == ArgExtreme || fold == LogSumExp) return Sought::Peaks;
+  const bool has_one_head = kernel.width == slicing.sizes.inner;
+  return fold == Sum || fold == Mean || (fold == Dot && has_one_head) ? Sought::Totals
+                                                                      : Sought::Other;
 }
 
 XTensor CountKeys(const Slicing& slicing) {
@@ -43,14 +42,11 @@ XTensor CountKeys(const Slicing& slicing) {
                             [&] { return Converted(KeptCounts(slicing), DataType::Float32); });
 }
 
-bool FoldByKeys(const Sliced& sliced, const FoldKernel& kernel) {
+void FoldByKeys(const Sliced& sliced, const FoldKernel& kernel) {
   const Slicing& s = sliced.slicing;
   const Fold fold = kernel.fold;
-  const bool has_totals = fold == Fold::Sum || fold == Fold::Mean ||
-                          (fold == Fold::Dot && kernel.width == s.sizes.inner);
-  const bool has_peaks =
-      fold == Fold::Extreme || fold == Fold::ArgExtreme || fold == Fold::LogSumExp;
-  if (!(has_totals || has_peaks) || !GoesByKeys(s, kernel.dtype)) return false;
+  const bool has_peaks = SoughtBy(kernel, s) == Sought::Peaks;
+  const bool has_totals = !has_peaks;
   const KeyedElements elements = ElementsOf(s, kernel.x, kernel.omission);
   const Scratch<uint64_t> ranks(s.device, has_peaks ? elements.cells : 0);
   if (has_peaks) Launch(s.device, PeaksKernel{elements, kernel.options.smallest, ranks.data()});
@@ -86,7 +82,6 @@ bool FoldByKeys(const Sliced& sliced, const FoldKernel& kernel) {
   results.states = static_cast<float*>(kernel.states);
   results.indices = kernel.indices;
   LaunchLoop(s.device, results);
-  return true;
 }
 
 }  // namespace sheaf::detail

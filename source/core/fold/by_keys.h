@@ -3,15 +3,16 @@
 #pragma once
 
 #include "sheaf/core/fold/kernels.h"
+#include "sheaf/core/fold/route.h"
 #include "sheaf/core/fold/slicing.h"
 
 namespace sheaf::detail {
 
-/// It depends on shapes alone, and not on whether the keys have been split for something else.
-bool GoesByKeys(const Slicing& slicing, DataType dtype);
+/// What to tell ChooseRoute of a fold.
+Sought SoughtBy(const FoldKernel& kernel, const Slicing& slicing);
 
-/// Runs `kernel`, which needs no layout, if it is one that goes by keys.
-bool FoldByKeys(const Sliced& sliced, const FoldKernel& kernel);
+/// Runs `kernel`, which needs no layout, and whose route is Keys.
+void FoldByKeys(const Sliced& sliced, const FoldKernel& kernel);
 
 /// The bags' lengths, in Float32. The Slicing's bags keep them.
 XTensor CountKeys(const Slicing& slicing);

@@ -51,9 +51,13 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, E
         Empty(slicing.result, is_compact ? IndexTypeOf(slicing) : DataType::Int64, x.device());
     kernel.indices = IndicesIn(folded.extra);
   }
-  if (slicing.result.size() == 0 || FoldByKeys(sliced, kernel)) return folded;
-  kernel.layout = slicing.layout();
-  Launch(x.device(), kernel);
+  if (slicing.result.size() == 0) return folded;
+  if (ChooseRoute({SoughtBy(kernel, slicing), slicing, x.dtype(), x.device()}) == Route::Keys) {
+    FoldByKeys(sliced, kernel);
+  } else {
+    kernel.layout = slicing.layout();
+    Launch(x.device(), kernel);
+  }
   return folded;
 }
 

@@ -9,11 +9,6 @@
 namespace sheaf::detail {
 
 struct KeyPolicy {
-  static constexpr int64_t kWidest = 4;
-  static constexpr int64_t kFewestRows = 1 << 15;  ///< Fewer are split in one launch.
-  static constexpr int64_t kRowsPerBag = 8;        ///< At least, as each result has a few counters.
-  static constexpr int64_t kMostCells = 1 << 26;
-
   // A table on the CPU is for at least so many rows, and so many for each bag.
   static constexpr int64_t kTableRows = 1 << 16;
   static constexpr int64_t kTableRowsPerBag = 16;

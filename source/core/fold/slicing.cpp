@@ -37,8 +37,8 @@ Operand PerSlice(const XTensor& y, const Slicing& slicing, int plane) {
 
 Operand SliceLengths(const Slicing& slicing, Device device, DataType dtype) {
   if (!slicing.sizes.is_ragged()) return Constant(static_cast<double>(slicing.sizes.longest));
-  const XTensor lengths =
-      GoesByKeys(slicing, dtype) ? CountKeys(slicing) : slicing.bags->LengthsOn(device, dtype);
+  const bool by_keys = ChooseRoute({Sought::Totals, slicing, dtype, device}) == Route::Keys;
+  const XTensor lengths = by_keys ? CountKeys(slicing) : slicing.bags->LengthsOn(device, dtype);
   return {.data = DataOf(lengths), .bag_stride = 1};
 }
 

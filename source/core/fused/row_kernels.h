@@ -39,11 +39,6 @@ void VisitRowOperation(RowOperation operation, const Visitor& visit) {
 }
 
 struct RowPolicy {
-  /// A row is one team's work. So where there is another way, rows must be this short or this many.
-  static constexpr int64_t kLongest = 1 << 15;
-  static constexpr int64_t kMany = 256;
-  /// A GPU does not know how uneven ragged rows are, so they must hold no more than this in all.
-  static constexpr int64_t kRaggedElements = 1 << 13;
   /// Up to so many losses, one team finds their mean and its gradient.
   static constexpr int64_t kFewLosses = 1 << 12;
 

@@ -1,8 +1,8 @@
 #include "sheaf/core/reduce/softmax.h"
 
 #include "sheaf/core/copy/copy.h"
-#include "sheaf/core/fold/by_keys.h"
 #include "sheaf/core/fold/fold.h"
+#include "sheaf/core/fold/route.h"
 #include "sheaf/core/fused/row_kernels.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
@@ -20,15 +20,6 @@ using namespace detail;
 
 namespace {
 
-/// Whether each slice is a stretch of memory that one team can take.
-bool AreRows(const Slicing& s, Device device) {
-  const Layout& sizes = s.sizes;
-  if (sizes.inner != 1 || sizes.rows == 0) return false;
-  if (sizes.is_ragged() && s.bags->is_scattered()) return false;
-  if (sizes.is_ragged() && device.is_cuda()) return sizes.rows <= RowPolicy::kRaggedElements;
-  return sizes.bags >= RowPolicy::kMany || sizes.rows / sizes.bags <= RowPolicy::kLongest;
-}
-
 XTensor ByRows(RowOperation operation, const Slicing& s, const XTensor& x,
                const XTensor& grad = {}) {
   XTensor out = EmptyLike(x);
@@ -38,12 +29,12 @@ XTensor ByRows(RowOperation operation, const Slicing& s, const XTensor& x,
 }
 
 /// A softmax or its logarithm, from the state of a LogSumExp. What the mask leaves out is garbage.
-XTensor ByFold(const Sliced& in, bool logarithm) {
+XTensor ByFold(const Sliced& in, bool logarithm, Route route) {
   using enum Formula;
   const Slicing& s = in.slicing;
   const Formula formula = logarithm ? (in.skips_nan ? LogSoftmaxOfNumbers : LogSoftmax)
                                     : (in.skips_nan ? SoftmaxOfNumbers : Softmax);
-  if (!logarithm && GoesByKeys(s, in.x.dtype())) {
+  if (!logarithm && route == Route::Keys) {
     // That fold makes the terms anyway, and dividing them looks up one number for each, not two.
     const XTensor peaks = FoldSlices(in, Fold::Extreme).values;
     const XTensor terms =
@@ -62,11 +53,13 @@ XTensor ByFold(const Sliced& in, bool logarithm) {
 
 XTensor Normalized(const Sliced& in, bool logarithm) {
   using enum RowOperation;
+  const Route route = ChooseRoute({in.mask.defined() ? Sought::MaskedSoftmax : Sought::Softmax,
+                                   in.slicing, in.x.dtype(), in.x.device()});
   if (in.mask.defined()) {
-    const XTensor y = ByFold(in, logarithm);
+    const XTensor y = ByFold(in, logarithm, route);
     return BlankInto(y, y, in.mask, {}, logarithm ? -HUGE_VAL : 0);
   }
-  if (!AreRows(in.slicing, in.x.device())) return ByFold(in, logarithm);
+  if (route != Route::Rows) return ByFold(in, logarithm, route);
   return ByRows(logarithm ? (in.skips_nan ? LogSoftmaxOfNumbers : LogSoftmax)
                           : (in.skips_nan ? SoftmaxOfNumbers : Softmax),
                 in.slicing, in.x);
@@ -84,7 +77,7 @@ XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes
       name, in, y, {in.x}, {y},
       [s, logarithm, omits = in.omits()](const Step& step, Saved result) {
         const XTensor grad = omits ? SavedOmission(step).Blanked(step.grad) : step.grad;
-        if (AreRows(s, result.device())) {
+        if (ChooseRoute({Sought::Softmax, s, result.dtype(), result.device()}) == Route::Rows) {
           return ByRows(
               logarithm ? RowOperation::LogSoftmaxGradient : RowOperation::SoftmaxGradient, s,
               result, grad);

@@ -1,0 +1,99 @@
+// A reduction takes the first of these routes that can do it and that pays:
+//
+// - Pooled   Attention pooling of small, consecutive bags on a GPU, in one launch each way, with a
+//            block for each bag. See fused/soft_pool.h.
+// - Rows     A softmax of consecutive numbers, with a team for each slice, which stays in registers
+//            or in the cache. See fused/row_kernels.h.
+// - Keys     Totals, peaks and softmax of many narrow rows by unsorted keys. The rows are read in
+//            order, and the keys are never split. See by_keys.h.
+// - Planned  Everything else: a plan packs short bags into tiles and cuts long ones into pieces.
+// Each
+//            device then picks a kernel for the rows' width; see cpu/tasks.inc and
+//            cuda/dispatch.cuh.
+//
+// Order statistics and scans have one traversal each, and so no choice.
+#include "sheaf/core/fold/route.h"
+
+#include <utility>
+
+#include "sheaf/core/fold/slicing.h"
+#include "sheaf/core/segment/bags.h"
+
+namespace sheaf::detail {
+namespace {
+
+struct PooledPolicy {
+  static constexpr int64_t kMostHeads = 64;
+  static constexpr int64_t kMostBags = 1 << 10;
+  // Of the elements times the heads: in all, and for each bag.
+  static constexpr int64_t kMostWork = 1 << 18;
+  static constexpr int64_t kMeanWork = 1 << 14;
+};
+
+struct RowsPolicy {
+  // A row is one team's work, so rows must be this short or this many.
+  static constexpr int64_t kLongest = 1 << 15;
+  static constexpr int64_t kMany = 256;
+  /// A GPU does not know how uneven ragged rows are, so they must hold no more than this in all.
+  static constexpr int64_t kRaggedElements = 1 << 13;
+};
+
+struct KeysPolicy {
+  static constexpr int64_t kWidest = 4;
+  static constexpr int64_t kMostCells = 1 << 26;
+  static constexpr int64_t kFewestRows = 1 << 15;  ///< Fewer are split in one launch.
+  static constexpr int64_t kRowsPerBag = 8;        ///< At least, as each result has a few counters.
+};
+
+thread_local constinit ForcedRoute* forced = nullptr;
+
+bool CanDo(Route route, const Reducing& work) {
+  const Layout& sizes = work.slicing.sizes;
+  const Bags* const bags = sizes.is_ragged() ? work.slicing.bags.get() : nullptr;
+  const bool is_consecutive = bags == nullptr || !bags->is_scattered();
+  const bool is_float32 = work.dtype == DataType::Float32;
+  if (route == Route::Planned) return true;
+  if (sizes.rows == 0 || sizes.inner == 0) return false;
+  if (route == Route::Pooled) {
+    return work.sought == Sought::AttentionPooling && work.device.is_cuda() && is_float32 &&
+           is_consecutive && work.heads <= PooledPolicy::kMostHeads &&
+           sizes.rows * sizes.inner * work.heads <= PooledPolicy::kMostWork;
+  }
+  if (route == Route::Rows)
+    return work.sought == Sought::Softmax && sizes.inner == 1 && is_consecutive;
+  return work.sought != Sought::Other && work.sought != Sought::AttentionPooling &&
+         bags != nullptr && bags->is_keyed() && is_float32 && sizes.inner <= KeysPolicy::kWidest &&
+         std::in_range<int32_t>(sizes.rows) && sizes.bags * sizes.inner <= KeysPolicy::kMostCells;
+}
+
+bool Pays(Route route, const Reducing& work) {
+  const Layout& sizes = work.slicing.sizes;
+  if (route == Route::Pooled) {
+    return sizes.bags <= PooledPolicy::kMostBags &&
+           sizes.rows * sizes.inner * work.heads <= sizes.bags * PooledPolicy::kMeanWork;
+  }
+  if (route == Route::Rows) {
+    if (sizes.is_ragged() && work.device.is_cuda())
+      return sizes.rows <= RowsPolicy::kRaggedElements;
+    return sizes.bags >= RowsPolicy::kMany || sizes.rows / sizes.bags <= RowsPolicy::kLongest;
+  }
+  return sizes.rows > KeysPolicy::kFewestRows && sizes.rows >= KeysPolicy::kRowsPerBag * sizes.bags;
+}
+
+}  // namespace
+
+Route ChooseRoute(const Reducing& work) {
+  if (forced != nullptr && CanDo(forced->route_, work)) {
+    ++forced->uses_;
+    return forced->route_;
+  }
+  for (const Route route : {Route::Pooled, Route::Rows, Route::Keys}) {
+    if (CanDo(route, work) && Pays(route, work)) return route;
+  }
+  return Route::Planned;
+}
+
+ForcedRoute::ForcedRoute(Route route) : route_(route), outer_(std::exchange(forced, this)) {}
+ForcedRoute::~ForcedRoute() { forced = outer_; }
+
+}  // namespace sheaf::detail

@@ -1,0 +1,53 @@
+// Which kernels a reduction takes. route.cpp lists them, with when each applies.
+#pragma once
+
+#include "sheaf/tensor/xtensor.h"
+
+namespace sheaf::detail {
+
+struct Slicing;
+
+enum class Route { Pooled, Rows, Keys, Planned };
+
+/// What is wanted of each slice, as far as it matters to the route.
+enum class Sought {
+  Totals,           ///< A sum, mean or count, with at most a weight for each row or element.
+  Peaks,            ///< An extreme or its index, or a log-sum-exp.
+  Other,            ///< Any other fold.
+  Softmax,          ///< A softmax, its logarithm, or the gradient of either.
+  MaskedSoftmax,    ///< A softmax or its logarithm with a mask.
+  AttentionPooling  ///< A softmax of scores for some heads, and the sums that it weights.
+};
+
+struct Reducing {
+  Sought sought;
+  const Slicing& slicing;
+  DataType dtype;
+  Device device;
+  int64_t heads = 1;
+};
+
+/// It depends on shapes alone, and not on which tables the bags happen to have, so the bits of a
+/// result do not depend on what was done before.
+Route ChooseRoute(const Reducing& work);
+
+/// For tests: while it lives, this thread takes `route` wherever that can do the work at all.
+class ForcedRoute {
+ public:
+  explicit ForcedRoute(Route route);
+  ~ForcedRoute();
+  ForcedRoute(const ForcedRoute&) = delete;
+  ForcedRoute& operator=(const ForcedRoute&) = delete;
+
+  /// How often it has been taken.
+  int64_t uses() const { return uses_; }
+
+ private:
+  friend Route ChooseRoute(const Reducing& work);
+
+  Route route_;
+  ForcedRoute* outer_;
+  int64_t uses_ = 0;
+};
+
+}  // namespace sheaf::detail
