@@ -60,8 +60,8 @@ using Portions = PortionsIn<int64_t>;
 /// Ragged bags have tables, which are made on the kernel's device. For dense ones the entries are
 /// computed.
 struct Plan {
-  /// For kernels.
-  SHEAF_SHARED const Portions& exactly() const { return counted ? *counted : most; }
+  /// For kernels. It gives a copy: CUDA 12.0 fails on a choice between the addresses.
+  SHEAF_SHARED Portions exactly() const { return counted ? Portions(*counted) : Portions(most); }
 
   SHEAF_SHARED Tile TileAt(const Layout& layout, int64_t i) const {
     if (layout.offsets) return tile_table[i];
