@@ -14,8 +14,8 @@ find_package(PNG)
 #   rest   What is done for each file, column, bag or batch.
 set(loops text data/arff_tokens data/collector data/dataset data/features data/numbers
   data/stretch data/summary data/table data/text_file model/batches score/metrics cli/heat_map)
-set(shell cli/checkpoint cli/commands cli/flags cli/inspect cli/results cli/values
-  model/model)
+set(shell cli/checkpoint cli/commands cli/flags cli/input cli/input_flags cli/inspect
+  cli/results cli/values model/model)
 list(TRANSFORM loops REPLACE "(.+)" "mil/\\1.cpp")
 list(TRANSFORM shell REPLACE "(.+)" "mil/\\1.cpp")
 file(GLOB_RECURSE rest CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} mil/*.cpp)

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "mil/cli/flags.h"
+#include "mil/cli/terminal.h"
 #include "mil/data/error.h"
 #include "mil/launch/launch.h"
 
@@ -45,7 +46,7 @@ int main(int argc, char** argv) {
     GiveWay(ranks);
     std::cerr << mil::Text(
         "sheaf-mil: ", ranks.is_first() ? "" : mil::Text("rank ", ranks.rank, ": "),
-        mil::Inert(error.what()), '\n');
+        mil::MessageOf(error), '\n');
     return dynamic_cast<const mil::InputError*>(&error) != nullptr ? kBadInput : kFailure;
   }
 }

@@ -41,7 +41,7 @@ TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
     EXPECT_THAT(data.bags[0].rows, UnorderedElementsAre(0, 2));
     EXPECT_EQ(data.bags[0].labels[0] + data.bags[1].labels[0], "10");
   }
-  EXPECT_THAT(notes.str(), HasSubstr("line 1 is read as a title: \"My bags\""));
+  EXPECT_THAT(Said(), HasSubstr("line 1 is read as a title: \"My bags\""));
 }
 
 TEST(Numbers, AreReadAsStrtodReadsThem) {
@@ -122,9 +122,9 @@ TEST_F(Reading, SaysWhatItAssumed) {
   const Dataset data = Read("0,a,1,?\n1,a,NaN,2\n0,b,,4\n1.0,c,5,n/a\n");
   EXPECT_THAT(data.table, Holds({1, kNaN, kNaN, 2, kNaN, 4, 5, kNaN}));
   EXPECT_EQ(data.bags[0].labels[0], "1");
-  EXPECT_THAT(notes.str(), HasSubstr("1 bags have rows of both labels"));
-  EXPECT_THAT(notes.str(), HasSubstr("4 values are missing"));
-  EXPECT_THAT(notes.str(), HasSubstr("\"1\" and \"1.0\" are read as the same"));
+  EXPECT_THAT(Said(), HasSubstr("1 bags have rows of both labels"));
+  EXPECT_THAT(Said(), HasSubstr("4 values are missing"));
+  EXPECT_THAT(Said(), HasSubstr("\"1\" and \"1.0\" are read as the same"));
 }
 
 TEST_F(Reading, MatchesAModelsFeaturesByNameAndNeedsNoLabels) {
@@ -134,11 +134,11 @@ TEST_F(Reading, MatchesAModelsFeaturesByNameAndNeedsNoLabels) {
   options.expected = trained;
   options.needs_labels = false;
   EXPECT_THAT(Read("Y,extra,who,x\n2,text,a,1\n").table, Holds({1, 2}));
-  EXPECT_THAT(notes.str(), HasSubstr("(\"extra\") is not one of the model's features"));
+  EXPECT_THAT(Said(), HasSubstr("(\"extra\") is not one of the model's features"));
   EXPECT_THAT(Read("who,what,x,y\na,,1,2\n").table, Holds({1, 2}));
   EXPECT_THAT(Read(",0,1,2\n,1,3,4\n").table, Holds({1, 2, 3, 4}));
   EXPECT_THAT(Read("a,1,2\n").table, Holds({1, 2}));
-  EXPECT_THAT(notes.str(), HasSubstr("matched by position"));
+  EXPECT_THAT(Said(), HasSubstr("matched by position"));
   EXPECT_THAT(Refusal("who,x,z\na,1,2\n"), HasSubstr("the model needs the feature \"y\""));
   EXPECT_THAT(Refusal("1,7,1,2,3,4\n"), HasSubstr("there are 4 features, but the model takes 2"));
 }
@@ -154,7 +154,7 @@ TEST_F(Reading, ReadsRelationalArff) {
   EXPECT_THAT(data.table, Holds({1.5, 2, 5, kNaN, 3, 4}));
   EXPECT_THAT(data.schema.features, ElementsAre("x", "y z"));
   EXPECT_EQ(data.bags[0].name + data.bags[0].labels[0], "a b1");
-  EXPECT_THAT(notes.str(), HasSubstr("1 bags have a {weight}"));
+  EXPECT_THAT(Said(), HasSubstr("1 bags have a {weight}"));
   EXPECT_THAT(Refusal(head + "a,'1,2\\n3',1\n"),
               HasSubstr(":11: a row of bag \"a\" has 1 values, but there are 2"));
   EXPECT_THAT(Refusal(head + "a,'1,2,1\n"), HasSubstr("never closed"));
@@ -181,7 +181,7 @@ TEST_F(Reading, ReadsAFileForEachBag) {
   EXPECT_EQ(data.missing, 2);
   EXPECT_EQ(data.Load(0)[1][0], 3);
   EXPECT_THAT(data.Reread(data.bags[1].sources[0]).coords, Holds({0, 1, 2, 3}));
-  EXPECT_THAT(notes.str(), HasSubstr("1 files, such as \"unlisted.npy\", have no row"));
+  EXPECT_THAT(Said(), HasSubstr("1 files, such as \"unlisted.npy\", have no row"));
   EXPECT_THAT(Refusal("b,1\nc,0\n"), HasSubstr(":2: bag \"c\" has no file"));
   EXPECT_THAT(Refusal("b,1\nb.svs,0\n"), HasSubstr("the same file"));
   EXPECT_THAT(Refusal("b,1\nunlisted,0\n"), HasSubstr("unlisted.npy: there are 3 features, but"));
@@ -225,7 +225,7 @@ TEST_F(Reading, ReadsWhatPyTorchSaves) {
 TEST_F(Reading, MakesCategoriesOfWords) {
   const Dataset data = Read("bag,label,atom,x\na,1,O,5\na,1,C,6\nb,0,C,7\nb,0,,8\n");
   EXPECT_THAT(data.table, Holds({0, 1, 5, 1, 0, 6, 1, 0, 7, kNaN, kNaN, 8}));
-  EXPECT_THAT(notes.str(), HasSubstr("(\"atom\") is read as 2 categories"));
+  EXPECT_THAT(Said(), HasSubstr("(\"atom\") is read as 2 categories"));
   options.coded = {"x"};
   EXPECT_THAT(Read("bag,label,x\na,1,X\nb,0,2\n").table, Holds({0, 1, 1, 0}));
   std::string many = "bag,label,x\n";
@@ -235,7 +235,7 @@ TEST_F(Reading, MakesCategoriesOfWords) {
   options = {};
   options.expected = data.schema;
   EXPECT_THAT(Read("x,bag,label,atom\n1,q,1,O\n2,q,1,Fe\n").table, Holds({0, 1, 1, kNaN, kNaN, 2}));
-  EXPECT_THAT(notes.str(), HasSubstr("has not seen, such as \"Fe\""));
+  EXPECT_THAT(Said(), HasSubstr("has not seen, such as \"Fe\""));
   EXPECT_THAT(Refusal("x,bag,label,atom\nlow,q,1,O\n"),
               HasSubstr("\"low\", which is not a number"));
 }
@@ -265,7 +265,7 @@ TEST_F(Reading, TellsTheTaskFromTheLabels) {
   const auto classes = [&](const std::vector<std::string>& labels) {
     std::string text = "bag,label,x\n";
     for (const std::string& label : labels) text += Text(text.size(), ',', label, ",1\n");
-    return ChooseTasks(Read(text), asked, notes)[0].classes;
+    return ChooseTasks(Read(text), asked, notices)[0].classes;
   };
   EXPECT_THAT(classes({"10", "-1", "2."}), ElementsAre("-1", "2", "10"));
   EXPECT_THAT(classes({"007", "7"}), ElementsAre("007", "7"));
@@ -289,7 +289,7 @@ TEST_F(Reading, GivesMusk1AlikeInItsThreeFormats) {
   if (PublicData("formats/musk1.arff").empty())
     GTEST_SKIP() << "set SHEAF_MIL_DATA to the public MIL sets";
   const auto contents = [&](const std::string& name) {
-    const Dataset data = ReadDataset(PublicData(name), options, notes);
+    const Dataset data = ReadDataset(PublicData(name), options, notices);
     std::vector<std::pair<std::string, std::vector<float>>> bags;
     for (const int64_t bag : data.CanonicalOrder()) {
       const Instances rows = data.Load(bag);

@@ -1,8 +1,7 @@
 // A fixture for tests that give sheaf-mil a file.
 #pragma once
 
-#include <sstream>
-
+#include "mil/cli/terminal.h"
 #include "mil/data/read.h"
 #include "support/testing.h"
 
@@ -16,7 +15,7 @@ inline std::string RefusalOf(const std::function<void()>& body) {
   try {
     body();
   } catch (const InputError& error) {
-    return error.what();
+    return MessageOf(error);
   }
   return "accepted";
 }
@@ -24,16 +23,24 @@ inline std::string RefusalOf(const std::function<void()>& body) {
 class Reading : public testing::Test {
  protected:
   Dataset Read(const std::string& text) {
-    return ReadDataset(folder.Write("bags.txt", text), options, notes);
+    return ReadDataset(folder.Write("bags.txt", text), options, notices);
   }
 
   std::string Refusal(const std::string& text) {
     return RefusalOf([&] { Read(text); });
   }
 
+  /// The notices so far, a line each.
+  std::string Said() const {
+    std::string lines;
+    for (const Notice& notice : notices.all())
+      lines += Text(notice.kind, ": ", WithFlags(notice.message), '\n');
+    return lines;
+  }
+
   sheaf::test::TemporaryFolder folder;
   ReadOptions options;
-  std::ostringstream notes;
+  Notices notices;
 };
 
 /// A file of the public MIL sets, or nothing if they are absent.

@@ -313,7 +313,7 @@ TEST_P(Mil, FilesTrainAsATableDoesAndASavedModelPredictsAlikeOnTheCpu) {
   }
   ReadOptions options;
   options.bags = folder / "";
-  std::ostringstream notes;
+  Notices notes;
   const Dataset files = ReadDataset(folder.Write("labels.csv", labels), options, notes);
   Recipe recipe = Quick(3);
   recipe.limits = {.bags = 3, .sample = 20};
@@ -402,7 +402,7 @@ TEST(ModelFile, IsRefusedWithItsFault) {
 TEST_P(Mil, LearnsMusk1ButNotItsShuffledLabels) {
   if (PublicData("clean1.data").empty())
     GTEST_SKIP() << "set SHEAF_MIL_DATA to the public MIL sets";
-  std::ostringstream notes;
+  Notices notes;
   const Dataset data = ReadDataset(PublicData("clean1.data"), {}, notes);
   Problem problem(data, Binary());
   EXPECT_GE(Score("accuracy", problem, {}, {.repeats = 5}, device()), 0.86);

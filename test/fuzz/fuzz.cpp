@@ -54,7 +54,7 @@ std::string Archived(const std::string& pickle) {
 }
 
 void ReadBags(const std::string& path, const mil::ReadOptions& options) {
-  std::ostringstream notes;
+  mil::Notices notes;
   mil::Dataset data = mil::ReadDataset(path, options, notes);
   mil::DescribeLayout(data).dump();
   data.DropEmptyBags();
@@ -116,7 +116,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
       options.splits = FileOf(bytes);
       mil::Dataset named;
       for (const char* name : {"a", "A.svs", "7", "07"}) named.bags.emplace_back().name = name;
-      std::ostringstream notes;
+      mil::Notices notes;
       mil::ReadSplits(options, named, notes);
     } else {
       ReadBags(FileOf(kReader == "arff" ? "@relation r\n" + bytes : bytes), OptionsFor(size));

@@ -7,17 +7,13 @@
 
 #include "mil/cli/checkpoint.h"
 #include "mil/cli/csv.h"
+#include "mil/cli/input.h"
 #include "mil/cli/inspect.h"
 #include "mil/cli/interrupt.h"
-#include "mil/cli/memory.h"
 #include "mil/cli/output.h"
 #include "mil/cli/report.h"
 #include "mil/cli/teamwork.h"
-#include "mil/cli/warnings.h"
-#include "mil/data/folder.h"
-#include "mil/data/read.h"
-#include "mil/data/split.h"
-#include "mil/data/split_files.h"
+#include "mil/cli/terminal.h"
 #include "mil/progress.h"
 #include "mil/score/demo.h"
 
@@ -26,68 +22,6 @@ namespace mil {
 using namespace sheaf;
 
 namespace {
-
-Device DeviceOf(const Arguments& arguments) {
-  return arguments.device == "cuda" ? arguments.ranks->Gpu() : Device::Cpu();
-}
-
-/// The files that hold the user's data, with the bags that no row names.
-std::vector<std::string> InputsOf(const Arguments& arguments) {
-  const std::string& folder = arguments.reading.bags;
-  std::vector<std::string> inputs = BagFilesIn(folder.empty() ? arguments.file : folder);
-  inputs.push_back(arguments.file == "-" ? PathOfDescriptor(STDIN_FILENO) : arguments.file);
-  for (const std::string& path : SplitFilesIn(arguments.reading.splits)) inputs.push_back(path);
-  return inputs;
-}
-
-/// Reads the bags that the command has a use for. Each rank of cv needs them all; otherwise they
-/// are dealt out.
-Dataset Read(const Arguments& arguments, ReadOptions options, Uses uses) {
-  const std::string& path = arguments.file;
-  const Ranks& ranks = *arguments.ranks;
-  if (ranks.is_first()) CheckHeatMapFolder(arguments.heatmaps);
-  CheckEachRankCanRead(path, ranks);
-  CheckEachRankCanRead(options.splits, ranks);
-  if (!(uses.trains && uses.scores)) options.ranks = &ranks;
-  options.memory = arguments.memory.value_or(DefaultMemoryOf(Device::Cpu(), ranks.local_size));
-  Dataset data = ReadDataset(path, options, std::cerr);
-  RequireSameData(data, ranks);
-  if (uses.trains)
-    data.room_on_gpu =
-        arguments.memory.value_or(DefaultMemoryOf(DeviceOf(arguments), ranks.local_size));
-  std::cerr << Overview(data) << '\n';
-  uses.validates = uses.trains && (arguments.recipe.patience > 0 || arguments.recipe.tunes);
-  KeepBags(data, uses, std::cerr);
-  if (!uses.scores && !uses.validates && data.schema.columns.has(kGroup) && data.splits.empty())
-    std::cerr << "only cv draws folds, so here --group-column just keeps its column out of the "
-                 "features\n";
-  if (data.instances() == 0) Place{path}.Refuse("none of the bags to be used has any rows");
-  if (!arguments.heatmaps.empty() && data.coordinates == 0)
-    Place{path}.Refuse(
-        "--heatmaps needs coordinates, which files of bags give as coords; there are none");
-  return data;
-}
-
-void Warn(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) std::cerr << "warning: " << warning << '\n';
-}
-
-/// The problem in some data, once what could make its score mislead has been said.
-struct Posed {
-  Posed(const Dataset& data, const Arguments& arguments)
-      : problem(data, ChooseTasks(data, arguments.task, std::cerr)), warnings(Warnings(problem)) {
-    Warn(warnings);
-    if (const auto note = RareClassNote(problem); note && !arguments.recipe.balance)
-      std::cerr << *note << '\n';
-  }
-
-  Problem problem;
-  std::vector<std::string> warnings;
-};
-
-Results Describe(const Dataset& data) {
-  return {{"bags", data.size()}, {"instances", data.instances()}, {"features", data.width()}};
-}
 
 /// Runs `work`, with what writes --instances if that was asked for.
 void WithInstances(const Arguments& arguments, const Dataset& data, const Tasks& tasks,
@@ -117,20 +51,8 @@ struct Application {
     if (arguments.ranks->is_first())
       CheckOutputs({arguments.predictions, arguments.instances}, inputs);
     arguments.ranks->RequireSameFile(arguments.model);
-    ReadOptions reading = arguments.reading;
-    if (reading.is_survival && !model.tasks[0].is_survival)
-      Place{arguments.model}.Refuse(
-          "this is not a model of survival; leave out --time-column and --event-column");
-    reading.is_survival = model.tasks[0].is_survival;
-    reading.expected = model.schema;
-    reading.expected_classes = model.tasks[0].classes;
-    reading.needs_labels = needs_labels;
-    data = Read(arguments, reading, {.scores = needs_labels});
-    Warn(data.doubts);
-    if (needs_labels) {
-      Warn(SplitWarnings(data));
-      problem.emplace(data, model.tasks);
-    }
+    data = ReadToApply(arguments, model, needs_labels, notices);
+    if (needs_labels) problem.emplace(data, model.tasks);
     model.network.MoveTo(device);
 
     trial.bags = Count(data.size());
@@ -157,6 +79,7 @@ struct Application {
               [&](std::ostream& out) { WritePredictions(out, data, model.tasks, predictions); });
   }
 
+  Notices notices = PrintedNotices();
   Device device;
   Model model;
   Dataset data;
@@ -225,10 +148,9 @@ void CvCommand(const Arguments& arguments) {
   if (ranks.is_first())
     CheckOutputs({arguments.predictions, arguments.instances, arguments.report},
                  InputsOf(arguments));
-  Dataset data = Read(arguments, arguments.reading, {.trains = true, .scores = true});
-  data.DropEmptyBags();
-  const Posed posed(data, arguments);
-  const Problem& problem = posed.problem;
+  Notices notices = PrintedNotices();
+  const Dataset data = ReadToTrain(arguments, {.trains = true, .scores = true}, notices);
+  const Problem problem = ProblemOf(data, arguments, notices);
   ValidationOptions options = arguments.validation;
   options.traces = !arguments.report.empty();
   options.repeats_kept = !arguments.instances.empty()                    ? options.repeats
@@ -246,7 +168,7 @@ void CvCommand(const Arguments& arguments) {
   if (options.traces) report.emplace(problem, validation);
   ExplainFolds(arguments, problem, validation, report ? &*report : nullptr);
   WriteFile(arguments.report, [&](std::ostream& out) {
-    report->Write(out, arguments.recipe, estimates, posed.warnings);
+    report->Write(out, arguments.recipe, estimates, WarningsAmong(notices));
   });
 
   Results results = Describe(data);
@@ -267,13 +189,12 @@ void TrainCommand(const Arguments& arguments) {
     CheckOutputs({model, Checkpoint::PathFor(model)},
                  IsModel(model) ? std::vector{arguments.file} : InputsOf(arguments));
   const Checkpoint checkpoint(model, arguments.resume, *arguments.ranks);
-  Dataset data = Read(arguments, arguments.reading, {.trains = true});
-  data.DropEmptyBags();
-  const Posed posed(data, arguments);
+  Notices notices = PrintedNotices();
+  const Dataset data = ReadToTrain(arguments, {.trains = true}, notices);
+  const Problem problem = ProblemOf(data, arguments, notices);
   if (const auto note = IdleRanksNote(data, arguments.recipe.limits)) std::cerr << *note << '\n';
   Results results = Describe(data);
-  const auto [loss, epoch, variant] =
-      checkpoint.TrainAndSave(posed.problem, arguments.recipe, device);
+  const auto [loss, epoch, variant] = checkpoint.TrainAndSave(problem, arguments.recipe, device);
   results["training_loss"] = loss;
   if (arguments.recipe.tunes) results["recipe"] = variant->name;
   if (arguments.recipe.patience > 0) results["best_epoch"] = epoch;
@@ -299,28 +220,6 @@ void PredictCommand(const Arguments& arguments) {
   } else if (arguments.predictions.empty()) {
     WritePredictions(std::cout, applied.data, applied.model.tasks, applied.predictions);
   }
-}
-
-void InspectCommand(const Arguments& arguments) {
-  if (!arguments.ranks->is_first()) return;
-  Dataset data = ReadDataset(arguments.file, arguments.reading, std::cerr);
-  Results results = Describe(data);
-  results.update(DescribeLayout(data));
-  data.DropEmptyBags();
-  std::vector<std::string> warnings = data.doubts;
-  try {
-    SettleSplits(data);
-    results.update(DescribeSplits(data));
-    const Problem problem(data, ChooseTasks(data, arguments.task, std::cerr));
-    results.update(DescribeTasks(problem));
-    warnings = Warnings(problem);
-  } catch (const InputError& error) {
-    // What was understood so far is what the user needs to correct the flags.
-    warnings.insert(warnings.begin(),
-                    "this file cannot be trained on as it is: " + Inert(error.what()));
-  }
-  results["warnings"] = warnings;
-  Print(std::cout, results, arguments.json);
 }
 
 void DemoCommand(const Arguments& arguments) {

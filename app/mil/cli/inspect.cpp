@@ -1,9 +1,12 @@
 #include "mil/cli/inspect.h"
-#include "mil/data/split.h"
 
 #include <algorithm>
+#include <iostream>
 
+#include "mil/cli/input.h"
+#include "mil/cli/terminal.h"
 #include "mil/data/columns.h"
+#include "mil/data/read.h"
 
 namespace mil {
 namespace {
@@ -30,6 +33,10 @@ Results DescribeTask(const Problem& problem, size_t t) {
 }
 
 }  // namespace
+
+Results Describe(const Dataset& data) {
+  return {{"bags", data.size()}, {"instances", data.instances()}, {"features", data.width()}};
+}
 
 std::string Overview(const Dataset& data) {
   const Columns& columns = data.schema.columns;
@@ -93,6 +100,30 @@ Results DescribeTasks(const Problem& problem) {
   for (size_t t = 0; t < problem.tasks.size(); ++t)
     tasks["tasks"][problem.tasks[t].name] = DescribeTask(problem, t);
   return tasks;
+}
+
+void InspectCommand(const Arguments& arguments) {
+  if (!arguments.ranks->is_first()) return;
+  // The warnings are among the results.
+  Notices notices(
+      [](const Notice& notice) {
+        if (!notice.is_warning) std::cerr << WithFlags(notice.message) << '\n';
+      },
+      std::cerr);
+  Dataset data = ReadDataset(arguments.file, arguments.reading, notices);
+  Results results = Describe(data);
+  results.update(DescribeLayout(data));
+  data.DropEmptyBags();
+  try {
+    SettleSplits(data);
+    results.update(DescribeSplits(data));
+    results.update(DescribeTasks(ProblemOf(data, arguments, notices)));
+  } catch (const InputError& error) {
+    // What was understood so far is what the user needs to correct the flags.
+    notices.Warn("refusal", "this file cannot be trained on as it is: ", MessageOf(error));
+  }
+  results["warnings"] = WarningsAmong(notices);
+  Print(std::cout, results, arguments.json);
 }
 
 }  // namespace mil

@@ -5,6 +5,9 @@
 
 namespace mil {
 
+/// How many bags, instances and features there are.
+Results Describe(const Dataset& data);
+
 /// One line, with the counts and the columns of the bag and the label.
 std::string Overview(const Dataset& data);
 

@@ -177,7 +177,7 @@ std::vector<std::string> Warnings(const Problem& problem) {
   static const std::set<std::string> groups = {"case_id", "patient", "patient_id", "subject",
                                                "subject_id"};
   const Columns& columns = problem.data.schema.columns;
-  std::vector<std::string> warnings = problem.data.doubts;
+  std::vector<std::string> warnings;
   for (const std::string& warning : FeatureWarnings(problem)) warnings.push_back(warning);
   for (const std::string& warning : SplitWarnings(problem.data)) warnings.push_back(warning);
   for (const std::string& warning : EventWarnings(problem)) warnings.push_back(warning);

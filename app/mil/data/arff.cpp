@@ -67,11 +67,11 @@ Attribute AttributeOf(std::string name, Tokens type, const Place& place) {
 
 class ArffReader {
  public:
-  ArffReader(const std::string& path, const std::string& text, std::ostream& notes)
+  ArffReader(const std::string& path, const std::string& text, Notices& notices)
       : path_(path),
         braces_(std::ranges::count(text, '{')),
         lines_(Lines{text}, path),
-        notes_(notes) {}
+        notices_(notices) {}
 
   Dataset Read(const ReadOptions& options) {
     const Tokens first = ReadHeader();
@@ -88,7 +88,7 @@ class ArffReader {
       }
     }
     heading.width = static_cast<int>(columns_.size());
-    Columns columns = ChooseColumns(heading, options, {path_}, notes_, &declared);
+    Columns columns = ChooseColumns(heading, options, {path_}, notices_, &declared);
     for (const int column : columns.features) {
       if (columns_[column]->HasWords()) columns.coded.push_back(column);
     }
@@ -105,12 +105,12 @@ class ArffReader {
         ReadBag(tokens, lines.place(), stretch);
     });
     if (weighted_bags_ != 0)
-      notes_ << weighted_bags_
-             << " bags have a {weight}, which is not used: every bag counts the same\n";
+      notices_.Add("weights", weighted_bags_,
+                   " bags have a {weight}, which is not used: every bag counts the same");
     if (weighted_rows_ != 0)
-      notes_ << weighted_rows_
-             << " rows have a {weight}, which is not used: every row counts the same\n";
-    Dataset data = std::move(collector).Finish(notes_);
+      notices_.Add("weights", weighted_rows_,
+                   " rows have a {weight}, which is not used: every row counts the same");
+    Dataset data = std::move(collector).Finish(notices_);
     data.format = "relational ARFF";
     for (const int column : columns.labels()) {
       if (declared.is_nominal[column]) data.nominal.insert(column);
@@ -118,8 +118,8 @@ class ArffReader {
     for (int64_t f = 0; f < std::ssize(columns.features); ++f) {
       const Attribute& attribute = *columns_[columns.features[f]];
       if ((attribute.is_nominal || attribute.omitted != "0") && !data.schema.categories.contains(f))
-        notes_ << "attribute " << Quoted(attribute.name)
-               << " is not declared numeric; as a feature, its values are read as numbers\n";
+        notices_.Add("nominal_numbers", "attribute ", Quoted(attribute.name),
+                     " is not declared numeric; as a feature, its values are read as numbers");
     }
     return data;
   }
@@ -250,7 +250,7 @@ class ArffReader {
   const std::string& path_;
   int64_t braces_;
   TokenLines lines_;
-  std::ostream& notes_;
+  Notices& notices_;
   std::vector<Attribute> outer_, inner_;
   int relational_ = -1;                    ///< Its place among the outer attributes.
   std::vector<const Attribute*> columns_;  ///< The outer attributes, with the inner in that place.
@@ -271,8 +271,8 @@ bool IsArff(const std::string& text) {
 }
 
 Dataset ReadArff(const std::string& path, const std::string& text, const ReadOptions& options,
-                 std::ostream& notes) {
-  return ArffReader(path, text, notes).Read(options);
+                 Notices& notices) {
+  return ArffReader(path, text, notices).Read(options);
 }
 
 }  // namespace mil

@@ -2,8 +2,6 @@
 // class.
 #pragma once
 
-#include <ostream>
-
 #include "mil/data/dataset.h"
 
 namespace mil {
@@ -12,6 +10,6 @@ namespace mil {
 bool IsArff(const std::string& text);
 
 Dataset ReadArff(const std::string& path, const std::string& text, const ReadOptions& options,
-                 std::ostream& notes);
+                 Notices& notices);
 
 }  // namespace mil

@@ -23,13 +23,13 @@ bool AreYesAndNo(const std::string& yes, const std::string& no) {
                     : ParseBoolean(yes) == true && ParseBoolean(no) == false;
 }
 
-void DropUnlabelled(Dataset& data, std::ostream& notes) {
+void DropUnlabelled(Dataset& data, Notices& notices) {
   const auto is_unlabelled = [](const Bag& bag) { return std::ranges::count(bag.labels, "") != 0; };
   const auto first = std::ranges::find_if(data.bags, is_unlabelled);
   if (first == data.bags.end()) return;
   const std::string example = Quoted(first->name);
-  notes << std::erase_if(data.bags, is_unlabelled) << " bags, such as " << example
-        << ", lack a label and are not used\n";
+  notices.Add("unlabelled", std::erase_if(data.bags, is_unlabelled), " bags, such as ", example,
+              ", lack a label and are not used");
   if (data.bags.empty()) Place{data.path}.Refuse("no bag has a label; check --label-column");
 }
 
@@ -197,15 +197,15 @@ void Collector::Add(const std::vector<Lines>& stretches,
   for (size_t i = 0; i < stretches.size(); ++i) Add(parsed.Next());
 }
 
-void Collector::Finish(const Label& label, std::ostream& notes) const {
+void Collector::Finish(const Label& label, Notices& notices) const {
   std::map<std::string, std::string> spellings;
   bool told = false;
   for (const auto& [spelling, name] : label.of_spelling) {
     if (name.empty()) continue;
     const auto [first, is_new] = spellings.emplace(name, spelling);
     if (!is_new && !std::exchange(told, true))
-      notes << "labels such as " << Quoted(first->second) << " and " << Quoted(spelling)
-            << " are read as the same\n";
+      notices.Add("spellings", "labels such as ", Quoted(first->second), " and ", Quoted(spelling),
+                  " are read as the same");
   }
   if (label.mixed.empty()) return;
   const Bag& bag = data_.bags[*label.mixed.begin()];
@@ -214,17 +214,17 @@ void Collector::Finish(const Label& label, std::ostream& notes) const {
                               " have different labels, and there are more than two classes; "
                               "check --bag-column and --label-column");
   }
-  notes << label.mixed.size()
-        << " bags have rows of both labels; a bag is positive if any of its rows is\n";
+  notices.Add("mixed_labels", label.mixed.size(),
+              " bags have rows of both labels; a bag is positive if any of its rows is");
 }
 
-Dataset Collector::Finish(std::ostream& notes) && {
+Dataset Collector::Finish(Notices& notices) && {
   if (keys_.empty()) Place{data_.path}.Refuse("there are no rows of data");
   numbers_.Finish(data_.path);
-  for (const Label& label : labels_) Finish(label, notes);
+  for (const Label& label : labels_) Finish(label, notices);
   for (Bag& bag : data_.bags) std::ranges::sort(bag.sources, {}, &Source::name);
-  if (!columns().features.empty()) SetTable(data_, std::move(features_).Finish(notes), keys_);
-  if (options_.skips_unlabelled) DropUnlabelled(data_, notes);
+  if (!columns().features.empty()) SetTable(data_, std::move(features_).Finish(notices), keys_);
+  if (options_.skips_unlabelled) DropUnlabelled(data_, notices);
   return std::move(data_);
 }
 

@@ -23,7 +23,7 @@ class Collector {
            const std::function<void(const Lines&, Stretch&)>& parse);
 
   /// The bags; without feature columns, they have no rows yet.
-  Dataset Finish(std::ostream& notes) &&;
+  Dataset Finish(Notices& notices) &&;
 
  private:
   struct Label {
@@ -40,7 +40,7 @@ class Collector {
   void Add(const Stretch& stretch);
   int64_t KeyOfRow(bool opens_bag);
   void Describe(int64_t key, bool is_new);
-  void Finish(const Label& label, std::ostream& notes) const;
+  void Finish(const Label& label, Notices& notices) const;
 
   const ReadOptions& options_;
   std::vector<bool> is_nominal_;

@@ -45,12 +45,12 @@ bool SoundsLikeLabel(const std::string& name, const std::string& label) {
 class Chooser {
  public:
   Chooser(const Heading& heading, const ReadOptions& options, const Place& place,
-          const Declaration* declared, std::ostream& notes)
+          const Declaration* declared, Notices& notices)
       : heading_(heading),
         options_(options),
         place_(place),
         declared_(declared),
-        notes_(notes),
+        notices_(notices),
         taken_(heading.width),
         wanted_(heading.width) {
     columns_.count = heading.width;
@@ -69,8 +69,9 @@ class Chooser {
       ChooseByPosition();
     }
     if (heading_.has_row_names && IsFree(0)) {
-      notes_
-          << "column 1 has no name; it is taken for the rows' numbers or names, and is not used\n";
+      notices_.Add(
+          "unused_column",
+          "column 1 has no name; it is taken for the rows' numbers or names, and is not used");
       taken_[0] = true;
     }
     if (!columns_.has(kBag)) columns_.roles[kBag] = columns_.roles[kMerge];
@@ -291,8 +292,8 @@ class Chooser {
     }
     for (int c = 0; c < columns_.count; ++c) {
       if (!taken_[c])
-        notes_ << ColumnName(columns_, c)
-               << " is not one of the model's features, and is not used\n";
+        notices_.Add("unused_column", ColumnName(columns_, c),
+                     " is not one of the model's features, and is not used");
     }
   }
 
@@ -329,8 +330,8 @@ class Chooser {
                                  SoundsLikeLabel(columns_.names[c], label))) {
         labels.push_back(c);
       } else if (!wanted_[c] && IsAside(c)) {
-        notes_ << ColumnName(columns_, c)
-               << " holds remarks or the rows' numbers, and is not used\n";
+        notices_.Add("unused_column", ColumnName(columns_, c),
+                     " holds remarks or the rows' numbers, and is not used");
       } else if (!wanted_[c] && columns_.names[c].empty()) {
         place_.Refuse("column ", c + 1, " has no name; name it, or pass --ignore-column ", c + 1);
       } else {
@@ -339,10 +340,11 @@ class Chooser {
       }
     }
     if (!labels.empty()) {
-      notes_ << ColumnName(columns_, labels[0])
-             << (labels.size() > 1 ? Text(" and ", labels.size() - 1, " more") : "")
-             << " may hold other labels, and will not be used; --label-column chooses the label, "
-                "and --feature-column makes a column a feature\n";
+      notices_.Add(
+          "other_labels", ColumnName(columns_, labels[0]),
+          (labels.size() > 1 ? Text(" and ", labels.size() - 1, " more") : ""),
+          " may hold other labels, and will not be used; --label-column chooses the label, "
+          "and --feature-column makes a column a feature");
     }
     if (columns_.features.empty())
       place_.Refuse(
@@ -354,7 +356,7 @@ class Chooser {
   const ReadOptions& options_;
   Place place_;
   const Declaration* declared_;
-  std::ostream& notes_;
+  Notices& notices_;
   Columns columns_;
   std::vector<bool> taken_;
   std::vector<bool> wanted_;                 ///< As features, by a flag or a model.
@@ -374,8 +376,8 @@ bool IsColumnName(std::string_view field, const ReadOptions& options) {
 }
 
 Columns ChooseColumns(const Heading& heading, const ReadOptions& options, const Place& place,
-                      std::ostream& notes, const Declaration* declared) {
-  return Chooser(heading, options, place, declared, notes).Choose();
+                      Notices& notices, const Declaration* declared) {
+  return Chooser(heading, options, place, declared, notices).Choose();
 }
 
 std::string PlainName(std::string_view name) {

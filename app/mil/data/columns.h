@@ -1,8 +1,6 @@
 // Which column is the bag, which the label, and which are features.
 #pragma once
 
-#include <ostream>
-
 #include "mil/data/error.h"
 #include "mil/data/heading.h"
 
@@ -27,7 +25,7 @@ struct Declaration {
 /// Settles the columns from the options, or else from what is `declared`, the header's names or the
 /// usual layouts. A column that may hold another label is a feature only if the options say so.
 Columns ChooseColumns(const Heading& heading, const ReadOptions& options, const Place& place,
-                      std::ostream& notes, const Declaration* declared = nullptr);
+                      Notices& notices, const Declaration* declared = nullptr);
 
 /// A column's name without letter case, spaces or punctuation.
 std::string PlainName(std::string_view name);

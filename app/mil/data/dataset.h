@@ -118,7 +118,6 @@ struct Dataset {
   std::string format;
   Schema schema;
   std::vector<Bag> bags;            ///< In the file's order.
-  std::vector<std::string> doubts;  ///< Warnings about them, as they were read.
   std::vector<std::string> splits;  ///< Their names.
   std::set<int> nominal;            ///< The columns that the file itself says hold classes.
   int64_t missing = 0;              ///< How many values are.

@@ -4,14 +4,21 @@
 #include <cstdint>
 #include <stdexcept>
 
-#include "mil/text.h"
+#include "mil/notice.h"
 
 namespace mil {
 
-/// A fault in the user's files, or a flag that does not fit them.
+/// A fault in the user's files, or a setting that does not fit them.
 class InputError : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit InputError(const std::string& message)
+      : std::runtime_error(WithArguments(message)), message_(message) {}
+
+  /// What `what` says, with the settings still to be spelled.
+  const char* message() const { return message_.what(); }
+
+ private:
+  std::runtime_error message_;  ///< Unlike a string, it is copied without throwing.
 };
 
 /// A file, and unless it is 0 a line of it.

@@ -99,7 +99,7 @@ void Features::AddText(int column, const std::string& field, int64_t row, int64_
 }
 
 /// Sets a feature's categories, and returns each code's place among them, or -1.
-std::vector<int> Features::Settle(int64_t feature, const Words& words, std::ostream& notes) {
+std::vector<int> Features::Settle(int64_t feature, const Words& words, Notices& notices) {
   const int column = columns().features[feature];
   std::vector<std::string>& names = data_.schema.categories[feature];
   if (options_.expected) {
@@ -114,9 +114,9 @@ std::vector<int> Features::Settle(int64_t feature, const Words& words, std::ostr
         column + 1, ", or give it to another flag");
   } else {
     for (const auto& use : words.uses) names.push_back(use.first);
-    notes << ColumnName(columns(), column) << " is read as " << names.size()
-          << " categories, such as " << Quoted(names[0]) << "; --ignore-column " << column + 1
-          << " leaves it out\n";
+    notices.Add("categories", ColumnName(columns(), column), " is read as ", names.size(),
+                " categories, such as ", Quoted(names[0]), "; --ignore-column ", column + 1,
+                " leaves it out");
   }
   std::vector<int> places(words.uses.size(), -1);
   std::vector<std::string> unknown;
@@ -129,19 +129,19 @@ std::vector<int> Features::Settle(int64_t feature, const Words& words, std::ostr
     }
   }
   if (!unknown.empty())
-    notes << ColumnName(columns(), column) << " has " << unknown.size()
-          << " categories that the model has not seen, such as " << Quoted(unknown[0])
-          << "; they count as missing\n";
+    notices.Add("unseen_categories", ColumnName(columns(), column), " has ", unknown.size(),
+                " categories that the model has not seen, such as ", Quoted(unknown[0]),
+                "; they count as missing");
   return places;
 }
 
-sheaf::XTensor Features::Finish(std::ostream& notes) && {
+sheaf::XTensor Features::Finish(Notices& notices) && {
   const int64_t sources = std::ssize(columns().features), rows = std::ssize(values_) / sources;
   std::vector<std::vector<int>> places(sources);
   Indices counts(sources);
   int64_t width = sources;
   for (const auto& [feature, words] : words_) {
-    places[feature] = Settle(feature, words, notes);
+    places[feature] = Settle(feature, words, notices);
     counts[feature] = std::ssize(data_.schema.categories[feature]);
     width += counts[feature] - 1;
   }

@@ -1,8 +1,6 @@
 // A table's features: numbers, missing values, and words, which become categories.
 #pragma once
 
-#include <ostream>
-
 #include "mil/data/dataset.h"
 #include "mil/data/stretch.h"
 
@@ -20,7 +18,7 @@ class Features {
   void AddText(int column, const std::string& field, int64_t row, int64_t bag, int64_t line);
 
   /// `[rows, width]`, in which a feature with categories has a 1 or a 0 for each.
-  sheaf::XTensor Finish(std::ostream& notes) &&;
+  sheaf::XTensor Finish(Notices& notices) &&;
 
  private:
   struct Words {
@@ -37,7 +35,7 @@ class Features {
 
   const Columns& columns() const { return data_.schema.columns; }
   [[noreturn]] void Refuse(int column, const std::string& field, int64_t line) const;
-  std::vector<int> Settle(int64_t feature, const Words& words, std::ostream& notes);
+  std::vector<int> Settle(int64_t feature, const Words& words, Notices& notices);
 
   Dataset& data_;
   const ReadOptions& options_;

@@ -52,7 +52,7 @@ Files::const_iterator FileOf(const std::string& bag, const Files& files) {
   return file;
 }
 
-void FindFiles(const std::string& folder, Dataset& data, std::ostream& notes) {
+void FindFiles(const std::string& folder, Dataset& data, Notices& notices) {
   const Files files = List(folder);
   if (data.bags.empty()) {
     for (const auto& [name, path] : files) {
@@ -77,8 +77,8 @@ void FindFiles(const std::string& folder, Dataset& data, std::ostream& notes) {
   }
   for (const auto& [name, path] : files) {
     if (line_of.contains(name)) continue;
-    notes << files.size() - line_of.size() << " files, such as " << Quoted(FileName(path))
-          << ", have no row in " << Inert(data.path) << " and are not used\n";
+    notices.Add("unused_files", files.size() - line_of.size(), " files, such as ",
+                Quoted(FileName(path)), ", have no row in ", Inert(data.path), " and are not used");
     break;
   }
 }
@@ -110,9 +110,9 @@ std::vector<std::string> StemsOf(const std::string& name) {
 }
 
 void ReadFolder(const std::string& folder, Dataset& data, const ReadOptions& options,
-                std::ostream& notes) {
-  FindFiles(folder, data, notes);
-  SurveyFiles(data, options, notes);
+                Notices& notices) {
+  FindFiles(folder, data, notices);
+  SurveyFiles(data, options, notices.progress());
   if (data.width() == 0) Place{folder}.Refuse("no bag's file has any rows");
   data.format = "a file for each bag";
 }

@@ -1,8 +1,6 @@
 // A folder with one file for each bag.
 #pragma once
 
-#include <ostream>
-
 #include "mil/data/dataset.h"
 
 namespace mil {
@@ -16,6 +14,6 @@ std::vector<std::string> StemsOf(const std::string& name);
 /// Finds the files of the bags in `data`, by their names or those stems. With no bags there, every
 /// file is one. Then they are surveyed.
 void ReadFolder(const std::string& folder, Dataset& data, const ReadOptions& options,
-                std::ostream& notes);
+                Notices& notices);
 
 }  // namespace mil

@@ -112,7 +112,7 @@ bool CountsColumns(const Sample& row, int skipped) {
 
 }  // namespace
 
-Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream& notes) {
+Heading FindHeading(const Table& table, const ReadOptions& options, Notices& notices) {
   const std::span<const Sample> rows = table.samples();
   const Looks looks(rows, options);
   const Sample* header = nullptr;
@@ -163,7 +163,7 @@ Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream
       place.Refuse("there are ", row.fields.size(), " fields, but the rows below have ",
                    heading.width);
     } else {
-      notes << "line " << row.line << " is read as a title: " << Quoted(row.fields[0]) << '\n';
+      notices.Add("title", "line ", row.line, " is read as a title: ", Quoted(row.fields[0]));
     }
   }
   return heading;

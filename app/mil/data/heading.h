@@ -17,7 +17,7 @@ struct Heading {
   std::span<const Sample> rows;    ///< The table's samples that are data; never empty.
 };
 
-/// Each title that is passed over is named in `notes`.
-Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream& notes);
+/// Each title that is passed over is named in `notices`.
+Heading FindHeading(const Table& table, const ReadOptions& options, Notices& notices);
 
 }  // namespace mil

@@ -35,9 +35,9 @@ void RefuseFlagsOfText(const ReadOptions& options, const Place& place) {
     RefuseFlag(!options.columns[role].empty(), options.FlagOf(role), kReason, place);
 }
 
-Dataset ReadTable(const Table& table, const ReadOptions& options, std::ostream& notes) {
-  const Heading heading = FindHeading(table, options, notes);
-  const Columns columns = ChooseColumns(heading, options, {table.path(), heading.line}, notes);
+Dataset ReadTable(const Table& table, const ReadOptions& options, Notices& notices) {
+  const Heading heading = FindHeading(table, options, notices);
+  const Columns columns = ChooseColumns(heading, options, {table.path(), heading.line}, notices);
   Collector collector(table.path(), columns, options, table.separator());
   collector.Reserve(table.CountSeparators());
   collector.Add(Cut(table.all(), '"'), [&](const Lines& lines, Stretch& stretch) {
@@ -45,14 +45,14 @@ Dataset ReadTable(const Table& table, const ReadOptions& options, std::ostream& 
       if (record.line >= heading.rows[0].line) stretch.Add(record);
     });
   });
-  Dataset data = std::move(collector).Finish(notes);
+  Dataset data = std::move(collector).Finish(notices);
   data.format = Text("text separated by ", table.is_aligned() ? "runs of " : "",
                      table.separator() == '\t' ? R"("\t")" : Quoted(Text(table.separator())),
                      heading.names.empty() ? ", without" : ", with", " a header");
   return data;
 }
 
-Dataset ReadAny(const std::string& path, const ReadOptions& options, std::ostream& notes) {
+Dataset ReadAny(const std::string& path, const ReadOptions& options, Notices& notices) {
   const Place place{path};
   if (std::error_code unreadable; path != "-" && std::filesystem::is_directory(path, unreadable)) {
     if (options.needs_labels || !options.bags.empty())
@@ -60,14 +60,14 @@ Dataset ReadAny(const std::string& path, const ReadOptions& options, std::ostrea
     RefuseFlagsOfText(options, place);
     Dataset unlabelled;
     unlabelled.path = path;
-    ReadFolder(path, unlabelled, options, notes);
+    ReadFolder(path, unlabelled, options, notices);
     return unlabelled;
   }
   std::string text = ReadText(path, options.encoding);
   if (IsArff(text)) {
     RefuseFlag(!options.bags.empty(), "--bags", "an ARFF file holds its own bags", place);
     RefuseFlagsOfTables(options, "an ARFF file is written in one way", place);
-    return ReadArff(path, text, options, notes);
+    return ReadArff(path, text, options, notices);
   }
   if (!options.bags.empty()) {
     constexpr const char* kReason = "with --bags, instances and their features are in the files";
@@ -75,15 +75,15 @@ Dataset ReadAny(const std::string& path, const ReadOptions& options, std::ostrea
     RefuseFlag(!options.features.empty(), "--feature-column", kReason, place);
     RefuseFlag(!options.coded.empty(), "--category-column", kReason, place);
   }
-  return ReadTable(Table(path, std::move(text), options.separator), options, notes);
+  return ReadTable(Table(path, std::move(text), options.separator), options, notices);
 }
 
 }  // namespace
 
-Dataset ReadDataset(const std::string& path, const ReadOptions& options, std::ostream& notes) {
-  Dataset data = ReadAny(path, options, notes);
-  if (!options.splits.empty()) ReadSplits(options, data, notes);
-  if (!options.bags.empty()) ReadFolder(options.bags, data, options, notes);
+Dataset ReadDataset(const std::string& path, const ReadOptions& options, Notices& notices) {
+  Dataset data = ReadAny(path, options, notices);
+  if (!options.splits.empty()) ReadSplits(options, data, notices);
+  if (!options.bags.empty()) ReadFolder(options.bags, data, options, notices);
   if (data.in_memory()) {
     Indices rows(data.size());
     std::ranges::transform(data.bags, rows.begin(), &Bag::size);
@@ -96,12 +96,12 @@ Dataset ReadDataset(const std::string& path, const ReadOptions& options, std::os
         data.in_memory() ? "; check --bag-column, --label-column and --ignore-column" : "");
   }
   if (options.expected && options.expected->features.empty() != data.schema.features.empty())
-    notes << "features are matched by position, as "
-          << (data.schema.features.empty() ? "the file's" : "the model's") << " have no names\n";
+    notices.Add("by_position", "features are matched by position, as ",
+                (data.schema.features.empty() ? "the file's" : "the model's"), " have no names");
   if (data.missing != 0)
-    notes << data.missing
-          << " values are missing; each stands for its feature's mean in the training bags\n";
-  data.doubts = DoubtsAbout(data);
+    notices.Add("missing_values", data.missing,
+                " values are missing; each stands for its feature's mean in the training bags");
+  for (const std::string& doubt : DoubtsAbout(data)) notices.Warn("doubt", doubt);
   return data;
 }
 

@@ -70,7 +70,7 @@ Part ScoredPart(const Dataset& data, size_t split) {
              : Part::Validation;
 }
 
-void KeepBags(Dataset& data, const Uses& uses, std::ostream& notes) {
+void KeepBags(Dataset& data, const Uses& uses, Notices& notices) {
   const Place place{data.path};
   const bool takes_several = uses.trains && uses.scores;
   SettleSplits(data);
@@ -93,8 +93,9 @@ void KeepBags(Dataset& data, const Uses& uses, std::ostream& notes) {
         place.Refuse("the split ", Quoted(data.splits[split]), " marks no bag as ", NameOf(part));
     }
     if (parts.contains(Part::Validation))
-      notes << "the split " << Quoted(data.splits[split])
-            << " has no test bags, so those marked val are scored, and nothing is chosen on them\n";
+      notices.Add(
+          "splits", "the split ", Quoted(data.splits[split]),
+          " has no test bags, so those marked val are scored, and nothing is chosen on them");
     if (uses.validates && HasPart(data, split, Part::Validation)) parts.insert(Part::Validation);
     for (Bag& bag : data.bags) {
       if (!parts.contains(bag.parts[split])) bag.parts[split] = Part::Unused;
@@ -106,8 +107,8 @@ void KeepBags(Dataset& data, const Uses& uses, std::ostream& notes) {
   const size_t others = std::erase_if(data.bags, [](const Bag& bag) {
     return std::ranges::count(bag.parts, Part::Unused) == std::ssize(bag.parts);
   });
-  notes << "the " << data.size() << " bags marked " << names << " are used, and " << others
-        << " others are not\n";
+  notices.Add("splits", "the ", data.size(), " bags marked ", names, " are used, and ", others,
+              " others are not");
 }
 
 }  // namespace mil

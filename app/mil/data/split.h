@@ -1,8 +1,6 @@
 // Splits, which say of each bag whether it is for training, validation or testing.
 #pragma once
 
-#include <ostream>
-
 #include "mil/data/dataset.h"
 
 namespace mil {
@@ -24,8 +22,8 @@ struct Uses {
   bool scores = false;
 };
 
-/// Keeps the bags that have a use, and says so in `notes`. Only a command that both trains and
+/// Keeps the bags that have a use, and says so in `notices`. Only a command that both trains and
 /// scores can take several splits, or folds that are not a split.
-void KeepBags(Dataset& data, const Uses& uses, std::ostream& notes);
+void KeepBags(Dataset& data, const Uses& uses, Notices& notices);
 
 }  // namespace mil

@@ -103,7 +103,7 @@ std::vector<Entry> EntriesOf(const std::string& path, const std::string& encodin
 }
 
 std::vector<Part> PartsIn(const std::string& path, const ReadOptions& options, const Dataset& data,
-                          const Directory& directory, std::ostream& notes) {
+                          const Directory& directory, Notices& notices) {
   std::vector<Part> parts(data.size());
   std::vector<std::string> absent;
   for (const auto& [id, part, line] : EntriesOf(path, options.encoding)) {
@@ -124,8 +124,8 @@ std::vector<Part> PartsIn(const std::string& path, const ReadOptions& options, c
     parts[bag] = part;
   }
   if (!absent.empty())
-    notes << absent.size() << " ids of " << Inert(path) << ", such as " << Quoted(absent[0])
-          << ", have no label and are not used\n";
+    notices.Add("unlabelled", absent.size(), " ids of ", Inert(path), ", such as ",
+                Quoted(absent[0]), ", have no label and are not used");
   return parts;
 }
 
@@ -148,14 +148,14 @@ std::vector<std::string> SplitFilesIn(const std::string& path) {
   return paths;
 }
 
-void ReadSplits(const ReadOptions& options, Dataset& data, std::ostream& notes) {
+void ReadSplits(const ReadOptions& options, Dataset& data, Notices& notices) {
   const Directory directory(data);
   std::map<std::string, std::vector<Part>> splits;
   for (const std::string& path : SplitFilesIn(options.splits)) {
     // CLAM writes each split in both layouts.
     std::string name = fs::path(path).stem().string();
     if (name.ends_with("_bool")) name.resize(name.rfind('_'));
-    const std::vector<Part> parts = PartsIn(path, options, data, directory, notes);
+    const std::vector<Part> parts = PartsIn(path, options, data, directory, notices);
     const auto [first, is_new] = splits.emplace(name, parts);
     if (first->second != parts)
       Place{path}.Refuse("it disagrees with the other file of the split ", Quoted(name),

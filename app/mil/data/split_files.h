@@ -2,8 +2,6 @@
 // Booleans for each id.
 #pragma once
 
-#include <ostream>
-
 #include "mil/data/dataset.h"
 
 namespace mil {
@@ -12,6 +10,6 @@ namespace mil {
 std::vector<std::string> SplitFilesIn(const std::string& path);
 
 /// Gives the bags their parts in each split of `options.splits`.
-void ReadSplits(const ReadOptions& options, Dataset& data, std::ostream& notes);
+void ReadSplits(const ReadOptions& options, Dataset& data, Notices& notices);
 
 }  // namespace mil

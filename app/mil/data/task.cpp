@@ -38,7 +38,7 @@ struct Label {
 };
 
 bool AsksForRegression(const Label& label, const std::vector<std::string>& labels,
-                       std::ostream& notes) {
+                       Notices& notices) {
   if (label.data.nominal.contains(label.column)) return false;
   const size_t numbers = std::ranges::count_if(labels, IsNumber);
   if (numbers < labels.size()) {
@@ -49,9 +49,9 @@ bool AsksForRegression(const Label& label, const std::vector<std::string>& label
                  " is text among numbers; correct it, or pass --task classification");
   }
   if (std::ranges::any_of(labels, IsFraction)) {
-    notes << label.Prefix()
-          << "the labels have fractions, so this is a regression; for classes, pass --task "
-             "classification\n";
+    notices.Add("task", label.Prefix(),
+                "the labels have fractions, so this is a regression; for classes, pass --task "
+                "classification");
     return true;
   }
   if (labels.size() > kMostNumberedClasses)
@@ -59,8 +59,8 @@ bool AsksForRegression(const Label& label, const std::vector<std::string>& label
                  " different whole numbers; pass --task regression or --task classification, or "
                  "for survival --time-column and --event-column");
   if (labels.size() > 2)
-    notes << label.Prefix() << "the labels are read as " << labels.size()
-          << " classes; for amounts, pass --task regression\n";
+    notices.Add("task", label.Prefix(), "the labels are read as ", labels.size(),
+                " classes; for amounts, pass --task regression");
   return false;
 }
 
@@ -86,15 +86,15 @@ bool SoundsNegative(const std::string& name, const std::string& other) {
   return prefixes.contains(prefix.substr(0, prefix.find_first_of(" -_")));
 }
 
-Task ChooseTask(const Label& label, const TaskOptions& options, std::ostream& notes) {
+Task ChooseTask(const Label& label, const TaskOptions& options, Notices& notices) {
   std::set<std::string> distinct;
   for (const Bag& bag : label.data.bags) distinct.insert(label.Of(bag));
   std::vector<std::string> labels(distinct.begin(), distinct.end());
   if (labels.size() < 2)
     label.Refuse(0, "every bag has the label ", Quoted(labels[0]),
                  "; check --label-column and --bag-column");
-  const bool is_regression =
-      options.kind.empty() ? AsksForRegression(label, labels, notes) : options.kind == "regression";
+  const bool is_regression = options.kind.empty() ? AsksForRegression(label, labels, notices)
+                                                  : options.kind == "regression";
   if (!options.positive.empty() &&
       (is_regression || labels.size() != 2 || !distinct.contains(options.positive)))
     label.Refuse(0, "--positive-class ", Quoted(options.positive),
@@ -107,9 +107,9 @@ Task ChooseTask(const Label& label, const TaskOptions& options, std::ostream& no
   if (!options.keep_case) CheckCase(label);
   for (const char* mark : {"None", "-", "."}) {
     if (labels.size() > 2 && distinct.contains(mark))
-      notes << label.Prefix() << "the label " << Quoted(mark)
-            << " is read as a class; if it means that the label is "
-               "missing, remove those bags\n";
+      notices.Add("missing_label", label.Prefix(), "the label ", Quoted(mark),
+                  " is read as a class; if it means that the label is "
+                  "missing, remove those bags");
   }
   if (std::ranges::all_of(labels, IsNumber)) {
     Indices order = Count(std::ssize(labels));
@@ -123,8 +123,8 @@ Task ChooseTask(const Label& label, const TaskOptions& options, std::ostream& no
                                  : options.positive == labels[0])
       std::swap(labels[0], labels[1]);
     if (options.positive.empty() && labels[1] != "1")
-      notes << label.Prefix() << "the positive class is " << Quoted(labels[1])
-            << "; --positive-class changes that\n";
+      notices.Add("positive_class", label.Prefix(), "the positive class is ", Quoted(labels[1]),
+                  "; --positive-class changes that");
   }
   return {labels};
 }
@@ -175,7 +175,7 @@ int64_t FirstOutput(const Tasks& tasks, size_t task) {
   return first;
 }
 
-Tasks ChooseTasks(const Dataset& data, const TaskOptions& options, std::ostream& notes) {
+Tasks ChooseTasks(const Dataset& data, const TaskOptions& options, Notices& notices) {
   if (options.kind == "survival") {
     const Label events{data, 1};
     if (std::ranges::count(EventsOf(events), true) == 0)
@@ -186,7 +186,7 @@ Tasks ChooseTasks(const Dataset& data, const TaskOptions& options, std::ostream&
   const size_t count = data.bags[0].labels.size();
   for (size_t position = 0; position < count; ++position) {
     const Label label{data, position};
-    tasks.push_back(ChooseTask(label, options, notes));
+    tasks.push_back(ChooseTask(label, options, notices));
     if (count == 1) break;
     tasks.back().name = TitleOf(data.schema.columns, label.column);
     if (std::ranges::count(tasks, tasks.back().name, &Task::name) > 1)

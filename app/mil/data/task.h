@@ -1,8 +1,6 @@
 // What the labels ask for: one of some classes, a number, or who survives longer.
 #pragma once
 
-#include <ostream>
-
 #include "mil/data/dataset.h"
 
 namespace mil {
@@ -31,7 +29,7 @@ using Tasks = std::vector<Task>;
 /// How many outputs the tasks before `task` have.
 int64_t FirstOutput(const Tasks& tasks, size_t task);
 
-Tasks ChooseTasks(const Dataset& data, const TaskOptions& options, std::ostream& notes);
+Tasks ChooseTasks(const Dataset& data, const TaskOptions& options, Notices& notices);
 
 /// Bags with what is to be learnt of them.
 struct Problem {
