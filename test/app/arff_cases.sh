@@ -46,13 +46,13 @@ test_arff_values_are_as_declared() {
 test_arff_inner_and_outer_names_may_be_the_same() {
   arff '{0,1}' 'a,"1,2,7",0' 'b,"1,3,7",1' | sed 's/attribute x/attribute id/' >a.arff
   trains a.arff
-  expect 0 out '^features +3$' evaluate a.arff --model a.arff.model
+  expect 0 out '^features +3$' evaluate a.arff --model a.arff.model --allow-training-bags
 }
 
 test_arff_bag_without_rows() {
   arff '{0,1}' 'a,"1,2,7",0' 'b,"1,3,7",1' 'c,?,1' | sed 's/{a,b}/string/' >a.arff
   trains a.arff
-  expect 0 out '^c,,,$' predict a.arff --model a.arff.model
+  expect 0 out '^c,,,,$' predict a.arff --model a.arff.model
 }
 
 test_arff_other_labels_are_not_features() {
@@ -60,11 +60,11 @@ test_arff_other_labels_are_not_features() {
   expect 0 out '^features +3$' inspect a.arff
   grep -qE '^task +several$' out
   trains a.arff
-  expect 0 out '^bag,prediction_class,.*,probability_jay_1$' predict a.arff --model a.arff.model
+  expect 0 out '^bag,prediction_class,.*,probability_jay_1,novelty$' predict a.arff --model a.arff.model
   expect 0 err '"class"\) and 1 more may hold other labels' inspect a.arff --label-column jay
   expect 0 out '^features +4$' inspect a.arff --feature-column wren
   trains a.arff --label-column wren
-  expect 0 err 'the label is column 6 \("wren"\)' evaluate a.arff --model a.arff.model
+  expect 0 err 'the label is column 6 \("wren"\)' evaluate a.arff --model a.arff.model --allow-training-bags
 }
 
 test_arff_nominal_features_are_categories() {

@@ -105,14 +105,14 @@ test_a_bag_without_values_is_named() {
 test_a_slide_without_rows_stops_nothing() {
   slides
   local model=(--model labels.csv.model)
-  "$mil" predict bags "${model[@]}" 2>err | sed 's/^s1,.*/s1,,,/' >wanted
+  "$mil" predict bags "${model[@]}" 2>err | sed 's/^s1,.*/s1,,,,/' >wanted
   npy bags/s1.npy 0 ''
   expect 0 err 'warning: .*no rows.*: "s1"$' predict bags "${model[@]}" --instances patches.csv
   cmp <(cut -c 1-10 out) <(cut -c 1-10 wanted)
   [ "$(wc -l <patches.csv)" = 11 ]
   expect 0 out '^\[\{"bag":"s1","prediction":null,' predict bags "${model[@]}" --json
-  expect 0 out '^bags +5$' evaluate labels.csv --bags bags "${model[@]}" --predictions scored.csv
-  grep -q '^s1,1,,,$' scored.csv
+  expect 0 out '^bags +5$' evaluate labels.csv --bags bags "${model[@]}" --predictions scored.csv --allow-training-bags
+  grep -q '^s1,1,,,,$' scored.csv
   expect 0 out '^bags +5$' train labels.csv --bags bags "${model[@]}"
 }
 

@@ -74,8 +74,8 @@ test_survival() {
   expect 0 out '"c_index":0\.[6-9].*"c_index_ci_low":' cv times.csv "${columns[@]}" --folds 2 --json --report page
   grep -q Kaplan-Meier page
   trains times.csv "${columns[@]}"
-  expect 0 out '^c_index' evaluate times.csv --model times.csv.model --predictions scored.csv
-  [ "$(head -n 1 scored.csv)" = bag,time,event,risk ]
+  expect 0 out '^c_index' evaluate times.csv --model times.csv.model --predictions scored.csv --allow-training-bags
+  [ "$(head -n 1 scored.csv)" = bag,time,event,risk,novelty ]
   cut -d, -f1,4- times.csv >unlabelled.csv
   expect 0 out '^\[\{"bag":"b1","risk":' predict unlabelled.csv --model times.csv.model --json
   expect 0 out 'warnings' inspect times.csv --label-column days --ignore-column dead
@@ -95,14 +95,14 @@ test_several_labels() {
   grep -q '^bag,repeat,fold,row,line,class_sick,score_sick,score_size,class_=kind,score_=kind,attention$' scores.csv
   [ "$(wc -l <scores.csv)" = 25 ]
   trains labels.csv "${columns[@]}" --ensemble 3
-  expect 0 out '^  size$' evaluate labels.csv --model labels.csv.model
+  expect 0 out '^  size$' evaluate labels.csv --model labels.csv.model --allow-training-bags
   expect 3 err 'learnt from 3 columns of labels, but 2' evaluate <(cut -d, -f1-5 labels.csv) --model labels.csv.model
   expect 0 out '^\[\{"bag":"b1","tasks":\{"sick":\{"prediction":"[01]","probabilities":\{[^}]*\}\},"size":\{"prediction":[0-9.]*\},"=kind":' \
     predict <(cut -d, -f1,3,4 labels.csv) --model labels.csv.model --json
   expect 3 err 'given for two labels' cv labels.csv --label-column sick --label-column 2
   tail -n +2 labels.csv >bare.csv
   trains bare.csv --bag-column 1 --label-column 2 --label-column 5 --label-column 6
-  expect 0 out '^  6$' evaluate bare.csv --model bare.csv.model
+  expect 0 out '^  6$' evaluate bare.csv --model bare.csv.model --allow-training-bags
 }
 
 test_a_patients_slides_become_one_bag() {

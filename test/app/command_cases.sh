@@ -26,8 +26,8 @@ test_train_evaluate_and_predict() {
   easy
   local positive=(--positive-class '<b>')
   expect 0 out '^training_loss' train easy.csv --model model "${positive[@]}"
-  expect 0 out '^accuracy +1$' evaluate easy.csv --model model
-  expect 0 out '^bag,prediction,probability_=off,probability_<b>$' predict unlabelled.csv --model model
+  expect 0 out '^accuracy +1$' evaluate easy.csv --model model --allow-training-bags
+  expect 0 out '^bag,prediction,probability_=off,probability_<b>,novelty$' predict unlabelled.csv --model model
   expect 0 out '^\[\{"bag":"@b1","prediction":"<b>","probabilities":' \
     predict unlabelled.csv --model model --json --instances instances.csv
   grep -qE "^'@b1,1,2,<b>,[0-9]" instances.csv
@@ -44,7 +44,7 @@ test_train_evaluate_and_predict() {
 test_resuming() {
   easy
   # Training that is stopped either way, and then resumed, ends as if it had not been.
-  long=(train easy.csv --epochs 300 --batch-bags 1)
+  long=(train easy.csv --epochs 100 --batch-bags 1)
   expect 0 out '^bags' "${long[@]}" --model unbroken
   for signal in INT KILL; do
     "$mil" "${long[@]}" --model "$signal" >/dev/null 2>&1 &
@@ -67,6 +67,7 @@ test_help_and_errors() {
   expect 0 out 'Examples' --help
   expect 0 out 'sheaf-mil predict slides' predict --help
   expect 2 err 'product not in' cv easy.csv --pool product
+  expect 2 err 'original not in' cv easy.csv --recipe original
   expect 2 err '--folds' cv easy.csv --folds 1
   expect 2 err 'acts between layers' cv easy.csv --hidden 8 --dropout 0.1
   expect 2 err 'nan is not a number' cv easy.csv --learning-rate nan

@@ -38,8 +38,8 @@ test_an_output_can_be_stdout() {
   ln -s /proc/self/fd/1 stdout # Like /dev/stdout, but a fault cannot replace the machine's own link.
   for output in stdout -; do
     expect 0 out '^accuracy' evaluate labels.csv --bags bags --model labels.csv.model \
-      --predictions $output
-    [ "$(head -n 1 out)" = bag,label,prediction,probability_0,probability_1 ]
+      --allow-training-bags --predictions $output
+    [ "$(head -n 1 out)" = bag,label,prediction,probability_0,probability_1,novelty ]
     [ "$("$mil" predict bags --model labels.csv.model --predictions $output 2>err | wc -l)" = 7 ]
   done
   expect 3 err 'a model needs a file' train labels.csv --bags bags --model stdout

@@ -4,7 +4,6 @@
 #include "app/reading.h"
 #include "mil/cli/chart.h"
 #include "mil/cli/csv.h"
-#include "mil/cli/warnings.h"
 #include "mil/score/folds.h"
 
 namespace mil::test {
@@ -73,7 +72,7 @@ TEST_F(Reading, TheBootstrapDrawsGroups) {
     options.columns[kGroup] = units == 100 ? "patient" : "";
     const Dataset data = Read(text);
     const Estimate accuracy =
-        Estimates(Problem(data, {Task{{"0", "1"}}}), {&trial, 1}, {}, notes)[0];
+        Estimates(Problem(data, {Task{{"0", "1"}}}), {&trial, 1}, {}, notices)[0];
     EXPECT_EQ(accuracy.mean, 0.5);
     EXPECT_NEAR(accuracy.low, 0.5 - 0.98 / std::sqrt(units), 0.012);
     EXPECT_NEAR(accuracy.high, 0.5 + 0.98 / std::sqrt(units), 0.012);
@@ -137,19 +136,6 @@ TEST_F(Folding, TakesFixedFolds) {
   for (int bag = 0; bag < 30; ++bag) EXPECT_EQ(folds[bag], 1 - bag % 2);
   options.columns[kFold] = options.columns[kLabel] = "label";
   EXPECT_THAT(RefusalOf([&] { FoldsOf(5); }), HasSubstr("class \"0\" lies in one fold"));
-}
-
-TEST_F(Reading, WarnsOfIdsAndCopiesOfTheLabel) {
-  std::string text = "bag,label,serial,number,leak,fair,empty\n";
-  for (int row = 0; row < 40; ++row)
-    text += Text(row / 2, ',', row / 2 % 2, ',', row + 100, ',', row / 2, ',', row / 2 % 2 * 5, ',',
-                 row % 7, ",\n");
-  const Dataset data = Read(text);
-  EXPECT_THAT(Warnings(Problem(data, {Task{{"0", "1"}}})),
-              ElementsAre(HasSubstr("(\"serial\") looks like an id"),
-                          HasSubstr("(\"number\") looks like an id"),
-                          HasSubstr("(\"leak\") looks like a copy of the label"),
-                          HasSubstr("(\"empty\") holds no values")));
 }
 
 TEST(Names, StayTextInSpreadsheetsAndPages) {

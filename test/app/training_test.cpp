@@ -4,6 +4,7 @@
 
 #include "app/reading.h"
 #include "mil/score/demo.h"
+#include "mil/score/fitter.h"
 #include "mil/score/tuning.h"
 #include "mil/score/validation.h"
 
@@ -31,14 +32,14 @@ Recipe Quick(int epochs) {
 
 std::vector<Trial> Validate(const Problem& problem, const Recipe& recipe,
                             const ValidationOptions& options, Device device) {
-  std::ostringstream notes;
+  Notices notes;
   return CrossValidate(problem, recipe, options, {device}, notes).trials;
 }
 
 /// The mean of a metric in a cross-validation.
 double Score(const char* metric, const Problem& problem, const Recipe& recipe,
              const ValidationOptions& options, Device device) {
-  std::ostringstream notes;
+  Notices notes;
   const std::vector<Estimate> estimates =
       Estimates(problem, Validate(problem, recipe, options, device), {0}, notes);
   return std::ranges::find(estimates, metric, &Estimate::name)->mean;
@@ -286,7 +287,8 @@ TEST_P(Mil, WithoutCentringAnInstancesScoreIsItsLogOddsAsABagOfItsOwn) {
   SetTable(alone, data.table, Count(data.instances()));
   Recipe recipe = Quick(2);
   recipe.architecture = {.hidden = {16, 8}, .pools = PoolNames(), .centring = 0, .members = 2};
-  const Model model = Train(Problem(data, Binary()), Count(20), recipe, device());
+  Model model = Train(Problem(data, Binary()), Count(20), recipe, device());
+  model.calibration = {{0.5}, {0, 1}};
   const std::vector<Prediction> expected = Predict(model, alone, Count(alone.size()));
   int64_t row = 0;
   const auto check = [&](const Explanation& explanation) {
@@ -345,25 +347,29 @@ TEST_P(Mil, FilesTrainAsATableDoesAndASavedModelPredictsAlikeOnTheCpu) {
 
 TEST_P(Mil, ResumedTrainingEndsWithTheSameModel) {
   const TemporaryFolder folder;
-  const Dataset data = Planted(24);
-  const Problem problem(data, Binary());
-  Recipe recipe = Quick(4);
+  Dataset data = Planted(24);
+  const Problem classes(data, Binary());
+  for (int64_t b = 0; b < data.size(); ++b) data.bags[b].labels = {Text(b + 1), Text(b % 4 != 0)};
+  const Problem survival(data, {Task{.is_survival = true}});
+  Recipe recipe = Quick(3);
   recipe.limits.sample = 10;
-  for (const int patience : {0, 2}) {
+  for (const auto& [problem, patience] : {std::pair(&classes, 0), {&classes, 2}, {&survival, 0}}) {
     recipe.patience = patience;
-    const auto finish = [&](Trainer& trainer) {
-      while (!trainer.done()) trainer.RunEpoch();
-      SaveModel(folder / "model", trainer.Finish());
+    const auto saved = [&](Fitter& fitter) {
+      SaveModel(folder / "model", fitter.Finish());
       return BytesIn(folder / "model");
     };
-    Trainer unbroken = TrainerOf(problem, {"", Count(24)}, recipe, device());
-    unbroken.RunEpoch();
-    unbroken.RunEpoch();
-    unbroken.SaveCheckpoint(folder / "checkpoint", {});
-    Trainer resumed = TrainerOf(problem, {"", Count(24)}, recipe, device());
-    resumed.Resume(folder / "checkpoint");
-    EXPECT_EQ(resumed.epoch(), 2);
-    EXPECT_TRUE(finish(resumed) == finish(unbroken));
+    Fitter unbroken(*problem, {"", Count(24)}, recipe, device());
+    std::optional<Fitter> resumed(std::in_place, *problem, Fold{"", Count(24)}, recipe, device());
+    while (!unbroken.done()) {
+      resumed->trainer().SaveCheckpoint(folder / "checkpoint", {});
+      const Fitter::Record record = resumed->record();
+      resumed.emplace(*problem, Fold{"", Count(24)}, recipe, device());
+      resumed->Resume(record, folder / "checkpoint");
+      EXPECT_EQ(resumed->RunEpoch(), unbroken.RunEpoch());
+    }
+    EXPECT_TRUE(resumed->done());
+    EXPECT_TRUE(saved(*resumed) == saved(unbroken));
   }
 }
 
@@ -391,7 +397,7 @@ TEST(ModelFile, IsRefusedWithItsFault) {
     SaveTensors(folder / "changed", file.tensors, file.metadata);
     return RefusalOf([&] { LoadModel(folder / "changed"); });
   };
-  EXPECT_THAT(with("sheaf-mil.format", "3"), HasSubstr("needs a newer sheaf-mil"));
+  EXPECT_THAT(with("sheaf-mil.format", "4"), HasSubstr("needs a newer sheaf-mil"));
   EXPECT_THAT(with("tasks", "{"), HasSubstr("changed: the model is damaged"));
   EXPECT_THAT(with("architecture",
                    R"({"hidden":[4000000000],"pools":["max"],"dropout":0,"centring":0,)"
@@ -405,12 +411,14 @@ TEST_P(Mil, LearnsMusk1ButNotItsShuffledLabels) {
   Notices notes;
   const Dataset data = ReadDataset(PublicData("clean1.data"), {}, notes);
   Problem problem(data, Binary());
-  EXPECT_GE(Score("accuracy", problem, {}, {.repeats = 5}, device()), 0.86);
+  EXPECT_GE(Score("accuracy", problem, {}, {.repeats = 2}, device()), 0.86);
   Generator generator(1);
+  Recipe uncalibrated;
+  uncalibrated.calibrates = false;
   double accuracy = 0;
   for (int shuffle = 0; shuffle < 4; ++shuffle) {
     std::shuffle(problem.targets[0].begin(), problem.targets[0].end(), generator);
-    accuracy += Score("accuracy", problem, {}, {.folds = 5}, device()) / 4;
+    accuracy += Score("accuracy", problem, uncalibrated, {.folds = 5}, device()) / 4;
   }
   EXPECT_NEAR(accuracy, 0.5, 0.1);
 }

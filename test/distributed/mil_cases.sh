@@ -91,7 +91,7 @@ test_training_follows_one_process() {
 test_the_default_recipe_learns_on_ranks() {
   cohort
   on 3 0 out '^training_loss +0\.[23]' train "${slides[@]}" --label-column label "${quick[@]:4}" --model model
-  expect 0 out '^accuracy +1$' evaluate "${slides[@]}" --label-column label --model model
+  expect 0 out '^accuracy +1$' evaluate "${slides[@]}" --label-column label --model model --allow-training-bags
 }
 
 test_a_rank_reads_only_its_own_slides() {
@@ -119,7 +119,7 @@ test_predict_and_evaluate_deal_out_the_bags() {
   expect 0 out '^bags' train "${slides[@]}" --label-column label "${quick[@]}" --model bags.model
   trains table.csv
   for flags in "predict bags --model bags.model --heatmaps now/maps" "predict one.csv --model table.csv.model" \
-    "evaluate table.csv --model table.csv.model --json"; do
+    "evaluate table.csv --model table.csv.model --json --allow-training-bags"; do
     for ranks in 1 2 3; do
       mkdir now
       # shellcheck disable=SC2086  # The flags are several words.

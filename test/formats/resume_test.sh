@@ -22,8 +22,6 @@ cp "$saved/mil-checkpoint-1.safetensors" first.checkpoint
 "${train[@]}" --model first --resume 2>&1 | tee log
 grep -q 'resuming after epoch 24 of 40' log
 predicts first mil-checkpoint-1
-"${train[@]}" --model anew --recipe original
-predicts anew mil-checkpoint-1
 
 # The best epoch lies before the checkpoint, so only the last loss shows how training went on.
 cp "$saved/mil-checkpoint-2.safetensors" second.checkpoint

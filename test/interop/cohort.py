@@ -78,9 +78,8 @@ def check_formats(work):
             )
 
     mil("train", labels, "--bags", mixed, "--model", model)
-    assert (
-        json.loads(mil("evaluate", labels, "--bags", plain, "--model", model, "--json"))["auc"] == 1
-    )
+    flags = ["--model", model, "--json", "--allow-training-bags"]
+    assert json.loads(mil("evaluate", labels, "--bags", plain, *flags))["auc"] == 1
     scores = work / "scores.csv"
     assert mil("predict", mixed, "--model", model, "--instances", scores) == mil(
         "predict", plain, "--model", model

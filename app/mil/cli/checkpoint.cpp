@@ -1,5 +1,4 @@
 #include "mil/cli/checkpoint.h"
-#include "mil/score/tuning.h"
 
 #include <unistd.h>
 #include <zlib.h>
@@ -7,20 +6,21 @@
 #include <atomic>
 #include <csignal>
 #include <filesystem>
-#include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "mil/cli/interrupt.h"
 #include "mil/progress.h"
+#include "mil/score/fitter.h"
+#include "mil/score/tuning.h"
 
 namespace mil {
 namespace {
 
 constexpr const char* kCheckpointKey = "sheaf-mil.checkpoint";
-constexpr const char* kCheckpointFormat = "2";
+constexpr const char* kCheckpointFormat = "3";
 
-/// Of each bag's targets and its features' summaries.
-uLong ChecksumOf(const Problem& problem, const Fold& fold) {
+/// Of each bag's targets and its features' summaries; and since format 3 of its rows and its group.
+uLong ChecksumOf(const Problem& problem, const Fold& fold, bool is_current) {
   uLong sum = 0;
   const auto add = [&](const auto* values, size_t count) {
     sum = crc32_z(sum, reinterpret_cast<const Bytef*>(values), count * sizeof(*values));
@@ -32,8 +32,16 @@ uLong ChecksumOf(const Problem& problem, const Fold& fold) {
       if (!problem.events.empty()) add(problem.events[bag] ? "1" : "0", 1);
       if (bags == &fold.validation) add("v", 1);
       add(summary.data(), summary.size());
+      if (is_current) add(&problem.data.bags[bag].contents.digest, 1);
     });
   }
+  if (!is_current) return sum;
+  std::vector<size_t> group_of(problem.data.size());
+  const std::vector<Indices> groups = problem.data.GroupsOf(fold.training);
+  for (size_t group = 0; group < groups.size(); ++group) {
+    for (const int64_t bag : groups[group]) group_of[bag] = group;
+  }
+  for (const int64_t bag : fold.training) add(&group_of[bag], 1);
   return sum;
 }
 
@@ -55,7 +63,36 @@ std::string NameOfRun(const Problem& problem, uLong checksum, const Recipe& reci
     run.push_back(problem.data.GroupsOf(Count(problem.data.size())).size());
   if (recipe.tunes) run.push_back("tune");
   if (recipe.is_mixed) run.push_back("bf16");
+  if (recipe.calibrates) run.push_back("calibration");
+  if (recipe.StopsEarly(problem.tasks)) run.push_back("early stopping");
   return run.dump();
+}
+
+/// The variant of the run that a checkpoint is of.
+const Variant& VariantOf(sheaf::Metadata& saved, const Place& place) {
+  const std::string& format = saved[kCheckpointKey];
+  const Variant* variant = format == "1" ? &FirstVariant()
+                           : format == "2" || format == kCheckpointFormat
+                               ? VariantNamed(saved["recipe"])
+                               : nullptr;
+  if (variant == nullptr)
+    place.Refuse("this is no checkpoint, or it needs a newer sheaf-mil; remove it to start again");
+  return *variant;
+}
+
+Fitter::Record RecordOf(sheaf::Metadata& saved, const std::string& path) {
+  try {
+    const auto record = nlohmann::ordered_json::parse(saved["rehearsals"]);
+    return {record.at("finished").get<size_t>(),
+            record.at("predictions").get<std::vector<std::vector<double>>>()};
+  } catch (const nlohmann::ordered_json::exception& error) {
+    throw sheaf::Error(Text(path, ": ", error.what()));
+  }
+}
+
+std::string TextOf(const Fitter::Record& record) {
+  return nlohmann::ordered_json{{"finished", record.finished}, {"predictions", record.predictions}}
+      .dump();
 }
 
 /// Runs `read`, and says what to do if the checkpoint is damaged.
@@ -87,15 +124,15 @@ void Checkpoint::Interrupt(int number) {
   std::raise(number);
 }
 
-Checkpoint::Checkpoint(const std::string& model, bool resume, const Ranks& ranks)
-    : model_(model), path_(PathFor(model)) {
+Checkpoint::Checkpoint(const std::string& model, bool resume, const Ranks& ranks, Notices& notices)
+    : notices_(notices), model_(model), path_(PathFor(model)) {
   if (ranks.is_first()) lock_.emplace(model);
   exists_ = std::filesystem::exists(path_);
   if (exists_ && !resume)
     Place{path_}.Refuse(
         "an unfinished run is kept here; go on with --resume, or remove it to start again");
   if (resume && !exists_)
-    std::cerr << "there is no " << Inert(path_) << ", so training starts from the beginning\n";
+    notices.Add("resume", "there is no ", Inert(path_), ", so training starts from the beginning");
   ranks.RequireSameFile(path_);
   if (!lock_) return;
   running = this;
@@ -104,70 +141,69 @@ Checkpoint::Checkpoint(const std::string& model, bool resume, const Ranks& ranks
 
 Checkpoint::~Checkpoint() { running = nullptr; }
 
-const Variant& Checkpoint::Unfinished(
-    const Recipe& recipe, const std::function<std::string(const Variant&)>& name_of) const {
-  sheaf::Metadata metadata = Guarded([&] { return sheaf::LoadTensors(path_).metadata; });
-  const Variant* variant = metadata[kCheckpointKey] == "1" ? &FirstVariant()
-                           : metadata[kCheckpointKey] == kCheckpointFormat
-                               ? VariantNamed(metadata["recipe"])
-                               : nullptr;
-  if (variant == nullptr)
-    Place{path_}.Refuse(
-        "this is no checkpoint, or it needs a newer sheaf-mil; remove it to start again");
-  if (metadata["run"] != name_of(*variant) ||
-      (!recipe.variant.empty() && recipe.variant != variant->name))
-    Place{path_}.Refuse(
-        "this checkpoint is of other data or other flags; repeat its command, or remove it to "
-        "start again");
-  return *variant;
-}
-
-Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, const Recipe& recipe,
+Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recipe,
                                             sheaf::Device device) const {
   const Fold fold = WholeFold(problem);
-  const uLong checksum = ChecksumOf(problem, fold);
-  const auto name_of = [&](const Variant& variant) {
-    return NameOfRun(problem, checksum, variant.Of(recipe));
-  };
   const auto choose = [&]() -> const Variant& {
-    Progress progress(std::cerr, "tuning", 1);
+    Progress progress(notices_.progress(), "tuning", 1);
     const SeededFold whole{fold, recipe.seed};
     return *ChooseVariants(problem, {&whole, 1}, recipe, {device},
                            [&](double share) { progress.Advance(share); })[0];
   };
-  const Variant& variant = exists_ ? Unfinished(recipe, name_of) : choose();
+  sheaf::Metadata saved = {{kCheckpointKey, kCheckpointFormat}};
+  if (exists_) saved = Guarded([&] { return sheaf::LoadTensors(path_).metadata; });
+  const Variant& variant = exists_ ? VariantOf(saved, {path_}) : choose();
+  // A run of an earlier format ends as it would have then, with neither rehearsals nor a profile.
+  const std::string format = saved[kCheckpointKey] == kCheckpointFormat ? kCheckpointFormat : "2";
+  const bool is_current = format == kCheckpointFormat;
+  if (!is_current) recipe.calibrates = recipe.stops_survival = false;
   const Recipe settled = variant.Of(recipe);
-  if (recipe.tunes)
-    std::cerr << "--tune chose the recipe " << variant.name << ": " << SettingsOf(settled) << '\n';
-  Trainer trainer = TrainerOf(problem, fold, settled, device);
+  const std::string run = NameOfRun(problem, ChecksumOf(problem, fold, is_current), settled);
+  if (exists_ &&
+      (saved["run"] != run || (!recipe.variant.empty() && recipe.variant != variant.name)))
+    Place{path_}.Refuse(
+        "this checkpoint is of other data or other flags; repeat its command, or remove it to "
+        "start again");
+  NoteChoice(variant, recipe, problem.tasks, notices_);
+  Fitter fitter(problem, fold, settled, device);
+  NoteIfUnrehearsed(settled, problem.tasks, fitter.rehearsals(), notices_);
   if (exists_) {
-    Guarded([&] { trainer.Resume(path_); });
-    std::cerr << "resuming after epoch " << trainer.epoch() << " of " << settled.epochs << '\n';
+    Guarded([&] { fitter.Resume(is_current ? RecordOf(saved, path_) : fitter.record(), path_); });
+    notices_.Add(
+        "resume", "resuming after epoch ", fitter.trainer().epoch(), " of ", settled.epochs,
+        fitter.is_rehearsing() ? Text(", in inner fold ", fitter.record().finished + 1) : "",
+        is_current ? ""
+                   : "; an earlier release began this run, so the model will neither be calibrated "
+                     "nor notice other data");
   }
-  Progress progress(std::cerr, "training",
-                    1 - static_cast<double>(trainer.epoch()) / settled.epochs);
+  Progress progress(notices_.progress(), "training", 1 - fitter.share_done());
   double loss = 0;
-  while (!trainer.done()) {
+  while (!fitter.done()) {
     if (lock_) {
       const HeldInterrupt held;
-      trainer.SaveCheckpoint(path_, {{kCheckpointKey, kCheckpointFormat},
-                                     {"recipe", variant.name},
-                                     {"run", name_of(variant)}});
+      fitter.trainer().SaveCheckpoint(path_, {{kCheckpointKey, format},
+                                              {"recipe", variant.name},
+                                              {"rehearsals", TextOf(fitter.record())},
+                                              {"run", run}});
     }
     try {
-      loss = trainer.RunEpoch([&](double share) { progress.Advance(share); });
+      loss = fitter.RunEpoch([&](double share) { progress.Advance(share); });
     } catch (const Diverged&) {
       if (lock_) std::filesystem::remove(path_);  // Resuming would only diverge again.
       throw;
     }
   }
-  const Model model = trainer.Finish();
+  Model model = fitter.Finish();
+  Indices used = fold.training;
+  if (recipe.patience > 0 || recipe.tunes)
+    used.insert(used.end(), fold.validation.begin(), fold.validation.end());
+  if (is_current) model.profile = ProfileOf(problem.data, used);
   if (lock_) {
     const HeldInterrupt held;
     SaveModel(model_, model);
     std::filesystem::remove(path_);
   }
-  return {loss, trainer.kept_epoch(), &variant};
+  return {loss, fitter.trainer().kept_epoch(), &variant};
 }
 
 }  // namespace mil

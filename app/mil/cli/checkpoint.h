@@ -10,7 +10,7 @@ class Checkpoint {
  public:
   /// Refuses a model that another run is training, and without `resume` one whose run is
   /// unfinished. Each of `ranks` reads the checkpoint, and the first writes it.
-  Checkpoint(const std::string& model, bool resume, const Ranks& ranks);
+  Checkpoint(const std::string& model, bool resume, const Ranks& ranks, Notices& notices);
   ~Checkpoint();
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
@@ -24,15 +24,13 @@ class Checkpoint {
   };
 
   /// Trains on the problem's bags, saves the model and removes the checkpoint.
-  Result TrainAndSave(const Problem& problem, const Recipe& recipe, sheaf::Device device) const;
+  Result TrainAndSave(const Problem& problem, Recipe recipe, sheaf::Device device) const;
 
  private:
   static void Interrupt(int number);
-  /// The variant of the unfinished run, if `name_of` says that this is that run.
-  const Variant& Unfinished(const Recipe& recipe,
-                            const std::function<std::string(const Variant&)>& name_of) const;
 
   std::optional<ModelLock> lock_;  ///< On the rank that writes.
+  Notices& notices_;
   std::string model_;
   std::string path_;
   bool exists_;

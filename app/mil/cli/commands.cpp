@@ -7,9 +7,9 @@
 
 #include "mil/cli/checkpoint.h"
 #include "mil/cli/csv.h"
+#include "mil/cli/explain.h"
 #include "mil/cli/input.h"
 #include "mil/cli/inspect.h"
-#include "mil/cli/interrupt.h"
 #include "mil/cli/output.h"
 #include "mil/cli/report.h"
 #include "mil/cli/teamwork.h"
@@ -23,27 +23,27 @@ using namespace sheaf;
 
 namespace {
 
-/// Runs `work`, with what writes --instances if that was asked for.
-void WithInstances(const Arguments& arguments, const Dataset& data, const Tasks& tasks,
-                   bool has_attention, bool has_folds,
-                   const std::function<void(const InstanceWriter*)>& work) {
-  if (arguments.instances.empty() || !arguments.ranks->is_first()) return work(nullptr);
-  WriteFile(arguments.instances, [&](std::ostream& out) {
-    const InstanceWriter writer(out, data, tasks, has_attention, has_folds);
-    work(&writer);
-  });
+/// Only JSON has the notices, since the terminal has shown them.
+void PrintResults(const Arguments& arguments, Results results, const Notices& notices) {
+  if (arguments.json) results["notices"] = ResultsOf(notices);
+  Print(std::cout, results, arguments.json);
+  std::cout.flush();
 }
 
-PredictOptions Predicting(const Arguments& arguments, Progress& progress) {
-  return {.batch_rows = arguments.recipe.limits.rows, .advance = [&progress](double bags) {
-            HeldInterrupt::Check();
-            progress.Advance(bags);
-          }};
+/// Prints the scores before any file is written. Predictions that go to a stream, which may be the
+/// scores' own, stand before them.
+void PrintScores(const Arguments& arguments, const Results& results, const Notices& notices,
+                 const std::function<void(std::ostream&)>& predictions, OptionalOutputs& outputs) {
+  const auto write = [&] { WriteFile(arguments.predictions, predictions); };
+  const bool is_stream = !arguments.predictions.empty() && IsStream(arguments.predictions);
+  if (is_stream) outputs.Try(write);
+  PrintResults(arguments, results, notices);
+  if (!is_stream) outputs.Try(write);
 }
 
-/// A saved model at work on a file, with the outputs that `predict` and `evaluate` share.
+/// A saved model at work on a file, for `predict` and `evaluate`.
 struct Application {
-  Application(const Arguments& arguments, bool needs_labels)
+  Application(const Arguments& arguments, bool scores)
       : device(DeviceOf(arguments)), model(LoadModel(arguments.model)) {
     std::vector<std::string> inputs = InputsOf(arguments);
     inputs.insert(inputs.end(), {arguments.model, Checkpoint::PathFor(arguments.model)});
@@ -51,32 +51,43 @@ struct Application {
     if (arguments.ranks->is_first())
       CheckOutputs({arguments.predictions, arguments.instances}, inputs);
     arguments.ranks->RequireSameFile(arguments.model);
-    data = ReadToApply(arguments, model, needs_labels, notices);
-    if (needs_labels) problem.emplace(data, model.tasks);
-    model.network.MoveTo(device);
-
+    data = ReadToApply(arguments, model, scores, notices);
+    if (scores) problem.emplace(data, model.tasks);
     trial.bags = Count(data.size());
     std::erase_if(trial.bags, [&](int64_t bag) { return data.bags[bag].size == 0; });
+    if (model.profile) {
+      if (scores)
+        CheckAreHeldOut(*model.profile, data, trial.bags, arguments.allows_training_bags, notices);
+      novelty = ByBag(NoveltyOf(*model.profile, data, trial.bags, arguments.allows_shift, notices));
+    }
+    if (model.centres_scores && model.architecture.centring > 0 && !arguments.heatmaps.empty())
+      notices.Warn(
+          "old_model",
+          "an earlier release trained this model, whose colours depend on the rest of each "
+          "slide; train it again to compare slides");
+    model.network.MoveTo(device);
     Progress progress(std::cerr, "predicting", static_cast<double>(trial.bags.size()));
-    WithInstances(arguments, data, model.tasks, model.architecture.Pools("attention"), false,
-                  [&](const InstanceWriter* writer) {
-                    PredictOptions options = Predicting(arguments, progress);
-                    if (!arguments.instances.empty() || !arguments.heatmaps.empty()) {
-                      options.explain = [&](const Explanation& explanation) {
-                        if (writer != nullptr) writer->Write(explanation);
-                        if (!arguments.heatmaps.empty())
-                          SaveHeatMaps(arguments.heatmaps, model.tasks,
-                                       HeatMapsOf(data, model, explanation));
-                      };
-                    }
-                    trial.predictions = Predict(model, data, trial.bags, options);
-                  });
-    if (!arguments.ranks->is_first()) return;
-    predictions.resize(data.size());
-    for (size_t i = 0; i < trial.bags.size(); ++i)
-      predictions[trial.bags[i]] = trial.predictions[i];
-    WriteFile(arguments.predictions,
-              [&](std::ostream& out) { WritePredictions(out, data, model.tasks, predictions); });
+    trial.predictions = Predict(model, data, trial.bags,
+                                {.batch_rows = arguments.recipe.limits.rows,
+                                 .advance = [&](double bags) { progress.Advance(bags); }});
+    predictions = ByBag(trial.predictions);
+  }
+
+  /// The trial's values, with a place for each bag without rows too.
+  template <class T>
+  std::vector<T> ByBag(const std::vector<T>& values) const {
+    std::vector<T> all(data.size());
+    for (size_t i = 0; i < values.size(); ++i) all[trial.bags[i]] = values[i];
+    return all;
+  }
+
+  void Write(std::ostream& out) const {
+    WritePredictions(out, data, model.tasks, predictions, novelty);
+  }
+
+  void Finish(const Arguments& arguments) {
+    WriteExplanations(arguments, data, {{&model, trial.bags}}, outputs);
+    outputs.Finish();
   }
 
   Notices notices = PrintedNotices();
@@ -86,57 +97,33 @@ struct Application {
   std::optional<Problem> problem;
   Trial trial;                          ///< Of the bags with rows.
   std::vector<Prediction> predictions;  ///< For every bag; empty for one without rows.
+  std::vector<double> novelty;          ///< For every bag, if the model has a profile.
+  OptionalOutputs outputs;
 };
 
-/// Has each fold's model explain the bags that it scored. Heat maps and the report take each bag's
-/// first.
-void ExplainFolds(const Arguments& arguments, const Problem& problem, const Validation& validation,
-                  Report* report) {
-  const Dataset& data = problem.data;
-  const bool has_attention = std::ranges::any_of(validation.fittings, [](const Fitting& fitting) {
-    return fitting.model && fitting.model->architecture.Pools("attention");
-  });
-  double bags = 0;
-  for (size_t f = 0; f < validation.trials.size(); ++f)
-    bags +=
-        validation.fittings[f].model ? static_cast<double>(validation.trials[f].bags.size()) : 0;
-  Progress progress(std::cerr, "scoring instances", bags);
-  std::vector<bool> is_shown(data.size());
-  WithInstances(
-      arguments, data, problem.tasks, has_attention, true, [&](const InstanceWriter* writer) {
-        for (size_t f = 0; f < validation.trials.size() && validation.fittings[f].model; ++f) {
-          const Model& model = *validation.fittings[f].model;
-          PredictOptions options = Predicting(arguments, progress);
-          options.explain = [&](const Explanation& explanation) {
-            if (writer != nullptr)
-              writer->Write(explanation, validation.trials[f].repeat, validation.fittings[f].fold);
-            if (is_shown[explanation.bag]) return;
-            is_shown[explanation.bag] = true;
-            if (report != nullptr) report->Add(model, explanation);
-            if (!arguments.heatmaps.empty())
-              SaveHeatMaps(arguments.heatmaps, model.tasks, HeatMapsOf(data, model, explanation));
-          };
-          Indices in_file_order = validation.trials[f].bags;
-          std::ranges::sort(in_file_order);
-          Predict(model, data, in_file_order, options);
-        }
-      });
+/// Each fold's model that was kept, with the bags that it scored in the file's order.
+std::vector<Explained> FoldsToExplain(const Validation& validation) {
+  std::vector<Explained> jobs;
+  for (size_t f = 0; f < validation.trials.size() && validation.fittings[f].model; ++f) {
+    const Fitting& fitting = validation.fittings[f];
+    jobs.push_back(
+        {&*fitting.model, validation.trials[f].bags, validation.trials[f].repeat, fitting.fold});
+    std::ranges::sort(jobs.back().bags);
+  }
+  return jobs;
 }
 
 /// What validation chose in the folds.
-Results ChoicesOf(const Recipe& recipe, const Validation& validation) {
+Results ChoicesOf(const Recipe& recipe, const Tasks& tasks, const Validation& validation) {
   Results choices = Results::object();
   std::vector<double> epochs;
   for (const Fitting& fitting : validation.fittings) {
     epochs.push_back(fitting.epoch);
     if (!recipe.tunes) continue;
     Results& count = choices["recipes"][fitting.variant->name];
-    if (count.is_null())
-      std::cerr << "--tune chose the recipe " << fitting.variant->name << ": "
-                << SettingsOf(fitting.variant->Of(recipe)) << '\n';
     count = count.is_null() ? 1 : count.get<int>() + 1;
   }
-  if (recipe.patience > 0) choices["best_epoch"] = Mean(epochs);
+  if (recipe.patience > 0 || recipe.StopsEarly(tasks)) choices["best_epoch"] = Mean(epochs);
   return choices;
 }
 
@@ -157,26 +144,29 @@ void CvCommand(const Arguments& arguments) {
                          : options.traces || !arguments.heatmaps.empty() ? 1
                                                                          : 0;
   const Validation validation =
-      CrossValidate(problem, arguments.recipe, options, {device, ranks}, std::cerr);
-  if (ranks.is_first())
-    WriteFile(arguments.predictions,
-              [&](std::ostream& out) { WriteFoldPredictions(out, problem, validation); });
+      CrossValidate(problem, arguments.recipe, options, {device, ranks}, notices);
   const std::vector<Estimate> estimates = Estimates(
-      problem, validation.trials, {arguments.bootstrap, arguments.recipe.seed}, std::cerr, ranks);
+      problem, validation.trials, {arguments.bootstrap, arguments.recipe.seed}, notices, ranks);
   if (!ranks.is_first()) return;
-  std::optional<Report> report;
-  if (options.traces) report.emplace(problem, validation);
-  ExplainFolds(arguments, problem, validation, report ? &*report : nullptr);
-  WriteFile(arguments.report, [&](std::ostream& out) {
-    report->Write(out, arguments.recipe, estimates, WarningsAmong(notices));
-  });
-
   Results results = Describe(data);
   results["folds"] = std::ssize(validation.trials) / options.repeats;
   results["repeats"] = options.repeats;
   results.update(ResultsOf(estimates, true));
-  results.update(ChoicesOf(arguments.recipe, validation));
-  Print(std::cout, results, arguments.json);
+  results.update(ChoicesOf(arguments.recipe, problem.tasks, validation));
+  OptionalOutputs outputs;
+  PrintScores(
+      arguments, results, notices,
+      [&](std::ostream& out) { WriteFoldPredictions(out, problem, validation); }, outputs);
+
+  std::optional<Report> report;
+  Show show;
+  if (options.traces) show = std::bind_front(&Report::Add, &report.emplace(problem, validation));
+  WriteExplanations(arguments, data, FoldsToExplain(validation), outputs, show);
+  outputs.Try([&] {
+    WriteFile(arguments.report,
+              [&](std::ostream& out) { report->Write(out, arguments.recipe, estimates, notices); });
+  });
+  outputs.Finish();
 }
 
 void TrainCommand(const Arguments& arguments) {
@@ -188,38 +178,50 @@ void TrainCommand(const Arguments& arguments) {
   if (arguments.ranks->is_first())
     CheckOutputs({model, Checkpoint::PathFor(model)},
                  IsModel(model) ? std::vector{arguments.file} : InputsOf(arguments));
-  const Checkpoint checkpoint(model, arguments.resume, *arguments.ranks);
   Notices notices = PrintedNotices();
+  const Checkpoint checkpoint(model, arguments.resume, *arguments.ranks, notices);
   const Dataset data = ReadToTrain(arguments, {.trains = true}, notices);
   const Problem problem = ProblemOf(data, arguments, notices);
-  if (const auto note = IdleRanksNote(data, arguments.recipe.limits)) std::cerr << *note << '\n';
+  if (const auto note = IdleRanksNote(data, arguments.recipe.limits))
+    notices.Add("idle_ranks", *note);
   Results results = Describe(data);
   const auto [loss, epoch, variant] = checkpoint.TrainAndSave(problem, arguments.recipe, device);
   results["training_loss"] = loss;
   if (arguments.recipe.tunes) results["recipe"] = variant->name;
-  if (arguments.recipe.patience > 0) results["best_epoch"] = epoch;
-  Print(std::cout, results, arguments.json);
+  if (arguments.recipe.patience > 0 || arguments.recipe.StopsEarly(problem.tasks))
+    results["best_epoch"] = epoch;
+  PrintResults(arguments, results, notices);
 }
 
 void EvaluateCommand(const Arguments& arguments) {
   Application applied(arguments, true);
-  if (!arguments.ranks->is_first()) return;
-  const Results scores = ResultsOf(
-      Estimates(*applied.problem, {&applied.trial, 1}, {arguments.bootstrap}, std::cerr), false);
-  applied.data.DropEmptyBags();
-  Results results = Describe(applied.data);
-  results.update(scores);
-  Print(std::cout, results, arguments.json);
+  if (arguments.ranks->is_first()) {
+    Results results = Describe(applied.data);
+    results["bags"] = applied.trial.bags.size();
+    results.update(ResultsOf(
+        Estimates(*applied.problem, {&applied.trial, 1}, {arguments.bootstrap}, applied.notices),
+        false));
+    PrintScores(
+        arguments, results, applied.notices, [&](std::ostream& out) { applied.Write(out); },
+        applied.outputs);
+  }
+  applied.Finish(arguments);
 }
 
 void PredictCommand(const Arguments& arguments) {
-  const Application applied(arguments, false);
-  if (!arguments.ranks->is_first()) return;
-  if (arguments.json) {
-    PrintPredictions(std::cout, applied.data, applied.model.tasks, applied.predictions);
-  } else if (arguments.predictions.empty()) {
-    WritePredictions(std::cout, applied.data, applied.model.tasks, applied.predictions);
+  Application applied(arguments, false);
+  if (arguments.ranks->is_first()) {
+    applied.outputs.Try(
+        [&] { WriteFile(arguments.predictions, [&](std::ostream& out) { applied.Write(out); }); });
+    if (arguments.json) {
+      PrintPredictions(std::cout, applied.data, applied.model.tasks, applied.predictions,
+                       applied.novelty, applied.notices);
+    } else if (arguments.predictions.empty()) {
+      applied.Write(std::cout);
+    }
+    std::cout.flush();
   }
+  applied.Finish(arguments);
 }
 
 void DemoCommand(const Arguments& arguments) {
@@ -232,7 +234,7 @@ void DemoCommand(const Arguments& arguments) {
   Results results = Describe(planted.data);
   for (const Metric& metric : RunDemo(planted, arguments.recipe, device))
     results[metric.name] = metric.value;
-  Print(std::cout, results, arguments.json);
+  PrintResults(arguments, results, {});
 }
 
 }  // namespace mil

@@ -22,6 +22,8 @@ struct Arguments {
   std::string report;
   std::string heatmaps;
   bool resume = false;
+  bool allows_shift = false;
+  bool allows_training_bags = false;
   bool json = false;
   const Ranks* ranks = &Alone();
 };

@@ -25,7 +25,7 @@ std::string Header(const Tasks& tasks, bool has_labels) {
     header += Title(task.is_survival ? "risk" : "prediction", task);
     for (const std::string& name : task.classes) header += Title("probability", task, name);
   }
-  return header + '\n';
+  return header;
 }
 
 std::string BagFields(const Bag& bag, const Tasks& tasks, const Prediction& prediction) {
@@ -40,7 +40,7 @@ std::string BagFields(const Bag& bag, const Tasks& tasks, const Prediction& pred
     }
     for (const double value : part) fields += ',' + Spell(value);
   }
-  return fields + '\n';
+  return fields;
 }
 
 }  // namespace
@@ -55,10 +55,15 @@ std::string CsvText(const std::string& name) {
 }
 
 void WritePredictions(std::ostream& out, const Dataset& data, const Tasks& tasks,
-                      const std::vector<Prediction>& predictions) {
-  out << "bag" << Header(tasks, !data.bags[0].labels.empty());
-  for (int64_t bag = 0; bag < data.size(); ++bag)
+                      const std::vector<Prediction>& predictions,
+                      const std::vector<double>& novelty) {
+  out << "bag" << Header(tasks, !data.bags[0].labels.empty())
+      << (novelty.empty() ? "\n" : ",novelty\n");
+  for (int64_t bag = 0; bag < data.size(); ++bag) {
     out << CsvText(data.bags[bag].name) << BagFields(data.bags[bag], tasks, predictions[bag]);
+    if (!novelty.empty()) out << ',' << (predictions[bag].empty() ? "" : Spell(novelty[bag]));
+    out << '\n';
+  }
 }
 
 void WriteFoldPredictions(std::ostream& out, const Problem& problem, const Validation& validation) {
@@ -73,8 +78,8 @@ void WriteFoldPredictions(std::ostream& out, const Problem& problem, const Valid
                BagFields(bag, problem.tasks, trial.predictions[i])));
     }
   }
-  out << "bag,repeat,fold" << Header(problem.tasks, true);
-  for (const auto& row : rows) out << row.second;
+  out << "bag,repeat,fold" << Header(problem.tasks, true) << '\n';
+  for (const auto& row : rows) out << row.second << '\n';
 }
 
 InstanceWriter::InstanceWriter(std::ostream& out, const Dataset& data, const Tasks& tasks,

@@ -11,10 +11,11 @@ namespace mil {
 /// an apostrophe before what would start a formula.
 std::string CsvText(const std::string& name);
 
-/// A row for each bag of `data`, with its labels if they were read. An empty prediction gives empty
-/// cells.
+/// A row for each bag of `data`, with its labels if they were read, and its novelty unless there
+/// are none. An empty prediction gives empty cells.
 void WritePredictions(std::ostream& out, const Dataset& data, const Tasks& tasks,
-                      const std::vector<Prediction>& predictions);
+                      const std::vector<Prediction>& predictions,
+                      const std::vector<double>& novelty);
 
 /// A row for each repeat and bag, and each fold that scored it.
 void WriteFoldPredictions(std::ostream& out, const Problem& problem, const Validation& validation);

@@ -185,6 +185,17 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
                    "Choose among a few recipes by validation, and say which")
         ->excludes("--recipe")
         ->group("Training");
+    command
+        ->add_flag_callback(
+            "--no-calibration", [&] { arguments.recipe.calibrates = false; },
+            "Keep the network's own, overconfident answers; about four times as quick")
+        ->group("Training");
+    command
+        ->add_flag_callback(
+            "--no-early-stopping", [&] { arguments.recipe.stops_survival = false; },
+            "For survival, train for all of --epochs")
+        ->excludes("--patience")
+        ->group("Training");
   }
   folds->excludes("--fold-column", "--split-column", "--splits");
 
@@ -195,11 +206,14 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
           "Write each bag's prediction as CSV; FILE needs no labels, and may be a folder",
           "  sheaf-mil predict new.csv --model model.safetensors > bags.csv\n  sheaf-mil predict "
           "slides --model model.safetensors --instances patches.csv");
+  evaluate.add_flag("--allow-training-bags", arguments.allows_training_bags,
+                    "Score even bags that the model was trained on");
   for (CLI::App* command : {&evaluate, &predict}) {
     add_file(*command, "--model", arguments.model, "A file that train wrote")->required();
     add_file(*command, "--predictions", arguments.predictions,
              "Write the bags' predictions here as CSV");
-
+    command->add_flag("--allow-shift", arguments.allows_shift,
+                      "Accept features that are far from the training bags', or another encoder's");
     (command == &evaluate ? AddLabelled : AddInput)(*command, arguments);
     AddRunning(*command, arguments);
   }

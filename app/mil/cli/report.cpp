@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "mil/cli/curves.h"
+#include "mil/cli/terminal.h"
 #include "mil/data/numbers.h"
 
 namespace mil {
@@ -31,7 +32,7 @@ figure { margin: 0 } figcaption { overflow-wrap: anywhere } figcaption span { ma
 figcaption i { display: inline-block; width: 1rem; height: 3px; margin: 0 .4rem .25rem 0 }
 svg text { font-size: 12px; fill: #4a5563 } path { fill: none; stroke-linecap: round; stroke-linejoin: round }
 .grid { stroke: #e6eaef } .line { stroke-width: 2 } .guide { stroke-dasharray: 4 4 } .dots { stroke-width: 6; opacity: .5 }
-.warning { background: #fff4d6; padding: .5rem .9rem }
+.notice, .warning { background: #eef2f6; padding: .5rem .9rem } .warning { background: #fff4d6 }
 </style>
 )";
 
@@ -52,11 +53,14 @@ std::string ScoreTables(const Dataset& data, const std::vector<Estimate>& estima
           {estimate.task, estimate.name, Figure(estimate.mean), IntervalOf(estimate)});
     }
   }
-  return Section("Scores",
-                 Text("Each bag was predicted by a model that had not seen it. Intervals are from "
-                      "a bootstrap of the ",
-                      data.schema.columns.has(kGroup) ? "groups." : "bags."),
-                 overall) +
+  return Section(
+             "Scores",
+             Text(
+                 "Each bag was predicted by a model that had not seen it. Intervals are from "
+                 "a bootstrap of the ",
+                 std::ssize(data.GroupsOf(Count(data.size()))) < data.size() ? "groups" : "bags",
+                 ", widened for the variance of training where the scored bags train other folds."),
+             overall) +
          (by_task.size() > 1
               ? Section("Each label", "The scores above are the means over the labels.", by_task)
               : "");
@@ -78,8 +82,8 @@ std::string ConfusionMatrix(const Task& task, const Outcomes& outcomes) {
                  rows);
 }
 
-std::string Choices(const Recipe& recipe, const Validation& validation) {
-  if (!recipe.tunes && recipe.patience == 0) return "";
+std::string Choices(const Recipe& recipe, const Tasks& tasks, const Validation& validation) {
+  if (!recipe.tunes && recipe.patience == 0 && !recipe.StopsEarly(tasks)) return "";
   std::vector<Cells> rows = {{"Fold", "Repeat", "Recipe", "Epoch kept"}};
   for (size_t i = 0; i < validation.trials.size(); ++i) {
     const Fitting& fitting = validation.fittings[i];
@@ -244,7 +248,7 @@ std::string Report::HeatMaps() const {
 }
 
 void Report::Write(std::ostream& out, const Recipe& recipe, const std::vector<Estimate>& estimates,
-                   const std::vector<std::string>& warnings) const {
+                   const Notices& notices) const {
   const Dataset& data = problem_.data;
   const Tasks& tasks = problem_.tasks;
   const int64_t repeats = validation_.trials.back().repeat + 1;
@@ -255,17 +259,19 @@ void Report::Write(std::ostream& out, const Recipe& recipe, const std::vector<Es
       << repeats << " &times; " << std::ssize(validation_.trials) / repeats << " folds, seed "
       << recipe.seed << "; "
       << (recipe.tunes ? "the recipe was tuned in each fold"
-                       : SettingsOf(DefaultVariant(recipe, tasks).Of(recipe)))
-      << ".</p>\n";
-  for (const std::string& warning : warnings)
-    out << "<p class='warning'>Warning: " << Html(warning) << "</p>\n";
+                       : SettingsOf(DefaultVariant(recipe, tasks).Of(recipe), tasks))
+      << (recipe.calibrates ? "" : "; not calibrated") << ".</p>\n";
+  for (const Notice& notice : notices.all())
+    out << (notice.is_warning ? "<p class='warning'>Warning: " : "<p class='notice'>")
+        << Html(WithFlags(notice.message)) << "</p>\n";
   out << ScoreTables(data, estimates) << "<div class='charts'>"
       << OutcomeCharts(problem_, validation_) << LearningCurves(validation_.fittings) << "</div>\n";
   if (tasks.size() == 1 && tasks[0].has_classes()) {
     const Trial all = Pooled(validation_.trials);
     out << ConfusionMatrix(tasks[0], OutcomesOf(problem_, 0, all.bags, all.predictions));
   }
-  out << Mistakes() << HeatMaps() << TopInstances() << Choices(recipe, validation_) << "</html>\n";
+  out << Mistakes() << HeatMaps() << TopInstances() << Choices(recipe, tasks, validation_)
+      << "</html>\n";
 }
 
 }  // namespace mil

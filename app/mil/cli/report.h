@@ -18,7 +18,7 @@ class Report {
   void Add(const Model& model, const Explanation& explanation);
 
   void Write(std::ostream& out, const Recipe& recipe, const std::vector<Estimate>& estimates,
-             const std::vector<std::string>& warnings) const;
+             const Notices& notices) const;
 
  private:
   /// How a bag fared, in the task and the prediction where that was worst.

@@ -3,6 +3,7 @@
 #include <iomanip>
 #include <utility>
 
+#include "mil/cli/terminal.h"
 #include "mil/data/numbers.h"
 
 namespace mil {
@@ -99,6 +100,13 @@ Results ResultsOf(const std::vector<Estimate>& estimates, bool has_folds) {
   return results;
 }
 
+Results ResultsOf(const Notices& notices) {
+  Results list = Results::array();
+  for (const auto& [kind, message, is_warning] : notices.all())
+    list.push_back({{"kind", kind}, {"message", WithFlags(message)}, {"warning", is_warning}});
+  return list;
+}
+
 void Print(std::ostream& out, const Results& results, bool as_json) {
   if (as_json) {
     out << JsonText(results) << '\n';
@@ -108,7 +116,8 @@ void Print(std::ostream& out, const Results& results, bool as_json) {
 }
 
 void PrintPredictions(std::ostream& out, const Dataset& data, const Tasks& tasks,
-                      const std::vector<Prediction>& predictions) {
+                      const std::vector<Prediction>& predictions,
+                      const std::vector<double>& novelty, const Notices& notices) {
   std::vector<std::vector<std::string>> classes(tasks.size());
   for (size_t t = 0; t < tasks.size(); ++t) {
     for (const std::string& name : tasks[t].classes) classes[t].push_back(JsonText(name));
@@ -120,7 +129,11 @@ void PrintPredictions(std::ostream& out, const Dataset& data, const Tasks& tasks
       if (are_named) out << (t == 0 ? R"("tasks":{)" : "},") << JsonText(tasks[t].name) << ":{";
       PrintPart(out, tasks[t], classes[t], PartOf(predictions[bag], tasks, t));
     }
-    out << (are_named ? "}}}" : "}");
+    if (are_named) out << "}}";
+    if (!novelty.empty())
+      out << R"(,"novelty":)" << (predictions[bag].empty() ? "null" : JsonFloat(novelty[bag]));
+    if (bag == 0 && !notices.all().empty()) out << R"(,"notices":)" << JsonText(ResultsOf(notices));
+    out << '}';
   }
   out << "]\n";
 }

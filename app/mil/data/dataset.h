@@ -116,6 +116,7 @@ struct Dataset {
 
   std::string path;
   std::string format;
+  std::string encoder;  ///< What made the features, in lower case, if the bags' files say.
   Schema schema;
   std::vector<Bag> bags;            ///< In the file's order.
   std::vector<std::string> splits;  ///< Their names.

@@ -21,7 +21,7 @@ constexpr int64_t kMostRecent = 128;
 Loss::Loss(const Problem& problem, const Indices& bags, const Scaling& scaling, bool balance)
     : problem_(problem), scales_(scaling.targets), classes_(problem.tasks.size()) {
   if (balance && std::ranges::none_of(problem.tasks, &Task::has_classes))
-    throw InputError(Text("--balance needs classes, but this is ",
+    throw InputError(Text(Setting{"balance"}, " needs classes, but this is ",
                           problem.tasks[0].is_survival ? "survival" : "a regression"));
   for (size_t task = 0; task < classes_.size(); ++task) {
     const std::vector<int64_t> counts = problem.ClassSizes(task, bags);

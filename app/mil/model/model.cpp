@@ -10,7 +10,7 @@ using namespace sheaf;
 namespace {
 
 constexpr const char* kFormatKey = "sheaf-mil.format";
-constexpr const char* kFormat = "2";
+constexpr const char* kFormat = "3";
 
 using Json = nlohmann::ordered_json;
 
@@ -26,19 +26,19 @@ void Require(bool holds, const char* fault) {
 template <Element T>
 std::vector<T> TakeVector(NamedTensors& tensors, const std::string& name, int64_t size) {
   const auto node = tensors.extract(name);
-  Require(node && node.mapped().shape() == Shape{size}, "the scaling does not fit the features");
+  if (!node || node.mapped().shape() != Shape{size})
+    throw Error(name + " is missing, or does not fit the features and the tasks");
   return node.mapped().ToVector<T>();
 }
 
 void CheckSchema(const Schema& schema) {
   const Columns& columns = schema.columns;
   const auto is_column = [&](int column) { return column >= 0 && column < columns.count; };
+  const int64_t sources = schema.Sources();
   for (const auto& [feature, names] : schema.categories)
-    Require(feature >= 0 && feature < schema.Sources() && !names.empty() &&
-                std::ranges::is_sorted(names),
+    Require(feature >= 0 && feature < sources && !names.empty() && std::ranges::is_sorted(names),
             "the categories do not fit the features");
-  Require(schema.width > 0 &&
-              (schema.features.empty() || std::ssize(schema.features) == schema.Sources()),
+  Require(schema.width > 0 && (schema.features.empty() || std::ssize(schema.features) == sources),
           "the features' names do not fit their number");
   Require((columns.names.empty() || std::ssize(columns.names) == columns.count) &&
               std::ranges::all_of(columns.features, is_column) &&
@@ -94,6 +94,43 @@ Tasks TasksFrom(const Json& list) {
   return tasks;
 }
 
+constexpr std::array kProfiled = {std::pair("profile.mean", &Profile::Feature::mean),
+                                  std::pair("profile.deviation", &Profile::Feature::deviation),
+                                  std::pair("profile.reach", &Profile::Feature::reach),
+                                  std::pair("profile.least", &Profile::Feature::least)};
+
+Profile TakeProfile(TensorFile& file, int64_t width) {
+  Profile profile;
+  const Json object = Json::parse(file.metadata["profile"]);
+  Get(object, "usual", profile.usual);
+  Get(object, "furthest", profile.furthest);
+  Get(object, "encoder", profile.encoder);
+  profile.digests =
+      TakeVector<int64_t>(file.tensors, "profile.digests", object.at("bags").get<int64_t>());
+  Require(std::ranges::is_sorted(profile.digests), "the digests are not in order");
+  profile.features.resize(width);
+  for (const auto& [name, field] : kProfiled) {
+    const std::vector<double> values = TakeVector<double>(file.tensors, name, width);
+    for (int64_t f = 0; f < width; ++f) profile.features[f].*field = values[f];
+  }
+  return profile;
+}
+
+void AddProfile(const Profile& profile, TensorFile& file) {
+  file.metadata["profile"] = Json{
+      {"bags", profile.digests.size()},
+      {"encoder", profile.encoder},
+      {"furthest", profile.furthest},
+      {"usual", profile.usual}}.dump();
+  file.tensors["profile.digests"] = FromVector(profile.digests, {std::ssize(profile.digests)});
+  for (const auto& [name, field] : kProfiled) {
+    std::vector<double> values;
+    values.reserve(profile.features.size());
+    for (const Profile::Feature& feature : profile.features) values.push_back(feature.*field);
+    file.tensors[name] = FromVector(values, {std::ssize(values)});
+  }
+}
+
 }  // namespace
 
 Model ModelFrom(TensorFile& file) {
@@ -139,6 +176,12 @@ Model ModelFrom(TensorFile& file) {
   Generator unused(0);
   Model model{schema, tasks, scaling, architecture,
               Network(schema.width, tasks, architecture, unused)};
+  model.centres_scores = file.metadata[kFormatKey] != kFormat;
+  if (file.metadata[kFormatKey] == kFormat)
+    model.calibration = {
+        TakeVector<double>(file.tensors, "calibration.scale", std::ssize(tasks)),
+        TakeVector<double>(file.tensors, "calibration.shift", FirstOutput(tasks, tasks.size()))};
+  if (file.metadata.contains("profile")) model.profile = TakeProfile(file, schema.width);
   model.network.set_state(file.tensors);
   return model;
 }
@@ -156,6 +199,9 @@ TensorFile FileOf(const Model& model) {
   for (const auto& [mean, deviation] : scaling.targets)
     targets.insert(targets.end(), {mean, deviation});
   tensors["scaling.target"] = FromVector(targets, {std::ssize(targets)});
+  const auto& [scales, shifts] = model.calibration;
+  tensors["calibration.scale"] = FromVector(scales, {std::ssize(scales)});
+  tensors["calibration.shift"] = FromVector(shifts, {std::ssize(shifts)});
   const Columns& columns = model.schema.columns;
   const Json schema = {
       {"categories", model.schema.categories},
@@ -179,11 +225,13 @@ TensorFile FileOf(const Model& model) {
                              {"members", model.architecture.members},
                              {"pools", model.architecture.pools},
                              {"weighs_by_width", model.architecture.weighs_by_width}};
-  return {tensors,
-          {{kFormatKey, kFormat},
-           {"schema", schema.dump()},
-           {"tasks", tasks.dump()},
-           {"architecture", architecture.dump()}}};
+  TensorFile file{tensors,
+                  {{kFormatKey, kFormat},
+                   {"schema", schema.dump()},
+                   {"tasks", tasks.dump()},
+                   {"architecture", architecture.dump()}}};
+  if (model.profile) AddProfile(*model.profile, file);
+  return file;
 }
 
 void SaveModel(const std::string& path, const Model& model) {
@@ -205,12 +253,14 @@ Model LoadModel(const std::string& path) {
   try {
     file = LoadTensors(path);
   } catch (const Error& error) {
-    throw InputError(Text(error.what(), "; --model takes a file that sheaf-mil train wrote"));
+    throw InputError(
+        Text(error.what(), "; ", Setting{"model"}, " takes a file that sheaf-mil train wrote"));
   }
   if (!file.metadata.contains(kFormatKey))
     place.Refuse("this is not a model that sheaf-mil train finished");
-  if (file.metadata[kFormatKey] != kFormat && file.metadata[kFormatKey] != "1")
-    place.Refuse("the model has format ", Quoted(file.metadata[kFormatKey]),
+  if (const std::string& format = file.metadata[kFormatKey];
+      format != "1" && format != "2" && format != kFormat)
+    place.Refuse("the model has format ", Quoted(format),
                  ", which needs a newer sheaf-mil than this one, with format ", kFormat);
   try {
     return ModelFrom(file);

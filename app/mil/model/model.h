@@ -1,7 +1,9 @@
 // All that predicting takes, and the one safetensors file that keeps it.
 #pragma once
 
+#include "mil/model/calibration.h"
 #include "mil/model/network.h"
+#include "mil/model/profile.h"
 #include "mil/model/scaling.h"
 
 namespace mil {
@@ -12,6 +14,10 @@ struct Model {
   Scaling scaling;
   Architecture architecture;
   Network network;
+  Calibration calibration = Calibration::None(tasks);
+  std::optional<Profile> profile = {};
+  /// Whether an instance is scored as centred within its bag, as in formats 1 and 2.
+  bool centres_scores = false;
 };
 
 /// What its file holds, on the CPU, and the model that such a file describes.

@@ -167,6 +167,10 @@ void Network::AddHeads(const std::string& prefix, const std::string& pool, const
 Encoded Network::Encode(const XTensor& features, const Segments& bags) const {
   if (centring_ > 0) Centre(features, bags, centring_);
   if (input_dropout_ && training()) DropInPlace(features, *input_dropout_);
+  return EncodeUncentred(features);
+}
+
+Encoded Network::EncodeUncentred(const XTensor& features) const {
   Encoded views;
   for (const std::vector<nn::Linear>& layers : members_) {
     views.push_back(layers[0](features));

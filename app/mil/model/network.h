@@ -44,6 +44,9 @@ class Network : public sheaf::nn::Module {
   /// Centres `features` and leaves some out, in place.
   Encoded Encode(const sheaf::XTensor& features, const sheaf::Segments& bags) const;
 
+  /// Each row's views as they would be in an average bag, whose mean is 0. Not for training.
+  Encoded EncodeUncentred(const sheaf::XTensor& features) const;
+
   int64_t heads() const { return std::ssize(heads_); }
 
   /// Each head's outputs, `[heads, bags, outputs]`. Heads are trained apart.

@@ -26,8 +26,11 @@ std::vector<XTensor> Answers(const Model& model, const Encoded& encoded, const S
   for (int64_t task = 0, first = 0; task < std::ssize(model.tasks);
        first += model.tasks[task++].outputs()) {
     const auto [mean, deviation] = model.scaling.targets[task];
-    answers.push_back(ScaleAndShift(Slice(outputs, first, first + model.tasks[task].outputs(), 1),
-                                    deviation, mean));
+    const int64_t count = model.tasks[task].outputs();
+    const auto shifts = model.calibration.shifts.begin() + first;
+    answers.push_back(ScaleAndShift(Slice(outputs, first, first + count, 1), deviation, mean) *
+                          model.calibration.scales[task] +
+                      FromVector(std::vector(shifts, shifts + count), {count}));
   }
   return answers;
 }
@@ -65,8 +68,8 @@ std::vector<std::vector<float>> ScoresAlone(const Model& model, const Encoded& e
 }
 
 void ExplainBatch(const Model& model, const Dataset& data, const Batch& batch,
-                  const Encoded& encoded, std::span<const Prediction> predictions,
-                  const Explain& explain) {
+                  const Encoded& encoded, const Encoded& alone,
+                  std::span<const Prediction> predictions, const Explain& explain) {
   const Tasks& tasks = model.tasks;
   std::vector<Indices> about(tasks.size());
   for (size_t task = 0; task < tasks.size(); ++task) {
@@ -75,7 +78,7 @@ void ExplainBatch(const Model& model, const Dataset& data, const Batch& batch,
           about[task].end(), data.bags[batch.members[b]].size,
           tasks[task].is_binary() ? 1 : Likeliest(PartOf(predictions[b], tasks, task)));
   }
-  const std::vector<std::vector<float>> scores = ScoresAlone(model, encoded, about);
+  const std::vector<std::vector<float>> scores = ScoresAlone(model, alone, about);
   const XTensor weights = model.network.Attention(encoded, batch.bags);
   const std::vector<float> attention =
       weights.defined() ? weights.ToVector<float>() : std::vector<float>();
@@ -112,6 +115,10 @@ std::vector<Prediction> PredictOwn(const Model& model, const Dataset& data, cons
   Batches batches(data, {.bags = kBatchBags, .rows = options.batch_rows},
                   model.network.parameters()[0].device());
   batches.ForEach(bags, model.scaling, 0, [&](const Batch& batch) {
+    // An instance's score must not depend on the rest of its bag, as it would after centring.
+    const bool scores_apart =
+        options.explain && model.architecture.centring > 0 && !model.centres_scores;
+    const Encoded apart = scores_apart ? model.network.EncodeUncentred(batch.features) : Encoded();
     const Encoded encoded = model.network.Encode(batch.features, batch.bags);
     std::vector<XTensor> parts = Answers(model, encoded, batch.bags);
     for (size_t task = 0; task < parts.size(); ++task) {
@@ -123,8 +130,8 @@ std::vector<Prediction> PredictOwn(const Model& model, const Dataset& data, cons
     for (int64_t b = 0; b < batch.bags.size(); ++b)
       predictions.push_back(Slice(answers, b, b + 1).ToVector<double>());
     if (options.explain)
-      ExplainBatch(model, data, batch, encoded, std::span(predictions).last(batch.members.size()),
-                   options.explain);
+      ExplainBatch(model, data, batch, encoded, scores_apart ? apart : encoded,
+                   std::span(predictions).last(batch.members.size()), options.explain);
     if (options.advance) options.advance(static_cast<double>(batch.members.size()));
   });
   return predictions;

@@ -21,8 +21,8 @@ int64_t Likeliest(const Prediction& prediction);
 struct Explanation {
   struct Scores {
     int64_t about = 0;  ///< The positive class, or of more than two the bag's predicted one.
-    /// The model's answer if its poolings see only one instance: the log-odds of that class, or the
-    /// value.
+    /// The model's answer if its poolings see only one instance, uncentred: the log-odds of that
+    /// class, or the value.
     std::vector<float> values;
   };
 

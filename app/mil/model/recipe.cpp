@@ -24,12 +24,12 @@ const std::vector<Variant>& Variants() {
   static const std::vector<Variant> variants = {
       {"standard", Architecture().pools, Architecture().centring},
       {"shares", {"attention", "mean"}, 0},
-      {"totals", {"sum"}, 0},
-      {"original", {"attention", "max"}, 0.4, 0, Extremes::Clip, 30, 2e-3, 1, false}};
+      {"totals", {"sum"}, 0}};
   return variants;
 }
 
 const Variant* VariantNamed(std::string_view name) {
+  if (name == FirstVariant().name) return &FirstVariant();
   const auto at = std::ranges::find_if(
       Variants(), [&](const Variant& variant) { return variant.name == name; });
   return at == Variants().end() ? nullptr : &*at;
@@ -41,22 +41,26 @@ const Variant& DefaultVariant(const Recipe& recipe, const Tasks& tasks) {
                                                : "standard");
 }
 
-const Variant& FirstVariant() { return *VariantNamed("original"); }
+const Variant& FirstVariant() {
+  static const Variant first = {
+      "original", {"attention", "max"}, 0.4, 0, Extremes::Clip, 30, 2e-3, 1, false};
+  return first;
+}
 
 std::string InputDropoutOf(const Recipe& recipe) {
   const double share = recipe.architecture.input_dropout;
   return Text("input dropout ", recipe.chosen.input_dropout || share == 0 ? "" : "up to ", share);
 }
 
-std::string SettingsOf(const Recipe& recipe) {
+std::string SettingsOf(const Recipe& recipe, const Tasks& tasks) {
   std::string pools;
   for (const std::string& pool : recipe.architecture.pools)
     pools += (pools.empty() ? "" : ",") + pool;
   return Text("pooling by ", pools, ", centring ", recipe.architecture.centring, ", ",
               InputDropoutOf(recipe), ", extremes ",
               kExtremesNames[static_cast<int>(recipe.extremes)], ", ",
-              recipe.patience > 0 ? "up to " : "", recipe.epochs, " epochs from a rate of ",
-              recipe.learning_rate);
+              recipe.patience > 0 || recipe.StopsEarly(tasks) ? "up to " : "", recipe.epochs,
+              " epochs from a rate of ", recipe.learning_rate);
 }
 
 }  // namespace mil

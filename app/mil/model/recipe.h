@@ -13,6 +13,11 @@ struct Recipe {
          learning_rate = false;
   };
 
+  /// Whether inner folds of the training bags choose the last epoch.
+  bool StopsEarly(const Tasks& tasks) const {
+    return stops_survival && tasks[0].is_survival && patience == 0;
+  }
+
   Architecture architecture;
   Extremes extremes = Extremes::Compress;
   BatchLimits limits;
@@ -27,6 +32,8 @@ struct Recipe {
   bool balance = false;   ///< Whether each class weighs the same, whatever its number of bags.
   bool is_mixed = false;  ///< Whether training multiplies in BFloat16.
   bool tunes = false;     ///< Whether validation chooses the variant.
+  bool calibrates = true;
+  bool stops_survival = true;  ///< Before it overfits.
   uint64_t seed = 0;
   Chosen chosen;
   std::string variant;  ///< The one that the user has named, if any.
@@ -47,9 +54,10 @@ struct Variant {
   bool weighs_by_width = Architecture().weighs_by_width;
 };
 
+/// Those that a user or tuning can choose.
 const std::vector<Variant>& Variants();
 
-/// Null if there is none.
+/// Any that a checkpoint may name; null if there is none.
 const Variant* VariantNamed(std::string_view name);
 
 /// The one that the user has named, or else the usual one for the tasks.
@@ -61,6 +69,6 @@ const Variant& FirstVariant();
 std::string InputDropoutOf(const Recipe& recipe);
 
 /// A recipe's variable settings in words.
-std::string SettingsOf(const Recipe& recipe);
+std::string SettingsOf(const Recipe& recipe, const Tasks& tasks);
 
 }  // namespace mil

@@ -1,10 +1,10 @@
 #include "mil/model/training.h"
-#include "mil/model/predict.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "mil/data/numbers.h"
+#include "mil/model/predict.h"
 
 namespace mil {
 
@@ -144,7 +144,8 @@ double Trainer::RunEpoch(const Advance& advance) {
   ++epoch_;
   const double loss = total.Item<float>() / static_cast<double>(order.size());
   if (!std::isfinite(loss))
-    throw Diverged(Text("the loss is ", loss, " in epoch ", epoch_, "; lower --learning-rate"));
+    throw Diverged(
+        Text("the loss is ", loss, " in epoch ", epoch_, "; lower ", Setting{"learning_rate"}));
   if (!best_) return loss;
   if (const double validated = LossOn(validation_); validated < best_loss_ || epoch_ == 1) {
     best_loss_ = std::isnan(validated) ? INFINITY : validated;

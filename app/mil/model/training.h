@@ -26,6 +26,8 @@ class Trainer {
   Trainer(const Problem& problem, Indices bags, Indices validation, const Recipe& recipe,
           sheaf::Device device);
 
+  /// As it is after the latest epoch.
+  const Model& model() const { return model_; }
   int epoch() const { return epoch_; }
   /// The one whose weights are kept.
   int kept_epoch() const { return best_ ? best_epoch_ : epoch_; }
@@ -67,7 +69,7 @@ class Trainer {
   double best_loss_ = INFINITY;
 };
 
-/// Trains from start to end.
+/// Trains from start to end, without calibration.
 Model Train(const Problem& problem, const Indices& bags, const Recipe& recipe, sheaf::Device device,
             const Advance& advance = {});
 

@@ -1,7 +1,9 @@
 #include "mil/score/estimates.h"
 
 #include <algorithm>
+#include <tuple>
 
+#include "mil/score/intervals.h"
 #include "mil/threads.h"
 
 namespace mil {
@@ -24,6 +26,7 @@ class Panel {
       for (const Metric& metric : scorers_[task].Measure()) {
         const auto kind = std::ranges::find(names_, metric.name, &Estimate::name);
         kinds_.push_back(kind - names_.begin());
+        tasks_.push_back(task);
         if (kind == names_.end()) names_.push_back({metric.name});
         if (scorers_.size() > 1) of_tasks.push_back({metric.name, problem.tasks[task].name});
       }
@@ -49,11 +52,24 @@ class Panel {
     return values;
   }
 
+  /// Evidence::support of each of the names.
+  Values Supports(const Problem& problem, const std::vector<Indices>& groups) const {
+    Values supports(names_.size());
+    for (size_t i = 0; i < kinds_.size(); ++i) {
+      const double own = SupportOf(names_[kinds_[i]].name, problem, tasks_[i], groups);
+      double& of_mean = supports[kinds_[i]];
+      of_mean = std::min(of_mean + own, static_cast<double>(groups.size()));
+      supports[names_.size() - kinds_.size() + i] = own;
+    }
+    return supports;
+  }
+
  private:
   Indices bags_;
   std::vector<Scorer> scorers_;
   std::vector<Estimate> names_;
-  Indices kinds_;  ///< Which mean each task's metric goes into.
+  Indices kinds_;              ///< Which mean each task's metric goes into.
+  std::vector<size_t> tasks_;  ///< Whose it is.
 };
 
 Values ColumnOf(const std::vector<Values>& rows, size_t column) {
@@ -72,21 +88,28 @@ std::vector<Values> MeasureEach(const std::vector<Panel>& panels,
   return rows;
 }
 
-/// The repeats' means for each sample of the scored `bags`.
-std::vector<Values> Resampled(const Dataset& data, const Indices& bags,
+/// The share of the trials' training bags that `is_scored`.
+double ReuseOf(std::span<const Trial> trials, const std::vector<bool>& is_scored) {
+  double reused = 0, all = 0;
+  for (const Trial& trial : trials) {
+    all += static_cast<double>(trial.training.size());
+    for (const int64_t bag : trial.training) reused += is_scored[bag] ? 1 : 0;
+  }
+  return all > 0 ? reused / all : 0;
+}
+
+/// The repeats' means for each sample of the scored `groups`.
+std::vector<Values> Resampled(const Dataset& data, const std::vector<Indices>& groups,
                               const std::vector<Panel>& repeats, int64_t samples, uint64_t seed,
                               const Ranks& ranks) {
-  std::vector<bool> is_scored(data.size());
-  for (const int64_t bag : bags) is_scored[bag] = true;
-  Indices order = data.CanonicalOrder();
-  std::erase_if(order, [&](int64_t bag) { return !is_scored[bag]; });
-  const std::vector<Indices> groups = data.GroupsOf(order);
+  // A bag that is not drawn keeps a trace of weight, so that no sample lacks a class.
+  constexpr double kTrace = 0x1p-30;
   std::vector<Values> means(groups.size() < 2 ? 0 : samples);
   const std::vector<size_t> turns = ranks.TurnsAmong(means.size());
   SideBySide(turns.size(), [&](size_t turn) {
     const size_t sample = turns[turn];
     sheaf::Generator generator(sheaf::Generator(seed)() + sample);
-    Values weights(data.size());
+    Values weights(data.size(), kTrace);
     for (size_t draw = 0; draw < groups.size(); ++draw) {
       for (const int64_t bag : groups[generator() % groups.size()]) ++weights[bag];
     }
@@ -110,37 +133,40 @@ Trial Pooled(std::span<const Trial> trials) {
 }
 
 std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> trials,
-                                const Bootstrap& bootstrap, std::ostream& notes,
-                                const Ranks& ranks) {
+                                const Bootstrap& bootstrap, Notices& notices, const Ranks& ranks) {
   const size_t per_repeat = trials.size() / (trials.back().repeat + 1);
   std::vector<Values> by_fold;
   std::vector<Panel> repeats;
-  Indices bags;
+  std::vector<bool> is_scored(problem.data.size());
+  int64_t scored = 0;
   for (size_t i = 0; i < trials.size(); ++i) {
     if (trials.size() > 1) by_fold.push_back(Panel(problem, trials[i]).Measure());
     if (i % per_repeat == 0) repeats.emplace_back(problem, Pooled(trials.subspan(i, per_repeat)));
-    bags.insert(bags.end(), trials[i].bags.begin(), trials[i].bags.end());
+    for (const int64_t bag : trials[i].bags) is_scored[bag] = true;
+    scored += std::ssize(trials[i].bags);
   }
-  const bool takes_long =
-      std::ssize(bags) * std::ssize(trials[0].predictions[0]) > kMostValuesSampled;
+  const bool takes_long = scored * std::ssize(trials[0].predictions[0]) > kMostValuesSampled;
   if (takes_long && !bootstrap.samples)
-    notes << "confidence intervals would take long for so many predictions; --bootstrap 1000 asks "
-             "for them\n";
+    notices.Add("no_intervals", "confidence intervals would take long for so many predictions; ",
+                Setting{"bootstrap", Text(kSamples)}, " asks for them");
+  Indices order = problem.data.CanonicalOrder();
+  std::erase_if(order, [&](int64_t bag) { return !is_scored[bag]; });
+  const std::vector<Indices> groups = problem.data.GroupsOf(order);
+  const Values supports = repeats[0].Supports(problem, groups);
+  const double reuse = ReuseOf(trials, is_scored);
   const std::vector<Values> by_repeat = MeasureEach(repeats);
   const std::vector<Values> by_sample =
-      Resampled(problem.data, bags, repeats, bootstrap.samples.value_or(takes_long ? 0 : kSamples),
-                bootstrap.seed, ranks);
+      Resampled(problem.data, groups, repeats,
+                bootstrap.samples.value_or(takes_long ? 0 : kSamples), bootstrap.seed, ranks);
   std::vector<Estimate> estimates = repeats[0].names();
   for (size_t m = 0; m < estimates.size(); ++m) {
     Estimate& estimate = estimates[m];
     estimate.mean = Mean(ColumnOf(by_repeat, m));
     estimate.fold_deviation = Deviation(ColumnOf(by_fold, m));
     estimate.repeat_deviation = Deviation(ColumnOf(by_repeat, m));
-    const Values sampled = ColumnOf(by_sample, m);
-    if (sampled.empty()) continue;
-    const sheaf::XTensor values = sheaf::FromVector(sampled, {std::ssize(sampled)});
-    estimate.low = ReduceQuantile(values, 0.025).Item<double>();
-    estimate.high = ReduceQuantile(values, 0.975).Item<double>();
+    std::tie(estimate.low, estimate.high) =
+        ConfidenceInterval({estimate.name, estimate.mean}, ColumnOf(by_sample, m),
+                           {static_cast<double>(groups.size()), supports[m], reuse});
   }
   return estimates;
 }

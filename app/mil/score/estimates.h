@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cmath>
-#include <ostream>
 
 #include "mil/ranks.h"
 #include "mil/score/metrics.h"
@@ -14,6 +13,7 @@ struct Trial {
   int64_t repeat = 0;
   Indices bags;
   std::vector<Prediction> predictions;
+  Indices training = {};  ///< The model's, if they are among the same data.
 };
 
 Trial Pooled(std::span<const Trial> trials);
@@ -32,10 +32,10 @@ struct Bootstrap {
   uint64_t seed = 0;
 };
 
-/// `trials` are the folds of each repeat in turn. The bootstrap draws groups, or else bags, and
-/// takes percentiles. The `ranks` share its samples.
+/// `trials` are the folds of each repeat in turn. The bootstrap draws groups, or else bags.
+/// The `ranks` share its samples.
 std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> trials,
-                                const Bootstrap& bootstrap, std::ostream& notes,
+                                const Bootstrap& bootstrap, Notices& notices,
                                 const Ranks& ranks = Alone());
 
 }  // namespace mil

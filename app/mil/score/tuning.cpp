@@ -47,12 +47,12 @@ std::vector<double> Errors(const Problem& problem, const Trial& trial) {
 /// The default comes first.
 std::vector<const Variant*> VariantsToTry(const Recipe& recipe, const Tasks& tasks) {
   std::vector<const Variant*> variants = {&DefaultVariant(recipe, tasks)};
-  std::set<std::string> tried = {SettingsOf(variants[0]->Of(recipe))};
+  std::set<std::string> tried = {SettingsOf(variants[0]->Of(recipe), tasks)};
   for (const Variant& variant : Variants()) {
     // A sum over some of a bag's rows is not the bag's.
     const bool is_sound = recipe.limits.sample == BatchLimits().sample ||
                           !variant.Of(recipe).architecture.Pools("sum");
-    if (is_sound && tried.insert(SettingsOf(variant.Of(recipe))).second)
+    if (is_sound && tried.insert(SettingsOf(variant.Of(recipe), tasks)).second)
       variants.push_back(&variant);
   }
   return variants;
@@ -65,8 +65,8 @@ std::vector<Fold> InnerFolds(const Problem& problem, const SeededFold& outer) {
                                 ? DrawFolds(problem, fold.training, kInnerFolds, generator)
                                 : std::vector<Fold>{{"", fold.training, {}, fold.validation}};
   if (folds[0].training.empty())
-    Place{problem.data.path}.Refuse(
-        "--tune needs two groups or bags to train on, or bags marked val");
+    Place{problem.data.path}.Refuse(Setting{"tune"},
+                                    " needs two groups or bags to train on, or bags marked val");
   return folds;
 }
 
@@ -139,9 +139,11 @@ std::vector<const Variant*> ChooseVariants(const Problem& problem,
   return chosen;
 }
 
-Trainer TrainerOf(const Problem& problem, Fold fold, const Recipe& recipe, Device device) {
-  if (recipe.patience > 0) DrawValidation(problem, recipe.seed, fold);
-  return {problem, std::move(fold.training), std::move(fold.validation), recipe, device};
+void NoteChoice(const Variant& variant, const Recipe& recipe, const Tasks& tasks,
+                Notices& notices) {
+  if (recipe.tunes)
+    notices.Add("tuning", Setting{"tune"}, " chose the recipe ", variant.name, ": ",
+                SettingsOf(variant.Of(recipe), tasks));
 }
 
 }  // namespace mil

@@ -18,7 +18,7 @@ std::vector<const Variant*> ChooseVariants(const Problem& problem,
                                            std::span<const SeededFold> folds, const Recipe& recipe,
                                            const Workplace& workplace, const Advance& advance);
 
-/// Starts to train on a fold, drawing bags to validate on if the recipe needs them.
-Trainer TrainerOf(const Problem& problem, Fold fold, const Recipe& recipe, sheaf::Device device);
+/// Says what tuning chose, if the recipe tunes.
+void NoteChoice(const Variant& variant, const Recipe& recipe, const Tasks& tasks, Notices& notices);
 
 }  // namespace mil

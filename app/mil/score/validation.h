@@ -18,6 +18,7 @@ struct ValidationOptions {
 struct Fitting {
   std::string fold;
   const Variant* variant = nullptr;
+  size_t rehearsals = 0;
   int epoch = 0;                                                   ///< The one that was kept.
   std::vector<double> training_losses = {}, held_out_losses = {};  ///< After each epoch, if traced.
   std::optional<Model> model = {};
@@ -32,6 +33,6 @@ struct Validation {
 /// Of several ranks, only the first gets all the models.
 Validation CrossValidate(const Problem& problem, const Recipe& recipe,
                          const ValidationOptions& options, const Workplace& workplace,
-                         std::ostream& notes);
+                         Notices& notices);
 
 }  // namespace mil
