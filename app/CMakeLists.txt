@@ -12,8 +12,9 @@ find_package(PNG)
 #   loops  What is done for each value or row of the data.
 #   shell  What includes CLI11 or nlohmann/json.
 #   rest   What is done for each file, column, bag or batch.
-set(loops text data/arff_tokens data/collector data/dataset data/features data/numbers
-  data/stretch data/summary data/table data/text_file model/batches score/metrics cli/heat_map)
+set(loops text data/arff_tokens data/collector data/dataset data/facts data/features
+  data/names data/numbers data/outcome data/stretch data/summary data/table data/text_file
+  model/batches score/metrics cli/heat_map)
 set(shell cli/checkpoint cli/commands cli/flags cli/input cli/input_flags cli/inspect
   cli/results cli/values model/model)
 list(TRANSFORM loops REPLACE "(.+)" "mil/\\1.cpp")

@@ -1,5 +1,7 @@
 #include "mil/notice.h"
 
+#include <algorithm>
+
 namespace mil {
 namespace {
 
@@ -30,6 +32,14 @@ std::string WithArguments(std::string_view message) {
   return Spelled(message, [](const Setting& setting) {
     return Text(setting.name, setting.value.empty() ? "" : "=", setting.value);
   });
+}
+
+std::string Listed(const std::vector<std::string>& items, std::string_view between) {
+  constexpr size_t kMost = 20;
+  std::string list;
+  for (size_t i = 0; i < std::min(items.size(), kMost); ++i)
+    list += Text(i == 0 ? "" : between, items[i]);
+  return items.size() > kMost ? Text(list, between, items.size() - kMost, " more") : list;
 }
 
 void Notices::Keep(Notice notice) {

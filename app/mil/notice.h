@@ -24,6 +24,9 @@ std::string Spelled(std::string_view message, std::string (*spell)(const Setting
 /// `message` with its settings as a function's arguments: `task=regression`.
 std::string WithArguments(std::string_view message);
 
+/// The first few of `items` for a message, and how many more there are.
+std::string Listed(const std::vector<std::string>& items, std::string_view between);
+
 /// Something that was assumed, passed over or put right.
 struct Notice {
   std::string kind;         ///< A name that programs can rely on, such as `groups`.

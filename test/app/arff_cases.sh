@@ -8,12 +8,12 @@ arff() {
     "@attribute class $1" '@data' "${@:2}"
 }
 
-# reads_as_plain LINE: the line says what the first of plain.arff does.
+# reads_as_plain LINE FLAGS...: the line says what the first of plain.arff does.
 reads_as_plain() {
   arff '{0,1}' 'a,"1,2,8\n0,4,7",0' 'b,"5,6,7",1' >plain.arff
   arff '{0,1}' "$1" 'b,"5,6,7",1' >other.arff
   trains plain.arff
-  trains other.arff
+  trains other.arff "${@:2}"
   cmp plain.arff.model other.arff.model
 }
 
@@ -24,12 +24,15 @@ test_arff_white_space_separates() {
 
 test_arff_sparse_rows() {
   reads_as_plain 'a,"{0 1,1 2,2 8}\n{1 4}",0'
-  reads_as_plain '{1 "{0 1 1 2 2 8},{3}\n0,4,7"} {2}'
+  reads_as_plain '{1 "{0 1 1 2 2 8},{1}\n0,4,7"} {2}'
 }
 
-test_arff_inner_weights() {
-  reads_as_plain 'a,"1,2,8,{0.5}\n0,4,7",0'
-  grep -q '1 rows have a {weight}' err
+test_arff_weights_are_refused() {
+  for line in 'a,"1,2,8,{0.5}\n0,4,7",0' 'a,"1,2,8\n0,4,7",0,{5}'; do
+    reads_as_plain "$line" --ignore-weights
+    grep -q 'have a {weight}, which is not used' err
+    expect 3 err 'other than 1.*--ignore-weights' cv other.arff
+  done
 }
 
 test_arff_escapes() { reads_as_plain "'\\141','\\'1\\',2,8\\0120,4,7','0'"; }

@@ -13,7 +13,6 @@ test_train_takes_only_the_training_bags() {
   trains split.csv --fold-column split
   trains part.csv --fold-column split
   cmp split.csv.model part.csv.model
-  expect 3 err 'pass --split-column 5' train split.csv --model model
 }
 
 test_only_the_test_bags_are_scored() {
@@ -27,13 +26,6 @@ test_only_the_test_bags_are_scored() {
   cmp <(grep ^b9, first.csv) <(grep ^b9, second.csv)
 }
 
-test_a_split_that_is_not_used_is_named() {
-  slides
-  sed '1s/$/,split/; 2,$s/$/,train/' labels.csv >split.csv
-  trains split.csv --bags bags
-  grep -q 'warning: .*"split") looks like a split' err
-}
-
 test_flags_that_cannot_be_honoured() {
   split_table | sed 's/train/1/; s/val/2/; s/Test/3/' >folds.csv
   expect 3 err 'only cv can use' train folds.csv --fold-column split --model model
@@ -42,7 +34,6 @@ test_flags_that_cannot_be_honoured() {
   expect 2 err 'answers for every bag' predict folds.csv --fold-column split --model folds.csv.model
   split_table | sed 's/train/1/; s/val/2/' >mixed.csv
   expect 3 err 'mark every bag' cv mixed.csv --fold-column split
-  expect 0 err 'only cv draws folds' train folds.csv --group-column split --model model
   slides
   expect 3 err 'leave out --bag-column' predict bags --model labels.csv.model --bag-column 2
   expect 3 err 'leave out --instance-column' inspect labels.csv --bags bags --instance-column 1
@@ -58,10 +49,10 @@ test_other_labels_are_not_features() {
 
 test_copies_are_named() {
   (echo bag,label,x,y && rows && printf '%s\n' twin,1,0,1 twin,1,9,3.5) >twins.csv
-  expect 0 out 'the same rows.*: "b3" and "twin"$' inspect twins.csv
+  expect 0 err 'the same rows.*: "b3" and "twin";' inspect twins.csv
   slides
   npy bags/s5.npy 2 '\02\01\01\01'
-  expect 0 err 'warning: .*the same rows.*: "s1" and "s5"$' cv labels.csv --bags bags --folds 2
+  expect 0 err 'the same rows.*: "s1" and "s5";' cv labels.csv --bags bags --folds 2
 }
 
 test_only_known_extensions_are_dropped() {
@@ -74,11 +65,11 @@ test_only_known_extensions_are_dropped() {
 
 test_names_spelt_in_two_ways() {
   printf '%s\n' bag,label,who,x 1,0,p,1 1.0,0,P,2 2,1,q,3 >names.csv
-  expect 0 out 'different bags: "1" and "1.0"$' inspect names.csv --group-column who
-  grep -q 'different groups: "p" and "P"$' out
+  expect 0 out 'one group: "1" and "1.0";' inspect names.csv --group-column who
+  grep -q '"P" and "p", are read as one' err
   printf '%s\n' bag,label,x é,no,1 $'e\xcc\x81,no.,2' 甲,yes,3 乙,ｙｅｓ,4 >names.csv
-  expect 0 out 'different bags: "é" and "[^"]*"$' inspect names.csv
-  grep -q 'different labels: "no" and "no."; "yes" and "ｙｅｓ"$' out
+  expect 0 out 'one group: "é" and "[^"]*";' inspect names.csv
+  grep -q '"no." differs only in spelling from "no"' out
 }
 
 test_missing_names_are_not_names() {

@@ -78,13 +78,11 @@ test_survival() {
   [ "$(head -n 1 scored.csv)" = bag,time,event,risk,novelty ]
   cut -d, -f1,4- times.csv >unlabelled.csv
   expect 0 out '^\[\{"bag":"b1","risk":' predict unlabelled.csv --model times.csv.model --json
-  expect 0 out 'warnings' inspect times.csv --label-column days --ignore-column dead
-  grep -q '"dead") looks like an event' out
   expect 2 err 'requires --event-column' cv times.csv --time-column days
   expect 3 err 'the event is "2"' cv <(sed s/Dead/2/ times.csv) "${columns[@]}"
   expect 3 err 'every time is censored' cv <(sed s/Dead/0/ times.csv) "${columns[@]}"
   expect 3 err 'the time "-51.5" is not' cv <(sed s/,51/,-51/ times.csv) "${columns[@]}"
-  expect 0 out 'named for censoring' inspect <(sed s/dead/censorship/ times.csv) --time-column 2 --event-column 3
+  expect 0 out '^events +8$' inspect <(sed s/dead/censorship/ times.csv) --time-column 2 --event-column 3
 }
 
 test_several_labels() {

@@ -94,10 +94,7 @@ test_numbers_are_decimal() {
   expect 0 out '^bags' train clean.csv --model padded --seed 010 --epochs 010 --hidden 010,08
   cmp plain padded
   expect 0 out '^folds +10$' cv clean.csv --folds 010 --seed 08 --epochs 1 --threads 09
-  expect 0 out '^bags' train clean.csv --model negative --seed -010 --epochs 1
-  expect 0 out '^bags' train clean.csv --model wrapped --seed 18446744073709551606 --epochs 1
-  cmp negative wrapped
-  for seed in -9223372036854775809 18446744073709551616 1.5; do
+  for seed in -1 0x10 18446744073709551616 1.5; do
     expect 2 err 'is not a whole number' demo --seed $seed
   done
 }

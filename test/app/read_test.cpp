@@ -134,7 +134,7 @@ TEST_F(Reading, MatchesAModelsFeaturesByNameAndNeedsNoLabels) {
   options.expected = trained;
   options.needs_labels = false;
   EXPECT_THAT(Read("Y,extra,who,x\n2,text,a,1\n").table, Holds({1, 2}));
-  EXPECT_THAT(Said(), HasSubstr("(\"extra\") is not one of the model's features"));
+  EXPECT_THAT(Said(), HasSubstr("not among the model's features: column 2 (\"extra\")"));
   EXPECT_THAT(Read("who,what,x,y\na,,1,2\n").table, Holds({1, 2}));
   EXPECT_THAT(Read(",0,1,2\n,1,3,4\n").table, Holds({1, 2, 3, 4}));
   EXPECT_THAT(Read("a,1,2\n").table, Holds({1, 2}));
@@ -150,17 +150,17 @@ TEST_F(Reading, TellsAMissingValueFromARunOfSpaces) {
 
 TEST_F(Reading, ReadsRelationalArff) {
   const std::string head = kArff;
-  const Dataset data = Read(head + "'a b',\"1.5,2,\\n5,?\",1,{3}\r\nb, '3,4' ,0 % last\n");
+  const Dataset data = Read(head + "'a b',\"1.5,2,\\n5,?\",1,{2}\r\nb, '3,4' ,0 % last\n");
   EXPECT_THAT(data.table, Holds({1.5, 2, 5, kNaN, 3, 4}));
   EXPECT_THAT(data.schema.features, ElementsAre("x", "y z"));
   EXPECT_EQ(data.bags[0].name + data.bags[0].labels[0], "a b1");
-  EXPECT_THAT(Said(), HasSubstr("1 bags have a {weight}"));
+  EXPECT_THAT(Said(), HasSubstr("1 bags have a {weight}, which only counts their rows"));
   EXPECT_THAT(Refusal(head + "a,'1,2\\n3',1\n"),
               HasSubstr(":11: a row of bag \"a\" has 1 values, but there are 2"));
   EXPECT_THAT(Refusal(head + "a,'1,2,1\n"), HasSubstr("never closed"));
   EXPECT_EQ(Read(head + "a,?,1\nb,'1,2',0\n").bags[0].size, 0);
   EXPECT_THAT(Refusal(head + "a,'1,2',1\na,'1,2',1\n"), HasSubstr("is also on line 11"));
-  EXPECT_THAT(Read(head + "{1 '{1 2} {3}\\0121 5\\n{}'}\n").table, Holds({0, 2, 1, 5, 0, 0}));
+  EXPECT_THAT(Read(head + "{1 '{1 2} {1}\\0121 5\\n{}'}\n").table, Holds({0, 2, 1, 5, 0, 0}));
   for (const char* row : {"{2 1}", "{1 1,0 1}", "{0}", "{-1 1}", "{0.5 1}"})
     EXPECT_THAT(Refusal(head + "a,'" + row + "',1\n"), HasSubstr("is sparse")) << row;
   EXPECT_THAT(Refusal(head + "a,'{0 1',1\n"), HasSubstr("a brace"));
@@ -268,7 +268,8 @@ TEST_F(Reading, TellsTheTaskFromTheLabels) {
     return ChooseTasks(Read(text), asked, notices)[0].classes;
   };
   EXPECT_THAT(classes({"10", "-1", "2."}), ElementsAre("-1", "2", "10"));
-  EXPECT_THAT(classes({"007", "7"}), ElementsAre("007", "7"));
+  EXPECT_THAT(classes({"007", "8"}), ElementsAre("007", "8"));
+  EXPECT_THAT(RefusalOf([&] { classes({"007", "7"}); }), HasSubstr("differs only in spelling"));
   EXPECT_THAT(classes({"active", "inactive"}), ElementsAre("inactive", "active"));
   EXPECT_THAT(classes({"0.5", "2"}), ElementsAre());
   EXPECT_THAT(RefusalOf([&] {

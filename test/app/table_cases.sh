@@ -102,3 +102,30 @@ test_a_models_column_name_does_not_overrule_the_files() {
   (echo id,bag,label,x,y && rows | nl -w1 -s,) >new.csv
   expect 3 err 'could both be the bag' predict new.csv --model old.csv.model
 }
+
+test_a_category_is_known_in_another_spelling() {
+  (echo bag,label,x,y,organ,dose && rows | awk -F, '{ print $0 "," (NR % 3 ? "Lung" : "Liver") "," NR % 2 ".0" }') >data.csv
+  trains data.csv --category-column dose
+  "$mil" predict data.csv --model data.csv.model >wanted 2>err
+  sed 's/Lung/lung/; s/\.0$//' data.csv | "$mil" predict - --model data.csv.model 2>err | cmp - wanted
+  expect 0 out '^features +5$' inspect <(sed 2s/Lung/lung/ data.csv)
+  expect 0 err 'has not seen, such as "Skin"' predict <(sed s/Liver/Skin/ data.csv) --model data.csv.model
+  sed s/Lung/Skin/ data.csv >other.csv
+  expect 3 err '"organ".*in 16 of 24 rows.*--allow-unseen' predict other.csv --model data.csv.model
+  expect 0 out '^b12,' predict other.csv --model data.csv.model --allow-unseen
+  expect 0 out '^b1,' predict <(head -n 3 other.csv) --model data.csv.model
+}
+
+test_categories_need_not_start_with_a_letter() {
+  for words in '**FUEL** **TOLL** FOOD' '35-44 45-54 55-64' '<18 18-64 65+' '1st 2nd 3rd' 'train bus car'; do
+    (echo bag,label,x,y,z && rows | awk -v words="$words" '{ split(words, word, " "); print $0 "," word[NR % 3 + 1] }') >data.csv
+    expect 0 out '^features +5$' inspect data.csv
+  done
+}
+
+test_all_unusable_columns_are_named_at_once() {
+  (echo bag,label,x,y,mass,day,name,mixed && rows | awk '{ print $0 "," NR " mg,2024-01-" NR ",n" NR "," (NR < 9 ? NR : "high") }') >data.csv
+  expect 3 err '4 columns cannot be features: .*"mass".*"day".*"name".*on line 10, .*"mixed"' cv data.csv
+  # shellcheck disable=SC2046  # The flags are several words.
+  trains data.csv $(grep -o -- '--ignore-column [0-9]' err)
+}

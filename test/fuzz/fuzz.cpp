@@ -8,10 +8,10 @@
 #include <sstream>
 
 #include "mil/cli/inspect.h"
-#include "mil/cli/warnings.h"
 #include "mil/data/read.h"
 #include "mil/data/split.h"
 #include "mil/data/split_files.h"
+#include "mil/data/task.h"
 #include "mil/data/torch_file.h"
 
 namespace {
@@ -61,8 +61,9 @@ void ReadBags(const std::string& path, const mil::ReadOptions& options) {
   mil::SettleSplits(data);
   data.CanonicalOrder();
   if (!options.needs_labels) return;
-  mil::Warnings(mil::Problem(
-      data, mil::ChooseTasks(data, {.kind = options.is_survival ? "survival" : ""}, notes)));
+  mil::NoteRareClass(
+      {data, mil::ChooseTasks(data, {.kind = options.is_survival ? "survival" : ""}, notes)},
+      notes);
 }
 
 /// The input's length chooses the flags, so that seeds can be ordinary files.

@@ -11,6 +11,7 @@ struct Arguments {
   std::string model;
   ReadOptions reading;
   std::vector<std::string> labels;  ///< As given, before they go into `reading`.
+  bool has_folds = false;           ///< Whether their number was given.
   TaskOptions task;
   Recipe recipe;
   ValidationOptions validation;

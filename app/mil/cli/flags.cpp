@@ -126,7 +126,7 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
       ->transform(OneOf({"fp32", "bf16"}))
       ->default_str("fp32");
   command.add_option("--seed", recipe.seed, "The same seed gives the same output")
-      ->transform(Seed());
+      ->transform(Counting(0, UINT64_MAX));
   AddRunning(command, arguments);
 }
 

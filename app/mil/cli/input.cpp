@@ -9,7 +9,6 @@
 #include "mil/cli/memory.h"
 #include "mil/cli/output.h"
 #include "mil/cli/teamwork.h"
-#include "mil/cli/warnings.h"
 #include "mil/data/folder.h"
 #include "mil/data/read.h"
 #include "mil/data/split_files.h"
@@ -30,7 +29,12 @@ Dataset Read(const Arguments& arguments, ReadOptions options, Uses uses, Notices
   CheckEachRankCanRead(options.splits, ranks);
   if (!(uses.trains && uses.scores)) options.ranks = &ranks;
   options.memory = arguments.memory.value_or(DefaultMemoryOf(Device::Cpu(), ranks.local_size));
+  options.takes_folds = uses.trains && uses.scores;
   Dataset data = ReadDataset(path, options, notices);
+  if (data.splits_are_found && arguments.has_folds)
+    Place{path}.Refuse(
+        "the file has its own split or folds; leave out --folds, or to draw folds of all the bags "
+        "pass --no-splits");
   RequireSameData(data, ranks);
   if (uses.trains)
     data.room_on_gpu =
@@ -38,10 +42,6 @@ Dataset Read(const Arguments& arguments, ReadOptions options, Uses uses, Notices
   std::cerr << Overview(data) << '\n';
   uses.validates = uses.trains && (arguments.recipe.patience > 0 || arguments.recipe.tunes);
   KeepBags(data, uses, notices);
-  if (!uses.scores && !uses.validates && data.schema.columns.has(kGroup) && data.splits.empty())
-    notices.Add("groups",
-                "only cv draws folds, so here --group-column just keeps its column out of the "
-                "features");
   if (data.instances() == 0) Place{path}.Refuse("none of the bags to be used has any rows");
   if (!arguments.heatmaps.empty() && data.coordinates == 0)
     Place{path}.Refuse(
@@ -78,17 +78,12 @@ Dataset ReadToApply(const Arguments& arguments, const Model& model, bool scores,
   reading.expected = model.schema;
   reading.expected_classes = model.tasks[0].classes;
   reading.needs_labels = scores;
-  Dataset data = Read(arguments, reading, {.scores = scores}, notices);
-  if (!scores) return data;
-  for (const std::string& warning : SplitWarnings(data)) notices.Warn("splits", warning);
-  return data;
+  return Read(arguments, reading, {.scores = scores}, notices);
 }
 
 Problem ProblemOf(const Dataset& data, const Arguments& arguments, Notices& notices) {
   Problem problem(data, ChooseTasks(data, arguments.task, notices));
-  for (const std::string& warning : Warnings(problem)) notices.Warn("doubt", warning);
-  if (const auto note = RareClassNote(problem); note && !arguments.recipe.balance)
-    notices.Add("rare_class", *note);
+  if (!arguments.recipe.balance) NoteRareClass(problem, notices);
   return problem;
 }
 

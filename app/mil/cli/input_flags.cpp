@@ -1,5 +1,6 @@
 #include "mil/cli/input_flags.h"
 
+#include "mil/cli/terminal.h"
 #include "mil/data/text_file.h"
 
 namespace mil {
@@ -27,6 +28,47 @@ CLI::Option* AddColumns(CLI::App& command, const char* flag, std::vector<std::st
       ->default_str("");
 }
 
+/// Returns the flag of the time.
+CLI::Option* AddSurvival(CLI::App& command, ReadOptions& reading) {
+  CLI::Option* time =
+      command
+          .add_option("--time-column", reading.columns[kLabel],
+                      "For survival: the time of the event, or of the last follow-up")
+          ->type_name("COLUMN");
+  time->each([&reading](const std::string&) { reading.is_survival = true; });
+  const auto add = [&](const char* flag, bool marks_censoring, const char* help) {
+    return command
+        .add_option_function<std::string>(
+            flag,
+            [&reading, marks_censoring](const std::string& column) {
+              reading.more_labels = {column};
+              reading.marks_censoring = marks_censoring;
+            },
+            help)
+        ->type_name("COLUMN")
+        ->needs(time);
+  };
+  add("--censored-column", true, "For survival: 1 if the time is censored, and 0 if not")
+      ->excludes(add("--event-column", false,
+                     "For survival: 1 if the event was seen, and 0 if the time is censored"));
+  command
+      .add_option_function<std::string>(
+          "--event-value",
+          [&reading](const std::string& value) {
+            reading.marks_censoring = value == "0";
+            reading.is_sure_of_events = true;
+          },
+          "What stands for an event in that column, whatever its name says")
+      ->transform(OneOf({"0", "1"}))
+      ->needs(time);
+  return time;
+}
+
+void AddOff(CLI::App& command, const char* flag, bool& is_on, const char* help) {
+  command.add_flag_callback(
+      flag, [&is_on] { is_on = false; }, help);
+}
+
 }  // namespace
 
 void AddInput(CLI::App& command, Arguments& arguments) {
@@ -49,34 +91,20 @@ void AddInput(CLI::App& command, Arguments& arguments) {
       "Each bag's fold, for cv",
       "Bags with the same value here, such as a patient's slides, become one"};
   for (const Role role : kRoles) {
-    if (role != kLabel)
-      command.add_option(kRoleFlags[role], reading.columns[role], helps[role])->type_name("COLUMN");
+    if (role == kLabel) continue;
+    command
+        .add_option(WithFlags(Text(reading.SettingOf(role))), reading.columns[role], helps[role])
+        ->type_name("COLUMN");
   }
   CLI::Option* label =
       AddColumns(command, "--label-column", arguments.labels,
                  "The bag's class or value; repeat the flag to learn several at once");
-  CLI::Option* time =
-      command
-          .add_option("--time-column", reading.columns[kLabel],
-                      "For survival: the time of the event, or of the last follow-up")
-          ->type_name("COLUMN")
-          ->excludes(label);
-  CLI::Option* event =
-      command
-          .add_option_function<std::string>(
-              "--event-column",
-              [&reading](const std::string& column) {
-                reading.more_labels = {column};
-                reading.is_survival = true;
-              },
-              "For survival: 1 if the event was seen, and 0 if the time is censored")
-          ->type_name("COLUMN")
-          ->needs(time);
-  time->needs(event);
+  AddSurvival(command, reading)->excludes(label);
   AddColumns(command, "--ignore-column", reading.ignored,
              "Not a feature; repeat the flag for several");
-  AddColumns(command, "--feature-column", reading.features,
-             "A feature, though it may hold another label; repeat the flag for several");
+  AddColumns(
+      command, "--feature-column", reading.features,
+      "A feature, though it looks like a label, an outcome or an id; repeat the flag for several");
   command
       .add_option("--encoding", reading.encoding, "If not UTF-8; such as utf-16 or windows-1252")
       ->check(CLI::Validator(
@@ -101,6 +129,11 @@ void AddInput(CLI::App& command, Arguments& arguments) {
           },
           "Whether Yes and yes are two classes")
       ->transform(OneOf({"keep", "ignore"}));
+  command.add_flag("--ignore-weights", reading.ignores_weights,
+                   "Count all of an ARFF file's bags and rows the same");
+  if (command.get_option_no_throw("--model") != nullptr && command.get_name() != "train")
+    command.add_flag("--allow-unseen", reading.allows_unseen,
+                     "Count new categories as missing, even if most of a column's are");
 }
 
 void AddLabelled(CLI::App& command, Arguments& arguments) {
@@ -116,11 +149,22 @@ void AddLabelled(CLI::App& command, Arguments& arguments) {
                   "A file of a split as CLAM writes it; or, for cv, a folder of them")
       ->type_name("PATH")
       ->excludes("--fold-column", column);
+  AddOff(command, "--no-splits", arguments.reading.finds_splits,
+         "Take no split or folds from a column that no flag names");
+  AddOff(command, "--no-groups", arguments.reading.finds_groups,
+         "Make no groups of a subject's bags or of copies, beyond --group-column");
+  command.add_flag("--keep-spellings", arguments.reading.keeps_spellings,
+                   "Keep groups and categories such as p0 and P0 apart, and take a label such as "
+                   "[Unknown] for a class");
+  if (CLI::Option* folds = command.get_option_no_throw("--folds"))
+    folds->each([&arguments](const std::string&) { arguments.has_folds = true; });
 }
 
 void AddTask(CLI::App& command, Arguments& arguments) {
   AddColumns(command, "--category-column", arguments.reading.coded,
              "A feature of categories, though it holds numbers; repeat the flag for several");
+  command.add_flag("--all-features", arguments.reading.takes_all_features,
+                   "Keep the features that look like ids, outcomes or copies of a label");
   command.option_defaults()->group("Task");
   command.add_option("--task", arguments.task.kind, "By default, told from the labels")
       ->transform(OneOf({"classification", "regression"}))
@@ -137,6 +181,8 @@ void SettleInput(Arguments& arguments) {
     reading.columns[kLabel] = arguments.labels[0];
     reading.more_labels.assign(arguments.labels.begin() + 1, arguments.labels.end());
   }
+  if (reading.is_survival && reading.more_labels.empty())
+    throw CLI::RequiresError("--time-column", "--event-column or --censored-column");
   if (reading.is_survival) arguments.task.kind = "survival";
   if (reading.fold_case) arguments.task.positive = Lower(arguments.task.positive);
 }

@@ -63,8 +63,10 @@ Results DescribeLayout(const Dataset& data) {
   }
   for (const int column : columns.more_labels)
     layout["columns"]["more_labels"].push_back(ColumnName(columns, column));
+  Results::object_t categories;
   for (const auto& [feature, names] : data.schema.categories)
-    layout["categories"][ColumnName(columns, columns.features[feature])] = names.size();
+    categories.emplace_back(ColumnName(columns, columns.features[feature]), names.size());
+  if (!categories.empty()) layout["categories"] = std::move(categories);
   for (const int column : columns.features) is_used[column] = true;
   if (!columns.features.empty())
     layout["columns"]["features"] = ColumnName(columns, columns.features.front()) + " to " +
@@ -72,6 +74,8 @@ Results DescribeLayout(const Dataset& data) {
   for (int c = 0; c < columns.count; ++c) {
     if (!is_used[c]) layout["columns"]["unused"].push_back(ColumnName(columns, c));
   }
+  if (const int64_t groups = std::ssize(data.GroupsOf(Count(data.size()))); groups < data.size())
+    layout["groups"] = groups;
   Indices sizes;
   for (const Bag& bag : data.bags) sizes.push_back(bag.size);
   const double median =

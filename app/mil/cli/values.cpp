@@ -31,27 +31,14 @@ CLI::Validator Within(double low, double high) {
 
 CLI::Validator Counting(uint64_t low, uint64_t high) {
   return {[=](std::string& text) {
-            const std::string trimmed = Lower(CLI::detail::trim_copy(text));
-            const bool is_hex = trimmed.starts_with("0x");
-            const char* first = trimmed.data() + (is_hex ? 2 : trimmed.starts_with('+') ? 1 : 0);
+            const std::string trimmed = CLI::detail::trim_copy(text);
             uint64_t value = 0;
             const auto [end, error] =
-                std::from_chars(first, trimmed.data() + trimmed.size(), value, is_hex ? 16 : 10);
+                std::from_chars(trimmed.data() + (trimmed.starts_with('+') ? 1 : 0),
+                                trimmed.data() + trimmed.size(), value);
             if (error != std::errc() || *end != '\0' || value < low || value > high)
               return Text(text, " is not a whole number from ", low, " to ", high);
             text = std::to_string(value);
-            return std::string();
-          },
-          ""};
-}
-
-CLI::Validator Seed() {
-  return {[](std::string& text) {
-            if (!text.starts_with('-')) return Counting(0, UINT64_MAX)(text);
-            std::string size = text.substr(1);
-            if (!Counting(0, uint64_t{1} << 63)(size).empty())
-              return Text(text, " is not a whole number of 64 bits");
-            text = std::to_string(-std::stoull(size));
             return std::string();
           },
           ""};

@@ -15,9 +15,6 @@ CLI::Validator Within(double low, double high);
 /// largest unsigned number, and anything larger as that too.
 CLI::Validator Counting(uint64_t low, uint64_t high);
 
-/// A negative seed counts back from 2^64.
-CLI::Validator Seed();
-
 /// Passes on a size such as 8G, 1.5GB or 500M in bytes. A bare number other than 0 is too easily
 /// meant in gigabytes.
 CLI::Validator Bytes();

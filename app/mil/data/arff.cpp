@@ -93,6 +93,8 @@ class ArffReader {
       if (columns_[column]->HasWords()) columns.coded.push_back(column);
     }
     ChooseWhatIsChecked(columns, options.needs_labels);
+    ignores_weights_ =
+        options.ignores_weights || (options.expected && options.expected->is_literal);
     ids_are_bags_ = columns.roles[kBag] == 0;
 
     Collector collector(path_, columns, options, ',', declared.is_nominal);
@@ -104,19 +106,15 @@ class ArffReader {
       for (Tokens tokens = lines.Next(); !tokens.empty(); tokens = lines.Next())
         ReadBag(tokens, lines.place(), stretch);
     });
-    if (weighted_bags_ != 0)
-      notices_.Add("weights", weighted_bags_,
-                   " bags have a {weight}, which is not used: every bag counts the same");
-    if (weighted_rows_ != 0)
-      notices_.Add("weights", weighted_rows_,
-                   " rows have a {weight}, which is not used: every row counts the same");
+    JudgeWeights(options);
     Dataset data = std::move(collector).Finish(notices_);
     data.format = "relational ARFF";
     for (const int column : columns.labels()) {
       if (declared.is_nominal[column]) data.nominal.insert(column);
     }
-    for (int64_t f = 0; f < std::ssize(columns.features); ++f) {
-      const Attribute& attribute = *columns_[columns.features[f]];
+    const std::vector<int>& features = data.schema.columns.features;
+    for (int64_t f = 0; f < std::ssize(features); ++f) {
+      const Attribute& attribute = *columns_[features[f]];
       if ((attribute.is_nominal || attribute.omitted != "0") && !data.schema.categories.contains(f))
         notices_.Add("nominal_numbers", "attribute ", Quoted(attribute.name),
                      " is not declared numeric; as a feature, its values are read as numbers");
@@ -126,6 +124,22 @@ class ArffReader {
 
  private:
   const Place& place() const { return lines_.place(); }
+
+  /// Weka's own converter gives each bag the number of its rows for a weight, which says nothing.
+  void JudgeWeights(const ReadOptions& options) {
+    if (weighted_rows_ != 0)
+      notices_.Add("weights", weighted_rows_,
+                   " rows have a {weight}, which is not used: every row counts the same");
+    if (weighted_bags_ == 0 || !options.needs_labels) return;
+    if (unsized_bags_ != 0 && !ignores_weights_)
+      Place{path_}.Refuse(weighted_bags_,
+                          " bags have a {weight} other than 1, which cannot be honoured; to count "
+                          "every bag the same, pass ",
+                          Setting{"ignore_weights"});
+    notices_.Add("weights", weighted_bags_, " bags have a {weight}, which ",
+                 unsized_bags_ == 0 ? "only counts their rows and " : "",
+                 "is not used: every bag counts the same");
+  }
 
   /// Returns what follows @data on its line.
   Tokens ReadHeader() {
@@ -171,17 +185,16 @@ class ArffReader {
     std::erase_if(checked_, [&](int column) { return !columns_[column]->is_nominal; });
   }
 
-  /// Writes a row's value for each of `attributes`, and returns whether a weight follows them.
+  /// Writes a row's value for each of `attributes`, and returns its weight.
   /// `whose` is for messages.
-  bool ReadRow(Tokens tokens, const std::vector<Attribute>& attributes, std::string_view* values,
-               const std::string& whose, const Place& place) const {
+  double ReadRow(Tokens tokens, const std::vector<Attribute>& attributes, std::string_view* values,
+                 const std::string& whose, const Place& place) const {
     const size_t size = tokens.size();
     const bool is_weighted = size > 3 && tokens[size - 3].Is('{') && tokens[size - 1].Is('}');
-    if (is_weighted) {
-      if (!ParseNumber(tokens[size - 2].text))
-        place.Refuse(whose, " has the weight ", Quoted(tokens[size - 2].text), ", not a number");
-      tokens = tokens.first(size - 3);
-    }
+    const std::optional<double> weight = is_weighted ? ParseNumber(tokens[size - 2].text) : 1;
+    if (!weight)
+      place.Refuse(whose, " has the weight ", Quoted(tokens[size - 2].text), ", not a number");
+    if (is_weighted) tokens = tokens.first(size - 3);
     const bool is_sparse = tokens.front().Is('{') && tokens.back().Is('}');
     if (is_sparse) tokens = tokens.subspan(1, tokens.size() - 2);
     if (std::ranges::any_of(tokens, &Token::is_brace))
@@ -194,7 +207,7 @@ class ArffReader {
       place.Refuse(whose, " has ", tokens.size(), " values, but there are ", attributes.size(),
                    " attributes; a missing value is ?, and one with spaces needs quotes");
     }
-    return is_weighted;
+    return *weight;
   }
 
   void ReadSparse(Tokens pairs, const std::vector<Attribute>& attributes, std::string_view* values,
@@ -217,7 +230,7 @@ class ArffReader {
 
   void ReadBag(Tokens tokens, const Place& place, Stretch& stretch) {
     std::vector<std::string_view> outer(outer_.size());
-    weighted_bags_ += ReadRow(tokens, outer_, outer.data(), "the line", place);
+    const double weight = ReadRow(tokens, outer_, outer.data(), "the line", place);
     Record record{place.line, {outer.begin(), outer.end()}};
     record.fields.insert(record.fields.begin() + relational_, inner_.size() - 1, "?");
     record.fields[relational_ + inner_.size() - 1] = "?";
@@ -229,13 +242,24 @@ class ArffReader {
       CheckValues(record);
       stretch.Add(record, ids_are_bags_, false);
     }
+    double size = 0;
     for (bool opens_bag = ids_are_bags_; !row.empty(); row = rows.Next(), opens_bag = false) {
       if (row[0].Is('{') && braces_ * std::ssize(inner_) > kMostSparseValues)
         place.Refuse("the sparse rows stand for more than 2^30 values");
-      if (ReadRow(row, inner_, &record.fields[relational_], whose, place)) ++weighted_rows_;
+      if (ReadRow(row, inner_, &record.fields[relational_], whose, place) != 1) {
+        if (!ignores_weights_)
+          place.Refuse(whose,
+                       " has a {weight} other than 1, which cannot be honoured; to count "
+                       "every row the same, pass ",
+                       Setting{"ignore_weights"});
+        ++weighted_rows_;
+      }
       CheckValues(record);
       stretch.Add(record, opens_bag);
+      ++size;
     }
+    weighted_bags_ += weight != 1;
+    unsized_bags_ += weight != size && size != 0;
   }
 
   void CheckValues(const Record& record) const {
@@ -255,8 +279,9 @@ class ArffReader {
   int relational_ = -1;                    ///< Its place among the outer attributes.
   std::vector<const Attribute*> columns_;  ///< The outer attributes, with the inner in that place.
   std::vector<int> checked_;               ///< The columns whose values must be declared.
-  bool ids_are_bags_ = false;
+  bool ids_are_bags_ = false, ignores_weights_ = false;
   std::atomic<int64_t> weighted_bags_ = 0, weighted_rows_ = 0;
+  std::atomic<int64_t> unsized_bags_ = 0;  ///< Those whose weight is not the number of their rows.
 };
 
 }  // namespace

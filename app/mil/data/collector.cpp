@@ -1,21 +1,17 @@
 #include "mil/data/collector.h"
-#include "mil/threads.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "mil/data/columns.h"
+#include "mil/data/groups.h"
+#include "mil/data/names.h"
+#include "mil/data/screening.h"
 #include "mil/data/split.h"
+#include "mil/threads.h"
 
 namespace mil {
 namespace {
-
-/// Whether a number is written as a code, such as 007, whose spelling is its meaning.
-bool IsCode(std::string_view field) {
-  return field.size() > 1 && field.find_first_not_of("0123456789") == std::string_view::npos &&
-         (field[0] == '0' || field.size() > std::numeric_limits<double>::digits10);
-}
 
 /// Whether two labels are the yes and the no of one question.
 bool AreYesAndNo(const std::string& yes, const std::string& no) {
@@ -23,14 +19,16 @@ bool AreYesAndNo(const std::string& yes, const std::string& no) {
                     : ParseBoolean(yes) == true && ParseBoolean(no) == false;
 }
 
+bool IsUnlabelled(const Bag& bag) { return std::ranges::count(bag.labels, "") != 0; }
+
 void DropUnlabelled(Dataset& data, Notices& notices) {
-  const auto is_unlabelled = [](const Bag& bag) { return std::ranges::count(bag.labels, "") != 0; };
-  const auto first = std::ranges::find_if(data.bags, is_unlabelled);
+  const auto first = std::ranges::find_if(data.bags, IsUnlabelled);
   if (first == data.bags.end()) return;
   const std::string example = Quoted(first->name);
-  notices.Add("unlabelled", std::erase_if(data.bags, is_unlabelled), " bags, such as ", example,
+  notices.Add("unlabelled", std::erase_if(data.bags, IsUnlabelled), " bags, such as ", example,
               ", lack a label and are not used");
-  if (data.bags.empty()) Place{data.path}.Refuse("no bag has a label; check --label-column");
+  if (data.bags.empty())
+    Place{data.path}.Refuse("no bag has a label; check ", Setting{"label_column"});
 }
 
 Dataset Opened(const std::string& path, const Columns& columns) {
@@ -54,12 +52,17 @@ Collector::Collector(const std::string& path, const Columns& columns, const Read
   for (const int column : columns.labels()) {
     if (options.needs_labels) labels_.push_back({column});
   }
+  for (const int column : columns.spare) spares_.push_back({column});
 }
 
 bool Collector::IsAbsent(int column, bool is_label) const {
   const std::string_view field = row_.fields[column];
   if (!is_nominal_.empty() && is_nominal_[column]) return field.empty() || field == "?";
-  return is_label ? IsMissingLabel(field) : IsMissingName(field);
+  if (!is_label) return IsMissingName(field);
+  const bool may_be_class = options_.keeps_spellings ||
+                            (options_.expected && options_.expected->is_literal) ||
+                            std::ranges::count(options_.expected_classes, field) != 0;
+  return IsMissingLabel(field) || (!may_be_class && IsMissingMark(field));
 }
 
 std::string_view Collector::Field(Role role) const {
@@ -70,7 +73,24 @@ std::string_view Collector::Field(Role role) const {
   Place{data_.path, row_.line}.Refuse(
       "the ", kRoleNames[role], " is missing: ", ColumnName(columns(), column), " holds ",
       Quoted(row_.fields[column]), "; fill it in, or choose another column with ",
-      kRoleFlags[role]);
+      options_.SettingOf(role));
+}
+
+/// Refuses a column of ones and zeros whose name says the opposite of how it would be read.
+void Collector::CheckMeaningOfEvents(const Place& place) const {
+  const int column = columns().more_labels[0];
+  const bool marks_censoring = columns().marks_censoring;
+  const std::string title = TitleOf(columns(), column);
+  if (options_.is_sure_of_events || Name(title).MeaningOfOne() != marks_censoring) return;
+  if (const Columns* trained = options_.expected ? &options_.expected->columns : nullptr;
+      trained != nullptr && trained->marks_censoring == marks_censoring &&
+      Lower(TitleOf(*trained, trained->more_labels[0])) == Lower(title))
+    return;
+  place.Refuse("the name of ", ColumnName(columns(), column), " says that 1 is ",
+               marks_censoring ? "an event" : "a censored time", "; give it with ",
+               Setting{marks_censoring ? "event_column" : "censored_column"},
+               ", or if the name misleads pass ",
+               Setting{"event_value", marks_censoring ? "0" : "1"});
 }
 
 const std::string& Collector::LabelOfRow(size_t label) {
@@ -81,12 +101,18 @@ const std::string& Collector::LabelOfRow(size_t label) {
   std::string name = NameFrom(field, place);
   if (IsAbsent(column, true)) {
     if (!options_.skips_unlabelled)
-      place.Refuse("the label is missing: ", ColumnName(columns(), column), " holds ",
-                   Quoted(field), "; fill it in, or choose another column with ",
-                   options_.FlagOfLabel(label), ", or pass --skip-unlabelled");
+      place.Refuse(
+          "the label is missing: ", ColumnName(columns(), column), " holds ", Quoted(field),
+          "; fill it in, or choose another column with ", options_.SettingOfLabel(label),
+          ", or pass ", Setting{"skip_unlabelled"},
+          IsMissingLabel(field) ? "" : Text("; ", Setting{"keep_spellings"}, " makes it a class"));
     name.clear();
   } else if (const auto value = IsCode(field) ? std::nullopt : numbers_.Read(field, row_.line)) {
     name = Spell(*value);
+  }
+  if (const auto is_yes = options_.is_survival && label == 1 ? ParseYesOrNo(name) : std::nullopt) {
+    CheckMeaningOfEvents(place);
+    if (columns().marks_censoring) name = *is_yes ? "0" : "1";
   }
   return of_spelling[std::string(field)] = options_.fold_case ? Lower(name) : name;
 }
@@ -96,21 +122,23 @@ Part Collector::PartOfRow(int column) const {
   if (part || IsMissingName(row_.fields[column])) return part.value_or(Part::Unused);
   Place{data_.path, row_.line}.Refuse(
       ColumnName(columns(), column), " holds ", Quoted(row_.fields[column]),
-      ", but a split has train, val, test or nothing; numbered folds go with --fold-column");
+      ", but a split has train, val, test or nothing; numbered folds go with ",
+      Setting{"fold_column"});
 }
 
 /// Gives a new bag what its row says of it, and holds a later row to that.
 void Collector::Describe(int64_t key, bool is_new) {
   const Place place{data_.path, row_.line};
   Bag& bag = data_.bags[key];
-  const auto agree = [&](std::string_view what, const char* flag, std::string_view before,
+  const auto agree = [&](std::string_view what, const Setting& setting, std::string_view before,
                          std::string_view now) {
     if (before == now) return;
-    place.Refuse(
-        "bag ", Quoted(bag.name), " has the ", what, ' ', Quoted(now), " here, but ",
-        Quoted(before), " on line ", bag.line, "; check ",
-        kRoleFlags[columns().has(kMerge) ? kMerge : kBag], " and ", flag,
-        what == "label" && Lower(before) == Lower(now) ? ", or pass --label-case ignore" : "");
+    place.Refuse("bag ", Quoted(bag.name), " has the ", what, ' ', Quoted(now), " here, but ",
+                 Quoted(before), " on line ", bag.line, "; check ",
+                 options_.SettingOf(columns().has(kMerge) ? kMerge : kBag), " and ", setting,
+                 what == "label" && Lower(before) == Lower(now)
+                     ? Text(", or pass ", Setting{"label_case", "ignore"})
+                     : "");
   };
   const bool may_mix =
       !options_.is_survival && (!columns().features.empty() || columns().has(kMerge));
@@ -122,18 +150,31 @@ void Collector::Describe(int64_t key, bool is_new) {
       if (AreYesAndNo(label, before)) before = label;
       labels_[i].mixed.insert(key);
     } else {
-      agree("label", options_.FlagOfLabel(i), before, label);
+      agree("label", options_.SettingOfLabel(i), before, label);
     }
   }
-  if (std::ranges::count(bag.labels, "") != 0) return;
+  if (IsUnlabelled(bag)) return;
   for (const auto& [role, name] : {std::pair(kGroup, &bag.group), {kFold, &bag.fold}}) {
     if (is_new) *name = NameFrom(Field(role), place);
-    agree(kRoleNames[role], kRoleFlags[role], *name, Field(role));
+    if (*name != Field(role) &&
+        (options_.keeps_spellings || LooseKey(*name) != LooseKey(Field(role))))
+      agree(kRoleNames[role], options_.SettingOf(role), *name, Field(role));
   }
   for (size_t i = 0; i < columns().splits.size(); ++i) {
     const Part part = PartOfRow(columns().splits[i]);
     if (is_new) bag.parts.push_back(part);
-    agree("part", "--split-column", NameOf(bag.parts[i]), NameOf(part));
+    agree("part", {"split_column"}, NameOf(bag.parts[i]), NameOf(part));
+  }
+}
+
+void Collector::DescribeSpares(int64_t key) {
+  for (auto& [column, texts, varies] : spares_) {
+    texts.resize(data_.size());
+    const std::string_view field = row_.fields[column];
+    std::string& first = texts[key];
+    if (first == field || IsMissingName(field)) continue;
+    if (first.empty()) first = field;
+    varies = varies || (first != field && LooseKey(first) != LooseKey(field));
   }
 }
 
@@ -156,6 +197,7 @@ int64_t Collector::KeyOfRow(bool opens_bag) {
                  std::ranges::find(bag.sources, Field(kBag), &Source::name)->line);
   }
   Describe(key, is_new);
+  DescribeSpares(key);
   return key;
 }
 
@@ -212,10 +254,24 @@ void Collector::Finish(const Label& label, Notices& notices) const {
   if (spellings.size() > 2) {
     data_.PlaceOf(bag).Refuse("the rows of bag ", Quoted(bag.name),
                               " have different labels, and there are more than two classes; "
-                              "check --bag-column and --label-column");
+                              "check ",
+                              Setting{"bag_column"}, " and ", Setting{"label_column"});
   }
   notices.Add("mixed_labels", label.mixed.size(),
               " bags have rows of both labels; a bag is positive if any of its rows is");
+}
+
+/// Of the bags that have labels.
+std::vector<Fact> Collector::FactsOfSpares() const {
+  std::vector<Fact> facts;
+  for (const auto& [column, texts, varies] : spares_) {
+    std::vector<std::string_view> kept;
+    for (int64_t bag = 0; bag < data_.size(); ++bag) {
+      if (!IsUnlabelled(data_.bags[bag])) kept.emplace_back(texts[bag]);
+    }
+    facts.push_back(FactOf(column, kept, varies));
+  }
+  return facts;
 }
 
 Dataset Collector::Finish(Notices& notices) && {
@@ -223,8 +279,22 @@ Dataset Collector::Finish(Notices& notices) && {
   numbers_.Finish(data_.path);
   for (const Label& label : labels_) Finish(label, notices);
   for (Bag& bag : data_.bags) std::ranges::sort(bag.sources, {}, &Source::name);
-  if (!columns().features.empty()) SetTable(data_, std::move(features_).Finish(notices), keys_);
+  const bool has_features = !columns().features.empty();
+  if (has_features) SetTable(data_, features_.Numbers(), keys_);
+  std::vector<Fact> facts = FactsOfSpares();
   if (options_.skips_unlabelled) DropUnlabelled(data_, notices);
+  if (!options_.keeps_spellings) JoinSpellings(data_, notices);
+  std::set<int> left_out;
+  if (options_.needs_labels && !options_.is_literal) {
+    std::vector<int> row_ids;
+    if (has_features && !options_.expected) {
+      std::ranges::move(features_.Facts(), std::back_inserter(facts));
+      std::ranges::sort(facts, {}, &Fact::column);
+      row_ids = features_.RowIds();
+    }
+    left_out = ScreenColumns(data_, facts, row_ids, options_, notices);
+  }
+  if (has_features) std::move(features_).Finish(left_out, notices);
   return std::move(data_);
 }
 

@@ -32,6 +32,13 @@ class Collector {
     std::set<int64_t> mixed = {};  ///< The bags with rows of both labels.
   };
 
+  /// What the rows of each bag say in a column without a job.
+  struct Spare {
+    int column = Columns::kNone;
+    std::vector<std::string> texts = {};
+    bool varies = false;
+  };
+
   const Columns& columns() const { return data_.schema.columns; }
   bool IsAbsent(int column, bool is_label) const;
   std::string_view Field(Role role) const;
@@ -40,7 +47,10 @@ class Collector {
   void Add(const Stretch& stretch);
   int64_t KeyOfRow(bool opens_bag);
   void Describe(int64_t key, bool is_new);
+  void DescribeSpares(int64_t key);
+  void CheckMeaningOfEvents(const Place& place) const;
   void Finish(const Label& label, Notices& notices) const;
+  std::vector<Fact> FactsOfSpares() const;
 
   const ReadOptions& options_;
   std::vector<bool> is_nominal_;
@@ -52,6 +62,7 @@ class Collector {
   std::unordered_map<std::string, int64_t> key_of_;
   std::set<std::pair<int64_t, std::string>> sources_;
   std::vector<Label> labels_;
+  std::vector<Spare> spares_;
 };
 
 }  // namespace mil

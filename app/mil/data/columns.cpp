@@ -51,8 +51,7 @@ class Chooser {
         place_(place),
         declared_(declared),
         notices_(notices),
-        taken_(heading.width),
-        wanted_(heading.width) {
+        taken_(heading.width) {
     columns_.count = heading.width;
     columns_.names = heading.names;
     for (int c = 0; c < std::ssize(heading.names); ++c)
@@ -78,17 +77,21 @@ class Chooser {
     for (const Role role : {kBag, kLabel}) {
       if (columns_.has(role) || (role == kLabel && !options_.needs_labels)) continue;
       place_.Refuse("it is not clear which column is the ", kRoleNames[role],
-                    "; give its name or number with ", options_.FlagOf(role));
+                    "; give its name or number with ", options_.SettingOf(role));
     }
     CheckLabels();
     if (options_.bags.empty()) ChooseFeatures();
+    if (options_.needs_labels) ChooseSpares();
+    columns_.marks_censoring = options_.marks_censoring.value_or(
+        options_.expected && options_.expected->columns.marks_censoring);
     return columns_;
   }
 
  private:
   bool has_header() const { return !columns_.names.empty(); }
 
-  bool IsFree(int column) const { return !taken_[column] && !wanted_[column]; }
+  bool IsWanted(int column) const { return columns_.wanted.contains(column); }
+  bool IsFree(int column) const { return !taken_[column] && !IsWanted(column); }
   bool matches_by_name() const {
     return has_header() && options_.expected && !options_.expected->features.empty();
   }
@@ -106,33 +109,35 @@ class Chooser {
     if (trained.more_labels.size() == columns_.more_labels.size()) return;
     place_.Refuse("the model learnt from ", trained.more_labels.size() + 1,
                   " columns of labels, but ", labels.size(),
-                  " are found here; give them in the model's order with ", options_.FlagOfLabel(0),
-                  options_.is_survival ? " and --event-column" : "");
+                  " are found here; give them in the model's order with ",
+                  options_.SettingOfLabel(0),
+                  options_.is_survival ? Text(" and ", options_.SettingOfLabel(1)) : "");
   }
 
   void FollowFlags() {
     for (const Role role : kRoles) {
       if (!options_.columns[role].empty())
-        Give(role, Find(options_.columns[role], options_.FlagOf(role)));
+        Give(role, Find(options_.columns[role], options_.SettingOf(role)));
     }
     for (const std::string& name : options_.more_labels)
-      Take(columns_.more_labels, Find(name, options_.FlagOfLabel(1)));
+      Take(columns_.more_labels, Find(name, options_.SettingOfLabel(1)));
     for (const std::string& name : options_.split_columns)
-      Take(columns_.splits, Find(name, "--split-column"));
+      Take(columns_.splits, Find(name, {"split_column"}));
     for (const std::string& name : options_.ignored) {
-      const int column = Find(name, "--ignore-column");
+      const int column = Find(name, {"ignore_column"});
       taken_[column] = true;
+      columns_.ignored.insert(column);
       ForgetName(column);
     }
-    for (const std::string& name : options_.features) Want(name, "--feature-column");
+    for (const std::string& name : options_.features) Want(name, {"feature_column"});
     for (const std::string& name : options_.coded)
-      columns_.coded.push_back(Want(name, "--category-column"));
+      columns_.coded.push_back(Want(name, {"category_column"}));
   }
 
-  int Want(const std::string& name, const char* flag) {
-    const int column = Find(name, flag);
-    if (taken_[column]) place_.Refuse(flag, ' ', Quoted(name), " is given to another flag too");
-    wanted_[column] = true;
+  int Want(const std::string& name, const Setting& setting) {
+    const int column = Find(name, setting);
+    if (taken_[column]) place_.Refuse(setting, ' ', Quoted(name), " is given to another flag too");
+    columns_.wanted.insert(column);
     return column;
   }
 
@@ -144,23 +149,23 @@ class Chooser {
     const std::vector<int>& found = exact.empty() ? alike : exact;
     if (found.size() > 1) {
       place_.Refuse("columns ", found[0] + 1, " and ", found[1] + 1, " are both named ",
-                    Quoted(name), "; rename one, or give its number to --ignore-column");
+                    Quoted(name), "; rename one, or give its number to ", Setting{"ignore_column"});
     }
     return found.empty() ? kNone : found[0];
   }
 
-  int Find(const std::string& name, const std::string& flag) const {
+  int Find(const std::string& name, const Setting& setting) const {
     const int named = Named(name);
     const double number = ParseNumber(name).value_or(0);
     const bool counts = number >= 1 && number <= columns_.count && number == std::floor(number);
     if (named != kNone && counts && named + 1 != number) {
-      place_.Refuse(flag, ' ', name, " could be column ", name,
+      place_.Refuse(setting, ' ', name, " could be column ", name,
                     " or the column of that name; write +", name, " or +", named + 1);
     }
     if (named == kNone && !counts) {
-      place_.Refuse(flag, ' ', Quoted(name), " is not among the ", columns_.count,
+      place_.Refuse(setting, ' ', Quoted(name), " is not among the ", columns_.count,
                     " columns, which count from 1",
-                    has_header() ? "" : " and have no header (see --header)");
+                    has_header() ? "" : Text(" and have no header (see ", Setting{"header"}, ")"));
     }
     return named != kNone ? named : static_cast<int>(number) - 1;
   }
@@ -190,7 +195,7 @@ class Chooser {
   void FollowModel() {
     if (!options_.expected) return;
     for (const std::string& name : options_.expected->features) {
-      if (const int column = Named(name); column != kNone) wanted_[column] = true;
+      if (const int column = Named(name); column != kNone) columns_.wanted.insert(column);
     }
     const Columns& trained = options_.expected->columns;
     for (const Role role : {kBag, kLabel, kInstance}) {
@@ -255,7 +260,7 @@ class Chooser {
         if (columns_.has(role)) {
           place_.Refuse(ColumnName(columns_, columns_.roles[role]), " and ",
                         ColumnName(columns_, c), " could both be the ", kRoleNames[role],
-                        "; choose with ", options_.FlagOf(role));
+                        "; choose with ", options_.SettingOf(role));
         }
         Give(role, c);
       }
@@ -278,23 +283,30 @@ class Chooser {
     }
     if (!options_.expected || std::ssize(layout->features) != options_.expected->Sources()) return;
     for (int c = heading_.has_row_names ? 1 : 0; c < columns_.count; ++c)
-      taken_[c] = taken_[c] || !(wanted_[c] || std::ranges::binary_search(layout->features, c));
+      taken_[c] = taken_[c] || !(IsWanted(c) || std::ranges::binary_search(layout->features, c));
   }
 
   void TakeModelsFeatures() {
+    std::vector<std::string> absent;
     for (const std::string& name : options_.expected->features) {
       const int column = Named(name);
-      if (column == kNone || taken_[column])
-        place_.Refuse("the model needs the feature ", Quoted(name),
-                      ", but no free column has that name");
+      if (column == kNone || taken_[column]) {
+        absent.push_back(Quoted(name));
+        continue;
+      }
       columns_.features.push_back(column);
       taken_[column] = true;
     }
+    if (!absent.empty())
+      place_.Refuse("the model needs the feature", absent.size() > 1 ? "s " : " ",
+                    Listed(absent, ", "), ", but no free column has such a name");
+    std::vector<std::string> others;
     for (int c = 0; c < columns_.count; ++c) {
-      if (!taken_[c])
-        notices_.Add("unused_column", ColumnName(columns_, c),
-                     " is not one of the model's features, and is not used");
+      if (!taken_[c]) others.push_back(ColumnName(columns_, c));
     }
+    if (!others.empty())
+      notices_.Add("unused_column",
+                   "these are not among the model's features: ", Listed(others, ", "));
   }
 
   /// Whether a column has no name and counts the rows, or is named for remarks and has no numbers.
@@ -326,30 +338,42 @@ class Chooser {
       if (taken_[c]) continue;
       if (!has_header()) {
         columns_.features.push_back(c);
-      } else if (!wanted_[c] && ((declared_ != nullptr && !declared_->IsInner(c)) ||
-                                 SoundsLikeLabel(columns_.names[c], label))) {
+      } else if (!IsWanted(c) && ((declared_ != nullptr && !declared_->IsInner(c)) ||
+                                  SoundsLikeLabel(columns_.names[c], label))) {
         labels.push_back(c);
-      } else if (!wanted_[c] && IsAside(c)) {
+      } else if (!IsWanted(c) && IsAside(c)) {
         notices_.Add("unused_column", ColumnName(columns_, c),
                      " holds remarks or the rows' numbers, and is not used");
-      } else if (!wanted_[c] && columns_.names[c].empty()) {
-        place_.Refuse("column ", c + 1, " has no name; name it, or pass --ignore-column ", c + 1);
+      } else if (!IsWanted(c) && columns_.names[c].empty()) {
+        place_.Refuse("column ", c + 1, " has no name; name it, or pass ",
+                      Setting{"ignore_column", Text(c + 1)});
       } else {
-        if (!wanted_[c]) Named(columns_.names[c]);  // A model could not tell two of a name apart.
+        if (!IsWanted(c)) Named(columns_.names[c]);  // A model could not tell two of a name apart.
         columns_.features.push_back(c);
       }
     }
     if (!labels.empty()) {
-      notices_.Add(
-          "other_labels", ColumnName(columns_, labels[0]),
-          (labels.size() > 1 ? Text(" and ", labels.size() - 1, " more") : ""),
-          " may hold other labels, and will not be used; --label-column chooses the label, "
-          "and --feature-column makes a column a feature");
+      notices_.Add("other_labels", ColumnName(columns_, labels[0]),
+                   (labels.size() > 1 ? Text(" and ", labels.size() - 1, " more") : ""),
+                   " may hold other labels, and will not be used; ", Setting{"label_column"},
+                   " chooses the label, "
+                   "and ",
+                   Setting{"feature_column"}, " makes a column a feature");
     }
     if (columns_.features.empty())
       place_.Refuse(
           "no column is left for features; if this is a table of labels, give the bags' folder "
-          "with --bags");
+          "with ",
+          Setting{"bags"});
+  }
+
+  void ChooseSpares() {
+    std::vector<bool> has_job(columns_.count);
+    for (const int column : columns_.Described()) has_job[column] = true;
+    for (const int column : columns_.features) has_job[column] = true;
+    for (int c = 0; c < columns_.count; ++c) {
+      if (!has_job[c]) columns_.spare.push_back(c);
+    }
   }
 
   const Heading& heading_;
@@ -359,7 +383,6 @@ class Chooser {
   Notices& notices_;
   Columns columns_;
   std::vector<bool> taken_;
-  std::vector<bool> wanted_;                 ///< As features, by a flag or a model.
   std::multimap<std::string, int> by_name_;  ///< In lower case.
 };
 

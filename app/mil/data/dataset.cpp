@@ -146,15 +146,23 @@ std::vector<Indices> Dataset::GroupsOf(const Indices& some) const {
 }
 
 void SetTable(Dataset& data, XTensor table, const Indices& keys) {
+  const Segments split = KeySplit(FromVector(keys, {std::ssize(keys)}), data.size());
+  for (int64_t k = 0; k < data.size(); ++k)
+    data.bags[k].rows = split.members(k).ToVector<int64_t>();
+  ReplaceTable(data, std::move(table));
+}
+
+void ReplaceTable(Dataset& data, XTensor table) {
   data.kept_table = data.table = std::move(table);
   data.schema.width = data.table.dim(1);
-  const Segments split = KeySplit(FromVector(keys, {std::ssize(keys)}), data.size());
   const RowOrder compare(data.table);
   for (int64_t k = 0; k < data.size(); ++k) {
     Bag& bag = data.bags[k];
-    bag.rows = split.members(k).ToVector<int64_t>();
     bag.size = std::ssize(bag.rows);
-    SortBy(bag.rows, [&](int64_t a, int64_t b) { return std::is_lt(compare(a, b)); });
+    SortBy(bag.rows, [&](int64_t a, int64_t b) {
+      const std::strong_ordering order = compare(a, b);
+      return std::is_eq(order) ? a < b : std::is_lt(order);
+    });
     if (bag.size != 0) bag.contents = ContentsOf(data.Load(k));
   }
 }

@@ -121,6 +121,9 @@ struct Dataset {
   std::vector<Bag> bags;            ///< In the file's order.
   std::vector<std::string> splits;  ///< Their names.
   std::set<int> nominal;            ///< The columns that the file itself says hold classes.
+  bool splits_are_found = false;    ///< Whether they or the folds come from a column unasked.
+  bool groups_are_found = false;    ///< The same, for some of the groups.
+  std::optional<int> event_column;  ///< One that has no job, and looks as if it held events.
   int64_t missing = 0;              ///< How many values are.
   int64_t coordinates = 0;          ///< The most that a file gives for an instance.
 
@@ -137,5 +140,8 @@ struct Dataset {
 
 /// Sets the table, and gives each bag the rows whose key is its number.
 void SetTable(Dataset& data, sheaf::XTensor table, const Indices& keys);
+
+/// Sets a table that has the same rows, with other features.
+void ReplaceTable(Dataset& data, sheaf::XTensor table);
 
 }  // namespace mil

@@ -8,8 +8,8 @@ void Place::Throw(std::initializer_list<Piece> cause) const {
 
 std::string NameFrom(std::string_view text, const Place& place) {
   if (!IsUtf8(text)) {
-    place.Refuse(Quoted(text),
-                 " is not UTF-8 text; name the file's encoding, as in --encoding windows-1252");
+    place.Refuse(Quoted(text), " is not UTF-8 text; name the file's encoding, as in ",
+                 Setting{"encoding", "windows-1252"});
   }
   return std::string(text);
 }

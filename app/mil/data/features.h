@@ -1,49 +1,79 @@
 // A table's features: numbers, missing values, and words, which become categories.
 #pragma once
 
-#include "mil/data/dataset.h"
+#include <memory>
+#include <unordered_map>
+
+#include "mil/data/facts.h"
 #include "mil/data/stretch.h"
 
 namespace mil {
 
+/// No column is refused while rows are added, as it may yet turn out to be no feature.
 class Features {
  public:
   /// A model's schema decides which features have categories, and what they are.
   Features(Dataset& data, const ReadOptions& options, std::vector<bool> is_nominal);
 
-  void Reserve(size_t values) { values_.reserve(values); }
+  void Reserve(size_t values) { values_->reserve(values); }
 
   /// Adds a stretch's values, whose texts then come one at a time.
   void Add(const Stretch& stretch);
   void AddText(int column, const std::string& field, int64_t row, int64_t bag, int64_t line);
 
-  /// `[rows, width]`, in which a feature with categories has a 1 or a 0 for each.
-  sheaf::XTensor Finish(Notices& notices) &&;
+  /// `[rows, columns]`, with NaN for words. What follows needs this to be the data's table.
+  sheaf::XTensor Numbers() const;
+
+  std::vector<Fact> Facts() const;
+  /// The columns that number or name the rows.
+  std::vector<int> RowIds() const;
+
+  /// Completes the schema, and a table in which a feature with categories has a 1 or a 0 for each.
+  /// All the columns that cannot be features are refused together.
+  void Finish(const std::set<int>& left_out, Notices& notices) &&;
 
  private:
   struct Words {
-    struct Use {
-      int code;
-      int64_t bag;  ///< The first that has it.
-    };
+    int CodeAt(int64_t row) const { return row < std::ssize(codes) ? codes[row] : -1; }
 
-    std::map<std::string, Use> uses;
-    bool is_shared = false;  ///< Whether two bags have a word in common.
-    std::string first;
-    int64_t line = 0;
+    std::unordered_map<std::string, int> code_of;
+    // By code:
+    std::vector<std::string> texts;
+    Indices lines, bags;  ///< Where it first appears.
+    Indices rows;         ///< How many have it.
+
+    std::vector<int> codes;    ///< By row, or -1.
+    bool is_shared = false;    ///< Whether two bags have a word in common.
+    bool is_abridged = false;  ///< Whether there were too many for categories or for the bags.
+  };
+
+  /// Why a column cannot be a feature.
+  struct Fault {
+    int column;
+    int64_t line;
+    std::string cause;
+    bool may_be_coded = false;
   };
 
   const Columns& columns() const { return data_.schema.columns; }
-  [[noreturn]] void Refuse(int column, const std::string& field, int64_t line) const;
-  std::vector<int> Settle(int64_t feature, const Words& words, Notices& notices);
+  int64_t sources() const { return std::ssize(has_numbers_); }
+  int64_t rows() const { return std::ssize(*values_) / sources(); }
+  double NumberAt(int64_t row, int64_t feature) const;
+  std::optional<Fact> FactOfWords(int64_t feature, const Words& words) const;
+  bool NamesRows(int64_t feature) const;
+  std::optional<Fault> FaultOf(int64_t feature, const Words& words) const;
+  [[noreturn]] void Refuse(const std::vector<Fault>& faults) const;
+  std::vector<int> Settle(int64_t feature, std::vector<std::string>& names, Notices& notices);
 
   Dataset& data_;
   const ReadOptions& options_;
   std::vector<bool> is_nominal_, is_coded_;  ///< By column.
   Indices feature_of_;                       ///< The same.
-  std::vector<char> has_numbers_;
-  std::vector<float> values_;  ///< With a word's code in its place.
-  std::map<int64_t, Words> words_;
+  std::vector<char> has_numbers_;            ///< By feature.
+  Indices missing_;                          ///< The same.
+  std::shared_ptr<std::vector<float>> values_ = std::make_shared<std::vector<float>>();
+  std::vector<std::unique_ptr<Words>> words_;  ///< For those features that have some.
+  std::vector<std::vector<double>> large_;     ///< By feature and row, what a float would round.
 };
 
 }  // namespace mil

@@ -137,11 +137,12 @@ Heading FindHeading(const Table& table, const ReadOptions& options, Notices& not
                            CountsColumns(rows[first], 1) && !rows[first + 1].fields[0].empty();
   if (is_numbered) header = &rows[first++];
   if (first == rows.size())
-    Place{table.path()}.Refuse(
-        "no row of data follows the heading; if there is no header, pass --no-header");
+    Place{table.path()}.Refuse("no row of data follows the heading; if there is no header, pass ",
+                               Setting{"no_header"});
   if (header == nullptr && !options.header && CountsColumns(rows[first], 0)) {
     Place{table.path(), rows[first].line}.Refuse(
-        "this row could number the columns or be data; pass --header or --no-header");
+        "this row could number the columns or be data; pass ", Setting{"header"}, " or ",
+        Setting{"no_header"});
   }
 
   Heading heading;

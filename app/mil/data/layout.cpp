@@ -62,8 +62,9 @@ class Layouts {
         continue;
       place.Refuse("it is not clear whether the bag is column ", best.roles[kBag] + 1, ", with ",
                    best.features.size(), " features as the model takes, or column ",
-                   rival->roles[kBag] + 1, ", with ", rival->features.size(),
-                   "; pass --bag-column, and --label-column if there are labels");
+                   rival->roles[kBag] + 1, ", with ", rival->features.size(), "; pass ",
+                   Setting{"bag_column"}, ", and ", Setting{"label_column"},
+                   " if there are labels");
     }
     return best;
   }

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <limits>
 
 #include "mil/data/text_file.h"
 
@@ -59,6 +60,21 @@ bool IsMissingLabel(std::string_view field) {
 
 bool IsMissingName(std::string_view field) {
   return IsMissingLabel(field) || field == "None" || field == "-" || field == ".";
+}
+
+bool IsMissingMark(std::string_view field) {
+  constexpr std::array<std::string_view, 10> kMarks = {
+      "'--",           "missing",      "not applicable", "not assessed",  "not available",
+      "not evaluated", "not reported", "unknown",        "[discrepancy]", "[pending]"};
+  const std::string lower = Lower(field);
+  const bool is_bracketed = lower.starts_with('[') && lower.ends_with(']');
+  return std::ranges::count(kMarks, lower) != 0 ||
+         (is_bracketed && std::ranges::count(kMarks, lower.substr(1, lower.size() - 2)) != 0);
+}
+
+bool IsCode(std::string_view field) {
+  return field.size() > 1 && field.find_first_not_of("0123456789") == std::string_view::npos &&
+         (field[0] == '0' || field.size() > std::numeric_limits<double>::digits10);
 }
 
 std::optional<bool> ParseBoolean(std::string_view field) {
@@ -152,16 +168,17 @@ std::optional<double> NumberReader::Read(std::string_view field, int64_t line) {
 }
 
 void NumberReader::Finish(std::string_view path) const {
-  constexpr std::string_view kFlag =
-      "; name the decimal mark with --decimal point or --decimal comma";
+  const std::string remedy = Text("; name the decimal mark with ", Setting{"decimal", "point"},
+                                  " or ", Setting{"decimal", "comma"});
   if (point_.line != 0 && comma_.line != 0) {
     Place{path, comma_.line}.Refuse(Quoted(comma_.example), " has a comma, but ",
                                     Quoted(point_.example), " on line ", point_.line,
-                                    " has a point", kFlag);
+                                    " has a point", remedy);
   }
   const Evidence& used = comma_.line != 0 || separator_ != ';' ? comma_ : point_;
   if (used.line != 0 && !used.is_decimal)
-    Place{path, used.line}.Refuse(Quoted(used.example), " could be a fraction or thousands", kFlag);
+    Place{path, used.line}.Refuse(Quoted(used.example), " could be a fraction or thousands",
+                                  remedy);
 }
 
 }  // namespace mil

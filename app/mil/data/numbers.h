@@ -19,6 +19,12 @@ bool IsMissingLabel(std::string_view field);
 /// The same, or None, a dash or a dot. A class can be called so, but no bag, group or fold is.
 bool IsMissingName(std::string_view field);
 
+/// Whether a field says in words that it is missing, as clinical tables do: `[Not Available]`.
+bool IsMissingMark(std::string_view field);
+
+/// Whether a number is written as a code, such as 007, whose spelling is its meaning.
+bool IsCode(std::string_view field);
+
 /// True or False, in any letter case.
 std::optional<bool> ParseBoolean(std::string_view field);
 

@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "mil/notice.h"
 #include "mil/ranks.h"
 
 namespace mil {
@@ -19,9 +21,8 @@ enum Role { kBag, kLabel, kInstance, kGroup, kFold, kMerge, kRoleCount };
 inline constexpr std::array kRoles = {kBag, kLabel, kInstance, kGroup, kFold, kMerge};
 inline constexpr std::array<std::string_view, kRoleCount> kRoleNames = {
     "bag", "label", "instance", "group", "fold", "merged bag"};
-inline constexpr std::array<const char*, kRoleCount> kRoleFlags = {
-    "--bag-column",   "--label-column", "--instance-column",
-    "--group-column", "--fold-column",  "--merge-by"};
+inline constexpr std::array<std::string_view, kRoleCount> kRoleSettings = {
+    "bag_column", "label_column", "instance_column", "group_column", "fold_column", "merge_by"};
 
 /// What each column of a table is. Columns count from 0.
 struct Columns {
@@ -39,7 +40,11 @@ struct Columns {
   std::vector<int> more_labels = {};  ///< For survival the label is the time, and this the event.
   std::vector<int> splits = {};
   std::vector<int> features = {};  ///< In the order in which the network takes them.
-  std::vector<int> coded = {};  ///< The features that are categories even where they are numbers.
+  std::vector<int> coded = {};   ///< The features that are categories even where they are numbers.
+  std::vector<int> spare = {};   ///< Those without a job, which may yet hold subjects or splits.
+  std::set<int> wanted = {};     ///< As features, by a setting or a model.
+  std::set<int> ignored = {};    ///< By a setting.
+  bool marks_censoring = false;  ///< For survival: whether 1 stands for a censored time.
 };
 
 /// The features that a model was trained on, and the columns that they came from.
@@ -53,14 +58,21 @@ struct Schema {
   std::vector<std::string> features;  ///< Empty if they had no names.
   Columns columns;
   std::map<int64_t, std::vector<std::string>> categories = {};  ///< In order, by feature.
+  /// Whether names mean only what they spell, as they did for models of formats 1 and 2.
+  bool is_literal = false;
 };
 
 struct ReadOptions {
-  /// The flag that chooses a label's column.
-  const char* FlagOfLabel(size_t label) const {
-    return !is_survival ? kRoleFlags[kLabel] : label == 0 ? "--time-column" : "--event-column";
+  /// The setting that chooses a label's column.
+  Setting SettingOfLabel(size_t label) const {
+    if (!is_survival) return {kRoleSettings[kLabel]};
+    return {label == 0                ? "time_column"
+            : marks_censoring == true ? "censored_column"
+                                      : "event_column"};
   }
-  const char* FlagOf(Role role) const { return role == kLabel ? FlagOfLabel(0) : kRoleFlags[role]; }
+  Setting SettingOf(Role role) const {
+    return role == kLabel ? SettingOfLabel(0) : Setting{kRoleSettings[role]};
+  }
 
   std::string encoding;  ///< One of iconv's, or empty for UTF-8.
   std::optional<char> separator;
@@ -79,6 +91,18 @@ struct ReadOptions {
   const Ranks* ranks = &Alone();              ///< Among which the bags are dealt.
   std::optional<Schema> expected;             ///< What a trained model needs,
   std::vector<std::string> expected_classes;  ///< and its first label's classes.
+
+  std::optional<bool> marks_censoring;  ///< As in Columns; by default as for the model.
+  bool is_sure_of_events = false;       ///< Whether that holds whatever the column's name.
+  bool finds_groups = true;             ///< Of subjects and of copies, beyond the group's column.
+  bool finds_splits = true;
+  bool takes_folds = true;          ///< Whether a column of numbered folds is of use.
+  bool takes_all_features = false;  ///< Even ids and outcomes.
+  bool keeps_spellings = false;     ///< Whether `p0` is not `P0`, and `[Unknown]` is a name.
+  bool ignores_weights = false;     ///< Otherwise an ARFF file with weights is refused.
+  bool allows_unseen = false;       ///< Whether most of a column's categories may be new.
+  /// Whether nothing is found, joined or left out unasked. A checkpoint of format 1 or 2 needs it.
+  bool is_literal = false;
 };
 
 }  // namespace mil

@@ -1,5 +1,4 @@
 #include "mil/data/read.h"
-#include "mil/data/split_files.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -7,32 +6,35 @@
 #include "mil/data/arff.h"
 #include "mil/data/collector.h"
 #include "mil/data/columns.h"
-#include "mil/data/doubts.h"
+#include "mil/data/empty_bags.h"
 #include "mil/data/folder.h"
+#include "mil/data/groups.h"
+#include "mil/data/screening.h"
+#include "mil/data/split_files.h"
 #include "mil/data/text_file.h"
 
 namespace mil {
 namespace {
 
-void RefuseFlag(bool is_given, std::string_view flag, const char* reason, const Place& place) {
-  if (is_given) place.Refuse(reason, "; leave out ", flag);
+void RefuseSetting(bool is_given, const Setting& setting, const char* reason, const Place& place) {
+  if (is_given) place.Refuse(reason, "; leave out ", setting);
 }
 
-/// Refuses the flags that say how a table is written, unless they say what ARFF is.
-void RefuseFlagsOfTables(const ReadOptions& options, const char* reason, const Place& place) {
-  RefuseFlag(options.separator.value_or(',') != ',', "--separator", reason, place);
-  RefuseFlag(options.decimal.value_or('.') != '.', "--decimal", reason, place);
-  RefuseFlag(options.header == false, "--no-header", reason, place);
+/// Refuses the settings that say how a table is written, unless they say what ARFF is.
+void RefuseSettingsOfTables(const ReadOptions& options, const char* reason, const Place& place) {
+  RefuseSetting(options.separator.value_or(',') != ',', {"separator"}, reason, place);
+  RefuseSetting(options.decimal.value_or('.') != '.', {"decimal"}, reason, place);
+  RefuseSetting(options.header == false, {"no_header"}, reason, place);
 }
 
-void RefuseFlagsOfText(const ReadOptions& options, const Place& place) {
+void RefuseSettingsOfText(const ReadOptions& options, const Place& place) {
   constexpr const char* kReason = "a folder has no text and no columns";
-  RefuseFlagsOfTables(options, kReason, place);
-  RefuseFlag(!options.encoding.empty(), "--encoding", kReason, place);
-  RefuseFlag(!options.ignored.empty(), "--ignore-column", kReason, place);
-  RefuseFlag(!options.features.empty(), "--feature-column", kReason, place);
+  RefuseSettingsOfTables(options, kReason, place);
+  RefuseSetting(!options.encoding.empty(), {"encoding"}, kReason, place);
+  RefuseSetting(!options.ignored.empty(), {"ignore_column"}, kReason, place);
+  RefuseSetting(!options.features.empty(), {"feature_column"}, kReason, place);
   for (const Role role : kRoles)
-    RefuseFlag(!options.columns[role].empty(), options.FlagOf(role), kReason, place);
+    RefuseSetting(!options.columns[role].empty(), options.SettingOf(role), kReason, place);
 }
 
 Dataset ReadTable(const Table& table, const ReadOptions& options, Notices& notices) {
@@ -56,8 +58,9 @@ Dataset ReadAny(const std::string& path, const ReadOptions& options, Notices& no
   const Place place{path};
   if (std::error_code unreadable; path != "-" && std::filesystem::is_directory(path, unreadable)) {
     if (options.needs_labels || !options.bags.empty())
-      place.Refuse("this is a folder; give a table of labels, and the folder with --bags");
-    RefuseFlagsOfText(options, place);
+      place.Refuse("this is a folder; give a table of labels, and the folder with ",
+                   Setting{"bags"});
+    RefuseSettingsOfText(options, place);
     Dataset unlabelled;
     unlabelled.path = path;
     ReadFolder(path, unlabelled, options, notices);
@@ -65,23 +68,34 @@ Dataset ReadAny(const std::string& path, const ReadOptions& options, Notices& no
   }
   std::string text = ReadText(path, options.encoding);
   if (IsArff(text)) {
-    RefuseFlag(!options.bags.empty(), "--bags", "an ARFF file holds its own bags", place);
-    RefuseFlagsOfTables(options, "an ARFF file is written in one way", place);
+    RefuseSetting(!options.bags.empty(), {"bags"}, "an ARFF file holds its own bags", place);
+    RefuseSettingsOfTables(options, "an ARFF file is written in one way", place);
     return ReadArff(path, text, options, notices);
   }
   if (!options.bags.empty()) {
-    constexpr const char* kReason = "with --bags, instances and their features are in the files";
-    RefuseFlag(!options.columns[kInstance].empty(), "--instance-column", kReason, place);
-    RefuseFlag(!options.features.empty(), "--feature-column", kReason, place);
-    RefuseFlag(!options.coded.empty(), "--category-column", kReason, place);
+    constexpr const char* kReason = "instances and their features are in the bags' files";
+    RefuseSetting(!options.columns[kInstance].empty(), {"instance_column"}, kReason, place);
+    RefuseSetting(!options.features.empty(), {"feature_column"}, kReason, place);
+    RefuseSetting(!options.coded.empty(), {"category_column"}, kReason, place);
   }
   return ReadTable(Table(path, std::move(text), options.separator), options, notices);
 }
 
+/// With the settings that being literal stands for.
+ReadOptions Completed(ReadOptions options) {
+  if (!options.is_literal) return options;
+  options.finds_groups = options.finds_splits = false;
+  options.takes_all_features = options.keeps_spellings = true;
+  options.ignores_weights = options.is_sure_of_events = true;
+  return options;
+}
+
 }  // namespace
 
-Dataset ReadDataset(const std::string& path, const ReadOptions& options, Notices& notices) {
+Dataset ReadDataset(const std::string& path, const ReadOptions& asked, Notices& notices) {
+  const ReadOptions options = Completed(asked);
   Dataset data = ReadAny(path, options, notices);
+  data.schema.is_literal = options.is_literal;
   if (!options.splits.empty()) ReadSplits(options, data, notices);
   if (!options.bags.empty()) ReadFolder(options.bags, data, options, notices);
   if (data.in_memory()) {
@@ -90,10 +104,12 @@ Dataset ReadDataset(const std::string& path, const ReadOptions& options, Notices
     data.Deal(*options.ranks, rows);
   }
   if (options.expected && options.expected->width != data.width()) {
-    Place{path}.Refuse(
-        "there are ", data.schema.Sources(), " features, but the model takes ",
-        data.in_memory() ? options.expected->Sources() : options.expected->width,
-        data.in_memory() ? "; check --bag-column, --label-column and --ignore-column" : "");
+    Place{path}.Refuse("there are ", data.schema.Sources(), " features, but the model takes ",
+                       data.in_memory() ? options.expected->Sources() : options.expected->width,
+                       data.in_memory()
+                           ? Text("; check ", Setting{"bag_column"}, ", ", Setting{"label_column"},
+                                  " and ", Setting{"ignore_column"})
+                           : "");
   }
   if (options.expected && options.expected->features.empty() != data.schema.features.empty())
     notices.Add("by_position", "features are matched by position, as ",
@@ -101,7 +117,11 @@ Dataset ReadDataset(const std::string& path, const ReadOptions& options, Notices
   if (data.missing != 0)
     notices.Add("missing_values", data.missing,
                 " values are missing; each stands for its feature's mean in the training bags");
-  for (const std::string& doubt : DoubtsAbout(data)) notices.Warn("doubt", doubt);
+  NoteEmptyBags(data, notices);
+  if (!options.needs_labels) return data;
+  if (options.finds_groups) JoinCopies(data, options, notices);
+  if (!data.in_memory() && !options.expected && !options.takes_all_features)
+    ScreenFiles(data, options);
   return data;
 }
 

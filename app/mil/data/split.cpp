@@ -18,8 +18,9 @@ void CheckGroupsAreWhole(const Dataset& data, const std::string& where,
     if (fold_of(other) != fold_of(bag))
       data.PlaceOf(bag).Refuse("group ", Quoted(bag.group), " is in ", where, ' ',
                                Quoted(fold_of(bag)), " here, but in ", Quoted(fold_of(other)),
-                               " on line ", other.line,
-                               "; correct that, or leave out --group-column");
+                               " on line ", other.line, "; correct that, or ",
+                               data.groups_are_found ? "pass " : "leave out ",
+                               Setting{data.groups_are_found ? "no_groups" : "group_column"});
   }
 }
 
@@ -74,15 +75,20 @@ void KeepBags(Dataset& data, const Uses& uses, Notices& notices) {
   const Place place{data.path};
   const bool takes_several = uses.trains && uses.scores;
   SettleSplits(data);
+  const std::string otherwise =
+      data.splits_are_found ? Text("; to use every bag, pass ", Setting{"no_splits"}) : "";
   if (data.splits.empty()) {
     if (takes_several || !data.schema.columns.has(kFold)) return;
-    place.Refuse("--fold-column holds folds such as ", Quoted(data.bags[0].fold),
+    place.Refuse(Setting{"fold_column"}, " holds folds such as ", Quoted(data.bags[0].fold),
                  ", which only cv can use; write train, val and test there, or to use every bag "
-                 "pass --ignore-column instead");
+                 "pass ",
+                 Setting{"ignore_column"}, " instead");
   }
   if (data.splits.size() > 1 && !takes_several)
     place.Refuse("there are ", data.splits.size(),
-                 " splits, and only cv can use more than one; give one column or one file");
+                 " splits, and only cv can use more than one; give one with ",
+                 Setting{data.schema.columns.splits.empty() ? "splits" : "split_column"},
+                 otherwise);
   std::set<Part> used;
   for (size_t split = 0; split < data.splits.size(); ++split) {
     std::set<Part> parts;
@@ -90,7 +96,8 @@ void KeepBags(Dataset& data, const Uses& uses, Notices& notices) {
     if (uses.scores) parts.insert(ScoredPart(data, split));
     for (const Part part : parts) {
       if (!HasPart(data, split, part))
-        place.Refuse("the split ", Quoted(data.splits[split]), " marks no bag as ", NameOf(part));
+        place.Refuse("the split ", Quoted(data.splits[split]), " marks no bag as ", NameOf(part),
+                     otherwise);
     }
     if (parts.contains(Part::Validation))
       notices.Add(

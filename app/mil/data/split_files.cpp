@@ -15,19 +15,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Finds a bag by its name or a source's, also without a slide's extension or spelt in another
-/// way, as pandas writes 12.0 for 12 in a column with gaps.
+/// Finds a bag by its name or a source's, or else a group by its name; also without a slide's
+/// extension or spelt in another way, as pandas writes 12.0 for 12 in a column with gaps.
 class Directory {
  public:
   static constexpr int64_t kAbsent = -1, kSeveral = -2;
 
-  explicit Directory(const Dataset& data) {
-    for (int64_t bag = 0; bag < data.size(); ++bag) {
-      Add(data.bags[bag].name, bag);
-      for (const Source& source : data.bags[bag].sources) Add(source.name, bag);
+  Directory(const Dataset& data, bool of_groups) {
+    if (of_groups) sets_ = data.GroupsOf(Count(data.size()));
+    for (int64_t bag = 0; bag < data.size() && !of_groups; ++bag) sets_.push_back({bag});
+    for (int64_t set = 0; set < std::ssize(sets_); ++set) {
+      const Bag& bag = data.bags[sets_[set][0]];
+      Add(of_groups ? bag.group : bag.name, set);
+      if (of_groups) continue;
+      for (const Source& source : bag.sources) Add(source.name, set);
     }
   }
 
+  const std::vector<Indices>& sets() const { return sets_; }
+
+  /// The place of what `id` names among the sets.
   int64_t Find(const std::string& id) const {
     if (const auto at = exact_.find(id); at != exact_.end()) return at->second;
     for (const std::string& key : LooseKeys(id)) {
@@ -43,14 +50,15 @@ class Directory {
     return keys;
   }
 
-  void Add(const std::string& name, int64_t bag) {
-    const auto add = [bag](std::map<std::string, int64_t>& to, const std::string& key) {
-      if (int64_t& known = to.emplace(key, bag).first->second; known != bag) known = kSeveral;
+  void Add(const std::string& name, int64_t set) {
+    const auto add = [set](std::map<std::string, int64_t>& to, const std::string& key) {
+      if (int64_t& known = to.emplace(key, set).first->second; known != set) known = kSeveral;
     };
     add(exact_, name);
     for (const std::string& key : LooseKeys(name)) add(loose_, key);
   }
 
+  std::vector<Indices> sets_;
   std::map<std::string, int64_t> exact_, loose_;
 };
 
@@ -85,7 +93,8 @@ std::vector<Entry> EntriesOf(const std::string& path, const std::string& encodin
   if (parts.empty())
     Place{path}.Refuse(
         "no row names columns as train, val and test; for one column with those words, add it to "
-        "the table of labels and pass --split-column");
+        "the table of labels and pass ",
+        Setting{"split_column"});
   const bool has_booleans = !parts.contains(0) && std::ranges::all_of(rows, [&](const Sample& row) {
     return std::ranges::all_of(
         parts, [&](const auto& part) { return ParseYesOrNo(row.fields[part.first]).has_value(); });
@@ -102,30 +111,57 @@ std::vector<Entry> EntriesOf(const std::string& path, const std::string& encodin
   return entries;
 }
 
+/// Whether a file's ids are of groups: more of them are, or as many and then they are all the
+/// groups, as when both bags and patients are numbered.
+bool ListsGroups(const std::vector<Entry>& entries, const Directory& bags,
+                 const Directory& groups) {
+  std::set<int64_t> of_bags, of_groups;
+  for (const Entry& entry : entries) {
+    of_bags.insert(bags.Find(entry.id));
+    of_groups.insert(groups.Find(entry.id));
+  }
+  for (std::set<int64_t>* found : {&of_bags, &of_groups}) found->erase(Directory::kAbsent);
+  return of_groups.size() > of_bags.size() ||
+         (of_groups.size() == of_bags.size() && of_groups.size() == groups.sets().size() &&
+          groups.sets().size() < bags.sets().size());
+}
+
 std::vector<Part> PartsIn(const std::string& path, const ReadOptions& options, const Dataset& data,
-                          const Directory& directory, Notices& notices) {
+                          const Directory& bags, const Directory& groups, Notices& notices) {
+  const std::vector<Entry> entries = EntriesOf(path, options.encoding);
+  const bool of_groups = !options.is_literal && ListsGroups(entries, bags, groups);
+  const Directory& directory = of_groups ? groups : bags;
+  const char* what = of_groups ? "group" : "bag";
+  if (of_groups) notices.Add("splits", "the splits list groups, whose bags all take their part");
   std::vector<Part> parts(data.size());
   std::vector<std::string> absent;
-  for (const auto& [id, part, line] : EntriesOf(path, options.encoding)) {
+  int64_t first_absent = 0;
+  for (const auto& [id, part, line] : entries) {
     const Place place{path, line};
-    const int64_t bag = directory.Find(id);
-    if (bag == Directory::kSeveral)
-      place.Refuse(Quoted(id), " could be several bags of ", data.path);
-    if (bag == Directory::kAbsent) {
-      if (!options.skips_unlabelled)
-        place.Refuse(Quoted(id), " is no bag of ", data.path,
-                     "; check --bag-column, or pass --skip-unlabelled");
-      absent.push_back(id);
+    const int64_t set = directory.Find(id);
+    if (set == Directory::kSeveral)
+      place.Refuse(Quoted(id), " could be several ", what, "s of ", data.path);
+    if (set == Directory::kAbsent) {
+      if (absent.empty()) first_absent = line;
+      absent.push_back(Quoted(id));
       continue;
     }
-    if (parts[bag] != Part::Unused && parts[bag] != part)
-      place.Refuse("bag ", Quoted(data.bags[bag].name), " is marked both ", NameOf(parts[bag]),
-                   " and ", NameOf(part), "; a bag can have one part in a split");
-    parts[bag] = part;
+    for (const int64_t bag : directory.sets()[set]) {
+      if (parts[bag] != Part::Unused && parts[bag] != part)
+        place.Refuse(what, ' ', Quoted(of_groups ? data.bags[bag].group : data.bags[bag].name),
+                     " is marked both ", NameOf(parts[bag]), " and ", NameOf(part), "; a ", what,
+                     " can have one part in a split");
+      parts[bag] = part;
+    }
   }
+  if (!absent.empty() && !options.skips_unlabelled)
+    Place{path, first_absent}.Refuse(
+        Listed(absent, ", "), absent.size() > 1 ? " are no " : " is no ", what, " of ", data.path,
+        "; check ", options.SettingOf(kBag), " and ", options.SettingOf(kGroup), ", or pass ",
+        Setting{"skip_unlabelled"});
   if (!absent.empty())
-    notices.Add("unlabelled", absent.size(), " ids of ", Inert(path), ", such as ",
-                Quoted(absent[0]), ", have no label and are not used");
+    notices.Add("unlabelled", absent.size(), " ids of ", Inert(path), ", such as ", absent[0],
+                ", have no label and are not used");
   return parts;
 }
 
@@ -149,13 +185,13 @@ std::vector<std::string> SplitFilesIn(const std::string& path) {
 }
 
 void ReadSplits(const ReadOptions& options, Dataset& data, Notices& notices) {
-  const Directory directory(data);
+  const Directory bags(data, false), groups(data, true);
   std::map<std::string, std::vector<Part>> splits;
   for (const std::string& path : SplitFilesIn(options.splits)) {
     // CLAM writes each split in both layouts.
     std::string name = fs::path(path).stem().string();
     if (name.ends_with("_bool")) name.resize(name.rfind('_'));
-    const std::vector<Part> parts = PartsIn(path, options, data, directory, notices);
+    const std::vector<Part> parts = PartsIn(path, options, data, bags, groups, notices);
     const auto [first, is_new] = splits.emplace(name, parts);
     if (first->second != parts)
       Place{path}.Refuse("it disagrees with the other file of the split ", Quoted(name),

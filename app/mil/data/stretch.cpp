@@ -11,12 +11,14 @@ Stretch::Stretch(std::string_view file, const Columns& layout, NumberReader read
       described(layout.Described()),
       has_numbers(layout.features.size()),
       numbers(std::move(reader)) {
+  described.insert(described.end(), layout.spare.begin(), layout.spare.end());
   std::vector<char> by_column(layout.count);
   for (const int column : layout.coded) by_column[column] = 1;
   for (const int column : layout.features) is_coded.push_back(by_column[column]);
 }
 
 void Stretch::Add(const Record& record, bool opens_bag, bool has_values) {
+  constexpr double kLargestExact = 1 << 24;
   const std::vector<std::string_view>& fields = record.fields;
   if (std::ssize(fields) < columns->count ||
       !std::all_of(fields.begin() + columns->count, fields.end(),
@@ -24,8 +26,10 @@ void Stretch::Add(const Record& record, bool opens_bag, bool has_values) {
     Place{path, record.line}.Refuse("there are ", fields.size(),
                                     " fields, but the other rows have ", columns->count);
   const auto read = [&](std::string_view field) {
-    if (const std::optional<double> value = numbers.Read(field, record.line))
+    if (const std::optional<double> value = numbers.Read(field, record.line)) {
+      if (std::abs(*value) > kLargestExact) large.emplace_back(values.size(), *value);
       return static_cast<float>(*value);
+    }
     const std::optional<bool> flag = ParseBoolean(field);
     return flag ? static_cast<float>(*flag) : NAN;
   };

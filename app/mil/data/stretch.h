@@ -29,7 +29,10 @@ struct Stretch {
 
   std::vector<Row> rows;
   std::vector<float> values;  ///< The rows' features; NaN for one that is not a finite number.
-  /// The fields of those features, and of the columns that are described, with their columns.
+  /// Those that a float may round though they are whole, as ids are, by their places there.
+  std::vector<std::pair<size_t, double>> large;
+  /// The fields of those features, and of the columns that are described or spare, with their
+  /// columns.
   std::vector<std::pair<int, std::string>> texts;
   std::exception_ptr fault;  ///< What was wrong after these rows.
 };

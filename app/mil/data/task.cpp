@@ -1,18 +1,17 @@
 #include "mil/data/task.h"
-#include "mil/data/columns.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
 
+#include "mil/data/columns.h"
+#include "mil/data/names.h"
 #include "mil/data/numbers.h"
 
 namespace mil {
 namespace {
 
-/// More whole numbers than this could as well be counts as classes.
-constexpr size_t kMostNumberedClasses = 20;
 constexpr size_t kMostClasses = 10000;
 
 bool IsNumber(const std::string& label) { return ParseNumber(label).has_value(); }
@@ -46,33 +45,73 @@ bool AsksForRegression(const Label& label, const std::vector<std::string>& label
     const Bag& bag = *std::ranges::find_if_not(
         label.data.bags, [&](const Bag& one) { return IsNumber(label.Of(one)); });
     label.Refuse(bag.line, "the label ", Quoted(label.Of(bag)),
-                 " is text among numbers; correct it, or pass --task classification");
+                 " is text among numbers; correct it, or pass ", Setting{"task", "classification"});
   }
   if (std::ranges::any_of(labels, IsFraction)) {
     notices.Add("task", label.Prefix(),
-                "the labels have fractions, so this is a regression; for classes, pass --task "
-                "classification");
+                "the labels have fractions, so this is a regression; for classes, pass ",
+                Setting{"task", "classification"});
     return true;
   }
   if (labels.size() > kMostNumberedClasses)
-    label.Refuse(0, "the labels are ", labels.size(),
-                 " different whole numbers; pass --task regression or --task classification, or "
-                 "for survival --time-column and --event-column");
+    label.Refuse(0, "the labels are ", labels.size(), " different whole numbers; pass ",
+                 Setting{"task", "regression"}, " or ", Setting{"task", "classification"},
+                 ", or "
+                 "for survival ",
+                 Setting{"time_column"}, " and ", Setting{"event_column"});
   if (labels.size() > 2)
     notices.Add("task", label.Prefix(), "the labels are read as ", labels.size(),
-                " classes; for amounts, pass --task regression");
+                " classes; for amounts, pass ", Setting{"task", "regression"});
   return false;
 }
 
-void CheckCase(const Label& label) {
+void CheckSpellings(const Label& label) {
+  std::set<std::string_view> seen;
   std::map<std::string, const Bag*> first;
   for (const Bag& bag : label.data.bags) {
-    const Bag& other = *first.emplace(Lower(label.Of(bag)), &bag).first->second;
-    if (label.Of(other) == label.Of(bag)) continue;
-    label.Refuse(bag.line, "the label ", Quoted(label.Of(bag)),
-                 " differs only in letter case from ", Quoted(label.Of(other)), " on line ",
-                 other.line, "; pass --label-case ignore or --label-case keep");
+    const std::string& name = label.Of(bag);
+    if (!seen.insert(name).second) continue;
+    const Bag& other =
+        *first.emplace(label.data.schema.is_literal ? Lower(name) : LooseKey(name), &bag)
+             .first->second;
+    if (&other == &bag) continue;
+    const bool is_case = Lower(name) == Lower(label.Of(other));
+    label.Refuse(bag.line, "the label ", Quoted(name), " differs only in ",
+                 is_case ? "letter case" : "spelling", " from ", Quoted(label.Of(other)),
+                 " on line ", other.line,
+                 is_case ? Text("; pass ", Setting{"label_case", "ignore"}, " or ")
+                         : "; correct it, or pass ",
+                 Setting{"label_case", "keep"});
   }
+}
+
+/// Refuses to take times of survival for plain amounts, or for classes.
+void CheckIsNoTime(const Label& label, const std::vector<std::string>& labels,
+                   const TaskOptions& options) {
+  const Columns& columns = label.data.schema.columns;
+  const auto is_time = [](const std::string& text) { return ParseNumber(text).value_or(-1) >= 0; };
+  if (label.data.schema.is_literal || labels.size() <= 2 || !std::ranges::all_of(labels, is_time))
+    return;
+  std::optional<int> events = label.data.event_column;
+  for (const int column : columns.labels()) {
+    if (!events && options.kind.empty() && column != label.column &&
+        Name(TitleOf(columns, column)).MeaningOfOne())
+      events = column;
+  }
+  if (!events) return;
+  const std::string title = TitleOf(columns, label.column), of_events = TitleOf(columns, *events);
+  const std::optional<bool> meaning = Name(of_events).MeaningOfOne();
+  const bool says_nothing =
+      std::set<std::string>{"label", "target", "y"}.contains(PlainName(title));
+  if (!Name(title).IsTime() && !(says_nothing && meaning && labels.size() > kMostNumberedClasses))
+    return;
+  label.Refuse(0, "the labels look like times and ", ColumnName(columns, *events),
+               " like their events, so censored times would be taken for true ones; pass ",
+               Setting{"time_column", Text(label.column + 1)}, ' ',
+               Setting{meaning == false ? "censored_column" : "event_column", Text(*events + 1)},
+               ", or if none is censored ",
+               label.data.event_column ? Setting{"ignore_column", Text(*events + 1)}
+                                       : Setting{"task", "regression"});
 }
 
 /// Whether a class's name says that it is the absence of the `other`.
@@ -86,25 +125,59 @@ bool SoundsNegative(const std::string& name, const std::string& other) {
   return prefixes.contains(prefix.substr(0, prefix.find_first_of(" -_")));
 }
 
+/// 1 if the names say that the first of two classes is the positive one, -1 if they say that the
+/// second is, and otherwise 0.
+int SignOfNames(const std::string& first, const std::string& second) {
+  const auto sign_of = [](const std::string& name, const std::string& other) {
+    if (SoundsNegative(Lower(name), Lower(other)) || name.ends_with('-')) return -2;
+    return name.ends_with('+') || (Lower(name) == "t" && Lower(other) == "f") ? 2
+                                                                              : Name(name).Sign();
+  };
+  return std::clamp(sign_of(first, second) - sign_of(second, first), -1, 1);
+}
+
+/// Puts the positive one of two classes last: the larger number, the one that the names mark, or
+/// else the rarer.
+void ChoosePositive(const Label& label, std::vector<std::string>& classes, Notices& notices) {
+  const int64_t firsts = std::ranges::count(label.data.bags, classes[0],
+                                            [&](const Bag& bag) { return label.Of(bag); });
+  int sign = 0;
+  const char* reason = "";
+  if (label.data.schema.is_literal) {
+    sign = SoundsNegative(Lower(classes[1]), Lower(classes[0])) ? 1 : -1;
+  } else if (!std::ranges::all_of(classes, IsNumber)) {
+    sign = SignOfNames(classes[0], classes[1]);
+    if (sign == 0 && 2 * firsts != label.data.size()) {
+      sign = 2 * firsts < label.data.size() ? 1 : -1;
+      reason = ", the rarer";
+    }
+  }
+  if (sign > 0) std::swap(classes[0], classes[1]);
+  if (classes[1] != "1")
+    notices.Add("positive_class", label.Prefix(), "the positive class is ", Quoted(classes[1]),
+                reason, "; ", Setting{"positive_class"}, " changes that");
+}
+
 Task ChooseTask(const Label& label, const TaskOptions& options, Notices& notices) {
   std::set<std::string> distinct;
   for (const Bag& bag : label.data.bags) distinct.insert(label.Of(bag));
   std::vector<std::string> labels(distinct.begin(), distinct.end());
   if (labels.size() < 2)
-    label.Refuse(0, "every bag has the label ", Quoted(labels[0]),
-                 "; check --label-column and --bag-column");
+    label.Refuse(0, "every bag has the label ", Quoted(labels[0]), "; check ",
+                 Setting{"label_column"}, " and ", Setting{"bag_column"});
+  CheckIsNoTime(label, labels, options);
   const bool is_regression = options.kind.empty() ? AsksForRegression(label, labels, notices)
                                                   : options.kind == "regression";
   if (!options.positive.empty() &&
       (is_regression || labels.size() != 2 || !distinct.contains(options.positive)))
-    label.Refuse(0, "--positive-class ", Quoted(options.positive),
+    label.Refuse(0, Setting{"positive_class"}, " ", Quoted(options.positive),
                  " is not one of exactly two classes");
   if (is_regression) return {};
 
   if (labels.size() > kMostClasses)
     label.Refuse(0, "there are ", labels.size(), " classes, and at most ", kMostClasses,
-                 " are allowed; check --label-column");
-  if (!options.keep_case) CheckCase(label);
+                 " are allowed; check ", Setting{"label_column"});
+  if (!options.keep_case) CheckSpellings(label);
   for (const char* mark : {"None", "-", "."}) {
     if (labels.size() > 2 && distinct.contains(mark))
       notices.Add("missing_label", label.Prefix(), "the label ", Quoted(mark),
@@ -118,13 +191,10 @@ Task ChooseTask(const Label& label, const TaskOptions& options, Notices& notices
     const std::vector<std::string> unsorted = labels;
     for (size_t i = 0; i < order.size(); ++i) labels[i] = unsorted[order[i]];
   }
-  if (labels.size() == 2) {
-    if (options.positive.empty() ? SoundsNegative(Lower(labels[1]), Lower(labels[0]))
-                                 : options.positive == labels[0])
-      std::swap(labels[0], labels[1]);
-    if (options.positive.empty() && labels[1] != "1")
-      notices.Add("positive_class", label.Prefix(), "the positive class is ", Quoted(labels[1]),
-                  "; --positive-class changes that");
+  if (labels.size() == 2 && options.positive.empty()) {
+    ChoosePositive(label, labels, notices);
+  } else if (labels.size() == 2 && options.positive == labels[0]) {
+    std::swap(labels[0], labels[1]);
   }
   return {labels};
 }
@@ -161,7 +231,9 @@ std::vector<bool> EventsOf(const Label& label) {
         word != words.end() ? word->second : ParseYesOrNo(label.Of(bag));
     if (!event)
       label.Refuse(bag.line, "the event is ", Quoted(label.Of(bag)),
-                   "; write 1 where it was seen, and 0 where the time is censored");
+                   label.data.schema.columns.marks_censoring
+                       ? "; write 1 where the time is censored, and 0 where it is not"
+                       : "; write 1 where it was seen, and 0 where the time is censored");
     events.push_back(*event);
   }
   return events;
@@ -179,7 +251,9 @@ Tasks ChooseTasks(const Dataset& data, const TaskOptions& options, Notices& noti
   if (options.kind == "survival") {
     const Label events{data, 1};
     if (std::ranges::count(EventsOf(events), true) == 0)
-      events.Refuse(0, "every time is censored; check --event-column");
+      events.Refuse(
+          0, "every time is censored; check ",
+          Setting{data.schema.columns.marks_censoring ? "censored_column" : "event_column"});
     return {{.is_survival = true}};
   }
   Tasks tasks;
@@ -206,6 +280,20 @@ std::vector<int64_t> Problem::ClassSizes(size_t task, const Indices& bags) const
   std::vector<int64_t> sizes(tasks[task].classes.size());
   for (const int64_t bag : bags) ++sizes[std::llround(targets[task][bag])];
   return sizes;
+}
+
+void NoteRareClass(const Problem& problem, Notices& notices) {
+  for (size_t t = 0; t < problem.tasks.size(); ++t) {
+    const Task& task = problem.tasks[t];
+    const std::vector<int64_t> sizes = problem.ClassSizes(t, Count(problem.data.size()));
+    for (size_t c = 0; c < sizes.size(); ++c) {
+      if (3 * sizes[c] * std::ssize(sizes) >= problem.data.size()) continue;
+      return notices.Add("rare_class", "class ", Quoted(task.classes[c]),
+                         task.name.empty() ? "" : " of " + Quoted(task.name), " has only ",
+                         sizes[c], " of the bags, so it will seldom be predicted; ",
+                         Setting{"balance"}, " gives each class the same weight");
+    }
+  }
 }
 
 }  // namespace mil

@@ -5,11 +5,14 @@
 
 namespace mil {
 
+/// More whole numbers than this could as well be counts as classes.
+inline constexpr size_t kMostNumberedClasses = 20;
+
 struct TaskOptions {
   /// "classification", "regression", "survival", or empty to tell from the labels.
   std::string kind = {};
   std::string positive = {};  ///< Which of two classes is the positive one.
-  bool keep_case = false;     ///< Whether labels that differ only in letter case are two classes.
+  bool keep_case = false;     ///< Whether labels that differ only in spelling are two classes.
 };
 
 /// What one label asks for.
@@ -44,5 +47,8 @@ struct Problem {
   std::vector<std::vector<double>> targets;
   std::vector<bool> events;  ///< For survival: whether a bag's time is not censored.
 };
+
+/// Says so if a class has under a third of an even share of the bags.
+void NoteRareClass(const Problem& problem, Notices& notices);
 
 }  // namespace mil

@@ -148,6 +148,9 @@ Model ModelFrom(TensorFile& file) {
   Get(of_columns, "more_labels", schema.columns.more_labels);
   Get(of_schema, "categories", schema.categories);
   Get(of_columns, "features", schema.columns.features);
+  // Formats 1 and 2 have neither.
+  schema.columns.marks_censoring = of_columns.value("marks_censoring", false);
+  schema.is_literal = of_schema.value("is_literal", true);
   const Tasks tasks = TasksFrom(Json::parse(file.metadata["tasks"]));
   Architecture architecture;
   const Json of_architecture = Json::parse(file.metadata["architecture"]);
@@ -208,10 +211,12 @@ TensorFile FileOf(const Model& model) {
       {"columns",
        {{"count", columns.count},
         {"features", columns.features},
+        {"marks_censoring", columns.marks_censoring},
         {"more_labels", columns.more_labels},
         {"names", columns.names},
         {"roles", std::vector(columns.roles.begin(), columns.roles.begin() + kMerge)}}},
       {"features", model.schema.features},
+      {"is_literal", model.schema.is_literal},
       {"width", model.schema.width}};
   Json tasks = Json::array();
   for (const Task& task : model.tasks)

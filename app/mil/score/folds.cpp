@@ -50,7 +50,7 @@ std::vector<Fold> GivenFolds(const Dataset& data, const Indices& order) {
   std::map<std::pair<std::optional<double>, std::string>, Indices> members;
   for (const int64_t b : order)
     members[{ParseNumber(data.bags[b].fold), data.bags[b].fold}].push_back(b);
-  if (members.size() < 2) Place{data.path}.Refuse("--fold-column holds only one fold");
+  if (members.size() < 2) Place{data.path}.Refuse(Setting{"fold_column"}, " holds only one fold");
   std::vector<Fold> folds;
   Indices fold_of_bag(data.size());
   for (const auto& [key, bags] : members) {
@@ -69,11 +69,12 @@ Indices Strata(const Problem& problem, Indices bags, int64_t folds) {
   if (std::ranges::any_of(problem.tasks, &Task::has_classes)) {
     for (size_t task = 0; task < problem.tasks.size(); ++task) {
       const Indices sizes = problem.ClassSizes(task, bags);
+      const int64_t first = FirstOutput(problem.tasks, task);
       for (const int64_t bag : sizes.empty() ? Indices() : bags) {
         const int64_t label = std::llround(problem.targets[task][bag]);
         if (sizes[label] >= rarest[bag]) continue;
         rarest[bag] = sizes[label];
-        strata[bag] = FirstOutput(problem.tasks, task) + label;
+        strata[bag] = first + label;
       }
     }
     return strata;
@@ -137,9 +138,11 @@ std::vector<Fold> MakeFolds(const Problem& problem, int64_t count, sheaf::Genera
   const bool are_given = data.schema.columns.has(kFold);
   folds = are_given ? GivenFolds(data, order) : DrawFolds(problem, order, count, generator);
   if (!are_given && std::ssize(folds) < count)
-    Place{data.path}.Refuse(count, " folds are more than the ", folds.size(),
-                            data.schema.columns.has(kGroup) ? " groups" : " bags",
-                            "; lower --folds");
+    Place{data.path}.Refuse(
+        count, " folds are more than the ", folds.size(),
+        std::ssize(folds) < data.size() ? " groups" : " bags", "; lower ", Setting{"folds"},
+        data.groups_are_found ? Text(", or if they are no groups pass ", Setting{"no_groups"})
+                              : "");
   for (const Fold& fold : folds)
     CheckIsLearnable(problem, fold.training,
                      "lies in one fold, which could not learn it from the others; each class needs "
@@ -159,11 +162,11 @@ void DrawValidation(const Problem& problem, uint64_t seed, Fold& fold) {
   const std::vector<Fold> parts = DrawFolds(problem, fold.training, kParts, generator);
   if (parts.size() < 2)
     Place{problem.data.path}.Refuse(
-        "--patience needs two groups or bags to train on, or bags marked val");
+        "validation needs two groups or bags to train on, or bags marked val");
   // The first parts get the largest groups, and any class that has only one bag.
   fold.training = parts.back().training;
   fold.validation = parts.back().scored;
-  CheckIsLearnable(problem, fold.training, "has too few bags for --patience to validate on some");
+  CheckIsLearnable(problem, fold.training, "has too few bags to validate on some");
 }
 
 }  // namespace mil
