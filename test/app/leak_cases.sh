@@ -203,7 +203,7 @@ test_the_task_is_not_turned_round() {
   shows '"events":40' data.csv --time-column months --event-column censorship --event-value 1
   for flag in --event-column=event --censored-column=censorship; do
     trains data.csv --time-column months $flag
-    "$mil" evaluate data.csv --model data.csv.model --predictions "scored$flag" >out 2>err
+    "$mil" evaluate data.csv --model data.csv.model --allow-training-bags --predictions "scored$flag" >out 2>err
   done
   cmp scored--*
   expect 3 err 'look like times.*--time-column 2 --event-column 9' cv data.csv --label-column months

@@ -66,7 +66,8 @@ TEST_F(Reading, TheBootstrapDrawsGroups) {
   // 100 patients have four bags each, and all of half of them are called right.
   std::string text = "bag,label,patient,x\n";
   for (int bag = 0; bag < 400; ++bag)
-    text += Text(bag, ',', bag / 4 % 2, ',', bag / 4, ',', bag, '\n');
+    text += Text(bag, ',', bag / 4 % 2, ',', bag / 4, ',', bag, ".5\n");
+  options.finds_groups = false;
   const Trial trial{0, Count(400), std::vector<Prediction>(400, {0.2, 0.8})};
   for (const int units : {400, 100}) {
     options.columns[kGroup] = units == 100 ? "patient" : "";
@@ -83,9 +84,10 @@ class Folding : public Reading {
  protected:
   /// 30 bags, of which the first ten are positive; each three in a row are one patient's.
   Indices FoldsOf(int64_t count) {
-    std::string text = "bag,label,patient,site\n";
+    std::string text = "bag,label,patient,site,x\n";
     for (int bag = 0; bag < 30; ++bag)
-      text += Text(bag, ',', bag < 10, ',', bag / 3, ',', 10 - bag % 2, '\n');
+      text += Text(bag, ',', bag < 10, ',', bag / 3, ',', 10 - bag % 2, ",1\n");
+    options.finds_groups = false;
     const Dataset data = Read(text);
     sheaf::Generator generator(1);
     const std::vector<Fold> folds = MakeFolds(Problem(data, {Task{{"0", "1"}}}), count, generator);

@@ -141,6 +141,11 @@ Checkpoint::Checkpoint(const std::string& model, bool resume, const Ranks& ranks
 
 Checkpoint::~Checkpoint() { running = nullptr; }
 
+bool Checkpoint::IsOfEarlierFormat() const {
+  return exists_ && Guarded([&] { return sheaf::LoadTensors(path_).metadata; })[kCheckpointKey] !=
+                        kCheckpointFormat;
+}
+
 Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recipe,
                                             sheaf::Device device) const {
   const Fold fold = WholeFold(problem);
@@ -172,9 +177,10 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recip
     notices_.Add(
         "resume", "resuming after epoch ", fitter.trainer().epoch(), " of ", settled.epochs,
         fitter.is_rehearsing() ? Text(", in inner fold ", fitter.record().finished + 1) : "",
-        is_current ? ""
-                   : "; an earlier release began this run, so the model will neither be calibrated "
-                     "nor notice other data");
+        is_current
+            ? ""
+            : "; an earlier release began this run, so the data is not screened for leaks, and "
+              "the model will neither be calibrated nor notice other data");
   }
   Progress progress(notices_.progress(), "training", 1 - fitter.share_done());
   double loss = 0;

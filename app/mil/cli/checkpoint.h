@@ -17,6 +17,9 @@ class Checkpoint {
 
   static std::string PathFor(const std::string& model) { return model + ".checkpoint"; }
 
+  /// Whether the unfinished run is of an earlier format, which read its data literally.
+  bool IsOfEarlierFormat() const;
+
   struct Result {
     double loss = 0;  ///< The last epoch's.
     int epoch = 0;    ///< The one that was kept.

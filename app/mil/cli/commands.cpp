@@ -180,7 +180,9 @@ void TrainCommand(const Arguments& arguments) {
                  IsModel(model) ? std::vector{arguments.file} : InputsOf(arguments));
   Notices notices = PrintedNotices();
   const Checkpoint checkpoint(model, arguments.resume, *arguments.ranks, notices);
-  const Dataset data = ReadToTrain(arguments, {.trains = true}, notices);
+  Arguments as_begun = arguments;
+  as_begun.reading.is_literal = checkpoint.IsOfEarlierFormat();
+  const Dataset data = ReadToTrain(as_begun, {.trains = true}, notices);
   const Problem problem = ProblemOf(data, arguments, notices);
   if (const auto note = IdleRanksNote(data, arguments.recipe.limits))
     notices.Add("idle_ranks", *note);

@@ -127,6 +127,7 @@ void InspectCommand(const Arguments& arguments) {
     notices.Warn("refusal", "this file cannot be trained on as it is: ", MessageOf(error));
   }
   results["warnings"] = WarningsAmong(notices);
+  if (arguments.json) results["notices"] = ResultsOf(notices);
   Print(std::cout, results, arguments.json);
 }
 
