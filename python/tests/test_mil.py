@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.testing import assert_allclose
 import sheaf
 
 FORMATS = Path(__file__).parents[2] / "test/formats"
+
+pytestmark = pytest.mark.filterwarnings("ignore::sheaf.mil.Notice")
 
 
 def program(*arguments):
@@ -61,6 +64,79 @@ def test_a_data_frames_columns_are_found_by_name():
     assert model.predict([frame])[0, 1] == pytest.approx(0.29935324, abs=1e-6)
     with pytest.raises(ValueError, match="lacks the column 'x'"):
         model.predict([frame[["y"]]])
+
+
+def graded(random, grades=(1.0, 2.0), unit=1):
+    """24 bags with a cost, and a grade that gives the label."""
+    return [[[random.uniform(1, 2) * unit, grades[bag % 2]] for _ in range(4)] for bag in range(24)]
+
+
+def write(path, bags):
+    rows = [f"b{b},{b % 2},{cost},{grade}\n" for b, bag in enumerate(bags) for cost, grade in bag]
+    path.write_text("bag,label,cost,grade\n" + "".join(rows))
+    return path
+
+
+def trained(folder, bags):
+    flags = ["--category-column", "grade", "--feature-column", "grade", "--hidden", "8"]
+    program("train", write(folder / "old.csv", bags), "--model", folder / "model", *flags)
+    return folder / "model"
+
+
+def test_other_data_is_noticed(tmp_path):
+    random = np.random.default_rng(0)
+    path = trained(tmp_path, graded(random))
+    model, fresh, cents = sheaf.mil.load(path), graded(random), graded(random, unit=100)
+    rows = program("predict", write(tmp_path / "new.csv", fresh), "--model", path)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert_allclose(model.novelty(fresh), [float(row["novelty"]) for row in rows], 1e-5)
+        assert_allclose(model.predict(fresh)[:, 1], [float(r["probability_1"]) for r in rows], 1e-5)
+    for method in (model.predict, model.instance_scores):
+        with pytest.raises(ValueError, match='"cost" lies far outside.*allow_shift'):
+            method(cents)
+    with pytest.warns(sheaf.mil.Notice, match='"cost" lies far outside') as caught:
+        sheaf.mil.load(path, allow_shift=True).predict(cents)
+    assert (caught[0].message.kind, caught[0].filename) == ("shift", __file__)
+    assert model.novelty(cents).min() > 3
+    with pytest.warns(sheaf.mil.Notice) as caught:
+        model.predict([[[np.nan, None]], []])
+    kinds = {warning.message.kind for warning in caught}
+    assert kinds == {"missing_values", "empty_bags", "blank_bags"}
+
+
+@pytest.mark.parametrize(
+    ("written", "given"),
+    [
+        (("1.0", "2.0"), (1.0, np.float32(2))),
+        (("1", "2"), ("1.0", 2.0)),
+        (("Lung", "Skin"), ("lung", "Skin")),
+    ],
+)
+def test_a_category_is_known_however_it_is_spelt(tmp_path, written, given):
+    path = trained(tmp_path, graded(np.random.default_rng(0), written))
+    model = sheaf.mil.load(path)
+    wanted = model.predict(graded(np.random.default_rng(1), written))
+    assert (wanted.argmax(1) == np.arange(24) % 2).all()
+    assert_allclose(model.predict(graded(np.random.default_rng(1), given)), wanted)
+    unseen = graded(np.random.default_rng(1), (7, 8))
+    with pytest.raises(ValueError, match="has not seen.*allow_unseen"):
+        model.predict(unseen)
+    with pytest.warns(sheaf.mil.Notice, match="has not seen|missing"):
+        sheaf.mil.load(path, allow_unseen=True).predict(unseen)
+
+
+def test_a_model_of_files_has_as_many_features_as_they_have(tmp_path):
+    (tmp_path / "bags").mkdir()
+    for bag in range(4):
+        np.save(tmp_path / f"bags/s{bag}.npy", np.random.default_rng(bag).random((2, 5)))
+    (tmp_path / "labels.csv").write_text("slide,label\ns0,0\ns1,1\ns2,0\ns3,1\n")
+    program(
+        "train", tmp_path / "labels.csv", "--bags", tmp_path / "bags", "--model", tmp_path / "m"
+    )
+    model = sheaf.mil.load(tmp_path / "m")
+    assert len(model.features) == 5
+    assert model.predict([np.ones((3, len(model.features)))]).shape == (1, 2)
 
 
 def test_what_is_no_model_is_refused():

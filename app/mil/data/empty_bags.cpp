@@ -3,6 +3,9 @@
 namespace mil {
 
 void NoteEmptyBags(const Dataset& data, Notices& notices) {
+  if (data.missing != 0)
+    notices.Add("missing_values", data.missing,
+                " values are missing; each stands for its feature's mean in the training bags");
   std::vector<std::string> empty, blank;
   for (const Bag& bag : data.bags) {
     if (!bag.contents.has_values) (bag.size == 0 ? empty : blank).push_back(Quoted(bag.name));

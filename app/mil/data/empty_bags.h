@@ -5,7 +5,7 @@
 
 namespace mil {
 
-/// A warning of the bags without rows, and one of those without values.
+/// Says how many values are missing, and warns of the bags without rows or without values.
 void NoteEmptyBags(const Dataset& data, Notices& notices);
 
 }  // namespace mil

@@ -114,9 +114,6 @@ Dataset ReadDataset(const std::string& path, const ReadOptions& asked, Notices& 
   if (options.expected && options.expected->features.empty() != data.schema.features.empty())
     notices.Add("by_position", "features are matched by position, as ",
                 (data.schema.features.empty() ? "the file's" : "the model's"), " have no names");
-  if (data.missing != 0)
-    notices.Add("missing_values", data.missing,
-                " values are missing; each stands for its feature's mean in the training bags");
   NoteEmptyBags(data, notices);
   if (!options.needs_labels) return data;
   if (options.finds_groups) JoinCopies(data, options, notices);
