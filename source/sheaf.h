@@ -43,6 +43,7 @@
 #include "sheaf/tensor/data_type.h"
 #include "sheaf/tensor/device.h"
 #include "sheaf/tensor/error.h"
+#include "sheaf/tensor/host.h"
 #include "sheaf/tensor/precision.h"
 #include "sheaf/tensor/scopes.h"
 #include "sheaf/tensor/shape.h"

@@ -12,11 +12,11 @@ namespace {
 
 enum ExitCode { kSuccess = 0, kFailure = 1, kBadUsage = 2, kBadInput = 3 };
 
-/// The ranks of a machine share its cores, and only the first speaks.
+/// Ranks divide the cores that they share, and only the first speaks.
 void Join(const mil::Ranks& ranks) {
   if (!ranks.are_several()) return;
-  const int cores = static_cast<int>(std::thread::hardware_concurrency());
-  sheaf::SetThreadCount(std::clamp(cores / ranks.local_size, 1, sheaf::ThreadCount()));
+  const int cores = static_cast<int>(ranks.ShareOf(sheaf::CoreLimits()));
+  sheaf::SetThreadCount(std::clamp(cores, 1, sheaf::ThreadCount()));
   if (ranks.is_first()) return;
   std::cout.setstate(std::ios::badbit);
   std::cerr.setstate(std::ios::badbit);
@@ -29,10 +29,7 @@ void GiveWay(const mil::Ranks& ranks) {
   std::cerr.clear();
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-  const mil::Ranks& ranks = mil::Launched();
+ExitCode Run(int argc, char** argv, const mil::Ranks& ranks) {
   try {
     Join(ranks);
     if (!mil::RunCommandLine(argc, argv, ranks)) {
@@ -49,4 +46,13 @@ int main(int argc, char** argv) {
         mil::MessageOf(error), '\n');
     return dynamic_cast<const mil::InputError*>(&error) != nullptr ? kBadInput : kFailure;
   }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  return Run(argc, argv, mil::Launched());
+} catch (const std::exception& wrong_launcher) {
+  std::cerr << mil::Text("sheaf-mil: ", mil::MessageOf(wrong_launcher), '\n');
+  return kBadUsage;
 }

@@ -1,5 +1,11 @@
 #include "mil/ranks.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cmath>
 #include <fstream>
 
 #include "mil/text.h"
@@ -53,6 +59,22 @@ std::vector<size_t> Ranks::TurnsAmong(size_t count) const {
 void Ranks::ShareTurns(size_t count, const Carry& carry) const {
   Share(
       count, [&](size_t item) { return static_cast<int>(item % size); }, carry);
+}
+
+double Ranks::ShareOf(const std::vector<Limit>& limits) const {
+  std::array<char, HOST_NAME_MAX + 1> machine = {};
+  gethostname(machine.data(), HOST_NAME_MAX);
+  std::vector<std::string> own;
+  own.reserve(limits.size());
+  for (const Limit& limit : limits) own.push_back(Text(machine.data(), ' ', limit.pool));
+  const std::vector<std::vector<std::string>> all = OfEach(own);
+  double least = INFINITY;
+  for (size_t i = 0; i < limits.size(); ++i) {
+    const auto sharers = std::ranges::count_if(
+        all, [&](const auto& pools) { return std::ranges::count(pools, own[i]) != 0; });
+    least = std::min(least, limits[i].amount / static_cast<double>(sharers));
+  }
+  return least;
 }
 
 }  // namespace mil

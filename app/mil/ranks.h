@@ -20,6 +20,8 @@ class Ranks {
   bool are_several() const { return size > 1; }
 
   virtual sheaf::Device Gpu() const { return sheaf::Device::Cuda(); }
+  /// The same for ranks that share that GPU.
+  virtual std::string GpuId() const { return ""; }
   virtual sheaf::XTensor AllGather(const sheaf::XTensor& rows) const { return rows; }
   virtual void AverageGradients(const std::vector<sheaf::XTensor>& /*parameters*/,
                                 double /*weight*/) const {}
@@ -37,8 +39,18 @@ class Ranks {
   /// Shares items that were dealt so.
   void ShareTurns(size_t count, const Carry& carry) const;
 
+  /// Each rank's `own`.
+  template <class T>
+  std::vector<T> OfEach(const T& own) const {
+    std::vector<T> all(size, own);
+    ShareTurns(size, [&](size_t other, Parcel& parcel) { parcel(all[other]); });
+    return all;
+  }
+
+  /// The least of some limits, once each is divided among the ranks that share it.
+  double ShareOf(const std::vector<sheaf::Limit>& limits) const;
+
   int rank = 0, size = 1;
-  int local_size = 1;  ///< How many are on this machine.
 };
 
 const Ranks& Alone();

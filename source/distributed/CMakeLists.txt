@@ -16,7 +16,7 @@ endif()
 target_link_libraries(sheaf_distributed PUBLIC sheaf PRIVATE MPI::MPI_CXX)
 
 if(SHEAF_CUDA)
-  target_sources(sheaf_distributed PRIVATE cuda/kernels.cu)
+  target_sources(sheaf_distributed PRIVATE cuda/identity.cu cuda/kernels.cu)
   target_link_libraries(sheaf_distributed PRIVATE CUDA::cudart_static)
   find_package(SheafNccl)
 endif()

@@ -21,4 +21,10 @@ int Group::local_size() const { return peers_->local_size; }
 
 Device Group::gpu() const { return Device::Cuda(local_rank() % std::max(1, CudaDeviceCount())); }
 
+std::string Group::gpu_id() const {
+  [[maybe_unused]] const Device device = gpu();
+  if constexpr (SHEAF_CUDA_BUILT != 0) return detail::UuidOf(device);
+  return "";
+}
+
 }  // namespace sheaf

@@ -17,8 +17,9 @@ class Peers;
 class Group {
  public:
   /// All that mpirun or srun started. The first call starts MPI, unless the program has; a rank
-  /// that then exits with another code than 0 ends the job. Without a launcher this process is a
-  /// group of one, and MPI is not started.
+  /// that then exits with another code than 0 ends the job. Without a launcher, or as its only
+  /// rank, this process is a group of one, and MPI is not started. Throws under the launcher of
+  /// another MPI, whose ranks would each do the whole job.
   static Group World();
 
   /// This process's number, from 0.
@@ -34,6 +35,8 @@ class Group {
   /// The GPU of its local rank, which starts again at the first if it sees too few. Throws, saying
   /// why, if there is none.
   Device gpu() const;
+  /// The UUID of that GPU. Ranks that share a GPU have the same, whatever number each sees it by.
+  std::string gpu_id() const;
 
  private:
   friend class detail::Peers;

@@ -6,24 +6,20 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <iostream>
 #include <numeric>
 #include <thread>
 
 #include "sheaf/distributed/peers.h"
 #include "sheaf/tensor/fail.h"
+#include "sheaf/tensor/host.h"
 #include "sheaf/tensor/timeline.h"
 
 namespace sheaf::detail {
 namespace {
 
 constexpr bool kNcclBuilt = SHEAF_NCCL_BUILT != 0;
-
-/// MPI cannot be asked before it has started, but each kind of launcher sets one of these.
-bool HasLauncher() {
-  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"},
-                             [](const char* name) { return std::getenv(name) != nullptr; });
-}
 
 /// MPI's own wait would take a core for as long as another rank is at work.
 void Await(MPI_Request request) {
@@ -166,7 +162,22 @@ class MpiPeers final : public Peers, Transport {
 Peers* JoinMpi() {
   int is_started = 0;
   MPI_Initialized(&is_started);
-  return is_started != 0 || HasLauncher() ? new MpiPeers : nullptr;
+  if (is_started != 0) return new MpiPeers;
+  // A launcher lets each rank start MPI once, so a lone rank leaves that to the script's others.
+  const Launcher launcher = FindLauncher();
+  if (launcher.ranks == 1) return nullptr;
+  // The handler that ends MPI keeps the peers.
+  Peers* const peers = new MpiPeers;
+  if (peers->size == 1 && launcher.ranks > 1) {
+    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version = {};
+    int length = 0;
+    MPI_Get_library_version(version.data(), &length);
+    Fail("Group::World", launcher.variable, " says that ", launcher.ranks,
+         " ranks were started, but they cannot reach each other, and each would do the whole job; "
+         "use the launcher of this program's MPI, which is ",
+         std::string_view(version.data(), std::strcspn(version.data(), ",\n")));
+  }
+  return peers;
 }
 
 }  // namespace sheaf::detail

@@ -28,7 +28,10 @@ class Peers {
   int64_t calls = 0;  ///< How many collectives the ranks have agreed on.
 };
 
-/// The ranks of the launcher, or null without one. They are never destroyed.
+/// The ranks of the launcher, or null if MPI is not needed. They are never destroyed.
 Peers* JoinMpi();
+
+/// In hexadecimal digits. Only a build with CUDA has it.
+std::string UuidOf(Device gpu);
 
 }  // namespace sheaf::detail

@@ -2,16 +2,29 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cmath>
+#include <cstdlib>
 
 #include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/fail.h"
+#include "sheaf/tensor/host.h"
 
 namespace sheaf {
 namespace {
 
+/// OpenMP knows of the affinity mask, but not of quotas.
+int DefaultThreadCount() {
+  double count = omp_get_max_threads();
+  if (std::getenv("OMP_NUM_THREADS") == nullptr) {
+    for (const Limit& limit : CoreLimits()) count = std::min(count, std::ceil(limit.amount));
+  }
+  return static_cast<int>(count);
+}
+
 std::atomic<int>& Threads() {
-  static std::atomic<int> count = omp_get_max_threads();
+  static std::atomic<int> count = DefaultThreadCount();
   return count;
 }
 

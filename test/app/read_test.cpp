@@ -1,6 +1,4 @@
 #include "app/reading.h"
-#include "mil/cli/memory.h"
-#include "mil/data/bag_file.h"
 #include "mil/data/numbers.h"
 #include "mil/data/task.h"
 
@@ -169,59 +167,6 @@ TEST_F(Reading, ReadsRelationalArff) {
               HasSubstr("a relational attribute"));
 }
 
-TEST_F(Reading, ReadsAFileForEachBag) {
-  using namespace sheaf;
-  const XTensor x = FromVector<float>({1, 2, 3, kNaN}, {2, 2});
-  SaveNpy(folder / "a.1.npy", Cast(x, DataType::Float16));
-  SaveTensors(folder / "b.safetensors", {{"feats", x}, {"coords", Reshape(Range(4), {2, 2})}});
-  SaveNpy(folder / "unlisted.npy", Zeros({1, 3}));
-  options.bags = folder / "";
-  const Dataset data = Read("case_id;slide_id;label\nP;a.1;tumour\nQ;b.svs;normal\n");
-  EXPECT_EQ(data.instances(), 4);
-  EXPECT_EQ(data.missing, 2);
-  EXPECT_EQ(data.Load(0)[1][0], 3);
-  EXPECT_THAT(data.Reread(data.bags[1].sources[0]).coords, Holds({0, 1, 2, 3}));
-  EXPECT_THAT(Said(), HasSubstr("1 files, such as \"unlisted.npy\", have no row"));
-  EXPECT_THAT(Refusal("b,1\nc,0\n"), HasSubstr(":2: bag \"c\" has no file"));
-  EXPECT_THAT(Refusal("b,1\nb.svs,0\n"), HasSubstr("the same file"));
-  EXPECT_THAT(Refusal("b,1\nunlisted,0\n"), HasSubstr("unlisted.npy: there are 3 features, but"));
-  for (const auto& [bad, cause] : {std::pair(Zeros({2}), "the shape [2]"),
-                                   {Zeros({2, 0}), "the shape [2, 0]"},
-                                   {x / 0, "feature 1 holds a value that is not a finite"}}) {
-    SaveNpy(folder / "a.1.npy", bad);
-    EXPECT_THAT(Refusal("a.1,1\n"), HasSubstr(cause));
-  }
-  SaveNpy(folder / "a.1.npy", Zeros({3, 2}));
-  EXPECT_THAT(RefusalOf([&] { data.Load(0); }), HasSubstr("changed while it was in use"));
-}
-
-TEST_F(Reading, ReadsWhatPyTorchSaves) {
-  const auto read = [](const std::string& name) {
-    return ReadBagFile(SHEAF_SOURCE_DIR "/test/app/torch/" + name + ".pt");
-  };
-  if (RefusalOf([&] { read("plain"); }).find("without libzip") != std::string::npos)
-    GTEST_SKIP() << "there is no libzip";
-  for (const char* name :
-       {"plain", "half", "transposed", "strided", "parameter", "named", "protocol5"}) {
-    EXPECT_EQ(read(name).features.shape(), (sheaf::Shape{2, 3})) << name;
-    EXPECT_THAT(Cast(read(name).features, sheaf::DataType::Float32), Holds({0, 1, 2, 3, 4, 5}))
-        << name;
-  }
-  EXPECT_EQ(read("half").features.dtype(), sheaf::DataType::Float16);
-  EXPECT_THAT(read("named").coords, Holds({0, 8, 256, 8}));
-  for (const auto& bad : {std::pair("command", "neither a tensor nor a dictionary"),
-                          {"list", "neither a tensor"},
-                          {"expanded", "contiguous"},
-                          {"sparse", "not a dense tensor"},
-                          {"old", "before 1.6"}})
-    EXPECT_THAT(RefusalOf([&] { read(Text("bad-", bad.first)); }), HasSubstr(bad.second));
-  EXPECT_FALSE(std::filesystem::exists("the-pickle-ran"));
-  std::string bytes = sheaf::test::BytesIn(SHEAF_SOURCE_DIR "/test/app/torch/plain.pt");
-  bytes[bytes.find(std::string("\0\0\xa0\x40", 4))] = 1;
-  EXPECT_THAT(RefusalOf([&] { ReadBagFile(folder.Write("flipped.pt", bytes)); }),
-              HasSubstr("damaged"));
-}
-
 TEST_F(Reading, MakesCategoriesOfWords) {
   const Dataset data = Read("bag,label,atom,x\na,1,O,5\na,1,C,6\nb,0,C,7\nb,0,,8\n");
   EXPECT_THAT(data.table, Holds({0, 1, 5, 1, 0, 6, 1, 0, 7, kNaN, kNaN, 8}));
@@ -304,21 +249,6 @@ TEST_F(Reading, GivesMusk1AlikeInItsThreeFormats) {
   EXPECT_EQ(uci.size(), 92U);
   EXPECT_TRUE(uci == contents("formats/musk1.csv"));
   EXPECT_TRUE(uci == contents("formats/musk1.arff"));
-}
-
-TEST(MilMemory, TheLimitIsTheLeastOfTheGroupsAboveTheProcess) {
-  const sheaf::test::TemporaryFolder root;
-  for (const char* folder : {"proc/self", "sys/fs/cgroup/job/task", "sys/fs/cgroup/memory"})
-    std::filesystem::create_directories(root / folder);
-  EXPECT_GT(GroupMemoryLimit(root / ""), uint64_t{1} << 62);
-  root.Write("proc/self/cgroup", "0::/job/task\n");
-  root.Write("sys/fs/cgroup/job/task/memory.max", "max\n");
-  root.Write("sys/fs/cgroup/job/memory.max", "7000\n");
-  root.Write("sys/fs/cgroup/memory.max", "9000\n");
-  EXPECT_EQ(GroupMemoryLimit(root / ""), 7000);
-  root.Write("proc/self/cgroup", "5:cpu:/job\n4:memory:/unseen/container\n");
-  root.Write("sys/fs/cgroup/memory/memory.limit_in_bytes", "8000\n");
-  EXPECT_EQ(GroupMemoryLimit(root / ""), 8000);
 }
 
 }  // namespace

@@ -17,3 +17,10 @@ test_no_rank_waits_for_one_that_has_ended() {
   on 3 0 out '^sum 3$' own-mpi
   expect 0 out '^sum 1$' own-mpi
 }
+
+test_a_fault_that_no_call_reports_ends_the_job() {
+  local mil=${mil%/*}/sheaf-ending
+  on 2 1 err '^Sheaf: rank 1: no link$' watched
+  [ "${SHEAF_REQUIRE_CUDA:-0}" = 1 ] || { echo "Skipped: a fault of NCCL needs a GPU" && return; }
+  NCCL_NET=Socket on 2 1 err '^Sheaf: rank [01]: NCCL: ' cut
+}

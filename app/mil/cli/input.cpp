@@ -28,7 +28,7 @@ Dataset Read(const Arguments& arguments, ReadOptions options, Uses uses, Notices
   CheckEachRankCanRead(path, ranks);
   CheckEachRankCanRead(options.splits, ranks);
   if (!(uses.trains && uses.scores)) options.ranks = &ranks;
-  options.memory = arguments.memory.value_or(DefaultMemoryOf(Device::Cpu(), ranks.local_size));
+  options.memory = arguments.memory.value_or(DefaultMemoryOf(Device::Cpu(), ranks));
   options.takes_folds = uses.trains && uses.scores;
   Dataset data = ReadDataset(path, options, notices);
   if (data.splits_are_found && arguments.has_folds)
@@ -38,7 +38,7 @@ Dataset Read(const Arguments& arguments, ReadOptions options, Uses uses, Notices
   RequireSameData(data, ranks);
   if (uses.trains)
     data.room_on_gpu =
-        arguments.memory.value_or(DefaultMemoryOf(DeviceOf(arguments), ranks.local_size));
+        arguments.memory.value_or(DefaultMemoryOf(DeviceOf(arguments), ranks));
   std::cerr << Overview(data) << '\n';
   uses.validates = uses.trains && (arguments.recipe.patience > 0 || arguments.recipe.tunes);
   KeepBags(data, uses, notices);

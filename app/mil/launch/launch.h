@@ -4,7 +4,8 @@
 
 namespace mil {
 
-/// The processes that mpirun or srun started with this one. Without a launcher, MPI is not started.
+/// The processes that mpirun or srun started with this one. Throws if there are several that
+/// cannot work together.
 const Ranks& Launched();
 
 }  // namespace mil

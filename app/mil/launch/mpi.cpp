@@ -11,10 +11,10 @@ class World final : public Ranks {
   World() {
     rank = group_.rank();
     size = group_.size();
-    local_size = group_.local_size();
   }
 
   sheaf::Device Gpu() const override { return group_.gpu(); }
+  std::string GpuId() const override { return group_.gpu_id(); }
 
   sheaf::XTensor AllGather(const sheaf::XTensor& rows) const override {
     return sheaf::AllGather(rows, group_);

@@ -1,19 +1,16 @@
-#include <cstdlib>
-#include <iostream>
-
 #include "mil/launch/launch.h"
+#include "mil/text.h"
 
 namespace mil {
 
 const Ranks& Launched() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    const char* const rank = std::getenv(name);
-    if (rank == nullptr || rank != std::string_view("1")) continue;
-    std::cerr
-        << "warning: this sheaf-mil was built without SHEAF_MPI, so each rank does the whole job\n";
-    break;
-  }
-  return Alone();
+  const sheaf::Launcher launcher = sheaf::FindLauncher();
+  if (launcher.ranks <= 1) return Alone();
+  throw std::runtime_error(
+      Text("this sheaf-mil was built without MPI, so each of the ", launcher.ranks,
+           " ranks would do the whole job; build it with SHEAF_MPI, or if the ranks have jobs of "
+           "their own, set ",
+           launcher.variable, "=1"));
 }
 
 }  // namespace mil

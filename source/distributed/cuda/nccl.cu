@@ -1,15 +1,29 @@
 #include <nccl.h>
 
+#include <optional>
+
 #include "sheaf/distributed/transport.h"
+#include "sheaf/distributed/watchdog.h"
 #include "sheaf/tensor/cuda/stream.cuh"
 #include "sheaf/tensor/fail.h"
 
 namespace sheaf::detail {
 namespace {
 
+std::string CauseOf(ncclResult_t result) {
+  return std::string(ncclGetErrorString(result)) + ": " + ncclGetLastError(nullptr);
+}
+
 void CheckNccl(ncclResult_t result) {
-  if (result != ncclSuccess)
-    Fail("NCCL", ncclGetErrorString(result), ": ", ncclGetLastError(nullptr));
+  if (result != ncclSuccess) Fail("NCCL", CauseOf(result));
+}
+
+/// After a fault of the network, NCCL's kernels wait for ever, and only this call tells of it.
+std::string AsynchronousFaultOf(ncclComm_t communicator) {
+  ncclResult_t state = ncclSuccess;
+  if (const ncclResult_t asked = ncclCommGetAsyncError(communicator, &state); asked != ncclSuccess)
+    state = asked;
+  return state == ncclSuccess ? "" : "NCCL: " + CauseOf(state);
 }
 
 class Nccl final : public Transport {
@@ -21,11 +35,13 @@ class Nccl final : public Transport {
     if (rank == 0) CheckNccl(ncclGetUniqueId(&id));
     host.Broadcast(id.internal, sizeof id.internal, 0);
     CheckNccl(ncclCommInitRank(&communicator_, size, id, rank));
+    watchdog_.emplace(rank, [this] { return AsynchronousFaultOf(communicator_); });
   }
 
   ~Nccl() override {
     const cuda::Selection selected(device_);
     cudaDeviceSynchronize();
+    watchdog_.reset();
     ncclCommDestroy(communicator_);
   }
 
@@ -71,6 +87,7 @@ class Nccl final : public Transport {
   Device device_;
   int rank_, size_;
   ncclComm_t communicator_ = nullptr;
+  std::optional<Watchdog> watchdog_;
 };
 
 }  // namespace
