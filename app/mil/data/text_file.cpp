@@ -1,8 +1,6 @@
 #include "mil/data/text_file.h"
 
 #include <iconv.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,17 +9,12 @@
 #include <filesystem>
 #include <memory>
 
+#include "mil/data/chunks.h"
 #include "mil/data/error.h"
 #include "mil/data/file_kind.h"
 
 namespace mil {
 namespace {
-
-constexpr size_t kChunk = 1 << 16;
-
-/// Past this size, text may be only so many times as long as its gzip file. No real table is.
-constexpr size_t kAlwaysUnpacked = 1 << 27;
-constexpr size_t kMostUnpacking = 700;
 
 using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
 
@@ -31,30 +24,17 @@ Converter ConverterFrom(const std::string& encoding, const char* to = "UTF-8") {
   return {reinterpret_cast<intptr_t>(converter) == -1 ? nullptr : converter, iconv_close};
 }
 
-/// zlib passes on what is not compressed as it is.
 std::string ReadBytes(const Place& place, const std::string& path, bool may_hold_zeros) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
-      path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) place.Refuse(std::strerror(errno));
   std::error_code sizeless;
   const uintmax_t stored = std::filesystem::file_size(path, sizeless);
-  std::string bytes, chunk(kChunk, '\0');
-  for (int size = 0; (size = gzread(file.get(), chunk.data(), kChunk)) > 0;) {
-    const std::string_view read(chunk.data(), size);
-    if (bytes.empty()) RefuseKnownBinary(read, place);
-    if (!may_hold_zeros) RefuseZeros(read, place);
+  std::string bytes;
+  ForEachChunk(path, [&](std::string_view chunk) {
+    if (bytes.empty()) RefuseKnownBinary(chunk, place);
+    if (!may_hold_zeros) RefuseZeros(chunk, place);
     // Growing would copy the text several times.
     if (bytes.empty() && !sizeless) bytes.reserve(stored);
-    bytes += read;
-    if (bytes.size() > kAlwaysUnpacked &&
-        bytes.size() / kMostUnpacking > static_cast<size_t>(gzoffset(file.get())))
-      place.Refuse("it unpacks to over ", kMostUnpacking, " times its size; gunzip it first");
-  }
-  int error = Z_OK;
-  gzerror(file.get(), &error);
-  if (error == Z_ERRNO) place.Refuse(std::strerror(errno));
-  if (error != Z_OK)
-    place.Refuse("the gzip file is ", error == Z_BUF_ERROR ? "truncated" : "damaged");
+    bytes += chunk;
+  });
   return bytes;
 }
 
