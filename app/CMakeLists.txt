@@ -13,8 +13,8 @@ find_package(PNG)
 #   shell  What includes CLI11 or nlohmann/json.
 #   rest   What is done for each file, column, bag or batch.
 set(loops text data/arff_tokens data/collector data/dataset data/facts data/features
-  data/names data/numbers data/outcome data/stretch data/summary data/table data/text_file
-  model/batches score/metrics cli/heat_map)
+  data/names data/numbers data/outcome data/pickle_numpy data/stretch data/summary data/table
+  data/text_file model/batches score/metrics cli/heat_map cli/spacing)
 set(shell cli/checkpoint cli/commands cli/flags cli/input cli/input_flags cli/inspect
   cli/results cli/values model/model)
 list(TRANSFORM loops REPLACE "(.+)" "mil/\\1.cpp")
@@ -34,7 +34,7 @@ macro(use_if_found package target files)
   endif()
 endmacro()
 use_if_found(HDF5 HDF5::HDF5 hdf5)
-use_if_found(Zip Zip::zip "torch_file|pickle")
+use_if_found(Zip Zip::zip torch_file)
 use_if_found(PNG PNG::PNG png)
 
 foreach(group loops rest shell)

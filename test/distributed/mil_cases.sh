@@ -183,10 +183,34 @@ test_ranks_that_disagree_are_named() {
   apart 3 'model: the ranks disagree: ranks 0-1 have .*; rank 2 has' 'cd $rank; exec "$0" predict table.csv --model model'
   sed -i 2s/9/8/ 1/table.csv
   apart 3 'table.csv: the ranks disagree: ranks 0, 2 have 12 bags .*; rank 1 has 12' 'cd $rank; exec "$0" cv table.csv'
-  cp bags/s1.safetensors 1/bags/s2.safetensors
-  apart 3 "the bags' files: .*; rank 1 has 15 bags" "cd \$rank; exec \"\$0\" train ${slides[*]} --label-column label --model new"
+  cp bags/s1.safetensors 1/bags/extra.safetensors
+  apart 3 "the bags' files: .*; rank 1 has 16 bags" 'cd $rank; exec "$0" predict bags --model ../0/model'
   touch 0/new.checkpoint
   apart 3 'new.checkpoint: .*ranks 1-2 have no such file' 'cd $rank; exec "$0" train table.csv --model new --resume'
+}
+
+test_a_rank_with_another_copy_of_a_file_is_named() {
+  cohort
+  mkdir 0 1 2
+  for rank in 0 1 2; do cp -r bags labels.csv $rank; done
+  local rest="${slides[*]} --label-column label ${quick[*]}"
+  apart 0 ' 15 bags' "cd \$rank; exec \"\$0\" train $rest --model model"
+  # In train, at most one of these ranks owns the file.
+  for odd in 1 2; do
+    printf 1234 | dd of=$odd/bags/s2.safetensors bs=1 seek=200 conv=notrunc status=none
+    for command in "train --model new" "cv --folds 2"; do
+      apart 3 "bags/s2.safetensors: the ranks disagree: .*; rank $odd has values" \
+        "cd \$rank; exec \"\$0\" $command $rest"
+    done
+    cp bags/s2.safetensors $odd/bags
+  done
+}
+
+test_a_script_of_one_rank_runs_several_commands() {
+  table >table.csv
+  # shellcheck disable=SC2016  # The rank's shell expands these.
+  "$launch" 1 bash -c '"$0" train table.csv --model model --epochs 1 && "$0" predict table.csv --model model' "$mil" >out 2>err
+  grep -q '^b12,' out
 }
 
 test_a_bad_file_ends_the_job() {

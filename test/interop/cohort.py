@@ -149,6 +149,39 @@ def check_values_that_are_not_there(work):
     assert "truncated" in refusal()
 
 
+def check_what_extractors_say(work):
+    bags, model = small_model(work)
+    x, coords = np.ones((2, 2), "f4"), [[0, 0], [2560, 0]]
+    for name in "trident", "stamp", "fixed":
+        write_h5(bags / f"{name}.h5", features=x, coords=coords)
+    write_h5(bags / "vector.h5", features=x[0], coords=coords)
+
+    def say(name, holder, **attributes):
+        with h5py.File(bags / f"{name}.h5", "a") as file:
+            file[holder].attrs.update(attributes)
+
+    say("trident", "features", encoder="uni")
+    say("trident", "coords", patch_size_level0=256)
+    say("stamp", "/", extractor="uni-0a1b2c3d", unit="um", tile_size_um=128.0)
+    say("fixed", "/", encoder=np.bytes_("UNI"))
+    mil("predict", bags, "--model", model, "--heatmaps", work / "maps")
+    widths = {path.stem: path.read_bytes()[19] for path in (work / "maps").iterdir()}
+    assert widths == {"trident": 8 * 11, "stamp": 8 * 21, "fixed": 8 * 2}, widths
+    for name, holder, key in [
+        ("trident", "features", "encoder"),
+        ("stamp", "/", "extractor"),
+        ("fixed", "/", "encoder"),
+    ]:
+        say(name, holder, **{key: np.bytes_("conch") if name == "fixed" else "conch"})
+        assert f'{name}.h5: the encoder is "conch"' in mil(
+            "predict", bags, "--model", model, code=3
+        )
+        say(name, holder, **{key: "uni"})
+    write_h5(bags / "packed.h5", features=x.astype("i2"))
+    say("packed", "features", scale_factor=0.01)
+    assert "features is packed" in mil("predict", bags, "--model", model, code=3)
+
+
 def check_what_hdf5_cannot_read(work):
     bags, model = small_model(work)
     with h5py.File(bags / "a.h5", "w") as file:

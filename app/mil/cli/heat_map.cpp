@@ -1,45 +1,28 @@
 #include "mil/cli/heat_map.h"
 
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cctype>
+#include <climits>
 #include <cmath>
 #include <cstring>
 #include <filesystem>
 
 #include "mil/cli/output.h"
 #include "mil/cli/png.h"
+#include "mil/cli/spacing.h"
 
 namespace mil {
 namespace {
 
 namespace fs = std::filesystem;
 
-using Point = std::array<double, 2>;
-
-/// The median gap between neighbours in a row or a column, or 0. Each piece of tissue may have a
-/// grid of its own, so gaps between rows say little.
-double StepOf(std::vector<Point> points) {
-  std::vector<double> gaps;
-  for (int axis = 0; axis < 2; ++axis) {
-    for (Point& point : points) std::swap(point[0], point[1]);
-    std::sort(points.begin(), points.end());
-    for (size_t i = 1; i < points.size(); ++i) {
-      if (points[i][0] == points[i - 1][0] && points[i][1] > points[i - 1][1])
-        gaps.push_back(points[i][1] - points[i - 1][1]);
-    }
-  }
-  if (2 * gaps.size() < points.size()) return 0;
-  const auto middle = gaps.begin() + (std::ssize(gaps) - 1) / 2;
-  std::nth_element(gaps.begin(), middle, gaps.end());
-  return *middle;
-}
-
 /// Where a source's instances are in a picture.
 class Canvas {
  public:
-  Canvas(const sheaf::XTensor& coords, const HeatMapSize& size) {
+  Canvas(const sheaf::XTensor& coords, double patch, const HeatMapSize& size) {
     for (int64_t i = 0; i < coords.dim(0); ++i) {
       const double* at = coords.data<double>() + i * coords.dim(1);
       // They are quartered so that no distance overflows.
@@ -56,8 +39,9 @@ class Canvas {
       span[axis] = high[axis] - low[axis];
     }
     const double longest = std::max(span[0], span[1]);
-    step_ = StepOf(points_);
-    if (step_ == 0) step_ = longest > 0 ? longest / std::sqrt(points_.size()) / 2 : 1;
+    step_ = StepOf(points_, 1.0 / 4);
+    // Patches that overlap are drawn at their step, so that each shows.
+    if (patch > 0) step_ = std::min(step_, patch / 4);
     pixel_ = std::max({step_ / size.instance, (longest + step_) / size.longest,
                        std::numeric_limits<double>::min()});
     for (const int axis : {0, 1}) sides_[axis] = Extent(span[axis]).second;
@@ -93,15 +77,30 @@ class Canvas {
   double step_ = 0, pixel_ = 0;
 };
 
-/// A task's name as a part of a file's, with what is not a letter, a digit, - or _ as in a URL.
+/// A task's name as a part of a file's. Of ASCII, what is not a letter, a digit, - or _ is as in a
+/// URL.
 std::string Escaped(const std::string& name) {
   constexpr std::string_view kDigits = "0123456789ABCDEF";
+  const bool is_plain = Inert(name) == name;
   std::string escaped;
   for (const unsigned char c : name)
-    escaped += std::isalnum(c) != 0 || c == '-' || c == '_'
+    escaped += (c >= 0x80 ? is_plain : std::isalnum(c) != 0 || c == '-' || c == '_')
                    ? Text(static_cast<char>(c))
                    : Text('%', kDigits[c >> 4], kDigits[c & 15]);
   return escaped;
+}
+
+/// `name` in at most so many bytes. A longer one loses characters from its middle, and a checksum
+/// of the whole takes their place.
+std::string Fitted(const std::string& name, size_t most) {
+  if (name.size() <= most) return name;
+  const std::string mark =
+      Text('~', crc32_z(0, reinterpret_cast<const Bytef*>(name.data()), name.size()), '~');
+  const auto is_inside_character = [&](size_t at) { return (name[at] & 0xC0) == 0x80; };
+  size_t head = (most - std::min(most, mark.size())) / 2, tail = name.size() - head;
+  while (head > 0 && is_inside_character(head)) --head;
+  while (is_inside_character(tail)) ++tail;
+  return name.substr(0, head) + mark + name.substr(tail);
 }
 
 }  // namespace
@@ -125,7 +124,7 @@ std::vector<HeatMap> HeatMapsOf(const Dataset& data, const Model& model,
   std::vector<HeatMap> maps;
   for (int64_t s = 0, first = 0; s < std::ssize(explanation.coords); first += sources[s++].size) {
     if (!explanation.coords[s].defined()) continue;
-    const Canvas canvas(explanation.coords[s], size);
+    const Canvas canvas(explanation.coords[s], sources[s].patch, size);
     for (size_t task = 0; task < explanation.scores.size() && !canvas.empty(); ++task) {
       const Scaling::Target unit = model.scaling.targets[task];
       canvas.Draw(
@@ -159,16 +158,18 @@ void CheckHeatMapFolder(const std::string& folder) {
 }
 
 void SaveHeatMaps(const std::string& folder, const Tasks& tasks, const std::vector<HeatMap>& maps) {
+  fs::create_directories(folder);
   std::vector<uint8_t> palette;
   for (int level = 0; level <= HeatMap::kLevels; ++level) {
     for (const uint8_t part : HeatMap::ColourOf(level)) palette.push_back(part);
   }
-  fs::create_directories(folder);
   for (const HeatMap& map : maps) {
-    const std::string name =
-        Text(fs::path(map.source->file).stem().string(), tasks.size() > 1 ? "." : "",
-             Escaped(tasks[map.task].name), ".png");
-    WriteFile(fs::path(folder) / name,
+    const fs::path path = fs::path(folder) / Text(map.source->stem, tasks.size() > 1 ? "." : "",
+                                                  Escaped(tasks[map.task].name), ".png");
+    fs::create_directories(path.parent_path());
+    const size_t longest =
+        std::min<size_t>(NAME_MAX, pathconf(path.parent_path().c_str(), _PC_NAME_MAX));
+    WriteFile(path.parent_path() / Fitted(path.filename(), longest),
               [&](std::ostream& out) { out << Png(map.width, map.height, map.levels, palette); });
   }
 }

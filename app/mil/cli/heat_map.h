@@ -7,8 +7,8 @@
 
 namespace mil {
 
-/// A picture of one source's scores for one task. Each instance is a square as wide as the usual
-/// step between neighbours; x goes right and y down, and where squares overlap the higher shows.
+/// A picture of one source's scores for one task. Each instance is a square as wide as a
+/// patch; x goes right and y down, and where squares overlap the higher shows.
 struct HeatMap {
   static constexpr int kLevels = 255;
   using Colour = std::array<uint8_t, 3>;
@@ -35,7 +35,7 @@ std::vector<HeatMap> HeatMapsOf(const Dataset& data, const Model& model,
 /// Before any work: refuses a folder that cannot be made or written to, or a build without libpng.
 void CheckHeatMapFolder(const std::string& folder);
 
-/// Names each after its bag's file, and of several tasks after the task too.
+/// Names each after its bag's file, in the same subfolder, and of several tasks after the task too.
 void SaveHeatMaps(const std::string& folder, const Tasks& tasks, const std::vector<HeatMap>& maps);
 
 }  // namespace mil

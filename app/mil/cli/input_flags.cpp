@@ -83,6 +83,8 @@ void AddInput(CLI::App& command, Arguments& arguments) {
       .add_option("--bags", reading.bags,
                   "A folder with one .npy, .safetensors, .h5 or .pt file per bag")
       ->type_name("FOLDER");
+  command.add_flag("--mixed-encoders", reading.mixes_encoders,
+                   "Accept files of bags that name different encoders");
   const std::array<const char*, kRoleCount> helps = {
       "Which bag a row is in; columns go by name, or by number from 1",
       "",

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "mil/data/rank_copies.h"
+
 namespace mil {
 
 void CheckEachRankCanRead(const std::string& path, const Ranks& ranks) {
@@ -13,6 +15,7 @@ void CheckEachRankCanRead(const std::string& path, const Ranks& ranks) {
 
 void RequireSameData(Dataset& data, const Ranks& ranks) {
   if (!ranks.are_several()) return;
+  if (!data.in_memory()) RequireSameCopies(data, ranks);
   Parcel all;
   all(data.schema.features, data.splits);
   for (Bag& bag : data.bags)

@@ -67,10 +67,18 @@ int64_t Stored::bytes() const {
          (coords.defined() ? coords.size() * BytesOf(coords.dtype()) : 0);
 }
 
+uint64_t Stored::Digest() const {
+  const auto hash = [](const XTensor& x) {
+    return std::hash<std::string_view>()(
+        {static_cast<const char*>(x.data()), static_cast<size_t>(Stored{x}.bytes())});
+  };
+  return hash(features) + (coords.defined() ? 3 * hash(coords) : 0);
+}
+
 Stored Dataset::Reread(const Source& source) const {
   Stored stored = ReadBagFile(source.file);
-  if (stored.features.shape() != Shape{source.size, width()})
-    Place{source.file}.Refuse("the file changed while it was in use");
+  if (stored.features.shape() != Shape{source.size, width()} || stored.Digest() != source.digest)
+    Place{source.file}.Refuse("the file changed while it was in use; restore it, or start again");
   return stored;
 }
 

@@ -27,9 +27,13 @@ void SortBy(Indices& numbers, const std::function<bool(int64_t, int64_t)>& befor
 /// What a bag's file holds.
 struct Stored {
   int64_t bytes() const;
+  /// Of the arrays, which must be on the CPU.
+  uint64_t Digest() const;
 
   sheaf::XTensor features;     ///< A matrix in Float32, or in 16 bits if the file has it so.
   sheaf::XTensor coords = {};  ///< Float64 `[rows, 2 or 3]`, or undefined.
+  std::string encoder = {};    ///< What made the features, in lower case, if the file says.
+  double patch = 0;            ///< An instance's side in the unit of `coords`, if the file says.
 };
 
 /// One bag's rows. A missing value is NaN.
@@ -62,6 +66,9 @@ struct Source {
   // In a folder:
   std::string file = {};
   int64_t size = 0;
+  std::string stem = {};  ///< The file's path within the folder, without its extension.
+  uint64_t digest = 0;    ///< Of the file's arrays, if this rank has read them.
+  double patch = 0;       ///< As in Stored.
   /// The file's arrays, if they are kept. The features move to a GPU when it first uses them.
   mutable Stored kept = {};
 };
@@ -95,7 +102,7 @@ struct Dataset {
   /// Gives each bag an owner among `among`, so that these `sizes` come out about even.
   void Deal(const Ranks& among, const Indices& sizes);
 
-  /// Reads a file again. Any thread may call it.
+  /// Reads a file again, and refuses it if its values have changed. Any thread may call it.
   Stored Reread(const Source& source) const;
   /// The rows of a bag that has some, on the CPU.
   Instances Load(int64_t bag) const;

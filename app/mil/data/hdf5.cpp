@@ -1,5 +1,7 @@
 #include "mil/data/hdf5.h"
 
+#include <memory>
+
 #include "mil/data/hdf5_handle.h"
 
 namespace mil {
@@ -27,8 +29,41 @@ void CheckFilters(hid_t array, const std::string& name, const Place& place) {
   }
 }
 
-XTensor ReadArray(hid_t file, const std::string& name, const Place& place) {
-  const Handle array(H5Dopen2(file, name.c_str(), H5P_DEFAULT), place);
+/// Empty unless the attribute is there, and is one text or one number.
+std::string AttributeOf(hid_t holder, const std::string& name, const Place& place) {
+  if (Checked(H5Aexists(holder, name.c_str()), place) == 0) return "";
+  const Handle attribute(H5Aopen(holder, name.c_str(), H5P_DEFAULT), place);
+  const Handle type(H5Aget_type(attribute), place);
+  if (H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute), place)) != 1) return "";
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind == H5T_FLOAT || kind == H5T_INTEGER) {
+    double number = 0;
+    Checked(H5Aread(attribute, H5T_NATIVE_DOUBLE, &number), place);
+    return Text(number);
+  }
+  if (kind != H5T_STRING) return "";
+  if (H5Tis_variable_str(type) > 0) {
+    char* text = nullptr;
+    Checked(H5Aread(attribute, type, static_cast<void*>(&text)), place);
+    const std::unique_ptr<void, herr_t (*)(void*)> owned(text, H5free_memory);
+    return text != nullptr ? text : "";
+  }
+  std::string text(H5Tget_size(type), '\0');
+  Checked(H5Aread(attribute, type, text.data()), place);
+  return text.substr(0, text.find('\0'));
+}
+
+/// netCDF and its like store numbers as integers, and say in attributes what those stand for.
+void RefusePacking(hid_t array, const std::string& name, const Place& place) {
+  for (const auto& [attribute, idle] : {std::pair("scale_factor", "1"), {"add_offset", "0"}}) {
+    if (const std::string value = AttributeOf(array, attribute, place);
+        !value.empty() && value != idle)
+      place.Refuse(name, " is packed, with the ", attribute, ' ', Quoted(value),
+                   "; save the values themselves");
+  }
+}
+
+XTensor ReadArray(hid_t array, const std::string& name, const Place& place) {
   const Handle space(H5Dget_space(array), place);
   const Handle type(H5Dget_type(array), place);
   Lengths lengths = {};
@@ -41,6 +76,7 @@ XTensor ReadArray(hid_t file, const std::string& name, const Place& place) {
   if (kind != H5T_FLOAT && kind != H5T_INTEGER) place.Refuse(name, " does not hold numbers");
   if (H5Sget_simple_extent_type(space) == H5S_NULL) return Zeros({0});
   CheckStored(array, name, place);
+  if (kind == H5T_INTEGER && name != "coords") RefusePacking(array, name, place);
 
   // The library converts 16-bit floats bit by bit, so IEEE ones are taken as they are.
   constexpr size_t kHalfBias = 15;
@@ -79,16 +115,26 @@ void hdf5::RefuseWithCause(const Place& place) {
   place.Refuse("it cannot be read as HDF5: ", cause);
 }
 
-NamedTensors ReadHdf5(const std::string& path, const std::vector<std::string>& names) {
+TensorFile ReadHdf5(const std::string& path, const std::vector<std::string>& names,
+                    const std::vector<std::string>& attributes) {
   const Place place{path};
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), place);
-  NamedTensors arrays;
+  TensorFile found;
+  const auto add_attributes = [&](hid_t holder) {
+    for (const std::string& name : attributes) {
+      if (std::string value = AttributeOf(holder, name, place); !value.empty())
+        found.metadata.emplace(name, std::move(value));
+    }
+  };
   for (const std::string& name : names) {
-    if (Checked(H5Lexists(file, name.c_str(), H5P_DEFAULT), place) > 0)
-      arrays[name] = ReadArray(file, name, place);
+    if (Checked(H5Lexists(file, name.c_str(), H5P_DEFAULT), place) == 0) continue;
+    const Handle array(H5Dopen2(file, name.c_str(), H5P_DEFAULT), place);
+    found.tensors[name] = ReadArray(array, name, place);
+    add_attributes(array);
   }
-  return arrays;
+  add_attributes(file);
+  return found;
 }
 
 }  // namespace mil

@@ -8,7 +8,9 @@
 
 namespace mil {
 
-/// Those of the arrays `names` that the file has at its top. Only one thread may call it at a time.
-sheaf::NamedTensors ReadHdf5(const std::string& path, const std::vector<std::string>& names);
+/// Those of the arrays `names` that the file has at its top, and those of the `attributes` that one
+/// of them or else the file has as a text or a number. Only one thread may call it at a time.
+sheaf::TensorFile ReadHdf5(const std::string& path, const std::vector<std::string>& names,
+                           const std::vector<std::string>& attributes);
 
 }  // namespace mil

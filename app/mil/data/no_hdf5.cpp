@@ -4,7 +4,8 @@
 
 namespace mil {
 
-sheaf::NamedTensors ReadHdf5(const std::string& path, const std::vector<std::string>& /*names*/) {
+sheaf::TensorFile ReadHdf5(const std::string& path, const std::vector<std::string>& /*names*/,
+                           const std::vector<std::string>& /*attributes*/) {
   Place{path}.Refuse(
       "this sheaf-mil was built without HDF5; install libhdf5-dev and build it again");
 }

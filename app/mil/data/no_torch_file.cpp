@@ -3,11 +3,15 @@
 
 namespace mil {
 
-sheaf::NamedTensors ReadTorchFile(const std::string& path,
-                                  const std::vector<std::string>& /*names*/) {
+sheaf::TensorFile ReadTorchFile(const std::string& path,
+                                const std::vector<std::string>& /*names*/) {
   Place{path}.Refuse(
       "this sheaf-mil was built without libzip; install it and build again, or save the bags as "
       ".npy");
+}
+
+bool IsTorchModel(const std::string& /*path*/, const std::vector<std::string>& /*names*/) {
+  return false;
 }
 
 }  // namespace mil

@@ -87,6 +87,7 @@ struct ReadOptions {
   bool fold_case = false;             ///< Whether labels are read in lower case.
   bool needs_labels = true;           ///< Without this, labels are not read.
   bool skips_unlabelled = false;      ///< Otherwise a bag without a label is refused.
+  bool mixes_encoders = false;        ///< Whether files may name different encoders.
   int64_t memory = 0;  ///< The bytes of files of bags that may stay in the host's memory.
   const Ranks* ranks = &Alone();              ///< Among which the bags are dealt.
   std::optional<Schema> expected;             ///< What a trained model needs,

@@ -3,7 +3,11 @@
 namespace mil {
 
 Pickle::Pickle(std::string_view bytes, const Place& place) : place_(place), rest_(bytes) {
-  while (Step()) {
+  // A step takes as little as a byte of the file, and many times that of memory.
+  constexpr int kMostSteps = 1 << 22;
+  for (int steps = 1; Step(); ++steps) {
+    if (steps == kMostSteps)
+      place_.Refuse("its pickle has over 2^22 parts; save tensors or NumPy arrays, and no lists");
   }
   root_ = Top();
 }
@@ -21,6 +25,11 @@ const Pickle::Value& Pickle::PartOf(const Value& value, size_t part, Value::Kind
   const Value& found = PartOf(value, part);
   if (found.kind != kind) Refuse();
   return found;
+}
+
+const Pickle::Value* Pickle::ArgumentsOf(const Value& value, std::string_view function) const {
+  const bool is_it = value.kind == Value::Kind::Call && PartOf(value, 0).text == function;
+  return is_it ? &PartOf(value, 1, Value::Kind::Tuple) : nullptr;
 }
 
 std::string_view Pickle::Take(uint64_t count) {
@@ -89,6 +98,9 @@ bool Pickle::Step() {
     Take(skipped);
     Push({});
   };
+  const auto set_state = [&](size_t state) {
+    if (Value& target = values_[Top()]; target.kind == Call) target.parts.push_back(state);
+  };
   // clang-format off
   switch (const uint64_t code = TakeNumber(1)) {
     case '.': return false;
@@ -103,8 +115,13 @@ bool Pickle::Step() {
     case 'K': whole(TakeNumber(1)); break;
     case 'M': whole(TakeNumber(2)); break;
     case 'J': whole(static_cast<int32_t>(TakeNumber(4))); break;
+    case 0x88: case 0x89: whole(0x89 - code); break;
     case 0x8c: Push({String, 0, Take(TakeNumber(1))}); break;
     case 'X': Push({String, 0, Take(TakeNumber(4))}); break;
+    case 0x8d: Push({String, 0, Take(TakeNumber(8))}); break;
+    case 'C': Push({Bytes, 0, Take(TakeNumber(1))}); break;
+    case 'B': Push({Bytes, 0, Take(TakeNumber(4))}); break;
+    case 0x8e: case 0x96: Push({Bytes, 0, Take(TakeNumber(8))}); break;
     case 'c': TakeLine(); Push({Name, 0, TakeLine()}); break;
     case 0x93: Push({Name, 0, values_[Pop(2)[1]].text}); break;
     case ')': Push({Tuple}); break;
@@ -115,14 +132,13 @@ bool Pickle::Step() {
     case 'u': set_items(PopToMark()); break;
     case 'R': case 0x81: Push({Call, 0, {}, Pop(2)}); break;
     case 'Q': Push({Reference, 0, {}, Pop(1)}); break;
-    // Nothing is needed of lists, sets, objects' states, None, Booleans, floats, long integers and bytes.
-    case 'a': case 'b': Pop(1); break;
+    case 'b': set_state(Pop(1)[0]); break;
+    // Nothing is needed of lists, sets, None, floats and long integers.
+    case 'a': Pop(1); break;
     case 'e': case 0x90: PopToMark(); break;
-    case ']': case 0x8f: case 'N': case 0x88: case 0x89: other(0); break;
+    case ']': case 0x8f: case 'N': other(0); break;
     case 'G': other(8); break;
-    case 0x8a: case 'C': other(TakeNumber(1)); break;
-    case 'B': other(TakeNumber(4)); break;
-    case 0x8e: case 0x96: other(TakeNumber(8)); break;
+    case 0x8a: other(TakeNumber(1)); break;
     default: Refuse();
   }
   // clang-format on

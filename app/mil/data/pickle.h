@@ -11,14 +11,14 @@ namespace mil {
 class Pickle {
  public:
   struct Value {
-    enum class Kind { Other, Integer, String, Name, Tuple, Dictionary, Call, Reference };
+    enum class Kind { Other, Integer, String, Bytes, Name, Tuple, Dictionary, Call, Reference };
 
     Kind kind = Kind::Other;
-    int64_t integer = 0;
+    int64_t integer = 0;         ///< A Boolean is one too.
     std::string_view text = {};  ///< For a Name, without its module.
     /// The numbers of other values: a tuple's items, a dictionary's keys and values in turn, a
-    /// call's function and its tuple of arguments, or what a reference names. A dictionary that is
-    /// made by a call counts as a Dictionary.
+    /// call's function, its tuple of arguments and any state that its result is then given, or what
+    /// a reference names. A dictionary that is made by a call counts as a Dictionary.
     std::vector<size_t> parts = {};
   };
 
@@ -26,10 +26,14 @@ class Pickle {
   Pickle(std::string_view bytes, const Place& place);
 
   const Value& root() const { return values_[root_]; }
+  const std::vector<Value>& values() const { return values_; }
 
   /// Refuses a value that has no such part.
   const Value& PartOf(const Value& value, size_t part) const;
   const Value& PartOf(const Value& value, size_t part, Value::Kind kind) const;
+
+  /// The arguments of a call of `function`, or null if the value is something else.
+  const Value* ArgumentsOf(const Value& value, std::string_view function) const;
 
  private:
   bool Step();

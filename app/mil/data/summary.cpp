@@ -1,13 +1,28 @@
 #include "mil/data/summary.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
-#include <string_view>
 
 #include "mil/data/dataset.h"
 
 namespace mil {
+namespace {
+
+/// SplitMix64's finaliser.
+uint64_t Mixed(uint64_t x) {
+  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
+  x = (x ^ x >> 27) * 0x94D049BB133111EB;
+  return x ^ x >> 31;
+}
+
+/// With one pattern for both zeros, and one for every NaN.
+uint32_t BitsOf(float value) {
+  return std::isnan(value) ? 0x7FC00000 : std::bit_cast<uint32_t>(value + 0.0F);
+}
+
+}  // namespace
 
 void FeatureSummary::Merge(const FeatureSummary& other) {
   if (other.count == 0) return;
@@ -55,8 +70,10 @@ Contents ContentsOf(const Instances& rows) {
   Contents contents;
   for (int64_t r = 0; r < rows.size(); ++r) {
     const float* row = rows[r];
-    contents.digest += std::hash<std::string_view>()(
-        {reinterpret_cast<const char*>(row), rows.width() * sizeof(float)});
+    uint64_t sum = 0;
+    for (int64_t f = 0; f < rows.width(); ++f)
+      sum += Mixed(static_cast<uint64_t>(f + 1) << 32 | BitsOf(row[f]));
+    contents.digest += Mixed(sum);
     for (int64_t f = 0; f < rows.width() && !contents.has_values; ++f)
       contents.has_values = !std::isnan(row[f]);
   }

@@ -25,7 +25,9 @@ Summary Summarize(const Instances& rows);
 
 /// What is kept of every bag's values, however wide they are.
 struct Contents {
-  uint64_t digest = 0;  ///< The same for the same rows in any order.
+  /// A sum over the rows, so their order does not matter. Models store it, so its formula is a part
+  /// of their format.
+  uint64_t digest = 0;
   bool has_values = false;
 };
 

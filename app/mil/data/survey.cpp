@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "mil/data/bag_file.h"
+#include "mil/data/rank_copies.h"
 #include "mil/progress.h"
 #include "mil/threads.h"
 
@@ -21,12 +23,31 @@ struct Surveyed {
   Stored stored;
   Contents contents = {};
   Summary summary = {};
+  uint64_t digest = 0;
+  std::string fault = {};  ///< Why it cannot be used, if it cannot.
 };
 
 Surveyed Survey(const std::string& path) {
-  const Stored stored = ReadBagFile(path);
-  const Instances rows(Cast(stored.features, sheaf::DataType::Float32));
-  return {stored, ContentsOf(rows), Summarize(rows)};
+  Surveyed file;
+  try {
+    file.stored = ReadBagFile(path);
+  } catch (const InputError& error) {
+    file.fault = error.message();
+    if (const size_t named = file.fault.find(path + ": "); named != std::string::npos)
+      file.fault.erase(0, named + path.size() + 2);
+    return file;
+  }
+  const Instances rows(Cast(file.stored.features, sheaf::DataType::Float32));
+  file.contents = ContentsOf(rows);
+  file.summary = Summarize(rows);
+  file.digest = file.stored.Digest();
+  const auto infinite = std::ranges::find_if(file.summary, [](const FeatureSummary& feature) {
+    return std::isinf(feature.low) || std::isinf(feature.high);
+  });
+  if (infinite != file.summary.end())
+    file.fault = Text("feature ", infinite - file.summary.begin() + 1,
+                      " holds a value that is not a finite Float32");
+  return file;
 }
 
 int64_t BytesIn(const std::string& path) {
@@ -38,51 +59,84 @@ int64_t BytesIn(const std::string& path) {
 /// Adds a file's rows to its bag's.
 void AddRows(const Surveyed& file, Source& source, Bag& bag, Dataset& data) {
   source.size = file.stored.features.dim(0);
+  source.patch = file.stored.patch;
   bag.size += source.size;
   bag.contents = {bag.contents.digest + file.contents.digest,
                   bag.contents.has_values || file.contents.has_values};
   if (file.stored.coords.defined())
     data.coordinates = std::max(data.coordinates, file.stored.coords.dim(1));
-  bag.summary.resize(data.width());
-  for (int64_t f = 0; f < data.width(); ++f) {
-    const FeatureSummary& feature = file.summary[f];
-    if (std::isinf(feature.low) || std::isinf(feature.high))
-      Place{source.file}.Refuse("feature ", f + 1, " holds a value that is not a finite Float32");
-    data.missing += source.size - std::llround(feature.count);
-    bag.summary[f].Merge(feature);
+  bag.summary.resize(file.summary.size());
+  for (size_t f = 0; f < file.summary.size(); ++f) {
+    data.missing += source.size - std::llround(file.summary[f].count);
+    bag.summary[f].Merge(file.summary[f]);
   }
 }
 
-/// The first file that has rows, which all others must be as wide as.
-struct Standard {
-  void Require(const std::string& other, int64_t features) {
-    if (file.empty()) *this = {other, features};
-    if (features != width)
-      Place{other}.Refuse("there are ", features, " features, but ", file, " has ", width);
-  }
-
+/// What the files that have rows must agree on, for one of them. A model has the width 0.
+struct FileFacts {
   std::string file;
   int64_t width = 0;
+  std::string encoder = {};
+};
+
+/// The files that have each value, in the order of their first ones.
+template <class Value>
+class FilesByValue {
+ public:
+  struct Group {
+    Value value;
+    std::vector<std::string> files;
+
+    std::string Named() const {
+      std::string text;
+      for (const std::string& file : files) text += (text.empty() ? "" : ", ") + file;
+      return text;
+    }
+  };
+
+  void Add(const Value& value, const std::string& file) {
+    const size_t place = places_.emplace(value, groups.size()).first->second;
+    if (place == groups.size()) groups.push_back({value, {}});
+    groups[place].files.push_back(file);
+  }
+
+  const Group& Largest() const {
+    return *std::ranges::max_element(groups, {},
+                                     [](const Group& group) { return group.files.size(); });
+  }
+
+  /// `a, b: what(value); c: what(value)`, without the group `but`.
+  template <class What>
+  std::string Listed(const What& what, const Group* but = nullptr) const {
+    std::string text;
+    for (const Group& group : groups) {
+      if (&group != but)
+        text += Text(text.empty() ? "" : "; ", group.Named(), ": ", what(group.value));
+    }
+    return text;
+  }
+
+  std::vector<Group> groups;
+
+ private:
+  std::map<Value, size_t> places_;
 };
 
 void DealFiles(Dataset& data, const Ranks& ranks) {
   if (!ranks.are_several()) return;
-  Parcel listing;
-  Indices bytes;
-  for (Bag& bag : data.bags) {
-    int64_t& size = bytes.emplace_back();
-    for (Source& source : bag.sources) {
-      size += BytesIn(source.file);
-      listing(source.file, size);
-    }
+  RequireSameNames(data, ranks);
+  // Copies of a file may differ in size and still hold the same values, so one rank's sizes count.
+  Indices bytes(data.size());
+  for (int64_t bag = 0; bag < data.size() && ranks.is_first(); ++bag) {
+    for (const Source& source : data.bags[bag].sources) bytes[bag] += BytesIn(source.file);
   }
-  ranks.RequireSame("the bags' files",
-                    Text(data.size(), " bags in ", std::reduce(bytes.begin(), bytes.end()),
-                         " bytes, whose names and sizes have the ", listing.Checksum()));
+  ranks.ShareTurns(1, [&](size_t /*item*/, Parcel& parcel) { parcel(bytes); });
   data.Deal(ranks, bytes);
 }
 
-Standard SurveyOwn(Dataset& data, int64_t memory, std::ostream& notes) {
+/// Gives the facts of each bag's files, for the bags of this rank.
+std::vector<std::vector<FileFacts>> SurveyOwn(Dataset& data, int64_t memory, bool drops_models,
+                                              std::ostream& notes) {
   std::vector<std::string> paths;
   Indices bytes;
   for (const int64_t bag : data.OwnOf(Count(data.size()))) {
@@ -93,55 +147,107 @@ Standard SurveyOwn(Dataset& data, int64_t memory, std::ostream& notes) {
   Progress progress(notes, "reading", static_cast<double>(paths.size()));
   const SerialOperations serial;
   ReadAhead<Surveyed> files(bytes, serial.threads(), [&](size_t i) { return Survey(paths[i]); });
-  Standard standard;
+  std::vector<std::vector<FileFacts>> facts(data.size());
+  FilesByValue<std::string> faults;
   int64_t room = kMostSummaryBytes / sizeof(FeatureSummary);
-  for (Bag& bag : data.bags) {
-    if (!data.Owns(bag)) continue;
+  for (const int64_t number : data.OwnOf(Count(data.size()))) {
+    Bag& bag = data.bags[number];
     for (Source& source : bag.sources) {
       const Surveyed file = files.Next();
       progress.Advance(1);
-      if (file.stored.features.size() == 0) continue;
-      standard.Require(source.file, file.stored.features.dim(1));
-      data.schema.width = standard.width;
+      source.digest = file.digest;
+      if (!file.fault.empty() && drops_models && HoldsModel(source.file)) {
+        facts[number].push_back({source.file});
+      } else if (!file.fault.empty()) {
+        faults.Add(file.fault, source.file);
+      }
+      if (!file.fault.empty() || file.stored.features.size() == 0) continue;
+      facts[number].push_back({source.file, file.stored.features.dim(1), file.stored.encoder});
       AddRows(file, source, bag, data);
       if (file.stored.bytes() > memory) continue;
       memory -= file.stored.bytes();
       source.kept = file.stored;
     }
-    if (bag.size < kFewestRowsSummarised || room < data.width()) bag.summary = Summary();
+    if (bag.size < kFewestRowsSummarised || room < std::ssize(bag.summary)) bag.summary = Summary();
     room -= std::ssize(bag.summary);
   }
-  return standard;
+  if (!faults.groups.empty()) throw InputError(faults.Listed(std::identity()));
+  return facts;
 }
 
 /// Tells every rank what the others have found in their files.
-void ShareSurveys(Dataset& data, const Standard& own) {
+void ShareSurveys(Dataset& data, std::vector<std::vector<FileFacts>>& facts) {
   const Ranks& ranks = *data.ranks;
-  std::vector standards(ranks.size, own);
-  Indices missing(ranks.size, data.missing), coordinates(ranks.size, data.coordinates);
-  ranks.ShareTurns(ranks.size, [&](size_t rank, Parcel& parcel) {
-    parcel(standards[rank].file, standards[rank].width, missing[rank], coordinates[rank]);
-  });
-  Standard common;
-  for (const auto& [file, width] : standards) {
-    if (width != 0) common.Require(file, width);
-  }
-  data.schema.width = common.width;
+  const Indices missing = ranks.OfEach(data.missing);
   data.missing = std::reduce(missing.begin(), missing.end());
-  data.coordinates = std::ranges::max(coordinates);
+  data.coordinates = std::ranges::max(ranks.OfEach(data.coordinates));
   ranks.Share(
       data.bags.size(), [&](size_t bag) { return data.bags[bag].owner; },
       [&](size_t bag, Parcel& parcel) {
-        parcel(data.bags[bag].size, data.bags[bag].contents);
-        for (Source& source : data.bags[bag].sources) parcel(source.size);
+        size_t count = facts[bag].size();
+        parcel(data.bags[bag].size, data.bags[bag].contents, count);
+        for (Source& source : data.bags[bag].sources) parcel(source.size, source.patch);
+        facts[bag].resize(count);
+        for (auto& [file, width, encoder] : facts[bag]) parcel(file, width, encoder);
       });
+}
+
+int64_t CommonWidth(const FilesByValue<int64_t>& widths) {
+  if (widths.groups.empty()) return 0;
+  const auto& usual = widths.Largest();
+  if (widths.groups.size() == 1) return usual.value;
+  throw InputError(Text(
+      widths.Listed([](int64_t width) { return Text("there are ", width, " features"); }, &usual),
+      ", but ", usual.files[0], " has ", usual.value));
+}
+
+/// Files that name no encoder are taken to have the others'.
+std::string CommonEncoder(const FilesByValue<std::string>& encoders, bool may_mix,
+                          Notices& notices) {
+  if (encoders.groups.empty()) return "";
+  const auto& usual = encoders.Largest();
+  if (encoders.groups.size() == 1) return usual.value;
+  const std::string mixture =
+      Text(encoders.Listed([](const std::string& name) { return "the encoder is " + Quoted(name); },
+                           &usual),
+           ", but that of ", usual.files[0], " is ", Quoted(usual.value));
+  if (!may_mix)
+    throw InputError(Text(mixture,
+                          "; extract all the features with one encoder, or if these are "
+                          "names of the same one, pass ",
+                          Setting{"mixed_encoders"}));
+  notices.Add("mixed_encoders", "the files name ", encoders.groups.size(),
+              " encoders, which are taken for one");
+  return "";
 }
 
 }  // namespace
 
-void SurveyFiles(Dataset& data, const ReadOptions& options, std::ostream& notes) {
+std::vector<std::string> SurveyFiles(Dataset& data, const ReadOptions& options, bool drops_models,
+                                     Notices& notices) {
   DealFiles(data, *options.ranks);
-  ShareSurveys(data, SurveyOwn(data, options.memory, notes));
+  std::vector<std::vector<FileFacts>> facts =
+      SurveyOwn(data, options.memory, drops_models, notices.progress());
+  ShareSurveys(data, facts);
+  std::vector<std::string> models;
+  FilesByValue<int64_t> widths;
+  FilesByValue<std::string> encoders;
+  Indices by_owner = Count(data.size());
+  SortBy(by_owner, [&](int64_t a, int64_t b) { return data.bags[a].owner < data.bags[b].owner; });
+  for (const int64_t bag : by_owner) {
+    for (const auto& [file, width, encoder] : facts[bag]) {
+      if (width == 0) models.push_back(file);
+      if (width != 0) widths.Add(width, file);
+      if (!encoder.empty()) encoders.Add(encoder, file);
+    }
+  }
+  data.encoder = CommonEncoder(encoders, options.mixes_encoders, notices);
+  data.schema.width = CommonWidth(widths);
+  std::ranges::sort(models);
+  std::erase_if(data.bags, [&](const Bag& bag) {
+    return std::ranges::binary_search(models, bag.sources[0].file);
+  });
+  return models;
 }
 
 }  // namespace mil

@@ -1,15 +1,15 @@
 // The first reading of the bags' files.
 #pragma once
 
-#include <ostream>
-
 #include "mil/data/dataset.h"
 
 namespace mil {
 
 /// Deals the bags out. Each file is read by its owner, to check it, and as many are kept as
-/// `options` allow. Every rank then knows the width, which stays 0 without any rows, and each bag's
-/// size.
-void SurveyFiles(Dataset& data, const ReadOptions& options, std::ostream& notes);
+/// `options` allow. Every rank then knows the width, which stays 0 without any rows, the encoder,
+/// and each bag's size. All the files that cannot be used are refused in one message.
+/// With `drops_models`, a bag whose file holds a model is removed instead, and its path returned.
+std::vector<std::string> SurveyFiles(Dataset& data, const ReadOptions& options, bool drops_models,
+                                     Notices& notices);
 
 }  // namespace mil

@@ -10,15 +10,13 @@
 #include <memory>
 
 #include "mil/data/dataset.h"
-#include "mil/data/pickle.h"
+#include "mil/data/pickle_numpy.h"
 
 namespace mil {
 
 using namespace sheaf;
 
 namespace {
-
-constexpr int64_t kLongestPickle = 1 << 22;
 
 class Archive {
  public:
@@ -63,9 +61,6 @@ class Archive {
 
   std::string TextOf(const std::string& name) const {
     const int64_t size = SizeOf(name);
-    if (size > kLongestPickle)
-      place_.Refuse(Quoted(name),
-                    " in it is over 4 MiB; save only tensors, and no NumPy arrays or lists");
     std::string text(size, '\0');
     Read(name, text.data(), size);
     return text;
@@ -79,6 +74,9 @@ class Archive {
 };
 
 using Kind = Pickle::Value::Kind;
+
+/// A pickle can name one long text many times.
+constexpr size_t kLongestText = 200;
 
 /// Where a tensor's elements are in its storage.
 struct Strided {
@@ -111,14 +109,20 @@ struct Strided {
   std::vector<int64_t> lengths, strides;
 };
 
-/// The arguments of the call that would make a tensor, or null if the value is something else.
-const Pickle::Value* TensorIn(const Pickle& pickle, const Pickle::Value& value) {
-  const auto arguments_of = [&](const Pickle::Value& call, std::string_view function) {
-    const bool is_it = call.kind == Kind::Call && pickle.PartOf(call, 0).text == function;
-    return is_it ? &pickle.PartOf(call, 1, Kind::Tuple) : nullptr;
-  };
-  const Pickle::Value* const parameter = arguments_of(value, "_rebuild_parameter");
-  return arguments_of(parameter ? pickle.PartOf(*parameter, 0) : value, "_rebuild_tensor_v2");
+/// PyTorch negates a tensor lazily, with a bit beside its storage. Conjugating a real one does
+/// nothing.
+bool IsNegated(const Pickle& pickle, const Pickle::Value& arguments, const Place& place) {
+  constexpr size_t kBits = 6;
+  if (arguments.parts.size() <= kBits) return false;
+  const Pickle::Value& bits = pickle.PartOf(arguments, kBits);
+  bool is_negated = false;
+  for (size_t i = 0; i < bits.parts.size(); i += 2) {
+    const std::string_view bit = pickle.PartOf(bits, i).text;
+    if (bit != "neg" && bit != "conj")
+      place.Refuse("a tensor is marked as ", Quoted(bit), ", which is unknown; save its .clone()");
+    if (bit == "neg") is_negated = pickle.PartOf(bits, i + 1, Kind::Integer).integer != 0;
+  }
+  return is_negated;
 }
 
 XTensor ReadTensor(const Archive& archive, const Pickle& pickle, const Pickle::Value& arguments,
@@ -156,36 +160,65 @@ XTensor ReadTensor(const Archive& archive, const Pickle& pickle, const Pickle::V
                   0});
   const XTensor elements = Zeros({stored}, Device::Cpu(), dtype);
   archive.Read(entry, elements.data(), stored * BytesOf(dtype));
-  return view.From(elements);
+  return view.From(IsNegated(pickle, arguments, place) ? -elements : elements);
+}
+
+/// Undefined if the value is neither a dense tensor nor a NumPy array.
+XTensor ArrayIn(const Archive& archive, const Pickle& pickle, const Pickle::Value& value,
+                const Place& place) {
+  const Pickle::Value* const parameter = pickle.ArgumentsOf(value, "_rebuild_parameter");
+  const Pickle::Value* const tensor =
+      pickle.ArgumentsOf(parameter ? pickle.PartOf(*parameter, 0) : value, "_rebuild_tensor_v2");
+  return tensor ? ReadTensor(archive, pickle, *tensor, place) : NumPyArrayIn(pickle, value, place);
+}
+
+/// A dictionary's entries by their keys; none for any other value.
+std::map<std::string, const Pickle::Value*> EntriesOf(const Pickle& pickle) {
+  const Pickle::Value& root = pickle.root();
+  std::map<std::string, const Pickle::Value*> entries;
+  for (size_t i = 0; root.kind == Kind::Dictionary && i + 1 < root.parts.size(); i += 2)
+    entries[std::string(pickle.PartOf(root, i).text.substr(0, kLongestText))] =
+        &pickle.PartOf(root, i + 1);
+  return entries;
 }
 
 }  // namespace
 
-NamedTensors ReadTorchFile(const std::string& path, const std::vector<std::string>& names) {
+TensorFile ReadTorchFile(const std::string& path, const std::vector<std::string>& names) {
   const Place place{path};
   const Archive archive(path);
   const std::string description = archive.TextOf("data.pkl");
   if (archive.Has("byteorder") && archive.TextOf("byteorder") != "little")
     place.Refuse("it was saved on a big-endian machine");
   const Pickle pickle(description, place);
-  const Pickle::Value& root = pickle.root();
-  if (const Pickle::Value* const lone = TensorIn(pickle, root))
-    return {{names[0], ReadTensor(archive, pickle, *lone, place)}};
-  if (root.kind != Kind::Dictionary)
-    place.Refuse(
-        "it holds neither a tensor nor a dictionary of them; a NumPy array needs torch.from_numpy");
-  std::map<std::string, const Pickle::Value*> found;
-  for (size_t i = 0; i + 1 < root.parts.size(); i += 2) {
-    const auto name = std::ranges::find(names, pickle.PartOf(root, i).text);
-    if (name != names.end()) found[*name] = TensorIn(pickle, pickle.PartOf(root, i + 1));
+  TensorFile file;
+  if (pickle.root().kind != Kind::Dictionary) {
+    if (!(file.tensors[names[0]] = ArrayIn(archive, pickle, pickle.root(), place)).defined())
+      place.Refuse("it holds neither a tensor nor a dictionary of them, nor a NumPy array");
   }
-  NamedTensors tensors;
-  for (const auto& [name, arguments] : found) {
-    if (arguments == nullptr)
-      place.Refuse(name, " is not a dense tensor; a NumPy array needs torch.from_numpy");
-    tensors[name] = ReadTensor(archive, pickle, *arguments, place);
+  for (const auto& [name, value] : EntriesOf(pickle)) {
+    if (std::ranges::count(names, name) != 0) {
+      if (!(file.tensors[name] = ArrayIn(archive, pickle, *value, place)).defined())
+        place.Refuse(name, " is not a dense tensor or a NumPy array");
+    } else if (value->kind == Kind::String) {
+      file.metadata[name] = value->text.substr(0, kLongestText);
+    } else if (value->kind == Kind::Integer) {
+      file.metadata[name] = std::to_string(value->integer);
+    }
   }
-  return tensors;
+  return file;
+}
+
+bool IsTorchModel(const std::string& path, const std::vector<std::string>& names) {
+  const Archive archive(path);
+  const std::string description = archive.TextOf("data.pkl");
+  const Pickle pickle(description, Place{path});
+  const auto entries = EntriesOf(pickle);
+  return std::ranges::none_of(names,
+                              [&](const std::string& name) { return entries.contains(name); }) &&
+         std::ranges::any_of(pickle.values(), [](const Pickle::Value& value) {
+           return value.text.ends_with("weight");
+         });
 }
 
 }  // namespace mil

@@ -8,7 +8,11 @@
 
 namespace mil {
 
-/// Those of the tensors `names` that the file's dictionary has. A lone tensor gets the first name.
-sheaf::NamedTensors ReadTorchFile(const std::string& path, const std::vector<std::string>& names);
+/// Those of the tensors or NumPy arrays `names` that the file's dictionary has, with its texts and
+/// whole numbers as metadata. A lone array gets the first name.
+sheaf::TensorFile ReadTorchFile(const std::string& path, const std::vector<std::string>& names);
+
+/// Whether the file holds the weights of layers, and none of `names`.
+bool IsTorchModel(const std::string& path, const std::vector<std::string>& names);
 
 }  // namespace mil

@@ -4,6 +4,7 @@ import os
 from collections import OrderedDict
 from pathlib import Path
 
+import numpy as np
 import torch
 
 
@@ -24,6 +25,17 @@ files = {
     "named": OrderedDict(
         slide="a", size=[1.5, None], feats=x, coords=torch.tensor([[0, 8], [256, 8]]), run=Command()
     ),
+    "negated": torch.complex(x, -x).conj().imag,
+    "numpy": x.numpy(),
+    "numpy-named": {
+        "features": np.asfortranarray(x.half().numpy()),
+        "coords": np.array([[0, 200], [65535, -1]]),
+        "encoder": "UNI_v2",
+    },
+    "numpy-empty": np.empty((0, 3), "f4"),
+    "bad-masked": np.ma.masked_less(x.numpy(), 1),
+    "bad-big-endian": x.numpy().astype(">f4"),
+    "model": torch.nn.Linear(1, 1).state_dict(),
     "bad-command": Command(),
     "bad-list": [x],
     "bad-expanded": x[:1].clone().expand(10**6, 3),
@@ -33,4 +45,7 @@ os.chdir(Path(__file__).parent)
 for name, value in files.items():
     torch.save(value, f"{name}.pt")
 torch.save({"features": x}, "protocol5.pt", pickle_protocol=5)
+for protocol in 4, 5:
+    array = np.asfortranarray(x.double().numpy())
+    torch.save(array, f"numpy-protocol{protocol}.pt", pickle_protocol=protocol)
 torch.save(x, "bad-old.pt", _use_new_zipfile_serialization=False)
