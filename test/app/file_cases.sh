@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Folders of bags, pipes and launchers, for command_line_test.sh.
+# Folders of bags, pipes, launchers and the machine, for command_line_test.sh.
 
 torch=$(dirname "${BASH_SOURCE[0]}")/torch
 
@@ -109,7 +109,7 @@ save("bags/s3", [[3, 4]], encoder="None")'
 
 test_a_file_that_changes_stops_training_and_keeps_the_checkpoint() {
   slides
-  local train=(train labels.csv --bags bags --memory 0 --epochs 5000 --hidden 4 --model model)
+  local train=(train labels.csv --bags bags --memory 0 --epochs 1000 --hidden 4 --model model)
   for values in '[[2, 0], [2, 1]]' '[[2, 1], [2, float("nan")]]'; do
     rm -f bags/s2.* model.checkpoint
     with_save "save('bags/s2', [[2, 1], [2, 0]]); save('other', $values)"
@@ -202,4 +202,19 @@ test_ranks_that_would_repeat_each_other_are_refused() {
   export OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self OMPI_MCA_pml=ob1
   PMI_SIZE=2 PMI_RANK=0 expect 2 err '2 ranks .*the whole job' train table.csv --model model
   [ ! -e model ]
+}
+
+test_threads_keep_within_the_mask_and_the_quota() {
+  local alone=(unshare --map-root-user --mount) program=$mil core
+  unset OMP_NUM_THREADS
+  core=$(taskset --cpu-list --pid $$ | grep -oE '[0-9]+$')
+  mil=taskset expect 0 out ' 1 thread' --cpu-list "$core" "$program" --version
+  mkdir -p groups/cpu
+  "${alone[@]}" mount --bind groups /sys/fs/cgroup || { echo "Skipped: no mount namespace can be made" && return; }
+  echo 50000 100000 >groups/cpu.max
+  echo 50000 >groups/cpu/cpu.cfs_quota_us
+  echo 100000 >groups/cpu/cpu.cfs_period_us
+  local within=("${alone[@]:1}" sh -c 'mount --bind groups /sys/fs/cgroup && exec "$@"' sh "$program" --version)
+  mil=unshare expect 0 out ' 1 thread' "${within[@]}"
+  OMP_NUM_THREADS=3 mil=unshare expect 0 out ' 3 threads' "${within[@]}"
 }

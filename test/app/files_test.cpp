@@ -81,6 +81,39 @@ TEST(MilDigest, IsFixedSinceModelsStoreIt) {
   EXPECT_NE(digest({0, 1.5, NAN, -2}), digest({1.5, 0, NAN, -2}));
 }
 
+/// Ranks that run one after another: each gathers what all have sent in their latest calls.
+class TakingTurns : public Ranks {
+ public:
+  /// Each rank's share of its limits.
+  std::vector<double> SharesOf(const std::vector<std::vector<sheaf::Limit>>& limits) {
+    size = static_cast<int>(limits.size());
+    sent_.clear();
+    std::vector<double> shares(size);
+    for (int turn = 0; turn < 2 * size; ++turn) {
+      rank = turn % size;
+      shares[rank] = ShareOf(limits[rank]);
+    }
+    return shares;
+  }
+
+  sheaf::XTensor AllGather(const sheaf::XTensor& rows) const override {
+    sent_.resize(size, Clone(rows));
+    sent_[rank] = Clone(rows);
+    return Concatenate(sent_);
+  }
+
+ private:
+  mutable std::vector<sheaf::XTensor> sent_;
+};
+
+TEST(MilRanks, DivideOnlyWhatTheyShare) {
+  TakingTurns ranks;
+  EXPECT_THAT(ranks.SharesOf({{{80, "gpu a"}}, {{80, "gpu b"}}, {{80, "gpu a"}}}),
+              ElementsAre(40, 80, 40));
+  EXPECT_THAT(ranks.SharesOf({{{90, "job"}, {20, "task 0"}}, {{90, "job"}, {70, "task 1"}}}),
+              ElementsAre(20, 45));
+}
+
 class MilSpacing : public testing::Test {
  protected:
   /// Adds each patch of a square grid with the chance `share`.

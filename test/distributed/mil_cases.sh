@@ -17,10 +17,10 @@ apart() {
   mil=$launch expect "$1" err "$2" 3 bash -c "rank=\$OMPI_COMM_WORLD_RANK; $3" "$program"
 }
 
-# close A B: the files differ only in numbers, and by rounding.
+# close A B: the files differ only in numbers, by rounding, and in the notice that ranks are idle.
 close() {
   [ "$(wc -l <"$1")" = "$(wc -l <"$2")" ]
-  paste -d '\n' "$1" "$2" | awk -F '[,:}]' 'NR % 2 { split($0, a); next }
+  paste -d '\n' "$1" "$2" | sed -E 's/,?\{"kind":"idle_ranks"[^}]*\}//; s/\[,/[/' | awk -F '[,:}]' 'NR % 2 { split($0, a); next }
     { for (i = 1; i <= NF; ++i) if (a[i] != $i && !($i ~ /^-?[0-9]/ && (a[i] - $i) ^ 2 < 1e-8)) { print a[i], $i; exit 1 } }'
 }
 
@@ -211,6 +211,16 @@ test_a_script_of_one_rank_runs_several_commands() {
   # shellcheck disable=SC2016  # The rank's shell expands these.
   "$launch" 1 bash -c '"$0" train table.csv --model model --epochs 1 && "$0" predict table.csv --model model' "$mil" >out 2>err
   grep -q '^b12,' out
+}
+
+test_ranks_divide_only_the_cores_that_they_share() {
+  unset OMP_NUM_THREADS
+  taskset --cpu-list 1 true || { echo "Skipped: this needs the cores 0 and 1" && return; }
+  taskset --cpu-list 0,1 "$mil" --version | grep -q ' 2 threads' || { echo "Skipped: a quota allows one core" && return; }
+  # shellcheck disable=SC2016  # Each rank's shell expands these.
+  local bound=(2 bash -c 'shift $OMPI_COMM_WORLD_RANK; exec taskset --cpu-list $1 "$0" --version' "$mil")
+  mil=$launch expect 0 out ' 1 thread' "${bound[@]}" 0,1 0,1
+  mil=$launch expect 0 out ' 2 threads' "${bound[@]}" 0,1 1
 }
 
 test_a_bad_file_ends_the_job() {

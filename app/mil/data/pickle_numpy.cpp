@@ -62,6 +62,7 @@ XTensor Unpickled(const Pickle& pickle, const PickledArray& array, const Place& 
     size *= static_cast<double>(lengths.back());
   }
   require(size <= static_cast<double>(text.size()));
+  if (size == 0) return Zeros({lengths.size() < 2 ? 0 : lengths.end()[-2], 0});
   if (array.is_by_columns) std::ranges::reverse(lengths);
   XTensor x = Zeros(lengths, Device::Cpu(), dtype);
   const std::span bytes(static_cast<char*>(x.data()), static_cast<size_t>(size));
