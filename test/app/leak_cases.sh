@@ -55,6 +55,7 @@ who|sprintf("%c%c", 97 + d % 7, 97 + d % 11)
 who|"D" d|b % 17 ? coin : 1 - coin
 nr|d
 nr|d|d > 20
+nr|17 + 9 * d|d > 20
 nr|sprintf("%d", 1e6 * own[d])
 nr|d|own[d]
 END
@@ -78,7 +79,7 @@ test_categories_and_strong_features_stay() {
 11|"site" d % 5
 26|"site" d % 20|b % 2
 10|"site" d % 4|d % 2
-7|20 + d|d > 20
+7|int(20 + 40 * own[d])|own[d] >= 0.5
 7|d % 10|d % 10 > 4
 7|5 * y + u()
 7|3 * y + own[d]

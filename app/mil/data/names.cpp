@@ -56,8 +56,9 @@ Name::Name(std::string_view name) {
 bool Name::Is(std::string_view list) const { return IsAmong(joined_, list); }
 
 bool Name::Has(std::string_view list) const {
-  return Is(list) ||
-         std::ranges::any_of(words_, [&](const std::string& word) { return IsAmong(word, list); });
+  return Is(list) || std::ranges::any_of(words_, [&](const std::string& word) {
+           return IsAmong(word, list) || IsAmong(WithoutNumber(word), list);
+         });
 }
 
 bool Name::IsId() const {
@@ -71,10 +72,10 @@ bool Name::IsIndex() const {
          (words_.size() > 1 && words_[0] == "unnamed" && WithoutNumber(words_[1]).empty());
 }
 
-bool Name::IsSubject() const { return Is(kSubjects); }
+bool Name::IsSubject() const { return Is(kSubjects) && !Is("child pat pt"); }
 
 bool Name::IsSubjectId() const {
-  if (Is("eid mrn ptid submitterid usubjid")) return true;
+  if (Is("eid mrn pid ptid submitterid usubjid")) return true;
   if (words_.size() == 2 && words_[0] == "id") return IsAmong(words_[1], kSubjects);
   if (words_.size() > 2 && IsAmong(words_.back(), "barcode id uuid"))
     return IsAmong(words_[words_.size() - 2], kSubjects);
@@ -85,8 +86,8 @@ bool Name::IsSubjectId() const {
 
 bool Name::IsMeasurement() const {
   return Has(kTimeWords) ||
-         Has("age amount bmi count dose grade height length level mass n price score size stage "
-             "temperature total volume weight");
+         Has("age amount bmi conc concentration count dose grade height length level mass n ph "
+             "pressure price rate score size stage temp temperature total volume weight");
 }
 
 bool Name::IsSplit() const {
@@ -99,14 +100,15 @@ bool Name::IsFold() const {
 }
 
 bool Name::IsTime() const {
-  return !Has("age birth") && (Has(kTimeWords) || Has(kEndpoints) || Has("follow surv survival"));
+  return !Has("age birth") &&
+         (Has(kTimeWords) || Has(kEndpoints) || Has("follow ostime surv survival survtime"));
 }
 
 bool Name::IsEvent() const {
   if (Has(kTimeWords) || Has("family history prior risk score")) return false;
   return Has(kCensoring) || Has(kDeaths) || Has(kEndpoints) ||
          Has("alive event fustat progressed progression recurrence relapse survived") ||
-         Is("status") || (Has("status") && Has("surv survival vital"));
+         WithoutNumber(joined_) == "status" || (Has("status") && Has("surv survival vital"));
 }
 
 std::optional<bool> Name::MeaningOfOne() const {
@@ -117,14 +119,16 @@ std::optional<bool> Name::MeaningOfOne() const {
 }
 
 bool Name::IsOutcome() const {
-  return Has("censored censorship cnsr followup survival") || Is("outcome vitalstatus") ||
+  return Has("censored censorship cnsr followup survival") ||
+         Is("deathtime ostime outcome survtime vitalstatus") ||
          (Has(kTimeWords) && (Has(kDeaths) || Has("follow surv"))) ||
          (Has(kEndpoints) && (Has(kTimeWords) || Has(kCensoring) || Has("event status")));
 }
 
 bool Name::IsOutcomeOfSurvival() const {
   const bool is_time_to = Has(kTimeWords) && Has("contact event progression recurrence relapse");
-  return IsOutcome() || IsEvent() || is_time_to || Is("days duration futime months time tte");
+  return IsOutcome() || IsEvent() || is_time_to ||
+         IsAmong(WithoutNumber(joined_), "days duration futime months time tte");
 }
 
 int Name::Sign() const {

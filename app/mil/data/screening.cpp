@@ -112,17 +112,21 @@ class Screen {
   void FindOtherSubject() {
     const std::vector<Fact> prefixes = PrefixesOfNames(data_);
     const Fact* best = nullptr;
-    std::pair<bool, double> strongest = {false, 0};
+    std::tuple<bool, bool, double> strongest = {false, false, 0};
     for (const std::vector<Fact>* facts : {&facts_, &prefixes}) {
       for (const Fact& fact : *facts) {
-        const double evidence = reasons_.contains(fact.column) ? 0 : EvidenceFor(fact);
+        // Ids that were given out in the order of the label look like a copy of it.
+        const auto known = reasons_.find(fact.column);
+        if (known != reasons_.end() && known->second != Reason::Outcome) continue;
+        const double evidence = EvidenceFor(fact);
         if (evidence == 0) continue;
         const Name name = NameOf(fact.column);
         const bool is_name =
             fact.has_words() || name.IsId() || (!name.IsMeasurement() && CountsUp(fact));
         if (is_name && facts == &facts_) reasons_.emplace(fact.column, Reason::Id);
-        if (std::pair(is_name, evidence) <= strongest) continue;
-        strongest = {is_name, evidence};
+        const std::tuple rank(is_name, !name.IsMeasurement(), evidence);
+        if (rank <= strongest) continue;
+        strongest = rank;
         best = &fact;
       }
     }

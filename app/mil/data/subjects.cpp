@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <numeric>
 
 namespace mil {
 namespace {
@@ -13,6 +13,16 @@ constexpr double kMostBags = 12;
 
 bool HasDigit(const std::string& word) {
   return word.find_first_of("0123456789") != std::string::npos;
+}
+
+/// Whether numbers lie so far apart, in their own unit, that two bags would not share one by chance.
+bool AreScattered(const Fact& fact, const std::vector<Indices>& sets) {
+  constexpr double kMeanGap = 1000, kLargest = 1e18;
+  const double low = fact.values[sets.front()[0]], range = fact.values[sets.back()[0]] - low;
+  if (!(range < kLargest)) return false;
+  int64_t unit = 0;
+  for (const Indices& set : sets) unit = std::gcd(unit, std::llround(fact.values[set[0]] - low));
+  return range >= kMeanGap * static_cast<double>(unit) * static_cast<double>(sets.size());
 }
 
 /// How the labels lie among the bags that share a value.
@@ -75,15 +85,20 @@ double EvidenceOfSubject(const Fact& fact, const Name& name, const Outcome& outc
   for (const Indices& set : sets) bags += static_cast<double>(set.size());
   const double size = bags / static_cast<double>(count);
   const bool is_code =
-      name.IsId() || (fact.has_words() && std::ranges::all_of(fact.words, HasDigit));
+      name.IsId() || (fact.has_words() ? std::ranges::all_of(fact.words, HasDigit) : size <= kMostBags && AreScattered(fact, sets));
   if (size > kMostBags && !is_code) return 0;
 
   const bool has_many = count >= 2 * kFewestSubjects && size <= kMostBags / 2;
-  const bool is_numbering = has_many && !name.IsMeasurement() && CountsUp(fact);
+  // No measurement comes out equally often for each of its values, or without a gap from 1 on.
+  const bool is_even =
+      std::ranges::all_of(sets, [&](const Indices& set) { return set.size() == sets[0].size(); });
+  const bool is_numbering =
+      !name.IsMeasurement() && size <= kMostBags / 2 && (is_even || (has_many && CountsUp(fact)));
   const Likeness likeness(sets, outcome);
   const bool is_pure = likeness.spread == 0;
   // Some subjects have bags of both kinds, such as a tumour and the tissue beside it.
-  if (!is_pure && !(has_many && (is_code || is_numbering) && likeness.spread <= kMostSpread))
+  if (!is_pure && !(has_many && (is_code || (is_numbering && !fact.has_words())) &&
+                    likeness.spread <= kMostSpread))
     return 0;
   if (!fact.has_words() && !is_code && !(is_numbering && is_pure) && FollowsOrder(sets, outcome))
     return 0;
