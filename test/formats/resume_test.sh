@@ -32,3 +32,10 @@ grep -q 'resuming after epoch 23 of 40' log
 grep -Eq '^training_loss +0\.805' log
 predicts second mil-2
 predicts "$saved/mil-2.safetensors" mil-2
+
+# This run took a patient and a copy of the label for features, two spellings for two categories, and
+# the commoner class for the positive one.
+cp "$saved/mil-literal-2.safetensors" literal.checkpoint
+"$mil" train "$saved/mil-literal-2.csv" --hidden 4 --pool max --epochs 40 --model literal --resume 2>&1 | tee log
+grep -q 'resuming after epoch 21 of 40' log
+predicts literal mil-literal-2
