@@ -40,6 +40,12 @@ test_splits_in_every_layout() {
   expect 2 err 'excludes' cv plain.csv --splits ids --folds 3
 }
 
+test_a_split_tells_folders_apart() {
+  (echo bag,label,x,y && rows | sed 's/^b1,/s.svs,/; s/^b2,/external\/s.svs,/') >data.csv
+  printf '%s\n' train,val,test s,b3,external/s.h5 >split.csv
+  expect 0 out '"split":\{"train":1,"val":1,"test":1\}' inspect data.csv --splits split.csv --json
+}
+
 test_nothing_is_chosen_on_a_test_bag() {
   two_splits
   sed -E 's/^(9|10),(.),0,1/\1,\2,50,50/; s/^11,1/11,0/' plain.csv >changed.csv

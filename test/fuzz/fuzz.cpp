@@ -86,6 +86,9 @@ mil::ReadOptions OptionsFor(size_t size) {
     options.more_labels = {"4"};
     options.is_survival = size % 43 == 0;
   }
+  if (size % 86 == 0) options.marks_censoring = true;
+  options.keeps_spellings = size % 53 == 1;
+  options.ignores_weights = size % 2 == 0;
   options.skips_unlabelled = size % 3 == 0;
   options.needs_labels = size % 34 != 1;
   return options;

@@ -148,7 +148,8 @@ bool Outcome::IsPartedBy(const Fact& fact, int64_t columns) const {
   }
   const std::vector<Indices> sets = fact.Sets();
   if (is_amount_)
-    return distinct() >= std::max(kFewestAmounts, 3 * std::ssize(sets)) && AreApart(SummariesOf(labels_, sets), columns);
+    return distinct() >= std::max(kFewestAmounts, 3 * std::ssize(sets)) &&
+           AreApart(SummariesOf(labels_, sets), columns);
   // A column for one class of several.
   return sets.size() == 2 && std::ranges::any_of(sets, [&](const Indices& set) {
            return set == sets_[set_of_[set[0]]] && AreApart(SummariesOf(fact, sets), columns);

@@ -37,16 +37,21 @@ class Directory {
   /// The place of what `id` names among the sets.
   int64_t Find(const std::string& id) const {
     if (const auto at = exact_.find(id); at != exact_.end()) return at->second;
-    for (const std::string& key : LooseKeys(id)) {
-      if (const auto at = loose_.find(key); at != loose_.end()) return at->second;
+    for (const bool keeps_folder : {true, false}) {
+      for (const auto* known : {&with_folder_, &without_folder_}) {
+        for (const std::string& key : LooseKeys(id, keeps_folder)) {
+          if (const auto at = known->find(key); at != known->end()) return at->second;
+        }
+      }
     }
     return kAbsent;
   }
 
  private:
-  static std::vector<std::string> LooseKeys(const std::string& name) {
+  static std::vector<std::string> LooseKeys(const std::string& name, bool keeps_folder) {
+    const std::string folder = keeps_folder ? name.substr(0, name.rfind('/') + 1) : "";
     std::vector<std::string> keys = {LooseKey(name)};
-    for (const std::string& stem : StemsOf(name)) keys.push_back(LooseKey(stem));
+    for (const std::string& stem : StemsOf(name)) keys.push_back(LooseKey(folder + stem));
     return keys;
   }
 
@@ -55,11 +60,12 @@ class Directory {
       if (int64_t& known = to.emplace(key, set).first->second; known != set) known = kSeveral;
     };
     add(exact_, name);
-    for (const std::string& key : LooseKeys(name)) add(loose_, key);
+    for (const std::string& key : LooseKeys(name, true)) add(with_folder_, key);
+    for (const std::string& key : LooseKeys(name, false)) add(without_folder_, key);
   }
 
   std::vector<Indices> sets_;
-  std::map<std::string, int64_t> exact_, loose_;
+  std::map<std::string, int64_t> exact_, with_folder_, without_folder_;
 };
 
 struct Entry {

@@ -15,7 +15,8 @@ bool HasDigit(const std::string& word) {
   return word.find_first_of("0123456789") != std::string::npos;
 }
 
-/// Whether numbers lie so far apart, in their own unit, that two bags would not share one by chance.
+/// Whether numbers lie so far apart, in their own unit, that two bags would not share one by
+/// chance.
 bool AreScattered(const Fact& fact, const std::vector<Indices>& sets) {
   constexpr double kMeanGap = 1000, kLargest = 1e18;
   const double low = fact.values[sets.front()[0]], range = fact.values[sets.back()[0]] - low;
@@ -85,7 +86,8 @@ double EvidenceOfSubject(const Fact& fact, const Name& name, const Outcome& outc
   for (const Indices& set : sets) bags += static_cast<double>(set.size());
   const double size = bags / static_cast<double>(count);
   const bool is_code =
-      name.IsId() || (fact.has_words() ? std::ranges::all_of(fact.words, HasDigit) : size <= kMostBags && AreScattered(fact, sets));
+      name.IsId() || (fact.has_words() ? std::ranges::all_of(fact.words, HasDigit)
+                                       : size <= kMostBags && AreScattered(fact, sets));
   if (size > kMostBags && !is_code) return 0;
 
   const bool has_many = count >= 2 * kFewestSubjects && size <= kMostBags / 2;
