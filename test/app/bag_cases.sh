@@ -67,7 +67,7 @@ test_names_spelt_in_two_ways() {
   printf '%s\n' bag,label,who,x 1,0,p,1 1.0,0,P,2 2,1,q,3 >names.csv
   expect 0 out 'one group: "1" and "1.0";' inspect names.csv --group-column who
   grep -q '"P" and "p", are read as one' err
-  printf '%s\n' bag,label,x é,no,1 $'e\xcc\x81,no.,2' 甲,yes,3 乙,ｙｅｓ,4 >names.csv
+  printf '%s\n' bag,label,x é,no,1 É,no.,2 甲,yes,3 乙,ｙｅｓ,4 >names.csv
   expect 0 out 'one group: "é" and "[^"]*";' inspect names.csv
   grep -q '"no." differs only in spelling from "no"' out
 }

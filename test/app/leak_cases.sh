@@ -97,6 +97,7 @@ test_a_subject_in_a_table_of_labels() {
   shows '"groups":40' labels.csv --bags bags --ignore-column who
   shows '"bags":120' labels.csv --bags bags --no-groups
   lacks '"groups":' out
+  expect 3 err 'which column is the label' cv <(cut -d, -f1,3 labels.csv | sed 1s/who/case_id/) --bags bags
   printf '%s\n' train,test s1,s3 s2,s4 >apart.csv
   expect 3 err 'group "D1" is in split .*--no-groups' cv labels.csv --bags bags --splits apart.csv
 }

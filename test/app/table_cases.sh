@@ -61,6 +61,12 @@ test_encodings() {
   expect 2 err 'iconv --list' inspect clean.csv --encoding excel
 }
 
+test_accents_may_be_characters_of_their_own() {
+  (echo bag,label,x,y && rows | sed 's/^b/é/; s/,1,/,métastase,/') >clean.csv
+  sed $'3s/é/e\xcc\x81/g' clean.csv >apart.csv
+  reads_as_clean apart.csv
+}
+
 test_other_files_are_named() {
   while read -r kind bytes; do
     printf '%b' "$bytes" >file

@@ -93,8 +93,7 @@ class ArffReader {
       if (columns_[column]->HasWords()) columns.coded.push_back(column);
     }
     ChooseWhatIsChecked(columns, options.needs_labels);
-    ignores_weights_ =
-        options.ignores_weights || (options.expected && options.expected->is_literal);
+    ignores_weights_ = options.ignores_weights;
     ids_are_bags_ = columns.roles[kBag] == 0;
 
     Collector collector(path_, columns, options, ',', declared.is_nominal);

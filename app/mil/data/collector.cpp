@@ -52,6 +52,7 @@ Collector::Collector(const std::string& path, const Columns& columns, const Read
   for (const int column : columns.labels()) {
     if (options.needs_labels) labels_.push_back({column});
   }
+  for (const std::string& name : options.expected_classes) of_labels_.Settle(name);
   for (const int column : columns.spare) spares_.push_back({column});
 }
 
@@ -59,9 +60,8 @@ bool Collector::IsAbsent(int column, bool is_label) const {
   const std::string_view field = row_.fields[column];
   if (!is_nominal_.empty() && is_nominal_[column]) return field.empty() || field == "?";
   if (!is_label) return IsMissingName(field);
-  const bool may_be_class = options_.keeps_spellings ||
-                            (options_.expected && options_.expected->is_literal) ||
-                            std::ranges::count(options_.expected_classes, field) != 0;
+  const bool may_be_class =
+      options_.keeps_spellings || std::ranges::count(options_.expected_classes, field) != 0;
   return IsMissingLabel(field) || (!may_be_class && IsMissingMark(field));
 }
 
@@ -99,6 +99,7 @@ const std::string& Collector::LabelOfRow(size_t label) {
   if (const auto known = of_spelling.find(field); known != of_spelling.end()) return known->second;
   const Place place{data_.path, row_.line};
   std::string name = NameFrom(field, place);
+  if (!options_.keeps_spellings) name = of_labels_.Settle(name);
   if (IsAbsent(column, true)) {
     if (!options_.skips_unlabelled)
       place.Refuse(
@@ -181,8 +182,10 @@ void Collector::DescribeSpares(int64_t key) {
 int64_t Collector::KeyOfRow(bool opens_bag) {
   const Place place{data_.path, row_.line};
   const bool is_merged = columns().has(kMerge);
-  const auto [at, is_new] =
-      key_of_.try_emplace(std::string(Field(is_merged ? kMerge : kBag)), data_.size());
+  if (const std::string_view name = Field(is_merged ? kMerge : kBag); name != last_name_.first)
+    last_name_ = {std::string(name),
+                  options_.keeps_spellings ? std::string(name) : of_bags_.Settle(name)};
+  const auto [at, is_new] = key_of_.try_emplace(last_name_.second, data_.size());
   const int64_t key = at->second;
   if (is_new) {
     Bag& bag = data_.bags.emplace_back();
@@ -193,8 +196,9 @@ int64_t Collector::KeyOfRow(bool opens_bag) {
   if (is_merged ? sources_.emplace(key, Field(kBag)).second : is_new) {
     bag.sources.push_back({NameFrom(Field(kBag), place), row_.line});
   } else if (opens_bag) {
-    place.Refuse("bag ", Quoted(Field(kBag)), " is also on line ",
-                 std::ranges::find(bag.sources, Field(kBag), &Source::name)->line);
+    place.Refuse(
+        "bag ", Quoted(Field(kBag)), " is also on line ",
+        is_merged ? std::ranges::find(bag.sources, Field(kBag), &Source::name)->line : bag.line);
   }
   Describe(key, is_new);
   DescribeSpares(key);

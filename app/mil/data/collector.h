@@ -55,11 +55,13 @@ class Collector {
   const ReadOptions& options_;
   std::vector<bool> is_nominal_;
   NumberReader numbers_;
+  Accents of_labels_, of_bags_;
   Dataset data_;
   Features features_;
   Record row_;  ///< The one being added, with the fields that are described.
   Indices keys_;
   std::unordered_map<std::string, int64_t> key_of_;
+  std::pair<std::string, std::string> last_name_;  ///< Of a bag, as written and as settled.
   std::set<std::pair<int64_t, std::string>> sources_;
   std::vector<Label> labels_;
   std::vector<Spare> spares_;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "mil/data/layout.h"
+#include "mil/data/names.h"
 #include "mil/data/numbers.h"
 
 namespace mil {
@@ -269,7 +270,8 @@ class Chooser {
     if (!options_.bags.empty() && columns_.count == first + 2 + std::ssize(columns_.more_labels) +
                                                         std::ssize(columns_.splits)) {
       Offer(kBag, first);
-      Offer(kLabel, first + 1);
+      const Name second(columns_.names[first + 1]);
+      if (options_.is_literal || !(second.IsSubjectId() || second.IsSplit())) Offer(kLabel, first + 1);
     }
   }
 

@@ -177,7 +177,7 @@ std::optional<Features::Fault> Features::FaultOf(int64_t feature, const Words& w
     const bool is_number = NumberReader(options_.decimal, ',').Read(first, 0).has_value();
     const std::string wanted = is_number             ? "a finite Float32"
                                : LooksNumeric(first) ? Text("a number, unless ", Setting{"decimal"},
-                                                            " names another decimal mark")
+                                                            " names the decimal mark")
                                                      : "a number";
     return Fault{column, words.lines[0], Text("holds ", Quoted(first), ", which is not ", wanted),
                  !options_.expected && !LooksNumeric(first)};

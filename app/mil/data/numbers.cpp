@@ -123,6 +123,15 @@ std::string LooseKey(std::string_view spelling) {
   return number && std::isfinite(*number) ? Spell(*number) : Lower(name);
 }
 
+std::string Accents::Settle(std::string_view name) {
+  std::string spelling(name);
+  if (std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; })) return spelling;
+  // In UTF-8 the combining accents, U+0300 to U+033F, start with this byte.
+  const auto is_apart = [](std::string_view text) { return text.find('\xcc') != text.npos; };
+  const std::string& first = first_.emplace(AsciiSpelling(spelling), spelling).first->second;
+  return is_apart(first) != is_apart(name) ? first : spelling;
+}
+
 std::string Spell(double value) {
   constexpr double kExact = 1e15;
   return value == std::floor(value) && std::abs(value) < kExact

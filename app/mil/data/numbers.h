@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,6 +47,17 @@ bool IsFraction(std::string_view field);
 /// The same for names that differ only in letter case, accents, outer spaces, a final point or the
 /// spelling of a number.
 std::string LooseKey(std::string_view spelling);
+
+/// Gives one spelling to names whose accents are sometimes characters of their own, as macOS writes
+/// them, and sometimes not.
+class Accents {
+ public:
+  /// `name`, or the earlier one that is the same to a reader.
+  std::string Settle(std::string_view name);
+
+ private:
+  std::map<std::string, std::string> first_;
+};
 
 /// The shortest text that reads back as `value`; a whole double has no exponent.
 std::string Spell(double value);

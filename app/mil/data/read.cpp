@@ -81,8 +81,10 @@ Dataset ReadAny(const std::string& path, const ReadOptions& options, Notices& no
   return ReadTable(Table(path, std::move(text), options.separator), options, notices);
 }
 
-/// With the settings that being literal stands for.
+/// With the settings that being literal stands for, in a run or in its model.
 ReadOptions Completed(ReadOptions options) {
+  if (options.expected && options.expected->is_literal)
+    options.keeps_spellings = options.ignores_weights = true;
   if (!options.is_literal) return options;
   options.finds_groups = options.finds_splits = false;
   options.takes_all_features = options.keeps_spellings = true;
