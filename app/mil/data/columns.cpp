@@ -271,7 +271,8 @@ class Chooser {
                                                         std::ssize(columns_.splits)) {
       Offer(kBag, first);
       const Name second(columns_.names[first + 1]);
-      if (options_.is_literal || !(second.IsSubjectId() || second.IsSplit())) Offer(kLabel, first + 1);
+      if (options_.is_literal || !(second.IsSubjectId() || second.IsSplit()))
+        Offer(kLabel, first + 1);
     }
   }
 
