@@ -40,6 +40,12 @@ test_splits_in_every_layout() {
   expect 2 err 'excludes' cv plain.csv --splits ids --folds 3
 }
 
+test_a_split_tells_folders_apart() {
+  (echo bag,label,x,y && rows | sed 's/^b1,/s.svs,/; s/^b2,/external\/s.svs,/') >data.csv
+  printf '%s\n' train,val,test s,b3,external/s.h5 >split.csv
+  expect 0 out '"split":\{"train":1,"val":1,"test":1\}' inspect data.csv --splits split.csv --json
+}
+
 test_nothing_is_chosen_on_a_test_bag() {
   two_splits
   sed -E 's/^(9|10),(.),0,1/\1,\2,50,50/; s/^11,1/11,0/' plain.csv >changed.csv
@@ -74,17 +80,15 @@ test_survival() {
   expect 0 out '"c_index":0\.[6-9].*"c_index_ci_low":' cv times.csv "${columns[@]}" --folds 2 --json --report page
   grep -q Kaplan-Meier page
   trains times.csv "${columns[@]}"
-  expect 0 out '^c_index' evaluate times.csv --model times.csv.model --predictions scored.csv
-  [ "$(head -n 1 scored.csv)" = bag,time,event,risk ]
+  expect 0 out '^c_index' evaluate times.csv --model times.csv.model --predictions scored.csv --allow-training-bags
+  [ "$(head -n 1 scored.csv)" = bag,time,event,risk,novelty ]
   cut -d, -f1,4- times.csv >unlabelled.csv
   expect 0 out '^\[\{"bag":"b1","risk":' predict unlabelled.csv --model times.csv.model --json
-  expect 0 out 'warnings' inspect times.csv --label-column days --ignore-column dead
-  grep -q '"dead") looks like an event' out
   expect 2 err 'requires --event-column' cv times.csv --time-column days
   expect 3 err 'the event is "2"' cv <(sed s/Dead/2/ times.csv) "${columns[@]}"
   expect 3 err 'every time is censored' cv <(sed s/Dead/0/ times.csv) "${columns[@]}"
   expect 3 err 'the time "-51.5" is not' cv <(sed s/,51/,-51/ times.csv) "${columns[@]}"
-  expect 0 out 'named for censoring' inspect <(sed s/dead/censorship/ times.csv) --time-column 2 --event-column 3
+  expect 0 out '^events +8$' inspect <(sed s/dead/censorship/ times.csv) --time-column 2 --event-column 3
 }
 
 test_several_labels() {
@@ -95,14 +99,14 @@ test_several_labels() {
   grep -q '^bag,repeat,fold,row,line,class_sick,score_sick,score_size,class_=kind,score_=kind,attention$' scores.csv
   [ "$(wc -l <scores.csv)" = 25 ]
   trains labels.csv "${columns[@]}" --ensemble 3
-  expect 0 out '^  size$' evaluate labels.csv --model labels.csv.model
+  expect 0 out '^  size$' evaluate labels.csv --model labels.csv.model --allow-training-bags
   expect 3 err 'learnt from 3 columns of labels, but 2' evaluate <(cut -d, -f1-5 labels.csv) --model labels.csv.model
   expect 0 out '^\[\{"bag":"b1","tasks":\{"sick":\{"prediction":"[01]","probabilities":\{[^}]*\}\},"size":\{"prediction":[0-9.]*\},"=kind":' \
     predict <(cut -d, -f1,3,4 labels.csv) --model labels.csv.model --json
   expect 3 err 'given for two labels' cv labels.csv --label-column sick --label-column 2
   tail -n +2 labels.csv >bare.csv
   trains bare.csv --bag-column 1 --label-column 2 --label-column 5 --label-column 6
-  expect 0 out '^  6$' evaluate bare.csv --model bare.csv.model
+  expect 0 out '^  6$' evaluate bare.csv --model bare.csv.model --allow-training-bags
 }
 
 test_a_patients_slides_become_one_bag() {

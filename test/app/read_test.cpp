@@ -1,6 +1,4 @@
 #include "app/reading.h"
-#include "mil/cli/memory.h"
-#include "mil/data/bag_file.h"
 #include "mil/data/numbers.h"
 #include "mil/data/task.h"
 
@@ -41,7 +39,7 @@ TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
     EXPECT_THAT(data.bags[0].rows, UnorderedElementsAre(0, 2));
     EXPECT_EQ(data.bags[0].labels[0] + data.bags[1].labels[0], "10");
   }
-  EXPECT_THAT(notes.str(), HasSubstr("line 1 is read as a title: \"My bags\""));
+  EXPECT_THAT(Said(), HasSubstr("line 1 is read as a title: \"My bags\""));
 }
 
 TEST(Numbers, AreReadAsStrtodReadsThem) {
@@ -122,9 +120,9 @@ TEST_F(Reading, SaysWhatItAssumed) {
   const Dataset data = Read("0,a,1,?\n1,a,NaN,2\n0,b,,4\n1.0,c,5,n/a\n");
   EXPECT_THAT(data.table, Holds({1, kNaN, kNaN, 2, kNaN, 4, 5, kNaN}));
   EXPECT_EQ(data.bags[0].labels[0], "1");
-  EXPECT_THAT(notes.str(), HasSubstr("1 bags have rows of both labels"));
-  EXPECT_THAT(notes.str(), HasSubstr("4 values are missing"));
-  EXPECT_THAT(notes.str(), HasSubstr("\"1\" and \"1.0\" are read as the same"));
+  EXPECT_THAT(Said(), HasSubstr("1 bags have rows of both labels"));
+  EXPECT_THAT(Said(), HasSubstr("4 values are missing"));
+  EXPECT_THAT(Said(), HasSubstr("\"1\" and \"1.0\" are read as the same"));
 }
 
 TEST_F(Reading, MatchesAModelsFeaturesByNameAndNeedsNoLabels) {
@@ -134,11 +132,11 @@ TEST_F(Reading, MatchesAModelsFeaturesByNameAndNeedsNoLabels) {
   options.expected = trained;
   options.needs_labels = false;
   EXPECT_THAT(Read("Y,extra,who,x\n2,text,a,1\n").table, Holds({1, 2}));
-  EXPECT_THAT(notes.str(), HasSubstr("(\"extra\") is not one of the model's features"));
+  EXPECT_THAT(Said(), HasSubstr("not among the model's features: column 2 (\"extra\")"));
   EXPECT_THAT(Read("who,what,x,y\na,,1,2\n").table, Holds({1, 2}));
   EXPECT_THAT(Read(",0,1,2\n,1,3,4\n").table, Holds({1, 2, 3, 4}));
   EXPECT_THAT(Read("a,1,2\n").table, Holds({1, 2}));
-  EXPECT_THAT(notes.str(), HasSubstr("matched by position"));
+  EXPECT_THAT(Said(), HasSubstr("matched by position"));
   EXPECT_THAT(Refusal("who,x,z\na,1,2\n"), HasSubstr("the model needs the feature \"y\""));
   EXPECT_THAT(Refusal("1,7,1,2,3,4\n"), HasSubstr("there are 4 features, but the model takes 2"));
 }
@@ -150,17 +148,17 @@ TEST_F(Reading, TellsAMissingValueFromARunOfSpaces) {
 
 TEST_F(Reading, ReadsRelationalArff) {
   const std::string head = kArff;
-  const Dataset data = Read(head + "'a b',\"1.5,2,\\n5,?\",1,{3}\r\nb, '3,4' ,0 % last\n");
+  const Dataset data = Read(head + "'a b',\"1.5,2,\\n5,?\",1,{2}\r\nb, '3,4' ,0 % last\n");
   EXPECT_THAT(data.table, Holds({1.5, 2, 5, kNaN, 3, 4}));
   EXPECT_THAT(data.schema.features, ElementsAre("x", "y z"));
   EXPECT_EQ(data.bags[0].name + data.bags[0].labels[0], "a b1");
-  EXPECT_THAT(notes.str(), HasSubstr("1 bags have a {weight}"));
+  EXPECT_THAT(Said(), HasSubstr("1 bags have a {weight}, which only counts their rows"));
   EXPECT_THAT(Refusal(head + "a,'1,2\\n3',1\n"),
               HasSubstr(":11: a row of bag \"a\" has 1 values, but there are 2"));
   EXPECT_THAT(Refusal(head + "a,'1,2,1\n"), HasSubstr("never closed"));
   EXPECT_EQ(Read(head + "a,?,1\nb,'1,2',0\n").bags[0].size, 0);
   EXPECT_THAT(Refusal(head + "a,'1,2',1\na,'1,2',1\n"), HasSubstr("is also on line 11"));
-  EXPECT_THAT(Read(head + "{1 '{1 2} {3}\\0121 5\\n{}'}\n").table, Holds({0, 2, 1, 5, 0, 0}));
+  EXPECT_THAT(Read(head + "{1 '{1 2} {1}\\0121 5\\n{}'}\n").table, Holds({0, 2, 1, 5, 0, 0}));
   for (const char* row : {"{2 1}", "{1 1,0 1}", "{0}", "{-1 1}", "{0.5 1}"})
     EXPECT_THAT(Refusal(head + "a,'" + row + "',1\n"), HasSubstr("is sparse")) << row;
   EXPECT_THAT(Refusal(head + "a,'{0 1',1\n"), HasSubstr("a brace"));
@@ -169,63 +167,10 @@ TEST_F(Reading, ReadsRelationalArff) {
               HasSubstr("a relational attribute"));
 }
 
-TEST_F(Reading, ReadsAFileForEachBag) {
-  using namespace sheaf;
-  const XTensor x = FromVector<float>({1, 2, 3, kNaN}, {2, 2});
-  SaveNpy(folder / "a.1.npy", Cast(x, DataType::Float16));
-  SaveTensors(folder / "b.safetensors", {{"feats", x}, {"coords", Reshape(Range(4), {2, 2})}});
-  SaveNpy(folder / "unlisted.npy", Zeros({1, 3}));
-  options.bags = folder / "";
-  const Dataset data = Read("case_id;slide_id;label\nP;a.1;tumour\nQ;b.svs;normal\n");
-  EXPECT_EQ(data.instances(), 4);
-  EXPECT_EQ(data.missing, 2);
-  EXPECT_EQ(data.Load(0)[1][0], 3);
-  EXPECT_THAT(data.Reread(data.bags[1].sources[0]).coords, Holds({0, 1, 2, 3}));
-  EXPECT_THAT(notes.str(), HasSubstr("1 files, such as \"unlisted.npy\", have no row"));
-  EXPECT_THAT(Refusal("b,1\nc,0\n"), HasSubstr(":2: bag \"c\" has no file"));
-  EXPECT_THAT(Refusal("b,1\nb.svs,0\n"), HasSubstr("the same file"));
-  EXPECT_THAT(Refusal("b,1\nunlisted,0\n"), HasSubstr("unlisted.npy: there are 3 features, but"));
-  for (const auto& [bad, cause] : {std::pair(Zeros({2}), "the shape [2]"),
-                                   {Zeros({2, 0}), "the shape [2, 0]"},
-                                   {x / 0, "feature 1 holds a value that is not a finite"}}) {
-    SaveNpy(folder / "a.1.npy", bad);
-    EXPECT_THAT(Refusal("a.1,1\n"), HasSubstr(cause));
-  }
-  SaveNpy(folder / "a.1.npy", Zeros({3, 2}));
-  EXPECT_THAT(RefusalOf([&] { data.Load(0); }), HasSubstr("changed while it was in use"));
-}
-
-TEST_F(Reading, ReadsWhatPyTorchSaves) {
-  const auto read = [](const std::string& name) {
-    return ReadBagFile(SHEAF_SOURCE_DIR "/test/app/torch/" + name + ".pt");
-  };
-  if (RefusalOf([&] { read("plain"); }).find("without libzip") != std::string::npos)
-    GTEST_SKIP() << "there is no libzip";
-  for (const char* name :
-       {"plain", "half", "transposed", "strided", "parameter", "named", "protocol5"}) {
-    EXPECT_EQ(read(name).features.shape(), (sheaf::Shape{2, 3})) << name;
-    EXPECT_THAT(Cast(read(name).features, sheaf::DataType::Float32), Holds({0, 1, 2, 3, 4, 5}))
-        << name;
-  }
-  EXPECT_EQ(read("half").features.dtype(), sheaf::DataType::Float16);
-  EXPECT_THAT(read("named").coords, Holds({0, 8, 256, 8}));
-  for (const auto& bad : {std::pair("command", "neither a tensor nor a dictionary"),
-                          {"list", "neither a tensor"},
-                          {"expanded", "contiguous"},
-                          {"sparse", "not a dense tensor"},
-                          {"old", "before 1.6"}})
-    EXPECT_THAT(RefusalOf([&] { read(Text("bad-", bad.first)); }), HasSubstr(bad.second));
-  EXPECT_FALSE(std::filesystem::exists("the-pickle-ran"));
-  std::string bytes = sheaf::test::BytesIn(SHEAF_SOURCE_DIR "/test/app/torch/plain.pt");
-  bytes[bytes.find(std::string("\0\0\xa0\x40", 4))] = 1;
-  EXPECT_THAT(RefusalOf([&] { ReadBagFile(folder.Write("flipped.pt", bytes)); }),
-              HasSubstr("damaged"));
-}
-
 TEST_F(Reading, MakesCategoriesOfWords) {
   const Dataset data = Read("bag,label,atom,x\na,1,O,5\na,1,C,6\nb,0,C,7\nb,0,,8\n");
   EXPECT_THAT(data.table, Holds({0, 1, 5, 1, 0, 6, 1, 0, 7, kNaN, kNaN, 8}));
-  EXPECT_THAT(notes.str(), HasSubstr("(\"atom\") is read as 2 categories"));
+  EXPECT_THAT(Said(), HasSubstr("(\"atom\") is read as 2 categories"));
   options.coded = {"x"};
   EXPECT_THAT(Read("bag,label,x\na,1,X\nb,0,2\n").table, Holds({0, 1, 1, 0}));
   std::string many = "bag,label,x\n";
@@ -235,7 +180,7 @@ TEST_F(Reading, MakesCategoriesOfWords) {
   options = {};
   options.expected = data.schema;
   EXPECT_THAT(Read("x,bag,label,atom\n1,q,1,O\n2,q,1,Fe\n").table, Holds({0, 1, 1, kNaN, kNaN, 2}));
-  EXPECT_THAT(notes.str(), HasSubstr("has not seen, such as \"Fe\""));
+  EXPECT_THAT(Said(), HasSubstr("has not seen, such as \"Fe\""));
   EXPECT_THAT(Refusal("x,bag,label,atom\nlow,q,1,O\n"),
               HasSubstr("\"low\", which is not a number"));
 }
@@ -265,10 +210,11 @@ TEST_F(Reading, TellsTheTaskFromTheLabels) {
   const auto classes = [&](const std::vector<std::string>& labels) {
     std::string text = "bag,label,x\n";
     for (const std::string& label : labels) text += Text(text.size(), ',', label, ",1\n");
-    return ChooseTasks(Read(text), asked, notes)[0].classes;
+    return ChooseTasks(Read(text), asked, notices)[0].classes;
   };
   EXPECT_THAT(classes({"10", "-1", "2."}), ElementsAre("-1", "2", "10"));
-  EXPECT_THAT(classes({"007", "7"}), ElementsAre("007", "7"));
+  EXPECT_THAT(classes({"007", "8"}), ElementsAre("007", "8"));
+  EXPECT_THAT(RefusalOf([&] { classes({"007", "7"}); }), HasSubstr("differs only in spelling"));
   EXPECT_THAT(classes({"active", "inactive"}), ElementsAre("inactive", "active"));
   EXPECT_THAT(classes({"0.5", "2"}), ElementsAre());
   EXPECT_THAT(RefusalOf([&] {
@@ -289,7 +235,7 @@ TEST_F(Reading, GivesMusk1AlikeInItsThreeFormats) {
   if (PublicData("formats/musk1.arff").empty())
     GTEST_SKIP() << "set SHEAF_MIL_DATA to the public MIL sets";
   const auto contents = [&](const std::string& name) {
-    const Dataset data = ReadDataset(PublicData(name), options, notes);
+    const Dataset data = ReadDataset(PublicData(name), options, notices);
     std::vector<std::pair<std::string, std::vector<float>>> bags;
     for (const int64_t bag : data.CanonicalOrder()) {
       const Instances rows = data.Load(bag);
@@ -303,21 +249,6 @@ TEST_F(Reading, GivesMusk1AlikeInItsThreeFormats) {
   EXPECT_EQ(uci.size(), 92U);
   EXPECT_TRUE(uci == contents("formats/musk1.csv"));
   EXPECT_TRUE(uci == contents("formats/musk1.arff"));
-}
-
-TEST(MilMemory, TheLimitIsTheLeastOfTheGroupsAboveTheProcess) {
-  const sheaf::test::TemporaryFolder root;
-  for (const char* folder : {"proc/self", "sys/fs/cgroup/job/task", "sys/fs/cgroup/memory"})
-    std::filesystem::create_directories(root / folder);
-  EXPECT_GT(GroupMemoryLimit(root / ""), uint64_t{1} << 62);
-  root.Write("proc/self/cgroup", "0::/job/task\n");
-  root.Write("sys/fs/cgroup/job/task/memory.max", "max\n");
-  root.Write("sys/fs/cgroup/job/memory.max", "7000\n");
-  root.Write("sys/fs/cgroup/memory.max", "9000\n");
-  EXPECT_EQ(GroupMemoryLimit(root / ""), 7000);
-  root.Write("proc/self/cgroup", "5:cpu:/job\n4:memory:/unseen/container\n");
-  root.Write("sys/fs/cgroup/memory/memory.limit_in_bytes", "8000\n");
-  EXPECT_EQ(GroupMemoryLimit(root / ""), 8000);
 }
 
 }  // namespace

@@ -17,10 +17,10 @@ apart() {
   mil=$launch expect "$1" err "$2" 3 bash -c "rank=\$OMPI_COMM_WORLD_RANK; $3" "$program"
 }
 
-# close A B: the files differ only in numbers, and by rounding.
+# close A B: the files differ only in numbers, by rounding, and in the notice that ranks are idle.
 close() {
   [ "$(wc -l <"$1")" = "$(wc -l <"$2")" ]
-  paste -d '\n' "$1" "$2" | awk -F '[,:}]' 'NR % 2 { split($0, a); next }
+  paste -d '\n' "$1" "$2" | sed -E 's/,?\{"kind":"idle_ranks"[^}]*\}//; s/\[,/[/' | awk -F '[,:}]' 'NR % 2 { split($0, a); next }
     { for (i = 1; i <= NF; ++i) if (a[i] != $i && !($i ~ /^-?[0-9]/ && (a[i] - $i) ^ 2 < 1e-8)) { print a[i], $i; exit 1 } }'
 }
 
@@ -91,7 +91,7 @@ test_training_follows_one_process() {
 test_the_default_recipe_learns_on_ranks() {
   cohort
   on 3 0 out '^training_loss +0\.[23]' train "${slides[@]}" --label-column label "${quick[@]:4}" --model model
-  expect 0 out '^accuracy +1$' evaluate "${slides[@]}" --label-column label --model model
+  expect 0 out '^accuracy +1$' evaluate "${slides[@]}" --label-column label --model model --allow-training-bags
 }
 
 test_a_rank_reads_only_its_own_slides() {
@@ -119,7 +119,7 @@ test_predict_and_evaluate_deal_out_the_bags() {
   expect 0 out '^bags' train "${slides[@]}" --label-column label "${quick[@]}" --model bags.model
   trains table.csv
   for flags in "predict bags --model bags.model --heatmaps now/maps" "predict one.csv --model table.csv.model" \
-    "evaluate table.csv --model table.csv.model --json"; do
+    "evaluate table.csv --model table.csv.model --json --allow-training-bags"; do
     for ranks in 1 2 3; do
       mkdir now
       # shellcheck disable=SC2086  # The flags are several words.
@@ -183,10 +183,44 @@ test_ranks_that_disagree_are_named() {
   apart 3 'model: the ranks disagree: ranks 0-1 have .*; rank 2 has' 'cd $rank; exec "$0" predict table.csv --model model'
   sed -i 2s/9/8/ 1/table.csv
   apart 3 'table.csv: the ranks disagree: ranks 0, 2 have 12 bags .*; rank 1 has 12' 'cd $rank; exec "$0" cv table.csv'
-  cp bags/s1.safetensors 1/bags/s2.safetensors
-  apart 3 "the bags' files: .*; rank 1 has 15 bags" "cd \$rank; exec \"\$0\" train ${slides[*]} --label-column label --model new"
+  cp bags/s1.safetensors 1/bags/extra.safetensors
+  apart 3 "the bags' files: .*; rank 1 has 16 bags" 'cd $rank; exec "$0" predict bags --model ../0/model'
   touch 0/new.checkpoint
   apart 3 'new.checkpoint: .*ranks 1-2 have no such file' 'cd $rank; exec "$0" train table.csv --model new --resume'
+}
+
+test_a_rank_with_another_copy_of_a_file_is_named() {
+  cohort
+  mkdir 0 1 2
+  for rank in 0 1 2; do cp -r bags labels.csv $rank; done
+  local rest="${slides[*]} --label-column label ${quick[*]}"
+  apart 0 ' 15 bags' "cd \$rank; exec \"\$0\" train $rest --model model"
+  # In train, at most one of these ranks owns the file.
+  for odd in 1 2; do
+    printf 1234 | dd of=$odd/bags/s2.safetensors bs=1 seek=200 conv=notrunc status=none
+    for command in "train --model new" "cv --folds 2"; do
+      apart 3 "bags/s2.safetensors: the ranks disagree: .*; rank $odd has values" \
+        "cd \$rank; exec \"\$0\" $command $rest"
+    done
+    cp bags/s2.safetensors $odd/bags
+  done
+}
+
+test_a_script_of_one_rank_runs_several_commands() {
+  table >table.csv
+  # shellcheck disable=SC2016  # The rank's shell expands these.
+  "$launch" 1 bash -c '"$0" train table.csv --model model --epochs 1 && "$0" predict table.csv --model model' "$mil" >out 2>err
+  grep -q '^b12,' out
+}
+
+test_ranks_divide_only_the_cores_that_they_share() {
+  unset OMP_NUM_THREADS
+  taskset --cpu-list 1 true || { echo "Skipped: this needs the cores 0 and 1" && return; }
+  taskset --cpu-list 0,1 "$mil" --version | grep -q ' 2 threads' || { echo "Skipped: a quota allows one core" && return; }
+  # shellcheck disable=SC2016  # Each rank's shell expands these.
+  local bound=(2 bash -c 'shift $OMPI_COMM_WORLD_RANK; exec taskset --cpu-list $1 "$0" --version' "$mil")
+  mil=$launch expect 0 out ' 1 thread' "${bound[@]}" 0,1 0,1
+  mil=$launch expect 0 out ' 2 threads' "${bound[@]}" 0,1 1
 }
 
 test_a_bad_file_ends_the_job() {

@@ -8,10 +8,10 @@
 #include <sstream>
 
 #include "mil/cli/inspect.h"
-#include "mil/cli/warnings.h"
 #include "mil/data/read.h"
 #include "mil/data/split.h"
 #include "mil/data/split_files.h"
+#include "mil/data/task.h"
 #include "mil/data/torch_file.h"
 
 namespace {
@@ -54,15 +54,16 @@ std::string Archived(const std::string& pickle) {
 }
 
 void ReadBags(const std::string& path, const mil::ReadOptions& options) {
-  std::ostringstream notes;
+  mil::Notices notes;
   mil::Dataset data = mil::ReadDataset(path, options, notes);
   mil::DescribeLayout(data).dump();
   data.DropEmptyBags();
   mil::SettleSplits(data);
   data.CanonicalOrder();
   if (!options.needs_labels) return;
-  mil::Warnings(mil::Problem(
-      data, mil::ChooseTasks(data, {.kind = options.is_survival ? "survival" : ""}, notes)));
+  mil::NoteRareClass(
+      {data, mil::ChooseTasks(data, {.kind = options.is_survival ? "survival" : ""}, notes)},
+      notes);
 }
 
 /// The input's length chooses the flags, so that seeds can be ordinary files.
@@ -85,6 +86,9 @@ mil::ReadOptions OptionsFor(size_t size) {
     options.more_labels = {"4"};
     options.is_survival = size % 43 == 0;
   }
+  if (size % 86 == 0) options.marks_censoring = true;
+  options.keeps_spellings = size % 53 == 1;
+  options.ignores_weights = size % 2 == 0;
   options.skips_unlabelled = size % 3 == 0;
   options.needs_labels = size % 34 != 1;
   return options;
@@ -116,7 +120,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
       options.splits = FileOf(bytes);
       mil::Dataset named;
       for (const char* name : {"a", "A.svs", "7", "07"}) named.bags.emplace_back().name = name;
-      std::ostringstream notes;
+      mil::Notices notes;
       mil::ReadSplits(options, named, notes);
     } else {
       ReadBags(FileOf(kReader == "arff" ? "@relation r\n" + bytes : bytes), OptionsFor(size));

@@ -78,9 +78,8 @@ def check_formats(work):
             )
 
     mil("train", labels, "--bags", mixed, "--model", model)
-    assert (
-        json.loads(mil("evaluate", labels, "--bags", plain, "--model", model, "--json"))["auc"] == 1
-    )
+    flags = ["--model", model, "--json", "--allow-training-bags"]
+    assert json.loads(mil("evaluate", labels, "--bags", plain, *flags))["auc"] == 1
     scores = work / "scores.csv"
     assert mil("predict", mixed, "--model", model, "--instances", scores) == mil(
         "predict", plain, "--model", model
@@ -148,6 +147,39 @@ def check_values_that_are_not_there(work):
     assert mil("predict", bags, "--model", model) == whole
     os.truncate(work / "raw", 8)
     assert "truncated" in refusal()
+
+
+def check_what_extractors_say(work):
+    bags, model = small_model(work)
+    x, coords = np.ones((2, 2), "f4"), [[0, 0], [2560, 0]]
+    for name in "trident", "stamp", "fixed":
+        write_h5(bags / f"{name}.h5", features=x, coords=coords)
+    write_h5(bags / "vector.h5", features=x[0], coords=coords)
+
+    def say(name, holder, **attributes):
+        with h5py.File(bags / f"{name}.h5", "a") as file:
+            file[holder].attrs.update(attributes)
+
+    say("trident", "features", encoder="uni")
+    say("trident", "coords", patch_size_level0=256)
+    say("stamp", "/", extractor="uni-0a1b2c3d", unit="um", tile_size_um=128.0)
+    say("fixed", "/", encoder=np.bytes_("UNI"))
+    mil("predict", bags, "--model", model, "--heatmaps", work / "maps")
+    widths = {path.stem: path.read_bytes()[19] for path in (work / "maps").iterdir()}
+    assert widths == {"trident": 8 * 11, "stamp": 8 * 21, "fixed": 8 * 2}, widths
+    for name, holder, key in [
+        ("trident", "features", "encoder"),
+        ("stamp", "/", "extractor"),
+        ("fixed", "/", "encoder"),
+    ]:
+        say(name, holder, **{key: np.bytes_("conch") if name == "fixed" else "conch"})
+        assert f'{name}.h5: the encoder is "conch"' in mil(
+            "predict", bags, "--model", model, code=3
+        )
+        say(name, holder, **{key: "uni"})
+    write_h5(bags / "packed.h5", features=x.astype("i2"))
+    say("packed", "features", scale_factor=0.01)
+    assert "features is packed" in mil("predict", bags, "--model", model, code=3)
 
 
 def check_what_hdf5_cannot_read(work):

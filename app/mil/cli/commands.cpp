@@ -7,17 +7,13 @@
 
 #include "mil/cli/checkpoint.h"
 #include "mil/cli/csv.h"
+#include "mil/cli/explain.h"
+#include "mil/cli/input.h"
 #include "mil/cli/inspect.h"
-#include "mil/cli/interrupt.h"
-#include "mil/cli/memory.h"
 #include "mil/cli/output.h"
 #include "mil/cli/report.h"
 #include "mil/cli/teamwork.h"
-#include "mil/cli/warnings.h"
-#include "mil/data/folder.h"
-#include "mil/data/read.h"
-#include "mil/data/split.h"
-#include "mil/data/split_files.h"
+#include "mil/cli/terminal.h"
 #include "mil/progress.h"
 #include "mil/score/demo.h"
 
@@ -27,89 +23,27 @@ using namespace sheaf;
 
 namespace {
 
-Device DeviceOf(const Arguments& arguments) {
-  return arguments.device == "cuda" ? arguments.ranks->Gpu() : Device::Cpu();
+/// Only JSON has the notices, since the terminal has shown them.
+void PrintResults(const Arguments& arguments, Results results, const Notices& notices) {
+  if (arguments.json) results["notices"] = ResultsOf(notices);
+  Print(std::cout, results, arguments.json);
+  std::cout.flush();
 }
 
-/// The files that hold the user's data, with the bags that no row names.
-std::vector<std::string> InputsOf(const Arguments& arguments) {
-  const std::string& folder = arguments.reading.bags;
-  std::vector<std::string> inputs = BagFilesIn(folder.empty() ? arguments.file : folder);
-  inputs.push_back(arguments.file == "-" ? PathOfDescriptor(STDIN_FILENO) : arguments.file);
-  for (const std::string& path : SplitFilesIn(arguments.reading.splits)) inputs.push_back(path);
-  return inputs;
+/// Prints the scores before any file is written. Predictions that go to a stream, which may be the
+/// scores' own, stand before them.
+void PrintScores(const Arguments& arguments, const Results& results, const Notices& notices,
+                 const std::function<void(std::ostream&)>& predictions, OptionalOutputs& outputs) {
+  const auto write = [&] { WriteFile(arguments.predictions, predictions); };
+  const bool is_stream = !arguments.predictions.empty() && IsStream(arguments.predictions);
+  if (is_stream) outputs.Try(write);
+  PrintResults(arguments, results, notices);
+  if (!is_stream) outputs.Try(write);
 }
 
-/// Reads the bags that the command has a use for. Each rank of cv needs them all; otherwise they
-/// are dealt out.
-Dataset Read(const Arguments& arguments, ReadOptions options, Uses uses) {
-  const std::string& path = arguments.file;
-  const Ranks& ranks = *arguments.ranks;
-  if (ranks.is_first()) CheckHeatMapFolder(arguments.heatmaps);
-  CheckEachRankCanRead(path, ranks);
-  CheckEachRankCanRead(options.splits, ranks);
-  if (!(uses.trains && uses.scores)) options.ranks = &ranks;
-  options.memory = arguments.memory.value_or(DefaultMemoryOf(Device::Cpu(), ranks.local_size));
-  Dataset data = ReadDataset(path, options, std::cerr);
-  RequireSameData(data, ranks);
-  if (uses.trains)
-    data.room_on_gpu =
-        arguments.memory.value_or(DefaultMemoryOf(DeviceOf(arguments), ranks.local_size));
-  std::cerr << Overview(data) << '\n';
-  uses.validates = uses.trains && (arguments.recipe.patience > 0 || arguments.recipe.tunes);
-  KeepBags(data, uses, std::cerr);
-  if (!uses.scores && !uses.validates && data.schema.columns.has(kGroup) && data.splits.empty())
-    std::cerr << "only cv draws folds, so here --group-column just keeps its column out of the "
-                 "features\n";
-  if (data.instances() == 0) Place{path}.Refuse("none of the bags to be used has any rows");
-  if (!arguments.heatmaps.empty() && data.coordinates == 0)
-    Place{path}.Refuse(
-        "--heatmaps needs coordinates, which files of bags give as coords; there are none");
-  return data;
-}
-
-void Warn(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) std::cerr << "warning: " << warning << '\n';
-}
-
-/// The problem in some data, once what could make its score mislead has been said.
-struct Posed {
-  Posed(const Dataset& data, const Arguments& arguments)
-      : problem(data, ChooseTasks(data, arguments.task, std::cerr)), warnings(Warnings(problem)) {
-    Warn(warnings);
-    if (const auto note = RareClassNote(problem); note && !arguments.recipe.balance)
-      std::cerr << *note << '\n';
-  }
-
-  Problem problem;
-  std::vector<std::string> warnings;
-};
-
-Results Describe(const Dataset& data) {
-  return {{"bags", data.size()}, {"instances", data.instances()}, {"features", data.width()}};
-}
-
-/// Runs `work`, with what writes --instances if that was asked for.
-void WithInstances(const Arguments& arguments, const Dataset& data, const Tasks& tasks,
-                   bool has_attention, bool has_folds,
-                   const std::function<void(const InstanceWriter*)>& work) {
-  if (arguments.instances.empty() || !arguments.ranks->is_first()) return work(nullptr);
-  WriteFile(arguments.instances, [&](std::ostream& out) {
-    const InstanceWriter writer(out, data, tasks, has_attention, has_folds);
-    work(&writer);
-  });
-}
-
-PredictOptions Predicting(const Arguments& arguments, Progress& progress) {
-  return {.batch_rows = arguments.recipe.limits.rows, .advance = [&progress](double bags) {
-            HeldInterrupt::Check();
-            progress.Advance(bags);
-          }};
-}
-
-/// A saved model at work on a file, with the outputs that `predict` and `evaluate` share.
+/// A saved model at work on a file, for `predict` and `evaluate`.
 struct Application {
-  Application(const Arguments& arguments, bool needs_labels)
+  Application(const Arguments& arguments, bool scores)
       : device(DeviceOf(arguments)), model(LoadModel(arguments.model)) {
     std::vector<std::string> inputs = InputsOf(arguments);
     inputs.insert(inputs.end(), {arguments.model, Checkpoint::PathFor(arguments.model)});
@@ -117,103 +51,79 @@ struct Application {
     if (arguments.ranks->is_first())
       CheckOutputs({arguments.predictions, arguments.instances}, inputs);
     arguments.ranks->RequireSameFile(arguments.model);
-    ReadOptions reading = arguments.reading;
-    if (reading.is_survival && !model.tasks[0].is_survival)
-      Place{arguments.model}.Refuse(
-          "this is not a model of survival; leave out --time-column and --event-column");
-    reading.is_survival = model.tasks[0].is_survival;
-    reading.expected = model.schema;
-    reading.expected_classes = model.tasks[0].classes;
-    reading.needs_labels = needs_labels;
-    data = Read(arguments, reading, {.scores = needs_labels});
-    Warn(data.doubts);
-    if (needs_labels) {
-      Warn(SplitWarnings(data));
-      problem.emplace(data, model.tasks);
-    }
-    model.network.MoveTo(device);
-
+    data = ReadToApply(arguments, model, scores, notices);
+    if (scores) problem.emplace(data, model.tasks);
     trial.bags = Count(data.size());
     std::erase_if(trial.bags, [&](int64_t bag) { return data.bags[bag].size == 0; });
+    if (model.profile) {
+      if (scores)
+        CheckAreHeldOut(*model.profile, data, trial.bags, arguments.allows_training_bags, notices);
+      novelty = ByBag(NoveltyOf(*model.profile, data, trial.bags, arguments.allows_shift, notices));
+    }
+    if (model.centres_scores && model.architecture.centring > 0 && !arguments.heatmaps.empty())
+      notices.Warn(
+          "old_model",
+          "an earlier release trained this model, whose colours depend on the rest of each "
+          "slide; train it again to compare slides");
+    model.network.MoveTo(device);
     Progress progress(std::cerr, "predicting", static_cast<double>(trial.bags.size()));
-    WithInstances(arguments, data, model.tasks, model.architecture.Pools("attention"), false,
-                  [&](const InstanceWriter* writer) {
-                    PredictOptions options = Predicting(arguments, progress);
-                    if (!arguments.instances.empty() || !arguments.heatmaps.empty()) {
-                      options.explain = [&](const Explanation& explanation) {
-                        if (writer != nullptr) writer->Write(explanation);
-                        if (!arguments.heatmaps.empty())
-                          SaveHeatMaps(arguments.heatmaps, model.tasks,
-                                       HeatMapsOf(data, model, explanation));
-                      };
-                    }
-                    trial.predictions = Predict(model, data, trial.bags, options);
-                  });
-    if (!arguments.ranks->is_first()) return;
-    predictions.resize(data.size());
-    for (size_t i = 0; i < trial.bags.size(); ++i)
-      predictions[trial.bags[i]] = trial.predictions[i];
-    WriteFile(arguments.predictions,
-              [&](std::ostream& out) { WritePredictions(out, data, model.tasks, predictions); });
+    trial.predictions = Predict(model, data, trial.bags,
+                                {.batch_rows = arguments.recipe.limits.rows,
+                                 .advance = [&](double bags) { progress.Advance(bags); }});
+    predictions = ByBag(trial.predictions);
   }
 
+  /// The trial's values, with a place for each bag without rows too.
+  template <class T>
+  std::vector<T> ByBag(const std::vector<T>& values) const {
+    std::vector<T> all(data.size());
+    for (size_t i = 0; i < values.size(); ++i) all[trial.bags[i]] = values[i];
+    return all;
+  }
+
+  void Write(std::ostream& out) const {
+    WritePredictions(out, data, model.tasks, predictions, novelty);
+  }
+
+  void Finish(const Arguments& arguments) {
+    WriteExplanations(arguments, data, {{&model, trial.bags}}, outputs);
+    outputs.Finish();
+  }
+
+  Notices notices = PrintedNotices();
   Device device;
   Model model;
   Dataset data;
   std::optional<Problem> problem;
   Trial trial;                          ///< Of the bags with rows.
   std::vector<Prediction> predictions;  ///< For every bag; empty for one without rows.
+  std::vector<double> novelty;          ///< For every bag, if the model has a profile.
+  OptionalOutputs outputs;
 };
 
-/// Has each fold's model explain the bags that it scored. Heat maps and the report take each bag's
-/// first.
-void ExplainFolds(const Arguments& arguments, const Problem& problem, const Validation& validation,
-                  Report* report) {
-  const Dataset& data = problem.data;
-  const bool has_attention = std::ranges::any_of(validation.fittings, [](const Fitting& fitting) {
-    return fitting.model && fitting.model->architecture.Pools("attention");
-  });
-  double bags = 0;
-  for (size_t f = 0; f < validation.trials.size(); ++f)
-    bags +=
-        validation.fittings[f].model ? static_cast<double>(validation.trials[f].bags.size()) : 0;
-  Progress progress(std::cerr, "scoring instances", bags);
-  std::vector<bool> is_shown(data.size());
-  WithInstances(
-      arguments, data, problem.tasks, has_attention, true, [&](const InstanceWriter* writer) {
-        for (size_t f = 0; f < validation.trials.size() && validation.fittings[f].model; ++f) {
-          const Model& model = *validation.fittings[f].model;
-          PredictOptions options = Predicting(arguments, progress);
-          options.explain = [&](const Explanation& explanation) {
-            if (writer != nullptr)
-              writer->Write(explanation, validation.trials[f].repeat, validation.fittings[f].fold);
-            if (is_shown[explanation.bag]) return;
-            is_shown[explanation.bag] = true;
-            if (report != nullptr) report->Add(model, explanation);
-            if (!arguments.heatmaps.empty())
-              SaveHeatMaps(arguments.heatmaps, model.tasks, HeatMapsOf(data, model, explanation));
-          };
-          Indices in_file_order = validation.trials[f].bags;
-          std::ranges::sort(in_file_order);
-          Predict(model, data, in_file_order, options);
-        }
-      });
+/// Each fold's model that was kept, with the bags that it scored in the file's order.
+std::vector<Explained> FoldsToExplain(const Validation& validation) {
+  std::vector<Explained> jobs;
+  for (size_t f = 0; f < validation.trials.size() && validation.fittings[f].model; ++f) {
+    const Fitting& fitting = validation.fittings[f];
+    jobs.push_back(
+        {&*fitting.model, validation.trials[f].bags, validation.trials[f].repeat, fitting.fold});
+    std::ranges::sort(jobs.back().bags);
+  }
+  return jobs;
 }
 
 /// What validation chose in the folds.
-Results ChoicesOf(const Recipe& recipe, const Validation& validation) {
+Results ChoicesOf(const Recipe& recipe, const Tasks& tasks, const Validation& validation) {
   Results choices = Results::object();
   std::vector<double> epochs;
   for (const Fitting& fitting : validation.fittings) {
     epochs.push_back(fitting.epoch);
     if (!recipe.tunes) continue;
     Results& count = choices["recipes"][fitting.variant->name];
-    if (count.is_null())
-      std::cerr << "--tune chose the recipe " << fitting.variant->name << ": "
-                << SettingsOf(fitting.variant->Of(recipe)) << '\n';
     count = count.is_null() ? 1 : count.get<int>() + 1;
   }
-  if (recipe.patience > 0) choices["best_epoch"] = Mean(epochs);
+  if (recipe.patience > 0 || recipe.StopsEarly(tasks)) choices["best_epoch"] = Mean(epochs);
   return choices;
 }
 
@@ -225,36 +135,38 @@ void CvCommand(const Arguments& arguments) {
   if (ranks.is_first())
     CheckOutputs({arguments.predictions, arguments.instances, arguments.report},
                  InputsOf(arguments));
-  Dataset data = Read(arguments, arguments.reading, {.trains = true, .scores = true});
-  data.DropEmptyBags();
-  const Posed posed(data, arguments);
-  const Problem& problem = posed.problem;
+  Notices notices = PrintedNotices();
+  const Dataset data = ReadToTrain(arguments, {.trains = true, .scores = true}, notices);
+  const Problem problem = ProblemOf(data, arguments, notices);
   ValidationOptions options = arguments.validation;
   options.traces = !arguments.report.empty();
   options.repeats_kept = !arguments.instances.empty()                    ? options.repeats
                          : options.traces || !arguments.heatmaps.empty() ? 1
                                                                          : 0;
   const Validation validation =
-      CrossValidate(problem, arguments.recipe, options, {device, ranks}, std::cerr);
-  if (ranks.is_first())
-    WriteFile(arguments.predictions,
-              [&](std::ostream& out) { WriteFoldPredictions(out, problem, validation); });
+      CrossValidate(problem, arguments.recipe, options, {device, ranks}, notices);
   const std::vector<Estimate> estimates = Estimates(
-      problem, validation.trials, {arguments.bootstrap, arguments.recipe.seed}, std::cerr, ranks);
+      problem, validation.trials, {arguments.bootstrap, arguments.recipe.seed}, notices, ranks);
   if (!ranks.is_first()) return;
-  std::optional<Report> report;
-  if (options.traces) report.emplace(problem, validation);
-  ExplainFolds(arguments, problem, validation, report ? &*report : nullptr);
-  WriteFile(arguments.report, [&](std::ostream& out) {
-    report->Write(out, arguments.recipe, estimates, posed.warnings);
-  });
-
   Results results = Describe(data);
   results["folds"] = std::ssize(validation.trials) / options.repeats;
   results["repeats"] = options.repeats;
   results.update(ResultsOf(estimates, true));
-  results.update(ChoicesOf(arguments.recipe, validation));
-  Print(std::cout, results, arguments.json);
+  results.update(ChoicesOf(arguments.recipe, problem.tasks, validation));
+  OptionalOutputs outputs;
+  PrintScores(
+      arguments, results, notices,
+      [&](std::ostream& out) { WriteFoldPredictions(out, problem, validation); }, outputs);
+
+  std::optional<Report> report;
+  Show show;
+  if (options.traces) show = std::bind_front(&Report::Add, &report.emplace(problem, validation));
+  WriteExplanations(arguments, data, FoldsToExplain(validation), outputs, show);
+  outputs.Try([&] {
+    WriteFile(arguments.report,
+              [&](std::ostream& out) { report->Write(out, arguments.recipe, estimates, notices); });
+  });
+  outputs.Finish();
 }
 
 void TrainCommand(const Arguments& arguments) {
@@ -266,61 +178,52 @@ void TrainCommand(const Arguments& arguments) {
   if (arguments.ranks->is_first())
     CheckOutputs({model, Checkpoint::PathFor(model)},
                  IsModel(model) ? std::vector{arguments.file} : InputsOf(arguments));
-  const Checkpoint checkpoint(model, arguments.resume, *arguments.ranks);
-  Dataset data = Read(arguments, arguments.reading, {.trains = true});
-  data.DropEmptyBags();
-  const Posed posed(data, arguments);
-  if (const auto note = IdleRanksNote(data, arguments.recipe.limits)) std::cerr << *note << '\n';
+  Notices notices = PrintedNotices();
+  const Checkpoint checkpoint(model, arguments.resume, *arguments.ranks, notices);
+  Arguments as_begun = arguments;
+  as_begun.reading.is_literal = checkpoint.IsOfEarlierFormat();
+  const Dataset data = ReadToTrain(as_begun, {.trains = true}, notices);
+  const Problem problem = ProblemOf(data, arguments, notices);
+  if (const auto note = IdleRanksNote(data, arguments.recipe.limits))
+    notices.Add("idle_ranks", *note);
   Results results = Describe(data);
-  const auto [loss, epoch, variant] =
-      checkpoint.TrainAndSave(posed.problem, arguments.recipe, device);
+  const auto [loss, epoch, variant] = checkpoint.TrainAndSave(problem, arguments.recipe, device);
   results["training_loss"] = loss;
   if (arguments.recipe.tunes) results["recipe"] = variant->name;
-  if (arguments.recipe.patience > 0) results["best_epoch"] = epoch;
-  Print(std::cout, results, arguments.json);
+  if (arguments.recipe.patience > 0 || arguments.recipe.StopsEarly(problem.tasks))
+    results["best_epoch"] = epoch;
+  PrintResults(arguments, results, notices);
 }
 
 void EvaluateCommand(const Arguments& arguments) {
   Application applied(arguments, true);
-  if (!arguments.ranks->is_first()) return;
-  const Results scores = ResultsOf(
-      Estimates(*applied.problem, {&applied.trial, 1}, {arguments.bootstrap}, std::cerr), false);
-  applied.data.DropEmptyBags();
-  Results results = Describe(applied.data);
-  results.update(scores);
-  Print(std::cout, results, arguments.json);
+  if (arguments.ranks->is_first()) {
+    Results results = Describe(applied.data);
+    results["bags"] = applied.trial.bags.size();
+    results.update(ResultsOf(
+        Estimates(*applied.problem, {&applied.trial, 1}, {arguments.bootstrap}, applied.notices),
+        false));
+    PrintScores(
+        arguments, results, applied.notices, [&](std::ostream& out) { applied.Write(out); },
+        applied.outputs);
+  }
+  applied.Finish(arguments);
 }
 
 void PredictCommand(const Arguments& arguments) {
-  const Application applied(arguments, false);
-  if (!arguments.ranks->is_first()) return;
-  if (arguments.json) {
-    PrintPredictions(std::cout, applied.data, applied.model.tasks, applied.predictions);
-  } else if (arguments.predictions.empty()) {
-    WritePredictions(std::cout, applied.data, applied.model.tasks, applied.predictions);
+  Application applied(arguments, false);
+  if (arguments.ranks->is_first()) {
+    applied.outputs.Try(
+        [&] { WriteFile(arguments.predictions, [&](std::ostream& out) { applied.Write(out); }); });
+    if (arguments.json) {
+      PrintPredictions(std::cout, applied.data, applied.model.tasks, applied.predictions,
+                       applied.novelty, applied.notices);
+    } else if (arguments.predictions.empty()) {
+      applied.Write(std::cout);
+    }
+    std::cout.flush();
   }
-}
-
-void InspectCommand(const Arguments& arguments) {
-  if (!arguments.ranks->is_first()) return;
-  Dataset data = ReadDataset(arguments.file, arguments.reading, std::cerr);
-  Results results = Describe(data);
-  results.update(DescribeLayout(data));
-  data.DropEmptyBags();
-  std::vector<std::string> warnings = data.doubts;
-  try {
-    SettleSplits(data);
-    results.update(DescribeSplits(data));
-    const Problem problem(data, ChooseTasks(data, arguments.task, std::cerr));
-    results.update(DescribeTasks(problem));
-    warnings = Warnings(problem);
-  } catch (const InputError& error) {
-    // What was understood so far is what the user needs to correct the flags.
-    warnings.insert(warnings.begin(),
-                    "this file cannot be trained on as it is: " + Inert(error.what()));
-  }
-  results["warnings"] = warnings;
-  Print(std::cout, results, arguments.json);
+  applied.Finish(arguments);
 }
 
 void DemoCommand(const Arguments& arguments) {
@@ -333,7 +236,7 @@ void DemoCommand(const Arguments& arguments) {
   Results results = Describe(planted.data);
   for (const Metric& metric : RunDemo(planted, arguments.recipe, device))
     results[metric.name] = metric.value;
-  Print(std::cout, results, arguments.json);
+  PrintResults(arguments, results, {});
 }
 
 }  // namespace mil

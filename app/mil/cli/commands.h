@@ -11,6 +11,7 @@ struct Arguments {
   std::string model;
   ReadOptions reading;
   std::vector<std::string> labels;  ///< As given, before they go into `reading`.
+  bool has_folds = false;           ///< Whether their number was given.
   TaskOptions task;
   Recipe recipe;
   ValidationOptions validation;
@@ -22,6 +23,8 @@ struct Arguments {
   std::string report;
   std::string heatmaps;
   bool resume = false;
+  bool allows_shift = false;
+  bool allows_training_bags = false;
   bool json = false;
   const Ranks* ranks = &Alone();
 };

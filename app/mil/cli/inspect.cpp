@@ -1,9 +1,12 @@
 #include "mil/cli/inspect.h"
-#include "mil/data/split.h"
 
 #include <algorithm>
+#include <iostream>
 
+#include "mil/cli/input.h"
+#include "mil/cli/terminal.h"
 #include "mil/data/columns.h"
+#include "mil/data/read.h"
 
 namespace mil {
 namespace {
@@ -31,6 +34,10 @@ Results DescribeTask(const Problem& problem, size_t t) {
 
 }  // namespace
 
+Results Describe(const Dataset& data) {
+  return {{"bags", data.size()}, {"instances", data.instances()}, {"features", data.width()}};
+}
+
 std::string Overview(const Dataset& data) {
   const Columns& columns = data.schema.columns;
   std::string line = Text(Inert(data.path), ": ", data.size(), " bags, ", data.instances(),
@@ -56,8 +63,10 @@ Results DescribeLayout(const Dataset& data) {
   }
   for (const int column : columns.more_labels)
     layout["columns"]["more_labels"].push_back(ColumnName(columns, column));
+  Results::object_t categories;
   for (const auto& [feature, names] : data.schema.categories)
-    layout["categories"][ColumnName(columns, columns.features[feature])] = names.size();
+    categories.emplace_back(ColumnName(columns, columns.features[feature]), names.size());
+  if (!categories.empty()) layout["categories"] = std::move(categories);
   for (const int column : columns.features) is_used[column] = true;
   if (!columns.features.empty())
     layout["columns"]["features"] = ColumnName(columns, columns.features.front()) + " to " +
@@ -65,6 +74,8 @@ Results DescribeLayout(const Dataset& data) {
   for (int c = 0; c < columns.count; ++c) {
     if (!is_used[c]) layout["columns"]["unused"].push_back(ColumnName(columns, c));
   }
+  if (const int64_t groups = std::ssize(data.GroupsOf(Count(data.size()))); groups < data.size())
+    layout["groups"] = groups;
   Indices sizes;
   for (const Bag& bag : data.bags) sizes.push_back(bag.size);
   const double median =
@@ -93,6 +104,31 @@ Results DescribeTasks(const Problem& problem) {
   for (size_t t = 0; t < problem.tasks.size(); ++t)
     tasks["tasks"][problem.tasks[t].name] = DescribeTask(problem, t);
   return tasks;
+}
+
+void InspectCommand(const Arguments& arguments) {
+  if (!arguments.ranks->is_first()) return;
+  // The warnings are among the results.
+  Notices notices(
+      [](const Notice& notice) {
+        if (!notice.is_warning) std::cerr << WithFlags(notice.message) << '\n';
+      },
+      std::cerr);
+  Dataset data = ReadDataset(arguments.file, arguments.reading, notices);
+  Results results = Describe(data);
+  results.update(DescribeLayout(data));
+  data.DropEmptyBags();
+  try {
+    SettleSplits(data);
+    results.update(DescribeSplits(data));
+    results.update(DescribeTasks(ProblemOf(data, arguments, notices)));
+  } catch (const InputError& error) {
+    // What was understood so far is what the user needs to correct the flags.
+    notices.Warn("refusal", "this file cannot be trained on as it is: ", MessageOf(error));
+  }
+  results["warnings"] = WarningsAmong(notices);
+  if (arguments.json) results["notices"] = ResultsOf(notices);
+  Print(std::cout, results, arguments.json);
 }
 
 }  // namespace mil

@@ -23,13 +23,20 @@ class Collector {
            const std::function<void(const Lines&, Stretch&)>& parse);
 
   /// The bags; without feature columns, they have no rows yet.
-  Dataset Finish(std::ostream& notes) &&;
+  Dataset Finish(Notices& notices) &&;
 
  private:
   struct Label {
     int column = Columns::kNone;
     std::map<std::string, std::string, std::less<>> of_spelling = {};
     std::set<int64_t> mixed = {};  ///< The bags with rows of both labels.
+  };
+
+  /// What the rows of each bag say in a column without a job.
+  struct Spare {
+    int column = Columns::kNone;
+    std::vector<std::string> texts = {};
+    bool varies = false;
   };
 
   const Columns& columns() const { return data_.schema.columns; }
@@ -40,18 +47,24 @@ class Collector {
   void Add(const Stretch& stretch);
   int64_t KeyOfRow(bool opens_bag);
   void Describe(int64_t key, bool is_new);
-  void Finish(const Label& label, std::ostream& notes) const;
+  void DescribeSpares(int64_t key);
+  void CheckMeaningOfEvents(const Place& place) const;
+  void Finish(const Label& label, Notices& notices) const;
+  std::vector<Fact> FactsOfSpares() const;
 
   const ReadOptions& options_;
   std::vector<bool> is_nominal_;
   NumberReader numbers_;
+  Accents of_labels_, of_bags_;
   Dataset data_;
   Features features_;
   Record row_;  ///< The one being added, with the fields that are described.
   Indices keys_;
   std::unordered_map<std::string, int64_t> key_of_;
+  std::pair<std::string, std::string> last_name_;  ///< Of a bag, as written and as settled.
   std::set<std::pair<int64_t, std::string>> sources_;
   std::vector<Label> labels_;
+  std::vector<Spare> spares_;
 };
 
 }  // namespace mil

@@ -67,10 +67,18 @@ int64_t Stored::bytes() const {
          (coords.defined() ? coords.size() * BytesOf(coords.dtype()) : 0);
 }
 
+uint64_t Stored::Digest() const {
+  const auto hash = [](const XTensor& x) {
+    return std::hash<std::string_view>()(
+        {static_cast<const char*>(x.data()), static_cast<size_t>(Stored{x}.bytes())});
+  };
+  return hash(features) + (coords.defined() ? 3 * hash(coords) : 0);
+}
+
 Stored Dataset::Reread(const Source& source) const {
   Stored stored = ReadBagFile(source.file);
-  if (stored.features.shape() != Shape{source.size, width()})
-    Place{source.file}.Refuse("the file changed while it was in use");
+  if (stored.features.shape() != Shape{source.size, width()} || stored.Digest() != source.digest)
+    Place{source.file}.Refuse("the file changed while it was in use; restore it, or start again");
   return stored;
 }
 
@@ -146,15 +154,23 @@ std::vector<Indices> Dataset::GroupsOf(const Indices& some) const {
 }
 
 void SetTable(Dataset& data, XTensor table, const Indices& keys) {
+  const Segments split = KeySplit(FromVector(keys, {std::ssize(keys)}), data.size());
+  for (int64_t k = 0; k < data.size(); ++k)
+    data.bags[k].rows = split.members(k).ToVector<int64_t>();
+  ReplaceTable(data, std::move(table));
+}
+
+void ReplaceTable(Dataset& data, XTensor table) {
   data.kept_table = data.table = std::move(table);
   data.schema.width = data.table.dim(1);
-  const Segments split = KeySplit(FromVector(keys, {std::ssize(keys)}), data.size());
   const RowOrder compare(data.table);
   for (int64_t k = 0; k < data.size(); ++k) {
     Bag& bag = data.bags[k];
-    bag.rows = split.members(k).ToVector<int64_t>();
     bag.size = std::ssize(bag.rows);
-    SortBy(bag.rows, [&](int64_t a, int64_t b) { return std::is_lt(compare(a, b)); });
+    SortBy(bag.rows, [&](int64_t a, int64_t b) {
+      const std::strong_ordering order = compare(a, b);
+      return std::is_eq(order) ? a < b : std::is_lt(order);
+    });
     if (bag.size != 0) bag.contents = ContentsOf(data.Load(k));
   }
 }

@@ -112,7 +112,7 @@ bool CountsColumns(const Sample& row, int skipped) {
 
 }  // namespace
 
-Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream& notes) {
+Heading FindHeading(const Table& table, const ReadOptions& options, Notices& notices) {
   const std::span<const Sample> rows = table.samples();
   const Looks looks(rows, options);
   const Sample* header = nullptr;
@@ -137,11 +137,12 @@ Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream
                            CountsColumns(rows[first], 1) && !rows[first + 1].fields[0].empty();
   if (is_numbered) header = &rows[first++];
   if (first == rows.size())
-    Place{table.path()}.Refuse(
-        "no row of data follows the heading; if there is no header, pass --no-header");
+    Place{table.path()}.Refuse("no row of data follows the heading; if there is no header, pass ",
+                               Setting{"no_header"});
   if (header == nullptr && !options.header && CountsColumns(rows[first], 0)) {
     Place{table.path(), rows[first].line}.Refuse(
-        "this row could number the columns or be data; pass --header or --no-header");
+        "this row could number the columns or be data; pass ", Setting{"header"}, " or ",
+        Setting{"no_header"});
   }
 
   Heading heading;
@@ -163,7 +164,7 @@ Heading FindHeading(const Table& table, const ReadOptions& options, std::ostream
       place.Refuse("there are ", row.fields.size(), " fields, but the rows below have ",
                    heading.width);
     } else {
-      notes << "line " << row.line << " is read as a title: " << Quoted(row.fields[0]) << '\n';
+      notices.Add("title", "line ", row.line, " is read as a title: ", Quoted(row.fields[0]));
     }
   }
   return heading;

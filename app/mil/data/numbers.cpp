@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <limits>
 
 #include "mil/data/text_file.h"
 
@@ -61,6 +62,21 @@ bool IsMissingName(std::string_view field) {
   return IsMissingLabel(field) || field == "None" || field == "-" || field == ".";
 }
 
+bool IsMissingMark(std::string_view field) {
+  constexpr std::array<std::string_view, 10> kMarks = {
+      "'--",           "missing",      "not applicable", "not assessed",  "not available",
+      "not evaluated", "not reported", "unknown",        "[discrepancy]", "[pending]"};
+  const std::string lower = Lower(field);
+  const bool is_bracketed = lower.starts_with('[') && lower.ends_with(']');
+  return std::ranges::count(kMarks, lower) != 0 ||
+         (is_bracketed && std::ranges::count(kMarks, lower.substr(1, lower.size() - 2)) != 0);
+}
+
+bool IsCode(std::string_view field) {
+  return field.size() > 1 && field.find_first_not_of("0123456789") == std::string_view::npos &&
+         (field[0] == '0' || field.size() > std::numeric_limits<double>::digits10);
+}
+
 std::optional<bool> ParseBoolean(std::string_view field) {
   if (field.size() == 4 && Lower(field) == "true") return true;
   if (field.size() == 5 && Lower(field) == "false") return false;
@@ -105,6 +121,15 @@ std::string LooseKey(std::string_view spelling) {
   constexpr size_t kLongest = 15;
   const std::optional<double> number = name.size() <= kLongest ? ParseNumber(name) : std::nullopt;
   return number && std::isfinite(*number) ? Spell(*number) : Lower(name);
+}
+
+std::string Accents::Settle(std::string_view name) {
+  std::string spelling(name);
+  if (std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; })) return spelling;
+  // In UTF-8 the combining accents, U+0300 to U+033F, start with this byte.
+  const auto is_apart = [](std::string_view text) { return text.find('\xcc') != text.npos; };
+  const std::string& first = first_.emplace(AsciiSpelling(spelling), spelling).first->second;
+  return is_apart(first) != is_apart(name) ? first : spelling;
 }
 
 std::string Spell(double value) {
@@ -152,16 +177,17 @@ std::optional<double> NumberReader::Read(std::string_view field, int64_t line) {
 }
 
 void NumberReader::Finish(std::string_view path) const {
-  constexpr std::string_view kFlag =
-      "; name the decimal mark with --decimal point or --decimal comma";
+  const std::string remedy = Text("; name the decimal mark with ", Setting{"decimal", "point"},
+                                  " or ", Setting{"decimal", "comma"});
   if (point_.line != 0 && comma_.line != 0) {
     Place{path, comma_.line}.Refuse(Quoted(comma_.example), " has a comma, but ",
                                     Quoted(point_.example), " on line ", point_.line,
-                                    " has a point", kFlag);
+                                    " has a point", remedy);
   }
   const Evidence& used = comma_.line != 0 || separator_ != ';' ? comma_ : point_;
   if (used.line != 0 && !used.is_decimal)
-    Place{path, used.line}.Refuse(Quoted(used.example), " could be a fraction or thousands", kFlag);
+    Place{path, used.line}.Refuse(Quoted(used.example), " could be a fraction or thousands",
+                                  remedy);
 }
 
 }  // namespace mil

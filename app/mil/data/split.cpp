@@ -18,8 +18,9 @@ void CheckGroupsAreWhole(const Dataset& data, const std::string& where,
     if (fold_of(other) != fold_of(bag))
       data.PlaceOf(bag).Refuse("group ", Quoted(bag.group), " is in ", where, ' ',
                                Quoted(fold_of(bag)), " here, but in ", Quoted(fold_of(other)),
-                               " on line ", other.line,
-                               "; correct that, or leave out --group-column");
+                               " on line ", other.line, "; correct that, or ",
+                               data.groups_are_found ? "pass " : "leave out ",
+                               Setting{data.groups_are_found ? "no_groups" : "group_column"});
   }
 }
 
@@ -70,19 +71,24 @@ Part ScoredPart(const Dataset& data, size_t split) {
              : Part::Validation;
 }
 
-void KeepBags(Dataset& data, const Uses& uses, std::ostream& notes) {
+void KeepBags(Dataset& data, const Uses& uses, Notices& notices) {
   const Place place{data.path};
   const bool takes_several = uses.trains && uses.scores;
   SettleSplits(data);
+  const std::string otherwise =
+      data.splits_are_found ? Text("; to use every bag, pass ", Setting{"no_splits"}) : "";
   if (data.splits.empty()) {
     if (takes_several || !data.schema.columns.has(kFold)) return;
-    place.Refuse("--fold-column holds folds such as ", Quoted(data.bags[0].fold),
+    place.Refuse(Setting{"fold_column"}, " holds folds such as ", Quoted(data.bags[0].fold),
                  ", which only cv can use; write train, val and test there, or to use every bag "
-                 "pass --ignore-column instead");
+                 "pass ",
+                 Setting{"ignore_column"}, " instead");
   }
   if (data.splits.size() > 1 && !takes_several)
     place.Refuse("there are ", data.splits.size(),
-                 " splits, and only cv can use more than one; give one column or one file");
+                 " splits, and only cv can use more than one; give one with ",
+                 Setting{data.schema.columns.splits.empty() ? "splits" : "split_column"},
+                 otherwise);
   std::set<Part> used;
   for (size_t split = 0; split < data.splits.size(); ++split) {
     std::set<Part> parts;
@@ -90,11 +96,13 @@ void KeepBags(Dataset& data, const Uses& uses, std::ostream& notes) {
     if (uses.scores) parts.insert(ScoredPart(data, split));
     for (const Part part : parts) {
       if (!HasPart(data, split, part))
-        place.Refuse("the split ", Quoted(data.splits[split]), " marks no bag as ", NameOf(part));
+        place.Refuse("the split ", Quoted(data.splits[split]), " marks no bag as ", NameOf(part),
+                     otherwise);
     }
     if (parts.contains(Part::Validation))
-      notes << "the split " << Quoted(data.splits[split])
-            << " has no test bags, so those marked val are scored, and nothing is chosen on them\n";
+      notices.Add(
+          "splits", "the split ", Quoted(data.splits[split]),
+          " has no test bags, so those marked val are scored, and nothing is chosen on them");
     if (uses.validates && HasPart(data, split, Part::Validation)) parts.insert(Part::Validation);
     for (Bag& bag : data.bags) {
       if (!parts.contains(bag.parts[split])) bag.parts[split] = Part::Unused;
@@ -106,8 +114,8 @@ void KeepBags(Dataset& data, const Uses& uses, std::ostream& notes) {
   const size_t others = std::erase_if(data.bags, [](const Bag& bag) {
     return std::ranges::count(bag.parts, Part::Unused) == std::ssize(bag.parts);
   });
-  notes << "the " << data.size() << " bags marked " << names << " are used, and " << others
-        << " others are not\n";
+  notices.Add("splits", "the ", data.size(), " bags marked ", names, " are used, and ", others,
+              " others are not");
 }
 
 }  // namespace mil

@@ -1,17 +1,18 @@
 // What the labels ask for: one of some classes, a number, or who survives longer.
 #pragma once
 
-#include <ostream>
-
 #include "mil/data/dataset.h"
 
 namespace mil {
+
+/// More whole numbers than this could as well be counts as classes.
+inline constexpr size_t kMostNumberedClasses = 20;
 
 struct TaskOptions {
   /// "classification", "regression", "survival", or empty to tell from the labels.
   std::string kind = {};
   std::string positive = {};  ///< Which of two classes is the positive one.
-  bool keep_case = false;     ///< Whether labels that differ only in letter case are two classes.
+  bool keep_case = false;     ///< Whether labels that differ only in spelling are two classes.
 };
 
 /// What one label asks for.
@@ -31,7 +32,7 @@ using Tasks = std::vector<Task>;
 /// How many outputs the tasks before `task` have.
 int64_t FirstOutput(const Tasks& tasks, size_t task);
 
-Tasks ChooseTasks(const Dataset& data, const TaskOptions& options, std::ostream& notes);
+Tasks ChooseTasks(const Dataset& data, const TaskOptions& options, Notices& notices);
 
 /// Bags with what is to be learnt of them.
 struct Problem {
@@ -46,5 +47,8 @@ struct Problem {
   std::vector<std::vector<double>> targets;
   std::vector<bool> events;  ///< For survival: whether a bag's time is not censored.
 };
+
+/// Says so if a class has under a third of an even share of the bags.
+void NoteRareClass(const Problem& problem, Notices& notices);
 
 }  // namespace mil
