@@ -13,6 +13,7 @@ import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,7 @@ def draw_noise(program, name, seed):
     return [scores[metric + end] for end in ("", "_ci_low", "_ci_high")]
 
 
-def draw_weak(program, is_survival, seed):
+def draw_weak(program, is_survival, shift, seed):
     """For 300 new bags: the risk or log-odds from a model of 150 others, and the outcome."""
     random = np.random.default_rng(seed)
     direction = random.choice([-1, 1], 384) / np.sqrt(384)
@@ -99,7 +100,7 @@ def draw_weak(program, is_survival, seed):
             rows = []
             for bag in range(count):
                 risk = 1.5 * random.normal()
-                features = random.normal(size=(30, 384)) + 0.3 * risk * direction
+                features = random.normal(size=(30, 384)) + shift * risk * direction
                 np.save(Path(folder, part, f"{part}{bag}.npy"), features.astype(np.float32))
                 rows.append({"bag": f"{part}{bag}"} | outcome_of(random, risk, is_survival))
             write_table(Path(folder, f"{part}.csv"), rows)
@@ -140,13 +141,14 @@ def check_noise(pool, program, name, seeds):
     return is_met, f"mean {scores.mean():.3f}, covered in {covered:.1%} of {len(seeds)} draws"
 
 
-def check_weak(pool, program, is_survival, seeds):
-    draws = list(pool.map(partial(draw_weak, program, is_survival), seeds))
+def check_weak(pool, program, kind, seeds):
+    is_survival, shift = kind
+    draws = list(pool.map(partial(draw_weak, program, is_survival, shift), seeds))
     slope_of = cox_slope if is_survival else logistic_slope
     slope = slope_of(*np.concatenate(draws).T)
-    low, high = np.quantile([slope_of(*draw.T) for draw in draws], [0.25, 0.75])
+    quartiles = np.quantile([slope_of(*draw.T) for draw in draws], [0.25, 0.5, 0.75]).round(2)
     return 0.7 <= slope <= 1.4, (
-        f"slope {slope:.2f} over {len(seeds)} draws, with quartiles of {low:.2f} and {high:.2f}"
+        f"slope {slope:.2f} over {len(seeds)} draws, with the quartiles {quartiles}"
     )
 
 
@@ -159,9 +161,9 @@ def main():
     parser.add_argument("--only", default="", help="a pattern that chooses among the checks")
     arguments = parser.parse_args()
     checks = [(f"no signal: {name}", check_noise, name, arguments.draws) for name in NOISE]
-    for name in ("classes", "survival"):
-        draws = max(arguments.draws // 10, 1)
-        checks.append((f"weak signal: {name}", check_weak, name == "survival", draws))
+    for name, shift in product(("classes", "survival"), (0.3, 0.5)):
+        kind, draws = (name == "survival", shift), max(arguments.draws // 10, 1)
+        checks.append((f"weak signal: {name}, shift {shift}", check_weak, kind, draws))
     missed = 0
     with ProcessPoolExecutor(arguments.jobs) as pool:
         for number, (title, check, kind, draws) in enumerate(checks):

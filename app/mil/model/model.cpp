@@ -97,7 +97,8 @@ Tasks TasksFrom(const Json& list) {
 constexpr std::array kProfiled = {std::pair("profile.mean", &Profile::Feature::mean),
                                   std::pair("profile.deviation", &Profile::Feature::deviation),
                                   std::pair("profile.reach", &Profile::Feature::reach),
-                                  std::pair("profile.least", &Profile::Feature::least)};
+                                  std::pair("profile.least", &Profile::Feature::least),
+                                  std::pair("profile.varied", &Profile::Feature::varied)};
 
 Profile TakeProfile(TensorFile& file, int64_t width) {
   Profile profile;

@@ -10,22 +10,34 @@ namespace {
 /// Fewer training bags than this do not show what is usual, so nothing is refused as unusual.
 constexpr int64_t kFewestProfiled = 20;
 
+/// What fewer bags than this show of a feature, whether training bags or new ones, may be chance.
+constexpr double kFewestWitnesses = 12;
+
 /// The root mean square distance of some rows from `point`.
 double SpreadAbout(const FeatureSummary& rows, double point) {
   return std::sqrt(std::pow(rows.mean - point, 2) + rows.squares / rows.count);
 }
 
-/// The root mean square of a bag's means in standard units. Their inverse hyperbolic sines are
-/// taken, so that one wild feature shows but does not swamp the others.
-double DistanceOf(const Profile& profile, const Summary& bag) {
-  double squares = 0, count = 0;
+/// Root mean squares of a bag's means in standard units.
+struct Distance {
+  /// Of their inverse hyperbolic sines, so that one wild feature shows but swamps no others.
+  double whole = 0;
+  /// The same with a cap on each, so that it takes many features to raise it.
+  double broad = 0;
+};
+
+Distance DistanceOf(const Profile& profile, const Summary& bag) {
+  constexpr double kCap = 2;
+  double whole = 0, broad = 0, count = 0;
   for (size_t f = 0; f < bag.size(); ++f) {
     const Profile::Feature& feature = profile.features[f];
     if (bag[f].count == 0 || feature.deviation == 0) continue;
-    squares += std::pow(std::asinh((bag[f].mean - feature.mean) / feature.deviation), 2);
+    const double square = std::pow(std::asinh((bag[f].mean - feature.mean) / feature.deviation), 2);
+    whole += square;
+    broad += std::min(square, kCap * kCap);
     ++count;
   }
-  return count > 0 ? std::sqrt(squares / count) : 0;
+  return count > 0 ? Distance{std::sqrt(whole / count), std::sqrt(broad / count)} : Distance();
 }
 
 /// The spread that is too wide for `bags` new bags to reach by chance. The longer the tail of the
@@ -34,8 +46,8 @@ double WidestOf(const Profile::Feature& feature, double bags) {
   return 3 * std::pow(std::max(feature.reach, 1.7), 1 + 3 / bags);
 }
 
-/// The same for the distance of one of `bags`. It is well beyond every training bag's, and beyond
-/// most of a deviation in each feature and what so few `rows` vary by.
+/// The same for the broad distance of one of `bags`. It is well beyond every training bag's, and
+/// beyond most of a deviation in each feature and what so few `rows` vary by.
 double FurthestOf(const Profile& profile, double rows, double bags) {
   return std::sqrt((std::pow(std::max(1.5 * profile.furthest, 0.75), 2) + 3 / rows) *
                    (1 + 1 / bags));
@@ -62,7 +74,7 @@ class Departures {
       const double spread = SpreadAbout(bag[f], feature.mean) / feature.deviation;
       if (spread > feature.reach && spread > WidestOf(feature, bags_)) {
         ++counts_[f].wide;
-        is_far = is_far || spread > WidestOf(feature, 1);
+        is_far = is_far || (feature.varied >= kFewestWitnesses && spread > WidestOf(feature, 1));
       } else if (SpreadAbout(bag[f], 0) < feature.least / 4) {
         ++counts_[f].small;
         counts_[f].small_rows += bag[f].count;
@@ -80,9 +92,11 @@ class Departures {
     int64_t faults = 0;
     for (int64_t f = 0; f < std::ssize(counts_); ++f) {
       const auto [wide, small, small_rows] = counts_[f];
+      const bool has_grown =
+          wide > bags && std::max(wide, profile_.features[f].varied) >= kFewestWitnesses;
       // A few values can all be near 0 by chance.
       const bool has_shrunk = small > bags && small >= 3 && small_rows >= 10;
-      if ((wide <= bags && !has_shrunk) || ++faults > 1) continue;
+      if ((!has_grown && !has_shrunk) || ++faults > 1) continue;
       const int64_t source = schema.SourceOf(f);
       first = Text("feature ",
                    schema.features.empty() ? Text(source + 1) : Quoted(schema.features[source]),
@@ -171,13 +185,15 @@ Profile ProfileOf(const Dataset& data, const Indices& bags) {
     for (size_t c = 0; c < found->second.size(); ++c) profile.features[input++].least = 0;
   }
   data.ForEachSummary(bags, [&](size_t, const Summary& bag) {
-    const double distance = DistanceOf(profile, bag);
-    profile.usual += distance * distance / static_cast<double>(bags.size());
-    profile.furthest = std::max(profile.furthest, distance);
+    const auto [whole, broad] = DistanceOf(profile, bag);
+    profile.usual += whole * whole / static_cast<double>(bags.size());
+    profile.furthest = std::max(profile.furthest, broad);
     for (size_t f = 0; f < bag.size(); ++f) {
-      auto& [mean, deviation, reach, least] = profile.features[f];
+      auto& [mean, deviation, reach, least, varied] = profile.features[f];
       if (bag[f].count == 0 || reach == 0) continue;
-      reach = std::max(reach, SpreadAbout(bag[f], mean) / deviation);
+      const double spread = SpreadAbout(bag[f], mean) / deviation;
+      reach = std::max(reach, spread);
+      varied += spread >= 0.5 ? 1 : 0;
       least = std::min(least, SpreadAbout(bag[f], 0));
     }
   });
@@ -202,9 +218,9 @@ std::vector<double> NoveltyOf(const Profile& profile, const Dataset& data, const
   Departures departures(profile, std::ssize(bags));
   Indices far;
   data.ForEachSummary(bags, [&](size_t i, const Summary& summary) {
-    const double distance = DistanceOf(profile, summary);
-    novelty.push_back(distance / std::max(profile.usual, 1e-3));
-    if (departures.Add(summary, static_cast<double>(data.bags[bags[i]].size), distance))
+    const auto [whole, broad] = DistanceOf(profile, summary);
+    novelty.push_back(whole / std::max(profile.usual, 1e-3));
+    if (departures.Add(summary, static_cast<double>(data.bags[bags[i]].size), broad))
       far.push_back(bags[i]);
   });
   constexpr double kFewBags = 4;

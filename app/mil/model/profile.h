@@ -14,6 +14,8 @@ struct Profile {
     /// bags have values to tell what is usual.
     double reach = 0;
     double least = 0;  ///< A power of 2 below every bag's root mean square, or 0.
+    /// How many bags are half a deviation or more from the mean. Of a sparse feature, few are.
+    double varied = 0;
   };
 
   std::vector<Feature> features;
