@@ -90,8 +90,11 @@ def draw_noise(program, name, seed):
     return [scores[metric + end] for end in ("", "_ci_low", "_ci_high")]
 
 
-def draw_weak(program, is_survival, shift, seed):
-    """For 300 new bags: the risk or log-odds from a model of 150 others, and the outcome."""
+def draw_weak(program, is_survival, likeness, seed):
+    """For 300 new bags: the risk or log-odds from a model of 150 others, and the outcome.
+
+    A bag's rows share noise of the deviation `likeness`, and a weak shift that tells its risk.
+    """
     random = np.random.default_rng(seed)
     direction = random.choice([-1, 1], 384) / np.sqrt(384)
     with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +103,9 @@ def draw_weak(program, is_survival, shift, seed):
             rows = []
             for bag in range(count):
                 risk = 1.5 * random.normal()
-                features = random.normal(size=(30, 384)) + shift * risk * direction
+                shared = likeness * random.normal(size=384)
+                shared += 2 * np.sqrt(likeness**2 + 1 / 30) * risk * direction
+                features = random.normal(size=(30, 384)) + shared
                 np.save(Path(folder, part, f"{part}{bag}.npy"), features.astype(np.float32))
                 rows.append({"bag": f"{part}{bag}"} | outcome_of(random, risk, is_survival))
             write_table(Path(folder, f"{part}.csv"), rows)
@@ -142,8 +147,8 @@ def check_noise(pool, program, name, seeds):
 
 
 def check_weak(pool, program, kind, seeds):
-    is_survival, shift = kind
-    draws = list(pool.map(partial(draw_weak, program, is_survival, shift), seeds))
+    is_survival, likeness = kind
+    draws = list(pool.map(partial(draw_weak, program, is_survival, likeness), seeds))
     slope_of = cox_slope if is_survival else logistic_slope
     slope = slope_of(*np.concatenate(draws).T)
     quartiles = np.quantile([slope_of(*draw.T) for draw in draws], [0.25, 0.5, 0.75]).round(2)
@@ -161,9 +166,9 @@ def main():
     parser.add_argument("--only", default="", help="a pattern that chooses among the checks")
     arguments = parser.parse_args()
     checks = [(f"no signal: {name}", check_noise, name, arguments.draws) for name in NOISE]
-    for name, shift in product(("classes", "survival"), (0.3, 0.5)):
-        kind, draws = (name == "survival", shift), max(arguments.draws // 10, 1)
-        checks.append((f"weak signal: {name}, shift {shift}", check_weak, kind, draws))
+    for name, likeness in product(("classes", "survival"), (0, 1)):
+        kind, draws = (name == "survival", likeness), max(arguments.draws // 10, 1)
+        checks.append((f"weak signal: {name}, likeness {likeness}", check_weak, kind, draws))
     missed = 0
     with ProcessPoolExecutor(arguments.jobs) as pool:
         for number, (title, check, kind, draws) in enumerate(checks):
