@@ -11,8 +11,8 @@ cd "$work"
 # predicts MODEL NAME: the model's predictions for NAME.csv are those in NAME.predictions.csv.
 predicts() {
   "$mil" predict "$saved/$2.csv" --model "$1" | paste -d, - "$saved/$2.predictions.csv" | awk -F, '
-    { half = NF / 2; differs = NF % 2 || $1 != $(half + 1) || $2 != $(half + 2) }
-    { for (i = 3; i <= half; ++i) differs = differs || ($i - $(half + i)) ^ 2 > 1e-10 }
+    { half = NF / 2; differs = NF % 2 || $1 != $(half + 1) }
+    { for (i = 2; i <= half; ++i) if ($i != $(half + i)) differs = differs || $i !~ /^-?[0-9]/ || ($i - $(half + i)) ^ 2 > 1e-10 }
     differs { print "differs: " $0; failed = 1 }
     END { exit failed }'
 }
@@ -39,3 +39,12 @@ cp "$saved/mil-literal-2.safetensors" literal.checkpoint
 "$mil" train "$saved/mil-literal-2.csv" --hidden 4 --pool max --epochs 40 --model literal --resume 2>&1 | tee log
 grep -q 'resuming after epoch 21 of 40' log
 predicts literal mil-literal-2
+
+cp "$saved/mil-checkpoint-3.safetensors" third.checkpoint
+"$mil" train "$saved/mil-3.csv" --time-column months --event-column event --hidden 8,4 --epochs 12 \
+  --learning-rate 0.02 --seed 7 --model third --resume 2>&1 | tee log
+grep -q 'resuming after epoch 3 of 12, in inner fold 3' log
+predicts third mil-3
+predicts "$saved/mil-3.safetensors" mil-3
+if "$mil" evaluate "$saved/mil-3.csv" --model "$saved/mil-3.safetensors" 2>log; then false; fi
+grep -q '24 of the 24 bags.*same rows as a training bag' log

@@ -16,6 +16,8 @@ using Numbers = std::vector<double>;
 double MeanScale(const std::function<double(double)>& likelihood) {
   constexpr int kPoints = 32;
   constexpr double kNegligible = 10;
+  // Each held-out bag also trains the other parts' models, which doubles the variance.
+  constexpr double kWeight = 0.5;
   double low = -7, high = 3.5, mean = 1;
   // The first grid of logarithms finds the posterior, and the second resolves it.
   for (int pass = 0; pass < 2; ++pass) {
@@ -24,7 +26,7 @@ double MeanScale(const std::function<double(double)>& likelihood) {
     densities.reserve(kPoints);
     for (int i = 0; i < kPoints; ++i) {
       const double scale = std::exp(first + i * step);
-      densities.push_back(likelihood(scale) + (std::log(scale) - scale) / 2);
+      densities.push_back(kWeight * likelihood(scale) + (std::log(scale) - scale) / 2);
     }
     const double top = std::ranges::max(densities);
     double mass = 0, moment = 0;
