@@ -30,7 +30,7 @@ TEST(Profile, NeverRefusesNewBagsOfTheTrainingKind) {
   const std::vector<Kind> kinds = {Plain, [](const XTensor& x) { return Exp(2 * x); },
                                    [](const XTensor& x) { return Clip(x - 2, 0, 9); },
                                    [](const XTensor& x) { return 1 / x; },
-                                   [](const XTensor& x) { return Pow(Clip(x - 2, 0, 9), 4); }};
+                                   [](const XTensor& x) { return Power(Clip(x - 2, 0, 9), 4); }};
   Generator generator(1);
   for (size_t kind = 0; kind < kinds.size(); ++kind) {
     for (const auto& [rows, width] : {std::pair(1, 1), {1, 100}, {20, 2}, {20, 100}}) {
