@@ -76,6 +76,7 @@ def main() -> None:
 
         def train(epochs: int, *flags: str) -> float:
             command = [arguments.mil, "train", f"{folder}/labels.csv", "--bags", folder, *flags]
+            command += ["--no-calibration"]  # Its inner folds would count as epochs.
             command += ["--model", f"{folder}/model", "--device", device, "--epochs", str(epochs)]
             run = partial(subprocess.run, command, check=True, capture_output=True)
             return min(batches(run, rounds))

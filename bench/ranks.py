@@ -112,6 +112,7 @@ def time_commands(options: argparse.Namespace, folder: Path) -> None:
     (folder / "models").mkdir()
     sizes = ["--batch-bags", 4 * options.ranks, "--batch-rows", 10**9]
     train = ["train", folder / "labels.csv", "--bags", folder, "--epochs", 3, *sizes, *model]
+    train += ["--no-calibration"]
     mil = options.bin / "sheaf-mil"
     commands = {
         "cv": ["cv", folder / "table.csv", *columns, "--repeats", 2 * options.ranks],
