@@ -33,7 +33,8 @@ foreach(file ${sources})
 endforeach()
 
 # This only handles headers, and nlohmann/json is slow to optimise.
-set_property(SOURCE io/safetensors.cpp PROPERTY COMPILE_OPTIONS -Og)
+set_source_files_properties(io/safetensors.cpp PROPERTIES
+  COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
 
 # This folder is <sheaf/...> in the build tree, as it is once installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)

@@ -25,7 +25,9 @@ test_with() {
     -DCMAKE_CXX_COMPILER="$env/bin/$1" -DCMAKE_PREFIX_PATH="$env" -DSHEAF_WERROR=ON >&2
   cmake --build "$work/build" --parallel "$(nproc)" >&2
   echo "overlap.cpp prints $("$work/build/overlap")"
-  # Tests alternate between the devices, so the number of shards is odd.
+  # Finite differences and repeated passes only reach code that the other tests reach. Tests
+  # alternate between the devices, so the number of shards is odd.
+  export GTEST_FILTER=${GTEST_FILTER:--*FiniteDifferences*:*SameBits*}
   seq 0 4 | OMP_WAIT_POLICY=passive GTEST_TOTAL_SHARDS=5 xargs -P "$(nproc)" -I '{}' \
     env GTEST_SHARD_INDEX='{}' "$work/build/tests" --gtest_brief=1
 }
