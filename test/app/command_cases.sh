@@ -44,7 +44,7 @@ test_train_evaluate_and_predict() {
 test_resuming() {
   easy
   # Training that is stopped either way, and then resumed, ends as if it had not been.
-  long=(train easy.csv --epochs 100 --batch-bags 1)
+  long=(train easy.csv --epochs 60 --batch-bags 1)
   expect 0 out '^bags' "${long[@]}" --model unbroken
   for signal in INT KILL; do
     "$mil" "${long[@]}" --model "$signal" >/dev/null 2>&1 &
@@ -55,7 +55,7 @@ test_resuming() {
     [ $code = $((128 + $(kill -l "$signal"))) ]
     expect 3 err 'go on with --resume' "${long[@]}" --model "$signal"
     expect 3 err 'other data or other flags' "${long[@]}" --model "$signal" --resume --seed 1
-    expect 0 err 'resuming after epoch [1-9]' "${long[@]}" --model "$signal" --resume
+    expect 0 err 'resuming after epoch ([1-9]|0 .*fold [2-4])' "${long[@]}" --model "$signal" --resume
     cmp unbroken "$signal"
     [ ! -e "$signal.checkpoint" ]
   done

@@ -148,7 +148,7 @@ for folder, shape in ("long", (50_000, 2)), ("wide", (1, 150_000)):
 END
   for folder in wide long; do
     for ranks in 1 2; do
-      on $ranks 0 out loss train labels.csv --bags $folder "${quick[@]}" "${undropped[@]}" --learning-rate 1e-7 --json --model model
+      on $ranks 0 out loss train labels.csv --bags $folder "${quick[@]}" "${undropped[@]}" --learning-rate 1e-7 --no-calibration --json --model model
       mv out $ranks
     done
     close 1 2
@@ -241,7 +241,7 @@ test_a_bad_file_ends_the_job() {
 
 test_training_resumes_after_a_rank_is_killed() {
   cohort
-  local train=(train "${slides[@]}" --label-column label "${quick[@]:2}" --epochs 250 --sample-rows 9 --batch-bags 4)
+  local train=(train "${slides[@]}" --label-column label "${quick[@]:2}" --epochs 250 --no-calibration --sample-rows 9 --batch-bags 4)
   on 2 0 out training_loss "${train[@]}" --model wanted
   for victim in 1 0; do
     rm -f model

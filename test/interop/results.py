@@ -67,9 +67,9 @@ def check_two_classes(random):
     agree(curves("Precision and recall")[0][1::2].T, [recall[-2::-1], precision[-2::-1]])
     draws = random.integers(150, size=(1000, 150))
     areas = [metrics.roc_auc_score(truth.values[d], probability.values[d]) for d in draws]
-    # Wilson's bounds, for a proportion that has twice the bootstrap's variance.
+    # Wilson's bounds, for a proportion that has 5/3 of the bootstrap's variance.
     auc = scores["auc"]
-    pull = 1.976**2 * 2 * np.var(areas) / (auc * (1 - auc))
+    pull = 1.976**2 * 5 / 3 * np.var(areas) / (auc * (1 - auc))
     bounds = np.sort(np.roots([1 + pull, -2 * auc - pull, auc**2]))
     np.testing.assert_allclose([scores["auc_ci_low"], scores["auc_ci_high"]], bounds, atol=0.015)
 

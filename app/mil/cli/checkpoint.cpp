@@ -69,14 +69,15 @@ std::string NameOfRun(const Problem& problem, uLong checksum, const Recipe& reci
 }
 
 /// The variant of the run that a checkpoint is of.
-const Variant& VariantOf(sheaf::Metadata& saved, const Place& place) {
+const Variant& VariantOf(sheaf::Metadata& saved, const std::string& path) {
   const std::string& format = saved[kCheckpointKey];
   const Variant* variant = format == "1" ? &FirstVariant()
                            : format == "2" || format == kCheckpointFormat
                                ? VariantNamed(saved["recipe"])
                                : nullptr;
   if (variant == nullptr)
-    place.Refuse("this is no checkpoint, or it needs a newer sheaf-mil; remove it to start again");
+    Place{path}.Refuse(
+        "this is no checkpoint, or it needs a newer sheaf-mil; remove it to start again");
   return *variant;
 }
 
@@ -157,7 +158,7 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recip
   };
   sheaf::Metadata saved = {{kCheckpointKey, kCheckpointFormat}};
   if (exists_) saved = Guarded([&] { return sheaf::LoadTensors(path_).metadata; });
-  const Variant& variant = exists_ ? VariantOf(saved, {path_}) : choose();
+  const Variant& variant = exists_ ? VariantOf(saved, path_) : choose();
   // A run of an earlier format ends as it would have then, with neither rehearsals nor a profile.
   const std::string format = saved[kCheckpointKey] == kCheckpointFormat ? kCheckpointFormat : "2";
   const bool is_current = format == kCheckpointFormat;

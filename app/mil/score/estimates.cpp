@@ -166,7 +166,8 @@ std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> t
     estimate.repeat_deviation = Deviation(ColumnOf(by_repeat, m));
     std::tie(estimate.low, estimate.high) =
         ConfidenceInterval({estimate.name, estimate.mean}, ColumnOf(by_sample, m),
-                           {static_cast<double>(groups.size()), supports[m], reuse});
+                           {static_cast<double>(groups.size()), supports[m], reuse,
+                            static_cast<double>(repeats.size())});
   }
   return estimates;
 }

@@ -76,8 +76,10 @@ std::pair<double, double> ConfidenceInterval(const Metric& metric,
   if (samples.size() < 2 || std::isnan(metric.value)) return {NAN, NAN};
   // The bootstrap keeps the models fixed. But where a chance likeness of two bags helps a model of
   // the first to score the second, it also helps a model of the second to score the first. Those
-  // terms are the same and not independent, which doubles their variance.
-  const double reach = StudentQuantile(evidence.groups - 1) * std::sqrt(1 + evidence.reuse);
+  // terms are the same and not independent, which doubles their variance. That leaves out what is
+  // due to a network's seed: about half as much again, until the repeats average it away.
+  const double paired = evidence.reuse / (1 + 0.5 / evidence.repeats);
+  const double reach = StudentQuantile(evidence.groups - 1) * std::sqrt(1 + paired);
   const sheaf::XTensor values = sheaf::FromVector(samples, {std::ssize(samples)});
   if (metric.name == "rmse") return IntervalOfError(metric.value, values, reach);
   if (metric.name != "r2")

@@ -12,6 +12,7 @@ struct Evidence {
   double support = 0;
   /// The share of the models' training bags that are scored too.
   double reuse = 0;
+  double repeats = 1;
 };
 
 /// Evidence::support of a task's metric, for the scored `groups`.

@@ -61,9 +61,8 @@ std::vector<const Variant*> VariantsToTry(const Recipe& recipe, const Tasks& tas
 std::vector<Fold> InnerFolds(const Problem& problem, const SeededFold& outer) {
   const auto& [fold, seed] = outer;
   Generator generator(seed ^ 0x74756e65);
-  std::vector<Fold> folds = fold.validation.empty()
-                                ? DrawFolds(problem, fold.training, kInnerFolds, generator)
-                                : std::vector<Fold>{{"", fold.training, {}, fold.validation}};
+  if (!fold.validation.empty()) return {Fold{"", fold.training, {}, fold.validation}};
+  std::vector<Fold> folds = DrawFolds(problem, fold.training, kInnerFolds, generator);
   if (folds[0].training.empty())
     Place{problem.data.path}.Refuse(Setting{"tune"},
                                     " needs two groups or bags to train on, or bags marked val");
