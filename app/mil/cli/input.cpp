@@ -37,8 +37,7 @@ Dataset Read(const Arguments& arguments, ReadOptions options, Uses uses, Notices
         "pass --no-splits");
   RequireSameData(data, ranks);
   if (uses.trains)
-    data.room_on_gpu =
-        arguments.memory.value_or(DefaultMemoryOf(DeviceOf(arguments), ranks));
+    data.room_on_gpu = arguments.memory.value_or(DefaultMemoryOf(DeviceOf(arguments), ranks));
   std::cerr << Overview(data) << '\n';
   uses.validates = uses.trains && (arguments.recipe.patience > 0 || arguments.recipe.tunes);
   KeepBags(data, uses, notices);
