@@ -50,7 +50,7 @@ for name; do
   case $name in
     gcc13) test_with "$conda-g++" gxx_linux-64=13.3 libhwy=1.1 ;;
     gcc) test_with "$conda-g++" gxx_linux-64 libhwy ;;
-    clang) test_with clang++ clangxx llvm-openmp libhwy=1.3 ;;
+    clang) test_with clang++ clangxx llvm-openmp libhwy ;;
     cuda*) compile_with "${name#cuda}" ;;
     *)
       echo "$name is not gcc13, gcc, clang, or cuda with a version, such as cuda12.0." >&2
