@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(hwy REQUIRED)
 # Tests call operations only to see them throw.
-add_compile_options(-Wno-unused-result)
+add_compile_options(-Wno-unused-result -Wno-unused-value)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/test/(package|interop|fuzz|distributed|toolchains)/")

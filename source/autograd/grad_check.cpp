@@ -18,11 +18,11 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* kName = "GradCheck";
+constexpr const char* kGradCheck = "GradCheck";
 
 void CheckPrecise(const XTensor& x, const char* role) {
   if (x.dtype() != DataType::Float64) {
-    Fail(kName, "finite differences need Float64, but ", role, " is ", x.dtype());
+    Fail(kGradCheck, "finite differences need Float64, but ", role, " is ", x.dtype());
   }
 }
 
@@ -84,18 +84,18 @@ Function GradientsOf(const Function& function) {
 GradCheckResult GradCheck(const Function& function, const std::vector<XTensor>& inputs,
                           const GradCheckOptions& options) {
   if (!(options.step > 0 && options.tolerance >= 0 && options.samples > 0)) {
-    Fail(kName, "step ", options.step, ", tolerance ", options.tolerance, " and samples ",
+    Fail(kGradCheck, "step ", options.step, ", tolerance ", options.tolerance, " and samples ",
          options.samples, " must be positive");
   }
-  if (options.order < 1) Fail(kName, "the order ", options.order, " must be positive");
+  if (options.order < 1) Fail(kGradCheck, "the order ", options.order, " must be positive");
   std::vector<XTensor> copies;
   for (const XTensor& input : inputs) {
-    CheckDefined(kName, input);
+    CheckDefined(kGradCheck, input);
     if (input.requires_grad()) CheckPrecise(input, "an input");
     copies.push_back(Detach(input).set_requires_grad(input.requires_grad()));
   }
   if (std::none_of(copies.begin(), copies.end(), std::mem_fn(&XTensor::requires_grad))) {
-    Fail(kName, "none of the ", inputs.size(), " inputs requires a gradient");
+    Fail(kGradCheck, "none of the ", inputs.size(), " inputs requires a gradient");
   }
   const XTensor result = function(copies);
   CheckPrecise(result, "the result");

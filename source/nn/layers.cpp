@@ -3,6 +3,7 @@
 #include <cmath>
 #include <optional>
 
+#include "sheaf/core/index/index.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/matrix/matrix.h"
 #include "sheaf/core/reduce/normalize.h"

@@ -1,5 +1,6 @@
 // Registering the parts of a module, and replacing them.
 #include <algorithm>
+#include <utility>
 
 #include "sheaf/nn/node.h"
 #include "sheaf/tensor/fail.h"
@@ -10,7 +11,8 @@ using detail::Fail;
 
 Module& Module::operator=(const Module& other) & { return *this = Module(other); }
 
-// NOLINTNEXTLINE(performance-noexcept-move-constructor): it can refuse to replace a part.
+// It can refuse to replace a part.
+// NOLINTNEXTLINE(performance-noexcept-move-constructor,bugprone-exception-escape)
 Module& Module::operator=(Module&& other) & {
   if (this == &other) return *this;
   const std::shared_ptr<Node> whole = place_ ? place_->whole.lock() : nullptr;

@@ -27,7 +27,7 @@ add_custom_command(OUTPUT pages_test.cpp
 set_source_files_properties(pages_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(examples ${sources} pages_test.cpp)
 target_include_directories(examples PRIVATE ${RELEASE}/test)
-target_compile_options(examples PRIVATE -Wno-unused-result)
+target_compile_options(examples PRIVATE -Wno-unused-result -Wno-unused-value)
 target_link_libraries(examples PRIVATE Sheaf::sheaf GTest::gmock hwy::hwy)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/package)

@@ -13,7 +13,7 @@ add_executable(tests ${sources})
 set_target_properties(tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 target_include_directories(tests PRIVATE ..)
 target_compile_definitions(tests PRIVATE ${SHEAF_HWY_TARGETS})
-target_compile_options(tests PRIVATE -O1 -Wno-unused-result)
+target_compile_options(tests PRIVATE -O1 -Wno-unused-result -Wno-unused-value)
 target_link_libraries(tests PRIVATE Sheaf::sheaf GTest::gmock hwy::hwy)
 
 add_executable(overlap overlap.cpp)

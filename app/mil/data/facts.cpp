@@ -74,6 +74,7 @@ std::vector<Fact> SteadyFeatures(const Dataset& data) {
     std::vector<double> means = {};
   };
   std::vector<Watched> watched;
+  watched.reserve(data.width());
   for (int f = 0; f < data.width(); ++f) watched.push_back({f});
   const auto forget = [&](double share) {
     std::erase_if(watched,

@@ -17,7 +17,7 @@ Fact LabelsAt(const Dataset& data, size_t position) {
   for (const Bag& bag : data.bags) texts.emplace_back(bag.labels[position]);
   Fact labels = FactOf(Columns::kNone, texts);
   // What is missing elsewhere, such as None, can be a class.
-  const double other = labels.has_words() ? -1 : -INFINITY;
+  const double other = labels.has_words() ? -1 : -HUGE_VAL;
   for (double& value : labels.values) value = std::isnan(value) ? other : value;
   return labels;
 }

@@ -15,6 +15,7 @@ namespace {
 
 std::vector<Outcome> OutcomesOf(const Dataset& data, const ReadOptions& options) {
   std::vector<Outcome> outcomes;
+  outcomes.reserve(data.bags[0].labels.size());
   for (size_t label = 0; label < data.bags[0].labels.size(); ++label)
     outcomes.emplace_back(data, label, options.is_survival && label == 0);
   return outcomes;

@@ -193,12 +193,14 @@ TensorFile ReadTorchFile(const std::string& path, const std::vector<std::string>
   const Pickle pickle(description, place);
   TensorFile file;
   if (pickle.root().kind != Kind::Dictionary) {
-    if (!(file.tensors[names[0]] = ArrayIn(archive, pickle, pickle.root(), place)).defined())
+    file.tensors[names[0]] = ArrayIn(archive, pickle, pickle.root(), place);
+    if (!file.tensors[names[0]].defined())
       place.Refuse("it holds neither a tensor nor a dictionary of them, nor a NumPy array");
   }
   for (const auto& [name, value] : EntriesOf(pickle)) {
     if (std::ranges::count(names, name) != 0) {
-      if (!(file.tensors[name] = ArrayIn(archive, pickle, *value, place)).defined())
+      file.tensors[name] = ArrayIn(archive, pickle, *value, place);
+      if (!file.tensors[name].defined())
         place.Refuse(name, " is not a dense tensor or a NumPy array");
     } else if (value->kind == Kind::String) {
       file.metadata[name] = value->text.substr(0, kLongestText);

@@ -179,7 +179,7 @@ std::function<double(double)> CoxOf(const Problem& problem, std::span<const Held
     for (size_t p = 0; p < parts.size(); ++p) {
       const Indices &order = latest_first[p], &bags = parts[p].bags;
       const auto time = [&](size_t at) { return problem.targets[0][bags[order[at]]]; };
-      double at_risk = -INFINITY;
+      double at_risk = -HUGE_VAL;
       for (size_t at = 0, added = 0; at < order.size(); ++at) {
         for (; added < order.size() && time(added) >= time(at); ++added) {
           const double risk = scale * parts[p].predictions[order[added]];

@@ -85,6 +85,7 @@ void Fitter::StartTraining() {
   trainer_.emplace(problem_, fold_.training, fold_.validation, recipe_, device_);
   if (!chooses_epoch_ || inner_.empty()) return;
   std::vector<double> likelihoods;
+  likelihoods.reserve(record_.predictions.size());
   for (const std::vector<double>& risks : record_.predictions)
     likelihoods.push_back(CoxLikelihood(problem_, PartsOf(risks)));
   // Of equals the last, since bags too few to compare give no cause to stop.
