@@ -75,9 +75,9 @@ TEST(Calibration, RecoversThePlantedScale) {
   }
 }
 
-TEST(Calibration, NeverTurnsTheOrderRound) {
-  EXPECT_THAT(CalibrationOf(Task{{"0", "1"}}, -1).scales[0],
-              testing::AllOf(testing::Gt(0), testing::Lt(0.01)));
+TEST(Calibration, NeverTurnsTheOrderRoundNorFollowsNoise) {
+  // The slope's standard error is 2 over the root of 3,000, for log-odds with a variance of 2.
+  EXPECT_NEAR(CalibrationOf(Task{{"0", "1"}}, -1).scales[0], 0.8 * 2 / std::sqrt(3000 * 2), 0.002);
 }
 
 TEST(Calibration, DoesNotRankDrawnFoldsByTheirShares) {

@@ -39,11 +39,11 @@ test_survival_stops_before_it_overfits() {
   local train=(train old.csv --time-column t --event-column seen --model model)
   expect 0 out '^best_epoch +[1-5]$' "${train[@]}"
   expect 0 out '^bag,risk' predict new.csv --model model
-  spread out 2 0 '< 0.2'
+  spread out 2 0 '< 0.26' # The standard error of a risk from 30 events.
   expect 0 out '^bags' "${train[@]}" --no-early-stopping --no-calibration
   lacks best_epoch out
   expect 0 out '^bag,risk' predict new.csv --model model
-  spread out 2 0 '> 0.5'
+  spread out 2 0 '> 0.7'
 }
 
 test_intervals_at_the_edges() {

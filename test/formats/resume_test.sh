@@ -8,9 +8,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-# predicts MODEL NAME: the model's predictions for NAME.csv are those in NAME.predictions.csv.
+# predicts MODEL NAME [RUN]: its predictions for NAME.csv are those in NAME.predictions.csv, or in RUN's.
 predicts() {
-  "$mil" predict "$saved/$2.csv" --model "$1" | paste -d, - "$saved/$2.predictions.csv" | awk -F, '
+  "$mil" predict "$saved/$2.csv" --model "$1" | paste -d, - "$saved/${3:-$2}.predictions.csv" | awk -F, '
     { half = NF / 2; differs = NF % 2 || $1 != $(half + 1) }
     { for (i = 2; i <= half; ++i) if ($i != $(half + i)) differs = differs || $i !~ /^-?[0-9]/ || ($i - $(half + i)) ^ 2 > 1e-10 }
     differs { print "differs: " $0; failed = 1 }
@@ -44,7 +44,7 @@ cp "$saved/mil-checkpoint-3.safetensors" third.checkpoint
 "$mil" train "$saved/mil-3.csv" --time-column months --event-column event --hidden 8,4 --epochs 12 \
   --learning-rate 0.02 --seed 7 --model third --resume 2>&1 | tee log
 grep -q 'resuming after epoch 3 of 12, in inner fold 3' log
-predicts third mil-3
+predicts third mil-3 mil-checkpoint-3
 predicts "$saved/mil-3.safetensors" mil-3
 if "$mil" evaluate "$saved/mil-3.csv" --model "$saved/mil-3.safetensors" 2>log; then false; fi
 grep -q '24 of the 24 bags.*same rows as a training bag' log

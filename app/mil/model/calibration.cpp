@@ -9,6 +9,10 @@ namespace {
 
 using Numbers = std::vector<double>;
 
+/// Of a likelihood. Each held-out bag also trains the other parts' models, which doubles the
+/// variance.
+constexpr double kWeight = 0.5;
+
 /// The posterior mean of a scale, given the logarithm of its likelihood. The prior is chi-squared
 /// with one degree of freedom: its mean is 1, the network's own scale, but most of it lies nearer
 /// to 0. Unlike the likeliest scale, the mean is never 0 or negative, nor infinite where the
@@ -16,8 +20,6 @@ using Numbers = std::vector<double>;
 double MeanScale(const std::function<double(double)>& likelihood) {
   constexpr int kPoints = 32;
   constexpr double kNegligible = 10;
-  // Each held-out bag also trains the other parts' models, which doubles the variance.
-  constexpr double kWeight = 0.5;
   double low = -7, high = 3.5, mean = 1;
   // The first grid of logarithms finds the posterior, and the second resolves it.
   for (int pass = 0; pass < 2; ++pass) {
@@ -41,6 +43,17 @@ double MeanScale(const std::function<double(double)>& likelihood) {
     mean = moment / mass;
   }
   return mean;
+}
+
+/// The same, but no less than most of its standard error where there is no signal. Below that it
+/// would follow the noise of the other folds' bags, and so rank the bags of two folds worse than
+/// chance.
+double RankingScale(const std::function<double(double)>& likelihood) {
+  constexpr double kStep = 0.1, kLeastErrors = 0.8;
+  double curvature = 2 * likelihood(0);
+  for (const double step : {-kStep, kStep}) curvature -= likelihood(step);
+  const double least = kLeastErrors * kStep / std::sqrt(std::max(kWeight * curvature, 1e-12));
+  return std::max(MeanScale(likelihood), std::min(least, 1.0));
 }
 
 /// Each class's share of `bags`, with half a bag added so that none is 0.
@@ -201,7 +214,7 @@ Calibration Calibration::None(const Tasks& tasks) {
 
 Calibration FitCalibration(const Problem& problem, std::span<const HeldOut> parts,
                            const Indices& training, const Indices& population, bool balance) {
-  if (problem.tasks[0].is_survival) return {{MeanScale(CoxOf(problem, parts))}, {0}};
+  if (problem.tasks[0].is_survival) return {{RankingScale(CoxOf(problem, parts))}, {0}};
   Calibration calibration;
   auto& [scales, shifts] = calibration;
   for (size_t task = 0; task < problem.tasks.size(); ++task) {
@@ -211,7 +224,7 @@ Calibration FitCalibration(const Problem& problem, std::span<const HeldOut> part
       continue;
     }
     ClassFit fit(problem, task, parts, training, population, balance);
-    scales.push_back(MeanScale([&](double scale) { return fit.Fit(scale); }));
+    scales.push_back(RankingScale([&](double scale) { return fit.Fit(scale); }));
     for (const double shift : fit.Shifts(scales.back())) shifts.push_back(shift);
   }
   return calibration;
