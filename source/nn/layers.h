@@ -118,8 +118,9 @@ class Layer {
   /// Holds `layer`.
   template <class L,
             std::enable_if_t<std::is_invocable_r_v<XTensor, const L&, const XTensor&>, int> = 0>
-  Layer(L layer) : function_(layer) {
+  Layer(L layer) {
     if constexpr (std::derived_from<L, Module>) module_ = std::make_shared<const Module>(layer);
+    function_ = std::move(layer);
   }
 
  private:

@@ -19,7 +19,8 @@ cmake -S "$here" -B "$work" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$w
 cmake --build "$work" --parallel "$(nproc)" >&2
 "$work/bin/examples" --gtest_brief=1
 "$work/bin/package/user"
-"$source/test/sample/samples_test.sh" "$work/bin"
+# The tests train today's samples, which takes minutes.
+diff -rq "$source/sample" "$here/../../sample" || "$source/test/sample/samples_test.sh" "$work/bin"
 python3 -m pytest --quiet -p no:cacheprovider --noconftest "$source/python/tests/test_manual.py"
 
 flags() { grep -ohE -- '--[a-z][a-z-]+' | sort -u; }
