@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sheaf/tensor/backend.h"
+#include "sheaf/tensor/destinations.h"
 #include "sheaf/tensor/fail.h"
 #include "sheaf/tensor/locks.h"
 
@@ -12,6 +13,17 @@ namespace {
 
 constexpr uintptr_t kAllocatorAlignment = 256;
 
+std::shared_ptr<void> FromAllocator(const Allocator& allocator, Device device, int64_t bytes) {
+  std::shared_ptr<void> memory = allocator(bytes);
+  if (!memory)
+    Fail<OutOfMemory>("Allocate", "out of memory on ", device, ": asked the allocator for ", bytes);
+  if (reinterpret_cast<uintptr_t>(memory.get()) % kAllocatorAlignment != 0) {
+    Fail("Allocate", "the allocator gave the address ", memory.get(), ", which is not aligned to ",
+         kAllocatorAlignment, " bytes");
+  }
+  return memory;
+}
+
 }  // namespace
 
 Storage::Storage(Device device, int64_t bytes) : device_(device) {
@@ -19,16 +31,12 @@ Storage::Storage(Device device, int64_t bytes) : device_(device) {
   const StreamScope* const scope = device.is_cuda() ? ScopeOf(device) : nullptr;
   TimelinePtr user = device.is_cuda() ? BackendOf(device).Current() : nullptr;
   only_user_.store(user.get(), std::memory_order_relaxed);
-  if (scope == nullptr || !scope->allocator) {
+  owner_ = Destinations::Take(device, bytes);
+  if (!owner_ && scope != nullptr && scope->allocator && !Destinations::IsAvoided())
+    owner_ = FromAllocator(scope->allocator, device, bytes);
+  if (!owner_) {
     block_ = TakeFromCache(device, bytes, std::move(user));
     return;
-  }
-  owner_ = scope->allocator(bytes);
-  if (!owner_)
-    Fail<OutOfMemory>("Allocate", "out of memory on ", device, ": asked the allocator for ", bytes);
-  if (reinterpret_cast<uintptr_t>(owner_.get()) % kAllocatorAlignment != 0) {
-    Fail("Allocate", "the allocator gave the address ", owner_.get(), ", which is not aligned to ",
-         kAllocatorAlignment, " bytes");
   }
   home_ = user;
   block_ = {owner_.get(), bytes, std::move(user)};
