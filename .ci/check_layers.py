@@ -1,5 +1,5 @@
-"""Checks that each layer, and each family in core, includes only itself and those before it, and
-that public headers stand alone."""
+"""Checks that each layer, and each family in core, includes only itself and those before it,
+that public headers stand alone, and that programs and the binding use only those."""
 
 import re
 import sys
@@ -15,11 +15,13 @@ ORDER = [
     *(f"core/{family}/" for family in RAW_FAMILIES + FAMILIES),
     "core/about.",
     "autograd/",
+    "operations/",
     "nn/",
     "io/",
     "distributed/",
 ]
-MAIN_HEADERS = ["sheaf.h", "distributed.h"]
+MAIN_HEADERS = ["sheaf.h", "operations.h", "distributed.h"]
+DETAIL = re.compile(r"(?<![\w:])(sheaf::)?detail::|namespace (sheaf::)?detail\b")
 PRIVATE_LIBRARIES = re.compile(r"hwy/|cuda|cub|cblas|omp\.h|mpi\.h|nccl")
 
 
@@ -53,9 +55,13 @@ def library_faults(source: Path) -> Iterator[str]:
 
 def program_faults(folder: Path) -> Iterator[str]:
     for path in sorted(folder.rglob("*.*")):
+        if path.suffix not in (".h", ".cpp", ".cu"):
+            continue
+        if DETAIL.search(path.read_text()):
+            yield f"{path}: a program uses the namespace detail"
         for header in includes(path):
             if header.startswith("sheaf/") and header.removeprefix("sheaf/") not in MAIN_HEADERS:
-                yield f"{path}: a program includes {header}, not sheaf/sheaf.h"
+                yield f"{path}: a program includes {header}, not a main header"
 
 
 if __name__ == "__main__":

@@ -4,8 +4,18 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS
-  binding/call.cpp binding/core.cpp binding/derivatives.cpp binding/library.cpp
-  binding/promote.cpp binding/sentinels.cpp)
+  binding/core.cpp binding/library.cpp binding/operators.cpp binding/options.cpp
+  binding/table.cpp)
+# JAX's transforms need its headers now, and nothing of it later.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import jax.ffi; print(jax.ffi.include_dir())"
+  OUTPUT_VARIABLE xla_headers OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(xla_headers)
+  target_sources(_core PRIVATE binding/xla.cpp)
+  target_include_directories(_core SYSTEM PRIVATE ${xla_headers})
+else()
+  message(NOTICE "JAX is not installed, so the package will refuse to work under its transforms.")
+  target_sources(_core PRIVATE binding/no_xla.cpp)
+endif()
 target_link_libraries(_core PRIVATE Sheaf::sheaf)
 target_compile_definitions(_core PRIVATE SHEAF_VERSION="${PROJECT_VERSION}")
 target_compile_options(nanobind-static PRIVATE -w)

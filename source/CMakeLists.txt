@@ -74,7 +74,7 @@ if(SHEAF_CUDA)
 endif()
 
 set(targets sheaf)
-set(main_headers sheaf.h)
+set(main_headers sheaf.h operations.h)
 if(SHEAF_MPI)
   add_subdirectory(distributed)
   list(APPEND targets sheaf_distributed)

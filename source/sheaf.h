@@ -40,6 +40,7 @@
 #include "sheaf/nn/optimizer.h"
 #include "sheaf/nn/pooling.h"
 #include "sheaf/nn/schedule.h"
+#include "sheaf/operations/segmented.h"
 #include "sheaf/tensor/data_type.h"
 #include "sheaf/tensor/device.h"
 #include "sheaf/tensor/error.h"

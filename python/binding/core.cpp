@@ -4,135 +4,155 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "derivatives.h"
 #include "errors.h"
 #include "library.h"
-#include "sheaf/core/segment/contents.h"
+#include "operators.h"
+#include "options.h"
+#include "table.h"
+#include "xla.h"
 
 namespace sheaf::python {
 namespace {
 
-using detail::Fail;
+using namespace operations;
 
-/// Sets `value` from one of a call's fields, which the user knows as `name`.
-template <class T>
-void Read(nb::handle field, const char* name, T& value) {
-  if (!nb::try_cast(field, value)) Fail(name, "cannot be ", nb::repr(field).c_str());
-}
-
-void Read(nb::handle field, const char* /*name*/, bool& value) {
-  value = static_cast<bool>(nb::bool_(field));
-}
-
-Call CallFrom(const nb::tuple& fields, nb::handle axes, std::vector<Segments> bags) {
-  Call call;
-  Read(fields[0], "name", call.name);
-  Read(fields[1], "keepdims", call.keep_dim);
-  if (int64_t whole = 0; nb::try_cast(fields[2], whole, false)) {
-    call.empty = whole;
-  } else if (double real = 0; !fields[2].is_none()) {
-    Read(fields[2], "empty", real);
-    call.empty = real;
+/// `over` is None, a sequence of axes, or a list of the bags and maybe the bags of the keys.
+Invocation InvocationFrom(const Library& library, std::string_view name, const nb::dict& options,
+                          const Borrowed& arrays, nb::handle over) {
+  const Operation& operation = OperationNamed(name);
+  Invocation invocation{&operation, OptionsFrom(operation, options)};
+  if (arrays.StartsWithIntegers()) invocation.default_float = library.DefaultFloat();
+  if (over.is_none()) return invocation;
+  if (PyList_Check(over.ptr()) && nb::len(over) > 0 && nb::isinstance<Segments>(over[0])) {
+    invocation.over = nb::cast<Segments>(over[0]);
+    if (nb::len(over) > 1) invocation.key_bags = nb::cast<Segments>(over[1]);
+  } else if (std::vector<int> axes; !nb::try_cast(over, axes)) {
+    Refuse("over", "cannot be ", nb::repr(over).c_str());
+  } else {
+    invocation.over = axes.size() == 1 ? AnyOver(axes[0]) : AnyOver(Dims(std::move(axes)));
   }
-  Read(fields[3], "skip_nan", call.skip_nan);
-  Read(fields[4], "a flag", call.flag);
-  Read(fields[5], "a number", call.number);
-  Read(fields[6], "method", call.words);
-  Read(fields[7], "k", call.count);
-  Read(fields[8], "q", call.quantiles);
-  std::string_view dtype;
-  Read(fields[9], "dtype", dtype);
-  if (!dtype.empty()) call.dtype = FloatNamed(dtype);
-  Read(axes, "over", call.axes);
-  call.bags = std::move(bags);
-  return call;
+  return invocation;
 }
 
-/// The results of `work` on the borrowed arrays, as the library's own.
+/// What `work` makes, as the library's own arrays.
 template <class Work>
-nb::list Answer(const Library& library, const Borrowed& in, Device device, const Work& work) {
-  Tensors results;
+nb::list Answer(const Library& library, Device device, const Work& work) {
+  Arrays results;
   {
     const Working working(library, device);
-    results = work(in.Wrapped());
-    for (XTensor& result : results) result = Owned(result);
+    results = work();
+    if (library.is_narrow()) std::ranges::transform(results, results.begin(), In32BitsIfTheyHold);
     working.Finish();
   }
   nb::list arrays;
-  for (const XTensor& result : results) arrays.append(library.Give(result));
+  for (const Array& result : results) arrays.append(library.Give(result));
   return arrays;
 }
 
-nb::list Run(const Library& library, const nb::tuple& fields, const nb::tuple& arrays,
-             nb::handle axes, std::vector<Segments> bags, const std::vector<Wanted>& stages) {
-  const Call call = CallFrom(fields, axes, std::move(bags));
+nb::list Run(const Library& library, std::string_view name, const nb::dict& options,
+             nb::handle over, nb::handle arrays) {
   const Borrowed in(library, arrays);
-  return Answer(library, in, in.DeviceOf(kInput),
-                [&](Tensors given) { return Derive(call, std::move(given), stages); });
+  const Invocation invocation = InvocationFrom(library, name, options, in, over);
+  return Answer(library, in.device(), [&] { return Evaluate(invocation, in.Wrapped()); });
 }
 
-nb::tuple RunWithTape(const Library& library, const nb::tuple& fields, const nb::tuple& arrays,
-                      nb::handle axes, std::vector<Segments> bags, Wanted wanted) {
-  const Call call = CallFrom(fields, axes, std::move(bags));
+nb::tuple RunWithTape(const Library& library, std::string_view name, const nb::dict& options,
+                      nb::handle over, Places wanted, nb::handle arrays) {
   const Borrowed in(library, arrays);
+  const Invocation invocation = InvocationFrom(library, name, options, in, over);
   std::optional<Tape> tape;
-  const nb::list results = Answer(library, in, in.DeviceOf(kInput), [&](Tensors given) {
-    Tensors made;
-    tape.emplace(call, std::move(given), wanted, made);
+  const nb::list results = Answer(library, in.device(), [&] {
+    Arrays made;
+    tape.emplace(invocation, in.Wrapped(), wanted, made);
     return made;
   });
   return nb::make_tuple(results, std::move(*tape));
 }
 
 /// `arrays` are the call's, and then the seed. There are no gradients if they have moved.
-nb::list Replay(const Library& library, const Tape& tape, const nb::tuple& arrays) {
+nb::list Replay(const Library& library, const Tape& tape, nb::handle arrays) {
   const Borrowed in(library, arrays);
-  return Answer(library, in, in.DeviceOf(arrays.size() - 1), [&](const Tensors& given) {
-    return tape.Fits(given) ? tape.Gradients(given.back()) : Tensors();
+  return Answer(library, in.device(), [&] {
+    const Arrays given = in.Wrapped();
+    return tape.Fits(given) ? tape.Gradients(given.back()) : Arrays();
   });
 }
 
-/// `size` counts the bags of all the slices, and `rows` is negative if it is not known.
-Segments MakeBags(std::string_view kind, const Tensors& in, int64_t size, int64_t rows) {
-  const XTensor& first = in.at(0);
-  if (kind == "edges") return Segments::FromEdges(first, in.at(1), rows, size);
-  if (kind == "slices")
-    return detail::SplitSlices(first, size / std::max<int64_t>(first.dim(0) * first.dim(2), 1));
-  if (kind == "keys" && size == 0 && first.order() == 1)
-    return detail::SplitSlices(Reshape(first, {1, first.size(), 1}), 0);
-  if (kind == "keys") return KeySplit(first, size);
-  if (kind == "lengths")
-    return rows < 0 ? Segments::FromLengths(first) : Segments::FromLengths(first, rows);
-  return rows < 0 ? Segments::FromOffsets(first) : Segments::FromOffsets(first, rows);
-}
-
-Segments Group(const Library& library, std::string_view kind, const nb::tuple& arrays, int64_t size,
-               int64_t rows, bool defers_checks) {
-  const Borrowed in(library, arrays);
-  const Working working(library, in.DeviceOf(0), defers_checks);
-  Segments bags = MakeBags(kind, in.Wrapped(), size, rows);
+/// Bags with a copy of these tables.
+Segments Restore(const Library& library, nb::handle tables, int64_t size, int64_t rows) {
+  const Borrowed in(library, tables);
+  const Working working(library, in.device());
+  const Arrays given = in.Wrapped();
+  Tables copies;
+  for (size_t i = 0; i < copies.size(); ++i) {
+    if (given.at(i).defined()) copies.at(i) = Clone(given[i].bits);
+  }
   working.Finish();
-  return bags;
+  return Restored(copies, size, rows, in.device());
 }
 
-/// The kind of the bags, and their own checked arrays, from which Group makes them again.
-nb::tuple Contents(const Library& library, const Segments& bags) {
-  const auto [sources, offsets, keys, bytes] = detail::ContentsOf(bags);
-  if (offsets.defined()) return nb::make_tuple("offsets", nb::make_tuple(library.Give(offsets)));
-  const nb::object given = bytes ? library.GiveBytes(keys, *bytes) : library.Give(keys);
-  if (!sources.defined()) return nb::make_tuple("keys", nb::make_tuple(given));
-  return nb::make_tuple("edges", nb::make_tuple(library.Give(sources), given));
+Device DeviceOf(const Segments& bags) {
+  const Tables tables = TablesOf(bags, false);
+  return std::ranges::find_if(tables, &XTensor::defined)->device();
 }
 
-/// The distinct ids, and the bags.
-nb::tuple GroupIds(const Library& library, const nb::tuple& arrays) {
+/// The bags' own tables, which keep them alive.
+nb::list Lent(const Library& library, const Segments& bags, bool all) {
+  Tables tables = TablesOf(bags, false);
+  if (all) {
+    const Working working(library, DeviceOf(bags));
+    tables = TablesOf(bags, true);
+    working.Finish();
+  }
+  const std::shared_ptr<const void> loan = Lend(bags);
+  nb::list arrays;
+  for (const XTensor& table : tables) arrays.append(library.Give(table, loan));
+  return arrays;
+}
+
+/// Dynamo cannot ask for the tables later, so bags that it may be given have them at once.
+nb::object LentIfKnown(const Library& library, const Segments& bags) {
+  return library.is_known() ? nb::object(Lent(library, bags, false)) : nb::none();
+}
+
+/// The number of rows, the bags, and their tables if they are to `last`.
+nb::tuple MakeBags(const Library& library, std::string_view name, nb::handle arrays,
+                   nb::handle size, nb::handle rows, bool defers_checks, bool lasts) {
+  const Borrowed in(library, arrays);
+  Invocation invocation{&OperationNamed(name)};
+  invocation.options.size = CountFrom(size, "size");
+  if (!rows.is_none()) invocation.options.rows = CountFrom(rows, "rows");
+  std::optional<Segments> bags;
+  {
+    const Working working(library, in.device(), defers_checks);
+    bags = Group(invocation, in.Wrapped());
+    working.Finish();
+  }
+  return nb::make_tuple(bags->rows(), *bags, lasts ? LentIfKnown(library, *bags) : nb::none());
+}
+
+nb::tuple Recipe(const Library& library, const Segments& bags) {
+  std::string_view name;
+  const nb::list arrays = Answer(library, DeviceOf(bags), [&] {
+    Arrays made;
+    std::tie(name, made) = RecipeOf(bags);
+    return made;
+  });
+  return nb::make_tuple(name, arrays);
+}
+
+/// The distinct ids, the bags, and their tables.
+nb::tuple GroupIds(const Library& library, nb::handle arrays) {
   const Borrowed in(library, arrays);
   std::optional<GroupByResult> groups;
-  const nb::list results = Answer(library, in, in.DeviceOf(0), [&](const Tensors& ids) {
-    groups = GroupBy(ids[0]);
-    return Tensors{groups->keys};
+  const nb::list results = Answer(library, in.device(), [&] {
+    const Array ids = in.Wrapped().at(0);
+    // An empty list, or an array made of one, is of floats.
+    const bool is_blank = ids.bits.size() == 0 && IsFloating(ids.type);
+    groups = GroupBy(is_blank ? Cast(ids.bits, DataType::Int64) : Widened(ids));
+    return Arrays{Narrowed(groups->keys, is_blank ? Type::Int64 : ids.type)};
   });
-  return nb::make_tuple(results, groups->bags);
+  return nb::make_tuple(results, groups->bags, LentIfKnown(library, groups->bags));
 }
 
 /// Whether lists and tuples hold an instance of `type`, as deep as an array's axes can go.
@@ -145,6 +165,11 @@ bool Holds(nb::handle value, nb::handle type, int depth) {
     if (Holds(PySequence_Fast_GET_ITEM(object, i), type, depth - 1)) return true;
   }
   return false;
+}
+
+void EmptyCaches() {
+  EmptyCache(Device::Cpu());
+  for (const Device gpu : HostedGpus()) EmptyCache(gpu);
 }
 
 }  // namespace
@@ -161,15 +186,24 @@ NB_MODULE(_core, module) {
   nb::class_<Segments>(module, "Bags")
       .def_prop_ro("rows", &Segments::rows)
       .def_prop_ro("size", &Segments::size);
-  const nb::class_<Tape> tape(module, "Tape");
+  const nb::class_<operations::Tape> tape(module, "Tape");
   nb::class_<Library>(module, "Library")
-      .def(nb::init<nb::handle, bool>(), "exchange_api"_a.none(), "is_numpy"_a)
-      .def("run", Run, "call"_a, "arrays"_a, "axes"_a.none(), "bags"_a, "stages"_a)
-      .def("record", RunWithTape, "call"_a, "arrays"_a, "axes"_a.none(), "bags"_a, "wanted"_a)
+      .def(nb::init<nb::handle>(), "torch"_a)
+      .def(nb::init<bool, bool>(), nb::kw_only(), "is_numpy"_a = false, "is_narrow"_a = false)
+      .def_rw("always_makes_outputs", &Library::always_makes_outputs)
+      .def("run", Run, "name"_a, "options"_a, "over"_a.none(), "arrays"_a)
+      .def("record", RunWithTape, "name"_a, "options"_a, "over"_a.none(), "wanted"_a, "arrays"_a)
+      .def("dense", Borrowed::Dense, "array"_a.none())
       .def("replay", Replay)
-      .def("group", Group)
-      .def("contents", Contents)
+      .def("group", MakeBags, "name"_a, "arrays"_a, "size"_a, "rows"_a.none(), "defers"_a,
+           "lasts"_a)
+      .def("restore", Restore)
+      .def("tables", Lent)
+      .def("recipe", Recipe)
       .def("group_ids", GroupIds);
+  BindTable(module);
+  BindOperators(module);
+  module.def("xla_handlers", XlaHandlers);
   module.attr("version") = SHEAF_VERSION;
   module.def("about", About);
   module.def(
@@ -178,9 +212,12 @@ NB_MODULE(_core, module) {
         return Holds(value, type, Shape::kMaxOrder);
       },
       "value"_a.none(), "type"_a);
-  module.def("set_thread_count", SetThreadCount);
+  module.def("set_thread_count", ChooseThreadCount);
   module.def("thread_count", ThreadCount);
   module.def("bytes_in_use", [] { return MemoryUsageOf(Device::Cpu()).in_use; });
+  module.def("bytes_cached", [] { return MemoryUsageOf(Device::Cpu()).cached; });
+  module.def("stash_misses", operations::StashMisses);
+  module.def("empty_cache", EmptyCaches, nb::call_guard<nb::gil_scoped_release>());
   module.def(
       "synchronize", [](int gpu) { Synchronize(Device::Cuda(gpu)); },
       nb::call_guard<nb::gil_scoped_release>());

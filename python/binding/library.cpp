@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <array>
 
-#include "sheaf/tensor/backend.h"
-#include "sheaf/tensor/state.h"
+#include "errors.h"
+#include "options.h"
 
 namespace sheaf::python {
 
 using nb::dlpack::dltensor;
+using namespace operations;
 
 /// DLPack 1's DLManagedTensorVersioned and DLPackExchangeAPI, which Debian's header predates.
 struct Managed {
@@ -32,21 +33,24 @@ struct ExchangeApi {
 
 namespace {
 
-using detail::Fail;
-using detail::TensorState;
-
 constexpr const char* kName = "DLPack";
 constexpr nb::dlpack::dtype kByte = nb::dtype<uint8_t>();
 
-/// In the order of DataType.
-constexpr std::array<nb::dlpack::dtype, 7> kTypes = {
+/// In the order of Type.
+constexpr std::array<nb::dlpack::dtype, 13> kTypes = {
     nb::dtype<float>(),
     nb::dtype<double>(),
     nb::dlpack::dtype{static_cast<uint8_t>(nb::dlpack::dtype_code::Float), 16, 1},
     nb::dlpack::dtype{static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1},
     nb::dtype<int32_t>(),
     nb::dtype<int64_t>(),
-    nb::dtype<bool>()};
+    nb::dtype<bool>(),
+    nb::dtype<int8_t>(),
+    nb::dtype<int16_t>(),
+    nb::dtype<uint8_t>(),
+    nb::dtype<uint16_t>(),
+    nb::dtype<uint32_t>(),
+    nb::dtype<uint64_t>()};
 
 Device DeviceFrom(nb::dlpack::device device) {
   switch (device.device_type) {
@@ -57,7 +61,8 @@ Device DeviceFrom(nb::dlpack::device device) {
     case nb::device::cuda_managed::value:
       return Device::Cuda(device.device_id);
     default:
-      Fail(kName, "the array is on a device of type ", device.device_type, ", not the CPU or CUDA");
+      Refuse(kName, "the array is on a device of type ", device.device_type,
+             ", not the CPU or CUDA");
   }
 }
 
@@ -66,39 +71,36 @@ nb::dlpack::device Described(Device device) {
   return {nb::device::cpu::value, 0};
 }
 
-DataType TypeOf(nb::dlpack::dtype dtype) {
-  const auto* const type = std::ranges::find(kTypes, dtype);
-  if (type == kTypes.end()) Fail(kName, "Sheaf has no such type");
-  return static_cast<DataType>(type - kTypes.begin());
+[[noreturn]] void RefuseType(nb::handle array) {
+  if (!nb::hasattr(array, "dtype"))
+    Refuse(kName, "a ", nb::inst_name(array).c_str(), " did not share its memory");
+  const nb::object dtype = array.attr("dtype");
+  const nb::str name{nb::handle(dtype)};
+  if (TypeNamed(name.c_str()))
+    Refuse(kName, "an array of ", name.c_str(), " did not share its memory");
+  Refuse("Sheaf", "takes floats, integers and Booleans, not ", name.c_str());
 }
-
-}  // namespace
 
 /// A tensor that another library holds.
 struct Given : Managed {
-  explicit Given(const XTensor& from) : x(Detach(from)) {
+  Given(const Array& from, std::shared_ptr<const void> beside)
+      : x(Detach(from.bits)), also(std::move(beside)) {
     int64_t dense = 1;
     for (int d = x.order(); d-- > 0; dense *= std::max<int64_t>(1, shape[d])) {
       shape[d] = x.dim(d);
       strides[d] = dense;
     }
     release = [](Managed* self) { delete static_cast<Given*>(self); };
-    // The address as it is: `data()` would count as a use on Sheaf's own stream.
-    tensor = {TensorState::Of(x).data,
-              Described(x.device()),
-              x.order(),
-              kTypes[static_cast<int>(x.dtype())],
-              shape.data(),
-              strides.data()};
+    tensor = {AddressOf(x), Described(x.device()), x.order(), kTypes[static_cast<int>(from.type)],
+              shape.data(), strides.data()};
     // NumPy takes a null address for a request to allocate.
     if (x.size() == 0 && !x.device().is_cuda()) tensor.data = shape.data();
   }
 
   XTensor x;
+  std::shared_ptr<const void> also;
   std::array<int64_t, Shape::kMaxOrder> shape = {}, strides = {};
 };
-
-namespace {
 
 template <class Framework>
 nb::object AsArray(std::unique_ptr<Given> given) {
@@ -109,6 +111,29 @@ nb::object AsArray(std::unique_ptr<Given> given) {
                                 owner, array.strides, array.dtype, array.device.device_type,
                                 array.device.device_id)
       .cast(nb::rv_policy::reference);
+}
+
+bool IsDense(const dltensor& array) {
+  int64_t dense = 1;
+  bool is_row_major = true;
+  for (int d = array.ndim; d-- > 0; dense *= array.shape[d]) {
+    if (array.strides != nullptr && array.shape[d] > 1 && array.strides[d] != dense)
+      is_row_major = false;
+  }
+  const uintptr_t address = reinterpret_cast<uintptr_t>(array.data) + array.byte_offset;
+  // Autograd has tensors of zeros with no memory at all.
+  return dense == 0 ||
+         (is_row_major && address != 0 && address % std::max(array.dtype.bits / 8, 1) == 0);
+}
+
+// The GIL guards these.
+bool are_threads_chosen = false;
+int threads_of_torch = 0;
+
+/// The number of threads is the last that was set, for Sheaf or for PyTorch.
+void FollowThreads(int count) {
+  if (count == threads_of_torch) return;
+  if (std::exchange(threads_of_torch, count) != 0 || !are_threads_chosen) SetThreadCount(count);
 }
 
 Allocator AllocatorOf(const ExchangeApi* api, Device device) {
@@ -123,103 +148,141 @@ Allocator AllocatorOf(const ExchangeApi* api, Device device) {
 
 }  // namespace
 
-Library::Library(nb::handle exchange_api, bool is_numpy) {
-  if (is_numpy) numpy_int64_ = nb::module_::import_("numpy").attr("dtype")("int64");
-  if (exchange_api.is_none()) return;
+void ChooseThreadCount(int count) {
+  SetThreadCount(count);
+  are_threads_chosen = true;
+}
+
+Library::Library(bool is_numpy, bool is_narrow) : is_narrow_(is_narrow) {
+  if (!is_numpy) return;
+  const nb::object dtype = nb::module_::import_("numpy").attr("dtype");
+  numpy_int64_ = dtype("int64");
+  numpy_uint64_ = dtype("uint64");
+}
+
+Library::Library(nb::handle torch)
+    : torch_(nb::borrow(torch)),
+      count_threads_(torch.attr("get_num_threads")),
+      strided_(torch.attr("strided")) {
+  const nb::object exchange_api = torch.attr("Tensor").attr("__dlpack_c_exchange_api__");
   api_ = static_cast<const ExchangeApi*>(
       PyCapsule_GetPointer(exchange_api.ptr(), "dlpack_exchange_api"));
   if (api_ == nullptr) throw nb::python_error();
   while (api_ != nullptr && api_->major != 1) api_ = api_->older;
-  if (api_ == nullptr || api_->lend == nullptr) Fail(kName, "the library lacks version 1's calls");
+  if (api_ == nullptr || api_->lend == nullptr)
+    Refuse(kName, "the library lacks version 1's calls");
 }
 
-nb::object Library::Give(const XTensor& x) const {
+nb::object Library::DenseCopy(nb::handle array) const {
+  if (!torch_) return array.attr("copy")();
+  return array.attr("clone")(nb::arg("memory_format") = torch_.attr("contiguous_format"));
+}
+
+Type Library::DefaultFloat() const {
+  return torch_ ? KnownType(torch_.attr("get_default_dtype")()) : Type::Float64;
+}
+
+nb::object Library::Give(const Array& x, std::shared_ptr<const void> also) const {
   if (!x.defined()) return nb::none();
-  nb::object array = HandOver(std::make_unique<Given>(x));
-  // NumPy has taken them for `long long`, which is not its int64.
-  if (!numpy_int64_ || x.dtype() != DataType::Int64) return array;
-  static const nb::handle view = PyUnicode_InternFromString("view");
-  return array.attr(view)(numpy_int64_);
-}
-
-nb::object Library::GiveBytes(const XTensor& x, int64_t count) const {
-  auto given = std::make_unique<Given>(x);
-  given->shape[0] = count;
-  given->tensor.dtype = kByte;
-  return HandOver(std::move(given));
-}
-
-nb::object Library::HandOver(std::unique_ptr<Given> given) const {
-  if (numpy_int64_) return AsArray<nb::numpy>(std::move(given));
+  auto given = std::make_unique<Given>(x, std::move(also));
+  if (numpy_int64_) {
+    static const nb::handle view = PyUnicode_InternFromString("view");
+    nb::object array = AsArray<nb::numpy>(std::move(given));
+    // NumPy has taken them for `long long`, which is not its int64.
+    if (x.type == Type::Int64 || x.type == Type::UInt64)
+      array = array.attr(view)(x.type == Type::Int64 ? numpy_int64_ : numpy_uint64_);
+    return x.bits.order() == 0 ? nb::object(array[nb::tuple()]) : array;
+  }
   if (api_ == nullptr) return AsArray<nb::array_api>(std::move(given));
   void* array = nullptr;
   if (api_->adopt(given.release(), &array) != 0) throw nb::python_error();
   return nb::steal(static_cast<PyObject*>(array));
 }
 
-Borrowed::Lent::Lent(const dltensor& array)
+Borrowed::Lent::Lent(const dltensor& array, Type of)
     : shape(std::vector(array.shape, array.shape + array.ndim)),
       device(DeviceFrom(array.device)),
-      dtype(TypeOf(array.dtype)) {
-  if (shape.size() == 0) return;
-  data = static_cast<char*>(array.data) + array.byte_offset;
-  int64_t dense = 1;
-  for (int d = array.ndim; array.strides != nullptr && d-- > 0; dense *= shape[d]) {
-    if (shape[d] > 1 && array.strides[d] != dense) Fail(kName, "the array is not row-major");
-  }
+      type(of) {
+  if (shape.size() > 0) data = static_cast<char*>(array.data) + array.byte_offset;
 }
 
-Borrowed::Borrowed(const Library& library, const nb::tuple& arrays) {
-  lent_.reserve(arrays.size());
+Borrowed::Borrowed(const Library& library, nb::handle arrays) {
+  lent_.reserve(nb::len(arrays));
   for (const nb::handle array : arrays) {
     if (array.is_none()) {
       lent_.emplace_back();
       continue;
     }
-    dltensor lent;
-    if (library.api_ != nullptr) {
-      if (library.api_->lend(array.ptr(), &lent) != 0) throw nb::python_error();
-    } else {
-      nb::ndarray<nb::ro>& held = held_.emplace_back();
-      if (!nb::try_cast(array, held, false))
-        Fail(kName, "a ", nb::inst_name(array).c_str(), " did not share its memory");
-      lent = {const_cast<void*>(held.data()),         {held.device_type(), held.device_id()},
-              static_cast<int32_t>(held.ndim()),      held.dtype(),
-              const_cast<int64_t*>(held.shape_ptr()), const_cast<int64_t*>(held.stride_ptr())};
-    }
-    lent_.emplace_back(lent);
+    std::optional<dltensor> lent = InPlace(library, array);
+    if (!lent) lent = InPlace(library, copies_.emplace_back(library.DenseCopy(array)));
+    const auto* const type = lent ? std::ranges::find(kTypes, lent->dtype) : kTypes.end();
+    if (type == kTypes.end()) RefuseType(array);
+    lent_.emplace_back(std::in_place, *lent, static_cast<Type>(type - kTypes.begin()));
   }
 }
 
-std::vector<XTensor> Borrowed::Wrapped() const {
-  std::vector<XTensor> tensors(lent_.size());
-  std::ranges::transform(lent_, tensors.begin(), [](const std::optional<Lent>& x) {
-    return x ? Wrap(x->data, x->shape, x->device, x->dtype) : XTensor();
-  });
-  return tensors;
+std::optional<dltensor> Borrowed::InPlace(const Library& library, nb::handle array) {
+  dltensor lent;
+  if (library.api_ != nullptr) {
+    static const nb::handle layout = PyUnicode_InternFromString("layout");
+    static const nb::handle is_nested = PyUnicode_InternFromString("is_nested");
+    static const nb::handle is_neg = PyUnicode_InternFromString("is_neg");
+    if (!array.attr(layout).is(library.strided_) || array.attr(is_nested).is(Py_True))
+      Refuse("Sheaf", "takes only the dense layout, and the jagged one");
+    if (array.attr(is_neg)().is(Py_True)) return std::nullopt;
+    if (library.api_->lend(array.ptr(), &lent) != 0) throw nb::python_error();
+  } else {
+    nb::ndarray<nb::ro>& held = held_.emplace_back();
+    if (!nb::try_cast(array, held, false)) return std::nullopt;
+    lent = {const_cast<void*>(held.data()),         {held.device_type(), held.device_id()},
+            static_cast<int32_t>(held.ndim()),      held.dtype(),
+            const_cast<int64_t*>(held.shape_ptr()), const_cast<int64_t*>(held.stride_ptr())};
+  }
+  return IsDense(lent) ? std::optional(lent) : std::nullopt;
 }
 
-Working::Working(const Library& library, Device device, bool defers_checks) {
+nb::object Borrowed::Dense(const Library& library, nb::handle array) {
+  Borrowed none(library, nb::tuple());
+  return array.is_none() || none.InPlace(library, array) ? nb::borrow(array)
+                                                         : library.DenseCopy(array);
+}
+
+Device Borrowed::device() const {
+  for (const std::optional<Lent>& x : lent_) {
+    if (x) return x->device;
+  }
+  Refuse(kName, "there is no array");
+}
+
+bool Borrowed::StartsWithIntegers() const {
+  return !lent_.empty() && lent_[0] && !IsFloating(lent_[0]->type);
+}
+
+Arrays Borrowed::Wrapped() const {
+  Arrays arrays(lent_.size());
+  std::ranges::transform(lent_, arrays.begin(), [](const std::optional<Lent>& x) {
+    return x ? Array(Wrap(x->data, x->shape, x->device, CarrierOf(x->type)), x->type) : Array();
+  });
+  return arrays;
+}
+
+Working::Working(const Library& library, Device device, bool defers_checks)
+    : awaits_(device.is_cuda() && library.api_ == nullptr) {
   const ExchangeApi* const api = library.api_;
   // Without the table, DLPack has the array ready on CUDA's default stream.
   void* stream = nullptr;
   if (device.is_cuda() && api != nullptr &&
       api->stream(nb::device::cuda::value, device.index(), &stream) != 0)
     throw nb::python_error();
+  if (library.count_threads_) FollowThreads(nb::cast<int>(library.count_threads_()));
   released_.emplace();
   if (!device.is_cuda()) return;
-  stream_.emplace(device, stream, api != nullptr ? AllocatorOf(api, device) : Allocator());
-  detail::BackendOf(device).fault_box()->Raise();
-  if (api == nullptr) awaited_ = device;
-  if (api != nullptr && defers_checks) deferred_.emplace();
+  hosted_.emplace(device, stream, api != nullptr ? AllocatorOf(api, device) : Allocator(),
+                  api != nullptr && defers_checks);
 }
 
 void Working::Finish() const {
-  if (awaited_) detail::BackendOf(*awaited_).Synchronize(false);
-}
-
-XTensor Owned(const XTensor& x) {
-  return x.defined() && TensorState::Of(x).storage->is_borrowed() ? Clone(x) : x;
+  if (awaits_) hosted_->Wait();
 }
 
 }  // namespace sheaf::python

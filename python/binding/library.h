@@ -3,87 +3,100 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
-#include <sheaf/sheaf.h>
+#include <sheaf/operations.h>
 
 #include <memory>
 #include <optional>
 #include <vector>
-
-#include "sheaf/tensor/fault.h"
 
 namespace sheaf::python {
 
 namespace nb = nanobind;
 
 struct ExchangeApi;
-struct Given;
 
 /// Whose arrays a call takes and gives.
 class Library {
  public:
-  /// `exchange_api` is the capsule of a library that has DLPack's table of C functions, or None.
-  /// The results of any other but NumPy are for its `from_dlpack`.
-  Library(nb::handle exchange_api, bool is_numpy);
+  /// NumPy, or else any library that takes results with its `from_dlpack`. One that `is_narrow`
+  /// gets 32-bit results where they hold the values.
+  Library(bool is_numpy, bool is_narrow);
+  /// PyTorch, whose arrays have DLPack's table of C functions, and whose threads Sheaf follows.
+  explicit Library(nb::handle torch);
 
-  nb::object Give(const XTensor& x) const;
-  /// The first `count` bytes of `x`, as a vector of uint8.
-  nb::object GiveBytes(const XTensor& x, int64_t count) const;
+  /// The array holds `also` for as long as it lives. None for an undefined one.
+  nb::object Give(const operations::Array& x, std::shared_ptr<const void> also = {}) const;
+
+  bool is_narrow() const { return is_narrow_; }
+  /// Whether `Give` makes the library's own arrays.
+  bool is_known() const { return api_ != nullptr || numpy_int64_; }
+  operations::Type DefaultFloat() const;
+
+  /// For tests: operators treat the CPU as they do a GPU.
+  bool always_makes_outputs = false;
 
  private:
   friend class Borrowed;
   friend class Working;
 
-  nb::object HandOver(std::unique_ptr<Given> given) const;
+  nb::object DenseCopy(nb::handle array) const;
 
   const ExchangeApi* api_ = nullptr;
-  nb::object numpy_int64_;  ///< Null for any other library.
+  bool is_narrow_ = false;
+  nb::object torch_, count_threads_, strided_;  ///< Null for any other library.
+  nb::object numpy_int64_, numpy_uint64_;       ///< Null for any other library.
 };
 
-/// A call's arrays, which must be dense, or None.
+/// Sets the number of threads, until PyTorch's own changes.
+void ChooseThreadCount(int count);
+
+/// Some of a call's arrays, or None. One whose memory does not hold its values row by row is
+/// copied.
 class Borrowed {
  public:
-  Borrowed(const Library& library, const nb::tuple& arrays);
+  Borrowed(const Library& library, nb::handle arrays);
 
-  Device DeviceOf(size_t place) const { return lent_.at(place).value().device; }
+  /// The array, or the copy that would be borrowed in its place.
+  static nb::object Dense(const Library& library, nb::handle array);
+
+  /// That of the first one that is given.
+  Device device() const;
+  /// Whether the first one is given, and is not of floats.
+  bool StartsWithIntegers() const;
 
   /// Call it while Working, so that they count as written on that stream. They own nothing: a GPU
   /// would be waited for to let an owner go.
-  std::vector<XTensor> Wrapped() const;
+  operations::Arrays Wrapped() const;
 
  private:
   struct Lent {
-    explicit Lent(const nb::dlpack::dltensor& array);
+    Lent(const nb::dlpack::dltensor& array, operations::Type of);
 
     void* data = nullptr;
     Shape shape;
     Device device;
-    DataType dtype;
+    operations::Type type;
   };
+
+  std::optional<nb::dlpack::dltensor> InPlace(const Library& library, nb::handle array);
 
   std::vector<std::optional<Lent>> lent_;
   std::vector<nb::ndarray<nb::ro>> held_;
+  std::vector<nb::object> copies_;
 };
 
 /// The scope of a call's work: without the GIL, and on a GPU with the library's stream and memory.
 class Working {
  public:
-  /// Throws what an earlier call's deferred checks have found by now. Those fail an assertion on
-  /// the GPU too, so that the library's own next wait cannot return what was computed from
-  /// stand-ins.
   Working(const Library& library, Device device, bool defers_checks = true);
 
   /// Waits for a GPU if the library has no stream that its own work would follow.
   void Finish() const;
 
  private:
-  std::optional<Device> awaited_;
+  bool awaits_;
   std::optional<nb::gil_scoped_release> released_;
-  std::optional<OnStream> stream_;
-  std::optional<DeferChecks> deferred_;
-  detail::AssertChecks asserted_;
+  std::optional<operations::Hosted> hosted_;
 };
-
-/// `x`, or a copy if it lies in one of the caller's arrays.
-XTensor Owned(const XTensor& x);
 
 }  // namespace sheaf::python

@@ -1,57 +1,23 @@
-"""Reductions over axes or ragged bags, for the arrays of NumPy and PyTorch.
+"""Reductions over axes or ragged bags, for the arrays of NumPy, PyTorch and JAX.
 
-    bags = sheaf.Segments.from_keys(index, 1000)
-    sheaf.median(x, bags)
-
-A result is of the same library and on the same device as `x`, and is the same to the bit each
-time. NaN propagates. Reductions share these arguments:
-
-over          An axis, a tuple of them, a `Segments`, or None for all the elements. Sorts, softmaxes
-              and scans of several axes must be given one.
-keepdims      Keeps the reduced axes, with length 1.
-empty         The result for a bag or slice without elements.
-weights       A vector along what is reduced, or an array with all the axes of `x` that broadcasts.
-edge_weights  For bags from edges: a weight for each edge, or for each edge and head.
-mask          Booleans, shaped as weights may be. Elements for which it is false are left out.
-skip_nan      Leaves out the elements that are NaN.
+A result is of the same library and on the same device as the input, and is the same to the bit
+each time. NaN propagates. Each function's own help describes its arguments.
 
 `sheaf.scatter` has torch_scatter's functions, `sheaf.pyg` aggregations for PyTorch Geometric, and
 `sheaf.mil` the models of sheaf-mil.
+
+Example:
+    >>> bags = sheaf.Segments.from_keys([0, 1, 0, 0], 2)
+    >>> sheaf.median([9.0, 5, 1, 2], bags)
+    array([2., 5.])
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from sheaf import _core, _with_torch
-from sheaf._functions import (
-    Mode,
-    Sorted,
-    argmax,
-    argmin,
-    attention,
-    cumsum,
-    expand,
-    log_softmax,
-    logcumsumexp,
-    logsumexp,
-    max,
-    mean,
-    median,
-    min,
-    mode,
-    norm,
-    prod,
-    quantile,
-    several,
-    softmax,
-    sort,
-    std,
-    sum,
-    topk,
-    var,
-)
+from sheaf import _core, _functions, _watch
+from sheaf._functions import *  # noqa: F403
 from sheaf._segments import Groups, Segments, group_by
-from sheaf._threads import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
     from sheaf import mil as mil
@@ -65,50 +31,66 @@ else:
         raise AttributeError(f"module 'sheaf' has no attribute {name!r}")
 
 
-_with_torch.define_operator()
+_watch.watch("torch")
+_watch.watch("jax")
 
 __version__ = _core.version
-__all__ = [
-    "Groups",
-    "Mode",
-    "Segments",
-    "Sorted",
-    "about",
-    "argmax",
-    "argmin",
-    "attention",
-    "cumsum",
-    "expand",
-    "get_num_threads",
-    "group_by",
-    "log_softmax",
-    "logcumsumexp",
-    "logsumexp",
-    "max",
-    "mean",
-    "median",
-    "min",
-    "mode",
-    "norm",
-    "prod",
-    "quantile",
-    "set_num_threads",
-    "several",
-    "softmax",
-    "sort",
-    "std",
-    "sum",
-    "synchronize",
-    "topk",
-    "var",
-]
+__all__ = ["Groups", "Segments", "about", "empty_cache", "get_num_threads", "group_by"]
+__all__ += ["set_num_threads", "synchronize"]
+__all__ += _functions.__all__
 
 
 def about() -> str:
-    """The version, the vector instructions in use, and the GPUs."""
+    """The version, the vector instructions in use, and the GPUs.
+
+    Example:
+        >>> sheaf.__version__ in sheaf.about()
+        True
+    """
     return _core.about()
 
 
+def set_num_threads(count: int) -> None:
+    """Sets how many threads one operation may use. It also follows `torch.set_num_threads`.
+
+    Args:
+        count: At least 1. Results do not depend on it.
+
+    Example:
+        >>> sheaf.set_num_threads(sheaf.get_num_threads())
+    """
+    _core.set_thread_count(count)
+
+
+def get_num_threads() -> int:
+    """How many threads one operation may use.
+
+    Example:
+        >>> sheaf.get_num_threads() >= 1
+        True
+    """
+    return _core.thread_count()
+
+
+def empty_cache() -> None:
+    """Gives back to the system the memory that Sheaf keeps for reuse, and waits for its GPUs.
+
+    PyTorch's memory on a GPU is not among that; see `torch.cuda.empty_cache`.
+
+    Example:
+        >>> sheaf.empty_cache()
+    """
+    _core.empty_cache()
+
+
 def synchronize(gpu: int = 0) -> None:
-    """Waits for Sheaf's work on a GPU, and raises an error that names any bad key or offset."""
+    """Waits for Sheaf's work on a GPU, and raises an error that names any bad key or offset.
+
+    Args:
+        gpu: Its number.
+
+    Example:
+        >>> if "cuda:0" in sheaf.about():
+        ...     sheaf.synchronize(0)
+    """
     _core.synchronize(gpu)

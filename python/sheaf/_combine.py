@@ -10,7 +10,7 @@ from torch import Tensor
 
 from sheaf._layouts import ByKeys, Layout, aligned
 from sheaf._targets import Target
-from sheaf._torch import is_readable
+from sheaf._tensors import is_readable
 
 _HALVES = (torch.float16, torch.bfloat16)
 
@@ -19,9 +19,9 @@ def is_whole(src: Tensor) -> bool:
     return not src.is_floating_point() and not src.is_complex()
 
 
-def wider(src: Tensor) -> str:
+def wider(src: Tensor) -> str | None:
     """The `dtype` of a call whose result is worked on further."""
-    return "float32" if src.dtype in _HALVES else ""
+    return "float32" if src.dtype in _HALVES else None
 
 
 def _unknown(reduce: str) -> ValueError:
@@ -56,9 +56,9 @@ def _whole_means(layout: Layout, src: Tensor, start: Tensor | None, rounding: st
 
 
 def reduced(layout: Layout, src: Tensor, reduce: str, rounding: str, limits: str) -> Tensor:
-    """`rounding` is that of a mean of integers, and `limits` the `words` of extremes."""
+    """`rounding` is that of a mean of integers, and `limits` the option of extremes."""
     if reduce in ("min", "max"):
-        return layout.reduce(reduce, src, empty=0, words=limits)
+        return layout.reduce(reduce, src, empty=0, limits=limits)
     if reduce in ("sum", "add", "mul"):
         result = layout.reduce("prod" if reduce == "mul" else "sum", src)
         return result if result.dtype == src.dtype else result.to(src.dtype)
@@ -85,7 +85,7 @@ def joined(name: str, target: Target, src: Tensor) -> Tensor:
 def extremes_into(target: Target, src: Tensor, name: str) -> tuple[Tensor, Tensor]:
     """The target's tensor after them, and their places for each bag."""
     layout, before = target.layout, target.read()
-    values, places = layout.extremes(name, src, "")
+    values, places = layout.extremes(name, src, None)
     stays = (before <= values if name == "min" else before >= values) | before.isnan()
     stays |= places == layout.length
     return target.write(torch.where(stays, before, values)), places.masked_fill(

@@ -1,22 +1,24 @@
-"""The public operations. The package's docstring describes the options that they share."""
+"""The public operations. `described` adds to a docstring the arguments that it does not explain."""
 
 from collections.abc import Sequence
 from types import EllipsisType
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sheaf._call import Arrays, Call, split_quantiles
+from sheaf import _signatures as takes
 from sheaf._segments import Segments
-from sheaf._types import evaluate
+from sheaf._signatures import KEYWORDS, Over, Statistic, Unpack, described, like_input
+from sheaf._table import evaluate
 
-Array = TypeVar("Array")
-Over = int | tuple[int, ...] | list[int] | Segments | None
-Method = Literal["linear", "lower", "higher", "nearest", "midpoint", "weibull", "inverted_cdf"]
-Statistic = Literal["sum", "mean", "max", "min", "var", "std"]
+__all__ = ["Mode", "Sorted", "argmax", "argmin", "attention", "cumsum", "expand", "log_softmax"]
+__all__ += ["logcumsumexp", "logsumexp", "max", "mean", "median", "min", "mode", "norm", "prod"]
+__all__ += ["quantile", "several", "softmax", "sort", "std", "sum", "topk", "var"]
 
 
 class Mode(NamedTuple):
+    """What `mode` gives."""
+
     values: Any
     indices: Any
     """Where each first is; for bags, its row. Empty: -1."""
@@ -24,340 +26,365 @@ class Mode(NamedTuple):
 
 
 class Sorted(NamedTuple):
+    """What `sort` and `topk` give."""
+
     values: Any
     indices: Any
     """Where each came from; for bags, its row."""
 
 
-def _run(
-    call: Call,
-    over: Over | EllipsisType,
-    x: Array,
-    weights: Any = None,
-    edge_weights: Any = None,
-    mask: Any = None,
-    q: Any = None,
-) -> list[Array]:
-    arrays: Arrays = (x, weights, edge_weights, mask, q)
-    if edge_weights is None and mask is None and q is None:
-        arrays = (x,) if weights is None else (x, weights)
+def _run(name: str, x: Any, over: Any, options: Any, **more: Any) -> list[Any]:
+    for key in options:
+        if key not in KEYWORDS[name]:
+            raise TypeError(f"{name}() got an unexpected keyword argument {key!r}")
+    if "axis" in options:
+        if over is not None and over is not ...:
+            raise TypeError(f"{name}() takes over or axis, not both")
+        over = options.pop("axis")
+    options.update(more)
     if isinstance(over, Segments):
-        return evaluate(call, arrays, None, (over,), True)
+        return evaluate(name, x, options, None, (over,))
     if type(over) is int:
-        return evaluate(call, arrays, (over,), (), True)
-    if over is ...:
-        if (x.ndim if hasattr(x, "ndim") else np.ndim(x)) > 1:
-            raise ValueError(
-                f"{call.name} of several axes needs `over`: -1 for each row, or None for all the"
-                " elements together"
-            )
-        over = None
+        return evaluate(name, x, options, (over,))
+    if over is ... and (x.ndim if hasattr(x, "ndim") else np.ndim(x)) > 1:
+        raise ValueError(
+            f"{name} of several axes needs `over`: -1 for each row, or None for all the elements"
+            " together"
+        )
+    if over is None or over is ...:
+        return evaluate(name, x, options)
     if getattr(over, "ndim", 0) > 0:
         raise ValueError("over is an array; make bags of it with Segments.from_keys or the like")
     if isinstance(over, bool):
         raise ValueError(f"over is {over}, not an axis")
-    axes = over if over is None or isinstance(over, tuple | list) else (over,)
-    return evaluate(call, arrays, axes, (), True)
+    return evaluate(name, x, options, tuple(over) if isinstance(over, tuple | list) else (over,))
 
 
-def _checked(bags: Segments) -> Segments:
-    if not isinstance(bags, Segments):
-        raise ValueError(f"the bags must be Segments, not {type(bags).__name__}")
-    return bags
+def _checked(*every: Segments | None) -> list[Segments]:
+    for bags in every:
+        if bags is not None and not isinstance(bags, Segments):
+            raise ValueError(f"the bags must be Segments, not {type(bags).__name__}")
+    return [bags for bags in every if bags is not None]
 
 
-def sum(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    weights: Any = None,
-    edge_weights: Any = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-) -> Array:
-    """The sum, or the weighted sum. Integers and Booleans sum in int64. Empty: 0."""
-    return _run(
-        Call("sum", keepdims, empty, skip_nan),
-        over,
-        x,
-        weights=weights,
-        edge_weights=edge_weights,
-        mask=mask,
-    )[0]
+@like_input
+def sum(x: Any, over: Over = None, **options: Unpack[takes.Weighted]) -> Any:
+    """The sum, or the weighted sum. Integers and Booleans sum in int64. Empty: 0.
 
-
-def mean(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    weights: Any = None,
-    edge_weights: Any = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-) -> Array:
-    """The mean; with weights it divides by their total. Empty: NaN."""
-    return _run(
-        Call("mean", keepdims, empty, skip_nan),
-        over,
-        x,
-        weights=weights,
-        edge_weights=edge_weights,
-        mask=mask,
-    )[0]
-
-
-def prod(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-) -> Array:
-    """The product, which overflows only if the result does. Empty: 1."""
-    return _run(Call("prod", keepdims, empty, skip_nan), over, x, mask=mask)[0]
-
-
-def max(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-) -> Array:
-    """The largest value, whose gradient goes to the first of equals. Empty: the lowest value."""
-    return _run(Call("max", keepdims, empty, skip_nan), over, x, mask=mask)[0]
-
-
-def min(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-) -> Array:
-    """The smallest value, whose gradient goes to the first of equals. Empty: the highest value."""
-    return _run(Call("min", keepdims, empty, skip_nan), over, x, mask=mask)[0]
-
-
-def argmax(
-    x: Array, over: Over = None, *, keepdims: bool = False, mask: Any = None, skip_nan: bool = False
-) -> Array:
-    """The index of the first largest value or the first NaN; for bags, its row. Empty: -1."""
-    return _run(Call("argmax", keepdims=keepdims, skip_nan=skip_nan), over, x, mask=mask)[0]
-
-
-def argmin(
-    x: Array, over: Over = None, *, keepdims: bool = False, mask: Any = None, skip_nan: bool = False
-) -> Array:
-    """The index of the first smallest value or the first NaN; for bags, its row. Empty: -1."""
-    return _run(Call("argmin", keepdims=keepdims, skip_nan=skip_nan), over, x, mask=mask)[0]
-
-
-def var(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-    correction: float = 0,
-) -> Array:
-    """The sum of squared deviations from the mean, over n - `correction`. Empty: NaN."""
-    return _run(Call("var", keepdims, empty, skip_nan, number=correction), over, x, mask=mask)[0]
-
-
-def std(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-    correction: float = 0,
-) -> Array:
-    """The square root of `var`, whose gradient is 0 where it is 0. Empty: NaN."""
-    return _run(Call("std", keepdims, empty, skip_nan, number=correction), over, x, mask=mask)[0]
-
-
-def logsumexp(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-) -> Array:
-    """log(sum(exp(x))), without overflow. Empty: -inf."""
-    return _run(Call("logsumexp", keepdims, empty, skip_nan), over, x, mask=mask)[0]
-
-
-def norm(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-    p: float = 2,
-) -> Array:
-    """sum(abs(x) ** p) ** (1 / p), without overflow or underflow. Empty: 0."""
-    return _run(Call("norm", keepdims, empty, skip_nan, number=p), over, x, mask=mask)[0]
-
-
-def mode(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-) -> Mode:
-    """The smallest of the most frequent values. Empty: NaN, or 0 for integers."""
-    return Mode(*_run(Call("mode", keepdims, empty, skip_nan), over, x, mask=mask))
-
-
-def median(
-    x: Array,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    weights: Any = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-    method: Method | None = None,
-) -> Array:
-    """The quantile 0.5: by default, of an even count, the mean of the middle two. Empty: NaN."""
-    return _run(
-        Call("median", keepdims, empty, skip_nan, words=method or ""),
-        over,
-        x,
-        weights=weights,
-        mask=mask,
-    )[0]
-
-
-def quantile(
-    x: Array,
-    q: Any,
-    over: Over = None,
-    *,
-    keepdims: bool = False,
-    empty: float | None = None,
-    weights: Any = None,
-    mask: Any = None,
-    skip_nan: bool = False,
-    method: Method | None = None,
-    broadcast: bool = False,
-) -> Array:
-    """The quantile `q`, in [0, 1]; a vector of them gives the result a leading axis. Empty: NaN.
-
-    `method` is NumPy's: "linear" by default, and with `weights` "inverted_cdf". With `broadcast`,
-    `q` is an array with a quantile for each bag or slice, and gets a gradient.
+    Example:
+        >>> bags = sheaf.Segments.from_keys([0, 1, 0, 1])
+        >>> sheaf.sum([1, 2, 4, 8], bags)
+        array([ 5, 10])
+        >>> sheaf.sum([[1.0, 2], [4, 8]], axis=0, weights=[1, 0.5])
+        array([3., 6.])
     """
-    one, listed = (None, None) if broadcast else split_quantiles(q)
-    call = Call("quantile", keepdims, empty, skip_nan, False, one, method or "", 0, listed)
-    return _run(call, over, x, weights=weights, mask=mask, q=q if broadcast else None)[0]
+    return _run("sum", x, over, options)[0]
 
 
+@like_input
+def mean(x: Any, over: Over = None, **options: Unpack[takes.Weighted]) -> Any:
+    """The mean; with weights it divides by their total. Empty: NaN.
+
+    Example:
+        >>> sheaf.mean([1, 3, 8], sheaf.Segments.from_lengths([2, 0, 1]), empty=0)
+        array([2., 0., 8.])
+    """
+    return _run("mean", x, over, options)[0]
+
+
+@like_input
+def prod(x: Any, over: Over = None, **options: Unpack[takes.Reducing]) -> Any:
+    """The product, which overflows only if the result does. Empty: 1.
+
+    Example:
+        >>> sheaf.prod([[1, 2], [3, 4]], -1, keepdims=True)
+        array([[ 2],
+               [12]])
+    """
+    return _run("prod", x, over, options)[0]
+
+
+@like_input
+def max(x: Any, over: Over = None, **options: Unpack[takes.Reducing]) -> Any:
+    """The largest value, whose gradient goes to the first of equals. Empty: the lowest value.
+
+    Example:
+        >>> sheaf.max([[1.0, np.nan], [3, 2]], 0, skip_nan=True)
+        array([3., 2.])
+    """
+    return _run("max", x, over, options)[0]
+
+
+@like_input
+def min(x: Any, over: Over = None, **options: Unpack[takes.Reducing]) -> Any:
+    """The smallest value, whose gradient goes to the first of equals. Empty: the highest value.
+
+    Example:
+        >>> sheaf.min([[1, 5], [3, 2]], 1, mask=[False, True])
+        array([5, 2])
+    """
+    return _run("min", x, over, options)[0]
+
+
+@like_input
+def argmax(x: Any, over: Over = None, **options: Unpack[takes.Locating]) -> Any:
+    """The index of the first largest value or the first NaN; for bags, its row. Empty: -1.
+
+    Example:
+        >>> sheaf.argmax([4, 1, 9, 0], sheaf.Segments.from_keys([0, 1, 0, 1], 3))
+        array([ 2,  1, -1])
+    """
+    return _run("argmax", x, over, options)[0]
+
+
+@like_input
+def argmin(x: Any, over: Over = None, **options: Unpack[takes.Locating]) -> Any:
+    """The index of the first smallest value or the first NaN; for bags, its row. Empty: -1.
+
+    Example:
+        >>> sheaf.argmin([[4, 1, 1], [0, 2, 3]], 1)
+        array([1, 0])
+    """
+    return _run("argmin", x, over, options)[0]
+
+
+@like_input
+def var(x: Any, over: Over = None, **options: Unpack[takes.Spread]) -> Any:
+    """The sum of squared deviations from the mean, over n - `correction`. Empty: NaN.
+
+    Example:
+        >>> sheaf.var([[1, 3], [2, 8]], axis=1, ddof=1)
+        array([ 2., 18.])
+    """
+    return _run("var", x, over, options)[0]
+
+
+@like_input
+def std(x: Any, over: Over = None, **options: Unpack[takes.Spread]) -> Any:
+    """The square root of `var`, whose gradient is 0 where it is 0. Empty: NaN.
+
+    Example:
+        >>> sheaf.std([1, 2, 3, 8], sheaf.Segments.from_keys([0, 1, 0, 1]))
+        array([1., 3.])
+    """
+    return _run("std", x, over, options)[0]
+
+
+@like_input
+def logsumexp(x: Any, over: Over = None, **options: Unpack[takes.Reducing]) -> Any:
+    """log(sum(exp(x))), without overflow. Empty: -inf.
+
+    Example:
+        >>> sheaf.logsumexp([[1000.0, 1000], [0, -np.inf]], 1).round(2)
+        array([1000.69,    0.  ])
+    """
+    return _run("logsumexp", x, over, options)[0]
+
+
+@like_input
+def norm(x: Any, over: Over = None, *, p: float = 2, **options: Unpack[takes.Reducing]) -> Any:
+    """sum(abs(x) ** p) ** (1 / p), without overflow or underflow. Empty: 0.
+
+    Args:
+        p: The order, which is above 0 and may be infinite.
+
+    Example:
+        >>> sheaf.norm([[3, -4], [5, 12]], 1)
+        array([ 5., 13.])
+    """
+    return _run("norm", x, over, options, p=p)[0]
+
+
+@described
+def mode(x: Any, over: Over = None, **options: Unpack[takes.Reducing]) -> Mode:
+    """The smallest of the most frequent values. Empty: NaN, or 0 for integers.
+
+    Example:
+        >>> sheaf.mode([[7, 2, 2, 7, 9]], 1)
+        Mode(values=array([2]), indices=array([1]), counts=array([2]))
+    """
+    return Mode(*_run("mode", x, over, options))
+
+
+@like_input
+def median(x: Any, over: Over = None, **options: Unpack[takes.Ranking]) -> Any:
+    """The quantile 0.5: by default, of an even count, the mean of the middle two. Empty: NaN.
+
+    Example:
+        >>> sheaf.median([1, 9, 2, 4, 8], sheaf.Segments.from_lengths([3, 2]))
+        array([2., 6.])
+    """
+    return _run("median", x, over, options)[0]
+
+
+@like_input
+def quantile(
+    x: Any, q: Any, over: Over = None, *, broadcast: bool = False, **options: Unpack[takes.Ranking]
+) -> Any:
+    """The quantiles of each slice or bag. Empty: NaN.
+
+    Args:
+        q: A number in [0, 1], or a vector of them, which gives the result a leading axis.
+        broadcast: Takes `q` for an array with a quantile for each bag or slice. It gets a gradient.
+
+    Example:
+        >>> sheaf.quantile([0, 10, 20, 30, 40], [0.25, 0.9])
+        array([10., 36.])
+        >>> sheaf.quantile([[0, 10], [0, 10]], [0.2, 1], 1, broadcast=True)
+        array([ 2., 10.])
+    """
+    return _run("quantile", x, over, options, **{"quantiles" if broadcast else "q": q})[0]
+
+
+@like_input
 def several(
-    x: Array,
-    reductions: Sequence[Statistic],
-    over: Over = None,
-    *,
-    empty: float | None = None,
-    correction: float | None = None,
-) -> Array:
+    x: Any, reductions: Sequence[Statistic], over: Over = None, **options: Unpack[takes.Summarizing]
+) -> Any:
     """Several reductions in one pass, along an axis that takes the place of what is reduced.
 
     For bags the result is `[bags, reductions, ...]`; for axes that are apart, that axis is last.
+
+    Args:
+        reductions: Any of "sum", "mean", "max", "min", "var" and "std".
+
+    Example:
+        >>> sheaf.several([1, 3, 8], ["mean", "max"], sheaf.Segments.from_lengths([2, 1]))
+        array([[2., 3.],
+               [8., 8.]])
     """
-    words = reductions if isinstance(reductions, str) else ",".join(reductions)
-    return _run(Call("several", empty=empty, number=correction, words=words), over, x)[0]
+    return _run("several", x, over, options, reductions=reductions)[0]
 
 
+@described
 def topk(
-    x: Array,
+    x: Any,
     k: int,
     over: Over | EllipsisType = ...,
     *,
     smallest: bool = False,
-    empty: float | None = None,
-    mask: Any = None,
-    skip_nan: bool = False,
+    **options: Unpack[takes.Padding],
 ) -> Sorted:
-    """The k largest, largest first; for bags, `[bags, k, ...]`. Padding has the index -1."""
-    return Sorted(
-        *_run(Call("topk", empty=empty, skip_nan=skip_nan, flag=smallest, k=k), over, x, mask=mask)
-    )
+    """The k largest, largest first; for bags, `[bags, k, ...]`. Padding has the index -1.
+
+    Args:
+        k: How many to take from each slice or bag.
+        smallest: Takes the smallest, smallest first.
+        empty: What pads a slice or bag of fewer than k; by default, as in `max` or `min`.
+
+    Example:
+        >>> sheaf.topk([3, 9, 4], 2)
+        Sorted(values=array([9, 4]), indices=array([1, 2]))
+    """
+    return Sorted(*_run("topk", x, over, options, k=k, smallest=smallest))
 
 
-def sort(x: Array, over: Over | EllipsisType = ..., *, descending: bool = False) -> Sorted:
-    """Sorts each slice or bag stably, into its own places. NaN is the greatest value."""
-    return Sorted(*_run(Call("sort", flag=descending), over, x))
+@described
+def sort(
+    x: Any,
+    over: Over | EllipsisType = ...,
+    *,
+    descending: bool = False,
+    **options: Unpack[takes.Along],
+) -> Sorted:
+    """Sorts each slice or bag stably, into its own places. NaN is the greatest value.
+
+    Args:
+        descending: Puts the largest first.
+
+    Example:
+        >>> sheaf.sort([9, 4, 3, 1], sheaf.Segments.from_keys([0, 1, 0, 1]))
+        Sorted(values=array([3, 1, 9, 4]), indices=array([2, 3, 0, 1]))
+    """
+    return Sorted(*_run("sort", x, over, options, descending=descending))
 
 
-def softmax(
-    x: Array, over: Over | EllipsisType = ..., *, mask: Any = None, skip_nan: bool = False
-) -> Array:
-    """exp(x), normalised to sum to 1 in each slice or bag; 0 for what is left out."""
-    return _run(Call("softmax", skip_nan=skip_nan), over, x, mask=mask)[0]
+@like_input
+def softmax(x: Any, over: Over | EllipsisType = ..., **options: Unpack[takes.Omitting]) -> Any:
+    """exp(x), normalised to sum to 1 in each slice or bag; 0 for what is left out.
+
+    Example:
+        >>> sheaf.softmax([5.0, 5, 7], sheaf.Segments.from_lengths([2, 1]))
+        array([0.5, 0.5, 1. ])
+    """
+    return _run("softmax", x, over, options)[0]
 
 
-def log_softmax(
-    x: Array, over: Over | EllipsisType = ..., *, mask: Any = None, skip_nan: bool = False
-) -> Array:
-    """The logarithm of `softmax`, accurate where that underflows."""
-    return _run(Call("log_softmax", skip_nan=skip_nan), over, x, mask=mask)[0]
+@like_input
+def log_softmax(x: Any, over: Over | EllipsisType = ..., **options: Unpack[takes.Omitting]) -> Any:
+    """The logarithm of `softmax`, accurate where that underflows.
+
+    Example:
+        >>> sheaf.log_softmax([0.0, -1000])
+        array([    0., -1000.])
+    """
+    return _run("log_softmax", x, over, options)[0]
 
 
-def cumsum(x: Array, over: Over | EllipsisType = ..., *, reverse: bool = False) -> Array:
-    """Each element plus those before it in its slice or bag, or with `reverse` those after it."""
-    return _run(Call("cumsum", flag=reverse), over, x)[0]
+@like_input
+def cumsum(x: Any, over: Over | EllipsisType = ..., **options: Unpack[takes.Scanning]) -> Any:
+    """Each element plus those before it in its slice or bag.
+
+    Example:
+        >>> sheaf.cumsum([1, 2, 4, 8], sheaf.Segments.from_keys([0, 1, 0, 1]))
+        array([ 1,  2,  5, 10])
+    """
+    return _run("cumsum", x, over, options)[0]
 
 
-def logcumsumexp(x: Array, over: Over | EllipsisType = ..., *, reverse: bool = False) -> Array:
-    """log(cumsum(exp(x))), without overflow or underflow."""
-    return _run(Call("logcumsumexp", flag=reverse), over, x)[0]
+@like_input
+def logcumsumexp(x: Any, over: Over | EllipsisType = ..., **options: Unpack[takes.Scanning]) -> Any:
+    """log(cumsum(exp(x))), without overflow or underflow.
+
+    Example:
+        >>> sheaf.logcumsumexp([1000.0, 1000], reverse=True).round(2)
+        array([1000.69, 1000.  ])
+    """
+    return _run("logcumsumexp", x, over, options)[0]
 
 
-def expand(y: Array, bags: Segments) -> Array:
-    """Repeats each bag's row of `y` for the bag's members: `[bags, ...]` becomes `[rows, ...]`."""
-    return _run(Call("expand"), _checked(bags), y)[0]
+@like_input
+def expand(y: Any, bags: Segments) -> Any:
+    """Repeats each bag's row for the bag's members: `[bags, ...]` becomes `[rows, ...]`.
+
+    Args:
+        y: An array with a row for each bag.
+        bags: Each row must be in exactly one.
+
+    Example:
+        >>> sheaf.expand([10, 20], sheaf.Segments.from_keys([1, 0, 1]))
+        array([20, 10, 20])
+    """
+    return evaluate("expand", y, {}, None, _checked(bags))[0]
 
 
+@like_input
 def attention(
-    queries: Array,
-    keys: Array,
-    values: Array,
-    bags: Segments,
+    queries: Any,
+    keys: Any,
+    values: Any,
+    bags: Segments | None = None,
     *,
     key_bags: Segments | None = None,
     causal: bool = False,
     scale: float | None = None,
-) -> Array:
-    """Attention within bags, on `[rows, heads, width]` or `[rows, width]`, in linear memory.
+) -> Any:
+    """Attention within bags, in linear memory. A query that sees no key gets zeros.
 
-    Keys and values are in the queries' bags, or in as many `key_bags`. With `causal`, a bag's last
-    query sees all its keys, the one before it all but the last, and so on. `scale` is by default
-    1 / sqrt(width). A query that sees no key gets zeros.
+    Args:
+        queries: `[rows, heads, width]`, or for one head `[rows, width]`.
+        keys: The same, with a row for each key.
+        values: A row for each key, which may have a width of its own.
+        bags: Those of the queries. PyTorch's nested tensors bring their own.
+        key_bags: Those of the keys and values, as many as the queries have; by default, the same.
+        causal: A bag's last query sees all its keys, the one before it all but the last, and so on.
+        scale: What the dot products are multiplied by; by default, 1 / sqrt(width).
+
+    Example:
+        >>> x = np.zeros((3, 1))
+        >>> sheaf.attention(x, x, [[2.0], [4], [9]], sheaf.Segments.from_lengths([2, 1]))[:, 0]
+        array([3., 3., 9.])
     """
-    both = (_checked(bags),) if key_bags is None else (_checked(bags), _checked(key_bags))
-    call = Call("attention", flag=causal, number=scale)
-    results: list[Array] = evaluate(call, (queries, keys, values), None, both, True)
-    return results[0]
+    if bags is None and (key_bags is not None or not getattr(queries, "is_nested", False)):
+        raise ValueError("attention: needs bags")
+    options = {"keys": keys, "values": values, "causal": causal, "scale": scale}
+    return evaluate("attention", queries, options, None, _checked(bags, key_bags))[0]

@@ -7,13 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sheaf._call import Call
-from sheaf._segments import Segments, indices, number, size_for
-from sheaf._torch import is_readable
-from sheaf._types import evaluate
+from sheaf import _torch
+from sheaf._segments import Segments, number, size_for
+from sheaf._tensors import is_readable
 
 # A pass over so many elements takes longer than the few calls that avoid it.
 MANY = 1 << 16
+
+
+def indices(index: Tensor) -> Tensor:
+    """Integers in a type that all of PyTorch's own functions take."""
+    is_usual = index.dtype in (torch.int64, torch.int32, torch.bool) or index.is_floating_point()
+    return index if is_usual and 0 not in index.shape else index.long()
 
 
 def axis_of(src: Tensor, dim: int) -> int:
@@ -53,6 +58,10 @@ def in_slices(index: Tensor, dim: int) -> Tensor:
     return index.reshape(math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :]))
 
 
+def _at_once(kind: str, array: Tensor, size: int, rows: int) -> Segments:
+    return Segments._of(kind, (array,), size, rows, defers=True, lasts=False)
+
+
 class Layout:
     """Says how tensors whose axis `dim` has `length` members, or `size` bags, become rows."""
 
@@ -71,24 +80,24 @@ class Layout:
         """Where rows lie along `dim`."""
         raise NotImplementedError
 
-    def run(self, call: Call, *rows: Tensor) -> list[Tensor]:
+    def run(self, name: str, *rows: Tensor, **options: Any) -> list[Tensor]:
         """Results have the type of the rows under autocast too, as PyTorch's scatters have."""
-        if rows[0].is_complex() and call.name in ("sum", "mean", "expand"):
+        if rows[0].is_complex() and name in ("sum", "mean", "expand"):
             parts = torch.view_as_real(rows[0].resolve_conj())
-            return [torch.view_as_complex(self.run(call, parts, *rows[1:])[0])]
-        return evaluate(call, rows, None, (self.bags,), False)
+            return [torch.view_as_complex(self.run(name, parts, *rows[1:], **options)[0])]
+        return list(_torch.run(name, options, rows, None, (self.bags,)))
 
     def reduce(self, name: str, src: Tensor, **options: Any) -> Tensor:
-        return self.from_bags(self.run(Call(name, **options), self.rows_of(src))[0])
+        return self.from_bags(self.run(name, self.rows_of(src), **options)[0])
 
     def chosen(self, values: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Values chosen from rows, and their places, which are `length` in an empty bag."""
         places = torch.where(rows < 0, self.length, self.places_of(rows))
         return self.from_bags(values), self.from_bags(places)
 
-    def extremes(self, name: str, src: Tensor, limits: str) -> tuple[Tensor, Tensor]:
-        call = Call("topk", empty=0, flag=name == "min", words=limits, k=1)
-        top, rows = self.run(call, self.rows_of(src))
+    def extremes(self, name: str, src: Tensor, limits: str | None) -> tuple[Tensor, Tensor]:
+        rows = self.rows_of(src)
+        top, rows = self.run("topk", rows, k=1, smallest=name == "min", empty=0, limits=limits)
         return self.chosen(top.squeeze(1), rows.squeeze(1))
 
     def counts(self, src: Tensor) -> Tensor:
@@ -106,12 +115,12 @@ class ByKeys(Layout):
         self._front: tuple[int, ...] = (dim,)
         self._count = self._inner = 1
         if index.dim() == 1:
-            self.bags = Segments._at_once("keys", index, self.size, self.length)
+            self.bags = _at_once("keys", index, self.size, self.length)
             return
         self._front = tuple(d for d, n in enumerate(index.shape) if d == dim or n != 1)
         keys = in_slices(index, dim)
         self._count, self._inner = keys.shape[0] * keys.shape[2], keys.shape[2]
-        self.bags = Segments._at_once("slices", keys, self.size * self._count, keys.numel())
+        self.bags = _at_once("slices", keys, self.size * self._count, keys.numel())
 
     def rows_of(self, x: Tensor) -> Tensor:
         if self._front == (0,):
@@ -135,7 +144,7 @@ class ByKeys(Layout):
 
     def expand(self, y: Tensor) -> Tensor:
         """Each bag's value for its members."""
-        return self.from_rows(self.run(Call("expand"), self.rows_of(y))[0])
+        return self.from_rows(self.run("expand", self.rows_of(y))[0])
 
     def places_of(self, rows: Tensor) -> Tensor:
         if len(self._front) > 1 and self._front[-1] != self.dim:
@@ -172,7 +181,7 @@ class ByOffsets(Layout):
         count = math.prod(self._slices)
         bags = count * (self.size + 2) if self.has_spares else self.size
         try:
-            self.bags = Segments._at_once("offsets", offsets, bags, count * self.span)
+            self.bags = _at_once("offsets", offsets, bags, count * self.span)
         except ValueError:
             if is_known:
                 self._explain(indptr)
@@ -224,7 +233,7 @@ class ByOffsets(Layout):
         """Each bag's value for its members in the span, and 0 for those in none."""
         if self.has_spares:
             y = pad(y, (0, 0) * (y.dim() - self.dim - 1) + (1, 1))
-        rows = self.run(Call("expand"), y.flatten(0, self.dim))[0]
+        rows = self.run("expand", y.flatten(0, self.dim))[0]
         return rows.reshape(*self._slices, self.span, *rows.shape[1:])
 
     def places_of(self, rows: Tensor) -> Tensor:

@@ -1,26 +1,17 @@
 """Bags of rows."""
 
+import math
 from typing import Any, NamedTuple
 
-import numpy as np
+from sheaf import _arrays, _core
+from sheaf._table import OPERATIONS, Arrays, evaluate, kind_of
 
-from sheaf import _core
-from sheaf._arrays import in_64_bits, is_foreign
-from sheaf._call import Arrays, Call
-from sheaf._types import evaluate, kind_of, widened
-
-# NumPy copies so many numbers in less time than it takes to be given the bags' own.
-_FEW = 1024
+_SPLIT = ("split_keys",)
+_STEPS = {"keys": _SPLIT, "slices": _SPLIT, "edges": ("split_edges", "transpose_edges")}
 
 
-def indices(values: Any, like: Any = None) -> Any:
-    """Integers as an array of one of Sheaf's types."""
-    kind = kind_of(values if like is None else like, True)
-    array = kind.take(values, like)
-    if kind.type_of(array) in ("int64", "int32"):
-        return array
-    # An empty list, or an array made of one, is of floats.
-    return kind.cast(array, "int64") if 0 in array.shape else widened(kind, array)
+def _indices(values: Any, like: Any = None) -> Any:
+    return kind_of(values if like is None else like, True).take(values, like)
 
 
 def number(count: Any) -> Any:
@@ -30,12 +21,7 @@ def number(count: Any) -> Any:
 
 def size_for(keys: Any) -> Any:
     """The least number of bags that `keys` fit."""
-    if 0 in keys.shape:
-        return 0
-    if is_foreign(keys):
-        with in_64_bits(keys):
-            return max(keys.max().item(), 0) + 1
-    return keys.max().clip(0).item() + 1
+    return 0 if 0 in keys.shape else max(evaluate("max", keys, {})[0].item(), 0) + 1
 
 
 class Segments:
@@ -43,96 +29,130 @@ class Segments:
 
     It holds its own copy of what it is given. What an operation needs beyond that is worked out
     once and kept, so keep a `Segments` for as long as its rows stay the same. `len()` is the number
-    of bags.
+    of bags. It can be pickled, and passed to and from `torch.compile` and `jax.jit`.
+
+    Example:
+        >>> bags = sheaf.Segments.from_keys([1, 0, 1])
+        >>> len(bags), bags.rows, sheaf.sum([1, 10, 100], bags)
+        (2, 3, array([ 10, 101]))
     """
 
-    _kind: str
-    _arrays: Arrays  # What pickles and compiled code make the same bags of.
-    _like: Any  # It says which library and device they came from, and its values are never read.
+    _bags: Any  # The binding's, or None if they were made in compiled code.
+    _tables: Arrays | None  # One for each of `_core.tables`, which compiled code is given.
+    _later: str | None  # The kind, while `_like` holds offsets or lengths of unknown rows.
+    _like: Any  # It says which library and device they came from.
     _size: int
-    _rows: int  # Negative if only the arrays know.
-    _bags: _core.Bags | None
+    _rows: Any
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise TypeError("use Segments.from_keys, from_lengths, from_offsets or from_edges")
 
     @staticmethod
-    def _held(
-        kind: str, arrays: Arrays, like: Any, size: int, rows: int, bags: _core.Bags | None
-    ) -> "Segments":
+    def _held(like: Any, size: int, rows: Any, bags: Any, tables: Arrays | None) -> "Segments":
         made = object.__new__(Segments)
-        made._kind, made._arrays, made._like, made._size = kind, arrays, like, size
-        made._rows, made._bags = rows if rows >= 0 or bags is None else bags.rows, bags
+        made._like, made._size, made._rows, made._bags = like, size, rows, bags
+        made._tables, made._later = tables, None
         return made
 
     @staticmethod
-    def _at_once(kind: str, array: Any, size: int, rows: int) -> "Segments":
-        """Bags that are used before the caller can change the array, and so need no copy of it."""
-        bags = kind_of(array).group(kind, (array,), size, rows, True)
-        return Segments._held(kind, (array,), array, size, rows, bags)
-
-    @staticmethod
     def _of(
-        kind: str, arrays: Arrays, size: int, rows: int, defers_checks: bool = False
+        kind: str, arrays: Arrays, size: int, rows: Any, defers: bool = False, lasts: bool = True
     ) -> "Segments":
         """Stored pickles call this, by its name and with the first four arguments."""
-        like = arrays[0]
+        like, name = arrays[0], "from_" + kind
         library = kind_of(like)
-        bags = library.group(kind, arrays, size, rows, defers_checks)
-        if bags is None:
-            return Segments._later(kind, arrays, size, rows)
-        if type(like) is np.ndarray and like.size < _FEW and len(arrays) == 1:
-            return Segments._held(kind, (like.copy(),), like, size, rows, bags)
-        kind, arrays = library.contents(bags, like)
-        return Segments._held(kind, arrays, like, size, rows, bags)
-
-    @staticmethod
-    def _later(kind: str, tensors: Arrays, size: int, rows: int) -> "Segments":
-        copies = tuple([tensor.clone() for tensor in tensors])
-        return Segments._held(kind, copies, copies[0], size, rows, None)
+        if not library.is_traced(arrays):
+            made = library.library_for(like).group(name, arrays, size, rows, defers, lasts)
+            return Segments._held(like, size, *made)
+        rows = math.prod(like.shape) if kind == "keys" else rows
+        options = {key: size if key == "size" else rows for key in OPERATIONS[name].options}
+        tables: dict[str, Any] = {}
+        bags: tuple[Segments, ...] = ()
+        # A compiler drops the steps whose tables nothing reads.
+        for step in (name, *_STEPS.get(kind, ())):
+            arrays = [tables[OPERATIONS[step].arrays[0]]] if bags else arrays
+            results = library.execute(step, {} if bags else options, arrays, None, bags)
+            tables.update(dict(zip(OPERATIONS[step].results, results, strict=True)))
+            bags = (Segments._held(like, size, rows, None, [tables.get(t) for t in _core.tables]),)
+        return bags[0]
 
     @staticmethod
     def from_keys(keys: Any, size: int | None = None) -> "Segments":
-        """Row i is in bag `keys[i]`, of `size` bags; by default, of as many as the keys need."""
-        keys = indices(keys)
-        count = size_for(keys) if size is None else number(size)
-        rows = keys.shape[0] if keys.ndim else 0
-        return Segments._of("keys", (keys,), count, rows, size is not None)
+        """Bags from a key for each row, in any order.
+
+        Args:
+            keys: A vector of integers. Row i is in bag `keys[i]`.
+            size: The number of bags; by default, as many as the keys need, for which a GPU is
+                waited for. `jax.jit` needs it.
+
+        Example:
+            >>> sheaf.Segments.from_keys([2, 0, 2], 4).lengths()
+            array([1, 0, 2, 0])
+        """
+        keys = kind_of(keys, True).take(keys)
+        count = size_for(keys) if size is None else size if type(size) is int else number(size)
+        return Segments._of("keys", (keys,), count, None, size is not None)
 
     @staticmethod
     def from_lengths(lengths: Any, rows: int | None = None) -> "Segments":
-        """Consecutive bags of these lengths. Their total, `rows`, is as for `from_offsets`."""
-        return Segments._consecutive("lengths", indices(lengths), rows, 0)
+        """Consecutive bags of these lengths.
+
+        Args:
+            lengths: A vector of integers.
+            rows: Their total, as for `from_offsets`.
+
+        Example:
+            >>> sheaf.sum([1, 2, 4], sheaf.Segments.from_lengths([2, 0, 1]))
+            array([3, 0, 4])
+        """
+        return Segments._consecutive("lengths", _indices(lengths), rows, 0)
 
     @staticmethod
     def from_offsets(offsets: Any, rows: int | None = None) -> "Segments":
-        """Bag k is the rows from `offsets[k]` up to `offsets[k + 1]`, starting at 0.
+        """Consecutive bags between these offsets.
 
-        `rows` is the last offset. Without it, PyTorch's bags on a GPU take it from the first array
-        that they reduce; if another use comes first, it waits for the GPU.
+        Args:
+            offsets: A vector of integers that starts at 0. Bag k is the rows from `offsets[k]` up
+                to `offsets[k + 1]`.
+            rows: The last offset. Without it, PyTorch's bags on a GPU, and bags in compiled code,
+                take it from the array that they reduce. Another use has to read the offsets.
+
+        Example:
+            >>> sheaf.sum([1, 2, 4], sheaf.Segments.from_offsets([0, 2, 3]))
+            array([3, 4])
         """
-        return Segments._consecutive("offsets", indices(offsets), rows, 1)
+        return Segments._consecutive("offsets", _indices(offsets), rows, 1)
 
     @staticmethod
     def _consecutive(kind: str, numbers: Any, rows: int | None, extra: int) -> "Segments":
-        size = numbers.shape[0] - extra if numbers.ndim else 0
-        if rows is not None:
-            rows = number(rows)
-            if isinstance(rows, int) and rows < 0:
-                raise ValueError(f"the number of rows, {rows}, is negative")
-            return Segments._of(kind, (numbers,), size, rows, True)
-        if getattr(numbers, "is_cuda", False):
-            return Segments._later(kind, (numbers,), size, -1)
-        return Segments._of(kind, (numbers,), size, -1)
+        size, rows = numbers.shape[0] - extra if numbers.ndim else 0, number(rows)
+        if type(rows) is int and rows < 0:
+            raise ValueError(f"the number of rows, {rows}, is negative")
+        is_tensor = hasattr(numbers, "is_cuda")
+        if rows is None and (
+            is_tensor and numbers.is_cuda or kind_of(numbers).is_traced([numbers])
+        ):
+            made = Segments._held(numbers.clone() if is_tensor else numbers, size, None, None, None)
+            made._later = kind
+            return made
+        return Segments._of(kind, (numbers,), size, rows, rows is not None)
 
     @staticmethod
     def from_edges(sources: Any, targets: Any, rows: int, size: int) -> "Segments":
-        """Edge e puts row `sources[e]`, of `rows`, into bag `targets[e]`, of `size`.
+        """Bags from a graph. A row may be in any number of bags, and is read in place.
 
-        A row may be in any number of bags, and is read in place.
+        Args:
+            sources: Each edge's row.
+            targets: Each edge's bag.
+            rows: The number of rows.
+            size: The number of bags.
+
+        Example:
+            >>> sheaf.sum([1, 10], sheaf.Segments.from_edges([0, 1, 1], [0, 0, 1], 2, 2))
+            array([11, 10])
         """
-        sources = indices(sources)
-        arrays = (sources, indices(targets, sources))
+        sources = _indices(sources)
+        arrays = (sources, _indices(targets, sources))
         return Segments._of("edges", arrays, number(size), number(rows), True)
 
     def __len__(self) -> int:
@@ -141,33 +161,58 @@ class Segments:
     @property
     def rows(self) -> int:
         """The number of rows that an array must have."""
-        return self._rows if self._rows >= 0 else self._made().rows
+        rows: int = self._settled()._rows
+        return rows
 
     def lengths(self) -> Any:
-        """Each bag's number of members, in int64, of the library that the bags came from."""
-        return evaluate(Call("lengths"), (self._like,), None, (self,), False)[0]
+        """Each bag's number of members, in int64, of the library that the bags came from.
+
+        Example:
+            >>> sheaf.Segments.from_offsets([0, 2, 3]).lengths()
+            array([2, 1])
+        """
+        return evaluate("lengths", self._like, {}, None, (self,))[0]
 
     def __repr__(self) -> str:
-        return f"<Segments of {self.rows} rows in {self._size} bags>"
+        return f"<Segments of {'some' if self._later else self._rows} rows in {self._size} bags>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        kind = kind_of(self._like)
-        arrays = tuple(widened(kind, kind.adopt(array, self._like)) for array in self._arrays)
-        return Segments._of, (self._kind, arrays, self._size, self._rows)
+        library, bags = kind_of(self._like), self._made()
+        name, arrays = library.library_for(self._like).recipe(bags)
+        arrays = library.adopted(arrays, self._like)
+        return Segments._of, (name.removeprefix("from_"), tuple(arrays), bags.size, bags.rows)
 
-    def _made(self, rows: int = -1) -> _core.Bags:
-        """Bags from compiled code, and those on a GPU without `rows`, are made on first use."""
-        if self._bags is None:
-            rows = self._rows if self._rows >= 0 else rows
-            self._bags = kind_of(self._arrays[0]).group(
-                self._kind, self._arrays, self._size, rows, True
-            )
-        if self._bags is None:
-            raise ValueError("these bags are of tensors that have no values")
-        return self._bags
+    def _settled(self, rows: Any = None) -> "Segments":
+        """The same bags with a known number of rows, which is `rows` if an array has said so."""
+        kind, numbers = self._later, self._like
+        if kind is None:
+            return self
+        is_traced = kind_of(numbers).is_traced([numbers])
+        if is_traced and rows is None:
+            rows = (numbers.sum() if kind == "lengths" else numbers[-1]).item()
+        known = Segments._of(kind, (numbers,), self._size, rows, True)
+        if not is_traced:
+            self.__dict__ = known.__dict__
+        return known
+
+    def _made(self, rows: Any = None) -> Any:
+        """The binding's bags. Those from compiled code are put together on first use."""
+        known = self._settled(rows)
+        if known._bags is None:
+            library = kind_of(known._like).library_for(known._like)
+            known._bags = library.restore(known._tables or (), self._size, known._rows)
+        return known._bags
+
+
+def settled(name: str, arrays: Arrays, bags: Any) -> tuple[list[Segments], list[Any]]:
+    """An operation's bags with known numbers of rows, and each one's size and rows."""
+    known = [each._settled(_arrays.rows_in(name, arrays[i])) for i, each in enumerate(bags)]
+    return known, [count for each in known for count in (each._size, each._rows)]
 
 
 class Groups(NamedTuple):
+    """What `group_by` gives."""
+
     keys: Any
     """The distinct ids, in ascending order."""
     bags: Segments
@@ -175,9 +220,20 @@ class Groups(NamedTuple):
 
 
 def group_by(ids: Any) -> Groups:
-    """Groups rows by a vector of integers, however sparse or negative. A GPU is waited for."""
-    kind = kind_of(ids)
-    name = kind.type_of(kind.take(ids)) if hasattr(ids, "dtype") else "int64"
-    (keys,), bags = kind.group_ids(indices(ids))
-    segments = Segments._held(*kind.contents(bags, keys), keys, keys.shape[0], bags.rows, bags)
-    return Groups(keys if kind.type_of(keys) == name else kind.cast(keys, name), segments)
+    """Groups rows by their ids. It waits for a GPU, and cannot be compiled.
+
+    Args:
+        ids: A vector of integers, however sparse or negative.
+
+    Example:
+        >>> keys, bags = sheaf.group_by([900, -4, 900])
+        >>> keys, sheaf.sum([1, 10, 100], bags)
+        (array([ -4, 900]), array([ 10, 101]))
+    """
+    library = kind_of(ids)
+    ids = library.take(ids)
+    if library.is_traced([ids]):
+        ids = library.untraced(ids)
+    keys, bags, tables = library.library_for(ids).group_ids([ids])
+    keys = library.adopted(keys, ids)
+    return Groups(keys[0], Segments._held(keys[0], bags.size, bags.rows, bags, tables))

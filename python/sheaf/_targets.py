@@ -5,9 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sheaf._call import Call
+from sheaf import _torch
 from sheaf._layouts import MANY, ByKeys, aligned, in_slices, unrepeated
-from sheaf._types import evaluate
 
 # With so many times more places than members, it is quicker to visit only those that are named.
 _SPARSE = 16
@@ -28,7 +27,7 @@ def compacted(shape: Any, index: Tensor, dim: int, size: int) -> ByKeys:
     `index` is unrepeated, and is checked against `size`.
     """
     keys = in_slices(index, dim)
-    firsts = evaluate(Call("firsts", k=size), (keys,), None, (), False)[0]
+    firsts = _torch.run("first_equal", {"size": size}, (keys,), None, ())[0]
     if index.dim() > 1:
         firsts = firsts // max(keys.shape[2], 1) % max(shape[dim], 1)
     return ByKeys(shape, firsts.reshape(index.shape), dim, shape[dim])

@@ -1,27 +1,17 @@
-"""PyTorch's tensors. They go straight to the binding, unless a trace needs to see an operator."""
+"""PyTorch's tensors. They go straight to the binding, unless PyTorch needs to see an operator."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import is_fake
 
-from sheaf import _arrays, _autograd, _core, _operator
-from sheaf._autograd import LIBRARY, dense
-from sheaf._call import Arrays, Axes, Call, made_bags
-from sheaf._threads import follow_torch
-from sheaf._types import FLOATS
+from sheaf import _arrays, _autograd, _core, _nested, _operators
+from sheaf._segments import settled
+from sheaf._table import OPERATIONS, Arrays, Axes, Options
+from sheaf._tensors import LIBRARY, is_traced, name_of, saving_hooks
 
-_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-_TYPES = {name: getattr(torch, name) for name in [*FLOATS, *_INTEGERS, "bool"]}
-NAMES = {dtype: name for name, dtype in _TYPES.items()}
 _AUTOCAST = (torch.float16, torch.bfloat16, torch.float32)
-_PLAIN = (Tensor, torch.nn.Parameter)
-# Those that PyTorch's own autocast runs in float32 on a GPU.
-_WIDENED = frozenset(
-    {"sum", "prod", "cumsum", "logcumsumexp", "logsumexp", "norm", "softmax", "log_softmax"}
-)
 
 
 def take(value: Any, like: Any = None) -> Tensor:
@@ -33,76 +23,60 @@ def take(value: Any, like: Any = None) -> Tensor:
     return torch.as_tensor(np.array(value), device=None if like is None else like.device)
 
 
-def type_of(array: Tensor) -> str:
-    return NAMES.get(array.dtype, "")
+def untraced(array: Tensor) -> Tensor:
+    """A plain copy of a subclass."""
+    return torch.empty(array.shape, dtype=array.dtype, device=array.device).copy_(array)
 
 
-def default_float() -> str:
-    return NAMES[torch.get_default_dtype()]
+def library_for(like: Any) -> _core.Library:
+    return LIBRARY
 
 
-def cast(array: Tensor, name: str) -> Tensor:
-    return array.to(_TYPES[name])
+def adopted(results: list[Tensor], like: Any) -> list[Tensor]:
+    return results
 
 
-def autocast_type(call: Call, x: Tensor) -> str | None:
-    is_attention = call.name == "attention"
-    if not is_attention and (call.name not in _WIDENED or x.dtype == torch.float32):
-        return None
-    device = "cuda" if x.is_cuda else "cpu"
-    if not torch.is_autocast_enabled(device) or x.dtype not in _AUTOCAST:
-        return None
-    return NAMES[torch.get_autocast_dtype(device)] if is_attention else "float32"
+def execute(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> Any:
+    x, autocast = arrays[0], OPERATIONS[name].autocast
+    if autocast and (autocast == "follows" or x.dtype != torch.float32) and x.dtype in _AUTOCAST:
+        device = "cuda" if x.is_cuda else "cpu"
+        if torch.is_autocast_enabled(device):
+            dtype = torch.float32 if autocast == "widens" else torch.get_autocast_dtype(device)
+            arrays = [y.to(dtype) if y is x or autocast == "follows" else y for y in arrays]
+            if "dtype" in options:
+                options["dtype"] = name_of(dtype)
+    return run(name, options, arrays, axes, bags)
 
 
-def _is_traced(arrays: Arrays) -> bool:
-    if torch.compiler.is_dynamo_compiling() or torch._C._len_torch_dispatch_stack():
-        return True
-    for array in arrays:
-        if array is not None and (type(array) not in _PLAIN or array.is_meta):
-            return True
-    return False
-
-
-def is_readable(array: Tensor) -> bool:
-    """Whether Python can look at its values, with no wait and no harm to a trace."""
-    return array.is_cpu and not _is_traced((array,))
-
-
-def _plain_copy(array: Tensor) -> Tensor:
-    copy = torch.empty(array.shape, dtype=array.dtype, device=array.device)
-    copy.copy_(array)
-    return copy
-
-
-def execute(call: Call, arrays: Arrays, axes: Axes, bags: Any) -> list[Tensor]:
-    if _is_traced(arrays):
-        return _operator.apply(call, arrays, axes, bags)
-    if torch._C._is_tracing():
+def run(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> Any:
+    """The same, whatever autocast says."""
+    if is_traced(arrays):
+        if any([x is not None and x.is_nested for x in arrays]):
+            return _nested.run(run, name, options, arrays, axes, bags)
+        return _through_operator(name, options, arrays, axes, bags)
+    if torch.jit.is_tracing():
         raise ValueError("torch.jit.trace cannot see Sheaf; use torch.compile or torch.export")
-    return _autograd.apply(call, arrays, axes, made_bags(call, arrays, bags) if bags else (), ())
+    over = _arrays.made(name, arrays, bags) if bags else axes
+    wanted = 0
+    for place, array in enumerate(arrays):
+        if array is not None and array.requires_grad:
+            wanted |= 1 << place
+    if not wanted or not torch.is_grad_enabled() or not OPERATIONS[name].differentiable:
+        return LIBRARY.run(name, options, over, arrays)
+    # Hooks cannot see what a tape or bags hold, but an operator saves only tensors.
+    if saving_hooks(True) is not None:
+        return _through_operator(name, options, arrays, axes, bags)
+    return list(_autograd.record((name, options, over, wanted), *map(LIBRARY.dense, arrays)))
 
 
-def group(
-    kind: str, arrays: Arrays, size: int, rows: int, defers_checks: bool
-) -> _core.Bags | None:
-    if _is_traced(arrays):
-        if _is_traced(()) or any(array.is_meta or is_fake(array) for array in arrays):
-            return None
-        arrays = tuple(map(_plain_copy, arrays))
-    follow_torch(torch.get_num_threads())
-    arrays = (dense(arrays[0]),) if len(arrays) == 1 else tuple(map(dense, arrays))
-    return LIBRARY.group(kind, arrays, size, rows, defers_checks)
-
-
-def contents(bags: _core.Bags, like: Any) -> tuple[str, Arrays]:
-    return LIBRARY.contents(bags)
-
-
-def adopt(array: Tensor, like: Any) -> Tensor:
-    return array
-
-
-def group_ids(ids: Tensor) -> tuple[list[Tensor], _core.Bags]:
-    follow_torch(torch.get_num_threads())
-    return LIBRARY.group_ids((dense(ids if type(ids) in _PLAIN else _plain_copy(ids)),))
+def _through_operator(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> Any:
+    known, sizes = settled(name, arrays, bags)
+    tables = []
+    for each in known:
+        own = LIBRARY.tables(each._made(), False) if each._tables is None else each._tables
+        tables += [
+            torch.as_tensor(table) if isinstance(table, np.ndarray) else table for table in own
+        ]
+    if is_compiled := torch.compiler.is_dynamo_compiling():
+        import sheaf._compiling  # noqa: F401
+    return _operators.apply(name, options, arrays, axes, tables, sizes, is_compiled)

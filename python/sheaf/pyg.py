@@ -17,10 +17,9 @@ from torch import Tensor
 from torch_geometric import Index
 from torch_geometric.nn import aggr
 
-from sheaf._call import Call
 from sheaf._combine import is_whole
 from sheaf._layouts import ByKeys, ByOffsets, Layout, axis_of
-from sheaf._torch import NAMES, default_float
+from sheaf._tensors import name_of
 
 __all__ = [
     "MaxAggregation",
@@ -59,8 +58,8 @@ def _grouped(
     return rows, ByKeys(rows.shape, _plain(index), 0, dim_size)
 
 
-def _reduced(call: Call, layout: Layout, *rows: Tensor) -> Tensor:
-    return layout.from_bags(layout.run(call, *rows)[0])
+def _reduced(name: str, layout: Layout, *rows: Tensor, **options: Any) -> Tensor:
+    return layout.from_bags(layout.run(name, *rows, **options)[0])
 
 
 def _restored(y: Tensor, x: Tensor, dim: int) -> Tensor:
@@ -86,11 +85,11 @@ class _OverBags(aggr.Aggregation):
     def _along(self, x: Tensor, dim: int, rows: Tensor, layout: Layout) -> Tensor:
         name = self._statistic
         if not is_whole(rows):
-            y = _reduced(Call(name, False, 0), layout, rows)
+            y = _reduced(name, layout, rows, empty=0)
         elif name in ("mean", "var", "std"):
-            y = _reduced(Call(name, empty=0, dtype=default_float()), layout, rows)
+            y = _reduced(name, layout, rows, empty=0, dtype=name_of(torch.get_default_dtype()))
         else:
-            y = _reduced(Call(name, empty=0), layout, rows).to(rows.dtype)
+            y = _reduced(name, layout, rows, empty=0).to(rows.dtype)
         return _restored(self._finished(y), x, dim)
 
     def _finished(self, y: Tensor) -> Tensor:
@@ -155,8 +154,8 @@ class SoftmaxAggregation(_OverBags, aggr.SoftmaxAggregation):
         scores = rows.detach() if self.semi_grad and not self.learn else rows
         if not isinstance(self.t, int | float) or self.t != 1:
             scores = scores * self.t
-        shares = layout.run(Call("softmax"), scores)[0]
-        return _restored(_reduced(Call("sum"), layout, rows, shares), x, dim)
+        shares = layout.run("softmax", scores)[0]
+        return _restored(_reduced("sum", layout, rows, shares), x, dim)
 
 
 def _meant(q: float) -> float:
@@ -219,8 +218,8 @@ class QuantileAggregation(_OverBags, aggr.QuantileAggregation):
                 ends = [self._quantile(q, end, dtype, rows, layout) for end in ("lower", "higher")]
                 return 0.5 * ends[0] + 0.5 * ends[1]
             q *= {"lower": 1 + 2**-50, "higher": 1 - 2**-50}.get(method, 1)
-        call = Call("quantile", empty=self.fill_value, number=q, words=method, dtype=dtype)
-        return _reduced(call, layout, rows)
+        options = {"q": q, "method": method, "empty": self.fill_value, "dtype": dtype or None}
+        return _reduced("quantile", layout, rows, **options)
 
     def _along(self, x: Tensor, dim: int, rows: Tensor, layout: Layout) -> Tensor:
         # An attribute of a module is slow to find.
@@ -232,9 +231,9 @@ class QuantileAggregation(_OverBags, aggr.QuantileAggregation):
             raise ValueError("q gets a gradient only from sheaf.quantile with broadcast=True")
         dtype = ""
         if method == "linear" and rows.dtype != buffer.dtype:
-            dtype = NAMES[torch.promote_types(rows.dtype, buffer.dtype)]
+            dtype = name_of(torch.promote_types(rows.dtype, buffer.dtype))
         elif method == "midpoint" and is_whole(rows):
-            dtype = default_float()
+            dtype = name_of(torch.get_default_dtype())
         each = [
             _restored(self._quantile(q, method, dtype, rows, layout), x, dim)
             for q in self._quantiles
@@ -284,7 +283,7 @@ class MultiAggregation(aggr.MultiAggregation):
         shared = [name for i, name in enumerate(names) if name and name not in names[:i]]
         statistics = {}
         if len(shared) > 1 and rows.is_floating_point():
-            together = _reduced(Call("several", empty=0, words=",".join(shared)), layout, rows)
+            together = _reduced("several", layout, rows, reductions=shared, empty=0)
             statistics = dict(zip(shared, together.unbind(1), strict=True))
         results = []
         for name, is_plain, part in zip(names, are_plain, parts, strict=True):

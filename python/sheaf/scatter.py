@@ -8,15 +8,15 @@ gradients, are the same to the bit each time. To use one index many times, make 
 
 import math
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
-from sheaf._call import Call, split_quantiles
 from sheaf._combine import extremes_into, is_whole, joined, reduced, reduced_into, wider
-from sheaf._functions import Method
 from sheaf._layouts import ByKeys, ByOffsets, axis_of, broadcast, unrepeated
 from sheaf._segments import number, size_for
+from sheaf._signatures import Method
 from sheaf._targets import Target, compacted, is_sparse, target_in
 
 __all__ = [
@@ -51,6 +51,8 @@ __all__ = [
     "segment_sum_csr",
 ]
 
+Out: TypeAlias = Tensor | None
+Size: TypeAlias = int | None
 
 # torch_scatter's guard against log(0), which an exact result has no need of.
 _EPS = 1e-12
@@ -110,7 +112,7 @@ def _extremes(
     name: str, src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None
 ) -> tuple[Tensor, Tensor]:
     if out is None:
-        return _by_keys(src, index, dim, None, size).extremes(name, src, "scatter")
+        return _by_keys(src, index, dim, None, size).extremes(name, src, "as_empty")
     target = _target(src, index, dim, out, size)
     values, places = extremes_into(target, src, name)
     return values, target.placed(places, target.layout.length)
@@ -125,7 +127,7 @@ def _normalised(
         layout = compacted(src.shape, unrepeated(index, src.shape, dim), dim, size)
     else:
         layout = ByKeys(src.shape, index, dim, size)
-    return layout.from_rows(layout.run(Call(name), layout.rows_of(src))[0]), layout
+    return layout.from_rows(layout.run(name, layout.rows_of(src))[0]), layout
 
 
 def _counts_eps(eps: float) -> bool:
@@ -138,8 +140,8 @@ def scatter(
     src: Tensor,
     index: Tensor,
     dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    out: Out = None,
+    dim_size: Size = None,
     reduce: str = "sum",
 ) -> Tensor:
     """Reduces the elements of `src` that `index` sends to the same place along `dim`.
@@ -149,61 +151,41 @@ def scatter(
     """
     if out is None:
         return reduced(
-            ByKeys(src.shape, index, axis_of(src, dim), dim_size), src, reduce, "floor", "scatter"
+            ByKeys(src.shape, index, axis_of(src, dim), dim_size), src, reduce, "floor", "as_empty"
         )
     return reduced_into(_target(src, index, dim, out, dim_size), src, reduce, "floor")
 
 
 def scatter_sum(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size = None
 ) -> Tensor:
     """The sums, added to `out` if it is given."""
     return scatter(src, index, dim, out, dim_size, "sum")
 
 
 def scatter_mul(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size = None
 ) -> Tensor:
     """The products, which are 1 where there is no element."""
     return scatter(src, index, dim, out, dim_size, "mul")
 
 
 def scatter_mean(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size = None
 ) -> Tensor:
     """The means, rounded down for integers. `out` is added to the sums, and not counted."""
     return scatter(src, index, dim, out, dim_size, "mean")
 
 
 def scatter_min(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size = None
 ) -> tuple[Tensor, Tensor]:
     """The minima and their places in `src`; `src.size(dim)` where no element gave the result."""
     return _extremes("min", src, index, dim, out, dim_size)
 
 
 def scatter_max(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size = None
 ) -> tuple[Tensor, Tensor]:
     """The maxima and their places in `src`; `src.size(dim)` where no element gave the result."""
     return _extremes("max", src, index, dim, out, dim_size)
@@ -213,8 +195,8 @@ def scatter_std(
     src: Tensor,
     index: Tensor,
     dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    out: Out = None,
+    dim_size: Size = None,
     unbiased: bool = True,
 ) -> Tensor:
     """The standard deviations, which are 0 for fewer than two elements."""
@@ -230,8 +212,8 @@ def scatter_logsumexp(
     src: Tensor,
     index: Tensor,
     dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    out: Out = None,
+    dim_size: Size = None,
     eps: float = 1e-12,
 ) -> Tensor:
     """log(sum(exp(src))), with what `out` holds as one more element. An infinity is made finite.
@@ -252,15 +234,13 @@ def scatter_logsumexp(
     return target.write(torch.where(layout.counts(src) > 0, finite, target.read()))
 
 
-def scatter_softmax(
-    src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None
-) -> Tensor:
+def scatter_softmax(src: Tensor, index: Tensor, dim: int = -1, dim_size: Size = None) -> Tensor:
     """The softmax of each element among those with its index."""
     return _normalised("softmax", src, index, dim, dim_size)[0]
 
 
 def scatter_log_softmax(
-    src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
+    src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: Size = None
 ) -> Tensor:
     """The logarithm of `scatter_softmax`, with `eps` as in `scatter_logsumexp`."""
     result, layout = _normalised("log_softmax", src, index, dim, dim_size)
@@ -273,8 +253,8 @@ def scatter_median(
     src: Tensor,
     index: Tensor,
     dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    out: Out = None,
+    dim_size: Size = None,
     method: Method = "linear",
 ) -> Tensor:
     """The medians: by default, of an even count, the mean of the middle two."""
@@ -286,41 +266,30 @@ def scatter_quantile(
     index: Tensor,
     q: float | Sequence[float],
     dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    out: Out = None,
+    dim_size: Size = None,
     method: Method = "linear",
 ) -> Tensor:
     """The quantiles, by one of NumPy's methods. A list of `q` gives the result a leading axis."""
     layout = _by_keys(src, index, dim, out, dim_size)
     rows = layout.rows_of(src)
-    one, listed = split_quantiles(q)
-    (found,) = layout.run(
-        Call("quantile", empty=0, number=one, words=method, quantiles=listed), rows
-    )
-    if listed is None:
+    (found,) = layout.run("quantile", rows, q=q, method=method, empty=0)
+    if found.dim() == rows.dim():
         return _written(layout.from_bags(found), out)
     return _written(torch.stack([layout.from_bags(each) for each in found.unbind()]), out)
 
 
 def scatter_mode(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
+    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size = None
 ) -> tuple[Tensor, Tensor]:
     """The smallest of the most frequent values, and their first places, as in `scatter_max`."""
     layout = _by_keys(src, index, dim, out, dim_size)
-    values, places = layout.chosen(*layout.run(Call("mode", empty=0), layout.rows_of(src))[:2])
+    values, places = layout.chosen(*layout.run("mode", layout.rows_of(src), empty=0)[:2])
     return _written(values, out), places
 
 
 def segment_coo(
-    src: Tensor,
-    index: Tensor,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-    reduce: str = "sum",
+    src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None, reduce: str = "sum"
 ) -> Tensor:
     """`scatter` along the last axis of `index`, which need not be sorted.
 
@@ -328,39 +297,35 @@ def segment_coo(
     """
     dim = axis_of(src, index.dim() - 1)
     if out is None:
-        return reduced(ByKeys(src.shape, index, dim, dim_size), src, reduce, "trunc", "scatter")
+        return reduced(ByKeys(src.shape, index, dim, dim_size), src, reduce, "trunc", "as_empty")
     return reduced_into(_target(src, index, dim, out, dim_size), src, reduce, "trunc")
 
 
-def segment_sum_coo(
-    src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
-) -> Tensor:
+def segment_sum_coo(src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None) -> Tensor:
     """`scatter_sum` along the last axis of `index`."""
     return scatter_sum(src, index, index.dim() - 1, out, dim_size)
 
 
-def segment_mean_coo(
-    src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
-) -> Tensor:
+def segment_mean_coo(src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None) -> Tensor:
     """`scatter_mean` along the last axis of `index`, rounded towards 0 for integers."""
     return segment_coo(src, index, out, dim_size, "mean")
 
 
 def segment_min_coo(
-    src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
+    src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None
 ) -> tuple[Tensor, Tensor]:
     """`scatter_min` along the last axis of `index`."""
     return scatter_min(src, index, index.dim() - 1, out, dim_size)
 
 
 def segment_max_coo(
-    src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
+    src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None
 ) -> tuple[Tensor, Tensor]:
     """`scatter_max` along the last axis of `index`."""
     return scatter_max(src, index, index.dim() - 1, out, dim_size)
 
 
-def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
+def gather_coo(src: Tensor, index: Tensor, out: Out = None) -> Tensor:
     """The elements of `src` that `index` names, along its last axis."""
     dim = axis_of(src, index.dim() - 1)
     shape, size = _resized(src.shape, dim, index.shape[dim]), src.shape[dim]
@@ -370,40 +335,34 @@ def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
     return _written(source.layout.expand(source.read()), out)
 
 
-def segment_csr(
-    src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum"
-) -> Tensor:
+def segment_csr(src: Tensor, indptr: Tensor, out: Out = None, reduce: str = "sum") -> Tensor:
     """Reduces the ranges between the offsets along the last axis of `indptr`, over `out`."""
-    return _written(reduced(_by_offsets(src, indptr), src, reduce, "trunc", "csr"), out)
+    return _written(reduced(_by_offsets(src, indptr), src, reduce, "trunc", "held"), out)
 
 
-def segment_sum_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
+def segment_sum_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
     """Each range's sum."""
     return segment_csr(src, indptr, out, "sum")
 
 
-def segment_mean_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
+def segment_mean_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
     """Each range's mean, rounded towards 0 for integers."""
     return segment_csr(src, indptr, out, "mean")
 
 
-def segment_min_csr(
-    src: Tensor, indptr: Tensor, out: Tensor | None = None
-) -> tuple[Tensor, Tensor]:
+def segment_min_csr(src: Tensor, indptr: Tensor, out: Out = None) -> tuple[Tensor, Tensor]:
     """Each range's minimum and its place, as `scatter_min` has them."""
-    values, places = _by_offsets(src, indptr).extremes("min", src, "csr")
+    values, places = _by_offsets(src, indptr).extremes("min", src, "held")
     return _written(values, out), places
 
 
-def segment_max_csr(
-    src: Tensor, indptr: Tensor, out: Tensor | None = None
-) -> tuple[Tensor, Tensor]:
+def segment_max_csr(src: Tensor, indptr: Tensor, out: Out = None) -> tuple[Tensor, Tensor]:
     """Each range's maximum and its place, as `scatter_max` has them."""
-    values, places = _by_offsets(src, indptr).extremes("max", src, "csr")
+    values, places = _by_offsets(src, indptr).extremes("max", src, "held")
     return _written(values, out), places
 
 
-def gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
+def gather_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
     """Repeats each element of `src` over its range. Without `out`, a GPU is waited for."""
     dim = axis_of(src, indptr.dim() - 1)
     if out is None:

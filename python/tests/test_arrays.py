@@ -107,12 +107,16 @@ def test_floats_keep_their_type_or_take_the_widest():
         (IndexError, "dimension 2 is out of range", lambda: sheaf.sum(X, 2)),
         (MemoryError, "out of memory on cpu", lambda: sheaf.topk(X, 2**45, 0)),
         (ValueError, "the offsets fall", lambda: Segments.from_offsets([0, 2, 1])),
-        (ValueError, "Float64", lambda: Segments.from_keys([0.0], 1)),
+        (
+            ValueError,
+            "from_keys: keys must be int32 or int64, not float64",
+            lambda: Segments.from_keys([0.0], 1),
+        ),
         (ValueError, "the bags are for 1 rows", lambda: sheaf.sum(X, Segments.from_keys([0]))),
         (ValueError, "is not between 0 and 1", lambda: sheaf.quantile(X, 50)),
         (ValueError, '"mid" is not one of linear', lambda: sheaf.median(X, method="mid")),
         (ValueError, '"mode" is not one of sum', lambda: sheaf.several(X, ["sum", "mode"])),
-        (ValueError, "must be Bool", lambda: sheaf.sum(X, mask=X)),
+        (ValueError, "sum: the mask must be bool", lambda: sheaf.sum(X, mask=X)),
         (ValueError, "not complex128", lambda: sheaf.mean(X * 1j)),
         (ValueError, "not <U1", lambda: sheaf.mode(["a"])),
         (ValueError, "not complex128", lambda: sheaf.sum(X, mask=X * 1j)),
@@ -227,5 +231,6 @@ def test_nothing_leaks():
 
 
 def test_importing_needs_only_numpy():
-    code = "import sheaf, sheaf.mil, sys; sheaf.sum([1]); assert 'torch' not in sys.modules"
+    code = "import sheaf, sheaf.mil, sys; sheaf.sum([1])"
+    code += "; assert 'torch' not in sys.modules and 'jax' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

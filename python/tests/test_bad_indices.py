@@ -77,14 +77,14 @@ except (IndexError, ValueError) as error:
             [1, 1, 0, 2],
             [1, 1, -1, 7],
             "an index is out of range",
-            "IndexError KeySplit: key -1 at position 2",
+            "IndexError Segments.from_keys: key -1 at position 2",
         ),
         (
             "scatter_add(x, given, 0, dim_size=3)",
             [[0, 1]] * 4,
             [[0, -(2**63)]] * 4,
             "an index is out of range",
-            f"IndexError KeySplit: key {-(2**63)} at position 1",
+            f"IndexError Segments.from_keys: key {-(2**63)} at position 1",
         ),
         (
             "sheaf.sum(x, sheaf.Segments.from_offsets(given))",

@@ -16,6 +16,8 @@ def test_page(page, tmp_path, monkeypatch):
     assert blocks
     if any("torch_geometric" in block for block in blocks):
         pytest.importorskip("torch_geometric")
+    if any("import jax" in block for block in blocks):
+        pytest.importorskip("jax")
     shutil.copy(ROOT / "test/formats/mil-1.safetensors", tmp_path / "model.safetensors")
     monkeypatch.chdir(tmp_path)
     exec("".join(blocks), {})

@@ -50,19 +50,15 @@ def test_a_checkpoint_holds_no_results(step, device):
     torch.testing.assert_close(torch.autograd.grad(loss, x), wanted, rtol=0, atol=0)
 
 
-def test_a_checkpoint_evaluates_only_twice(monkeypatch):
-    library, calls = sheaf._autograd.LIBRARY, []
-
-    class Noting:
-        def __getattr__(self, name):
-            calls.append(name)
-            return getattr(library, name)
-
-    monkeypatch.setattr(sheaf._autograd, "LIBRARY", Noting())
-    checkpoint(
-        lambda h: sheaf.softmax(h * 2, 0)[0, 0], drawn("cpu"), use_reentrant=False
-    ).backward()
-    assert calls == ["run", "record", "replay"]
+def test_a_checkpoint_evaluates_only_twice():
+    misses = sheaf._core.stash_misses()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        checkpoint(
+            lambda h: sheaf.softmax(h * 2, 0)[0, 0], drawn("cpu"), use_reentrant=False
+        ).backward()
+    calls = [event.name for event in profile.events() if event.name.startswith("sheaf::")]
+    assert calls == ["sheaf::softmax", "sheaf::softmax", "sheaf::softmax_backward"]
+    assert sheaf._core.stash_misses() == misses
 
 
 @pytest.mark.parametrize("name", [*STEPS, "edges", "attention"])
@@ -102,15 +98,18 @@ def test_a_kept_loss_holds_no_bags(device):
 
 
 class Largest(TorchDispatchMode):
-    """Notes the size of the largest new tensor, Sheaf's results among them."""
+    """Notes the size of the largest new tensor, Sheaf's results among them, and that of the tables
+    of bags, which have a few words for each member.
+    """
 
-    elements = 0
+    elements = words = 0
 
     def __torch_dispatch__(self, function, types, arguments=(), options=None):
         results = function(*arguments, **(options or {}))
         if not any(each.alias_info for each in function._schema.returns):
-            tensors = filter(torch.is_tensor, torch.utils._pytree.tree_leaves(results))
-            self.elements = max([self.elements, *[each.numel() for each in tensors]])
+            for each in filter(torch.is_tensor, torch.utils._pytree.tree_leaves(results)):
+                size = "words" if each.dtype == torch.int32 and each.dim() == 1 else "elements"
+                setattr(self, size, max(getattr(self, size), each.numel()))
         return results
 
 
@@ -127,7 +126,7 @@ def test_a_few_rows_make_nothing_of_the_size_of_out(dtype, device):
             scatter.scatter_logsumexp(src, each, 0, out)
             scatter.scatter_softmax(src, each, 0, len(out))
         scatter.segment_coo(src, vector, out)
-    assert 0 < largest.elements <= 2 * src.numel()
+    assert 0 < largest.elements <= 2 * src.numel() and largest.words <= 8 * src.numel()
 
 
 def test_rows_that_offsets_leave_out_are_not_read():

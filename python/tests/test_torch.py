@@ -1,76 +1,26 @@
-"""Autograd, autocast, data loaders, streams and compilation."""
+"""Eager calls: autograd, autocast, data loaders and streams."""
 
 import re
-import subprocess
-import sys
 import weakref
 from pathlib import Path
 
 import pytest
 
 import sheaf
+from cases import KEYS, case, each_case, inputs
 from sheaf import Segments
 from test_arrays import assert_no_leak
 
 torch = pytest.importorskip("torch")
-KEYS = [2, 0, 2, 2, 0, 2]
-
-# Of a matrix, a vector of weights and what to work over.
-OPERATIONS = {
-    "sum": lambda x, w, over: sheaf.sum(x, over),
-    "weighted sum": lambda x, w, over: sheaf.sum(x, over, weights=w),
-    "mean": lambda x, w, over: sheaf.mean(x, over, empty=0),
-    "weighted mean": lambda x, w, over: sheaf.mean(x, over, weights=w, empty=0),
-    "masked max": lambda x, w, over: sheaf.max(x, over, mask=x > 0.3, empty=0),
-    "min": lambda x, w, over: sheaf.min(x, over, empty=0),
-    "prod": lambda x, w, over: sheaf.prod(x, over),
-    "var": lambda x, w, over: sheaf.var(x, over, correction=1, empty=0),
-    "std": lambda x, w, over: sheaf.std(x, over, empty=0),
-    "logsumexp": lambda x, w, over: sheaf.logsumexp(x, over, empty=0),
-    "norm": lambda x, w, over: sheaf.norm(x, over, p=3),
-    "mode": lambda x, w, over: sheaf.mode(x, over, empty=0).values,
-    "median": lambda x, w, over: sheaf.median(x, over, empty=0),
-    "weighted median": lambda x, w, over: sheaf.median(x, over, weights=w, empty=0),
-    "quantiles": lambda x, w, over: sheaf.quantile(x, [0.1, 0.7], over, empty=0),
-    "quantile for each": lambda x, w, over: sheaf.quantile(x, w[:3], over, empty=0, broadcast=True),
-    "several": lambda x, w, over: sheaf.several(x, ["mean", "max", "std"], over, empty=0),
-    "topk": lambda x, w, over: sheaf.topk(x, 3, over, empty=0).values,
-    "sort": lambda x, w, over: sheaf.sort(x, over).values,
-    "softmax": lambda x, w, over: sheaf.softmax(x, over),
-    "log_softmax": lambda x, w, over: sheaf.log_softmax(x, over),
-    "cumsum": lambda x, w, over: sheaf.cumsum(x, over, reverse=True),
-    "logcumsumexp": lambda x, w, over: sheaf.logcumsumexp(x, over),
-}
-OVER_BAGS = {
-    "expand": lambda x, w, bags: sheaf.expand(x[:3], bags),
-    "attention": lambda x, w, bags: sheaf.attention(x, x.flip(0), x[:, :2] * w[:, None], bags),
-    "edges": lambda x, w, bags: sheaf.sum(
-        x, Segments.from_edges((w * 6).long(), x.argmax(1), 6, 3), edge_weights=w
-    ),
-}
-CASES = [(name, over) for name in OPERATIONS for over in ("axis", "bags")]
-each_case = pytest.mark.parametrize(
-    ("name", "over"), CASES + [(name, "bags") for name in OVER_BAGS]
-)
-
-
-def inputs(device, dtype=torch.float64):
-    random = torch.Generator().manual_seed(0)
-    drawn = [torch.rand(shape, generator=random, dtype=torch.float64) for shape in ((6, 3), (6,))]
-    return [each.to(device, dtype).requires_grad_() for each in drawn]
-
-
-def case(name, over, device):
-    operation = (OPERATIONS | OVER_BAGS)[name]
-    over = 0 if over == "axis" else Segments.from_keys(torch.tensor(KEYS, device=device), 3)
-    return lambda x, w: operation(x, w, over)
 
 
 @each_case
 def test_first_and_second_derivatives(name, over, device):
     function = case(name, over, device)
-    assert torch.autograd.gradcheck(function, inputs(device))
-    assert torch.autograd.gradgradcheck(function, inputs(device), fast_mode=True)
+    assert torch.autograd.gradcheck(function, inputs(device), check_batched_grad=True)
+    assert torch.autograd.gradgradcheck(
+        function, inputs(device), fast_mode=True, check_batched_grad=True
+    )
 
 
 def test_third_derivatives(device):
@@ -237,13 +187,15 @@ def test_a_subclass_is_an_index():
     assert sheaf.sum(torch.ones(3), bags).tolist() == [1, 2]
 
 
-def test_what_autograd_cannot_do_is_refused():
-    x = torch.ones(2, 2)
-    with pytest.raises(ValueError, match="torch.func"):
-        torch.vmap(sheaf.sum)(x)
-    forward = torch.autograd.forward_ad
-    with forward.dual_level(), pytest.raises(ValueError, match="forward mode"):
-        sheaf.sum(forward.make_dual(x, x))
+def test_jit_trace_is_refused():
+    with pytest.raises(ValueError, match="torch.jit.trace"):
+        torch.jit.trace(lambda x: sheaf.sum(x), torch.ones(2))
+
+
+def test_a_call_is_one_node(device):
+    x, w = inputs(device)
+    y = sheaf.mean(x, Segments.from_keys(KEYS), weights=w)
+    assert [id(node.variable) for node, _ in y.grad_fn.next_functions if node] == [id(x), id(w)]
 
 
 def pooled_batch(seed):
@@ -277,104 +229,6 @@ def test_nothing_leaks():
     assert_no_leak(
         lambda: torch.autograd.grad(sheaf.softmax(x, Segments.from_keys(keys, 3)), x, seed), x, keys
     )
-
-
-@each_case
-def test_opcheck(name, over, device):
-    calls = []
-
-    class Noting(torch.utils._python_dispatch.TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, arguments=(), options=None):
-            if function.namespace == "sheaf":
-                calls.append(arguments)
-            return function(*arguments, **(options or {}))
-
-    function = case(name, over, device)
-    with Noting():
-        function(*inputs(device))
-    (arguments,) = calls
-    leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in arguments[0]]
-    torch.library.opcheck(torch.ops.sheaf.call.default, (leaves, *arguments[1:]))
-    with Noting():
-        assert torch.autograd.gradcheck(function, inputs(device), fast_mode=True)
-        assert torch.autograd.gradgradcheck(function, inputs(device), fast_mode=True)
-
-
-def test_shapes_and_types_without_data():
-    x = torch.ones(2, 3, 4, dtype=torch.int32)
-    for function in [
-        sheaf.sum,
-        lambda x: sheaf.mean(x, (0, -1), keepdims=True),
-        lambda x: sheaf.argmin(x, 1),
-        lambda x: sheaf.mode(x, -1).counts,
-        lambda x: sheaf.topk(x, 5, (2, 1)).indices,
-        lambda x: sheaf.topk(x, 5, (0, 2)).values,
-        lambda x: sheaf.several(x, ["min", "max"]),
-        lambda x: sheaf.quantile(x, [0.5], 1, keepdims=True),
-        lambda x: sheaf.cumsum(x > 0, 1),
-    ]:
-        real, meta = function(x), function(x.to("meta"))
-        assert (real.shape, real.dtype, real.stride()) == (meta.shape, meta.dtype, meta.stride())
-
-
-def test_compile_with_new_bags_at_each_call(device):
-    def pool(x, keys, size):
-        bags = Segments.from_keys(keys, size)
-        h = x.sin()
-        attended = sheaf.sum(h, bags, weights=sheaf.softmax(h[:, 0], bags))
-        return attended + sheaf.median(h, bags, empty=0) * bags.lengths()[:, None]
-
-    torch.compiler.reset()
-    compiled = torch.compile(pool, fullgraph=True, dynamic=True)
-    for rows, size in [(9, 4), (30, 7)]:
-        x = torch.rand(rows, 5, device=device, requires_grad=True)
-        keys = torch.randint(size, (rows,), device=device)
-        with torch.compiler.set_stance("default" if rows == 9 else "fail_on_recompile"):
-            found, wanted = compiled(x, keys, size), pool(x, keys, size)
-        torch.testing.assert_close(found, wanted)
-        torch.testing.assert_close(*[torch.autograd.grad(y.sum(), x) for y in (found, wanted)])
-
-
-def test_compile_takes_and_gives_bags(device):
-    def everything(x, w, given, keys):
-        bags = [given, Segments.from_keys(keys), Segments.from_lengths([1, 0, 5])]
-        results = [operation(x, w, given) for operation in (OPERATIONS | OVER_BAGS).values()]
-        return results + [sheaf.sum(x, each) for each in bags], bags[2]
-
-    arguments = *inputs(device), Segments.from_keys(KEYS), torch.tensor(KEYS, device=device)
-    found, bags = torch.compile(everything, fullgraph=True, backend="aot_eager")(*arguments)
-    both = found, everything(*arguments)[0]
-    torch.testing.assert_close(*both, rtol=0, atol=0)
-    totals = [sum(y.sin().sum() for y in results) for results in both]
-    torch.testing.assert_close(*[torch.autograd.grad(y, arguments[:2]) for y in totals])
-    assert sheaf.sum(torch.ones(6), bags).tolist() == [1, 0, 5]
-
-
-def test_compile_with_rows_that_only_the_offsets_know(device):
-    def repeat(y, offsets):
-        return sheaf.expand(y, Segments.from_offsets(offsets)) * 2
-
-    y, offsets = torch.tensor([1.0, 2], device=device), torch.tensor([0, 1, 3], device=device)
-    assert torch.compile(repeat, fullgraph=True, backend="aot_eager")(y, offsets).tolist() == [
-        2,
-        4,
-        4,
-    ]
-
-
-def test_export(tmp_path):
-    class Pool(torch.nn.Module):
-        def forward(self, x, offsets):
-            return sheaf.max(x, Segments.from_offsets(offsets, x.shape[0]))
-
-    program = torch.export.export(Pool(), (torch.zeros(4), torch.tensor([0, 1, 4])))
-    assert program.module()(torch.arange(4.0), torch.tensor([0, 3, 4])).tolist() == [2, 3]
-    torch.export.save(program, tmp_path / "pool.pt2")
-    load = "f = torch.export.load('pool.pt2').module()"
-    check = "assert f(torch.arange(4.0), torch.tensor([0, 3, 4])).tolist() == [2, 3]"
-    for modules in ("sheaf, torch", "torch, sheaf"):
-        code = f"import {modules}; {load}; {check}"
-        subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
 
 
 def step(x, keys):

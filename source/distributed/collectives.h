@@ -2,7 +2,7 @@
 // that of the sum of the ranks' roots, so a Backward through any of these is collective too.
 #pragma once
 
-#include "sheaf/core/reduce/over.h"
+#include "sheaf/core/reduce/reduce.h"
 #include "sheaf/distributed/group.h"
 
 namespace sheaf {

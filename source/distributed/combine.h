@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "sheaf/core/kernel/arithmetic.h"
-#include "sheaf/core/reduce/over.h"
+#include "sheaf/core/reduce/reduce.h"
 #include "sheaf/tensor/types.h"
 
 namespace sheaf::detail {

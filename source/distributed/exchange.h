@@ -1,7 +1,7 @@
 // The steps of collectives, for ranks that have agreed on them.
 #pragma once
 
-#include "sheaf/core/reduce/over.h"
+#include "sheaf/core/reduce/reduce.h"
 #include "sheaf/distributed/group.h"
 
 namespace sheaf::detail {

@@ -135,7 +135,10 @@ const char* NameOf(const char* operation, Reduction reduction) {
   const auto number = static_cast<size_t>(reduction);
   if (reduction == Reduction::Mode)
     Fail(operation, "the mode would need all the rows; AllGather them");
-  if (number >= kNames.size()) Fail(operation, static_cast<int>(reduction), " is not a Reduction");
+  if (number >= kNames.size()) {
+    Fail(operation, static_cast<int>(reduction),
+         " is not a Reduction that ranks can share; AllGather the rows");
+  }
   return kNames[number];
 }
 

@@ -21,6 +21,7 @@
 #include "sheaf/nn/checks.h"
 #include "sheaf/nn/gated.h"
 #include "sheaf/nn/use_check.h"
+#include "sheaf/operations/segmented.h"
 #include "sheaf/tensor/record.h"
 
 namespace sheaf::nn {

@@ -139,8 +139,8 @@ class Cache {
       data = backend_->Allocate(bytes = asked);
     }
     if (data == nullptr) {
-      detail::Fail<detail::OutOfMemory>("Allocate", "out of memory on ", device, ": asked for ",
-                                        asked, " bytes with ", usage_.in_use, " in use");
+      detail::Fail<OutOfMemory>("Allocate", "out of memory on ", device, ": asked for ", asked,
+                                " bytes with ", usage_.in_use, " in use");
     }
     usage_.in_use += bytes;
     return {data, bytes, backend_->Own()};

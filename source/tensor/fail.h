@@ -7,14 +7,6 @@
 
 namespace sheaf::detail {
 
-// Python has an exception of its own for each of these.
-class OutOfRange : public Error {
-  using Error::Error;
-};
-class OutOfMemory : public Error {
-  using Error::Error;
-};
-
 /// Throws an Error that reads "operation: " and then the parts.
 template <class Kind = Error, class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void Fail(std::string_view operation,

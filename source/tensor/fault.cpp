@@ -44,8 +44,8 @@ void Fault::Raise() const {
 void FaultBox::Raise() {
   std::atomic_ref shared(state);
   if (shared == Asserted) fault.Raise();
-  int filled = Filled;
-  if (shared != filled || !shared.compare_exchange_strong(filled, Claimed)) return;
+  int arrived = Arrived;
+  if (shared != arrived || !shared.compare_exchange_strong(arrived, Claimed)) return;
   const Fault taken = fault;
   shared = Free;
   taken.Raise();

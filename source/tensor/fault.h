@@ -31,7 +31,7 @@ struct Fault {
 
 /// Host memory in which a GPU leaves the first fault of deferred checks.
 struct FaultBox {
-  enum State { Free, Claimed, Filled, Asserted };
+  enum State { Free, Claimed, Arrived, Asserted };
 
   /// Throws the fault that has arrived, if any, and makes room for another. One that was asserted
   /// stays, as the GPU does no more work. It does not wait.

@@ -7,6 +7,7 @@
 #include "sheaf/core/attention/kernels.h"
 #include "sheaf/core/attention/plain.h"
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/index/index.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/segment/bags.h"
@@ -65,10 +66,13 @@ XTensor Attend(const XTensor& queries, const XTensor& keys, const XTensor& value
   }
   const Device device = queries.device();
   const std::array in = {OnVectors(queries), OnVectors(keys), OnVectors(values)};
-  const XTensor out = Empty(shape, queries.dtype(), device);
-  const XTensor kept =
-      Empty(WithLength(shape, 2, 2), IsHalf(out.dtype()) ? DataType::Float32 : out.dtype(), device);
-  Launch(device, setup.KernelFor(in[0], in[1], in[2], out, kept));
+  const DataType dtype = queries.dtype();
+  XTensor kept = Empty(WithLength(shape, 2, 2), IsHalf(dtype) ? DataType::Float32 : dtype, device);
+  const XTensor out = MakeValues(shape, dtype, {&kept}, [&] {
+    XTensor y = Empty(shape, dtype, device);
+    Launch(device, setup.KernelFor(in[0], in[1], in[2], y, kept));
+    return y;
+  });
   return Record(
       kAttention, out, {queries, keys, values}, {in[0], in[1], in[2], out, kept},
       [setup](const Step& step, Saved q, Saved k, Saved v, Saved y, Saved states) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/by_keys.h"
 #include "sheaf/core/fold/omit.h"
 #include "sheaf/core/segment/bags.h"
@@ -10,30 +11,44 @@
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::detail {
+namespace {
 
-DataType IndexTypeOf(const Slicing& slicing) {
-  const int64_t most = slicing.bags ? slicing.bags->rows() : slicing.sizes.longest;
-  return std::in_range<int32_t>(most) ? DataType::Int32 : DataType::Int64;
+DataType TypeOfValues(const XTensor& x, Fold fold) {
+  return GivesInt64(fold) && !IsFloat(x.dtype()) ? DataType::Int64 : x.dtype();
 }
 
-Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, Extra extra) {
+/// A CPU folds a copy of 16-bit floats.
+bool IsUnpackedFirst(const XTensor& x) { return IsHalf(x.dtype()) && !x.device().is_cuda(); }
+
+XTensor EmptyExtra(const Sliced& sliced, Fold fold, Extra extra) {
+  const XTensor& x = sliced.x;
+  const Slicing& s = sliced.slicing;
+  if (extra == Extra::None) return {};
+  if (extra != Extra::States) {
+    return Empty(s.result, extra == Extra::CompactIndices ? IndexTypeOf(s) : DataType::Int64,
+                 x.device());
+  }
+  return Empty({FieldsOf(fold), s.result.size()},
+               IsUnpackedFirst(x) ? DataType::Float32 : x.dtype(), x.device());
+}
+
+/// Returns the values, and fills `into`, which is from EmptyExtra.
+XTensor FoldInto(const Sliced& sliced, Fold fold, const FoldOptions& options, Extra extra,
+                 const XTensor& into) {
   const XTensor& x = sliced.x;
   const Slicing& slicing = sliced.slicing;
-  if (IsHalf(x.dtype()) && !x.device().is_cuda()) {
-    Folded wide = FoldSlices({Unpacked(x), Unpacked(sliced.weights), slicing, sliced.by_member,
-                              sliced.mask, sliced.skips_nan},
-                             fold, options, extra);
-    if (wide.values.defined()) wide.values = Converted(wide.values, x.dtype());
-    return wide;
+  if (IsUnpackedFirst(x)) {
+    const XTensor wide = FoldInto({Unpacked(x), Unpacked(sliced.weights), slicing, sliced.by_member,
+                                   sliced.mask, sliced.skips_nan},
+                                  fold, options, extra, into);
+    return wide.defined() ? Converted(wide, x.dtype()) : wide;
   }
-  const bool widens = GivesInt64(fold) && !IsFloat(x.dtype());
-  Folded folded;
-  if (extra != Extra::OnlyIndices) {
-    folded.values = Empty(slicing.result, widens ? DataType::Int64 : x.dtype(), x.device());
-  }
+  XTensor values;
+  if (extra != Extra::OnlyIndices)
+    values = Empty(slicing.result, TypeOfValues(x, fold), x.device());
   const Weighting weighting(sliced.weights, slicing, sliced.by_member);
   FoldKernel kernel{fold,      options,           x.dtype(),       {},
-                    DataOf(x), weighting.operand, weighting.width, DataOrNull(folded.values)};
+                    DataOf(x), weighting.operand, weighting.width, DataOrNull(values)};
   const HeldOmission omission(sliced);
   kernel.omission = omission;
   kernel.shares_x = sliced.weights.defined() && x.size() < slicing.input.size();
@@ -43,22 +58,41 @@ Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, E
     kernel.width = 1;
   }
   if (extra == Extra::States) {
-    folded.extra = Empty({FieldsOf(fold), slicing.result.size()}, x.dtype(), x.device());
-    kernel.states = DataOf(folded.extra);
+    kernel.states = DataOf(into);
   } else if (extra != Extra::None) {
-    const bool is_compact = extra == Extra::CompactIndices;
-    folded.extra =
-        Empty(slicing.result, is_compact ? IndexTypeOf(slicing) : DataType::Int64, x.device());
-    kernel.indices = IndicesIn(folded.extra);
+    kernel.indices = IndicesIn(into);
   }
-  if (slicing.result.size() == 0) return folded;
+  if (slicing.result.size() == 0) return values;
   if (ChooseRoute({SoughtBy(kernel, slicing), slicing, x.dtype(), x.device()}) == Route::Keys) {
     FoldByKeys(sliced, kernel);
   } else {
     kernel.layout = slicing.layout();
     Launch(x.device(), kernel);
   }
-  return folded;
+  return values;
+}
+
+}  // namespace
+
+DataType IndexTypeOf(const Slicing& slicing) {
+  const int64_t most = slicing.bags ? slicing.bags->rows() : slicing.sizes.longest;
+  return std::in_range<int32_t>(most) ? DataType::Int32 : DataType::Int64;
+}
+
+Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options, Extra extra) {
+  const XTensor into = EmptyExtra(sliced, fold, extra);
+  return {FoldInto(sliced, fold, options, extra, into), into};
+}
+
+Folded FoldOnce(const Sliced& sliced, Fold fold, const FoldOptions& options, Extra extra) {
+  Folded out{{}, EmptyExtra(sliced, fold, extra)};
+  const auto run = [&] { return FoldInto(sliced, fold, options, extra, out.extra); };
+  if (extra == Extra::OnlyIndices) {
+    FillSaved({&out.extra}, [&] { out.values = run(); });
+  } else {
+    out.values = MakeValues(sliced.slicing.result, TypeOfValues(sliced.x, fold), {&out.extra}, run);
+  }
+  return out;
 }
 
 XTensor Spread(const XTensor& values, const Slicing& slicing, const XTensor& indices) {

@@ -28,6 +28,10 @@ DataType IndexTypeOf(const Slicing& slicing);
 Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options = {},
                   Extra extra = Extra::None);
 
+/// The same for the fold that gives an operation's values, which copy/stash.h can spare a gradient.
+Folded FoldOnce(const Sliced& sliced, Fold fold, const FoldOptions& options = {},
+                Extra extra = Extra::None);
+
 /// The sum of each slice of `x`, weighted if `weights` is defined.
 inline XTensor SumSlices(const XTensor& x, const Slicing& slicing, const XTensor& weights = {}) {
   return FoldSlices({x, weights, slicing}, weights.defined() ? Fold::Dot : Fold::Sum).values;

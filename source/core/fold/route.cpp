@@ -47,6 +47,15 @@ struct KeysPolicy {
 
 thread_local constinit ForcedRoute* forced = nullptr;
 
+bool KeysFit(int64_t rows, int64_t bags, int64_t inner, DataType dtype) {
+  return dtype == DataType::Float32 && inner <= KeysPolicy::kWidest &&
+         std::in_range<int32_t>(rows) && bags * inner <= KeysPolicy::kMostCells;
+}
+
+bool KeysPay(int64_t rows, int64_t bags) {
+  return rows > KeysPolicy::kFewestRows && rows >= KeysPolicy::kRowsPerBag * bags;
+}
+
 bool CanDo(Route route, const Reducing& work) {
   const Layout& sizes = work.slicing.sizes;
   const Bags* const bags = sizes.is_ragged() ? work.slicing.bags.get() : nullptr;
@@ -62,8 +71,8 @@ bool CanDo(Route route, const Reducing& work) {
   if (route == Route::Rows)
     return work.sought == Sought::Softmax && sizes.inner == 1 && is_consecutive;
   return work.sought != Sought::Other && work.sought != Sought::AttentionPooling &&
-         bags != nullptr && bags->is_keyed() && is_float32 && sizes.inner <= KeysPolicy::kWidest &&
-         std::in_range<int32_t>(sizes.rows) && sizes.bags * sizes.inner <= KeysPolicy::kMostCells;
+         bags != nullptr && bags->is_keyed() &&
+         KeysFit(sizes.rows, sizes.bags, sizes.inner, work.dtype);
 }
 
 bool Pays(Route route, const Reducing& work) {
@@ -77,7 +86,7 @@ bool Pays(Route route, const Reducing& work) {
       return sizes.rows <= RowsPolicy::kRaggedElements;
     return sizes.bags >= RowsPolicy::kMany || sizes.rows / sizes.bags <= RowsPolicy::kLongest;
   }
-  return sizes.rows > KeysPolicy::kFewestRows && sizes.rows >= KeysPolicy::kRowsPerBag * sizes.bags;
+  return KeysPay(sizes.rows, sizes.bags);
 }
 
 }  // namespace
@@ -91,6 +100,10 @@ Route ChooseRoute(const Reducing& work) {
     if (CanDo(route, work) && Pays(route, work)) return route;
   }
   return Route::Planned;
+}
+
+bool LeavesKeysUnsplit(int64_t rows, int64_t bags, int64_t inner, DataType dtype) {
+  return KeysFit(rows, bags, inner, dtype) && KeysPay(rows, bags);
 }
 
 ForcedRoute::ForcedRoute(Route route) : route_(route), outer_(std::exchange(forced, this)) {}

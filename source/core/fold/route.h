@@ -31,6 +31,10 @@ struct Reducing {
 /// result do not depend on what was done before.
 Route ChooseRoute(const Reducing& work);
 
+/// Whether totals, peaks and softmax by keys of these sizes take the route Keys, and so need no
+/// split.
+bool LeavesKeysUnsplit(int64_t rows, int64_t bags, int64_t inner, DataType dtype);
+
 /// For tests: while it lives, this thread takes `route` wherever that can do the work at all.
 class ForcedRoute {
  public:

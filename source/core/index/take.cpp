@@ -1,6 +1,7 @@
 #include "sheaf/core/index/take.h"
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/index/kernels.h"
 #include "sheaf/tensor/record.h"
@@ -16,8 +17,9 @@ XTensor ElementsAt(const XTensor& x, const Slicing& slicing, const XTensor& indi
 }
 
 XTensor Take(const char* name, const Sliced& in, const XTensor& indices, Number padding) {
+  const auto take = [&] { return ElementsAt(in.x, in.slicing, indices, padding); };
   return Record(
-      name, ElementsAt(in.x, in.slicing, indices, padding), {in.x}, {indices},
+      name, MakeValues(indices.shape(), in.x.dtype(), {}, take), {in.x}, {indices},
       [s = in.slicing](const Step& step, Saved places) {
         if (s.sizes.overlaps) return Spread(step.grad, s, places);
         XTensor grad = ZerosLike(step.grad, s.input);

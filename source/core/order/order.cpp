@@ -1,12 +1,12 @@
 #include "sheaf/core/order/order.h"
 
+#include "sheaf/core/copy/kernels.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/index/take.h"
 #include "sheaf/core/order/held.h"
 #include "sheaf/core/order/trim.h"
-#include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/segment/bags.h"
-#include "sheaf/core/shape/create.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 #include "sheaf/tensor/scopes.h"
@@ -47,11 +47,17 @@ SortResult TopOf(const Sliced& in, int64_t k, bool smallest, const Number& paddi
   // The least float is not ArgMin's, which takes a NaN first.
   if (k == 1 && !(smallest && IsFloat(in.x.dtype()))) {
     const XTensor first = View(
-        FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra, dims);
+        FoldOnce(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra, dims);
     return {Take("TopK", in, first, padding), first};
   }
-  const XTensor indices = Full(dims, -1, in.x.device(), DataType::Int64);
-  FindOrder(in, !smallest, k, indices);
+  XTensor indices = Empty(dims, DataType::Int64, in.x.device());
+  FillSaved({&indices}, [&] {
+    LaunchLoop(
+        indices.device(),
+        FillKernel{
+            DataOf(indices), DataType::Int64, indices.size(), {"TopK", -1, DataType::Int64}});
+    FindOrder(in, !smallest, k, indices);
+  });
   return {Take("TopK", in, indices, padding), indices};
 }
 
@@ -62,22 +68,23 @@ ModeResult detail::ReduceModeOver(const XTensor& x, const Axes& over,
   constexpr const char* kName = "ReduceMode";
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
   const Number empty = EmptyOrNaN(kName, options, x.dtype());
-  const XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
+  XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
   const XTensor counts = EmptyLike(indices);
-  if (indices.size() > 0) {
+  FillSaved({&indices}, [&] {
+    if (indices.size() == 0) return;
     const HeldSlices held(in, LayoutForSorting(in.slicing));
     const XTensor kept = x.device().is_cuda() ? CountKept(in) : XTensor();
     Launch(x.device(), ModeKernel{held.slices, indices.data<int64_t>(), counts.data<int64_t>(),
                                   static_cast<const int64_t*>(DataOrNull(kept))});
-  }
+  });
   return {Take(kName, in, indices, empty), indices, counts};
 }
 
 SortResult detail::SortOver(const XTensor& x, const Axes& over, const SortOptions& options) {
   CheckPartition("Sort", over);
   const Sliced in = SliceUp("Sort", x, over);
-  const XTensor indices = Empty(in.slicing.input, DataType::Int64, x.device());
-  FindOrder(in, static_cast<bool>(options.descending), 0, indices);
+  XTensor indices = Empty(in.slicing.input, DataType::Int64, x.device());
+  FillSaved({&indices}, [&] { FindOrder(in, static_cast<bool>(options.descending), 0, indices); });
   return {RestoreOrder(Take("Sort", in, indices), in.slicing), RestoreOrder(indices, in.slicing)};
 }
 
@@ -92,31 +99,6 @@ SortResult detail::TopKOver(const XTensor& x, int64_t k, const Axes& over,
   // A row can be taken by many bags, at any rank.
   const auto [values, places] = TopOf(GatherMembers(in), k, smallest, padding);
   return {values, TakeRows(in.slicing.bags->MembersOn(x.device()), places)};
-}
-
-XTensor ReduceSegmented(const XTensor& x, const Segments& bags, Reduction reduction,
-                        const ReduceOptions& options) {
-  switch (reduction) {
-    case Reduction::Sum:
-      return ReduceSum(x, bags, options);
-    case Reduction::Mean:
-      return ReduceMean(x, bags, options);
-    case Reduction::Max:
-      return ReduceMax(x, bags, options);
-    case Reduction::Min:
-      return ReduceMin(x, bags, options);
-    case Reduction::Variance:
-      return ReduceVariance(x, bags, options);
-    case Reduction::Std:
-      return ReduceStd(x, bags, options);
-    case Reduction::LogSumExp:
-      return ReduceLogSumExp(x, bags, options);
-    case Reduction::Median:
-      return ReduceMedian(x, bags, options);
-    case Reduction::Mode:
-      return ReduceMode(x, bags, options).values;
-  }
-  Fail("ReduceSegmented", static_cast<int>(reduction), " is not a Reduction");
 }
 
 }  // namespace sheaf

@@ -129,8 +129,4 @@ SortResult TopK(const XTensor& x, int64_t k, const O& over, const TopKOptions& o
   return detail::TopKOver(x, k, detail::Axes(over), options);
 }
 
-/// A reduction over bags that is chosen at run time; of the mode, only the values.
-XTensor ReduceSegmented(const XTensor& x, const Segments& bags, Reduction reduction,
-                        const ReduceOptions& options = {});
-
 }  // namespace sheaf

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/map/map.h"
@@ -79,10 +80,14 @@ struct Request {
   XTensor neighbours = {};  ///< Of each quantile in each slice, as pairs of Int64.
 };
 
-XTensor FindNeighbours(const Sliced& in, const Request& request) {
+/// Fills the request's neighbours, and its counts of what is kept.
+void FindNeighbours(const Sliced& in, const Request& request) {
   const Slicing& s = in.slicing;
-  XTensor found = Empty({request.size(), s.result.size(), 2}, DataType::Int64, in.x.device());
-  if (found.size() == 0) return found;
+  const XTensor& found = request.neighbours;
+  // A GPU counts as it selects.
+  if (request.kept.defined() && !found.device().is_cuda())
+    CopyElements(request.kept, CountKept(in));
+  if (found.size() == 0) return;
   std::optional<HeldSlices> weights;
   XTensor mean;
   XTensor least;
@@ -100,7 +105,6 @@ XTensor FindNeighbours(const Sliced& in, const Request& request) {
                         weights ? weights->slices.bits : nullptr, DataOrNull(mean),
                         DataOrNull(least), 0, static_cast<int64_t*>(DataOrNull(request.kept))});
   }
-  return found;
 }
 
 XTensor GradientOfQuantiles(const Request& request, const XTensor& grad) {
@@ -188,23 +192,25 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
         name, x, IsFloat(x.dtype()) ? quantiles.tensor() : Detach(quantiles.tensor()), result);
     request.own_qs = Broadcast(CheckedShares(name, "the quantile", q), result);
   }
-  // A GPU counts as it selects.
   if (in.omits() && !in.weights.defined())
-    request.kept =
-        x.device().is_cuda() ? Empty(result, DataType::Int64, x.device()) : CountKept(in);
-  request.neighbours = FindNeighbours(in, request);
+    request.kept = Empty(result, DataType::Int64, x.device());
+  request.neighbours = Empty({request.size(), result.size(), 2}, DataType::Int64, x.device());
+  FillSaved({&request.neighbours, &request.kept}, [&] { FindNeighbours(in, request); });
 
   std::vector<int64_t> dims(result.begin(), result.end());
   if (quantiles.is_list()) dims.insert(dims.begin(), request.size());
-  const XTensor y = Empty(dims, x.dtype(), x.device());
-  const XTensor slopes = IsTracked(q) ? Empty(result, DataType::Float64, x.device()) : XTensor();
-  const HeldOmission omission(IsFloat(x.dtype()) ? Sliced() : in);
-  for (int64_t i = 0; i < request.size(); ++i) {
-    BlendKernel kernel{request.Blending(i, in.x, y, false), y.dtype(), empty};
-    kernel.arguments.slopes = static_cast<double*>(DataOrNull(slopes));
-    kernel.arguments.omission = omission;
-    LaunchLoop(y.device(), kernel);
-  }
+  XTensor slopes = IsTracked(q) ? Empty(result, DataType::Float64, x.device()) : XTensor();
+  const XTensor y = MakeValues(dims, x.dtype(), {&slopes}, [&] {
+    XTensor values = Empty(dims, x.dtype(), x.device());
+    const HeldOmission omission(IsFloat(x.dtype()) ? Sliced() : in);
+    for (int64_t i = 0; i < request.size(); ++i) {
+      BlendKernel kernel{request.Blending(i, in.x, values, false), x.dtype(), empty};
+      kernel.arguments.slopes = static_cast<double*>(DataOrNull(slopes));
+      kernel.arguments.omission = omission;
+      LaunchLoop(x.device(), kernel);
+    }
+    return values;
+  });
   return Record(
       name, y, {in.x, q}, {slopes, request.own_qs, request.kept, request.neighbours},
       [plain](const Step& step, Saved rates, Saved own_qs, Saved kept, Saved found) {

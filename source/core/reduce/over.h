@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <optional>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "sheaf/core/segment/segments.h"
@@ -27,10 +28,13 @@ class Dims {
   std::vector<int> dims_;
 };
 
-/// The second argument of a reduction: a dimension, Dims or Segments.
+/// What to work over, chosen at run time. With none of the three, it is all the elements.
+using AnyOver = std::variant<std::monostate, int, Dims, Segments>;
+
+/// The second argument of a reduction: a dimension, Dims or Segments, or AnyOver.
 template <class O>
 concept Over = (std::integral<O> && !std::same_as<O, bool>) || std::same_as<O, Dims> ||
-               std::same_as<O, Segments>;
+               std::same_as<O, Segments> || std::same_as<O, AnyOver>;
 
 /// An option that takes only `true` or `false`, so that `{0}` is never mistaken for options.
 class Flag {
@@ -45,9 +49,6 @@ class Flag {
  private:
   bool value_;
 };
-
-/// The reductions that ReduceSegmented and ReduceSeveral choose among.
-enum class Reduction { Sum, Mean, Max, Min, Variance, Std, LogSumExp, Median, Mode };
 
 /// How a quantile between two values is found; the names and definitions are NumPy's.
 enum class QuantileMethod { Linear, Lower, Higher, Nearest, Midpoint, Weibull, InvertedCdf };
@@ -85,6 +86,10 @@ struct Axes {
   explicit Axes(std::integral auto one) : dim(static_cast<int64_t>(one)) {}
   explicit Axes(const Dims& several) : dims(&several) {}
   explicit Axes(const Segments& bags) : segments(&bags) {}
+  explicit Axes(const AnyOver& any)
+      : dims(std::get_if<Dims>(&any)), segments(std::get_if<Segments>(&any)) {
+    if (const int* const one = std::get_if<int>(&any)) dim = *one;
+  }
 
   std::optional<int64_t> dim;
   const Dims* dims = nullptr;

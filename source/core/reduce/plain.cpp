@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/fold/omit.h"
 #include "sheaf/core/index/take.h"
@@ -26,8 +27,9 @@ XTensor RecordedSum(const XTensor& x, const Slicing& slicing) {
 }
 
 XTensor RecordedSpread(const char* name, const XTensor& y, const Slicing& slicing) {
+  const auto spread = [&] { return Spread(y, slicing); };
   return Record(
-      name, Spread(y, slicing), {y}, {},
+      name, MakeValues(slicing.input, y.dtype(), {}, spread), {y}, {},
       [slicing](const Step& step) { return RecordedSum(step.grad, slicing); }, kRecorded);
 }
 

@@ -27,7 +27,7 @@ XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& o
       .empty = EmptyValue(name, options, x.dtype(), LimitOf(x.dtype(), smallest)),
       .smallest = smallest};
   if (!IsTracked(x)) return FoldSlices(in, Fold::Extreme, settings).values;
-  const Folded out = FoldSlices(in, Fold::ArgExtreme, settings, Extra::CompactIndices);
+  const Folded out = FoldOnce(in, Fold::ArgExtreme, settings, Extra::CompactIndices);
   return Record(
       name, out.values, {in.x}, {out.extra},
       [s = in.slicing](const Step& step, Saved indices) { return Spread(step.grad, s, indices); },
@@ -50,7 +50,7 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
   }
   const double correction = CorrectionOf(name, options);
   const Sliced in = SliceUp(name, x, over, options, kEmpty | kCorrection);
-  const Folded out = FoldSlices(
+  const Folded out = FoldOnce(
       in, Fold::Moments,
       {.empty = EmptyValue(name, options, x.dtype(), kNaN), .correction = correction, .root = root},
       StatesIf(IsTracked(x)));
@@ -85,7 +85,7 @@ XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& o
   if (by_edges) return EdgeWeighted(kName, false, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedSum(in, settings);
   return RecordKept(
-      kName, in, FoldSlices(in, Fold::Sum, settings).values, {in.x}, {},
+      kName, in, FoldOnce(in, Fold::Sum, settings).values, {in.x}, {},
       [s = in.slicing](const Step& step) { return Spread(step.grad, s); },
       Adjoint([s = in.slicing, omits = in.omits()](const Step& step) {
         return SumSlices(omits ? SavedOmission(step).Blanked(step.grad) : step.grad, s);
@@ -98,7 +98,7 @@ XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOption
   if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceProductOver, x, over, options);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
   const DataType dtype = IsFloat(x.dtype()) ? x.dtype() : DataType::Int64;
-  const Folded out = FoldSlices(in, Fold::Product, {.empty = EmptyValue(kName, options, dtype, 1)});
+  const Folded out = FoldOnce(in, Fold::Product, {.empty = EmptyValue(kName, options, dtype, 1)});
   return RecordKept(
       kName, in, out.values, {in.x}, {in.x},
       [s = in.slicing, omits = in.omits()](const Step& step, Saved input) {
@@ -128,8 +128,8 @@ XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   if (options.edge_weights.defined())
     return EdgeWeighted(kName, true, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedMean(in, settings);
-  const Folded out = FoldSlices(in, Fold::Mean, settings,
-                                in.omits() && IsTracked(x) ? Extra::Counts : Extra::None);
+  const Folded out =
+      FoldOnce(in, Fold::Mean, settings, in.omits() && IsTracked(x) ? Extra::Counts : Extra::None);
   return RecordKept(
       kName, in, out.values, {in.x}, {out.extra},
       [s = in.slicing](const Step& step, Saved counts) {
@@ -176,8 +176,8 @@ XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOpti
   if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceLogSumExpOver, x, over, options);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
   const Folded out =
-      FoldSlices(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
-                 StatesIf(IsTracked(x)));
+      FoldOnce(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
+               StatesIf(IsTracked(x)));
   return RecordKept(
       kName, in, out.values, {in.x}, {in.x, out.extra},
       [s = in.slicing](const Step& step, Saved input, Saved states) {
@@ -197,8 +197,8 @@ XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   if (!(p > 0)) Fail(kName, "p must be above 0, not ", p);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty | kP);
   const Folded out =
-      FoldSlices(in, Fold::Norm, {.empty = EmptyValue(kName, options, x.dtype(), 0), .p = p},
-                 StatesIf(IsTracked(x)));
+      FoldOnce(in, Fold::Norm, {.empty = EmptyValue(kName, options, x.dtype(), 0), .p = p},
+               StatesIf(IsTracked(x)));
   return RecordKept(
       kName, in, out.values, {in.x}, {in.x, out.extra, out.values},
       [s = in.slicing, p](const Step& step, Saved input, Saved states, Saved result) {

@@ -6,6 +6,23 @@
 
 namespace sheaf {
 
+/// The reductions that ReduceSegmented chooses among. ReduceSeveral takes the first six.
+enum class Reduction {
+  Sum,
+  Mean,
+  Max,
+  Min,
+  Variance,
+  Std,
+  LogSumExp,
+  Median,
+  Mode,
+  Product,
+  Norm,
+  IndexOfMax,
+  IndexOfMin,
+};
+
 namespace detail {
 XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
 XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOptions& options);

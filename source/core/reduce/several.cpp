@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/reduce/arrange.h"
@@ -135,7 +136,6 @@ XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reduct
 
   std::vector<int64_t> dims(s.result.begin(), s.result.end());
   dims.insert(dims.begin() + dim, settings.choice.count);
-  const XTensor y = Empty(dims, x.dtype(), x.device());
   const int64_t cells = s.result.size();
   XTensor saved;
   XTensor indices;
@@ -143,7 +143,9 @@ XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reduct
     saved = Empty({Summary::kSaved, cells}, x.dtype(), x.device());
   if (IsTracked(x) && Has(settings.choice, Summary::kMax))
     indices = Empty({2, cells}, IndexTypeOf(s), x.device());
-  if (cells > 0) {
+  const XTensor y = MakeValues(dims, x.dtype(), {&saved, &indices}, [&] {
+    XTensor values = Empty(dims, x.dtype(), x.device());
+    if (cells == 0) return values;
     Launch(x.device(), FoldKernel{Fold::Several,
                                   settings,
                                   x.dtype(),
@@ -151,12 +153,13 @@ XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reduct
                                   DataOf(in.x),
                                   {},
                                   s.sizes.inner,
-                                  DataOf(y),
+                                  DataOf(values),
                                   DataOrNull(saved),
                                   IndicesIn(indices),
                                   false,
                                   HeldOmission(in)});
-  }
+    return values;
+  });
   const XTensor counts = IsTracked(x) ? CountKept(in) : XTensor();
   return RecordKept(
       kSeveral, in, y, {in.x}, {saved.defined() ? in.x : Nothing(), saved, indices, counts},

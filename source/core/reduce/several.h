@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "sheaf/core/reduce/over.h"
+#include "sheaf/core/reduce/reduce.h"
 
 namespace sheaf {
 

@@ -1,6 +1,7 @@
 #include "sheaf/core/reduce/softmax.h"
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/fold/route.h"
 #include "sheaf/core/fused/row_kernels.h"
@@ -72,7 +73,8 @@ XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes
   const Sliced in =
       SliceUp(name, AtLeast32Bits(x), over, {.mask = options.mask, .skip_nan = options.skip_nan});
   const Slicing& s = in.slicing;
-  const XTensor y = Normalized(in, logarithm);
+  const XTensor y =
+      MakeValues(s.input, in.x.dtype(), {}, [&] { return Normalized(in, logarithm); });
   const XTensor recorded = RecordKept(
       name, in, y, {in.x}, {y},
       [s, logarithm, omits = in.omits()](const Step& step, Saved result) {

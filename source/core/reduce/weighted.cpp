@@ -114,7 +114,7 @@ XTensor SharesOf(const XTensor& weights, const Slicing& s) {
 }  // namespace
 
 XTensor WeightedSum(const Sliced& in, const FoldOptions& options) {
-  const Folded out = FoldSlices(in, Fold::Dot, options);
+  const Folded out = FoldOnce(in, Fold::Dot, options);
   return RecordWeighted(
       false, in, out,
       [s = in.slicing, omits = in.omits()](const Step& step, Saved weights, Saved input) {
@@ -131,8 +131,8 @@ XTensor WeightedSum(const Sliced& in, const FoldOptions& options) {
 }
 
 XTensor WeightedMean(const Sliced& in, const FoldOptions& options) {
-  const Folded out = FoldSlices(in, Fold::WeightedMean, options,
-                                StatesIf(IsTracked(in.x) || IsTracked(in.weights)));
+  const Folded out =
+      FoldOnce(in, Fold::WeightedMean, options, StatesIf(IsTracked(in.x) || IsTracked(in.weights)));
   return RecordWeighted(
       true, in, out,
       [s = in.slicing, omits = in.omits()](const Step& step, Saved weights, Saved input,
@@ -162,9 +162,9 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
   }
   const XTensor ordered = ByMember(View(weights, dims), s);
   const bool for_weights = IsTracked(weights);
-  const Folded out = FoldSlices({in.x, ordered, s, true, in.mask, in.skips_nan},
-                                is_mean ? Fold::WeightedMean : Fold::Dot, options,
-                                StatesIf(is_mean && for_weights));
+  const Folded out =
+      FoldOnce({in.x, ordered, s, true, in.mask, in.skips_nan},
+               is_mean ? Fold::WeightedMean : Fold::Dot, options, StatesIf(is_mean && for_weights));
   return RecordKept(
       name, in, out.values, {in.x, weights},
       {IsTracked(in.x) ? ordered : Nothing(), for_weights ? in.x : Nothing(), out.extra,

@@ -1,5 +1,6 @@
 #include "sheaf/core/scan/scan.h"
 
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/plain.h"
@@ -13,13 +14,20 @@
 namespace sheaf::detail {
 namespace {
 
+DataType TypeOfSums(const XTensor& x) { return IsFloat(x.dtype()) ? x.dtype() : DataType::Int64; }
+
 /// Exponentials are pairs of elements.
-XTensor Scan(const XTensor& x, const Slicing& slicing, bool backward,
-             bool of_exponentials = false) {
-  XTensor y = Empty(x.shape(), IsFloat(x.dtype()) ? x.dtype() : DataType::Int64, x.device());
-  if (y.size() == 0) return y;
+void ScanInto(const XTensor& y, const XTensor& x, const Slicing& slicing, bool backward,
+              bool of_exponentials) {
+  if (y.size() == 0) return;
   Launch(x.device(),
          ScanKernel{x.dtype(), slicing.layout(), DataOf(x), DataOf(y), backward, of_exponentials});
+}
+
+XTensor Scan(const XTensor& x, const Slicing& slicing, bool backward,
+             bool of_exponentials = false) {
+  XTensor y = Empty(x.shape(), TypeOfSums(x), x.device());
+  ScanInto(y, x, slicing, backward, of_exponentials);
   return y;
 }
 
@@ -57,9 +65,13 @@ XTensor Carried(const XTensor& terms, const XTensor& from, const XTensor& to, co
 }
 
 XTensor RunningLogSum(const XTensor& x, const Slicing& s, bool backward) {
-  const XTensor totals = Scan(Convert(Phase::Raise, s.input, x, {}), s, backward, true);
+  XTensor totals = Empty({x.size(), 2}, x.dtype(), x.device());
+  const XTensor y = MakeValues(s.input, x.dtype(), {&totals}, [&] {
+    ScanInto(totals, Convert(Phase::Raise, s.input, x, {}), s, backward, true);
+    return Convert(Phase::Lower, s.input, {}, totals);
+  });
   return Record(
-      "CumulativeLogSumExp", Convert(Phase::Lower, s.input, {}, totals), {x}, {x, totals},
+      "CumulativeLogSumExp", y, {x}, {x, totals},
       [s, backward](const Step& step, Saved input, Saved sums) {
         return WeighShares(step.grad, sums, input, s, !backward);
       },
@@ -80,8 +92,9 @@ XTensor CumulativeSumOver(const XTensor& x, const Axes& over, const ScanOptions&
   CheckPartition(kName, over);
   const Sliced in = SliceUp(kName, x, over);
   const bool backward(options.reverse);
+  const auto scan = [&] { return Scan(in.x, in.slicing, backward); };
   const XTensor y = Record(
-      kName, Scan(in.x, in.slicing, backward), {in.x}, {},
+      kName, MakeValues(in.x.shape(), TypeOfSums(x), {}, scan), {in.x}, {},
       [s = in.slicing, backward](const Step& step) { return Scan(step.grad, s, !backward); },
       Adjoint(
           [s = in.slicing, backward](const Step& step) { return Scan(step.grad, s, backward); }));

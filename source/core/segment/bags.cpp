@@ -29,6 +29,7 @@ void Bags::CheckPartition(const char* operation) const {
 }
 
 Bags::Entry Bags::Find(const TableKey& key) const {
+  if (given_.keeper) return given_.keeper->Find(key);
   TimelinePtr capture = CaptureOf(key.device);
   if (is_captured_ && !capture)
     Fail("Segments", "this one was made while a stream was captured, so only graphs can use it");
@@ -40,6 +41,7 @@ Bags::Entry Bags::Find(const TableKey& key) const {
 }
 
 Bags::Entry Bags::Keep(Entry entry) const {
+  if (given_.keeper) return given_.keeper->Keep(std::move(entry));
   std::vector<Entry> dead;  // Freed after the lock.
   const std::lock_guard lock(TableLock(this));
   for (const Entry& known : entries_) {
@@ -88,6 +90,7 @@ XTensor Bags::EdgesOn(Device device) const {
 XTensor Bags::MembersOn(Device device) const {
   if (!has_sources()) return EdgesOn(device);
   if (!given_.keys.defined()) return CopyOn(device, Table::Members, given_.sources);
+  if (given_.members.defined()) return CopyOn(device, Table::Members, given_.members);
   return Kept({Table::Members, device}, [&] {
     const XTensor& sources = given_.sources;
     return TakeRows(sources.device() == device ? sources : CopyTo(sources, device),
@@ -150,10 +153,12 @@ int64_t Bags::Longest() const {
 }
 
 std::shared_ptr<const Bags> Bags::TransposedOn(Device device) const {
+  if (given_.transposed) return given_.transposed;
   Entry entry = Find({Table::Transposed, device});
   if (entry.bags) return entry.bags;
   if (rows() > kMostBags) Fail("Backward", rows(), " rows of overlapping bags are too many");
   const DeferChecks known_good;
+  const Outlasting outlasting(is_lent_);
   entry.bags = std::make_shared<Bags>(
       Given{.bags = rows(),
             .rows = size(),
@@ -162,6 +167,7 @@ std::shared_ptr<const Bags> Bags::TransposedOn(Device device) const {
             .keys = CheckedKeys("Backward", "row", MembersOn(device), rows()),
             .sources = Converted(OwnersOf(device, false), DataType::Int64),
             .overlaps = true});
+  if (is_lent_) entry.bags->MarkLent();
   return Keep(std::move(entry)).bags;
 }
 

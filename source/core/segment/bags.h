@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -8,6 +9,7 @@
 
 #include "sheaf/core/segment/plan.h"
 #include "sheaf/core/segment/segments.h"
+#include "sheaf/tensor/destinations.h"
 #include "sheaf/tensor/timeline.h"
 
 namespace sheaf::detail {
@@ -27,6 +29,10 @@ class Bags {
     XTensor sources = {};   ///< Each edge's row, in Int64; undefined if edge e is row e.
     bool overlaps = false;  ///< Unless each row is known to be in exactly one bag.
     XTensor split = {};     ///< For keys: what SplitOn would give, if that is known.
+    XTensor members = {};   ///< For edges: the same for MembersOn,
+    std::shared_ptr<const Bags> transposed = {};  ///< and for TransposedOn.
+    /// The same bags, if they are to keep whatever else is made.
+    std::shared_ptr<const Bags> keeper = {};
   };
 
   enum class Table {
@@ -79,6 +85,8 @@ class Bags {
   /// writing them bag by bag would waste most of each cache line.
   Layout CellsOn(Device device, int64_t inner) const;
 
+  /// The offsets, and after them the edges in the order of their keys.
+  XTensor SplitOn(Device device) const;
   XTensor OffsetsOn(Device device) const;
   /// The same on the CPU, without splitting keys a second time.
   XTensor HostOffsets() const;
@@ -103,8 +111,14 @@ class Bags {
   template <class Maker>
   XTensor Kept(const TableKey& key, const Maker& make) const {
     const Entry found = Find(key);
-    return found.tensor.defined() ? found.tensor : Keep({key, found.capture, make()}).tensor;
+    if (found.tensor.defined()) return found.tensor;
+    const Outlasting outlasting(is_lent_);
+    return Keep({key, found.capture, make()}).tensor;
   }
+
+  /// Notes that calls which others have planned can find these bags, whose tables outlast them.
+  void MarkLent() const { is_lent_ = true; }
+  bool is_captured() const { return is_captured_; }
 
  private:
   struct Entry {
@@ -120,11 +134,10 @@ class Bags {
   Entry Keep(Entry entry) const;
   XTensor CopyOn(Device device, Table table, const XTensor& given) const;
   XTensor OwnersOf(Device device, bool by_row) const;
-  /// The offsets, and after them the edges in the order of their keys.
-  XTensor SplitOn(Device device) const;
 
   const Given given_;
   const bool is_captured_;  ///< What was given changes with each replay of a graph.
+  mutable std::atomic<bool> is_lent_ = false;
   mutable std::vector<Entry> entries_;
 };
 

@@ -33,7 +33,7 @@ struct Verdict {
     if (atomicCAS(&box->state, FaultBox::Free, FaultBox::Claimed) == FaultBox::Free) {
       box->fault = fault;
       __threadfence_system();
-      *static_cast<volatile int*>(&box->state) = asserts ? FaultBox::Asserted : FaultBox::Filled;
+      *static_cast<volatile int*>(&box->state) = asserts ? FaultBox::Asserted : FaultBox::Arrived;
       __threadfence_system();
     }
     if (asserts) FailAssertion(kind);

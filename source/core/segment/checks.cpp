@@ -11,6 +11,9 @@
 namespace sheaf::detail {
 namespace {
 
+/// With one to spare, so that a compiler knows a table of two keys or more to have two words.
+int64_t WordsOfBytes(int64_t count) { return CeilDiv(count, 4) + 1; }
+
 /// One or two checks on a device, which share a wait.
 class Checks {
  public:
@@ -27,13 +30,14 @@ class Checks {
   }
 
   XTensor Keys(const char* role, const XTensor& integers, int64_t limit) {
-    return AreBytes(limit) ? InRange<uint8_t>(role, integers, limit, {CeilDiv(integers.size(), 4)})
-                           : InRange<int32_t>(role, integers, limit, {integers.size()});
+    return AreBytes(limit)
+               ? InRange<uint8_t>(role, integers, limit, {WordsOfBytes(integers.size())})
+               : InRange<int32_t>(role, integers, limit, {integers.size()});
   }
 
   XTensor SliceKeys(const char* role, const XTensor& integers, int64_t limit, int64_t bags) {
     const int64_t count = integers.size();
-    XTensor out = Empty({AreBytes(bags) ? CeilDiv(count, 4) : count}, DataType::Int32, device_);
+    XTensor out = Empty({AreBytes(bags) ? WordsOfBytes(count) : count}, DataType::Int32, device_);
     const auto check = [&]<class In, class Out>(In, Out) {
       Tally(device_, count,
             SliceKeysCheck<In, Out>{

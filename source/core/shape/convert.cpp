@@ -1,6 +1,7 @@
 #include "sheaf/core/shape/convert.h"
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
 
@@ -24,7 +25,8 @@ XTensor To(const XTensor& x, Device device) {
 XTensor Cast(const XTensor& x, DataType dtype) {
   CheckDefined("Cast", x);
   if (x.dtype() == dtype) return x;
-  XTensor y = Converted(x, dtype);
+  Stash* const stash = Stash::Current();
+  XTensor y = stash && stash->IsUnread(x) ? stash->Unread(x.shape(), dtype) : Converted(x, dtype);
   if (!IsFloat(dtype)) return y;
   return Record(
       "Cast", y, {x}, {},

@@ -1,4 +1,4 @@
-#include "sheaf/core/segment/contents.h"
+#include "sheaf/core/segment/slices.h"
 
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/checks.h"
@@ -19,17 +19,6 @@ Segments SplitSlices(const XTensor& keys, int64_t limit) {
     Fail(kName, slices, " slices of ", limit, " bags are more than ", Bags::kMostBags, " bags");
   return Bags::Make(
       {slices * limit, rows, rows, rows, {}, CheckedSliceKeys(kName, "key", keys, limit)});
-}
-
-BagContents ContentsOf(const Segments& bags) {
-  const Bags::Given& given = Bags::Of(bags)->given();
-  const bool has_bytes = given.keys.defined() && AreBytes(given.bags);
-  return {given.sources, given.offsets, given.keys,
-          has_bytes ? std::optional(given.edges) : std::nullopt};
-}
-
-std::pair<XTensor, Segments> MembersOf(const Segments& bags, Device device) {
-  return {Bags::Of(bags)->MembersOn(device), Bags::Of(bags)->OfMembers(device)};
 }
 
 }  // namespace sheaf::detail

@@ -1,9 +1,9 @@
 // torch_scatter starts an extreme at the finite limit of its type, which shows in its results.
 #pragma once
 
-#include "call.h"
+#include "sheaf/operations/operation.h"
 
-namespace sheaf::python {
+namespace sheaf::operations {
 
 /// As its scatters do: extremes at or beyond the limit become 0, and their indices, if any, -1.
 Tensors LimitsAsEmpty(Tensors extremes, bool are_smallest);
@@ -11,4 +11,4 @@ Tensors LimitsAsEmpty(Tensors extremes, bool are_smallest);
 /// As its reductions of ranges do: extremes stop at the limit, but for those of 16-bit floats.
 Tensors HeldAtLimits(Tensors extremes, bool are_smallest);
 
-}  // namespace sheaf::python
+}  // namespace sheaf::operations

@@ -1,10 +1,13 @@
-#include "sentinels.h"
+#include "sheaf/operations/sentinels.h"
 
 #include <limits>
 
+#include "sheaf/core/math/compare.h"
+#include "sheaf/core/shape/convert.h"
 #include "sheaf/tensor/types.h"
+#include "sheaf/tensor/xlink.h"
 
-namespace sheaf::python {
+namespace sheaf::operations {
 namespace {
 
 using namespace detail;
@@ -54,4 +57,4 @@ Tensors HeldAtLimits(Tensors extremes, bool are_smallest) {
   return extremes;
 }
 
-}  // namespace sheaf::python
+}  // namespace sheaf::operations

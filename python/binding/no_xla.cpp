@@ -1,0 +1,7 @@
+#include "xla.h"
+
+namespace sheaf::python {
+
+nanobind::dict XlaHandlers() { return {}; }
+
+}  // namespace sheaf::python

@@ -1,0 +1,82 @@
+#include "sheaf/operations/options.h"
+
+#include <algorithm>
+
+#include "sheaf/tensor/fail.h"
+
+namespace sheaf::operations {
+namespace {
+
+/// The enumerator that is named `word`; `names` are in the order of the enumerators.
+template <class Enum>
+Enum Named(const char* what, std::string_view word, std::initializer_list<std::string_view> names) {
+  const auto* const found = std::ranges::find(names, word);
+  if (found != names.end()) return static_cast<Enum>(found - names.begin());
+  std::string all;
+  for (const std::string_view name : names) all.append(all.empty() ? "" : ", ").append(name);
+  detail::Fail(what, '"', word, "\" is not one of ", all);
+}
+
+template <class T, auto field>
+void Set(Options& options, const Value& value) {
+  options.*field = std::get<T>(value);
+}
+
+void SetEmpty(Options& options, const Value& value) {
+  const auto* const whole = std::get_if<int64_t>(&value);
+  options.empty = whole ? Scalar(*whole) : Scalar(std::get<double>(value));
+}
+
+void SetMethod(Options& options, const Value& value) {
+  options.method = Named<QuantileMethod>(
+      "method", std::get<std::string>(value),
+      {"linear", "lower", "higher", "nearest", "midpoint", "weibull", "inverted_cdf"});
+}
+
+void SetReductions(Options& options, const Value& value) {
+  for (const std::string& word : std::get<std::vector<std::string>>(value)) {
+    options.reductions.push_back(
+        Named<Reduction>("reductions", word, {"sum", "mean", "max", "min", "var", "std"}));
+  }
+}
+
+void SetLimits(Options& options, const Value& value) {
+  options.limits =
+      Named<Limits>("limits", std::get<std::string>(value), {"ignored", "as_empty", "held"});
+}
+
+void SetType(Options& options, const Value& value) {
+  options.dtype = Named<Type>("dtype", std::get<std::string>(value),
+                              {"float32", "float64", "float16", "bfloat16"});
+}
+
+}  // namespace
+
+const Option& OptionNamed(std::string_view name) {
+  using enum Option::Kind;
+  static const auto* const all =
+      new std::vector<Option>{{"keepdims", Flag, Set<bool, &Options::keepdims>, false},
+                              {"skip_nan", Flag, Set<bool, &Options::skip_nan>, false},
+                              {"descending", Flag, Set<bool, &Options::descending>, false},
+                              {"smallest", Flag, Set<bool, &Options::smallest>, false},
+                              {"reverse", Flag, Set<bool, &Options::reverse>, false},
+                              {"causal", Flag, Set<bool, &Options::causal>, false},
+                              {"empty", Number, SetEmpty},
+                              {"correction", Real, Set<double, &Options::correction>, 0.0, "ddof"},
+                              {"p", Real, Set<double, &Options::p>, 2.0},
+                              {"scale", Real, Set<double, &Options::scale>},
+                              {"q", Real, Set<double, &Options::q>},
+                              {"qs", Reals, Set<std::vector<double>, &Options::qs>, {}, "q"},
+                              {"method", Word, SetMethod},
+                              {"reductions", Words, SetReductions},
+                              {"limits", Word, SetLimits},
+                              {"dtype", Word, SetType},
+                              {"k", Count, Set<Length, &Options::k>},
+                              {"size", Count, Set<Length, &Options::size>},
+                              {"rows", Count, Set<Length, &Options::rows>}};
+  const auto found = std::ranges::find(*all, name, &Option::name);
+  if (found == all->end()) detail::Fail(name, "there is no such option");
+  return *found;
+}
+
+}  // namespace sheaf::operations

@@ -1,0 +1,66 @@
+// The options of all operations. Each has one name, one kind and one default, wherever it occurs.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "sheaf/core/reduce/reduce.h"
+#include "sheaf/operations/array.h"
+#include "sheaf/operations/length.h"
+
+namespace sheaf::operations {
+
+/// What extremes do at the finite limit of their type, at which torch_scatter starts them.
+enum class Limits {
+  Ignored,
+  AsEmpty,  ///< As its scatters do: those at or beyond it become 0, and their indices -1.
+  Held      ///< As its reductions of ranges do: they stop there, but for those of 16-bit floats.
+};
+
+/// Their values, under their names.
+struct Options {
+  bool keepdims = false;
+  bool skip_nan = false;
+  bool descending = false;
+  bool smallest = false;
+  bool reverse = false;
+  bool causal = false;
+  std::optional<Scalar> empty = {};
+  std::optional<double> correction = {};
+  std::optional<double> p = {};
+  std::optional<double> scale = {};
+  std::optional<double> q = {};
+  std::optional<std::vector<double>> qs = {};  ///< Several quantiles, along a new first axis.
+  std::optional<QuantileMethod> method = {};
+  std::vector<Reduction> reductions = {};
+  Limits limits = Limits::Ignored;
+  std::optional<Type> dtype =
+      {};  ///< A type of floats for the result, in place of the arrays' own.
+  Length k = 0;
+  Length size = 0;   ///< Of bags that are made.
+  Length rows = -1;  ///< The same; -1 if only the arrays know.
+};
+
+/// A value of any option. A Number is an int64_t or a double.
+using Value = std::variant<std::monostate, bool, int64_t, double, Length, std::string,
+                           std::vector<double>, std::vector<std::string>>;
+
+/// The description of one.
+struct Option {
+  enum class Kind { Flag, Number, Real, Count, Word, Reals, Words };
+
+  std::string_view name;
+  Kind kind;
+  /// Takes a value of its kind, and refuses a word that it does not know.
+  void (*set)(Options& options, const Value& value);
+  Value preset = {};  ///< What it amounts to if it is not given, where a value can say so.
+  std::string_view alias = {};  ///< Another name that users may give it.
+};
+
+/// The option of that name, which must exist.
+const Option& OptionNamed(std::string_view name);
+
+}  // namespace sheaf::operations
