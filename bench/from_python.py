@@ -1,4 +1,5 @@
-"""Times the Python package: whole jobs beside the same in C++, small calls, and graph layers."""
+"""Times the Python package: whole jobs beside the same in C++, small calls, compiled calls
+and graph layers."""
 
 import argparse
 import copy
@@ -80,6 +81,67 @@ def small_calls(device: str) -> Iterator[str]:
     gc.enable()
 
 
+def poolings() -> dict[str, Callable[..., Any]]:
+    """Each takes the rows, their keys and offsets, and bags that are kept."""
+    new = sheaf.Segments.from_keys
+
+    def attention(x: Any, keys: Any, offsets: Any, kept: Any) -> Any:
+        bags = new(keys, len(kept))
+        return sheaf.sum(x, bags, weights=sheaf.softmax(x[:, 0], bags))
+
+    def summary(x: Any, keys: Any, offsets: Any, kept: Any) -> Any:
+        bags = new(keys, len(kept))
+        return sheaf.mean(x, bags), sheaf.std(x, bags), sheaf.max(x, bags)
+
+    return {
+        "mean by new keys": lambda x, keys, _, kept: sheaf.mean(x, new(keys, len(kept))),
+        "softmax by new keys": lambda x, keys, _, kept: sheaf.softmax(x, new(keys, len(kept))),
+        "median by new keys": lambda x, keys, _, kept: sheaf.median(x, new(keys, len(kept))),
+        "attention pooling by new keys": attention,
+        "mean, deviation and maximum by new keys": summary,
+        "maximum by new offsets": lambda x, _, offsets, __: sheaf.max(
+            x, sheaf.Segments.from_offsets(offsets, len(x))
+        ),
+        "deviation in kept bags": lambda x, _, __, kept: sheaf.std(x, kept),
+    }
+
+
+def eager_and_compiled(function: Callable[..., Any], given: list[Any], device: str) -> list[float]:
+    """The milliseconds of each with its gradient. They take turns, so noise falls on both."""
+    torch.compiler.reset()
+    x = given[0]
+    results = function(*given)
+    seeds = [torch.ones_like(y) for y in (results if isinstance(results, tuple) else [results])]
+
+    def step(forward: Callable[..., Any]) -> Any:
+        return torch.autograd.grad(forward(*given), x, seeds)
+
+    calls = [partial(step, each) for each in (function, torch.compile(function, fullgraph=True))]
+    return [
+        min(each)
+        for each in zip(*[[timed(c, device) for c in calls] for _ in range(5)], strict=True)
+    ]
+
+
+def compiled_calls(device: str) -> Iterator[str]:
+    tiny = [torch.rand(8, 4, device=device, requires_grad=True)]
+    plain, fused = eager_and_compiled(torch.neg, tiny, device)
+    own = fused - plain
+    yield f"\ntorch.compile's own cost for a call with its gradient is {own:.3f} ms.\n"
+    yield "| With gradient | Rows | Eager, ms | Compiled, ms | Over eager, less that cost (1.1) |"
+    yield "|---|--:|--:|--:|--:|"
+    large = 2_000_000 if device == "cuda" else 250_000
+    for rows, width in [(5000, 128), (large, 64), (8 * large, 1)]:
+        x, size = torch.rand(rows, width, device=device, requires_grad=True), rows // 25
+        keys = torch.randint(size, (rows,), device=device)
+        offsets = torch.nn.functional.pad(keys.bincount(minlength=size).cumsum(0), (1, 0))
+        given = [x, keys, offsets, sheaf.Segments.from_keys(keys, size)]
+        for name, function in poolings().items():
+            eager, both = eager_and_compiled(function, given, device)
+            times = f"{eager:.3g} | {both:.3g} | {(both - own) / eager:.2f}"
+            yield f"| {name} | {rows:,} x {width} | {times} |"
+
+
 def layers(device: str) -> Iterator[str]:
     nodes, edges = (170_000, 1_200_000) if device == "cuda" else (21_250, 150_000)
     x = torch.randn(nodes, 128, device=device)
@@ -111,12 +173,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the sheaf-bench program")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--only", choices=["jobs", "calls", "layers"], help="one of the tables")
+    parser.add_argument(
+        "--only", choices=["jobs", "calls", "compiled", "layers"], help="one of the tables"
+    )
     arguments = parser.parse_args()
     device = arguments.device
     tables = {
         "jobs": jobs(arguments.binary, device),
         "calls": small_calls(device),
+        "compiled": compiled_calls(device),
         "layers": layers(device),
     }
     for line in [*sheaf.about().splitlines(), f"CPU: {processor()}", f"torch {torch.__version__}"]:
