@@ -93,6 +93,8 @@ CASES = {
         package=lambda sheaf, x, bags: sheaf.max(x, bags, empty=0),
     ),
     "argmax": Case(along=Tensor.argmax, jax_along="numpy.argmax"),
+    "first": Case(along=lambda x, dim: x.select(dim, 0).clone()),
+    "last": Case(along=lambda x, dim: x.select(dim, -1).clone()),
     "variance": Case(along=partial(Tensor.var, correction=0), jax_along="numpy.var"),
     "logsumexp": Case(along=Tensor.logsumexp, jax_along="nn.logsumexp"),
     "softmax": Case(

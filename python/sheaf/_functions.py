@@ -11,9 +11,9 @@ from sheaf._segments import Segments
 from sheaf._signatures import KEYWORDS, Over, Statistic, Unpack, described, like_input
 from sheaf._table import evaluate
 
-__all__ = ["Mode", "Sorted", "argmax", "argmin", "attention", "cumsum", "expand", "log_softmax"]
-__all__ += ["logcumsumexp", "logsumexp", "max", "mean", "median", "min", "mode", "norm", "prod"]
-__all__ += ["quantile", "several", "softmax", "sort", "std", "sum", "topk", "var"]
+__all__ = ["Mode", "Sorted", "argmax", "argmin", "attention", "cumsum", "expand", "first", "last"]
+__all__ += ["log_softmax", "logcumsumexp", "logsumexp", "max", "mean", "median", "min", "mode"]
+__all__ += ["norm", "prod", "quantile", "several", "softmax", "sort", "std", "sum", "topk", "var"]
 
 
 class Mode(NamedTuple):
@@ -193,6 +193,29 @@ def norm(x: Any, over: Over = None, *, p: float = 2, **options: Unpack[takes.Red
         array([ 5., 13.])
     """
     return _run("norm", x, over, options, p=p)[0]
+
+
+@like_input
+def first(x: Any, over: Over = None, **options: Unpack[takes.Reducing]) -> Any:
+    """The first element that is not left out, which gets the gradient. Empty: NaN, or 0.
+
+    Example:
+        >>> bags = sheaf.Segments.from_keys([0, 1, 0, 1], 3)
+        >>> sheaf.first([np.nan, 2, 4, 8], bags, skip_nan=True)
+        array([ 4.,  2., nan])
+    """
+    return _run("first", x, over, options)[0]
+
+
+@like_input
+def last(x: Any, over: Over = None, **options: Unpack[takes.Reducing]) -> Any:
+    """The last element that is not left out, which gets the gradient. Empty: NaN, or 0.
+
+    Example:
+        >>> sheaf.last([[1, 2, 3], [4, 5, 6]], 1, mask=[True, True, False])
+        array([2, 5])
+    """
+    return _run("last", x, over, options)[0]
 
 
 @described

@@ -248,6 +248,12 @@ std::vector<Operation> Rows() {
          States<Fold::Norm>(sketch, stash);
          OwnValues(sketch, stash);
        }},
+      {.name = "first", .function = "ReduceFirst", .arrays = {x, mask}, .options = Reducing(),
+       .gives = Gives::Element, .reduction = Reduction::First, .reduce = ReduceFirstOver,
+       .stash = Positions<8>},
+      {.name = "last", .function = "ReduceLast", .arrays = {x, mask}, .options = Reducing(),
+       .gives = Gives::Element, .reduction = Reduction::Last, .reduce = ReduceLastOver,
+       .stash = Positions<8>},
       {.name = "mode", .function = "ReduceMode", .arrays = {x, mask}, .options = Reducing(),
        .results = {"values", "indices", "counts"}, .gives = Gives::Element,
        .reduction = Reduction::Mode, .reduce = ValuesOfMode, .run = RunMode, .stash = Positions<8>},

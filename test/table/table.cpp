@@ -29,6 +29,11 @@ SortResult TopKOf(int64_t k, const TopKOptions& options, const XTensor& x, const
   return TopK(x, k, over..., options);
 }
 
+double FirstAbove0(auto begin, auto end) {
+  const auto found = std::find_if(begin, end, [](double x) { return x > 0; });
+  return found == end ? 1 : *found;
+}
+
 std::vector<Case> Elementwise() {
   const auto same = [](double x) { return x; };
   // Dropout's reference is the mask that the same seed gives to ones.
@@ -137,6 +142,27 @@ std::vector<Case> Reductions() {
           .Exact(),
       Reduction("ArgMin", OVER(ArgMin(x...)), [](auto& s) { return ref::ArgExtreme(s, true); })
           .WithBools()
+          .WithoutGradient()
+          .Exact(),
+      Reduction("ReduceFirst", OVER(ReduceFirst(x..., {.empty = 1})),
+                [](auto& s) { return s.x.empty() ? 1 : s.x.front(); })
+          .WithBools()
+          .WithoutThreads()
+          .Exact(),
+      Reduction("ReduceLast", OVER(ReduceLast(x..., {.empty = 1})),
+                [](auto& s) { return s.x.empty() ? 1 : s.x.back(); })
+          .WithBools()
+          .WithoutThreads()
+          .Exact(),
+      Reduction("FirstAbove0",
+                OVER(ReduceFirst(x..., {.empty = 1, .mask = Greater(call.in[0], 0)})),
+                [](auto& s) { return FirstAbove0(s.x.begin(), s.x.end()); })
+          .WithIntegers()
+          .WithoutGradient()
+          .Exact(),
+      Reduction("LastAbove0", OVER(ReduceLast(x..., {.empty = 1, .mask = Greater(call.in[0], 0)})),
+                [](auto& s) { return FirstAbove0(s.x.rbegin(), s.x.rend()); })
+          .WithIntegers()
           .WithoutGradient()
           .Exact(),
       Reduction("ReduceVariance", OVER(ReduceVariance(x..., {.correction = 1})),

@@ -2,16 +2,22 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/index/take.h"
 #include "sheaf/core/map/map.h"
+#include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/compare.h"
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/reduce/record.h"
 #include "sheaf/core/reduce/weighted.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/bags.h"
+#include "sheaf/core/shape/create.h"
 #include "sheaf/tensor/checks.h"
 
 namespace sheaf::detail {
@@ -68,6 +74,49 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
       },
       OfSlices(in, true,
                [=](const PlainSlices& all) { return PlainDispersion(all, correction, root); }));
+}
+
+/// The index of each slice's first or last element, which takes no pass over the input. Empty: -1.
+XTensor EndsOfSlices(const Slicing& s, bool is_last, Device device) {
+  if (!s.bags) {
+    const int64_t length = s.sizes.longest;
+    return Full(s.result, is_last || length == 0 ? length - 1 : 0, device, DataType::Int64);
+  }
+  const XTensor offsets = s.bags->OffsetsOn(device);
+  const XTensor begins = View(offsets, {s.bags->size()}), ends = View(offsets, begins.shape(), 1);
+  XTensor rows = Where(Less(begins, ends), is_last ? ends - 1 : begins, -1);
+  if (s.bags->is_scattered()) rows = TakeRows(s.bags->MembersOn(device), rows);
+  std::vector<int64_t> column(s.result.order(), 1);
+  column[0] = s.bags->size();
+  return Broadcast(View(rows, column), s.result);
+}
+
+/// The same among the elements that are kept, as the extreme of numbers that rise along each slice.
+XTensor EndsOfKept(const Sliced& in, bool is_last) {
+  const NoGrad no_grad;
+  const Slicing& s = in.slicing;
+  const Device device = in.x.device();
+  const bool is_listed = s.bags && s.bags->has_sources();
+  const Sliced own = is_listed ? GatherMembers(in) : in;
+  const DataType dtype = std::in_range<int32_t>(own.x.size()) ? DataType::Int32 : DataType::Int64;
+  const XTensor rising = View(Counting(own.x.size(), dtype, device), own.x.shape());
+  const XTensor kept = in.skips_nan ? KeptIn(own.x, own.mask, own.x) : own.mask;
+  const XTensor places = FoldSlices({rising, {}, own.slicing, false, kept}, Fold::ArgExtreme,
+                                    {.smallest = !is_last}, Extra::OnlyIndices)
+                             .extra;
+  return is_listed ? TakeRows(s.bags->MembersOn(device), places) : places;
+}
+
+XTensor AtEnd(const char* name, bool is_last, const XTensor& x, const Axes& over,
+              const ReduceOptions& options) {
+  const Sliced in = SliceUp(name, x, over, options, kEmpty);
+  const Number empty = EmptyValue(name, options, x.dtype(), IsFloat(x.dtype()) ? Scalar(kNaN) : 0);
+  XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
+  FillSaved({&indices}, [&] {
+    CopyElements(indices, in.omits() ? EndsOfKept(in, is_last)
+                                     : EndsOfSlices(in.slicing, is_last, x.device()));
+  });
+  return Take(name, in, indices, empty);
 }
 
 }  // namespace
@@ -211,6 +260,14 @@ XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& 
                             PerSlice(states, s, RelativeSumFields::kPeak), Constant(p)});
       },
       OfSlices(in, true, [p](const PlainSlices& all) { return PlainNorm(all, p); }));
+}
+
+XTensor ReduceFirstOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return AtEnd("ReduceFirst", false, x, over, options);
+}
+
+XTensor ReduceLastOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return AtEnd("ReduceLast", true, x, over, options);
 }
 
 }  // namespace sheaf::detail

@@ -21,6 +21,8 @@ enum class Reduction {
   Norm,
   IndexOfMax,
   IndexOfMin,
+  First,
+  Last,
 };
 
 namespace detail {
@@ -35,6 +37,8 @@ XTensor ReduceVarianceOver(const XTensor& x, const Axes& over, const ReduceOptio
 XTensor ReduceStdOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
 XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
 XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceFirstOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
+XTensor ReduceLastOver(const XTensor& x, const Axes& over, const ReduceOptions& options);
 }  // namespace detail
 
 /// The sum, or with `weights` the weighted sum. Integers and Bool sum in Int64. Empty: 0.
@@ -135,6 +139,25 @@ inline XTensor ReduceNorm(const XTensor& x, const ReduceOptions& options = {}) {
 template <Over O>
 XTensor ReduceNorm(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
   return detail::ReduceNormOver(x, detail::Axes(over), options);
+}
+
+/// The first element that is not left out; in a list or among edges, by its place there. It gets
+/// the gradient. Empty: NaN, or 0 for integers.
+inline XTensor ReduceFirst(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceFirstOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceFirst(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceFirstOver(x, detail::Axes(over), options);
+}
+
+/// The last one, in the same way.
+inline XTensor ReduceLast(const XTensor& x, const ReduceOptions& options = {}) {
+  return detail::ReduceLastOver(x, {}, options);
+}
+template <Over O>
+XTensor ReduceLast(const XTensor& x, const O& over, const ReduceOptions& options = {}) {
+  return detail::ReduceLastOver(x, detail::Axes(over), options);
 }
 
 }  // namespace sheaf
