@@ -2,16 +2,22 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/index/take.h"
 #include "sheaf/core/map/map.h"
+#include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/compare.h"
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/reduce/record.h"
 #include "sheaf/core/reduce/weighted.h"
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/bags.h"
+#include "sheaf/core/shape/create.h"
 #include "sheaf/tensor/checks.h"
 
 namespace sheaf::detail {
@@ -27,7 +33,7 @@ XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& o
       .empty = EmptyValue(name, options, x.dtype(), LimitOf(x.dtype(), smallest)),
       .smallest = smallest};
   if (!IsTracked(x)) return FoldSlices(in, Fold::Extreme, settings).values;
-  const Folded out = FoldSlices(in, Fold::ArgExtreme, settings, Extra::CompactIndices);
+  const Folded out = FoldOnce(in, Fold::ArgExtreme, settings, Extra::CompactIndices);
   return Record(
       name, out.values, {in.x}, {out.extra},
       [s = in.slicing](const Step& step, Saved indices) { return Spread(step.grad, s, indices); },
@@ -50,7 +56,7 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
   }
   const double correction = CorrectionOf(name, options);
   const Sliced in = SliceUp(name, x, over, options, kEmpty | kCorrection);
-  const Folded out = FoldSlices(
+  const Folded out = FoldOnce(
       in, Fold::Moments,
       {.empty = EmptyValue(name, options, x.dtype(), kNaN), .correction = correction, .root = root},
       StatesIf(IsTracked(x)));
@@ -70,6 +76,49 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
                [=](const PlainSlices& all) { return PlainDispersion(all, correction, root); }));
 }
 
+/// The index of each slice's first or last element, which takes no pass over the input. Empty: -1.
+XTensor EndsOfSlices(const Slicing& s, bool is_last, Device device) {
+  if (!s.bags) {
+    const int64_t length = s.sizes.longest;
+    return Full(s.result, is_last || length == 0 ? length - 1 : 0, device, DataType::Int64);
+  }
+  const XTensor offsets = s.bags->OffsetsOn(device);
+  const XTensor begins = View(offsets, {s.bags->size()}), ends = View(offsets, begins.shape(), 1);
+  XTensor rows = Where(Less(begins, ends), is_last ? ends - 1 : begins, -1);
+  if (s.bags->is_scattered()) rows = TakeRows(s.bags->MembersOn(device), rows);
+  std::vector<int64_t> column(s.result.order(), 1);
+  column[0] = s.bags->size();
+  return Broadcast(View(rows, column), s.result);
+}
+
+/// The same among the elements that are kept, as the extreme of numbers that rise along each slice.
+XTensor EndsOfKept(const Sliced& in, bool is_last) {
+  const NoGrad no_grad;
+  const Slicing& s = in.slicing;
+  const Device device = in.x.device();
+  const bool is_listed = s.bags && s.bags->has_sources();
+  const Sliced own = is_listed ? GatherMembers(in) : in;
+  const DataType dtype = std::in_range<int32_t>(own.x.size()) ? DataType::Int32 : DataType::Int64;
+  const XTensor rising = View(Counting(own.x.size(), dtype, device), own.x.shape());
+  const XTensor kept = in.skips_nan ? KeptIn(own.x, own.mask, own.x) : own.mask;
+  const XTensor places = FoldSlices({rising, {}, own.slicing, false, kept}, Fold::ArgExtreme,
+                                    {.smallest = !is_last}, Extra::OnlyIndices)
+                             .extra;
+  return is_listed ? TakeRows(s.bags->MembersOn(device), places) : places;
+}
+
+XTensor AtEnd(const char* name, bool is_last, const XTensor& x, const Axes& over,
+              const ReduceOptions& options) {
+  const Sliced in = SliceUp(name, x, over, options, kEmpty);
+  const Number empty = EmptyValue(name, options, x.dtype(), IsFloat(x.dtype()) ? Scalar(kNaN) : 0);
+  XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
+  FillSaved({&indices}, [&] {
+    CopyElements(indices, in.omits() ? EndsOfKept(in, is_last)
+                                     : EndsOfSlices(in.slicing, is_last, x.device()));
+  });
+  return Take(name, in, indices, empty);
+}
+
 }  // namespace
 
 XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
@@ -85,7 +134,7 @@ XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& o
   if (by_edges) return EdgeWeighted(kName, false, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedSum(in, settings);
   return RecordKept(
-      kName, in, FoldSlices(in, Fold::Sum, settings).values, {in.x}, {},
+      kName, in, FoldOnce(in, Fold::Sum, settings).values, {in.x}, {},
       [s = in.slicing](const Step& step) { return Spread(step.grad, s); },
       Adjoint([s = in.slicing, omits = in.omits()](const Step& step) {
         return SumSlices(omits ? SavedOmission(step).Blanked(step.grad) : step.grad, s);
@@ -98,7 +147,7 @@ XTensor ReduceProductOver(const XTensor& x, const Axes& over, const ReduceOption
   if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceProductOver, x, over, options);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
   const DataType dtype = IsFloat(x.dtype()) ? x.dtype() : DataType::Int64;
-  const Folded out = FoldSlices(in, Fold::Product, {.empty = EmptyValue(kName, options, dtype, 1)});
+  const Folded out = FoldOnce(in, Fold::Product, {.empty = EmptyValue(kName, options, dtype, 1)});
   return RecordKept(
       kName, in, out.values, {in.x}, {in.x},
       [s = in.slicing, omits = in.omits()](const Step& step, Saved input) {
@@ -128,8 +177,8 @@ XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   if (options.edge_weights.defined())
     return EdgeWeighted(kName, true, in, options.edge_weights, settings);
   if (in.weights.defined()) return WeightedMean(in, settings);
-  const Folded out = FoldSlices(in, Fold::Mean, settings,
-                                in.omits() && IsTracked(x) ? Extra::Counts : Extra::None);
+  const Folded out =
+      FoldOnce(in, Fold::Mean, settings, in.omits() && IsTracked(x) ? Extra::Counts : Extra::None);
   return RecordKept(
       kName, in, out.values, {in.x}, {out.extra},
       [s = in.slicing](const Step& step, Saved counts) {
@@ -176,8 +225,8 @@ XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOpti
   if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceLogSumExpOver, x, over, options);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
   const Folded out =
-      FoldSlices(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
-                 StatesIf(IsTracked(x)));
+      FoldOnce(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
+               StatesIf(IsTracked(x)));
   return RecordKept(
       kName, in, out.values, {in.x}, {in.x, out.extra},
       [s = in.slicing](const Step& step, Saved input, Saved states) {
@@ -197,8 +246,8 @@ XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   if (!(p > 0)) Fail(kName, "p must be above 0, not ", p);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty | kP);
   const Folded out =
-      FoldSlices(in, Fold::Norm, {.empty = EmptyValue(kName, options, x.dtype(), 0), .p = p},
-                 StatesIf(IsTracked(x)));
+      FoldOnce(in, Fold::Norm, {.empty = EmptyValue(kName, options, x.dtype(), 0), .p = p},
+               StatesIf(IsTracked(x)));
   return RecordKept(
       kName, in, out.values, {in.x}, {in.x, out.extra, out.values},
       [s = in.slicing, p](const Step& step, Saved input, Saved states, Saved result) {
@@ -211,6 +260,14 @@ XTensor ReduceNormOver(const XTensor& x, const Axes& over, const ReduceOptions& 
                             PerSlice(states, s, RelativeSumFields::kPeak), Constant(p)});
       },
       OfSlices(in, true, [p](const PlainSlices& all) { return PlainNorm(all, p); }));
+}
+
+XTensor ReduceFirstOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return AtEnd("ReduceFirst", false, x, over, options);
+}
+
+XTensor ReduceLastOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  return AtEnd("ReduceLast", true, x, over, options);
 }
 
 }  // namespace sheaf::detail
