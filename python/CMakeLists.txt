@@ -38,6 +38,11 @@ if(BUILD_SHARED_LIBS)
       "$ORIGIN/../nvidia/cu13/lib" "$ORIGIN/../nvidia/cublas/lib")
   endif()
   install(TARGETS sheaf ${in_package})
+  if(SHEAF_MPI)
+    set_property(TARGET sheaf_distributed PROPERTY VERSION)
+    set_property(TARGET sheaf_distributed APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+    install(TARGETS sheaf_distributed ${in_package})
+  endif()
   # Under its own name, so that PyTorch and Sheaf share whichever copy is loaded first. Two runtimes
   # would each keep threads spinning while the other works.
   file(REAL_PATH ${OpenMP_gomp_LIBRARY} gomp)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sheaf/core/order/order.h"
+#include "sheaf/core/reduce/reduce.h"
 #include "sheaf/distributed/group.h"
 
 namespace sheaf {
