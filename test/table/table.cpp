@@ -29,7 +29,7 @@ SortResult TopKOf(int64_t k, const TopKOptions& options, const XTensor& x, const
   return TopK(x, k, over..., options);
 }
 
-double FirstAbove0(auto begin, auto end) {
+double FirstAbove0(const auto& begin, const auto& end) {
   const auto found = std::find_if(begin, end, [](double x) { return x > 0; });
   return found == end ? 1 : *found;
 }
