@@ -40,11 +40,14 @@ cp "$saved/mil-literal-2.safetensors" literal.checkpoint
 grep -q 'resuming after epoch 21 of 40' log
 predicts literal mil-literal-2
 
-cp "$saved/mil-checkpoint-3.safetensors" third.checkpoint
-"$mil" train "$saved/mil-3.csv" --time-column months --event-column event --hidden 8,4 --epochs 12 \
-  --learning-rate 0.02 --seed 7 --model third --resume 2>&1 | tee log
-grep -q 'resuming after epoch 3 of 12, in inner fold 3' log
-predicts third mil-3 mil-checkpoint-3
+for run in 3:3 4:5; do
+  cp "$saved/mil-checkpoint-${run%:*}.safetensors" rehearsed.checkpoint
+  "$mil" train "$saved/mil-3.csv" --time-column months --event-column event --hidden 8,4 --epochs 12 \
+    --learning-rate 0.02 --seed 7 --model rehearsed --resume 2>&1 | tee log
+  grep -q "resuming after epoch ${run#*:} of 12, in inner fold 3" log
+  predicts rehearsed mil-3 mil-checkpoint-3
+  rm rehearsed
+done
 predicts "$saved/mil-3.safetensors" mil-3
 if "$mil" evaluate "$saved/mil-3.csv" --model "$saved/mil-3.safetensors" 2>log; then false; fi
 grep -q '24 of the 24 bags.*same rows as a training bag' log

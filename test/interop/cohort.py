@@ -200,7 +200,7 @@ def check_empty_and_blank_slides(work):
     write_h5(bags / "empty.h5", features=np.zeros((0, 2)), coords=np.zeros((0, 2)))
     np.save(bags / "blank.npy", np.full((3, 2), np.nan))
     done = subprocess.run([sys.argv[1], "predict", bags, "--model", model], capture_output=True)
-    assert b"\nempty,,,\n" in done.stdout
+    assert b"\nempty,,,,\n" in done.stdout
     assert re.search(b'no rows.*"empty"\n.*only missing values.*"blank"', done.stderr)
 
 

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "mil/cli/interrupt.h"
 #include "mil/progress.h"
@@ -17,7 +18,10 @@ namespace mil {
 namespace {
 
 constexpr const char* kCheckpointKey = "sheaf-mil.checkpoint";
-constexpr const char* kCheckpointFormat = "3";
+constexpr const char* kCheckpointFormat = "4";
+
+/// Whether runs of a format are screened, rehearsed and profiled.
+bool IsCurrent(const std::string& format) { return format == "3" || format == kCheckpointFormat; }
 
 /// Of each bag's targets and its features' summaries; and since format 3 of its rows and its group.
 uLong ChecksumOf(const Problem& problem, const Fold& fold, bool is_current) {
@@ -71,29 +75,50 @@ std::string NameOfRun(const Problem& problem, uLong checksum, const Recipe& reci
 /// The variant of the run that a checkpoint is of.
 const Variant& VariantOf(sheaf::Metadata& saved, const std::string& path) {
   const std::string& format = saved[kCheckpointKey];
-  const Variant* variant = format == "1" ? &FirstVariant()
-                           : format == "2" || format == kCheckpointFormat
-                               ? VariantNamed(saved["recipe"])
-                               : nullptr;
+  const Variant* variant = format == "1"                        ? &FirstVariant()
+                           : format == "2" || IsCurrent(format) ? VariantNamed(saved["recipe"])
+                                                                : nullptr;
   if (variant == nullptr)
     Place{path}.Refuse(
         "this is no checkpoint, or it needs a newer sheaf-mil; remove it to start again");
   return *variant;
 }
 
-Fitter::Record RecordOf(sheaf::Metadata& saved, const std::string& path) {
+/// The notes are the predictions, end to end. Format 3 has them as text.
+Fitter::Record RecordOf(const std::string& path) {
+  sheaf::TensorFile file = sheaf::LoadTensors(path);
   try {
-    const auto record = nlohmann::ordered_json::parse(saved["rehearsals"]);
-    return {record.at("finished").get<size_t>(),
-            record.at("predictions").get<std::vector<std::vector<double>>>()};
+    const auto text = nlohmann::ordered_json::parse(file.metadata["rehearsals"]);
+    Fitter::Record record{text.at("finished").get<size_t>()};
+    if (file.metadata[kCheckpointKey] == "3") {
+      text.at("predictions").get_to(record.predictions);
+      return record;
+    }
+    int64_t end = 0;
+    for (const uint32_t size : text.at("sizes").get<std::vector<uint32_t>>()) {
+      const int64_t begin = std::exchange(end, end + size);
+      const sheaf::XTensor& notes = file.tensors[Trainer::kNotes];
+      if (!notes.defined() || notes.size() < end)
+        throw sheaf::Error(Text(path, ": its inner folds' predictions are missing"));
+      record.predictions.push_back(sheaf::Slice(notes, begin, end).ToVector<double>());
+    }
+    return record;
   } catch (const nlohmann::ordered_json::exception& error) {
     throw sheaf::Error(Text(path, ": ", error.what()));
   }
 }
 
-std::string TextOf(const Fitter::Record& record) {
-  return nlohmann::ordered_json{{"finished", record.finished}, {"predictions", record.predictions}}
-      .dump();
+void Save(const Fitter& fitter, const std::string& path, sheaf::Metadata metadata) {
+  std::vector<size_t> sizes;
+  std::vector<double> notes;
+  for (const std::vector<double>& values : fitter.record().predictions) {
+    sizes.push_back(values.size());
+    notes.insert(notes.end(), values.begin(), values.end());
+  }
+  metadata["rehearsals"] =
+      nlohmann::ordered_json{{"finished", fitter.record().finished}, {"sizes", sizes}}.dump();
+  fitter.trainer().SaveCheckpoint(path, std::move(metadata),
+                                  sheaf::FromVector(notes, {std::ssize(notes)}));
 }
 
 /// Runs `read`, and says what to do if the checkpoint is damaged.
@@ -143,8 +168,8 @@ Checkpoint::Checkpoint(const std::string& model, bool resume, const Ranks& ranks
 Checkpoint::~Checkpoint() { running = nullptr; }
 
 bool Checkpoint::IsOfEarlierFormat() const {
-  return exists_ && Guarded([&] { return sheaf::LoadTensors(path_).metadata; })[kCheckpointKey] !=
-                        kCheckpointFormat;
+  return exists_ &&
+         !IsCurrent(Guarded([&] { return sheaf::LoadTensors(path_).metadata; })[kCheckpointKey]);
 }
 
 Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recipe,
@@ -160,8 +185,7 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recip
   if (exists_) saved = Guarded([&] { return sheaf::LoadTensors(path_).metadata; });
   const Variant& variant = exists_ ? VariantOf(saved, path_) : choose();
   // A run of an earlier format ends as it would have then, with neither rehearsals nor a profile.
-  const std::string format = saved[kCheckpointKey] == kCheckpointFormat ? kCheckpointFormat : "2";
-  const bool is_current = format == kCheckpointFormat;
+  const bool is_current = IsCurrent(saved[kCheckpointKey]);
   if (!is_current) recipe.calibrates = recipe.stops_survival = false;
   const Recipe settled = variant.Of(recipe);
   const std::string run = NameOfRun(problem, ChecksumOf(problem, fold, is_current), settled);
@@ -174,7 +198,7 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recip
   Fitter fitter(problem, fold, settled, device);
   NoteIfUnrehearsed(settled, problem.tasks, fitter.rehearsals(), notices_);
   if (exists_) {
-    Guarded([&] { fitter.Resume(is_current ? RecordOf(saved, path_) : fitter.record(), path_); });
+    Guarded([&] { fitter.Resume(is_current ? RecordOf(path_) : fitter.record(), path_); });
     notices_.Add(
         "resume", "resuming after epoch ", fitter.trainer().epoch(), " of ", settled.epochs,
         fitter.is_rehearsing() ? Text(", in inner fold ", fitter.record().finished + 1) : "",
@@ -188,10 +212,10 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recip
   while (!fitter.done()) {
     if (lock_) {
       const HeldInterrupt held;
-      fitter.trainer().SaveCheckpoint(path_, {{kCheckpointKey, format},
-                                              {"recipe", variant.name},
-                                              {"rehearsals", TextOf(fitter.record())},
-                                              {"run", run}});
+      Save(fitter, path_,
+           {{kCheckpointKey, is_current ? kCheckpointFormat : "2"},
+            {"recipe", variant.name},
+            {"run", run}});
     }
     try {
       loss = fitter.RunEpoch([&](double share) { progress.Advance(share); });

@@ -182,20 +182,28 @@ Model Trainer::Finish() {
   return model_;
 }
 
-nn::Module Trainer::Kept() const {
+nn::Module Trainer::Kept(const XTensor& notes) const {
+  struct Annotated : nn::Module {
+    Annotated(const nn::Module& trained, const XTensor& values) {
+      RegisterModule("trained", trained);
+      RegisterBuffer(kNotes, values);
+    }
+  };
+  if (notes.defined()) return Annotated(Kept({}), notes);
   if (best_) return LastAndBest(model_.network, *best_);
   return model_.network;
 }
 
-void Trainer::SaveCheckpoint(const std::string& path, Metadata metadata) const {
+void Trainer::SaveCheckpoint(const std::string& path, Metadata metadata,
+                             const XTensor& notes) const {
   metadata.insert({{"epoch", Text(epoch_)},
                    {"best_epoch", Text(best_epoch_)},
                    {"best_loss", Spell(best_loss_)}});
-  Save(path, Kept(), optimizer_, metadata);
+  Save(path, Kept(notes), optimizer_, metadata);
 }
 
 void Trainer::Resume(const std::string& path) {
-  Metadata metadata = Load(path, Kept(), optimizer_);
+  Metadata metadata = Load(path, Kept(LoadTensors(path).tensors[kNotes]), optimizer_);
   const double epoch = ParseNumber(metadata["epoch"]).value_or(-1),
                best = ParseNumber(metadata["best_epoch"]).value_or(0);
   if (epoch < 0 || epoch >= recipe_.epochs || best < 0 || best > epoch)

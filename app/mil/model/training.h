@@ -44,7 +44,11 @@ class Trainer {
   /// Ends the training.
   Model Finish();
 
-  void SaveCheckpoint(const std::string& path, sheaf::Metadata metadata) const;
+  /// The name in a checkpoint of the caller's `notes`: numbers that are too many for its metadata.
+  static constexpr const char* kNotes = "notes";
+
+  void SaveCheckpoint(const std::string& path, sheaf::Metadata metadata,
+                      const sheaf::XTensor& notes = {}) const;
   /// Throws a sheaf::Error if the file is damaged.
   void Resume(const std::string& path);
 
@@ -54,7 +58,7 @@ class Trainer {
                         std::span<const int64_t> bags) const;
 
   /// All that a checkpoint keeps but the optimiser.
-  sheaf::nn::Module Kept() const;
+  sheaf::nn::Module Kept(const sheaf::XTensor& notes) const;
 
   const Problem& problem_;
   Indices bags_, validation_;
