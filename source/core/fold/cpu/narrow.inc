@@ -64,10 +64,10 @@ HWY_NOINLINE void FoldNarrowAs(const J& job, int64_t first, int64_t bags, const 
         });
       }
     }
-    for (int64_t k = 0; k < kVectors; ++k) {
-      const int64_t c = k * J::kLanes;
-      J::StoreState(own[k], states + c, k + 1 < kVectors ? J::kLanes : inner - c);
-    }
+    // The partial store stands apart, so that the loop unrolls and `own` stays in registers.
+    constexpr int64_t kWhole = kVectors - 1;
+    for (int64_t k = 0; k < kWhole; ++k) J::StoreState(own[k], states + k * J::kLanes);
+    J::StoreState(own[kWhole], states + kWhole * J::kLanes, inner - kWhole * J::kLanes);
   }
 }
 
