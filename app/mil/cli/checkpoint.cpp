@@ -85,8 +85,7 @@ const Variant& VariantOf(sheaf::Metadata& saved, const std::string& path) {
 }
 
 /// The notes are the predictions, end to end. Format 3 has them as text.
-Fitter::Record RecordOf(const std::string& path) {
-  sheaf::TensorFile file = sheaf::LoadTensors(path);
+Fitter::Record RecordOf(sheaf::TensorFile& file, const std::string& path) {
   try {
     const auto text = nlohmann::ordered_json::parse(file.metadata["rehearsals"]);
     Fitter::Record record{text.at("finished").get<size_t>()};
@@ -181,8 +180,9 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recip
     return *ChooseVariants(problem, {&whole, 1}, recipe, {device},
                            [&](double share) { progress.Advance(share); })[0];
   };
-  sheaf::Metadata saved = {{kCheckpointKey, kCheckpointFormat}};
-  if (exists_) saved = Guarded([&] { return sheaf::LoadTensors(path_).metadata; });
+  sheaf::TensorFile file{{}, {{kCheckpointKey, kCheckpointFormat}}};
+  if (exists_) file = Guarded([&] { return sheaf::LoadTensors(path_); });
+  sheaf::Metadata& saved = file.metadata;
   const Variant& variant = exists_ ? VariantOf(saved, path_) : choose();
   // A run of an earlier format ends as it would have then, with neither rehearsals nor a profile.
   const bool is_current = IsCurrent(saved[kCheckpointKey]);
@@ -198,7 +198,8 @@ Checkpoint::Result Checkpoint::TrainAndSave(const Problem& problem, Recipe recip
   Fitter fitter(problem, fold, settled, device);
   NoteIfUnrehearsed(settled, problem.tasks, fitter.rehearsals(), notices_);
   if (exists_) {
-    Guarded([&] { fitter.Resume(is_current ? RecordOf(path_) : fitter.record(), path_); });
+    Guarded([&] { fitter.Resume(is_current ? RecordOf(file, path_) : fitter.record(), path_); });
+    file.tensors.clear();
     notices_.Add(
         "resume", "resuming after epoch ", fitter.trainer().epoch(), " of ", settled.epochs,
         fitter.is_rehearsing() ? Text(", in inner fold ", fitter.record().finished + 1) : "",
