@@ -1,16 +1,10 @@
-"""Aggregations for PyTorch Geometric.
-
-    SAGEConv(64, 64, aggr=sheaf.pyg.MedianAggregation())
-    sheaf.pyg.convert(model)
-
-Each class derives from PyTorch Geometric's of its name, and has its arguments and its state.
-"""
+"""PyTorch Geometric's aggregations, as reductions over bags."""
 
 import math
 import struct
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,6 +14,7 @@ from torch_geometric.nn import aggr
 from sheaf._combine import is_whole
 from sheaf._layouts import ByKeys, ByOffsets, Layout, axis_of
 from sheaf._tensors import name_of
+from sheaf.pyg._convert import convert, replaces
 
 __all__ = [
     "MaxAggregation",
@@ -32,10 +27,7 @@ __all__ = [
     "StdAggregation",
     "SumAggregation",
     "VarAggregation",
-    "convert",
 ]
-
-Model = TypeVar("Model", bound=torch.nn.Module)
 
 
 def _plain(index: Tensor) -> Tensor:
@@ -96,28 +88,36 @@ class _OverBags(aggr.Aggregation):
         return y
 
 
+@replaces(aggr.SumAggregation)
 class SumAggregation(_OverBags, aggr.SumAggregation):
     """Each feature's sum."""
 
     _statistic = "sum"
 
 
+@replaces(aggr.MeanAggregation)
 class MeanAggregation(_OverBags, aggr.MeanAggregation):
     """Each feature's mean."""
 
     _statistic = "mean"
 
 
+@replaces(aggr.MaxAggregation)
 class MaxAggregation(_OverBags, aggr.MaxAggregation):
     """Each feature's maximum. Its gradient goes to the first of equals."""
 
     _statistic = "max"
 
 
+@replaces(aggr.MinAggregation)
 class MinAggregation(_OverBags, aggr.MinAggregation):
     """Each feature's minimum. Its gradient goes to the first of equals."""
 
     _statistic = "min"
+
+
+def _has_semi_grad(module: Any) -> str:
+    return "it has semi_grad" if getattr(module, "var_aggr", module).semi_grad else ""
 
 
 class _Spread(_OverBags):
@@ -127,12 +127,14 @@ class _Spread(_OverBags):
         super().__init__()
 
 
+@replaces(aggr.VarAggregation, unless=_has_semi_grad)
 class VarAggregation(_Spread, aggr.VarAggregation):
     """Each feature's variance."""
 
     _statistic = "var"
 
 
+@replaces(aggr.StdAggregation, unless=_has_semi_grad)
 class StdAggregation(_Spread, aggr.StdAggregation):
     """Each feature's deviation; as in PyTorch Geometric, 0 for a variance of up to 1e-5."""
 
@@ -142,6 +144,7 @@ class StdAggregation(_Spread, aggr.StdAggregation):
         return torch.threshold(y, math.sqrt(1e-5), 0)
 
 
+@replaces(aggr.SoftmaxAggregation)
 class SoftmaxAggregation(_OverBags, aggr.SoftmaxAggregation):
     """Each feature's mean, weighted by the softmax of `t` times its values."""
 
@@ -175,6 +178,7 @@ def _stamp_of(q: Tensor) -> tuple[int, int]:
     return id(q), 0 if q.is_inference() else q._version
 
 
+@replaces(aggr.QuantileAggregation, prepare=lambda module: module._read_quantiles())
 class QuantileAggregation(_OverBags, aggr.QuantileAggregation):
     """Each feature's quantiles."""
 
@@ -244,6 +248,7 @@ class QuantileAggregation(_OverBags, aggr.QuantileAggregation):
         return torch.cat(each, after) if after < x.dim() else torch.stack(each, after)
 
 
+@replaces(aggr.MedianAggregation, prepare=QuantileAggregation._read_quantiles)
 class MedianAggregation(QuantileAggregation, aggr.MedianAggregation):
     """Each feature's median; of an even count, the lower of the middle two."""
 
@@ -258,6 +263,7 @@ def _is_plain(part: torch.nn.Module) -> bool:
     )
 
 
+@replaces(aggr.MultiAggregation)
 class MultiAggregation(aggr.MultiAggregation):
     """Several aggregations, for which the rows are grouped once.
 
@@ -297,23 +303,6 @@ class MultiAggregation(aggr.MultiAggregation):
         return combined
 
 
-_OURS = {getattr(aggr, name): globals()[name] for name in __all__ if name != "convert"}
-_PLAIN = frozenset(ours for ours in _OURS.values() if issubclass(ours, _OverBags))
-
-
-def convert(model: Model) -> Model:
-    """Makes all the aggregations in `model` Sheaf's, in place, and returns it.
-
-    Its parameters and its state dict stay as they are. So do aggregations that Sheaf lacks,
-    subclasses of your own, and variances and deviations with `semi_grad`.
-    """
-    for module in model.modules():
-        ours = _OURS.get(type(module))
-        if ours is None or (
-            issubclass(ours, _Spread) and getattr(module, "var_aggr", module).semi_grad
-        ):
-            continue
-        module.__class__ = ours
-        if isinstance(module, QuantileAggregation):
-            module._read_quantiles()
-    return model
+_PLAIN = frozenset(
+    ours for ours in map(globals().__getitem__, __all__) if issubclass(ours, _OverBags)
+)
