@@ -1,8 +1,6 @@
-"""Times the Python package: whole jobs beside the same in C++, small calls, compiled calls
-and graph layers."""
+"""Times the Python package: whole jobs beside the same in C++, small calls and compiled calls."""
 
 import argparse
-import copy
 import gc
 import statistics
 import tempfile
@@ -12,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch_geometric.nn import GATConv, GCNConv, GINConv, SAGEConv
 
 import sheaf
 from cases import CASES
 from compare import processor, run_sheaf
 from rows import Spec
 from timer import batches, milliseconds, wait_for
-from torch_jobs import compiled, with_gradient
+from torch_jobs import with_gradient
 from torch_peers import given_of, input_of
 
 
@@ -142,47 +139,17 @@ def compiled_calls(device: str) -> Iterator[str]:
             yield f"| {name} | {rows:,} x {width} | {times} |"
 
 
-def layers(device: str) -> Iterator[str]:
-    nodes, edges = (170_000, 1_200_000) if device == "cuda" else (21_250, 150_000)
-    x = torch.randn(nodes, 128, device=device)
-    # Squares of uniform numbers give a few nodes many edges.
-    ends = (torch.rand(2, edges, device=device).square() * nodes).long()
-    made = {
-        f"SAGE, {' and '.join(names)}": SAGEConv(128, 128, aggr=names if names[1:] else names[0])
-        for names in (["median"], ["mean", "min", "max", "std"], ["softmax"], ["max"], ["mean"])
-    }
-    made["GCN"] = GCNConv(128, 128)
-    made["GIN"] = GINConv(torch.nn.Linear(128, 128))
-    made["GAT"] = GATConv(128, 32, heads=4)
-    yield f"\n{nodes:,} nodes and {edges:,} edges:\n"
-    yield "| With gradient | PyG, ms | Compiled, ms | Sheaf, ms | Ratio | Repeats |"
-    yield "|---|--:|--:|--:|--:|---|"
-    for name, theirs in made.items():
-        ours = sheaf.pyg.convert(copy.deepcopy(theirs.to(device)))
-        forward = partial(theirs, x, ends)
-        eager = with_gradient(forward, [x, *theirs.parameters()])
-        fused = with_gradient(compiled(forward), [x, *theirs.parameters()])
-        own = with_gradient(partial(ours, x, ends), [x, *ours.parameters()])
-        times = [timed(call, device) for call in (eager, fused, own)]
-        repeats = "yes" if all(map(torch.equal, own(), own())) else "no"
-        cells = " | ".join(f"{time:.4g}" for time in times)
-        yield f"| {name} | {cells} | {min(times[:2]) / times[2]:.2f} | {repeats} |"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the sheaf-bench program")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument(
-        "--only", choices=["jobs", "calls", "compiled", "layers"], help="one of the tables"
-    )
+    parser.add_argument("--only", choices=["jobs", "calls", "compiled"], help="one of the tables")
     arguments = parser.parse_args()
     device = arguments.device
     tables = {
         "jobs": jobs(arguments.binary, device),
         "calls": small_calls(device),
         "compiled": compiled_calls(device),
-        "layers": layers(device),
     }
     for line in [*sheaf.about().splitlines(), f"CPU: {processor()}", f"torch {torch.__version__}"]:
         print(f"- {line}")
