@@ -9,7 +9,7 @@ from pathlib import Path
 # docs/architecture.md says what each is for.
 RAW_FAMILIES = ["kernel", "copy", "segment", "map", "fold", "fused", "update"]
 FAMILIES = ["group", "index", "shape", "math", "reduce", "scan", "order", "matrix"]
-FAMILIES += ["image", "attention", "random"]
+FAMILIES += ["edges", "image", "attention", "random"]
 ORDER = [
     "tensor/",
     *(f"core/{family}/" for family in RAW_FAMILIES + FAMILIES),

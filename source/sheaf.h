@@ -7,6 +7,7 @@
 #include "sheaf/autograd/xnet.h"
 #include "sheaf/core/about.h"
 #include "sheaf/core/attention/attention.h"
+#include "sheaf/core/edges/edges.h"
 #include "sheaf/core/group/group.h"
 #include "sheaf/core/image/image.h"
 #include "sheaf/core/index/index.h"

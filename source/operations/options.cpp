@@ -45,6 +45,14 @@ void SetLimits(Options& options, const Value& value) {
       Named<Limits>("limits", std::get<std::string>(value), {"ignored", "as_empty", "held"});
 }
 
+void SetKind(Options& options, const Value& value) {
+  options.kind = Named<EdgeScore>("kind", std::get<std::string>(value), {"dot", "gat", "gatv2"});
+}
+
+void SetLoops(Options& options, const Value& value) {
+  options.loops = Named<Loops>("loops", std::get<std::string>(value), {"keep", "add", "replace"});
+}
+
 void SetType(Options& options, const Value& value) {
   options.dtype = Named<Type>("dtype", std::get<std::string>(value),
                               {"float32", "float64", "float16", "bfloat16"});
@@ -61,15 +69,19 @@ const Option& OptionNamed(std::string_view name) {
                               {"smallest", Flag, Set<bool, &Options::smallest>, false},
                               {"reverse", Flag, Set<bool, &Options::reverse>, false},
                               {"causal", Flag, Set<bool, &Options::causal>, false},
+                              {"normalize", Flag, Set<bool, &Options::normalize>, false},
                               {"empty", Number, SetEmpty},
                               {"correction", Real, Set<double, &Options::correction>, 0.0, "ddof"},
                               {"p", Real, Set<double, &Options::p>, 2.0},
                               {"scale", Real, Set<double, &Options::scale>},
+                              {"slope", Real, Set<double, &Options::slope>},
                               {"q", Real, Set<double, &Options::q>},
                               {"qs", Reals, Set<std::vector<double>, &Options::qs>, {}, "q"},
                               {"method", Word, SetMethod},
                               {"reductions", Words, SetReductions},
                               {"limits", Word, SetLimits},
+                              {"kind", Word, SetKind},
+                              {"loops", Word, SetLoops},
                               {"dtype", Word, SetType},
                               {"k", Count, Set<Length, &Options::k>},
                               {"size", Count, Set<Length, &Options::size>},

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "sheaf/core/edges/edges.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/operations/array.h"
 #include "sheaf/operations/length.h"
@@ -28,15 +29,19 @@ struct Options {
   bool smallest = false;
   bool reverse = false;
   bool causal = false;
+  bool normalize = false;
   std::optional<Scalar> empty = {};
   std::optional<double> correction = {};
   std::optional<double> p = {};
   std::optional<double> scale = {};
+  std::optional<double> slope = {};
   std::optional<double> q = {};
   std::optional<std::vector<double>> qs = {};  ///< Several quantiles, along a new first axis.
   std::optional<QuantileMethod> method = {};
   std::vector<Reduction> reductions = {};
   Limits limits = Limits::Ignored;
+  EdgeScore kind = EdgeScore::Dot;
+  Loops loops = Loops::Keep;
   std::optional<Type> dtype =
       {};  ///< A type of floats for the result, in place of the arrays' own.
   Length k = 0;

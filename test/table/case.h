@@ -69,6 +69,7 @@ std::vector<Case> Rearrangements();
 std::vector<Case> Indexing();
 std::vector<Case> Images();
 std::vector<Case> Attentions();
+std::vector<Case> OverEdges();
 std::vector<Case> Omissions(const std::vector<Case>& plain);
 std::vector<Case> Layers();
 std::vector<Case> MoreLosses(const std::vector<Case>& earlier);

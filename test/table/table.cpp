@@ -321,7 +321,7 @@ const std::vector<Case>& Table() {
     std::vector<Case> all;
     for (const auto& family :
          {Elementwise(), MathFunctions(), Reductions(), Combinations(), OrderStatistics(),
-          Rearrangements(), Indexing(), Images(), Attentions(), Layers(), Others()}) {
+          Rearrangements(), Indexing(), Images(), Attentions(), OverEdges(), Layers(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     for (const auto& family : {Omissions(all), MoreLosses(all)})

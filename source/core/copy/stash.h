@@ -8,6 +8,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <utility>
 #include <vector>
 
 #include "sheaf/tensor/state.h"
@@ -34,6 +35,18 @@ class Stash {
   struct Share {
     bool is_done = false;
     XTensor values = {};  ///< If it is done; or else where a copy of them belongs, if anywhere.
+  };
+
+  /// A scope whose steps run both times, so that their values can be read.
+  class Pause {
+   public:
+    Pause() : paused_(std::exchange(current_, nullptr)) {}
+    ~Pause() { current_ = paused_; }
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+
+   private:
+    Stash* paused_;
   };
 
   Stash(XTensor memory, bool is_filled, Values values, XTensor result = {});

@@ -152,27 +152,49 @@ int64_t Bags::Longest() const {
   return longest.Item<int64_t>();
 }
 
+std::shared_ptr<const Bags> Bags::KeptBags(const TableKey& key,
+                                           const std::function<Given()>& make) const {
+  Entry entry = Find(key);
+  if (!entry.bags) {
+    const Outlasting outlasting(is_lent_);
+    entry.bags = std::make_shared<Bags>(make());
+    entry = Keep(std::move(entry));
+  }
+  if (is_lent_) entry.bags->MarkLent();
+  return entry.bags;
+}
+
 std::shared_ptr<const Bags> Bags::TransposedOn(Device device) const {
   if (given_.transposed) return given_.transposed;
-  Entry entry = Find({Table::Transposed, device});
-  if (entry.bags) return entry.bags;
-  if (rows() > kMostBags) Fail("Backward", rows(), " rows of overlapping bags are too many");
-  const DeferChecks known_good;
-  const Outlasting outlasting(is_lent_);
-  entry.bags = std::make_shared<Bags>(
-      Given{.bags = rows(),
-            .rows = size(),
-            .edges = edges(),
-            .longest = edges(),
-            .keys = CheckedKeys("Backward", "row", MembersOn(device), rows()),
-            .sources = Converted(OwnersOf(device, false), DataType::Int64),
-            .overlaps = true});
-  if (is_lent_) entry.bags->MarkLent();
-  return Keep(std::move(entry)).bags;
+  return KeptBags({Table::Transposed, device}, [&] {
+    if (rows() > kMostBags) Fail("Backward", rows(), " rows of overlapping bags are too many");
+    const DeferChecks known_good;
+    return Given{.bags = rows(),
+                 .rows = size(),
+                 .edges = edges(),
+                 .longest = edges(),
+                 .keys = CheckedKeys("Backward", "row", MembersOn(device), rows()),
+                 .sources = Converted(OwnersOf(device, false), DataType::Int64),
+                 .overlaps = true};
+  });
 }
 
 Segments Bags::OfMembers(Device device) const {
-  return Make({size(), edges(), edges(), given_.longest, OffsetsOn(device)});
+  return Segments(KeptBags({Table::OfMembers, device}, [&] {
+    return Given{size(), edges(), edges(), given_.longest, OffsetsOn(device)};
+  }));
+}
+
+Segments Bags::OfEdges(Device device) const {
+  if (!given_.keys.defined()) return OfMembers(device);
+  return Segments(KeptBags({Table::OfEdges, device}, [&] {
+    return Given{.bags = size(),
+                 .rows = edges(),
+                 .edges = edges(),
+                 .longest = given_.longest,
+                 .keys = CopyOn(device, Table::Keys, given_.keys),
+                 .split = SplitOn(device)};
+  }));
 }
 
 Layout TransposedLayout(const Layout& layout, Device device) {

@@ -45,7 +45,11 @@ class Bags {
     Plan,
     Marks,
     Longest,
-    Transposed
+    Transposed,
+    OfMembers,
+    OfEdges,
+    Looped,
+    ForEdges  ///< What core/edges has for each member; the variant says which.
   };
 
   struct TableKey {
@@ -55,6 +59,7 @@ class Bags {
     Device device;
     Grain grain = {};
     DataType dtype = DataType::Int64;
+    int variant = 0;
   };
 
   explicit Bags(Given given);
@@ -106,6 +111,8 @@ class Bags {
   std::shared_ptr<const Bags> TransposedOn(Device device) const;
   /// The same bags, of rows that are the members in order.
   Segments OfMembers(Device device) const;
+  /// The same bags, of rows that are the edges as they were given.
+  Segments OfEdges(Device device) const;
 
   /// The table under `key`, which `make` makes if there is none yet.
   template <class Maker>
@@ -115,6 +122,10 @@ class Bags {
     const Outlasting outlasting(is_lent_);
     return Keep({key, found.capture, make()}).tensor;
   }
+
+  /// The same for other bags.
+  std::shared_ptr<const Bags> KeptBags(const TableKey& key,
+                                       const std::function<Given()>& make) const;
 
   /// Notes that calls which others have planned can find these bags, whose tables outlast them.
   void MarkLent() const { is_lent_ = true; }

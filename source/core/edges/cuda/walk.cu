@@ -1,0 +1,244 @@
+// A row is cut into parts, which are its heads if the walk gives dots. A team of lanes takes one
+// part of a short bag or of a piece of a long one. It has a vector of columns in each lane, and
+// goes through the members in turn.
+#include "sheaf/core/edges/kernels.h"
+#include "sheaf/core/edges/policy.h"
+#include "sheaf/core/kernel/cuda/lanes.cuh"
+#include "sheaf/core/kernel/cuda/launch.cuh"
+#include "sheaf/tensor/storage.h"
+
+namespace sheaf::detail {
+namespace cuda {
+namespace {
+
+#include "sheaf/core/edges/passes.inc"
+
+/// How the teams are laid out. In a round, each unit of work has several parts abreast.
+struct Crew {
+  int lane_bits;  ///< A team has 2^lane_bits lanes.
+  int64_t parts, part_width;
+  Divider abreast;
+  Divider units;  ///< The slots that the plan may have, and then the bags.
+  Divider width;  ///< Of a head.
+};
+
+/// A unit's members, or a bag of -1 for a spare slot and for a bag that is cut.
+__device__ Piece PieceOf(const Layout& layout, const Plan& plan, int64_t unit) {
+  const Piece nothing{-1, 0, 0, -1};
+  const int64_t bag = unit - plan.most.slots;
+  if (bag < 0) return unit < plan.counted->slots ? plan.PieceAt(layout, unit) : nothing;
+  const Piece whole{bag, layout.offsets[bag], layout.offsets[bag + 1], -1};
+  return whole.end - whole.begin <= plan.piece_rows ? whole : nothing;
+}
+
+/// A lane's columns. One that is not active has zeros, and only joins in its warp's shuffles.
+template <WalkPass kPass, class Stored, int kCount>
+struct Columns {
+  using T = Widened<Stored>;
+  using Values = Vector<Stored, kCount>;
+  static constexpr int kRows = WalkPolicy::kRowsAtOnce;
+
+  template <class U>
+  __device__ __forceinline__ Vector<U, kCount> Load(const void* rows, int64_t row) const {
+    return Vector<U, kCount>::Load(static_cast<const U*>(rows) + row * kernel.layout.inner +
+                                   column);
+  }
+
+  __device__ __forceinline__ void Start() {
+    if (kPass == WalkPass::Sums || !is_active) return;
+    const Values own = Load<Stored>(kernel.own, piece.bag);
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) walkers[k].own = static_cast<T>(own.at[k]);
+    if (!Rectifies(kPass) || kernel.vector == nullptr) return;
+    const auto vector = Load<T>(kernel.vector, 0);
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) walkers[k].vector = vector.at[k];
+  }
+
+  /// Adds the `left` members from `first` on, or a few of them. The team's `leader` writes the
+  /// dots.
+  __device__ __forceinline__ void Add(int64_t first, int left, int lanes, bool is_leader) {
+    int64_t rows[kRows], cells[kRows];
+    Values others[kRows];
+    T weights[kRows];
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      rows[i] = i < left ? kernel.layout.members[first + i] : 0;
+      cells[i] = i < left ? kernel.PlaceOf(first + i) * kernel.heads + head : 0;
+    }
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      const bool is_weighted = SumsOf(kPass) > 0 && kernel.weights != nullptr && i < left;
+      others[i] = i < left ? Load<Stored>(kernel.others, rows[i]) : Values{};
+      weights[i] = is_weighted ? static_cast<const T*>(kernel.weights)[cells[i]] : T(1);
+    }
+    T dots[kRows] = {};
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+#pragma unroll
+      for (int k = 0; k < kCount; ++k) {
+        if (i < left)
+          dots[i] = walkers[k].Add(static_cast<T>(others[i].at[k]), weights[i], slope, dots[i]);
+      }
+    }
+    if constexpr (HasDots(kPass)) {
+      for (int gap = 1; gap < lanes; gap *= 2) {
+#pragma unroll
+        for (T& dot : dots) dot += __shfl_xor_sync(kAllLanes, dot, gap);
+      }
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) {
+        if (!is_leader || i >= left) continue;
+        T& out = static_cast<T*>(kernel.dots)[cells[i]];
+        const T earlier = column == head * kernel.width ? 0 : out;
+        out = kernel.Hides(piece.bag, first + i, rows[i]) ? -Infinity<T>()
+                                                          : earlier + dots[i] * scale;
+      }
+    }
+  }
+
+  /// Stores the sums in their rows, or in the piece's slot.
+  __device__ __forceinline__ void Finish(T* partials) const {
+    const int64_t inner = kernel.layout.inner;
+    const Values bias = kernel.AddsBias(piece) ? Load<Stored>(kernel.bias, 0) : Values{};
+    Vector<T, kCount> sums, second_sums;
+    Values rounded;
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      sums.at[k] = walkers[k].Sum(scale, static_cast<T>(bias.at[k]));
+      second_sums.at[k] = walkers[k].second_sum * scale;
+      rounded.at[k] = static_cast<Stored>(sums.at[k]);
+    }
+    const bool is_whole = piece.slot < 0;
+    const int64_t at = (is_whole ? piece.bag : piece.slot * SumsOf(kPass)) * inner + column;
+    is_whole ? rounded.Store(static_cast<Stored*>(kernel.sums) + at) : sums.Store(partials + at);
+    if constexpr (SumsOf(kPass) > 1)
+      second_sums.Store((is_whole ? static_cast<T*>(kernel.second_sums) : partials + inner) + at);
+  }
+
+  const WalkKernel& kernel;
+  Piece piece;
+  int64_t head, column;
+  bool is_active;
+  T slope, scale;
+  Walker<kPass, T> walkers[kCount] = {};
+};
+
+template <WalkPass kPass, class Stored, int kCount, class T = Widened<Stored>>
+__global__ void __launch_bounds__(WalkPolicy::kThreads)
+    Walk(const __grid_constant__ WalkKernel kernel, const __grid_constant__ Plan plan,
+         const __grid_constant__ Crew crew, T slope, T scale, T* partials) {
+  const int lanes = 1 << crew.lane_bits, rank = threadIdx.x & (lanes - 1);
+  const int64_t team = ThreadIndex() >> crew.lane_bits;
+  const int64_t turn = team / crew.abreast, round = turn / crew.units;
+  const int64_t part = team + (round - turn) * crew.abreast.divisor();
+  const Piece piece = PieceOf(kernel.layout, plan, turn - round * crew.units.divisor());
+  // Only a head with dots can be too wide for one stretch.
+  const int64_t span = HasDots(kPass) ? crew.part_width : 1;
+  for (int64_t stretch = 0; stretch < span; stretch += lanes * kCount) {
+    const int64_t within = stretch + rank * kCount, column = part * crew.part_width + within;
+    const bool is_active =
+        piece.bag >= 0 && within < crew.part_width && column < kernel.layout.inner;
+    const int64_t head = HasDots(kPass) ? part : column / crew.width;
+    Columns<kPass, Stored, kCount> columns{kernel, piece, head, column, is_active, slope, scale};
+    columns.Start();
+    int64_t first = piece.begin;
+    int left = is_active ? static_cast<int>(piece.end - first) : 0;
+    while (HasDots(kPass) ? __any_sync(kAllLanes, left > 0) : left > 0) {
+      columns.Add(first, left, lanes, rank == 0);
+      first += WalkPolicy::kRowsAtOnce;
+      left -= WalkPolicy::kRowsAtOnce;
+    }
+    if (SumsOf(kPass) > 0 && is_active) columns.Finish(partials);
+  }
+}
+
+/// Adds up the pieces of each cut bag. A block takes a warp's width of columns at a time.
+template <class Stored, class T = Widened<Stored>>
+__global__ void __launch_bounds__(WalkPolicy::kJoinThreads)
+    JoinWalks(const __grid_constant__ WalkKernel kernel, const __grid_constant__ Plan plan,
+              const T* partials) {
+  constexpr int kWarps = WalkPolicy::kJoinThreads / kWarp;
+  __shared__ double totals[kWarps][kWarp];
+  const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
+  const int64_t inner = kernel.layout.inner, pitch = SumsOf(kernel.pass) * inner;
+  const int64_t stretches = CeilDiv(pitch, kWarp);
+  for (int64_t task = blockIdx.x; task < plan.counted->cuts * stretches; task += gridDim.x) {
+    const CutBag cut = plan.CutAt(kernel.layout, task / stretches);
+    const int64_t c = task % stretches * kWarp + lane;
+    double total = 0;
+#pragma unroll 8
+    for (int64_t i = c < pitch ? warp : cut.pieces; i < cut.pieces; i += kWarps)
+      total += partials[(cut.slot + i) * pitch + c];
+    totals[warp][lane] = total;
+    __syncthreads();
+    if (warp == 0 && c < pitch) {
+      for (int other = 1; other < kWarps; ++other) total += totals[other][lane];
+      const auto sum = static_cast<T>(total);
+      if (c < inner) {
+        static_cast<Stored*>(kernel.sums)[cut.bag * inner + c] = static_cast<Stored>(sum);
+      } else {
+        static_cast<T*>(kernel.second_sums)[cut.bag * inner + c - inner] = sum;
+      }
+    }
+    __syncthreads();
+  }
+}
+
+/// For lanes that read `count` elements of `bytes` each at a time.
+Crew CrewFor(const WalkKernel& kernel, int64_t units, int count, int64_t bytes) {
+  const int64_t inner = kernel.layout.inner;
+  const int64_t line = Least<int64_t>(WalkPolicy::kLineBytes / bytes, kWarp * count);
+  const int64_t part_width = HasDots(kernel.pass) ? kernel.width : Least(inner, line);
+  const int64_t parts = CeilDiv(inner, part_width);
+  // Rounds pay only if each reads whole lines, and those stay in the cache.
+  const int64_t part_bytes = part_width * bytes;
+  const int64_t cached = WalkPolicy::kCachedBytes / (kernel.other_rows * part_bytes);
+  const bool has_rounds = cached > 0 && cached < parts &&
+                          cached * part_bytes >= WalkPolicy::kLineBytes &&
+                          inner * bytes % WalkPolicy::kLineBytes == 0;
+  const int64_t abreast = has_rounds ? PowerOfTwoAtLeast(cached + 1) / 2 : parts;
+  return {Least(BitsFor(part_width / count), BitsFor(kWarp)),
+          parts,
+          part_width,
+          Divider(abreast),
+          Divider(units),
+          Divider(kernel.width)};
+}
+
+template <WalkPass kPass, class Stored>
+void WalkAs(const Stream& stream, const WalkKernel& kernel) {
+  using T = Widened<Stored>;
+  constexpr int kCount = kPerVector<Stored>;
+  const Layout& layout = kernel.layout;
+  bool wide = kernel.width % kCount == 0;
+  for (const void* rows :
+       {kernel.others, kernel.own, kernel.vector, kernel.bias,
+        static_cast<const void*>(kernel.sums), static_cast<const void*>(kernel.second_sums)})
+    wide = wide && IsAligned(rows, 16);
+  const Plan plan = PlanFor(layout, stream.device(), WalkPolicy::GpuGrain(layout));
+  const int64_t pitch = SumsOf(kPass) * layout.inner;
+  const Scratch<T> partials(stream.device(), plan.most.slots * pitch);
+  const int64_t units = plan.most.slots + layout.bags;
+  const Crew crew = CrewFor(kernel, units, wide ? kCount : 1, sizeof(Stored));
+  const int64_t abreast = crew.abreast.divisor();
+  const int64_t teams = CeilDiv(crew.parts, abreast) * units * abreast;
+  Queue(stream, wide ? Walk<kPass, Stored, kCount> : Walk<kPass, Stored, 1>,
+        CeilDiv(teams << crew.lane_bits, WalkPolicy::kThreads), WalkPolicy::kThreads, kernel, plan,
+        crew, static_cast<T>(kernel.slope), static_cast<T>(kernel.scale), partials.data());
+  Queue(stream, JoinWalks<Stored>,
+        Least(plan.most.cuts * CeilDiv(pitch, kWarp), WalkPolicy::kJoinBlocks),
+        WalkPolicy::kJoinThreads, kernel, plan, partials.data());
+}
+
+}  // namespace
+}  // namespace cuda
+
+void RunOnCuda(Device device, const WalkKernel& kernel) {
+  const cuda::Stream stream(device);
+  VisitAmong<float, double, Float16, BFloat16>(kernel.dtype, [&]<class Stored>(Stored) {
+    VisitPass(kernel.pass, [&]<class P>(P) { cuda::WalkAs<P::value, Stored>(stream, kernel); });
+  });
+}
+
+}  // namespace sheaf::detail
