@@ -30,7 +30,7 @@ std::vector<Problem> GraphProblems(bool is_square, const Shapes& shapes) {
                                         {7, 5, 40, 2, 264},
                                         {40, 30, 1700, 2, 16},
                                         {50, 70, 2500, 1, 5},
-                                        {1100, 900, 6000, 4, 8}}) {
+                                        {1100, 900, 17000, 4, 4}}) {
     if (is_square) sizes.bags = sizes.rows;
     std::mt19937_64 random(problems.size());
     const auto draw = [&](int64_t count) {
