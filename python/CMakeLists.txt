@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS
-  binding/core.cpp binding/library.cpp binding/operators.cpp binding/options.cpp
+  binding/bags.cpp binding/core.cpp binding/library.cpp binding/operators.cpp binding/options.cpp
   binding/table.cpp)
 # JAX's transforms need its headers now, and nothing of it later.
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import jax.ffi; print(jax.ffi.include_dir())"

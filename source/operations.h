@@ -3,6 +3,7 @@
 
 #include "sheaf/operations/array.h"
 #include "sheaf/operations/evaluate.h"
+#include "sheaf/operations/fingerprint.h"
 #include "sheaf/operations/hosted.h"
 #include "sheaf/operations/length.h"
 #include "sheaf/operations/operation.h"

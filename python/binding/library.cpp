@@ -83,8 +83,7 @@ nb::dlpack::device Described(Device device) {
 
 /// A tensor that another library holds.
 struct Given : Managed {
-  Given(const Array& from, std::shared_ptr<const void> beside)
-      : x(Detach(from.bits)), also(std::move(beside)) {
+  explicit Given(const Array& from) : x(Detach(from.bits)) {
     int64_t dense = 1;
     for (int d = x.order(); d-- > 0; dense *= std::max<int64_t>(1, shape[d])) {
       shape[d] = x.dim(d);
@@ -98,7 +97,6 @@ struct Given : Managed {
   }
 
   XTensor x;
-  std::shared_ptr<const void> also;
   std::array<int64_t, Shape::kMaxOrder> shape = {}, strides = {};
 };
 
@@ -182,9 +180,18 @@ Type Library::DefaultFloat() const {
   return torch_ ? KnownType(torch_.attr("get_default_dtype")()) : Type::Float64;
 }
 
-nb::object Library::Give(const Array& x, std::shared_ptr<const void> also) const {
+void* Library::StreamOf(Device device) const {
+  // Without the table, DLPack has the array ready on CUDA's default stream.
+  void* stream = nullptr;
+  if (device.is_cuda() && api_ != nullptr &&
+      api_->stream(nb::device::cuda::value, device.index(), &stream) != 0)
+    throw nb::python_error();
+  return stream;
+}
+
+nb::object Library::Give(const Array& x) const {
   if (!x.defined()) return nb::none();
-  auto given = std::make_unique<Given>(x, std::move(also));
+  auto given = std::make_unique<Given>(x);
   if (numpy_int64_) {
     static const nb::handle view = PyUnicode_InternFromString("view");
     nb::object array = AsArray<nb::numpy>(std::move(given));
@@ -269,11 +276,7 @@ Arrays Borrowed::Wrapped() const {
 Working::Working(const Library& library, Device device, bool defers_checks)
     : awaits_(device.is_cuda() && library.api_ == nullptr) {
   const ExchangeApi* const api = library.api_;
-  // Without the table, DLPack has the array ready on CUDA's default stream.
-  void* stream = nullptr;
-  if (device.is_cuda() && api != nullptr &&
-      api->stream(nb::device::cuda::value, device.index(), &stream) != 0)
-    throw nb::python_error();
+  void* const stream = library.StreamOf(device);
   if (library.count_threads_) FollowThreads(nb::cast<int>(library.count_threads_()));
   released_.emplace();
   if (!device.is_cuda()) return;

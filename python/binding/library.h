@@ -5,6 +5,7 @@
 #include <nanobind/ndarray.h>
 #include <sheaf/operations.h>
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -24,15 +25,15 @@ class Library {
   /// PyTorch, whose arrays have DLPack's table of C functions, and whose threads Sheaf follows.
   explicit Library(nb::handle torch);
 
-  /// The array holds `also` for as long as it lives. None for an undefined one.
-  nb::object Give(const operations::Array& x, std::shared_ptr<const void> also = {}) const;
+  /// None for an undefined one.
+  nb::object Give(const operations::Array& x) const;
 
   bool is_narrow() const { return is_narrow_; }
-  /// Whether `Give` makes the library's own arrays.
-  bool is_known() const { return api_ != nullptr || numpy_int64_; }
   operations::Type DefaultFloat() const;
+  /// Its current one; null for the CPU and for CUDA's default stream.
+  void* StreamOf(Device device) const;
 
-  /// For tests: operators treat the CPU as they do a GPU.
+  /// For tests: operators treat the CPU as they do a stream that may be captured.
   bool always_makes_outputs = false;
 
  private:
@@ -61,6 +62,7 @@ class Borrowed {
 
   /// That of the first one that is given.
   Device device() const;
+  const void* Address(size_t place) const { return lent_.at(place).value().data; }
   /// Whether the first one is given, and is not of floats.
   bool StartsWithIntegers() const;
 
@@ -98,5 +100,21 @@ class Working {
   std::optional<nb::gil_scoped_release> released_;
   std::optional<operations::Hosted> hosted_;
 };
+
+/// What `work` makes, as the library's own arrays.
+template <class Work>
+nb::list Answer(const Library& library, Device device, const Work& work) {
+  operations::Arrays results;
+  {
+    const Working working(library, device);
+    results = work();
+    if (library.is_narrow())
+      std::ranges::transform(results, results.begin(), operations::In32BitsIfTheyHold);
+    working.Finish();
+  }
+  nb::list arrays;
+  for (const operations::Array& result : results) arrays.append(library.Give(result));
+  return arrays;
+}
 
 }  // namespace sheaf::python

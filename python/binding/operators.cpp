@@ -8,6 +8,7 @@
 
 #include <bit>
 
+#include "bags.h"
 #include "errors.h"
 #include "library.h"
 #include "options.h"
@@ -121,10 +122,9 @@ nb::tuple Kernel(const Library& library, std::string_view name, const nb::args& 
   const Arguments in(name, all);
   const Borrowed arrays(library, in.arrays), tables(library, in.tables), kept(library, in.kept);
   const Device device = arrays.device();
-  // CUDA graphs can only manage outputs that PyTorch made. On a CPU, Sheaf's cache is quicker.
-  nb::list outputs = device.is_cuda() || library.always_makes_outputs
-                         ? NewOutputs(library, in, options)
-                         : nb::list();
+  // CUDA graphs, which never use the default stream, can only manage outputs that PyTorch made.
+  const bool makes_outputs = library.StreamOf(device) != nullptr || library.always_makes_outputs;
+  nb::list outputs = makes_outputs ? NewOutputs(library, in, options) : nb::list();
   const Borrowed into(library, outputs);
   Invocation invocation{&in.operation, OptionsFrom(in.operation, options)};
   if (arrays.StartsWithIntegers()) invocation.default_float = library.DefaultFloat();
@@ -133,10 +133,14 @@ nb::tuple Kernel(const Library& library, std::string_view name, const nb::args& 
   if (in.axes) invocation.over = Dims(*in.axes);
   Job job{.stages = in.stages, .saves = in.saves};
   if (!in.shape.is_none()) job.shape = nb::cast<std::vector<int64_t>>(in.shape);
+  Loans known;
+  for (size_t first = 0; first + kCheckedTables <= nb::len(in.tables); first += kCheckedTables)
+    known.push_back(LoanOf(in.tables, first));
+  Loans loans = known;
   Outcome outcome;
   {
     const Working working(library, device);
-    RestoreBags(invocation, tables.Wrapped(), sizes, device);
+    RestoreBags(invocation, tables.Wrapped(), sizes, device, &loans);
     job.arrays = arrays.Wrapped();
     job.into = into.Wrapped();
     if (const Arrays both = kept.Wrapped(); !both.empty()) {
@@ -145,8 +149,13 @@ nb::tuple Kernel(const Library& library, std::string_view name, const nb::args& 
     }
     outcome = Perform(std::exchange(invocation, {}), std::move(job));
   }
-  for (const Array& output : outcome.outputs)
-    outputs.append(library.Give(output, std::exchange(outcome.loan, {})));
+  for (const Array& output : outcome.outputs) outputs.append(library.Give(output));
+  if (outcome.loan) Attach(outcome.loan, outputs[0]);
+  // Others may write again to tables that no operator gave, but not in the midst of a capture.
+  for (size_t i = 0; i < loans.size(); ++i) {
+    if (loans[i] != known[i] && loans[i]->is_captured() && (!known[i] || known[i]->is_captured()))
+      Attach(loans[i], LeadingTable(in.tables, i * kCheckedTables));
+  }
   return Padded(in, outputs);
 }
 

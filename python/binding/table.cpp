@@ -51,8 +51,9 @@ Sketch SketchFrom(const Operation& operation, const nb::dict& options, nb::handl
                   std::optional<std::vector<int>> axes, nb::handle sizes, Type default_float) {
   Sketch sketch{&operation, OptionsFrom(operation, options, true), std::move(axes)};
   sketch.default_float = default_float;
-  for (size_t i = 0; i < nb::len(sizes); i += 2)
-    sketch.bags.push_back({LengthFrom(sizes[i]), LengthFrom(sizes[i + 1])});
+  for (size_t i = 0; i < nb::len(sizes); i += 3)
+    sketch.bags.push_back(
+        {LengthFrom(sizes[i]), LengthFrom(sizes[i + 1]), LengthFrom(sizes[i + 2])});
   for (const nb::handle array : arrays) {
     std::optional<Outline>& outline = sketch.arrays.emplace_back();
     if (array.is_none()) continue;
@@ -76,10 +77,6 @@ void BindTable(nb::module_& module) {
   });
   module.def("outlines", Outlines, "name"_a, "options"_a, "arrays"_a, "axes"_a.none(), "sizes"_a,
              "saves"_a, "default_float"_a);
-  module.def("needs_split", [](std::string_view name, nb::handle dtype, int64_t rows, int64_t bags,
-                               int64_t width) {
-    return NeedsSplit(OperationNamed(name), KnownType(dtype), rows, bags, width);
-  });
 }
 
 }  // namespace sheaf::python

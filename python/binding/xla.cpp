@@ -89,7 +89,7 @@ void Work(Device device, const ffi::RemainingArgs& operands, const ffi::Remainin
     all.push_back(is_given ? Wrapped(Checked(operands.get<ffi::AnyBuffer>(next++)), device)
                            : Array());
   const std::vector<int64_t> sizes = attributes.List("sizes");
-  const size_t tables = sizes.size() / 2 * kTables.size();
+  const size_t tables = sizes.size() / 3 * kTables.size();
   Job job{.stash = all.at(tables + 1).bits, .result = all.at(tables).bits};
   const auto kept = all.begin() + static_cast<int64_t>(tables);
   RestoreBags(invocation, {all.begin(), kept}, sizes, device);

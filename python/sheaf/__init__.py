@@ -13,6 +13,7 @@ Example:
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from sheaf import _core, _functions, _watch
@@ -75,11 +76,14 @@ def get_num_threads() -> int:
 def empty_cache() -> None:
     """Gives back to the system the memory that Sheaf keeps for reuse, and waits for its GPUs.
 
-    PyTorch's memory on a GPU is not among that; see `torch.cuda.empty_cache`.
+    It first forgets the bags that converted layers share. PyTorch's memory on a GPU is not given
+    back; see `torch.cuda.empty_cache`.
 
     Example:
         >>> sheaf.empty_cache()
     """
+    if shared := sys.modules.get("sheaf._shared"):
+        shared.REMEMBERED.clear()
     _core.empty_cache()
 
 

@@ -68,8 +68,8 @@ class Sheaf(torch.autograd.Function):
             if gradients:
                 return (None, *[next(found) if need else None for need in needs])
         bags = over if type(over) is list else []
-        tables = [table for each in bags for table in LIBRARY.tables(each, False)]
-        sizes = [count for each in bags for count in (each.size, each.rows)]
+        tables = [table for each in bags for table in each.tensors]
+        sizes = [count for each in bags for count in each.sizes]
         options = _core.normalized(name, options)
         request = Request(name, options, None if bags else over, sizes, shape=ctx.shape)
         every = _operators.pull(request, tables, padded(name, arrays), [seed], wanted)

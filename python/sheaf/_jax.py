@@ -14,11 +14,12 @@ from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 
 from sheaf import _arrays, _core, _requests
 from sheaf._requests import NOTHING_KEPT, Request, bits_of, folded, places_in
-from sheaf._segments import Segments, settled
+from sheaf._segments import Segments, flattened
 from sheaf._table import OPERATIONS, Arrays, Axes, Options
 
 _NARROW = _core.Library(is_narrow=True)
 _HANDLERS = _core.xla_handlers()
+_EDGE_STEPS = ["split_edges", "transpose_edges"]
 
 
 def take(value: Any, like: Any = None) -> Any:
@@ -46,11 +47,23 @@ def adopted(results: list[Any], like: Any = None) -> list[Any]:
         return [jnp.from_dlpack(result) for result in results]
 
 
+def completed(bags: Segments) -> Segments:
+    """Gives new bags their other tables, as XLA's calls can share nothing but arrays."""
+    _, keys, sources = tables = list(bags._tables or ())
+    steps = ["split_keys"] * (keys is not None) if sources is None else _EDGE_STEPS
+    bags._tables = tables = tables + [None] * (len(_core.tables) - len(tables))
+    for step in steps:
+        found = execute(step, {}, [keys if sources is None else sources], None, (bags,))
+        for name, table in zip(OPERATIONS[step].results, found, strict=True):
+            tables[_core.tables.index(name)] = table
+    return bags
+
+
 def _tables_of(bags: Segments) -> Arrays:
     """All of them. Those on the CPU are NumPy's, which JAX moves to whichever device needs them."""
-    if bags._bags is None:
-        return bags._tables or ()
-    tables = _arrays.OTHER.tables(bags._bags, True)
+    if bags._tables is not None and len(bags._tables) == len(_core.tables):
+        return bags._tables
+    tables = _arrays.OTHER.tables(bags._made())
     is_on_cpu = next(each for each in tables if each is not None).__dlpack_device__()[0] == 1
     adopt = np.from_dlpack if is_on_cpu else lambda table: adopted([table])[0]
     return [table if table is None else adopt(table) for table in tables]
@@ -64,8 +77,7 @@ def execute(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) 
         raise ValueError("this Sheaf was built without JAX; install JAX, and then Sheaf again")
     if axes is not None and not axes:
         raise ValueError(f"{name}: the tuple of axes is empty; give None to reduce all elements")
-    known, sizes = settled(name, arrays, bags)
-    tables = [table for each in known for table in _tables_of(each)]
+    tables, sizes = flattened(name, arrays, bags, _tables_of)
     request = Request(name, _core.normalized(name, options), axes, sizes)
     return list(_differentiable(request, tables, _requests.padded(name, arrays), NOTHING_KEPT))
 

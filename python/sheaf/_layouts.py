@@ -59,7 +59,7 @@ def in_slices(index: Tensor, dim: int) -> Tensor:
 
 
 def _at_once(kind: str, array: Tensor, size: int, rows: int) -> Segments:
-    return Segments._of(kind, (array,), size, rows, defers=True, lasts=False)
+    return Segments._of(kind, (array,), size, rows, defers=True)
 
 
 class Layout:

@@ -5,7 +5,6 @@ options by name. After its results it gives the stash, which has what the gradie
 in `saves` will read. The overload `plain` has no gradient.
 """
 
-import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,10 +13,9 @@ import torch
 
 from sheaf import _core, _requests
 from sheaf._requests import NOTHING_KEPT, Request, bits_of, folded, places_in, pulled
+from sheaf._segments import CHECKED
 from sheaf._table import OPERATIONS, Arrays, Axes, Options
 from sheaf._tensors import LIBRARY, is_transformed
-
-_TABLES = len(_core.tables)
 
 
 def _call(request: Request, tables: Arrays, arrays: Arrays, kept: Arrays = NOTHING_KEPT) -> Any:
@@ -64,7 +62,7 @@ def _save(ctx: Any, request: Request, tables: Arrays, arrays: Arrays, outputs: A
 
 def _split(request: Request, flat: Arrays) -> tuple[Arrays, Arrays]:
     """The tables, and the rest."""
-    count = _TABLES * len(request.sizes) // 2
+    count = len(request.sizes)  # Bags have as many checked tables as sizes.
     return list(flat[:count]), list(flat[count:])
 
 
@@ -142,23 +140,12 @@ class _Transformed(torch.autograd.Function):
         return tuple(map(torch.stack, zip(*each, strict=True))), 0
 
 
-def _guess(size: Any) -> int:
-    """A size's value in this trace, on which the compiled code will not depend."""
-    guess: int = size if type(size) is int else size.node.hint or 0
-    return guess
-
-
 def apply(name: str, options: Options, arrays: Arrays, axes: Axes, *rest: Any) -> Any:
-    """Calls an operator, with only the tables that it will read."""
+    """Calls an operator."""
     tables, sizes, is_compiled = rest
-    x, arrays, tables = arrays[0], _requests.padded(name, arrays), list(tables)
+    arrays, tables = _requests.padded(name, arrays), list(tables)
     saves = bits_of([y is not None and y.requires_grad for y in arrays]) * torch.is_grad_enabled()
     saves &= OPERATIONS[name].differentiable
-    unread = [] if saves or is_transformed(arrays) else ["back_split", "back_members"]
-    if len(sizes) == 2 and tables[_core.tables.index("sources")] is None:
-        guesses = map(_guess, [sizes[1], sizes[0], math.prod(x.shape[1:])])
-        unread += [] if _core.needs_split(name, x.dtype, *guesses) else ["split"]
-    tables = [None if _core.tables[i % _TABLES] in unread else y for i, y in enumerate(tables)]
     request = Request(name, _core.normalized(name, dict(options)), axes, sizes, saves)
     request = replace(request, is_compiled=is_compiled and not torch.compiler.is_exporting())
     *results, _ = _run(request, tables, arrays)
@@ -178,6 +165,7 @@ def _define(name: str, suffix: str, has_gradient: bool = False) -> None:
 
 
 for _name, _operation in OPERATIONS.items():
-    _define(_name, "", bool(_operation.differentiable))
+    if _operation.results[0] not in _core.tables[len(CHECKED) :]:
+        _define(_name, "", bool(_operation.differentiable))
     for _suffix in ("_backward", ".plain", "_backward.plain") if _operation.differentiable else ():
         _define(_name, _suffix, _suffix == "_backward")

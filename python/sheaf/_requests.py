@@ -22,7 +22,7 @@ class Request:
     options: Options
     axes: Axes
     sizes: Sequence[int]
-    """For each of its bags, their number and that of their rows."""
+    """For each of its bags, their number and those of their rows and edges."""
     saves: int = 0
     stages: Sequence[int] = ()
     shape: Sequence[int] | None = None

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from sheaf import _arrays, _core
 from sheaf._table import OPERATIONS, Arrays, evaluate, kind_of
 
-_SPLIT = ("split_keys",)
-_STEPS = {"keys": _SPLIT, "slices": _SPLIT, "edges": ("split_edges", "transpose_edges")}
+# The tables that say what the bags are. Others are worked out from them.
+CHECKED = _core.tables[:3]
 
 
 def _indices(values: Any, like: Any = None) -> Any:
@@ -38,7 +38,7 @@ class Segments:
     """
 
     _bags: Any  # The binding's, or None if they were made in compiled code.
-    _tables: Arrays | None  # One for each of `_core.tables`, which compiled code is given.
+    _tables: Arrays | None  # If they were made in compiled code: the first of `_core.tables`.
     _later: str | None  # The kind, while `_like` holds offsets or lengths of unknown rows.
     _like: Any  # It says which library and device they came from.
     _size: int
@@ -48,33 +48,26 @@ class Segments:
         raise TypeError("use Segments.from_keys, from_lengths, from_offsets or from_edges")
 
     @staticmethod
-    def _held(like: Any, size: int, rows: Any, bags: Any, tables: Arrays | None) -> "Segments":
+    def _held(like: Any, size: int, rows: Any, bags: Any, tables: Any = None) -> "Segments":
         made = object.__new__(Segments)
         made._like, made._size, made._rows, made._bags = like, size, rows, bags
         made._tables, made._later = tables, None
         return made
 
     @staticmethod
-    def _of(
-        kind: str, arrays: Arrays, size: int, rows: Any, defers: bool = False, lasts: bool = True
-    ) -> "Segments":
+    def _of(kind: str, arrays: Arrays, size: int, rows: Any, defers: bool = False) -> "Segments":
         """Stored pickles call this, by its name and with the first four arguments."""
         like, name = arrays[0], "from_" + kind
         library = kind_of(like)
         if not library.is_traced(arrays):
-            made = library.library_for(like).group(name, arrays, size, rows, defers, lasts)
+            made = library.library_for(like).group(name, arrays, size, rows, defers)
             return Segments._held(like, size, *made)
         rows = math.prod(like.shape) if kind == "keys" else rows
         options = {key: size if key == "size" else rows for key in OPERATIONS[name].options}
-        tables: dict[str, Any] = {}
-        bags: tuple[Segments, ...] = ()
-        # A compiler drops the steps whose tables nothing reads.
-        for step in (name, *_STEPS.get(kind, ())):
-            arrays = [tables[OPERATIONS[step].arrays[0]]] if bags else arrays
-            results = library.execute(step, {} if bags else options, arrays, None, bags)
-            tables.update(dict(zip(OPERATIONS[step].results, results, strict=True)))
-            bags = (Segments._held(like, size, rows, None, [tables.get(t) for t in _core.tables]),)
-        return bags[0]
+        found = library.execute(name, options, arrays, None, ())
+        named = dict(zip(OPERATIONS[name].results, found, strict=True))
+        made = Segments._held(like, size, rows, None, [named.get(key) for key in CHECKED])
+        return library.completed(made)  # type: ignore[no-any-return]
 
     @staticmethod
     def from_keys(keys: Any, size: int | None = None) -> "Segments":
@@ -132,7 +125,7 @@ class Segments:
         if rows is None and (
             is_tensor and numbers.is_cuda or kind_of(numbers).is_traced([numbers])
         ):
-            made = Segments._held(numbers.clone() if is_tensor else numbers, size, None, None, None)
+            made = Segments._held(numbers.clone() if is_tensor else numbers, size, None, None)
             made._later = kind
             return made
         return Segments._of(kind, (numbers,), size, rows, rows is not None)
@@ -180,7 +173,7 @@ class Segments:
         library, bags = kind_of(self._like), self._made()
         name, arrays = library.library_for(self._like).recipe(bags)
         arrays = library.adopted(arrays, self._like)
-        return Segments._of, (name.removeprefix("from_"), tuple(arrays), bags.size, bags.rows)
+        return Segments._of, (name.removeprefix("from_"), tuple(arrays), *bags.sizes[:2])
 
     def _settled(self, rows: Any = None) -> "Segments":
         """The same bags with a known number of rows, which is `rows` if an array has said so."""
@@ -204,10 +197,15 @@ class Segments:
         return known._bags
 
 
-def settled(name: str, arrays: Arrays, bags: Any) -> tuple[list[Segments], list[Any]]:
-    """An operation's bags with known numbers of rows, and each one's size and rows."""
-    known = [each._settled(_arrays.rows_in(name, arrays[i])) for i, each in enumerate(bags)]
-    return known, [count for each in known for count in (each._size, each._rows)]
+def flattened(name: str, arrays: Arrays, bags: Any, tables_of: Any) -> tuple[list[Any], list[Any]]:
+    """The tables of an operation's bags, and the numbers of their bags, rows and edges."""
+    tables, sizes = [], []
+    for i, each in enumerate(bags):
+        known = each._settled(_arrays.rows_in(name, arrays[i]))
+        own = tables_of(known)
+        tables += own
+        sizes += [known._size, known._rows, known._rows if own[2] is None else own[2].shape[0] // 2]
+    return tables, sizes
 
 
 class Groups(NamedTuple):
@@ -234,6 +232,6 @@ def group_by(ids: Any) -> Groups:
     ids = library.take(ids)
     if library.is_traced([ids]):
         ids = library.untraced(ids)
-    keys, bags, tables = library.library_for(ids).group_ids([ids])
+    keys, bags = library.library_for(ids).group_ids([ids])
     keys = library.adopted(keys, ids)
-    return Groups(keys[0], Segments._held(keys[0], bags.size, bags.rows, bags, tables))
+    return Groups(keys[0], Segments._held(keys[0], *bags.sizes[:2], bags))

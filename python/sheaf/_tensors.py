@@ -16,7 +16,7 @@ if not hasattr(Tensor, "__dlpack_c_exchange_api__"):
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 _count_modes = torch._C._len_torch_dispatch_stack
-_has_transforms = torch._C._are_functorch_transforms_active
+has_transforms = torch._C._are_functorch_transforms_active
 saving_hooks = torch._C._autograd._top_saved_tensors_default_hooks
 
 
@@ -29,14 +29,14 @@ LIBRARY = _core.Library(torch)
 
 def is_transformed(arrays: Arrays) -> bool:
     """Whether torch.func or forward mode is at work."""
-    if _has_transforms():
+    if has_transforms():
         return True
     return any(x is not None and unpack_dual(x).tangent is not None for x in arrays)
 
 
 def is_traced(arrays: Arrays) -> bool:
     """Whether they only stand for others, or PyTorch must see what is done with them."""
-    if torch.compiler.is_dynamo_compiling() or _count_modes() or _has_transforms():
+    if torch.compiler.is_dynamo_compiling() or _count_modes() or has_transforms():
         return True
     for x in arrays:
         if x is not None and (type(x) not in _PLAIN or x.is_meta or unpack_dual(x)[1] is not None):

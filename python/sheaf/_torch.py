@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sheaf import _arrays, _autograd, _core, _nested, _operators
-from sheaf._segments import settled
+from sheaf._segments import Segments, flattened
 from sheaf._table import OPERATIONS, Arrays, Axes, Options
 from sheaf._tensors import LIBRARY, is_traced, name_of, saving_hooks
 
@@ -34,6 +34,15 @@ def library_for(like: Any) -> _core.Library:
 
 def adopted(results: list[Tensor], like: Any) -> list[Tensor]:
     return results
+
+
+def completed(bags: Segments) -> Segments:
+    """Operators find the bags by their checked tables, and work out the others when they run."""
+    return bags
+
+
+def tables_of(bags: Segments) -> Any:
+    return bags._tables if bags._bags is None else bags._bags.tensors
 
 
 def execute(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> Any:
@@ -70,13 +79,7 @@ def run(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> A
 
 
 def _through_operator(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> Any:
-    known, sizes = settled(name, arrays, bags)
-    tables = []
-    for each in known:
-        own = LIBRARY.tables(each._made(), False) if each._tables is None else each._tables
-        tables += [
-            torch.as_tensor(table) if isinstance(table, np.ndarray) else table for table in own
-        ]
+    tables, sizes = flattened(name, arrays, bags, tables_of)
     if is_compiled := torch.compiler.is_dynamo_compiling():
         import sheaf._compiling  # noqa: F401
     return _operators.apply(name, options, arrays, axes, tables, sizes, is_compiled)

@@ -81,7 +81,8 @@ def test_opcheck_of_grouping(device):
         sheaf.scatter.scatter_softmax(ones, keys[:, None].repeat(1, 2), 0, 100_000)
     opcheck(noted.calls)
     seen = {function.__name__.split(".")[0] for function, _, _ in noted.calls}
-    assert seen >= sheaf._table.OPERATIONS.keys() - sheaf._signatures.KEYWORDS.keys()
+    only_for_jax = {"split_keys", "split_edges", "transpose_edges"}
+    assert seen >= sheaf._table.OPERATIONS.keys() - sheaf._signatures.KEYWORDS.keys() - only_for_jax
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16], ids=str)
@@ -114,8 +115,8 @@ def test_tables_of_other_bags_are_refused():
     with Noting() as noted:
         sheaf.median(torch.ones(6), Segments.from_keys(torch.tensor(KEYS), 3))
     function, (*arrays, tables, _, saves), options = noted.calls[-1]
-    with pytest.raises(ValueError, match="`split`, which is int32 of shape"):
-        function(*arrays, tables, [4, 6], saves, **options)
+    with pytest.raises(ValueError, match="`keys`, which is int32 of shape"):
+        function(*arrays, tables, [400, 6, 6], saves, **options)
 
 
 def counted(function, *arguments):
@@ -142,7 +143,7 @@ def test_keys_are_grouped_once(device):
         return sheaf.var(x, bags, empty=0) + sheaf.sum(x, bags, weights=sheaf.softmax(w, bags))
 
     names = ["var", "sum", "softmax"]
-    names += [f"{name}_backward" for name in names] + ["from_keys", "split_keys"]
+    names += [f"{name}_backward" for name in names] + ["from_keys"]
     found = counted(pool, *inputs(device), torch.tensor(KEYS, device=device))
     assert found == dict.fromkeys(names, 1)
 
@@ -153,17 +154,27 @@ def test_edges_are_grouped_and_transposed_once(device):
         return sheaf.sum(sheaf.sum(x, bags, edge_weights=w).sin(), bags)
 
     edges = [torch.tensor(each, device=device) for each in (SOURCES, TARGETS)]
-    once = dict.fromkeys(["from_edges", "split_edges", "transpose_edges"], 1)
-    assert counted(layers, *inputs(device), *edges) == once | {"sum": 2, "sum_backward": 2}
+    assert counted(layers, *inputs(device), *edges) == {
+        "from_edges": 1,
+        "sum": 2,
+        "sum_backward": 2,
+    }
 
 
-def test_many_narrow_rows_are_never_split(device):
-    x, w = (torch.rand(40_000, device=device, requires_grad=True) for _ in range(2))
-    found = counted(
-        lambda x, w, keys: sheaf.sum(x, Segments.from_keys(keys, 7), weights=w),
-        *(x, w, torch.arange(40_000, device=device) % 7),
-    )
-    assert found == {"from_keys": 1, "sum": 1, "sum_backward": 1}
+@pytest.mark.parametrize("makes_outputs", [False, True])
+def test_operators_share_what_they_work_out(makes_outputs, monkeypatch):
+    monkeypatch.setattr(sheaf._tensors.LIBRARY, "always_makes_outputs", makes_outputs)
+    x, ends = torch.ones(9, 8, requires_grad=True), torch.arange(50_000) % 9
+    before = sheaf._core.bytes_in_use()
+    with Noting():
+        bags = Segments.from_edges(ends, ends, 9, 9)
+        held = [sheaf._core.bytes_in_use()]
+        for _ in range(2):
+            torch.autograd.grad(sheaf.sum(x, bags).sum(), x)
+            held.append(sheaf._core.bytes_in_use())
+    assert held[0] + 32 * len(ends) <= held[1] == held[2]
+    del bags
+    assert sheaf._core.bytes_in_use() == before
 
 
 def test_bags_from_outside_keep_their_tables():

@@ -7,6 +7,7 @@
 #include "sheaf/autograd/xnet.h"
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/copy/stash.h"
+#include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/operations/promote.h"
@@ -132,10 +133,31 @@ Arrays Delivered(const Invocation& invocation, const Job& job, const Compute& co
   return {};
 }
 
+/// The checked tables of new bags, and an empty stash.
+Outcome Grouped(const Invocation& invocation, const Job& job) {
+  const std::vector<std::string_view>& names = invocation.operation->results;
+  const Device device = job.arrays[0].bits.device();
+  std::optional<Segments> bags;
+  const Arrays outputs = Delivered(invocation, job, [&] {
+    bags = Group(invocation, job.arrays);
+    Tensors tables = CheckedTables(*bags, names);
+    tables.push_back(Empty({0}, DataType::Int32, device));
+    return Arrays(tables.begin(), tables.end());
+  });
+  if (job.into.empty()) return {outputs, std::make_shared<Loan>(*bags, AddressOf(outputs[0].bits))};
+  Tables tables;
+  for (size_t i = 0; i < names.size(); ++i) tables.at(SlotOf(names[i])) = job.into[i].bits;
+  return {{}, Loan::For(tables, bags->size(), bags->rows(), device, nullptr)};
+}
+
 }  // namespace
 
 Arrays Evaluate(const Invocation& invocation, Arrays arrays) {
   return Owned(Promoted(invocation, std::move(arrays)));
+}
+
+BagSizes SizesOf(const Segments& bags) {
+  return {bags.size(), bags.rows(), Bags::Of(bags)->edges()};
 }
 
 Sketch SketchOf(const Invocation& invocation, const Arrays& arrays) {
@@ -144,7 +166,7 @@ Sketch SketchOf(const Invocation& invocation, const Arrays& arrays) {
   if (const auto* const axis = std::get_if<int>(&invocation.over)) sketch.axes = {{*axis}};
   if (const auto* const dims = std::get_if<Dims>(&invocation.over)) sketch.axes = dims->list();
   if (const auto* const bags = std::get_if<Segments>(&invocation.over))
-    sketch.bags = {{bags->size(), bags->rows()}};
+    sketch.bags = {SizesOf(*bags)};
   sketch.arrays.resize(std::min(arrays.size(), invocation.operation->arrays.size()));
   for (size_t i = 0; i < sketch.arrays.size(); ++i) {
     if (!arrays[i].defined()) continue;
@@ -189,12 +211,7 @@ Outcome Perform(const Invocation& invocation, Job job) {
   const size_t places = operation.arrays.size();
   if (job.arrays.size() != places + job.stages.size())
     Fail(operation.name, "takes ", places + job.stages.size(), " arrays, not ", job.arrays.size());
-  if (operation.group != nullptr && job.stages.empty() && job.into.empty()) {
-    const Segments bags = Group(invocation, job.arrays);
-    Tensors tables = CheckedTables(bags, operation.results);
-    tables.push_back(Empty({0}, DataType::Int32, tables[0].device()));
-    return {{tables.begin(), tables.end()}, Lend(bags)};
-  }
+  if (operation.group != nullptr && job.stages.empty()) return Grouped(invocation, job);
   if (job.stages.empty()) {
     // The stash is made in place, so no result may be made there first.
     job.stash = job.into.empty() ? XTensor() : job.into.back().bits;

@@ -9,6 +9,8 @@
 
 namespace sheaf::operations {
 
+class Loan;
+
 /// All that an operation is given but its arrays.
 struct Invocation {
   const Operation* operation = nullptr;
@@ -23,7 +25,8 @@ struct Invocation {
 /// before it is used.
 Arrays Evaluate(const Invocation& invocation, Arrays arrays);
 
-/// What a compiler knows of the same.
+/// What a compiler knows of bags, and of an evaluation.
+BagSizes SizesOf(const Segments& bags);
 Sketch SketchOf(const Invocation& invocation, const Arrays& arrays);
 
 /// The bags that an operation with a `group` makes.
@@ -70,8 +73,8 @@ struct Job {
 struct Outcome {
   /// There are none if they have gone `into` arrays.
   Arrays outputs;
-  /// If they are the tables of new bags: what to hold for as long as the first lives; see Lend.
-  std::shared_ptr<const void> loan = {};
+  /// If they are the tables of new bags: what the memory of the first should hold.
+  std::shared_ptr<const Loan> loan = {};
 };
 
 Outcome Perform(const Invocation& invocation, Job job);

@@ -5,7 +5,6 @@
 
 #include "sheaf/operations/segmented.h"
 #include "sheaf/operations/sentinels.h"
-#include "sheaf/operations/words.h"
 #include "sheaf/tensor/fail.h"
 
 namespace sheaf {
@@ -69,8 +68,7 @@ const Segments& BagsOf(const Invocation& invocation) {
 
 Tensors RunRow(const Invocation& invocation, const Tensors& tensors) {
   const Operation& operation = *invocation.operation;
-  if (operation.group != nullptr)
-    return CheckedTables(operation.group(invocation, tensors), operation.results);
+  if (operation.group != nullptr) Fail(operation.name, "makes bags, and has no results");
   Tensors results = operation.run != nullptr
                         ? operation.run(invocation, tensors)
                         : Tensors{operation.reduce(tensors[0], Axes(invocation.over),

@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "sheaf/core/copy/stash.h"
-#include "sheaf/core/fold/route.h"
 #include "sheaf/operations/promote.h"
 #include "sheaf/operations/types.h"
 
@@ -113,13 +112,6 @@ std::vector<Outline> OutputsOf(const Sketch& sketch, Places saves) {
   std::vector<Outline> outputs = ResultsOf(sketch);
   outputs.push_back({{saves != 0 ? StashingOf(sketch, saves).words : 0}, Type::Int32});
   return outputs;
-}
-
-bool NeedsSplit(const Operation& operation, Type type, int64_t rows, int64_t bags, int64_t width) {
-  // A 16-bit float is mostly folded as a Float32.
-  const bool is_float32 = IsFloating(type) && type != Type::Float64;
-  return !operation.reads_keys || !is_float32 ||
-         !LeavesKeysUnsplit(rows, bags, width, DataType::Float32);
 }
 
 }  // namespace sheaf::operations

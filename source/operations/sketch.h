@@ -24,6 +24,7 @@ struct Outline {
 /// The sizes of a Segments.
 struct BagSizes {
   Length size, rows;
+  Length edges;  ///< The members of all the bags: as many as the rows, unless they are from edges.
 };
 
 /// An Invocation and its arrays, as far as a compiler knows them.
@@ -65,9 +66,5 @@ Stashing StashingOf(const Sketch& sketch, Places wanted);
 
 /// The outputs of a Job without stages: the results, and then the stash.
 std::vector<Outline> OutputsOf(const Sketch& sketch, Places saves);
-
-/// Whether an operation on rows of `width` elements in bags by keys is likely to need them split.
-/// A wrong answer only costs time, so the sizes may be guesses.
-bool NeedsSplit(const Operation& operation, Type type, int64_t rows, int64_t bags, int64_t width);
 
 }  // namespace sheaf::operations

@@ -1,15 +1,12 @@
 #include "sheaf/operations/tables.h"
 
 #include <algorithm>
-#include <mutex>
-#include <unordered_map>
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/copy/kernels.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/operations/words.h"
-#include "sheaf/tensor/locks.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::operations {
@@ -23,66 +20,6 @@ enum Slot { kOffsets, kKeys, kSources, kSplit, kMembers, kBackSplit, kBackMember
 XTensor Retyped(const XTensor& x, int64_t count, DataType dtype) {
   const TensorState& state = TensorState::Of(x);
   return TensorState::Make({count}, dtype, state.device, state.storage, state.data);
-}
-
-/// Bags that Restored can find, by the address of their offsets or keys. No other tensor can have
-/// that while they live.
-class Loan {
- public:
-  explicit Loan(Segments bags) : bags_(std::move(bags)), address_(KeyOf(bags_)) {}
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
-
-  ~Loan() {
-    const std::lock_guard lock(TableLock(&All()));
-    const auto found = All().find(address_);
-    if (found != All().end() && found->second.expired()) All().erase(found);
-  }
-
-  static std::shared_ptr<const Loan> Of(const Segments& bags) {
-    if (std::shared_ptr<const Loan> known = At(KeyOf(bags))) return known;
-    auto loan = std::make_shared<const Loan>(bags);
-    Bags::Of(bags)->MarkLent();
-    const std::lock_guard lock(TableLock(&All()));
-    if (loan->address_ != nullptr) All()[loan->address_] = loan;
-    return loan;
-  }
-
-  static std::shared_ptr<const Loan> At(const void* address) {
-    const std::lock_guard lock(TableLock(&All()));
-    const auto found = All().find(address);
-    return found == All().end() ? nullptr : found->second.lock();
-  }
-
-  const Segments& bags() const { return bags_; }
-
- private:
-  static const void* KeyOf(const Segments& bags) {
-    const Bags::Given& given = Bags::Of(bags)->given();
-    return AddressOf(given.keys.defined() ? given.keys : given.offsets);
-  }
-
-  static std::unordered_map<const void*, std::weak_ptr<const Loan>>& All() {
-    static auto* const all = new std::unordered_map<const void*, std::weak_ptr<const Loan>>;
-    return *all;
-  }
-
-  Segments bags_;
-  const void* address_;
-};
-
-/// Lent bags come with all that they have worked out. A graph that is captured must not use them,
-/// as its replays will find other numbers in the tables.
-std::optional<Segments> Found(const Tables& tables, int64_t size, int64_t rows, Device device) {
-  const std::shared_ptr<const Loan> loan =
-      Loan::At(AddressOf(tables[tables[kKeys].defined() ? kKeys : kOffsets]));
-  if (!loan || CaptureOf(device)) return std::nullopt;
-  const Bags& bags = *Bags::Of(loan->bags());
-  const auto address = [](const XTensor& x) { return x.defined() ? AddressOf(x) : nullptr; };
-  if (bags.is_captured() || bags.size() != size || bags.rows() != rows ||
-      address(bags.given().sources) != address(tables[kSources]))
-    return std::nullopt;
-  return loan->bags();
 }
 
 /// That table, if there is one, as `count` numbers.
@@ -103,6 +40,10 @@ XTensor AsWords(const XTensor& x) {
   return x.defined() ? Retyped(x, BytesOf(x) / 4, DataType::Int32) : x;
 }
 
+size_t SlotOf(std::string_view table) {
+  return std::ranges::find(kTables, table) - kTables.begin();
+}
+
 Length WordsOfKeys(const Length& count, const Length& bags) {
   // 0 for up to 256 bags, whose keys are bytes, and otherwise 1.
   const Length are_many = (bags + (Bags::kMostBags - 256)) / (Bags::kMostBags + 1);
@@ -119,11 +60,7 @@ Tensors CheckedTables(const Segments& bags, const std::vector<std::string_view>&
                                            {}});
   }
   Tensors tables;
-  for (const std::string_view name : names) {
-    const XTensor& table = all.at(std::ranges::find(kTables, name) - kTables.begin());
-    // No keys make no bags, which are kept as offsets.
-    tables.push_back(table.defined() ? table : Filled({1}, DataType::Int32, inside.device()));
-  }
+  for (const std::string_view name : names) tables.push_back(all.at(SlotOf(name)));
   return tables;
 }
 
@@ -144,15 +81,11 @@ Tables TablesOf(const Segments& bags, bool all) {
   return tables;
 }
 
-std::shared_ptr<const void> Lend(const Segments& bags) { return Loan::Of(bags); }
-
-Segments Restored(const Tables& tables, int64_t size, int64_t rows, Device device) {
+Segments Restored(const Tables& tables, int64_t size, int64_t rows) {
   const bool has_keys = tables[kKeys].defined(), has_sources = tables[kSources].defined();
   if (has_keys == tables[kOffsets].defined() || (has_sources && !has_keys) || size < 0 || rows < 0)
     Fail("Segments", "these are not the tables of ", size, " bags of ", rows, " rows");
   CheckBagCount("Segments", size);
-  const std::optional<Segments> lent = Found(tables, size, rows, device);
-  if (lent && !tables[kSplit].defined()) return *lent;
   const int64_t edges = has_sources ? tables[kSources].size() / 2 : rows;
   Bags::Given given{.bags = size,
                     .rows = rows,
@@ -178,23 +111,39 @@ Segments Restored(const Tables& tables, int64_t size, int64_t rows, Device devic
                                            .split = Read(tables, kBackSplit, rows + 1 + edges),
                                            .members = members});
   }
-  if (lent) given.keeper = Bags::Of(*lent);
-  Segments bags = Bags::Make(std::move(given));
-  if (lent) Bags::Of(bags)->MarkLent();
-  return bags;
+  return Bags::Make(std::move(given));
+}
+
+Loan::Loan(Segments bags, const void* table) : bags_(std::move(bags)), table_(table) {
+  Bags::Of(bags_)->MarkLent();
+}
+
+std::shared_ptr<const Loan> Loan::For(const Tables& tables, int64_t size, int64_t rows,
+                                      Device device, std::shared_ptr<const Loan> known) {
+  const XTensor& leading = tables[tables[kOffsets].defined() ? kOffsets : kKeys];
+  const void* const table = leading.defined() ? AddressOf(leading) : nullptr;
+  TimelinePtr capture = CaptureOf(device);
+  if (known && known->table_ == table && known->capture_ == capture &&
+      known->bags_.size() == size && known->bags_.rows() == rows)
+    return known;
+  auto loan = std::make_shared<Loan>(Restored(tables, size, rows), table);
+  loan->capture_ = std::move(capture);
+  return loan;
 }
 
 void RestoreBags(Invocation& invocation, const Arrays& tables, const std::vector<int64_t>& sizes,
-                 Device device) {
-  if (sizes.size() % 2 != 0 || sizes.size() > 4 ||
-      tables.size() * 2 != sizes.size() * kTables.size())
+                 Device device, Loans* loans) {
+  const size_t count = sizes.size() / 3;
+  const size_t each = tables.size() == count * kCheckedTables ? kCheckedTables : kTables.size();
+  if (sizes.size() != count * 3 || count > 2 || tables.size() != count * each)
     Fail(invocation.operation->name, tables.size(), " tables do not go with ", sizes.size(),
          " sizes");
-  for (size_t i = 0; i < sizes.size() / 2; ++i) {
+  for (size_t i = 0; i < count; ++i) {
     Tables own;
-    for (size_t slot = 0; slot < own.size(); ++slot)
-      own.at(slot) = tables[i * own.size() + slot].bits;
-    const Segments bags = Restored(own, sizes[2 * i], sizes[2 * i + 1], device);
+    for (size_t slot = 0; slot < each; ++slot) own.at(slot) = tables[i * each + slot].bits;
+    const int64_t size = sizes[3 * i], rows = sizes[3 * i + 1];
+    if (loans != nullptr) loans->at(i) = Loan::For(own, size, rows, device, loans->at(i));
+    const Segments bags = loans != nullptr ? loans->at(i)->bags() : Restored(own, size, rows);
     if (i == 0) invocation.over = bags;
     if (i == 1) invocation.key_bags = bags;
   }

@@ -8,6 +8,9 @@ namespace sheaf::operations {
 /// The memory of a vector of Int32 or Int64, as Int32.
 XTensor AsWords(const XTensor& x);
 
+/// The place of a table's name in kTables.
+size_t SlotOf(std::string_view table);
+
 /// How many words so many checked keys take.
 Length WordsOfKeys(const Length& count, const Length& bags);
 

@@ -119,14 +119,14 @@ TEST_P(OperationTable, BagsComeBackFromCopiesOfTheirTables) {
     for (const bool all : {false, true}) {
       Tables tables = TablesOf(bags, all);
       for (XTensor& table : tables) table = table.defined() ? Clone(table) : table;
-      const Segments again = Restored(tables, bags.size(), bags.rows(), device());
+      const Segments again = Restored(tables, bags.size(), bags.rows());
       const XTensor x = Numbers().set_requires_grad(true);
       const auto gradient = [&](const Segments& over) {
         return ValuesOf(Gradients(ReduceSum(Sin(ReduceSum(x, over))), {x})[0]);
       };
       EXPECT_EQ(again.lengths(), bags.lengths());
       EXPECT_EQ(gradient(again), gradient(bags));
-      EXPECT_REFUSED(Restored(tables, bags.size() == 2 ? 257 : 2, bags.rows(), device()),
+      EXPECT_REFUSED(Restored(tables, bags.size() == 2 ? 257 : 2, bags.rows()),
                      "is not that of these bags");
     }
   }

@@ -13,9 +13,7 @@ Segments SplitSlices(const XTensor& keys, int64_t limit) {
   const int64_t slices = keys.dim(0) * keys.dim(2);
   const int64_t rows = keys.size();
   if (limit < 0) Fail(kName, "the limit ", limit, " is negative");
-  if (limit == 0 || slices == 0)
-    return Segments::FromLengths(CheckedIndices(kName, "key", View(keys, {rows}), limit), 0);
-  if (limit > Bags::kMostBags / slices)
+  if (slices > 0 && limit > Bags::kMostBags / slices)
     Fail(kName, slices, " slices of ", limit, " bags are more than ", Bags::kMostBags, " bags");
   return Bags::Make(
       {slices * limit, rows, rows, rows, {}, CheckedSliceKeys(kName, "key", keys, limit)});

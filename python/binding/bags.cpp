@@ -1,0 +1,182 @@
+#include "bags.h"
+
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+#include <array>
+
+#include "errors.h"
+#include "options.h"
+
+namespace sheaf::python {
+namespace {
+
+using namespace operations;
+
+/// What a storage of PyTorch's has as an attribute.
+struct HeldLoan {
+  std::shared_ptr<const Loan> loan;
+};
+
+constexpr const char* kLoanAttribute = "_sheaf_loan";
+
+nb::object StorageOf(nb::handle table) {
+  static const nb::handle name = PyUnicode_InternFromString("untyped_storage");
+  return table.attr(name)();
+}
+
+/// Has PyTorch's operators find `bags` by these tables of theirs, or by copies.
+void Lend(const Library& library, const Segments& bags, nb::handle tables) {
+  const nb::object table = LeadingTable(tables, 0);
+  const Borrowed in(library, nb::make_tuple(table));
+  Attach(std::make_shared<Loan>(bags, in.Address(0)), table);
+}
+
+/// Bags with a copy of these tables.
+Segments Restore(const Library& library, nb::handle tables, int64_t size, int64_t rows) {
+  const Borrowed in(library, tables);
+  const Working working(library, in.device());
+  const Arrays given = in.Wrapped();
+  Tables copies;
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i].defined()) copies.at(i) = Clone(given[i].bits);
+  }
+  working.Finish();
+  return Restored(copies, size, rows);
+}
+
+Device DeviceOf(const Segments& bags) {
+  const Tables tables = TablesOf(bags, false);
+  return std::ranges::find_if(tables, &XTensor::defined)->device();
+}
+
+nb::list AllTables(const Library& library, const Segments& bags) {
+  Tables tables;
+  {
+    const Working working(library, DeviceOf(bags));
+    tables = TablesOf(bags, true);
+    working.Finish();
+  }
+  nb::list arrays;
+  for (const XTensor& table : tables) arrays.append(library.Give(table));
+  return arrays;
+}
+
+/// The checked tables as PyTorch's tensors, which are made on first use. Dynamo reads such a
+/// getter as it would an attribute, where it would try to trace a property.
+PyObject* GetTensors(PyObject* self, void* /*closure*/) noexcept {
+  try {
+    const nb::handle bags(self);
+    if (nb::object known = nb::getattr(bags, "_tensors", nb::handle()))
+      return known.release().ptr();
+    const Library torch(nb::module_::import_("torch"));
+    const Tables tables = TablesOf(nb::cast<const Segments&>(bags), false);
+    nb::list tensors;
+    for (size_t i = 0; i < kCheckedTables; ++i) tensors.append(torch.Give(tables.at(i)));
+    Lend(torch, nb::cast<const Segments&>(bags), tensors);
+    bags.attr("_tensors") = tensors;
+    return tensors.release().ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  }
+  return nullptr;
+}
+
+nb::tuple SizesOf(const Segments& bags) {
+  const BagSizes sizes = operations::SizesOf(bags);
+  return nb::make_tuple(sizes.size.value(), sizes.rows.value(), sizes.edges.value());
+}
+
+/// The number of rows, and the bags.
+nb::tuple MakeBags(const Library& library, std::string_view name, nb::handle arrays,
+                   nb::handle size, nb::handle rows, bool defers_checks) {
+  const Borrowed in(library, arrays);
+  Invocation invocation{&OperationNamed(name)};
+  invocation.options.size = CountFrom(size, "size");
+  if (!rows.is_none()) invocation.options.rows = CountFrom(rows, "rows");
+  std::optional<Segments> bags;
+  {
+    const Working working(library, in.device(), defers_checks);
+    bags = Group(invocation, in.Wrapped());
+    working.Finish();
+  }
+  return nb::make_tuple(bags->rows(), *bags);
+}
+
+nb::tuple Recipe(const Library& library, const Segments& bags) {
+  std::string_view name;
+  const nb::list arrays = Answer(library, DeviceOf(bags), [&] {
+    Arrays made;
+    std::tie(name, made) = RecipeOf(bags);
+    return made;
+  });
+  return nb::make_tuple(name, arrays);
+}
+
+/// The distinct ids, and the bags.
+nb::tuple GroupIds(const Library& library, nb::handle arrays) {
+  const Borrowed in(library, arrays);
+  std::optional<GroupByResult> groups;
+  const nb::list results = Answer(library, in.device(), [&] {
+    const Array ids = in.Wrapped().at(0);
+    // An empty list, or an array made of one, is of floats.
+    const bool is_blank = ids.bits.size() == 0 && IsFloating(ids.type);
+    groups = GroupBy(is_blank ? Cast(ids.bits, DataType::Int64) : Widened(ids));
+    return Arrays{Narrowed(groups->keys, is_blank ? Type::Int64 : ids.type)};
+  });
+  return nb::make_tuple(results, groups->bags);
+}
+
+Fingerprint FingerprintOf(const Library& library, nb::handle arrays) {
+  const Borrowed in(library, arrays);
+  const Working working(library, in.device());
+  return Fingerprint(in.Wrapped());
+}
+
+bool Matches(const Library& library, const Fingerprint& print, nb::handle arrays, bool waits) {
+  const Borrowed in(library, arrays);
+  const Working working(library, in.device());
+  return waits ? print.Matches(in.Wrapped()) : print.MatchesOrAsserts(in.Wrapped());
+}
+
+}  // namespace
+
+nb::object LeadingTable(nb::handle tables, size_t first) {
+  const nb::object offsets = tables[first];
+  return offsets.is_none() ? nb::object(tables[first + 1]) : offsets;
+}
+
+std::shared_ptr<const Loan> LoanOf(nb::handle tables, size_t first) {
+  const nb::object table = LeadingTable(tables, first);
+  if (table.is_none()) return nullptr;
+  const nb::object held = nb::getattr(StorageOf(table), kLoanAttribute, nb::handle());
+  return held ? nb::cast<const HeldLoan&>(held).loan : nullptr;
+}
+
+void Attach(std::shared_ptr<const Loan> loan, nb::handle table) {
+  StorageOf(table).attr(kLoanAttribute) = HeldLoan{std::move(loan)};
+}
+
+void BindBags(nb::module_& module, nb::class_<Library>& library) {
+  using namespace nb::literals;
+  static std::array<PyGetSetDef, 2> getters = {
+      {{"tensors", GetTensors, nullptr, nullptr, nullptr}}};
+  nb::class_<Segments> bags(module, "Bags", nb::dynamic_attr());
+  bags.def_prop_ro("sizes", SizesOf);
+  bags.attr("tensors") =
+      nb::steal(PyDescr_NewGetSet(reinterpret_cast<PyTypeObject*>(bags.ptr()), getters.data()));
+  const nb::class_<HeldLoan> loan(module, "Loan");
+  const nb::class_<Fingerprint> fingerprint(module, "Fingerprint");
+  library.def("group", MakeBags, "name"_a, "arrays"_a, "size"_a, "rows"_a.none(), "defers"_a)
+      .def("restore", Restore)
+      .def("tables", AllTables)
+      .def("lend", Lend)
+      .def("recipe", Recipe)
+      .def("group_ids", GroupIds)
+      .def("fingerprint", FingerprintOf)
+      .def("matches", Matches);
+}
+
+}  // namespace sheaf::python
