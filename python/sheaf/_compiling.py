@@ -10,7 +10,9 @@ from sheaf import _operators
 torch.compiler.allow_in_graph(_operators.apply)
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def is_exporting() -> bool:
     """Dynamo takes PyTorch's own function to be true under torch.compile too."""
-    return torch.compiler.is_exporting()
+    return bool(torch.compiler.is_exporting())
+
+
+torch.compiler.assume_constant_result(is_exporting)

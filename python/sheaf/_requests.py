@@ -106,7 +106,7 @@ def folded(
     moved, move = [], getattr(xp, "movedim", xp.moveaxis)
     for place, (x, is_batched) in enumerate(zip(arrays, are_batched, strict=True)):
         name = names[place] if place < len(names) else "seed"
-        if x is not None and name in ("edge_weights", "quantiles"):
+        if x is not None and name not in ("x", "y", "weights", "mask", "seed"):
             return None
         if x is not None and (name == "seed" or x.ndim - is_batched == order):
             x = move(x, 0, -1) if is_batched else xp.broadcast_to(x[..., None], (*x.shape, size))

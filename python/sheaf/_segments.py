@@ -234,4 +234,4 @@ def group_by(ids: Any) -> Groups:
         ids = library.untraced(ids)
     keys, bags = library.library_for(ids).group_ids([ids])
     keys = library.adopted(keys, ids)
-    return Groups(keys[0], Segments._held(keys[0], *bags.sizes[:2], bags))
+    return Groups(keys[0], Segments._held(keys[0], len(keys[0]), len(ids), bags))
