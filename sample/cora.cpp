@@ -14,27 +14,22 @@ namespace {
 constexpr int64_t kClasses = 7;
 constexpr int kSeeds = 5;
 
-/// A paper is a bag of words, and also a bag of the papers that it is linked with and itself.
+/// A paper is a bag of words, and also a bag of the papers that it is linked with.
 struct Graph {
   Graph(const XTensor& features, const XTensor& edges, const XTensor& classes)
       : papers(features.dim(0)),
         vocabulary(features.dim(1)),
+        links(edges.dim(1)),
         readers(
             BagOfRows(Segments::FromLengths(ReduceSum(NotEqual(features, 0), 1)), edges.device())),
-        sources(Concatenate({Squeeze(Slice(edges, 0, 1), 0), Range(papers, edges.device())})),
-        targets(Concatenate({Squeeze(Slice(edges, 1, 2), 0), Range(papers, edges.device())})),
         labels(classes),
         words(Segments::FromEdges(Mod(NonZero(features), vocabulary), readers, vocabulary, papers)),
-        neighbours(Segments::FromEdges(sources, targets, papers, papers)),
-        edges_in(KeySplit(targets, papers)) {}
+        neighbours(Segments::FromEdges(Squeeze(Slice(edges, 0, 1), 0),
+                                       Squeeze(Slice(edges, 1, 2), 0), papers, papers)) {}
 
-  XTensor Sizes(const Segments& bags) const {
-    return Lengths(bags, labels.device(), DataType::Float32);
-  }
-
-  int64_t papers, vocabulary;
-  XTensor readers, sources, targets, labels;
-  Segments words, neighbours, edges_in;
+  int64_t papers, vocabulary, links;
+  XTensor readers, labels;
+  Segments words, neighbours;
 };
 
 struct Network : nn::Module {
@@ -53,21 +48,22 @@ struct Network : nn::Module {
     as_target = {draw("target.0", 8, 8), draw("target.1", 1, kClasses)};
   }
 
-  /// Each paper's weighted sum of its neighbours' rows.
+  /// Each paper's weighted sum of its own row and its neighbours'.
   XTensor Spread(const XTensor& x, int layer) const {
-    if (!attends) {
-      const XTensor share = Unsqueeze(Power(graph.Sizes(graph.neighbours), -0.5), 1);
-      return ReduceSum(x * share, graph.neighbours) * share;
-    }
+    if (!attends) return Propagate(x, graph.neighbours, {.loops = Loops::Add, .normalize = true});
     const XTensor heads = Reshape(x, {graph.papers, as_source[layer].dim(0), -1});
-    const XTensor scores = Gather(ReduceSum(heads * as_source[layer], 2), graph.sources) +
-                           Gather(ReduceSum(heads * as_target[layer], 2), graph.targets);
-    const XTensor shares = drop(Softmax(LeakyRectify(scores, 0.2), graph.edges_in));
-    return Reshape(ReduceSum(drop(heads), graph.neighbours, {.edge_weights = shares}), x.shape());
+    const XTensor kept = drop(Ones({graph.links + graph.papers, heads.dim(1)}, x.device()));
+    const XTensor sources = ReduceSum(heads * as_source[layer], 2);
+    const XTensor targets = ReduceSum(heads * as_target[layer], 2);
+    const XTensor sums =
+        AttendOverEdges(drop(heads), sources, targets, graph.neighbours,
+                        {.score = {.kind = EdgeScore::Gat}, .loops = Loops::Add, .factors = kept});
+    return Reshape(sums, x.shape());
   }
 
   XTensor operator()() const {
-    const XTensor shares = drop(1 / Gather(graph.Sizes(graph.words), graph.readers));
+    const XTensor lengths = Lengths(graph.words, graph.labels.device(), DataType::Float32);
+    const XTensor shares = drop(1 / Gather(lengths, graph.readers));
     XTensor h = Spread(ReduceSum(weights[0], graph.words, {.edge_weights = shares}), 0);
     h = attends ? Rectify(h) + Exp(Minimum(h, 0)) - 1 : Rectify(h);
     return Spread(MatrixMul(drop(h), weights[1]), 1);

@@ -6,6 +6,7 @@
 #include "sheaf/core/edges/loops.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/compare.h"
 #include "sheaf/core/reduce/softmax.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
@@ -105,7 +106,9 @@ XTensor detail::SoftmaxSumOverEdges(const XTensor& x, const XTensor& scores,
          x.shape());
   }
   const XTensor columns = Reshape(AtLeast32Bits(scores), Shape{scores.dim(0), heads});
-  return SumsOfShares(kName, graph, x, Softmax(columns, graph.Groups()));
+  // With the mask, a bag whose scores are all minus infinity gives 0.
+  return SumsOfShares(kName, graph, x,
+                      Softmax(columns, graph.Groups(), {.mask = NotEqual(columns, -HUGE_VAL)}));
 }
 
 XTensor AttendOverEdges(const XTensor& values, const XTensor& source_rows,

@@ -3,6 +3,7 @@
 // bag, or a dot product for each member and head, or both.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -41,6 +42,26 @@ void VisitPass(WalkPass pass, const Visitor& visit) {
     VisitPass<static_cast<WalkPass>(static_cast<int>(kFirst) + 1)>(pass, visit);
 }
 
+/// A sum of products of two `T`, in which nothing overflows unless the total does.
+template <class T>
+class WideSum {
+ public:
+  SHEAF_SHARED void Add(double a, double b) {
+    const bool is_finite = fabs(a) < HUGE_VAL && fabs(b) < HUGE_VAL;
+    sum_ += is_finite ? (a * kFactor) * (b * kFactor) : a * b;
+  }
+  /// If so, no further term can change it.
+  SHEAF_SHARED bool is_nan() const { return !(fabs(sum_) <= HUGE_VAL); }
+  SHEAF_SHARED T Total(double scale, double bias) const {
+    return static_cast<T>((sum_ * scale + bias * kFactor * kFactor) / kFactor / kFactor);
+  }
+
+ private:
+  static constexpr double kFactor = sizeof(T) == 4 ? 1 : 0x1p-540;
+
+  double sum_ = 0;
+};
+
 /// `others`, `own`, `bias` and `sums` are of `dtype`, which only on a GPU may have 16 bits. The
 /// other arrays have at least 32.
 struct WalkKernel {
@@ -56,6 +77,34 @@ struct WalkKernel {
   /// The first piece of a bag adds the bias.
   SHEAF_SHARED bool AddsBias(const Piece& piece) const {
     return bias != nullptr && piece.begin == layout.offsets[piece.bag];
+  }
+
+  /// A bag's `sum`; or if that is not finite and is of products, the same made again slowly.
+  template <class Stored, class T>
+  SHEAF_SHARED T MendedSum(T sum, int64_t bag, int64_t column) const {
+    if (Rectifies(pass) || std::isfinite(sum)) return sum;
+    WideSum<T> wide;
+    for (int64_t m = layout.offsets[bag]; m < layout.offsets[bag + 1] && !wide.is_nan(); ++m) {
+      wide.Add(At<Stored>(others, layout.members[m], column),
+               weights ? static_cast<const T*>(weights)[PlaceOf(m) * heads + column / width] : 1);
+    }
+    return wide.Total(scale, bias ? At<Stored>(bias, 0, column) : 0);
+  }
+
+  /// The same for the `dot` of a row and a bag.
+  template <class Stored, class T>
+  SHEAF_SHARED T MendedDot(T dot, int64_t row, int64_t bag, int64_t head) const {
+    if (Rectifies(pass) || std::isfinite(dot)) return dot;
+    WideSum<T> wide;
+    for (int64_t c = head * width; c < (head + 1) * width && !wide.is_nan(); ++c)
+      wide.Add(At<Stored>(others, row, c), At<Stored>(own, bag, c));
+    return wide.Total(scale, 0);
+  }
+
+  template <class Stored>
+  SHEAF_SHARED Widened<Stored> At(const void* rows, int64_t row, int64_t column) const {
+    return static_cast<Widened<Stored>>(
+        static_cast<const Stored*>(rows)[row * layout.inner + column]);
   }
 
   WalkPass pass;

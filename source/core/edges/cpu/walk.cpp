@@ -25,11 +25,25 @@ struct Stint {
   T *sums, *second_sums;
 };
 
+/// Mends a stint's dots, and its sums if they are those of a whole bag.
+template <class T>
+HWY_NOINLINE void Mend(const WalkKernel& kernel, const Stint<T>& stint) {
+  const Piece& piece = stint.piece;
+  for (int64_t c = 0; SumsOf(kernel.pass) > 0 && piece.slot < 0 && c < kernel.layout.inner; ++c)
+    stint.sums[c] = kernel.MendedSum<T>(stint.sums[c], piece.bag, c);
+  for (int64_t member = piece.begin; HasDots(kernel.pass) && member < piece.end; ++member) {
+    const int64_t row = kernel.layout.members[member];
+    T* const dots = static_cast<T*>(kernel.dots) + kernel.PlaceOf(member) * kernel.heads;
+    for (int64_t head = 0; head < kernel.heads && !kernel.Hides(piece.bag, member, row); ++head)
+      dots[head] = kernel.MendedDot<T>(dots[head], row, piece.bag, head);
+  }
+}
+
 /// Walks `kVectors` vectors from `column` on, each of `lanes` lanes. They are within one head, or
-/// else each lane `kIsHead`.
+/// else each lane `kIsHead`. `probe` stays 0 for as long as all the results are finite.
 template <WalkPass kPass, int kVectors, bool kIsHead, class T>
 HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int64_t head,
-                            int64_t column, int64_t lanes = Pack<T>::kLanes) {
+                            int64_t column, Pack<T>& probe, int64_t lanes = Pack<T>::kLanes) {
   using V = Pack<T>;
   const Piece& piece = stint.piece;
   const int64_t inner = kernel.layout.inner;
@@ -67,9 +81,11 @@ HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int
         std::fill_n(out, kIsHead ? lanes : 1, -std::numeric_limits<T>::infinity());
       } else if (kIsHead) {
         (dot * scale).Store(out, lanes);
+        probe = probe + dot * scale * 0;
       } else {
         const T part = hn::GetLane(hn::SumOfLanes(typename V::Tag(), dot.raw)) * scale;
         *out = column == head * kernel.width ? part : *out + part;
+        probe = probe + V(*out) * 0;
       }
     }
   }
@@ -78,7 +94,9 @@ HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int
   for (int k = 0; k < kVectors; ++k) {
     const V bias = kernel.AddsBias(piece) ? at(kernel.bias, 0, k) : V(0);
     const int64_t to = column + k * V::kLanes;
-    walkers[k].Sum(scale, bias).Store(stint.sums + to, lanes);
+    const V sum = walkers[k].Sum(scale, bias);
+    sum.Store(stint.sums + to, lanes);
+    probe = probe + sum * 0;
     if (SumsOf(kPass) > 1) (walkers[k].second_sum * scale).Store(stint.second_sums + to, lanes);
   }
 }
@@ -86,23 +104,24 @@ HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int
 template <WalkPass kPass, class T>
 void WalkStint(const WalkKernel& kernel, const Stint<T>& stint) {
   constexpr int64_t kLanes = Pack<T>::kLanes;
-  if (kernel.width == 1) {
-    for (int64_t head = 0; head < kernel.heads; head += kLanes)
-      WalkColumns<kPass, 1, true>(kernel, stint, head, head, std::min(kLanes, kernel.heads - head));
-    return;
+  Pack<T> probe = 0;
+  for (int64_t head = 0; kernel.width == 1 && head < kernel.heads; head += kLanes) {
+    WalkColumns<kPass, 1, true>(kernel, stint, head, head, probe,
+                                std::min(kLanes, kernel.heads - head));
   }
-  for (int64_t head = 0, column = 0; head < kernel.heads; ++head) {
+  for (int64_t head = 0, column = 0; kernel.width > 1 && head < kernel.heads; ++head) {
     const int64_t end = (head + 1) * kernel.width;
     if constexpr (kLanes > 1) {
       constexpr int kMost = kPass == WalkPass::Sums || SumsOf(kPass) == 0 ? 8 : 4;
       for (; column + kMost * kLanes <= end; column += kMost * kLanes)
-        WalkColumns<kPass, kMost, false>(kernel, stint, head, column);
+        WalkColumns<kPass, kMost, false>(kernel, stint, head, column, probe);
       for (; column + 2 * kLanes <= end; column += 2 * kLanes)
-        WalkColumns<kPass, 2, false>(kernel, stint, head, column);
+        WalkColumns<kPass, 2, false>(kernel, stint, head, column, probe);
     }
     for (; column < end; column = std::min(column + kLanes, end))
-      WalkColumns<kPass, 1, false>(kernel, stint, head, column, end - column);
+      WalkColumns<kPass, 1, false>(kernel, stint, head, column, probe, end - column);
   }
+  if (!Rectifies(kPass) && !All(IsNumber(probe))) Mend(kernel, stint);
 }
 
 /// Adds up the pieces of each cut bag. A slot of `partials` has a row for each of a column's sums.
@@ -118,7 +137,7 @@ void JoinPieces(const WalkKernel& kernel, const Plan& plan, const T* partials) {
     }
     for (int64_t c = 0; c < pitch; ++c) {
       T* const out = static_cast<T*>(c < inner ? kernel.sums : kernel.second_sums);
-      out[cut.bag * inner + c % inner] = static_cast<T>(totals[c]);
+      out[cut.bag * inner + c % inner] = kernel.MendedSum<T>(static_cast<T>(totals[c]), cut.bag, c);
     }
   });
 }

@@ -31,6 +31,17 @@ __device__ Piece PieceOf(const Layout& layout, const Plan& plan, int64_t unit) {
   return whole.end - whole.begin <= plan.piece_rows ? whole : nothing;
 }
 
+// Out of line, as they are seldom needed.
+template <class Stored, class T>
+SHEAF_RARE T SumAgain(const WalkKernel& kernel, T sum, int64_t bag, int64_t column) {
+  return kernel.MendedSum<Stored>(sum, bag, column);
+}
+
+template <class Stored, class T>
+SHEAF_RARE T DotAgain(const WalkKernel& kernel, T dot, int64_t row, int64_t bag, int64_t head) {
+  return kernel.MendedDot<Stored>(dot, row, bag, head);
+}
+
 /// A lane's columns. One that is not active has zeros, and only joins in its warp's shuffles.
 template <WalkPass kPass, class Stored, int kCount>
 struct Columns {
@@ -90,9 +101,14 @@ struct Columns {
       for (int i = 0; i < kRows; ++i) {
         if (!is_leader || i >= left) continue;
         T& out = static_cast<T*>(kernel.dots)[cells[i]];
-        const T earlier = column == head * kernel.width ? 0 : out;
-        out = kernel.Hides(piece.bag, first + i, rows[i]) ? -Infinity<T>()
-                                                          : earlier + dots[i] * scale;
+        T dot = (column == head * kernel.width ? 0 : out) + dots[i] * scale;
+        if (kernel.Hides(piece.bag, first + i, rows[i])) {
+          dot = -Infinity<T>();
+        } else if (!Rectifies(kPass) && !isfinite(dot) &&
+                   column + lanes * kCount >= (head + 1) * kernel.width) {
+          dot = DotAgain<Stored>(kernel, dot, rows[i], piece.bag, head);
+        }
+        out = dot;
       }
     }
   }
@@ -103,13 +119,15 @@ struct Columns {
     const Values bias = kernel.AddsBias(piece) ? Load<Stored>(kernel.bias, 0) : Values{};
     Vector<T, kCount> sums, second_sums;
     Values rounded;
+    const bool is_whole = piece.slot < 0;
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       sums.at[k] = walkers[k].Sum(scale, static_cast<T>(bias.at[k]));
+      if (!Rectifies(kPass) && is_whole && !isfinite(sums.at[k]))
+        sums.at[k] = SumAgain<Stored>(kernel, sums.at[k], piece.bag, column + k);
       second_sums.at[k] = walkers[k].second_sum * scale;
       rounded.at[k] = static_cast<Stored>(sums.at[k]);
     }
-    const bool is_whole = piece.slot < 0;
     const int64_t at = (is_whole ? piece.bag : piece.slot * SumsOf(kPass)) * inner + column;
     is_whole ? rounded.Store(static_cast<Stored*>(kernel.sums) + at) : sums.Store(partials + at);
     if constexpr (SumsOf(kPass) > 1)
@@ -174,7 +192,7 @@ __global__ void __launch_bounds__(WalkPolicy::kJoinThreads)
     __syncthreads();
     if (warp == 0 && c < pitch) {
       for (int other = 1; other < kWarps; ++other) total += totals[other][lane];
-      const auto sum = static_cast<T>(total);
+      const T sum = kernel.MendedSum<Stored>(static_cast<T>(total), cut.bag, c);
       if (c < inner) {
         static_cast<Stored*>(kernel.sums)[cut.bag * inner + c] = static_cast<Stored>(sum);
       } else {
