@@ -32,6 +32,14 @@ OPERATIONS = {
     "sort": lambda x, w, over: sheaf.sort(x, over).values,
     "softmax": lambda x, w, over: sheaf.softmax(x, over),
     "log_softmax": lambda x, w, over: sheaf.log_softmax(x, over),
+    "softmax_sum": lambda x, w, over: sheaf.softmax_sum(x, w, over),
+    "softmax_sum of heads": lambda x, w, over: sheaf.softmax_sum(x[:, None], x[:, 1:] * 2, over),
+    "softmax_sum of each": lambda x, w, over: sheaf.softmax_sum(x, x * w[:, None], over),
+    "standardize": lambda x, w, over: sheaf.standardize(x, over, epsilon=0.1),
+    "graph norm": lambda x, w, over: sheaf.standardize(
+        x, over, epsilon=0.1, weight=w[:3], bias=w[3:], mean_scale=w[1:4]
+    ),
+    "weighted rows": lambda x, w, over: sheaf.standardize(x, over, epsilon=0.1, weight=w[:, None]),
     "cumsum": lambda x, w, over: sheaf.cumsum(x, over, reverse=True),
     "logcumsumexp": lambda x, w, over: sheaf.logcumsumexp(x, over),
 }
@@ -48,6 +56,8 @@ def edges_like(x):
 OVER_BAGS = {
     "expand": lambda x, w, bags: sheaf.expand(x[:3], bags),
     "attention": lambda x, w, bags: sheaf.attention(x, x * x, x[:, :2] * w[:, None], bags),
+    "matmul": lambda x, w, bags: sheaf.matmul(x, x.reshape(3, 3, 2) * w[:2], bags),
+    "edge softmax_sum": lambda x, w, bags: sheaf.softmax_sum(x, w, edges_like(x)),
     "edge weights": lambda x, w, bags: sheaf.mean(x, edges_like(x), edge_weights=w, empty=0),
     "edges": lambda x, w, bags: sheaf.std(x, edges_like(x), empty=0),
 }

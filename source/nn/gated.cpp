@@ -1,14 +1,8 @@
 #include "sheaf/nn/gated.h"
 
-#include "sheaf/core/fold/route.h"
-#include "sheaf/core/fold/slicing.h"
 #include "sheaf/core/fused/columns.h"
-#include "sheaf/core/fused/soft_pool.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/matrix/matrix.h"
-#include "sheaf/core/reduce/softmax.h"
-#include "sheaf/core/reduce/weighted.h"
-#include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/tensor/record.h"
@@ -17,16 +11,6 @@ namespace sheaf::detail {
 namespace {
 
 constexpr const char* kPooling = "AttentionPooling";
-
-/// Runs a kernel whose other fields are set, on a GPU.
-void RunSoftPool(SoftPoolKernel kernel, const Bags& bags, const XTensor& x,
-                 const XTensor& weights) {
-  kernel.layout = bags.LayoutOn(x.device(), x.dim(1));
-  kernel.heads = static_cast<int>(weights.dim(1));
-  kernel.x = static_cast<const float*>(DataOf(x));
-  kernel.weights = weights.data<float>();
-  if constexpr (kCudaBuilt) RunOnCuda(x.device(), kernel);
-}
 
 }  // namespace
 
@@ -59,33 +43,6 @@ XTensor GatedScores(const XTensor& x, const nn::Linear& content, const nn::Linea
   };
   return Record(kPooling, Gates{both, content.bias(), gate.bias(), weights}.Scores(),
                 TensorList(inputs), TensorList(inputs), rule, PlainForm(TensorList(inputs), plain));
-}
-
-XTensor PoolBySoftmax(const XTensor& x, const XTensor& scores, const Segments& bags) {
-  const auto plain = [bags](Saved rows, Saved logits) {
-    return PoolHeads(rows, Softmax(logits, bags), bags);
-  };
-  const int64_t heads = scores.dim(1);
-  const Slicing slicing = InBags(x.shape(), Bags::Of(bags), x.device());
-  if (ChooseRoute({Sought::AttentionPooling, slicing, x.dtype(), x.device(), heads}) !=
-      Route::Pooled)
-    return plain(x, scores);
-  const XTensor weights = EmptyLike(scores);
-  const XTensor y = Empty({bags.size(), heads * x.dim(1)}, x.dtype(), x.device());
-  RunSoftPool({.scores = static_cast<const float*>(DataOf(scores)), .out = y.data<float>()},
-              *slicing.bags, x, weights);
-  const auto rule = [bags](const Step& step, Saved rows, Saved shares) {
-    std::vector<XTensor>& made = step.handed_on;
-    if (made.empty()) {
-      made = {step.input == 0 ? EmptyLike(rows) : XTensor(), EmptyLike(shares)};
-      RunSoftPool({.grad = step.grad.data<float>(),
-                   .x_grad = static_cast<float*>(DataOrNull(made[0])),
-                   .score_grad = made[1].data<float>()},
-                  *Bags::Of(bags), rows, shares);
-    }
-    return std::move(made[step.input]);
-  };
-  return Record(kPooling, y, {x, scores}, {x, weights}, rule, PlainForm({x, scores}, plain));
 }
 
 }  // namespace sheaf::detail

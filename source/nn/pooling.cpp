@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "sheaf/core/attention/softmax_sum.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
@@ -17,6 +18,7 @@
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
+#include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/nn/gated.h"
@@ -181,9 +183,9 @@ AttentionPooling::AttentionPooling(int64_t width, Generator& generator,
   scores_ = [=](const XTensor& x) {
     return gate ? GatedScores(x, content, *gate, score) : score(content(x));
   };
-  set_function([scores = scores_](const XTensor& x, const Segments& bags) {
-    // The weights of a large bag are too small for Float16.
-    return Cast(PoolBySoftmax(AtLeast32Bits(x), AtLeast32Bits(scores(x)), bags), x.dtype());
+  set_function([scores = scores_, heads](const XTensor& x, const Segments& bags) {
+    if (heads == 1) return SoftmaxSum(x, scores(x), bags);
+    return Reshape(SoftmaxSum(Unsqueeze(x, 1), scores(x), bags), {bags.size(), heads * x.dim(1)});
   });
 }
 

@@ -83,6 +83,7 @@ const Option& OptionNamed(std::string_view name) {
                               {"kind", Word, SetKind},
                               {"loops", Word, SetLoops},
                               {"dtype", Word, SetType},
+                              {"epsilon", Real, Set<double, &Options::epsilon>, Options().epsilon},
                               {"k", Count, Set<Length, &Options::k>},
                               {"size", Count, Set<Length, &Options::size>},
                               {"rows", Count, Set<Length, &Options::rows>}};

@@ -31,6 +31,7 @@ struct Options {
   bool causal = false;
   bool normalize = false;
   std::optional<Scalar> empty = {};
+  double epsilon = 1e-5;
   std::optional<double> correction = {};
   std::optional<double> p = {};
   std::optional<double> scale = {};

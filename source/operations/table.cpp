@@ -13,6 +13,7 @@
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/slices.h"
 #include "sheaf/core/shape/shape.h"
+#include "sheaf/operations/layer_rows.h"
 #include "sheaf/operations/rows.h"
 #include "sheaf/operations/words.h"
 
@@ -379,7 +380,12 @@ std::vector<Operation> Rows() {
 }  // namespace
 
 const std::vector<Operation>& Operations() {
-  static const auto* const table = new std::vector(Rows());
+  static const auto* const table = [] {
+    auto* const all = new std::vector<Operation>;
+    for (const auto& rows : {Rows(), LayerRows()})
+      all->insert(all->end(), rows.begin(), rows.end());
+    return all;
+  }();
   return *table;
 }
 

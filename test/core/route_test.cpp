@@ -60,17 +60,17 @@ TEST_P(Routes, ByRows) {
   }
 }
 
-TEST_P(Routes, ByBlocksOfAttentionPooling) {
+TEST_P(Routes, ByWholeBags) {
   for (const int64_t rows : {5, 9000}) {
+    const Segments bags = Segments::FromLengths({rows - 3, 0, 3});
     const Function pool = [&](const XTensor& x) {
-      Generator generator(3);
-      const nn::AttentionPooling pooling(6, generator, {.hidden = 4, .heads = 2});
-      pooling.MoveTo(device());
-      pooling.CastTo(x.dtype());
-      return pooling(x, Segments::FromLengths({rows - 2, 0, 2}));
+      return SoftmaxSum(Unsqueeze(x, 1), Slice(x, 0, 2, 1), bags);
     };
-    Expect(Route::Planned, pool, {rows, 6});
-    if (device().is_cuda()) Expect(Route::Pooled, pool, {rows, 6});
+    const Function standardize = [&](const XTensor& x) { return Standardize(x, bags); };
+    for (const Function& function : {pool, standardize}) {
+      Expect(Route::Planned, function, {rows, 6});
+      if (device().is_cuda()) Expect(Route::Whole, function, {rows, 6});
+    }
   }
 }
 

@@ -65,6 +65,7 @@ const std::vector<Case>& Table();
 /// Parts of the table that have files of their own.
 std::vector<Case> MathFunctions();
 std::vector<Case> Combinations();
+std::vector<Case> Bagwise();
 std::vector<Case> Rearrangements();
 std::vector<Case> Indexing();
 std::vector<Case> Images();

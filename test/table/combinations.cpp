@@ -1,7 +1,6 @@
 // The table's reductions that give several results for a slice, or that weight its edges.
 #include <cmath>
 
-#include "sheaf/core/reduce/weighted.h"
 #include "table/reference.h"
 
 namespace sheaf::test {
@@ -52,42 +51,16 @@ Case OverEdges(const char* name, const Run& run, double (*plain)(const Sample&))
   return Case{name, EdgeProblems, run, reference}.Within(64);
 }
 
-Array PlainHeads(const Problem& problem) {
-  const int64_t width = problem.inputs[0].shape[1];
-  const int64_t heads = problem.inputs[1].shape[1];
-  const auto& lists = std::get<BagLists>(problem.over).lists;
-  Array result{{std::ssize(lists), heads * width}};
-  for (const std::vector<int64_t>& list : lists) {
-    for (int64_t i = 0; i < heads * width; ++i) {
-      Sample sample;
-      for (const int64_t row : list) {
-        sample.x.push_back(problem.inputs[0].values[row * width + i % width]);
-        sample.weights.push_back(problem.inputs[1].values[row * heads + i / width]);
-      }
-      result.values.push_back(ref::Sum(sample));
-    }
-  }
-  return result;
-}
-
 }  // namespace
 
 std::vector<Case> Combinations() {
   using enum sheaf::Reduction;
-  const auto pool_heads = [](const Call& call) {
-    const DataType dtype = call.in[0].dtype();
-    const DataType wide = dtype == DataType::Float64 ? dtype : DataType::Float32;
-    return Cast(detail::PoolHeads(Cast(call.in[0], wide), Cast(call.in[1], wide),
-                                  std::get<Segments>(call.over)),
-                dtype);
-  };
   return {
       Several("ReduceSeveral", {Std, Min, Mean, Variance, Max}),
       Several("ReduceSumAndMax", {Max, Sum}),
       OverEdges("EdgeWeightedSum", OVER(ReduceSum(x..., {.edge_weights = call.in[1]})), ref::Sum),
       OverEdges("EdgeWeightedMean", OVER(ReduceMean(x..., {.edge_weights = call.in[1]})),
                 ref::Mean),
-      Case{"PoolHeads", HeadProblems, pool_heads, PlainHeads}.Within(64),
   };
 }
 

@@ -93,8 +93,12 @@ std::vector<Problem> ShortProblems();
 std::vector<Problem> WeightedProblems();
 /// Lists and edges, with weights for each edge or for each edge and head.
 std::vector<Problem> EdgeProblems();
-/// Matrices in partitions, with weights for each row and each of a few heads.
-std::vector<Problem> HeadProblems();
+/// With scores for each row, or for each row and head.
+std::vector<Problem> ScoredProblems();
+/// With none, some or all of a weight, a bias and a mean_scale.
+std::vector<Problem> StandardizeProblems();
+/// Matrices in partitions, with a matrix for each bag.
+std::vector<Problem> BagProductProblems();
 std::vector<Problem> PartitionProblems();
 /// For order statistics: the reductions' problems, and lengths around each change of algorithm.
 std::vector<Problem> OrderProblems();

@@ -58,6 +58,18 @@ Lengths Skewed(int64_t bags, int64_t longest) {
   return lengths;
 }
 
+/// For teams and for matrices: few bags and many, and some that are cut.
+std::vector<Lengths> TeamLengths() {
+  return {{0, 0},        {70}, {3, 0, 1, 2}, {64, 65, 0, 257}, Tiny(300), Skewed(300, 1100),
+          {9000, 0, 513}};
+}
+
+Shape RowsOf(const Lengths& lengths, const Shape& row) {
+  std::vector<int64_t> dims = {Total(lengths)};
+  dims.insert(dims.end(), row.begin(), row.end());
+  return dims;
+}
+
 void AddDense(std::vector<Problem>& all) {
   for (const int64_t length :
        {0, 1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 255, 256, 257}) {
@@ -284,12 +296,56 @@ std::vector<Problem> EdgeProblems() {
   return all;
 }
 
-std::vector<Problem> HeadProblems() {
+std::vector<Problem> ScoredProblems() {
+  std::vector<Problem> all = {On({{3, 40, 8}, {40}}, 1),
+                              On({{3, 700, 5}, {3, 700}}, 1),
+                              On({{2, 9, 2, 4}, {1, 9, 2}}, 1),
+                              On({{6, 5, 12}, {6, 5}}, Dims{0, 1}),
+                              On({{4, 3, 5}, {4, 3, 5}}, Dims{0, 2}),
+                              On({{50}, {50}}),
+                              On({{20000, 4}, {20000}}, 0)};
+  // The shapes of a row and of its scores.
+  const std::vector<std::pair<Shape, Shape>> rows = {{{7}, {}},     {{64}, {1}},    {{3}, {3}},
+                                                     {{2, 4}, {2}}, {{3, 37}, {3}}, {{1, 40}, {4}},
+                                                     {{1, 3}, {2}}, {{1, 1}, {3}}};
+  for (const Lengths& lengths : TeamLengths()) {
+    for (const auto& [row, scores] : rows) {
+      if (Total(lengths) * row.size() * scores.size() > 120000) continue;
+      all.push_back(On({RowsOf(lengths, row), RowsOf(lengths, scores)},
+                       Partition(lengths, all.size() % 3 ? BagLists::Keys : BagLists::Lengths)));
+    }
+  }
+  return all;
+}
+
+std::vector<Problem> StandardizeProblems() {
+  std::vector<Problem> all = {On({{5, 33}}, 1),
+                              On({{5, 33}, {33}, {33}}, -1),
+                              On({{5, 33}, {5, 1}, {33}}, 1),
+                              On({{3, 40, 8}, {8}, {1}, {1, 1, 8}}, 1),
+                              On({{4, 3, 5}, {3, 1}, {3, 1}}, Dims{0, 2}),
+                              On({{0, 4}, {4}, {4}}, 0),
+                              On({{20000, 4}, {4}, {4}}, 0),
+                              On({{70001}})};
+  for (const Lengths& lengths : TeamLengths()) {
+    for (const Shape& row : {Shape(), Shape{7}, Shape{2, 4}, Shape{44}, Shape{1030}}) {
+      if (Total(lengths) * row.size() > 120000) continue;
+      std::vector<Shape> shapes(1 + all.size() % 4, row);
+      shapes[0] = RowsOf(lengths, row);
+      all.push_back(
+          On(shapes, Partition(lengths, all.size() % 3 ? BagLists::Keys : BagLists::Lengths)));
+    }
+  }
+  return all;
+}
+
+std::vector<Problem> BagProductProblems() {
   std::vector<Problem> all;
-  for (const Lengths& lengths : {Lengths{0, 0}, Lengths{70}, Tiny(60), Skewed(9, 2000)}) {
-    for (const auto& [width, heads] : {std::pair(1, 3), {4, 2}, {7, 1}, {40, 4}}) {
-      all.push_back(On({{Total(lengths), width}, {Total(lengths), heads}},
-                       Partition(lengths, all.size() % 3 ? BagLists::Lengths : BagLists::Keys)));
+  for (const Lengths& lengths : TeamLengths()) {
+    for (const auto& [depth, columns] : {std::pair(1, 3), {8, 4}, {67, 70}, {132, 68}, {0, 2}}) {
+      if ((Total(lengths) + 20 * std::ssize(lengths)) * depth * columns > 6000000) continue;
+      all.push_back(On({{Total(lengths), depth}, {std::ssize(lengths), depth, columns}},
+                       Partition(lengths, all.size() % 3 ? BagLists::Keys : BagLists::Lengths)));
     }
   }
   return all;

@@ -21,11 +21,4 @@ XTensor HeadDots(const XTensor& x, const XTensor& grad, const Slicing& slicing, 
   return out;
 }
 
-XTensor MixHeads(const XTensor& weights, const XTensor& grad, const Slicing& slicing) {
-  XTensor out = Empty(slicing.input, grad.dtype(), grad.device());
-  Launch(out.device(), MixKernel{out.dtype(), slicing.cells(), weights.dim(1), DataOf(weights),
-                                 DataOf(grad), DataOf(out)});
-  return out;
-}
-
 }  // namespace sheaf::detail

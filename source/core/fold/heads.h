@@ -54,24 +54,8 @@ struct DotsKernel {
 void RunOnCpu(const DotsKernel& kernel);
 void RunOnCuda(Device device, const DotsKernel& kernel);
 
-/// Gives each row the sum over the heads of its weight times its bag's `grad`.
-struct MixKernel {
-  DataType dtype;
-  Layout layout;  ///< One head wide.
-  int64_t heads;
-  const void* weights;
-  const void* grad;
-  void* out;
-};
-
-void RunOnCpu(const MixKernel& kernel);
-void RunOnCuda(Device device, const MixKernel& kernel);
-
 /// Runs a DotsKernel, whose heads have `width` columns, into a new tensor of `shape`.
 XTensor HeadDots(const XTensor& x, const XTensor& grad, const Slicing& slicing, int64_t width,
                  const Shape& shape, const XTensor& places, const Centres& centres = {});
-
-/// Runs a MixKernel for `weights` of `[rows, heads]`, into a tensor of the slicing's input.
-XTensor MixHeads(const XTensor& weights, const XTensor& grad, const Slicing& slicing);
 
 }  // namespace sheaf::detail

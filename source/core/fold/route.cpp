@@ -1,7 +1,7 @@
 // A reduction takes the first of these routes that can do it and that pays:
 //
-// - Pooled   Attention pooling of small, consecutive bags on a GPU, in one launch each way, with a
-//            block for each bag. See fused/soft_pool.h.
+// - Whole    The teams of fused/team_kernels.h on a GPU's few small bags, in one launch and without
+//            a plan: a block has a whole bag, however long.
 // - Rows     A softmax of consecutive numbers, with a team for each slice, which stays in registers
 //            or in the cache. See fused/row_kernels.h.
 // - Keys     Totals, peaks and softmax of many narrow rows by unsorted keys. The rows are read in
@@ -22,12 +22,10 @@
 namespace sheaf::detail {
 namespace {
 
-struct PooledPolicy {
-  static constexpr int64_t kMostHeads = 64;
-  static constexpr int64_t kMostBags = 1 << 10;
-  // Of the elements times the heads: in all, and for each bag.
-  static constexpr int64_t kMostWork = 1 << 18;
-  static constexpr int64_t kMeanWork = 1 << 14;
+struct WholePolicy {
+  static constexpr int64_t kMostBags = 256;
+  static constexpr int64_t kMeanRows = 512;
+  static constexpr int64_t kMostRows = 1 << 13;  ///< One bag may have them all.
 };
 
 struct RowsPolicy {
@@ -60,26 +58,23 @@ bool CanDo(Route route, const Reducing& work) {
   const Layout& sizes = work.slicing.sizes;
   const Bags* const bags = sizes.is_ragged() ? work.slicing.bags.get() : nullptr;
   const bool is_consecutive = bags == nullptr || !bags->is_scattered();
-  const bool is_float32 = work.dtype == DataType::Float32;
   if (route == Route::Planned) return true;
   if (sizes.rows == 0 || sizes.inner == 0) return false;
-  if (route == Route::Pooled) {
-    return work.sought == Sought::AttentionPooling && work.device.is_cuda() && is_float32 &&
-           is_consecutive && work.heads <= PooledPolicy::kMostHeads &&
-           sizes.rows * sizes.inner * work.heads <= PooledPolicy::kMostWork;
+  if (route == Route::Whole) {
+    return work.sought == Sought::Teams && work.device.is_cuda() && bags != nullptr &&
+           std::in_range<int32_t>(2 * sizes.rows);
   }
   if (route == Route::Rows)
     return work.sought == Sought::Softmax && sizes.inner == 1 && is_consecutive;
-  return work.sought != Sought::Other && work.sought != Sought::AttentionPooling &&
-         bags != nullptr && bags->is_keyed() &&
-         KeysFit(sizes.rows, sizes.bags, sizes.inner, work.dtype);
+  return work.sought != Sought::Other && work.sought != Sought::Teams && bags != nullptr &&
+         bags->is_keyed() && KeysFit(sizes.rows, sizes.bags, sizes.inner, work.dtype);
 }
 
 bool Pays(Route route, const Reducing& work) {
   const Layout& sizes = work.slicing.sizes;
-  if (route == Route::Pooled) {
-    return sizes.bags <= PooledPolicy::kMostBags &&
-           sizes.rows * sizes.inner * work.heads <= sizes.bags * PooledPolicy::kMeanWork;
+  if (route == Route::Whole) {
+    return sizes.bags <= WholePolicy::kMostBags &&
+           sizes.rows <= Least(sizes.bags * WholePolicy::kMeanRows, WholePolicy::kMostRows);
   }
   if (route == Route::Rows) {
     if (sizes.is_ragged() && work.device.is_cuda())
@@ -96,7 +91,7 @@ Route ChooseRoute(const Reducing& work) {
     ++forced->uses_;
     return forced->route_;
   }
-  for (const Route route : {Route::Pooled, Route::Rows, Route::Keys}) {
+  for (const Route route : {Route::Whole, Route::Rows, Route::Keys}) {
     if (CanDo(route, work) && Pays(route, work)) return route;
   }
   return Route::Planned;

@@ -7,16 +7,16 @@ namespace sheaf::detail {
 
 struct Slicing;
 
-enum class Route { Pooled, Rows, Keys, Planned };
+enum class Route { Whole, Rows, Keys, Planned };
 
 /// What is wanted of each slice, as far as it matters to the route.
 enum class Sought {
-  Totals,           ///< A sum, mean or count, with at most a weight for each row or element.
-  Peaks,            ///< An extreme or its index, or a log-sum-exp.
-  Other,            ///< Any other fold.
-  Softmax,          ///< A softmax, its logarithm, or the gradient of either.
-  MaskedSoftmax,    ///< A softmax or its logarithm with a mask.
-  AttentionPooling  ///< A softmax of scores for some heads, and the sums that it weights.
+  Totals,         ///< A sum, mean or count, with at most a weight for each row or element.
+  Peaks,          ///< An extreme or its index, or a log-sum-exp.
+  Other,          ///< Any other fold.
+  Softmax,        ///< A softmax, its logarithm, or the gradient of either.
+  MaskedSoftmax,  ///< A softmax or its logarithm with a mask.
+  Teams           ///< SoftmaxSum, Standardize or its gradient.
 };
 
 struct Reducing {
@@ -24,7 +24,6 @@ struct Reducing {
   const Slicing& slicing;
   DataType dtype;
   Device device;
-  int64_t heads = 1;
 };
 
 /// It depends on shapes alone, and not on which tables the bags happen to have, so the bits of a

@@ -27,21 +27,6 @@ void CheckOptions(const char* name, const ReduceOptions& options, unsigned honou
   check(options.edge_weights.defined(), kEdgeWeights, "edge_weights");
 }
 
-/// A bit for each dimension that is reduced.
-unsigned ReducedDims(const char* name, const Shape& shape, const Axes& over) {
-  if (over.segments) return 1U << CheckDim(name, 0, shape);
-  if (over.dim) return 1U << CheckDim(name, *over.dim, shape);
-  if (!over.dims) return (1U << shape.order()) - 1;
-  if (over.dims->list().empty()) Fail(name, "Dims is empty; leave it out to reduce all elements");
-  unsigned reduced = 0;
-  for (const int dim : over.dims->list()) {
-    const unsigned bit = 1U << CheckDim(name, dim, shape);
-    if (reduced & bit) Fail(name, "dimension ", dim, " is twice in ", Listed(over.dims->list()));
-    reduced |= bit;
-  }
-  return reduced;
-}
-
 /// `shape` with each of the dimensions `dims` set to 1, or with `keep` off left out.
 Shape Collapse(const Shape& shape, unsigned dims, bool keep) {
   std::vector<int64_t> lengths;
@@ -119,6 +104,20 @@ void ArrangeDims(unsigned reduced, Sliced& sliced) {
 }
 
 }  // namespace
+
+unsigned ReducedDims(const char* name, const Shape& shape, const Axes& over) {
+  if (over.segments) return 1U << CheckDim(name, 0, shape);
+  if (over.dim) return 1U << CheckDim(name, *over.dim, shape);
+  if (!over.dims) return (1U << shape.order()) - 1;
+  if (over.dims->list().empty()) Fail(name, "Dims is empty; leave it out to reduce all elements");
+  unsigned reduced = 0;
+  for (const int dim : over.dims->list()) {
+    const unsigned bit = 1U << CheckDim(name, dim, shape);
+    if (reduced & bit) Fail(name, "dimension ", dim, " is twice in ", Listed(over.dims->list()));
+    reduced |= bit;
+  }
+  return reduced;
+}
 
 Sliced SliceUp(const char* name, const XTensor& x, const Axes& over, const ReduceOptions& options,
                unsigned honours) {

@@ -16,6 +16,9 @@ enum Honours : unsigned {
   kEdgeWeights = 32
 };
 
+/// A bit for each dimension that is reduced.
+unsigned ReducedDims(const char* name, const Shape& shape, const Axes& over);
+
 /// Dimensions that are not adjacent are brought together, in a recorded copy.
 Sliced SliceUp(const char* name, const XTensor& x, const Axes& over,
                const ReduceOptions& options = {}, unsigned honours = 0);

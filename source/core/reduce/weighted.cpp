@@ -201,22 +201,4 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
           }));
 }
 
-XTensor PoolHeads(const XTensor& x, const XTensor& weights, const Segments& bags) {
-  const int64_t heads = weights.dim(1);
-  const int64_t width = x.dim(1);
-  const Slicing s = InBags({x.dim(0), heads, width}, Bags::Of(bags), x.device());
-  const XTensor y = SumSlices(x, s, View(weights, {x.dim(0), heads, 1}));
-  return Record(
-      "ReduceSum", View(y, {bags.size(), heads * width}), {x, weights},
-      {IsTracked(x) ? weights : Nothing(), IsTracked(weights) ? x : Nothing()},
-      [s, width](const Step& step, Saved factors, Saved input) {
-        if (step.input == 0)
-          return MixHeads(factors, step.grad, InBags(step.shape, s.bags, s.device));
-        return HeadDots(input, step.grad, s, width, step.shape, s.bags->MembersOn(s.device));
-      },
-      PlainForm({IsTracked(weights) ? x : Nothing(), weights}, [s](Saved input, Saved factors) {
-        return RecordedSum(Unsqueeze(input, 1) * Unsqueeze(factors, 2), s);
-      }));
-}
-
 }  // namespace sheaf::detail

@@ -15,8 +15,4 @@ XTensor WeightedMean(const Sliced& in, const FoldOptions& options);
 XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTensor& weights,
                      const FoldOptions& options);
 
-/// For `x` of `[rows, width]` and `weights` of `[rows, heads]`: each head's weighted sum of each
-/// bag of a partition, as `[bags, heads * width]`, in one pass over `x`.
-XTensor PoolHeads(const XTensor& x, const XTensor& weights, const Segments& bags);
-
 }  // namespace sheaf::detail

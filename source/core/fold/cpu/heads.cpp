@@ -58,37 +58,12 @@ void DotsOf(const DotsKernel kernel, int64_t begin, int64_t end) {
   }
 }
 
-template <class T>
-void MixBlock(const MixKernel& kernel, const Block& block, T* out) {
-  using V = Pack<T>;
-  const int64_t inner = kernel.layout.inner;
-  const int64_t heads = kernel.heads;
-  const T* const grad =
-      static_cast<const T*>(kernel.grad) + block.bag * heads * inner + block.column;
-  const T* weights = static_cast<const T*>(kernel.weights) + block.row * heads;
-  for (int64_t r = 0; r < block.rows; ++r, out += inner, weights += heads) {
-    for (int64_t c = 0, columns = block.columns; c < columns; c += V::kLanes) {
-      V sum = 0;
-      for (int64_t h = 0; h < heads; ++h)
-        sum = sum + V::Load(grad + h * inner + c, columns - c) * weights[h];
-      sum.Store(out + c, columns - c);
-    }
-  }
-}
-
 }  // namespace
 
 void RunDots(const DotsKernel& kernel) {
   VisitFloat(kernel.dtype, [&]<class T>(T) {
     ParallelRanges(kernel.layout.rows, kernel.layout.inner,
                    [&](int64_t begin, int64_t end) { DotsOf<T>(kernel, begin, end); });
-  });
-}
-
-void RunMix(const MixKernel& kernel) {
-  VisitFloat(kernel.dtype, [&]<class T>(T) {
-    ForEachBlock(kernel.layout, kernel.layout.inner, static_cast<T*>(kernel.out),
-                 [&](const Block& block, T* out) { MixBlock(kernel, block, out); });
   });
 }
 
@@ -99,9 +74,7 @@ HWY_AFTER_NAMESPACE();
 namespace sheaf::detail {
 
 HWY_EXPORT(RunDots);
-HWY_EXPORT(RunMix);
 void RunOnCpu(const DotsKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunDots)(kernel); }
-void RunOnCpu(const MixKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunMix)(kernel); }
 
 }  // namespace sheaf::detail
 #endif

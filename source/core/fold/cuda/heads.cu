@@ -43,36 +43,6 @@ __global__ void __launch_bounds__(kDotThreads)
       kernel.Finish(sum, x, cell);
 }
 
-template <class T>
-struct Mix {
-  static constexpr int kVectors = 2;
-
-  template <int kCount>
-  using Inputs = Vector<T, kCount>;
-
-  template <int kCount>
-  __device__ Inputs<kCount> Read(const Cell& cell) const {
-    Inputs<kCount> sum = {};
-#pragma unroll 4
-    for (int64_t head = 0; head < heads; ++head) {
-      const T weight = weights[cell.row * heads + head];
-      const auto grads =
-          Inputs<kCount>::Load(grad + (cell.bag * heads + head) * inner + cell.column);
-#pragma unroll
-      for (int k = 0; k < kCount; ++k) sum.at[k] += weight * grads.at[k];
-    }
-    return sum;
-  }
-
-  template <int kCount>
-  __device__ Inputs<kCount> Compute(const Inputs<kCount>& sum, const Cell&) const {
-    return sum;
-  }
-
-  int64_t heads, inner;
-  const T *weights, *grad;
-};
-
 }  // namespace
 }  // namespace cuda
 
@@ -92,17 +62,6 @@ void RunOnCuda(Device device, const DotsKernel& kernel) {
     Queue(stream, wide ? FindDots<T, kPerVector<T>> : FindDots<T, 1>,
           CeilDiv(layout.rows * heads << lane_bits, kDotThreads), kDotThreads, kernel, finder,
           Divider(layout.longest), Divider(heads), lane_bits);
-  });
-}
-
-void RunOnCuda(Device device, const MixKernel& kernel) {
-  const cuda::Stream stream(device);
-  const int64_t inner = kernel.layout.inner;
-  VisitFloat(kernel.dtype, [&]<class T>(T) {
-    cuda::ForEachCell(stream, kernel.layout, inner, IsAligned(kernel.grad, 16),
-                      static_cast<T*>(kernel.out),
-                      cuda::Mix<T>{kernel.heads, inner, static_cast<const T*>(kernel.weights),
-                                   static_cast<const T*>(kernel.grad)});
   });
 }
 
