@@ -8,6 +8,8 @@ from torch import Tensor
 from sheaf._segments import Segments
 from sheaf._table import OPERATIONS, Arrays, Axes, Options
 
+_FOR_COLUMNS = ("quantiles", "weight", "bias", "mean_scale")
+
 
 def _bags_of(x: Tensor) -> Segments:
     return Segments.from_offsets(x.offsets(), x.values().shape[0])
@@ -18,7 +20,7 @@ def run(dense: Any, name: str, options: Options, arrays: Arrays, axes: Axes, bag
     x, operation = arrays[0], OPERATIONS[name]
     values = []
     for key, y in zip(operation.arrays, arrays, strict=False):
-        if y is not None and key != "quantiles":
+        if y is not None and key not in _FOR_COLUMNS:
             has_gaps = y.layout is not torch.jagged or y.lengths() is not None
             if has_gaps or y.values().shape[1:] != y.shape[2:]:
                 raise ValueError(f"{name}: {key} must be jagged along axis 1, with no gaps")

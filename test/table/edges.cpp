@@ -164,6 +164,22 @@ Case Scores(const char* name, EdgeScore kind) {
       });
 }
 
+Case Pooling() {
+  const auto shapes = [](const Sizes& s) {
+    return std::vector<Shape>{{s.rows, s.heads, s.width}, {s.edges, s.heads}};
+  };
+  return Row(
+      "SoftmaxSumOverEdges", false, shapes,
+      [](const Call& call) { return SoftmaxSum(call.in[0], call.in[1], GraphOf(call)); },
+      [](const Problem& problem) {
+        const std::vector<Edge> edges = EdgesIn(problem);
+        const Array& scores = problem.inputs[1];
+        const int64_t heads = scores.shape[1];
+        return SumsOf(problem, edges, SharesOf(edges, scores.values, BagsIn(problem), heads),
+                      heads);
+      });
+}
+
 /// With factors, they are the last input.
 Case Attending(const char* name, EdgeScore kind, Loops loops, bool has_factors) {
   const auto shapes = [=](const Sizes& s) {
@@ -267,6 +283,7 @@ std::vector<Case> OverEdges() {
           Scores("GatScores", Gat),
           Scores("GatV2Scores", GatV2),
           Shares(),
+          Pooling(),
           Attending("DotAttentionOverEdges", Dot, Keep, true),
           Attending("GatWithNewLoops", Gat, Replace, true),
           Attending("GatV2WithNewLoops", GatV2, Replace, false),
