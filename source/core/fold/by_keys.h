@@ -14,7 +14,7 @@ Sought SoughtBy(const FoldKernel& kernel, const Slicing& slicing);
 /// Runs `kernel`, which needs no layout, and whose route is Keys.
 void FoldByKeys(const Sliced& sliced, const FoldKernel& kernel);
 
-/// The bags' lengths, in Float32. The Slicing's bags keep them.
-XTensor CountKeys(const Slicing& slicing);
+/// The bags' lengths, without a split. The Slicing's bags keep them.
+XTensor CountKeys(const Slicing& slicing, DataType dtype);
 
 }  // namespace sheaf::detail

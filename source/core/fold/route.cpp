@@ -4,11 +4,10 @@
 //            a plan: a block has a whole bag, however long.
 // - Rows     A softmax of consecutive numbers, with a team for each slice, which stays in registers
 //            or in the cache. See fused/row_kernels.h.
-// - Keys     Totals, peaks and softmax of many narrow rows by unsorted keys. The rows are read in
-//            order, and the keys are never split. See by_keys.h.
+// - Keys     Totals, peaks and softmax of many narrow rows by unsorted keys, and on the CPU their
+//            moments. The rows are read in order, and the keys are not split. See by_keys.h.
 // - Planned  Everything else: a plan packs short bags into tiles and cuts long ones into pieces.
-// Each
-//            device then picks a kernel for the rows' width; see cpu/tasks.inc and
+//            Each device then picks a kernel for the rows' width; see cpu/tasks.inc and
 //            cuda/dispatch.cuh.
 //
 // Order statistics and scans have one traversal each, and so no choice.
@@ -38,20 +37,34 @@ struct RowsPolicy {
 
 struct KeysPolicy {
   static constexpr int64_t kWidest = 4;
+  static constexpr int64_t kWidestTotals = 8;  ///< On a GPU, of up to 32 bits.
   static constexpr int64_t kMostCells = 1 << 26;
   static constexpr int64_t kFewestRows = 1 << 15;  ///< Fewer are split in one launch.
-  static constexpr int64_t kRowsPerBag = 8;        ///< At least, as each result has a few counters.
+  /// At least so many rows for each bag, as each result has a few states or counters.
+  static constexpr int64_t kRowsPerBag = 2;
+  static constexpr int64_t kGpuRowsPerBag = 8;
+  /// A GPU's exact sum of Float64 sets so many times more counters aside.
+  static constexpr int64_t kDoubleFactor = 4;
 };
 
 thread_local constinit ForcedRoute* forced = nullptr;
 
-bool KeysFit(int64_t rows, int64_t bags, int64_t inner, DataType dtype) {
-  return dtype == DataType::Float32 && inner <= KeysPolicy::kWidest &&
-         std::in_range<int32_t>(rows) && bags * inner <= KeysPolicy::kMostCells;
+int64_t CountersFactor(DataType dtype, bool is_cuda) {
+  return is_cuda && dtype == DataType::Float64 ? KeysPolicy::kDoubleFactor : 1;
 }
 
-bool KeysPay(int64_t rows, int64_t bags) {
-  return rows > KeysPolicy::kFewestRows && rows >= KeysPolicy::kRowsPerBag * bags;
+bool KeysFit(const Layout& sizes, DataType dtype, bool is_cuda) {
+  return std::in_range<int32_t>(sizes.rows) &&
+         sizes.bags * sizes.inner <= KeysPolicy::kMostCells / CountersFactor(dtype, is_cuda);
+}
+
+bool KeysPay(const Layout& sizes, DataType dtype, Sought sought, bool is_cuda) {
+  const bool goes_wider = is_cuda && sought == Sought::Totals && SizeOf(dtype) <= 4;
+  const int64_t factor = sought == Sought::Peaks ? 1 : CountersFactor(dtype, is_cuda);
+  return sizes.inner <= (goes_wider ? KeysPolicy::kWidestTotals : KeysPolicy::kWidest) &&
+         sizes.rows > KeysPolicy::kFewestRows &&
+         sizes.rows >=
+             sizes.bags * factor * (is_cuda ? KeysPolicy::kGpuRowsPerBag : KeysPolicy::kRowsPerBag);
 }
 
 bool CanDo(Route route, const Reducing& work) {
@@ -66,8 +79,10 @@ bool CanDo(Route route, const Reducing& work) {
   }
   if (route == Route::Rows)
     return work.sought == Sought::Softmax && sizes.inner == 1 && is_consecutive;
-  return work.sought != Sought::Other && work.sought != Sought::Teams && bags != nullptr &&
-         bags->is_keyed() && KeysFit(sizes.rows, sizes.bags, sizes.inner, work.dtype);
+  const bool is_cuda = work.device.is_cuda();
+  return work.sought != Sought::Other && work.sought != Sought::Teams &&
+         !(work.sought == Sought::Moments && is_cuda) && bags != nullptr && bags->is_keyed() &&
+         KeysFit(sizes, work.dtype, is_cuda);
 }
 
 bool Pays(Route route, const Reducing& work) {
@@ -81,7 +96,7 @@ bool Pays(Route route, const Reducing& work) {
       return sizes.rows <= RowsPolicy::kRaggedElements;
     return sizes.bags >= RowsPolicy::kMany || sizes.rows / sizes.bags <= RowsPolicy::kLongest;
   }
-  return KeysPay(sizes.rows, sizes.bags);
+  return KeysPay(sizes, work.dtype, work.sought, work.device.is_cuda());
 }
 
 }  // namespace
@@ -95,10 +110,6 @@ Route ChooseRoute(const Reducing& work) {
     if (CanDo(route, work) && Pays(route, work)) return route;
   }
   return Route::Planned;
-}
-
-bool LeavesKeysUnsplit(int64_t rows, int64_t bags, int64_t inner, DataType dtype) {
-  return KeysFit(rows, bags, inner, dtype) && KeysPay(rows, bags);
 }
 
 ForcedRoute::ForcedRoute(Route route) : route_(route), outer_(std::exchange(forced, this)) {}

@@ -13,6 +13,7 @@ enum class Route { Whole, Rows, Keys, Planned };
 enum class Sought {
   Totals,         ///< A sum, mean or count, with at most a weight for each row or element.
   Peaks,          ///< An extreme or its index, or a log-sum-exp.
+  Moments,        ///< A variance or a standard deviation.
   Other,          ///< Any other fold.
   Softmax,        ///< A softmax, its logarithm, or the gradient of either.
   MaskedSoftmax,  ///< A softmax or its logarithm with a mask.
@@ -29,10 +30,6 @@ struct Reducing {
 /// It depends on shapes alone, and not on which tables the bags happen to have, so the bits of a
 /// result do not depend on what was done before.
 Route ChooseRoute(const Reducing& work);
-
-/// Whether totals, peaks and softmax by keys of these sizes take the route Keys, and so need no
-/// split.
-bool LeavesKeysUnsplit(int64_t rows, int64_t bags, int64_t inner, DataType dtype);
 
 /// For tests: while it lives, this thread takes `route` wherever that can do the work at all.
 class ForcedRoute {

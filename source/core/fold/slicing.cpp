@@ -38,7 +38,8 @@ Operand PerSlice(const XTensor& y, const Slicing& slicing, int plane) {
 Operand SliceLengths(const Slicing& slicing, Device device, DataType dtype) {
   if (!slicing.sizes.is_ragged()) return Constant(static_cast<double>(slicing.sizes.longest));
   const bool by_keys = ChooseRoute({Sought::Totals, slicing, dtype, device}) == Route::Keys;
-  const XTensor lengths = by_keys ? CountKeys(slicing) : slicing.bags->LengthsOn(device, dtype);
+  const XTensor lengths =
+      by_keys ? CountKeys(slicing, dtype) : slicing.bags->LengthsOn(device, dtype);
   return {.data = DataOf(lengths), .bag_stride = 1};
 }
 

@@ -1,6 +1,7 @@
 #include "sheaf/core/segment/bags.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "sheaf/core/copy/copy.h"
@@ -12,6 +13,26 @@
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::detail {
+namespace {
+
+/// What SplitOn gives. With `sources`, it also fills `members`.
+XTensor SplitOf(const Bags& bags, Device device, const XTensor& sources = {},
+                const XTensor& members = {}) {
+  if (bags.edges() == 0) return Filled({bags.size() + 1}, DataType::Int64, device);
+  XTensor both = Empty({bags.size() + 1 + bags.edges()}, DataType::Int64, device);
+  auto* const offsets = both.data<int64_t>();
+  Launch(device,
+         SplitKernel{bags.KeysOn(device), bags.edges(), bags.size(), offsets,
+                     offsets + bags.size() + 1, static_cast<const int64_t*>(DataOrNull(sources)),
+                     static_cast<int64_t*>(DataOrNull(members))});
+  return both;
+}
+
+bool HasFewEdgesOn(const Bags& bags, Device device) {
+  return device.is_cuda() && SegmentPolicy::SplitsAtOnce(bags.edges(), bags.size());
+}
+
+}  // namespace
 
 Bags::Bags(Given given) : given_(std::move(given)), is_captured_(CaptureOf(device()) != nullptr) {}
 
@@ -65,13 +86,7 @@ Keys Bags::KeysOn(Device device) const {
 
 XTensor Bags::SplitOn(Device device) const {
   if (given_.split.defined()) return CopyOn(device, Table::Split, given_.split);
-  return Kept({Table::Split, device}, [&] {
-    if (edges() == 0) return Filled({size() + 1}, DataType::Int64, device);
-    XTensor both = Empty({size() + 1 + edges()}, DataType::Int64, device);
-    auto* const offsets = both.data<int64_t>();
-    Launch(device, SplitKernel{KeysOn(device), edges(), size(), offsets, offsets + size() + 1});
-    return both;
-  });
+  return Kept({Table::Split, device}, [&] { return SplitOf(*this, device); });
 }
 
 XTensor Bags::OffsetsOn(Device device) const {
@@ -92,9 +107,16 @@ XTensor Bags::MembersOn(Device device) const {
   if (!given_.keys.defined()) return CopyOn(device, Table::Members, given_.sources);
   if (given_.members.defined()) return CopyOn(device, Table::Members, given_.members);
   return Kept({Table::Members, device}, [&] {
-    const XTensor& sources = given_.sources;
-    return TakeRows(sources.device() == device ? sources : CopyTo(sources, device),
-                    EdgesOn(device));
+    const XTensor sources =
+        given_.sources.device() == device ? given_.sources : CopyTo(given_.sources, device);
+    XTensor members;
+    if (!given_.split.defined() && HasFewEdgesOn(*this, device)) {
+      std::ignore = Kept({Table::Split, device}, [&] {
+        members = EmptyLike(sources);
+        return SplitOf(*this, device, sources, members);
+      });
+    }
+    return members.defined() ? members : TakeRows(sources, EdgesOn(device));
   });
 }
 
@@ -107,8 +129,9 @@ Layout Bags::SizesFor(int64_t inner) const {
 Layout Bags::LayoutOn(Device device, int64_t inner) const {
   Layout layout = SizesFor(inner);
   if (!layout.is_ragged()) return layout;
-  layout.offsets = OffsetsOn(device).data<int64_t>();
+  // The members come first, as the launch that makes them may give the offsets too.
   layout.members = static_cast<const int64_t*>(DataOrNull(MembersOn(device)));
+  layout.offsets = OffsetsOn(device).data<int64_t>();
   return layout;
 }
 
@@ -168,14 +191,15 @@ std::shared_ptr<const Bags> Bags::TransposedOn(Device device) const {
   if (given_.transposed) return given_.transposed;
   return KeptBags({Table::Transposed, device}, [&] {
     if (rows() > kMostBags) Fail("Backward", rows(), " rows of overlapping bags are too many");
-    const DeferChecks known_good;
-    return Given{.bags = rows(),
-                 .rows = size(),
-                 .edges = edges(),
-                 .longest = edges(),
-                 .keys = CheckedKeys("Backward", "row", MembersOn(device), rows()),
-                 .sources = Converted(OwnersOf(device, false), DataType::Int64),
-                 .overlaps = true};
+    const XTensor keys = EmptyKeys(edges(), rows(), device);
+    const XTensor sources = Empty({edges()}, DataType::Int64, device);
+    const Layout layout = LayoutOn(device, 1);
+    const BagFinder finder = HasFewEdgesOn(*this, device)
+                                 ? BagFinder{nullptr, layout.offsets, size()}
+                                 : FinderFor(layout, device);
+    LaunchLoop(device, ReverseKernel{edges(), layout.members, finder, sources.data<int64_t>(),
+                                     DataOf(keys), AreBytes(rows())});
+    return Given{rows(), size(), edges(), edges(), {}, keys, sources, true};
   });
 }
 

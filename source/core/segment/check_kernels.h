@@ -60,8 +60,11 @@ struct RangeCheck {
       if (value == b.value) return position < b.position ? *this : b;
       return (value < b.value) == (value < 0 || b.value < 0) ? *this : b;
     }
+    SHEAF_SHARED bool operator==(const Total& b) const { return position == b.position; }
     int64_t value = 0, position = kNowhere;
   };
+
+  bool is_silent() const { return verdict.awaited == nullptr; }
 
   SHEAF_SHARED In Read(int64_t i) const { return in[i]; }
   SHEAF_SHARED Total Of(int64_t i, int64_t value) const {

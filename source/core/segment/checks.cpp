@@ -37,7 +37,7 @@ class Checks {
 
   XTensor SliceKeys(const char* role, const XTensor& integers, int64_t limit, int64_t bags) {
     const int64_t count = integers.size();
-    XTensor out = Empty({AreBytes(bags) ? WordsOfBytes(count) : count}, DataType::Int32, device_);
+    XTensor out = EmptyKeys(count, bags, device_);
     const auto check = [&]<class In, class Out>(In, Out) {
       Tally(device_, count,
             SliceKeysCheck<In, Out>{
@@ -127,6 +127,10 @@ void CheckBagCount(const char* operation, int64_t count) {
 }
 
 Keys KeysIn(const XTensor& memory, int64_t limit) { return {DataOf(memory), AreBytes(limit)}; }
+
+XTensor EmptyKeys(int64_t count, int64_t limit, Device device) {
+  return Empty({AreBytes(limit) ? WordsOfBytes(count) : count}, DataType::Int32, device);
+}
 
 std::pair<XTensor, XTensor> CheckedEdges(const char* operation, const XTensor& sources,
                                          const XTensor& targets, int64_t rows, int64_t bags) {

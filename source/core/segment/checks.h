@@ -18,6 +18,8 @@ XTensor CheckedIndices(const char* operation, const char* role, const XTensor& i
 XTensor CheckedKeys(const char* operation, const char* role, const XTensor& integers,
                     int64_t limit);
 Keys KeysIn(const XTensor& memory, int64_t limit);
+/// Such memory, for keys that need no check.
+XTensor EmptyKeys(int64_t count, int64_t limit, Device device);
 /// Whether each of those keys takes one byte, or else four.
 inline bool AreBytes(int64_t limit) { return limit <= 256; }
 

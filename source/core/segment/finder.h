@@ -94,4 +94,26 @@ struct OwnersKernel {
   int32_t* owners;
 };
 
+/// Turns each member into an edge from its bag to its row. Without marks, it searches for the bag.
+struct ReverseKernel {
+  SHEAF_SHARED void operator()(int64_t member) const {
+    sources[member] = finder.marks ? finder.BagOf(member)
+                                   : finder.Bisect(member, 0, static_cast<int32_t>(finder.bags));
+    if (are_bytes) static_cast<uint8_t*>(keys)[member] = static_cast<uint8_t>(rows[member]);
+    if (!are_bytes) static_cast<int32_t*>(keys)[member] = static_cast<int32_t>(rows[member]);
+  }
+
+  template <std::invocable<int64_t, ReverseKernel> Loop>
+  void operator()(const Loop& loop) const {
+    loop(members, *this);
+  }
+
+  int64_t members;
+  const int64_t* rows;
+  BagFinder finder;
+  int64_t* sources;
+  void* keys;
+  bool are_bytes;
+};
+
 }  // namespace sheaf::detail

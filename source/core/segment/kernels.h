@@ -13,6 +13,9 @@ struct SplitKernel {
   int64_t limit;
   int64_t* offsets;    ///< Gets limit + 1 of them.
   int64_t* positions;  ///< Gets the keys' positions, ordered by key.
+  /// Only if a GPU SplitsAtOnce: unless they are null, `members` gets the `sources` in that order.
+  const int64_t* sources = nullptr;
+  int64_t* members = nullptr;
 };
 
 void RunOnCpu(const SplitKernel& kernel);

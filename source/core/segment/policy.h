@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/core/segment/layout.h"
 
 namespace sheaf::detail {
@@ -18,10 +19,20 @@ struct SegmentPolicy {
   static constexpr int kWideDigitBits = 9;
 
   /// A GPU splits up to so many keys in one launch, with about so many blocks that each read them
-  /// all.
-  static constexpr int64_t kFewKeys = 1 << 15;
+  /// all; with half as many for more than a quarter of that.
+  static constexpr int64_t kFewKeys = 1 << 17;
   static constexpr int64_t kFewKeysBlocks = 128;
-  static constexpr int64_t kFewKeysReads = 1 << 23;
+  static constexpr int64_t kFewKeysReads = 1 << 24;
+  static constexpr int kListedKeys = 192;  ///< Of its own range, that a warp remembers.
+
+  /// How many bags each of those blocks has.
+  static int64_t RangeOfBlock(int64_t keys, int64_t bags) {
+    const int64_t blocks = keys > kFewKeys / 4 ? kFewKeysBlocks / 2 : kFewKeysBlocks;
+    return std::clamp<int64_t>(CeilDiv(bags, blocks), 1, kSplitThreads);
+  }
+  static bool SplitsAtOnce(int64_t keys, int64_t bags) {
+    return keys <= kFewKeys && CeilDiv(bags, RangeOfBlock(keys, bags)) * keys <= kFewKeysReads;
+  }
 
   /// One search serves several marks, if they have few bags to walk through and there are many.
   static int64_t MarksPerSearch(const Layout& layout) {

@@ -52,9 +52,12 @@ bool IsEmpty(const FoldKernel& kernel, int64_t bag, int64_t column) {
 template <class T>
 T SumOf(const FoldKernel& kernel, int64_t bag, int64_t column) {
   Wide sum = 0;
-  const T others =
-      ForEachFinite<T>(kernel, bag, column, [&](Wide x, Wide weight) { sum += x * weight; });
-  return others == 0 ? static_cast<T>(sum) : others;
+  Wide count = 0;
+  const T others = ForEachFinite<T>(kernel, bag, column, [&](Wide x, Wide weight) {
+    sum += x * weight;
+    ++count;
+  });
+  return others == 0 ? static_cast<T>(kernel.fold == Fold::Mean ? sum / count : sum) : others;
 }
 
 /// Also saves the state, if that is wanted, scaled so that it fits.

@@ -79,10 +79,15 @@ HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& resu
     const int64_t length = job.layout.Begin(k + 1) - job.layout.Begin(k);
     return static_cast<T>(std::is_integral_v<T> ? length != 0 : length);
   };
-  const bool lengths_vary = bags > 1 && job.layout.offsets;
+  const bool is_ragged = bags > 1 && job.layout.offsets;
+  // Where a length only says that a bag is empty, those few are written afterwards.
+  const bool mends =
+      is_ragged && columns > 1 && J::kFold != Fold::Mean && J::kFold != Fold::Moments;
+  const bool lengths_vary = is_ragged && !mends;
   T lengths[Policy::kColumns + J::kLanes];
   if (columns == 1 || !lengths_vary) {
-    for (int64_t i = 0; i < (lengths_vary ? bags : 1); ++i) lengths[i] = length_of(bag + i);
+    for (int64_t i = 0; i < (lengths_vary ? bags : 1); ++i)
+      lengths[i] = mends ? T{1} : length_of(bag + i);
   } else {
     for (int64_t i = 0; i < bags; ++i) {
       for (int64_t c = 0; c < columns; c += J::kLanes)
@@ -103,6 +108,10 @@ HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& resu
     Select(n == 0, reducer.empty, result).Store(out + c, count - c);
     if constexpr (J::kFold == Fold::WeightedMean)
       result.Store(states.Plane(WeightedMeanFields::kRest) + c, count - c);
+  }
+  for (int64_t i = 0; mends && i < bags; ++i) {
+    if (length_of(bag + i) == 0)
+      std::fill_n(out + i * columns, columns, static_cast<Out>(job.settings.empty));
   }
   if (job.kernel.states == nullptr) return;
   const Planes<Out> saved{static_cast<Out*>(job.kernel.states) + cell,

@@ -1,6 +1,6 @@
 // Integer atomics, whose order does not matter. A peak is the maximum of ranks. A total is exact:
 // it is a fixed-point number of as many *limbs* as the terms' exponents need, with a plane of
-// counters for each limb. Most terms fall within one limb.
+// counters for each limb. Most floats fall within one limb, and doubles within two or three.
 #include "sheaf/core/fold/key_kernels.h"
 #include "sheaf/core/kernel/cuda/tally.cuh"
 
@@ -92,7 +92,7 @@ int64_t BlocksFor(const KeyedElements& elements) {
                         KeyPolicy::kMostBlocks);
 }
 
-template <bool kOmits>
+template <class T, bool kOmits>
 __global__ void __launch_bounds__(KeyPolicy::kThreads)
     FindPeaks(const __grid_constant__ PeaksKernel kernel, Divider inner) {
   __shared__ CounterCache<Raise> cache;
@@ -102,8 +102,9 @@ __global__ void __launch_bounds__(KeyPolicy::kThreads)
   ForEachBatch(
       elements, inner,
       [&](int64_t i, int64_t row) {
-        const uint64_t rank = kernel.RankOf(elements.x[i], row);
-        return !kOmits || elements.Keeps(row, i - row * elements.inner) ? rank : 0;
+        const int64_t column = i - row * elements.inner;
+        const uint64_t rank = kernel.RankAt<T>(row, column);
+        return !kOmits || elements.Keeps<T>(row, column) ? rank : 0;
       },
       [&](auto& cells, const auto& values) {
         Counter seen[KeyPolicy::kLoads];
@@ -121,10 +122,66 @@ __global__ void __launch_bounds__(KeyPolicy::kThreads)
   cache.Flush(ranks);
 }
 
-constexpr int kDigits = 24;       // Of a term, which for a product is rounded as a float would be.
+/// Adds `term_at(i, row)`, an integer, to the counter of each element's cell.
+template <class Terms>
+__global__ void __launch_bounds__(KeyPolicy::kThreads)
+    AddWholes(const __grid_constant__ KeyedElements elements, const __grid_constant__ Terms term_at,
+              Divider inner, Counter* counters) {
+  __shared__ CounterCache<Increase> cache;
+  cache.Clear();
+  ForEachBatch(elements, inner, term_at, [&](const auto& cells, const auto& terms) {
+#pragma unroll
+    for (int k = 0; k < KeyPolicy::kLoads; ++k) {
+      if (cells[k] >= 0 && terms[k] != 0 && !cache.Takes(cells[k], terms[k]))
+        Increase::InMemory(counters + cells[k], terms[k]);
+    }
+  });
+  cache.Flush(counters);
+}
+
+struct Ones {
+  __device__ Counter operator()(int64_t, int64_t) const { return 1; }
+};
+
+/// The elements that are kept, or with `kCounts` a 1 for each.
+template <class T, bool kCounts>
+struct KeptWholes {
+  __device__ Counter operator()(int64_t i, int64_t row) const {
+    Counter term = 1;
+    if constexpr (!kCounts) term = static_cast<Counter>(elements.At<T>(i));
+    return elements.Keeps<T>(row, i - row * elements.inner) ? term : 0;
+  }
+  KeyedElements elements;
+};
+
+void Clear(const Stream& stream, void* counters, int64_t count) {
+  Check(cudaMemsetAsync(counters, 0, count * sizeof(Counter), stream), "clearing memory");
+}
+
+template <class Terms>
+void AddUpWholes(const Stream& stream, const KeyedElements& elements, const Terms& terms,
+                 void* totals) {
+  Clear(stream, totals, elements.cells);
+  Queue(stream, AddWholes<Terms>, BlocksFor(elements), KeyPolicy::kThreads, elements, terms,
+        Divider(elements.inner), static_cast<Counter*>(totals));
+}
+
+struct FillEmpties {
+  __device__ void operator()(int64_t cell) const {
+    results.WriteWhole(cell, static_cast<const uint64_t*>(results.out)[cell]);
+  }
+  TotalResults results;
+};
+
+/// Of a term of `T`. A product of floats is rounded as a float would be.
+template <class T>
+constexpr int kDigits = sizeof(T) == 8 ? 53 : 24;
 constexpr int kNotFinite = 2047;  // The exponent.
 
-__device__ int ExponentOf(double term) { return __double2hiint(term) >> 20 & kNotFinite; }
+/// A subnormal has the exponent of the smallest normal number, and only a zero has 0.
+__device__ int ExponentOf(double term) {
+  return term == 0 ? 0 : Greatest(__double2hiint(term) >> 20 & kNotFinite, 1);
+}
 
 /// The terms' biased exponents, leaving out zeros and what is not finite.
 struct Exponents {
@@ -138,27 +195,30 @@ struct Exponents {
 /// limbs follow, the highest first.
 struct Limbs {
   __device__ int count() const {
-    return Greatest(exponents->highest - exponents->lowest + kDigits - 1, 0) / bits + 1;
+    return Greatest(exponents->highest - exponents->lowest + digits - 1, 0) / bits + 1;
   }
 
   int bits;  ///< So few that no counter can overflow.
+  int digits;
   int cells;
   Exponents* exponents;
   Counter* counters;
 };
 
 /// The terms of a kernel without weights need no row or column.
+template <class T>
 struct PlainTerms {
-  __device__ double operator()(int64_t i) const { return x[i]; }
-  const float* x;
+  __device__ double operator()(int64_t i) const { return static_cast<Widened<T>>(x[i]); }
+  const T* x;
 };
 
+template <class T>
 struct AnyTerms {
   __device__ double operator()(int64_t i) const {
     const int64_t row = i / inner;
     const int64_t column = i - row * inner.divisor();
-    const double term = kernel.TermAt(row, column);
-    return !kernel.elements.omission.any() || kernel.elements.Keeps(row, column) ? term : 0;
+    const double term = kernel.TermAt<T>(row, column);
+    return !kernel.elements.omission.any() || kernel.elements.Keeps<T>(row, column) ? term : 0;
   }
   TotalsKernel kernel;
   Divider inner;
@@ -194,7 +254,7 @@ struct ClearLimbs {
   Limbs limbs;
 };
 
-template <class Terms>
+template <class T, class Terms>
 __global__ void __launch_bounds__(KeyPolicy::kThreads)
     AddToLimbs(const __grid_constant__ KeyedElements elements,
                const __grid_constant__ Terms term_at, Divider inner, Limbs limbs) {
@@ -212,15 +272,18 @@ __global__ void __launch_bounds__(KeyPolicy::kThreads)
       if (!(term > 0)) add(1, cell, 1);
       return;
     }
-    constexpr int64_t kOne = int64_t{1} << 52, kUnit = kOne >> (kDigits - 1);
-    const int64_t digits = ((__double_as_longlong(term) & (kOne - 1)) + kOne + kUnit / 2) / kUnit;
+    constexpr uint64_t kOne = uint64_t{1} << 52, kUnit = kOne >> (kDigits<T> - 1);
+    // Taking the exponent off leaves the implied 1, unless the term is subnormal.
+    const uint64_t size = __double_as_longlong(fabs(term)) - (exponent - 1) * kOne;
+    uint64_t digits = (size + kUnit / 2) / kUnit;
     const int64_t sign = term < 0 ? -1 : 1;
     int plane = 2, depth = highest - exponent;
     for (; depth >= limbs.bits; depth -= limbs.bits) ++plane;
-    const int beyond = depth + kDigits - limbs.bits;
-    add(plane, cell, sign * (beyond > 0 ? digits >> beyond : digits << -beyond));
-    const int64_t rest = beyond > 0 ? digits & ((1 << beyond) - 1) : 0;
-    if (rest != 0) add(plane + 1, cell, sign * (rest << (limbs.bits - beyond)));
+#pragma unroll 1
+    for (int beyond = depth + kDigits<T> - limbs.bits; digits != 0; beyond -= limbs.bits) {
+      add(plane++, cell, sign * int64_t(beyond > 0 ? digits >> beyond : digits << -beyond));
+      digits = beyond > 0 ? digits & ((uint64_t{1} << beyond) - 1) : 0;
+    }
   };
   cache.Clear();
   ForEachBatch(
@@ -232,18 +295,57 @@ __global__ void __launch_bounds__(KeyPolicy::kThreads)
   cache.Flush(limbs.counters);
 }
 
+template <class T>
 struct ReadLimbs {
   __device__ void operator()(int64_t cell) const {
     const auto at = [&](int plane) { return int64_t(limbs.counters[plane * limbs.cells + cell]); };
-    double total = 0;
-    for (int limb = limbs.count(); limb > 0; --limb)
-      total += ldexp(double(at(limb + 1)), limbs.exponents->highest - 1022 - limb * limbs.bits);
+    const auto add_up = [&](int power) {
+      double total = 0;
+      for (int limb = limbs.count(); limb > 0; --limb)
+        total += ldexp(double(at(limb + 1)), power - limb * limbs.bits);
+      return total;
+    };
+    const int power = limbs.exponents->highest - 1022;
+    double total = add_up(power);
+    const bool overflows = sizeof(T) == 8 && !isfinite(total);
+    if (overflows) total = add_up(power - 64);
     if (limbs.exponents->not_finite) total += (at(0) ? HUGE_VAL : 0) - (at(1) ? HUGE_VAL : 0);
-    totals[cell] = total;
+    results.Write<T>(cell, total, overflows ? 0x1p64 : 1);
   }
   Limbs limbs;
-  double* totals;
+  TotalResults results;
 };
+
+template <class T>
+void AddUpFloats(const Stream& stream, const TotalsKernel& kernel) {
+  const Device device = stream.device();
+  const KeyedElements& elements = kernel.elements;
+  const Operand& weights = kernel.weights;
+  const Divider inner(elements.inner);
+  const int bits = 62 - BitsFor(elements.rows);
+  const int spread = sizeof(T) == 8 ? kNotFinite : (128 + 149) * (weights.data ? 2 : 1);
+  const Scratch<Counter> counters(device, (3 + (spread + kDigits<T>) / bits) * elements.cells);
+  const Scratch<Exponents> exponents(device, 1);
+  const Limbs limbs{bits, kDigits<T>, static_cast<int>(elements.cells), exponents.data(),
+                    counters.data()};
+  const auto add = [&]<class Terms>(const Terms& terms) {
+    TallyOnCuda(device, elements.rows * elements.inner,
+                FindExponents<Terms>{terms, exponents.data()});
+    Loop(stream, elements.cells, ClearLimbs{limbs});
+    Queue(stream, AddToLimbs<T, Terms>, BlocksFor(elements), KeyPolicy::kThreads, elements, terms,
+          inner, limbs);
+    Loop(stream, elements.cells, ReadLimbs<T>{limbs, kernel.results});
+  };
+  const auto* const x = static_cast<const T*>(elements.x);
+  const bool keeps_all = !elements.omission.any();
+  if (keeps_all && !weights.data) return add(PlainTerms<T>{x});
+  if constexpr (std::is_same_v<T, float>) {
+    if (keeps_all && weights.row_stride == elements.inner &&
+        (weights.per_column || elements.inner == 1))
+      return add(ProductTerms{x, static_cast<const float*>(weights.data)});
+  }
+  add(AnyTerms<T>{kernel, inner});
+}
 
 }  // namespace
 }  // namespace cuda
@@ -251,42 +353,38 @@ struct ReadLimbs {
 void RunOnCuda(Device device, const PeaksKernel& kernel) {
   using namespace cuda;
   const Stream stream(device);
-  Check(cudaMemsetAsync(kernel.ranks, 0, kernel.elements.cells * sizeof(Counter), stream),
-        "clearing memory");
-  Queue(stream, kernel.elements.omission.any() ? FindPeaks<true> : FindPeaks<false>,
-        BlocksFor(kernel.elements), KeyPolicy::kThreads, kernel, Divider(kernel.elements.inner));
+  const KeyedElements& elements = kernel.elements;
+  Clear(stream, kernel.ranks, elements.cells);
+  VisitType(elements.dtype, [&]<class T>(T) {
+    Queue(stream, elements.omission.any() ? FindPeaks<T, true> : FindPeaks<T, false>,
+          BlocksFor(elements), KeyPolicy::kThreads, kernel, Divider(elements.inner));
+  });
 }
 
 void RunOnCuda(Device device, const TotalsKernel& kernel) {
   using namespace cuda;
   const Stream stream(device);
   const KeyedElements& elements = kernel.elements;
-  const Divider inner(elements.inner);
-  const int bits = 62 - BitsFor(elements.rows);
-  constexpr int kFloatExponents = 128 + 149;
-  const int spread = kFloatExponents * (kernel.weights.data ? 2 : kernel.counts ? 0 : 1);
-  const Scratch<Counter> counters(device, (3 + (spread + kDigits) / bits) * elements.cells);
-  const Scratch<Exponents> exponents(device, 1);
-  const Limbs limbs{bits, static_cast<int>(elements.cells), exponents.data(), counters.data()};
-  const auto add = [&]<class Terms>(const Terms& terms) {
-    TallyOnCuda(device, elements.x ? elements.rows * elements.inner : 1,
-                FindExponents<Terms>{terms, exponents.data()});
-    Loop(stream, elements.cells, ClearLimbs{limbs});
-    Queue(stream, AddToLimbs<Terms>, BlocksFor(elements), KeyPolicy::kThreads, elements, terms,
-          inner, limbs);
-  };
-  const Operand& weights = kernel.weights;
-  const bool keeps_all = !elements.omission.any();
-  if (keeps_all && !kernel.counts && !weights.data) {
-    add(PlainTerms{elements.x});
-  } else if (keeps_all && weights.data && weights.row_stride == elements.inner) {
-    add(ProductTerms{elements.x, static_cast<const float*>(weights.data)});
-  } else {
-    add(AnyTerms{kernel, inner});
-  }
-  Loop(stream, elements.cells, ReadLimbs{limbs, kernel.totals});
+  VisitType(elements.dtype, [&]<class T>(T) {
+    if constexpr (kIsWhole<T>) {
+      AddUpWholes(stream, elements, KeptWholes<T, false>{elements}, kernel.results.out);
+      if (kernel.results.lengths.data) Loop(stream, elements.cells, FillEmpties{kernel.results});
+    } else {
+      AddUpFloats<T>(stream, kernel);
+    }
+  });
 }
 
-template void LoopOnCuda(Device, const KeyedResultsKernel&);
+void RunOnCuda(Device device, const CountsKernel& kernel) {
+  using namespace cuda;
+  const Stream stream(device);
+  const KeyedElements& elements = kernel.elements;
+  if (!elements.omission.any()) return AddUpWholes(stream, elements, Ones(), kernel.counts);
+  VisitType(elements.dtype, [&]<class T>(T) {
+    AddUpWholes(stream, elements, KeptWholes<T, true>{elements}, kernel.counts);
+  });
+}
+
+template void LoopOnCuda(Device, const PeakResultsKernel&);
 
 }  // namespace sheaf::detail

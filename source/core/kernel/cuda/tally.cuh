@@ -1,5 +1,6 @@
 // Each warp totals its stretch of the items. In a second launch, it is told the total of the
-// stretches before it, and goes through its own again. One block does both in one launch.
+// stretches before it, and goes through its own again. One block does both in one launch,
+// and a check that has nothing to say of good items needs only the first.
 #pragma once
 
 #include "sheaf/core/kernel/cuda/warp.cuh"
@@ -9,6 +10,13 @@
 namespace sheaf::detail {
 namespace cuda {
 
+/// A check whose `is_silent()` says that Conclude does nothing with a neutral total. Its `+`
+/// chooses one of the two totals, and `Of` can be called twice for an item.
+template <class Body>
+concept Screening = requires(Body body) {
+  body.is_silent();
+};
+
 struct TallyPolicy {
   static constexpr int kThreads = 512;
   static constexpr int kWarps = kThreads / kWarp;
@@ -17,7 +25,7 @@ struct TallyPolicy {
   /// One block takes less time over so many items than a second launch does; fewer if they are
   /// placed.
   static constexpr int64_t kOneBlock = 1 << 14;
-  static constexpr int64_t kOnePlacingBlock = 1 << 12;
+  static constexpr int64_t kOnePlacingBlock = 1 << 13;
   static constexpr int64_t kShortestStretch = 4 * kWarp;
 };
 
@@ -40,9 +48,13 @@ struct Tallying {
   /// Calls `visit(i, item, is_real)` with the whole warp, for each 32 items of its stretch.
   template <class Visitor>
   __device__ __forceinline__ void ForEachItem(const Visitor& visit) const {
+    ForEachItem(ThreadIndex() / kWarp * stretch, stretch, visit);
+  }
+  template <class Visitor>
+  __device__ __forceinline__ void ForEachItem(int64_t begin, int64_t length,
+                                              const Visitor& visit) const {
     constexpr int kLoads = sizeof(Item) <= 8 ? 64 / sizeof(Item) : 3;
-    const int64_t begin = ThreadIndex() / kWarp * stretch;
-    const int64_t end = Least(begin + stretch, count);
+    const int64_t end = Least(begin + length, count);
     for (int64_t done = begin; done < end; done += kLoads * kWarp) {
       const int last = Least<int64_t>(end - done, kLoads * kWarp) - 1;
       Item items[kLoads];
@@ -56,12 +68,14 @@ struct Tallying {
     }
   }
 
-  /// Sets `all` and `before_warp` from this block's items.
-  __device__ void AddUpBlock(SharedTotals<Total>& shared) const {
+  /// Sets `all` and `before_warp` from this block's items, or from those of `every` block.
+  __device__ void AddUpBlock(SharedTotals<Total>& shared, bool every = false) const {
     Total total;
-    ForEachItem([&](int64_t i, const Item& item, bool is_real) {
-      if (is_real) total = total + body.Of(i, item);
-    });
+    const int64_t length = every ? stretch * blocks : stretch;
+    ForEachItem((every ? threadIdx.x : ThreadIndex()) / kWarp * length, length,
+                [&](int64_t i, const Item& item, bool is_real) {
+                  if (is_real) total = total + body.Of(i, item);
+                });
     total = TotalInWarp(total);
     if (Lane() == 0) shared.before_warp[threadIdx.x / kWarp] = total;
     __syncthreads();
@@ -140,6 +154,20 @@ __global__ void __launch_bounds__(TallyPolicy::kThreads, 2)
   }
 }
 
+/// A block that finds a fault goes through all the items, and concludes if its own is the worst.
+template <class Body>
+__global__ void __launch_bounds__(TallyPolicy::kThreads, 2)
+    ScreenItems(const __grid_constant__ Tallying<Body> job) {
+  using Total = typename Body::Total;
+  auto& shared = SharedTotals<Total>::Get();
+  job.AddUpBlock(shared);
+  __syncthreads();
+  const Total own = shared.all;
+  if (own == Total()) return;
+  job.AddUpBlock(shared, true);
+  if (threadIdx.x == 0 && shared.all == own) job.body.Conclude(own);
+}
+
 }  // namespace cuda
 
 template <class Body>
@@ -147,12 +175,21 @@ void TallyOnCuda(Device device, int64_t count, const Body& body) {
   using namespace cuda;
   using Policy = TallyPolicy;
   const Stream stream(device);
-  const bool is_alone = count <= (Placing<Body> ? Policy::kOnePlacingBlock : Policy::kOneBlock);
+  bool screens = false;
+  if constexpr (Screening<Body>) screens = count > 0 && body.is_silent();
+  const bool is_alone =
+      !screens && count <= (Placing<Body> ? Policy::kOnePlacingBlock : Policy::kOneBlock);
   const int blocks = is_alone
                          ? 1
                          : Least<int64_t>(CeilDiv(count, Policy::kWarps * Policy::kShortestStretch),
                                           Policy::kMostBlocks);
   const int64_t stretch = CeilDiv(count, blocks * Policy::kThreads) * kWarp;
+  if constexpr (Screening<Body>) {
+    if (screens) {
+      return Queue(stream, ScreenItems<Body>, blocks, Policy::kThreads,
+                   Tallying<Body>{body, count, stretch, blocks, nullptr});
+    }
+  }
   const Scratch<typename Body::Total> totals(device, is_alone ? 0 : blocks * (1 + Policy::kWarps));
   const Tallying<Body> job{body, count, stretch, blocks, totals.data()};
   if (!is_alone) Queue(stream, TotalStretches<Body>, blocks, Policy::kThreads, job);

@@ -205,7 +205,8 @@ void Split(const Stream& stream, const SplitKernel& kernel) {
 
 void RunOnCuda(Device device, const SplitKernel& kernel) {
   const cuda::Stream stream(device);
-  if (cuda::SplitIfFew(stream, kernel)) return;
+  if (SegmentPolicy::SplitsAtOnce(kernel.count, kernel.limit))
+    return cuda::SplitAtOnce(stream, kernel);
   kernel.keys.are_bytes ? cuda::Split<uint8_t>(stream, kernel)
                         : cuda::Split<int32_t>(stream, kernel);
 }

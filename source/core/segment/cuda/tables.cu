@@ -9,6 +9,7 @@ namespace sheaf::detail {
 template void LoopOnCuda(Device, const LengthsKernel&);
 template void LoopOnCuda(Device, const MarksKernel&);
 template void LoopOnCuda(Device, const OwnersKernel&);
+template void LoopOnCuda(Device, const ReverseKernel&);
 template void TallyOnCuda(Device, int64_t, const Planner&);
 template void TallyOnCuda(Device, int64_t, const BoundsCheck<float>&);
 template void TallyOnCuda(Device, int64_t, const BoundsCheck<double>&);
