@@ -32,11 +32,11 @@ OPERATIONS = {
     "sort": lambda x, w, over: sheaf.sort(x, over).values,
     "softmax": lambda x, w, over: sheaf.softmax(x, over),
     "log_softmax": lambda x, w, over: sheaf.log_softmax(x, over),
-    "softmax_sum": lambda x, w, over: sheaf.softmax_sum(x, x[..., :1] * 3, over),
+    "softmax_sum": lambda x, w, over: sheaf.softmax_sum(x, x * 3, over),
     "softmax_sum for each head": lambda x, w, over: sheaf.softmax_sum(
         x[:, None], x[:, 1:] * 2, over
     ),
-    "softmax_sum of each": lambda x, w, over: sheaf.softmax_sum(x, x * w[:, None], over),
+    "weighted softmax_sum": lambda x, w, over: sheaf.softmax_sum(x, w, over),
     "standardize": lambda x, w, over: sheaf.standardize(x, over, epsilon=0.1),
     "weighted standardize": lambda x, w, over: sheaf.standardize(
         x, over, epsilon=0.1, weight=w[:3], bias=w[3:], mean_scale=w[1:4]
