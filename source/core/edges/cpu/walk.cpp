@@ -66,6 +66,11 @@ HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int
     const int64_t ahead = std::min(member + WalkPolicy::kRowsAhead, kernel.layout.rows - 1);
     const T* const later = others + members[ahead] * inner;
     const int64_t cell = kernel.PlaceOf(member) * kernel.heads + head;
+    if (kernel.places && column == 0) {
+      const int64_t later_cell = kernel.places[ahead] * kernel.heads;
+      if (weights) __builtin_prefetch(weights + later_cell);
+      if (HasDots(kPass)) __builtin_prefetch(static_cast<T*>(kernel.dots) + later_cell, 1);
+    }
     V weight = 1;
     if (SumsOf(kPass) > 0 && weights)
       weight = kIsHead ? V::Load(weights + cell, lanes) : V(weights[cell]);

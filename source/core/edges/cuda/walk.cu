@@ -31,6 +31,20 @@ __device__ Piece PieceOf(const Layout& layout, const Plan& plan, int64_t unit) {
   return whole.end - whole.begin <= plan.piece_rows ? whole : nothing;
 }
 
+/// Stores a vector in as few instructions as can be, and tells the cache that it is not read soon.
+template <class T, int kCount>
+__device__ __forceinline__ void StoreWhole(const Vector<T, kCount>& values, T* to) {
+  if constexpr (sizeof(values) % sizeof(int4) == 0) {
+    int4 words[sizeof(values) / sizeof(int4)];
+    memcpy(words, &values, sizeof(values));
+#pragma unroll
+    for (size_t i = 0; i < sizeof(values) / sizeof(int4); ++i)
+      __stcs(reinterpret_cast<int4*>(to) + i, words[i]);
+  } else {
+    values.Store(to);
+  }
+}
+
 // Out of line, as they are seldom needed.
 template <class Stored, class T>
 SHEAF_RARE T SumAgain(const WalkKernel& kernel, T sum, int64_t bag, int64_t column) {
@@ -42,7 +56,7 @@ SHEAF_RARE T DotAgain(const WalkKernel& kernel, T dot, int64_t row, int64_t bag,
   return kernel.MendedDot<Stored>(dot, row, bag, head);
 }
 
-/// A lane's columns. One that is not active has zeros, and only joins in its warp's shuffles.
+/// A lane's columns.
 template <WalkPass kPass, class Stored, int kCount>
 struct Columns {
   using T = Widened<Stored>;
@@ -56,7 +70,7 @@ struct Columns {
   }
 
   __device__ __forceinline__ void Start() {
-    if (kPass == WalkPass::Sums || !is_active) return;
+    if (kPass == WalkPass::Sums) return;
     const Values own = Load<Stored>(kernel.own, piece.bag);
 #pragma unroll
     for (int k = 0; k < kCount; ++k) walkers[k].own = static_cast<T>(own.at[k]);
@@ -66,50 +80,71 @@ struct Columns {
     for (int k = 0; k < kCount; ++k) walkers[k].vector = vector.at[k];
   }
 
-  /// Adds the `left` members from `first` on, or a few of them. The team's `leader` writes the
-  /// dots.
-  __device__ __forceinline__ void Add(int64_t first, int left, int lanes, bool is_leader) {
-    int64_t rows[kRows], cells[kRows];
+  /// A few members, and their dots over this lane's columns.
+  struct Few {
+    int64_t rows[kRows], places[kRows];
+    T dots[kRows];
+  };
+
+  /// Adds the first few of the `left` members from `first` on, of which there is at least one.
+  __device__ __forceinline__ void Add(int64_t first, int left, Few& few) {
     Values others[kRows];
     T weights[kRows];
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
-      rows[i] = i < left ? kernel.layout.members[first + i] : 0;
-      cells[i] = i < left ? kernel.PlaceOf(first + i) * kernel.heads + head : 0;
+      few.places[i] = first + Least(i, left - 1);
+      few.rows[i] = kernel.layout.members[few.places[i]];
+      weights[i] = 1;
+    }
+    if (kernel.places != nullptr) {
+#pragma unroll
+      for (int64_t& place : few.places) place = kernel.places[place];
     }
 #pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-      const bool is_weighted = SumsOf(kPass) > 0 && kernel.weights != nullptr && i < left;
-      others[i] = i < left ? Load<Stored>(kernel.others, rows[i]) : Values{};
-      weights[i] = is_weighted ? static_cast<const T*>(kernel.weights)[cells[i]] : T(1);
+    for (int i = 0; i < kRows; ++i) others[i] = Load<Stored>(kernel.others, few.rows[i]);
+    if (SumsOf(kPass) > 0 && kernel.weights != nullptr) {
+      const T* const of_head = static_cast<const T*>(kernel.weights) + head;
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) weights[i] = of_head[few.places[i] * kernel.heads];
     }
-    T dots[kRows] = {};
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
 #pragma unroll
       for (int k = 0; k < kCount; ++k) {
-        if (i < left)
-          dots[i] = walkers[k].Add(static_cast<T>(others[i].at[k]), weights[i], slope, dots[i]);
+        const auto other = static_cast<T>(others[i].at[k]);
+        if (i < left) few.dots[i] = walkers[k].Add(other, weights[i], slope, few.dots[i]);
       }
     }
-    if constexpr (HasDots(kPass)) {
-      for (int gap = 1; gap < lanes; gap *= 2) {
+  }
+
+  /// Adds a member's dot over a stretch to that over the stretches before.
+  __device__ __forceinline__ void AddDot(T dot, int64_t member, int64_t row, int64_t place) const {
+    T& out = static_cast<T*>(kernel.dots)[place * kernel.heads + head];
+    dot = (is_first ? 0 : out) + dot * scale;
+    if (kernel.Hides(piece.bag, member, row)) {
+      dot = -Infinity<T>();
+    } else if (!Rectifies(kPass) && is_last && !isfinite(dot)) {
+      dot = DotAgain<Stored>(kernel, dot, row, piece.bag, head);
+    }
+    out = dot;
+  }
+
+  /// Adds up the team's dots. Each of its first lanes then stores one.
+  __device__ __forceinline__ void KeepDots(int64_t first, int left, Few& few, int lanes,
+                                           int rank) const {
+    for (int gap = 1; gap < lanes; gap *= 2) {
 #pragma unroll
-        for (T& dot : dots) dot += __shfl_xor_sync(kAllLanes, dot, gap);
-      }
+      for (T& dot : few.dots) dot += __shfl_xor_sync(kAllLanes, dot, gap);
+    }
+#pragma unroll 1
+    for (int own = rank; own < Least(left, kRows); own += active_lanes) {
+      T dot = 0;
+      int64_t row = 0, place = 0;
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
-        if (!is_leader || i >= left) continue;
-        T& out = static_cast<T*>(kernel.dots)[cells[i]];
-        T dot = (column == head * kernel.width ? 0 : out) + dots[i] * scale;
-        if (kernel.Hides(piece.bag, first + i, rows[i])) {
-          dot = -Infinity<T>();
-        } else if (!Rectifies(kPass) && !isfinite(dot) &&
-                   column + lanes * kCount >= (head + 1) * kernel.width) {
-          dot = DotAgain<Stored>(kernel, dot, rows[i], piece.bag, head);
-        }
-        out = dot;
+        if (i == own) dot = few.dots[i], row = few.rows[i], place = few.places[i];
       }
+      AddDot(dot, first + own, row, place);
     }
   }
 
@@ -129,15 +164,18 @@ struct Columns {
       rounded.at[k] = static_cast<Stored>(sums.at[k]);
     }
     const int64_t at = (is_whole ? piece.bag : piece.slot * SumsOf(kPass)) * inner + column;
-    is_whole ? rounded.Store(static_cast<Stored*>(kernel.sums) + at) : sums.Store(partials + at);
+    is_whole ? StoreWhole(rounded, static_cast<Stored*>(kernel.sums) + at)
+             : StoreWhole(sums, partials + at);
     if constexpr (SumsOf(kPass) > 1)
-      second_sums.Store((is_whole ? static_cast<T*>(kernel.second_sums) : partials + inner) + at);
+      StoreWhole(second_sums,
+                 (is_whole ? static_cast<T*>(kernel.second_sums) : partials + inner) + at);
   }
 
   const WalkKernel& kernel;
   Piece piece;
   int64_t head, column;
-  bool is_active;
+  int active_lanes;        ///< In the team, for this stretch.
+  bool is_first, is_last;  ///< Of the head's stretches.
   T slope, scale;
   Walker<kPass, T> walkers[kCount] = {};
 };
@@ -155,19 +193,31 @@ __global__ void __launch_bounds__(WalkPolicy::kThreads)
   const int64_t span = HasDots(kPass) ? crew.part_width : 1;
   for (int64_t stretch = 0; stretch < span; stretch += lanes * kCount) {
     const int64_t within = stretch + rank * kCount, column = part * crew.part_width + within;
+    const int64_t rest = crew.part_width - stretch;
     const bool is_active =
         piece.bag >= 0 && within < crew.part_width && column < kernel.layout.inner;
-    const int64_t head = HasDots(kPass) ? part : column / crew.width;
-    Columns<kPass, Stored, kCount> columns{kernel, piece, head, column, is_active, slope, scale};
-    columns.Start();
+    Columns<kPass, Stored, kCount> columns{kernel,
+                                           piece,
+                                           HasDots(kPass) ? part : column / crew.width,
+                                           column,
+                                           static_cast<int>(Least<int64_t>(lanes, rest / kCount)),
+                                           stretch == 0,
+                                           rest <= lanes * kCount,
+                                           slope,
+                                           scale};
+    if (is_active) columns.Start();
     int64_t first = piece.begin;
     int left = is_active ? static_cast<int>(piece.end - first) : 0;
     while (HasDots(kPass) ? __any_sync(kAllLanes, left > 0) : left > 0) {
-      columns.Add(first, left, lanes, rank == 0);
+      typename decltype(columns)::Few few = {};
+      if (left > 0) columns.Add(first, left, few);
+      if constexpr (HasDots(kPass)) columns.KeepDots(first, left, few, lanes, rank);
       first += WalkPolicy::kRowsAtOnce;
       left -= WalkPolicy::kRowsAtOnce;
     }
     if (SumsOf(kPass) > 0 && is_active) columns.Finish(partials);
+    // Another lane may add to a dot in the next stretch.
+    if (HasDots(kPass)) __syncwarp();
   }
 }
 
