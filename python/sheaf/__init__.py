@@ -16,7 +16,8 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from sheaf import _core, _functions, _watch
+from sheaf import _core, _edges, _functions, _watch
+from sheaf._edges import *  # noqa: F403
 from sheaf._functions import *  # noqa: F403
 from sheaf._segments import Groups, Segments, group_by
 
@@ -38,6 +39,7 @@ _watch.watch("jax")
 __version__ = _core.version
 __all__ = ["Groups", "Segments", "about", "empty_cache", "get_num_threads", "group_by"]
 __all__ += ["set_num_threads", "synchronize"]
+__all__ += _edges.__all__
 __all__ += _functions.__all__
 
 

@@ -16,6 +16,16 @@ ddof: NumPy's name for `correction`.
 method: NumPy's way to find a quantile between two values. It is "linear" by default, and with
     `weights` "inverted_cdf".
 reverse: Runs from the end of each slice or bag, so that an element takes in those after it.
+edges: Bags from `Segments.from_edges`.
+source_rows: `[rows, heads, width]`, or for "gat" `[rows, heads]`. One head needs no axis.
+target_rows: The same, with a row for each bag.
+kind: With `s` and `t` for an edge's two rows, its score is their dot product for "dot",
+    `leaky_relu(s + t)` for "gat", and the dot product of that with `vector` for "gatv2".
+vector: For "gatv2", an array in the shape of a row.
+slope: That of `leaky_relu` below 0; by default, 0.2.
+scale: What every score is multiplied by; by default, 1.
+loops: With "add", each node gets one more edge, from itself. With "replace" it does too, and the
+    self-loops that were given count for nothing. Both need as many rows as bags.
 """
 
 import inspect

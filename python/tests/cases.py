@@ -47,12 +47,12 @@ OPERATIONS = {
 }
 
 
-def edges_like(x):
+def edges_like(x, size=3):
     if not hasattr(x, "is_cuda"):
-        return Segments.from_edges(SOURCES, TARGETS, 6, 3)
+        return Segments.from_edges(SOURCES, TARGETS, 6, size)
     # The same, with no constant that compiled code would copy to a GPU.
     edges = sys.modules["torch"].arange(6, device=x.device)
-    return Segments.from_edges(edges * edges % 6, edges // 2 % 2 * 2, 6, 3)
+    return Segments.from_edges(edges * edges % 6, edges // 2 % 2 * 2, 6, size)
 
 
 OVER_BAGS = {
@@ -60,6 +60,26 @@ OVER_BAGS = {
     "attention": lambda x, w, bags: sheaf.attention(x, x * x, x[:, :2] * w[:, None], bags),
     "matmul": lambda x, w, bags: sheaf.matmul(x, x.reshape(3, 3, 2) * w[:2], bags),
     "edge softmax_sum": lambda x, w, bags: sheaf.softmax_sum(x, w, edges_like(x)),
+    "edge_scores": lambda x, w, bags: sheaf.edge_scores(x, x[:3] * w[0], edges_like(x), scale=2),
+    "edge_softmax": lambda x, w, bags: sheaf.edge_softmax(x * w[:, None], edges_like(x)),
+    "edge_attention": lambda x, w, bags: sheaf.edge_attention(
+        x, x - 0.3, x[3:] * 0.01, edges_like(x), kind="gatv2", vector=w[:3], factors=w[:, None]
+    ),
+    "edge_attention with loops": lambda x, w, bags: sheaf.edge_attention(
+        x, w - 0.3, w * 0.01, edges_like(x, 6), kind="gat", slope=0.1, loops="replace"
+    ),
+    "propagate": lambda x, w, bags: sheaf.propagate(
+        x, edges_like(x, 6), loops="replace", normalize=True
+    ),
+    "propagate with weights": lambda x, w, bags: sheaf.propagate(
+        x,
+        edges_like(x, 6),
+        edge_weights=w,
+        loops="add",
+        loop_weight=w[0],
+        normalize=True,
+        bias=x[0],
+    ),
     "edge weights": lambda x, w, bags: sheaf.mean(x, edges_like(x), edge_weights=w, empty=0),
     "edges": lambda x, w, bags: sheaf.std(x, edges_like(x), empty=0),
 }

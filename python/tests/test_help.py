@@ -46,7 +46,10 @@ def test_a_signature_is_the_tables(name):
     for_scatter = {"limits", "dtype"}
     forms_of_q = {"qs", "quantiles"}
     own = {*operation.arrays, *operation.options} - for_scatter - forms_of_q
-    assert parameters.keys() - {"over", "axis", "ddof", "bags", "key_bags", "broadcast"} == own
+    assert (
+        parameters.keys() - {"over", "axis", "ddof", "bags", "key_bags", "edges", "broadcast"}
+        == own
+    )
     for key in own & operation.options.keys() - {"q", "k", "reductions"}:
         assert parameters[key].default == operation.options[key]
 

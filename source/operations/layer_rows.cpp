@@ -42,25 +42,24 @@ void StashMoments(const Sketch& sketch, Stashing& stash) {
 std::vector<Operation> LayerRows() {
   using enum Parameter::Role;
   const Parameter x{"x", Operand, true};
-  const Option* const dtype = &OptionNamed("dtype");
   // clang-format off
   return {
       {.name = "softmax_sum", .function = "SoftmaxSum", .arrays = {x, {"scores", Operand, true}},
-       .options = {dtype},
+       .options = Takes({"dtype"}),
        .run = [](const Invocation& call, const Tensors& in) {
          return Tensors{SoftmaxSum(in[0], in[1], call.over)};
        },
        .outline = OutlineSoftmaxSum, .stash = StashSoftmaxSum},
       {.name = "standardize", .function = "Standardize",
        .arrays = {x, {"weight"}, {"bias"}, {"mean_scale"}},
-       .options = {&OptionNamed("epsilon"), dtype}, .autocast = Autocast::Widens,
+       .options = Takes({"epsilon", "dtype"}), .autocast = Autocast::Widens,
        .keeps_shape = true,
        .run = [](const Invocation& call, const Tensors& in) {
          return Tensors{Standardize(in[0], call.over, {call.options.epsilon, in[1], in[2], in[3]})};
        },
        .stash = StashMoments},
       {.name = "matmul", .function = "MatrixMul", .arrays = {x, {"matrices", Operand, true}},
-       .options = {dtype}, .domain = Domain::Bags, .autocast = Autocast::Follows,
+       .options = Takes({"dtype"}), .domain = Domain::Bags, .autocast = Autocast::Follows,
        .run = [](const Invocation& call, const Tensors& in) {
          return Tensors{MatrixMul(in[0], in[1], BagsOf(call))};
        },

@@ -80,8 +80,8 @@ const Option& OptionNamed(std::string_view name) {
                               {"method", Word, SetMethod},
                               {"reductions", Words, SetReductions},
                               {"limits", Word, SetLimits},
-                              {"kind", Word, SetKind},
-                              {"loops", Word, SetLoops},
+                              {"kind", Word, SetKind, std::string("dot")},
+                              {"loops", Word, SetLoops, std::string("keep")},
                               {"dtype", Word, SetType},
                               {"epsilon", Real, Set<double, &Options::epsilon>, Options().epsilon},
                               {"k", Count, Set<Length, &Options::k>},
@@ -90,6 +90,12 @@ const Option& OptionNamed(std::string_view name) {
   const auto found = std::ranges::find(*all, name, &Option::name);
   if (found == all->end()) detail::Fail(name, "there is no such option");
   return *found;
+}
+
+std::vector<const Option*> Takes(std::initializer_list<std::string_view> names) {
+  std::vector<const Option*> options;
+  for (const std::string_view name : names) options.push_back(&OptionNamed(name));
+  return options;
 }
 
 }  // namespace sheaf::operations

@@ -69,4 +69,7 @@ struct Option {
 /// The option of that name, which must exist.
 const Option& OptionNamed(std::string_view name);
 
+/// The options of these names, for a row that takes them.
+std::vector<const Option*> Takes(std::initializer_list<std::string_view> names);
+
 }  // namespace sheaf::operations

@@ -13,6 +13,7 @@
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/slices.h"
 #include "sheaf/core/shape/shape.h"
+#include "sheaf/operations/edge_rows.h"
 #include "sheaf/operations/layer_rows.h"
 #include "sheaf/operations/rows.h"
 #include "sheaf/operations/words.h"
@@ -189,12 +190,6 @@ void StashAttention(const Sketch& sketch, Stashing& stash) {
   // Two numbers for each query and head, and what a GPU pads their values with.
   stash.Add(heads.size() * ((2 + AttentionKernel::kVectorElements - 1) * stash.width));
   stash.reads_values = true;
-}
-
-std::vector<const Option*> Takes(std::initializer_list<std::string_view> names) {
-  std::vector<const Option*> options;
-  for (const std::string_view name : names) options.push_back(&OptionNamed(name));
-  return options;
 }
 
 /// The options of every reduction that gives values, and these.
@@ -382,7 +377,7 @@ std::vector<Operation> Rows() {
 const std::vector<Operation>& Operations() {
   static const auto* const table = [] {
     auto* const all = new std::vector<Operation>;
-    for (const auto& rows : {Rows(), LayerRows()})
+    for (const auto& rows : {Rows(), LayerRows(), EdgeRows()})
       all->insert(all->end(), rows.begin(), rows.end());
     return all;
   }();

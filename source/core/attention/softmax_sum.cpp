@@ -119,10 +119,8 @@ XTensor ByTeams(const XTensor& x, const XTensor& scores, const Slicing& s, int64
 XTensor SoftmaxSumOver(const XTensor& x, const XTensor& scores, const Axes& over) {
   CheckFloat(kPooling, x);
   CheckAlike(kPooling, x, scores);
-  if (over.segments && Bags::Of(*over.segments)->has_sources()) {
-    const Stash::Pause as_the_weights_are_read;
+  if (over.segments && Bags::Of(*over.segments)->has_sources())
     return SoftmaxSumOverEdges(x, scores, *over.segments);
-  }
   const unsigned reduced = ReducedDims(kPooling, x.shape(), over);
   const XTensor aligned = AlignedScores(x, scores, reduced);
   const Shape full = *BroadcastShape(x.shape(), aligned.shape());

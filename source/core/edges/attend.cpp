@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/edges/loops.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/math/arithmetic.h"
@@ -34,7 +35,7 @@ int64_t CountScoredHeads(const char* name, const XTensor& sources, const XTensor
   if (targets.shape() != wanted)
     Fail(name, "target_rows must have the shape ", wanted, ", not ", targets.shape());
   if (options.vector.defined() != (options.kind == EdgeScore::GatV2))
-    Fail(name, "scores of the kind GatV2 need a vector, and no others take one");
+    Fail(name, "GATv2's scores need a vector, and no others take one");
   if (options.vector.defined()) {
     CheckAlike(name, sources, options.vector);
     if (options.vector.shape() != WithRows(sources.shape(), {})) {
@@ -66,6 +67,13 @@ XTensor SumsOfShares(const char* name, const Graph& graph, const XTensor& values
                      const XTensor& shares) {
   const XTensor sums = WalkSums(name, graph, InHeads(values, shares.dim(1)), shares);
   return Cast(Reshape(sums, WithLength(values.shape(), 0, sums.dim(0))), values.dtype());
+}
+
+/// A softmax that gives 0 where all of a bag's scores are minus infinity. A compiled gradient runs
+/// it again, as the row of SoftmaxSum makes no room for it.
+XTensor SharesOfFinite(const XTensor& scores, const Graph& graph) {
+  const Stash::Pause pause;
+  return Softmax(scores, graph.Groups(), {.mask = NotEqual(scores, -HUGE_VAL)});
 }
 
 void CheckRowForEachEdge(const char* name, const XTensor& scores, const Bags& bags) {
@@ -106,9 +114,7 @@ XTensor detail::SoftmaxSumOverEdges(const XTensor& x, const XTensor& scores,
          x.shape());
   }
   const XTensor columns = Reshape(AtLeast32Bits(scores), Shape{scores.dim(0), heads});
-  // With the mask, a bag whose scores are all minus infinity gives 0.
-  return SumsOfShares(kName, graph, x,
-                      Softmax(columns, graph.Groups(), {.mask = NotEqual(columns, -HUGE_VAL)}));
+  return SumsOfShares(kName, graph, x, SharesOfFinite(columns, graph));
 }
 
 XTensor AttendOverEdges(const XTensor& values, const XTensor& source_rows,
