@@ -2,6 +2,8 @@
 
 #include "sheaf/core/fold/kernels.h"
 #include "sheaf/core/map/cpu/blocks.h"
+#include "sheaf/core/segment/bags.h"
+#include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
 namespace {
@@ -73,20 +75,36 @@ void SpreadToIndices(const SpreadKernel& kernel) {
   });
 }
 
+/// For overlapping bags. A task adds up a few columns of all the rows, bag by bag, so the time does
+/// not depend on the number of edges.
 template <class T, class Index>
 void SumAtIndices(const SpreadKernel& kernel) {
+  constexpr int64_t kColumns = 16;
+  constexpr int64_t kRowsAhead = 16;
   const int64_t inner = kernel.layout.inner;
-  SumBlocks(kernel.layout, inner, static_cast<T*>(kernel.out), true,
-            [&](const Block& block, T* out) {
-              const int64_t cell = block.bag * inner + block.column;
-              const T* values = static_cast<const T*>(kernel.values) + cell;
-              const Index* indices = static_cast<const Index*>(kernel.indices.data) + cell;
-              const auto here = static_cast<Index>(block.row);
-              for (int64_t c = 0, columns = block.columns; c < columns; ++c) {
-                const T value = values[c];
-                out[c] = indices[c] == here ? value : 0;
-              }
-            });
+  const int64_t bags = kernel.layout.bags;
+  const int64_t rows = kernel.layout.source->rows();
+  ParallelFor(CeilDiv(inner, kColumns), (bags + rows) * inner, [&](int64_t task) {
+    const int64_t columns = std::min(kColumns, inner - task * kColumns);
+    const T* const values = static_cast<const T*>(kernel.values) + task * kColumns;
+    const Index* const indices = static_cast<const Index*>(kernel.indices.data) + task * kColumns;
+    T* const out = static_cast<T*>(kernel.out) + task * kColumns;
+    const Scratch<double> sums(Device::Cpu(), rows * columns);
+    std::fill_n(sums.data(), rows * columns, 0);
+    for (int64_t bag = 0; bag < bags; ++bag) {
+      const int64_t ahead = std::min(bag + kRowsAhead, bags - 1) * inner;
+      __builtin_prefetch(values + ahead);
+      __builtin_prefetch(indices + ahead);
+      for (int64_t c = 0; c < columns; ++c) {
+        const int64_t row = indices[bag * inner + c];
+        if (row >= 0) sums[row * columns + c] += values[bag * inner + c];
+      }
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      __builtin_prefetch(out + std::min(row + kRowsAhead, rows - 1) * inner, 1);
+      std::copy_n(&sums[row * columns], columns, out + row * inner);
+    }
+  });
 }
 
 }  // namespace

@@ -19,9 +19,9 @@ inline int64_t BagOf(const Layout& layout, int64_t member) {
 }
 
 /// For overlapping bags: each row of `out` is the sum of what `body(block, to)` writes for the bags
-/// that the row is in. With `once`, a bag counts once however often it has the row.
+/// that the row is in.
 template <class T, class Body>
-void SumBlocks(const Layout& layout, int64_t width, T* out, bool once, const Body& body) {
+void SumBlocks(const Layout& layout, int64_t width, T* out, const Body& body) {
   constexpr int64_t kColumns = MapPolicy::kGatheredElements;
   const Layout back = TransposedLayout(layout, Device::Cpu());
   const int64_t cost = (layout.rows / std::max<int64_t>(back.bags, 1) + 1) * layout.inner;
@@ -34,7 +34,6 @@ void SumBlocks(const Layout& layout, int64_t width, T* out, bool once, const Bod
         columns = std::min(kColumns, (head + 1) * width - column);
         std::fill_n(sums, columns, 0);
         for (int64_t m = back.offsets[row]; m < back.offsets[row + 1]; ++m) {
-          if (once && m > back.offsets[row] && back.members[m] == back.members[m - 1]) continue;
           body(Block{back.members[m], row, 1, head, column, columns}, terms);
           for (int64_t c = 0; c < columns; ++c) sums[c] += terms[c];
         }

@@ -156,8 +156,7 @@ void MapAs(const MapKernel& kernel) {
   };
   T* const out = static_cast<T*>(kernel.out);
   if constexpr (std::is_floating_point_v<T>) {
-    if (kernel.layout.overlaps)
-      return SumBlocks(kernel.layout, kernel.width, out, false, fill_block);
+    if (kernel.layout.overlaps) return SumBlocks(kernel.layout, kernel.width, out, fill_block);
     if (kernel.layout.owners.data && inner > 0) return FillByOwners(fill, kernel, numbers.data());
   }
   ForEachBlock(kernel.layout, kernel.width, out, fill_block);
