@@ -41,6 +41,7 @@
 #include "sheaf/nn/layers.h"
 #include "sheaf/nn/loss.h"
 #include "sheaf/nn/module.h"
+#include "sheaf/nn/norms.h"
 #include "sheaf/nn/optimizer.h"
 #include "sheaf/nn/pooling.h"
 #include "sheaf/nn/schedule.h"

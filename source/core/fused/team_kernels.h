@@ -27,8 +27,9 @@ struct StandardizeKernel : TeamKernel {
 
   const void *weight, *bias, *mean_scale;  ///< Each has a number for each column, or is null.
   double floor;
-  void* moments;  ///< `[bags, kFields, inner]`, or null.
-  void* out;      ///< Or null.
+  void* moments;               ///< `[bags, kFields, inner]`, or null.
+  void* out;                   ///< Or null.
+  void* statistics = nullptr;  ///< `[bags, 2, inner]`: the plain mean and variance.
 };
 
 /// It reads the moments and writes the gradient of `x` to `out`.

@@ -180,6 +180,13 @@ struct StandardizePass : Standardizer<Stored, Team> {
   SHEAF_LANES void Conclude(const auto& moments) const {
     if (kernel.moments)
       KeepStates<kFields>(team, static_cast<T*>(kernel.moments), team.bag, moments);
+    if (kernel.statistics == nullptr) return;
+    const auto plain = [](const Moments& m) SHEAF_IN_LANES {
+      const V size = Inverse(m[F::kScale]);
+      return Bundle<V, 2>{{(m[F::kPivot] + m[F::kMean]) * size, m[F::kVariance] * size * size}};
+    };
+    KeepStates<2>(team, static_cast<T*>(kernel.statistics), team.bag,
+                  SHEAF_EACH(plain(moments[k])));
   }
 
   SHEAF_LANES void Write(const auto& moments) const {

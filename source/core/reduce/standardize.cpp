@@ -1,5 +1,6 @@
 #include "sheaf/core/reduce/standardize.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "sheaf/core/copy/stash.h"
@@ -13,7 +14,6 @@
 #include "sheaf/core/reduce/normalize.h"
 #include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/shape/create.h"
-#include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/tensor/checks.h"
@@ -90,16 +90,22 @@ std::vector<XTensor> StandardizeGradients(const Step& step, const Slicing& s, do
   return {of_x, shares.defined() ? Converted(SumTo(shares, planes), x.dtype()) : shares};
 }
 
-/// The options have a number for each column. It fills `moments` if those are defined.
+/// The options have a number for each column. It fills `statistics` if those are defined.
 XTensor StandardizeByTeams(const XTensor& x, const Slicing& s, const StandardizeOptions& options,
-                           XTensor& moments) {
+                           const XTensor& statistics) {
   const TensorList::Held inputs = {x, options.weight, options.bias, options.mean_scale};
+  XTensor moments;
+  if (std::ranges::any_of(inputs, IsTracked)) {
+    moments = Empty({s.sizes.bags, StandardizeKernel::kFields, s.sizes.inner}, StateTypeOf(x),
+                    x.device());
+  }
   const double epsilon = options.epsilon, floor = std::sqrt(epsilon);
   const XTensor y = MakeValues(s.input, x.dtype(), {&moments}, [&] {
     XTensor out = EmptyLike(x);
-    Launch(x.device(), StandardizeKernel{TeamsFor(x, s, s.sizes.inner), DataOrNull(options.weight),
-                                         DataOrNull(options.bias), DataOrNull(options.mean_scale),
-                                         floor, DataOrNull(moments), DataOf(out)});
+    Launch(x.device(),
+           StandardizeKernel{TeamsFor(x, s, s.sizes.inner), DataOrNull(options.weight),
+                             DataOrNull(options.bias), DataOrNull(options.mean_scale), floor,
+                             DataOrNull(moments), DataOf(out), DataOrNull(statistics)});
     return out;
   });
   return Record(
@@ -131,17 +137,10 @@ XTensor StandardizeByRows(const XTensor& x, const Slicing& s, const StandardizeO
                  s.input);
 }
 
-std::pair<XTensor, XTensor> MeanAndVariance(const XTensor& moments, const Shape& shape) {
-  using F = StandardizeKernel;
-  const auto field = [&](int f) { return Reshape(Slice(moments, f, f + 1, 1), shape); };
-  const XTensor scale = field(F::kScale);
-  return {(field(F::kPivot) + field(F::kMean)) / scale, field(F::kVariance) / scale / scale};
-}
-
 }  // namespace
 
 XTensor StandardizeOver(const XTensor& x, const Axes& over, const StandardizeOptions& options,
-                        std::pair<XTensor, XTensor>* moments) {
+                        XTensor* statistics) {
   const auto& [epsilon, weight, bias, mean_scale] = options;
   CheckFloat(kStandardize, x);
   CheckPartition(kStandardize, over);
@@ -161,14 +160,14 @@ XTensor StandardizeOver(const XTensor& x, const Axes& over, const StandardizeOpt
     return Cast(ScaledAndShifted(empty, weight, bias), x.dtype());
   }
 
-  const bool by_rows = !s.sizes.is_ragged() && !mean_scale.defined() && moments == nullptr &&
+  const bool by_rows = !s.sizes.is_ragged() && !mean_scale.defined() && statistics == nullptr &&
                        epsilon > 0 &&
                        ChooseRoute({Sought::Softmax, s, x.dtype(), x.device()}) == Route::Rows;
   const int first = by_rows ? s.first : s.end;
   if (!VariesFrom(first, weight, s) || !VariesFrom(first, bias, s)) {
     const Stash::Pause as_the_values_are_read;
     const XTensor y = StandardizeOver(AtLeast32Bits(x), over,
-                                      {epsilon, {}, {}, AtLeast32Bits(mean_scale)}, moments);
+                                      {epsilon, {}, {}, AtLeast32Bits(mean_scale)}, statistics);
     return Cast(ScaledAndShifted(y, weight, bias), x.dtype());
   }
   const XTensor rows = by_rows || !x.device().is_cuda() ? AtLeast32Bits(in.x) : in.x;
@@ -176,13 +175,8 @@ XTensor StandardizeOver(const XTensor& x, const Axes& over, const StandardizeOpt
                                   FilledOutFrom(first, bias, s, rows.dtype()),
                                   FilledOutFrom(first, mean_scale, s, rows.dtype())};
   if (by_rows) return RestoreOrder(Cast(StandardizeByRows(rows, s, filled), x.dtype()), s);
-  XTensor kept;
-  if (moments || IsTracked(x) || IsTracked(weight) || IsTracked(bias) || IsTracked(mean_scale)) {
-    kept = Empty({s.sizes.bags, StandardizeKernel::kFields, s.sizes.inner}, StateTypeOf(x),
-                 x.device());
-  }
-  const XTensor y = StandardizeByTeams(rows, s, filled, kept);
-  if (moments) *moments = MeanAndVariance(kept, s.result);
+  if (statistics) *statistics = Empty({s.sizes.bags, 2, s.sizes.inner}, StateTypeOf(x), x.device());
+  const XTensor y = StandardizeByTeams(rows, s, filled, statistics ? *statistics : Nothing());
   return RestoreOrder(Cast(y, x.dtype()), s);
 }
 

@@ -18,9 +18,10 @@ struct StandardizeOptions {
 };
 
 namespace detail {
-/// If there are `moments`, it puts each slice's mean and variance there, in at least 32 bits.
+/// Unless `x` is empty, it gives `statistics` each slice's mean and variance, as
+/// `[bags, 2, inner]` in at least 32 bits.
 XTensor StandardizeOver(const XTensor& x, const Axes& over, const StandardizeOptions& options,
-                        std::pair<XTensor, XTensor>* moments = nullptr);
+                        XTensor* statistics = nullptr);
 }  // namespace detail
 
 /// (x - mean) / sqrt(variance + epsilon) * weight + bias, with the mean and the variance of each
