@@ -1,4 +1,4 @@
-"""Layers and aggregations for PyTorch Geometric.
+"""Layers, aggregations and pools for PyTorch Geometric.
 
     sheaf.pyg.convert(model)
     print(sheaf.pyg.report(model))
@@ -7,9 +7,15 @@
 Each class derives from PyTorch Geometric's of its name, and has its arguments and its state.
 """
 
-from sheaf.pyg import _aggregations
+from sheaf.pyg import _aggregations, _norms, _pools, _readouts
 from sheaf.pyg._aggregations import *  # noqa: F403
 from sheaf.pyg._convert import convert, report
+from sheaf.pyg._norms import *  # noqa: F403
+from sheaf.pyg._pools import *  # noqa: F403
+from sheaf.pyg._readouts import *  # noqa: F403
 
 __all__ = ["convert", "report"]
 __all__ += _aggregations.__all__
+__all__ += _norms.__all__
+__all__ += _pools.__all__
+__all__ += _readouts.__all__

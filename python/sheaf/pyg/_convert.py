@@ -1,11 +1,14 @@
 """Swaps PyTorch Geometric's modules for Sheaf's subclasses, and says which of them are fused."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch_geometric.nn import Aggregation, MessagePassing
+
+from sheaf.pyg._calls import functions_used, replace_held
 
 Model = TypeVar("Model", bound=torch.nn.Module)
 Class = TypeVar("Class", bound=type)
@@ -50,9 +53,19 @@ def convert(model: Model) -> Model:
     """Makes the layers and aggregations in `model` Sheaf's, in place, and returns it.
 
     Its parameters and its state dict stay as they are. So do modules that Sheaf lacks, and
-    subclasses of your own; `report` lists them.
+    subclasses of your own; `report` lists them. PyTorch Geometric's global pools, `scatter` and
+    `softmax` are replaced where a module holds them as attributes. A global pool that a `forward`
+    calls by name cannot be, and gets a warning.
     """
     for module in model.modules():
+        replace_held(module)
+        used = functions_used(module).items()
+        if pools := [name for name, is_ours in used if not is_ours and name.endswith("_pool")]:
+            warnings.warn(
+                f"{type(module).__name__} calls PyTorch Geometric's {', '.join(pools)}, which "
+                "convert cannot replace; import it from sheaf.pyg instead",
+                stacklevel=2,
+            )
         found = _REPLACEMENTS.get(type(module))
         if found and not (found.unless and found.unless(module)):
             module.__class__ = found.ours
@@ -107,8 +120,11 @@ def _entries(model: torch.nn.Module) -> Iterator[Entry]:
             yield Entry(name, type(module).__name__, not reason, reason)
             if not reason and isinstance(module, MessagePassing) and module.aggr_module is not None:
                 absorbed.update(module.aggr_module.modules())
+        for function, is_ours in functions_used(module).items():
+            reason = "" if is_ours else f"it is PyTorch Geometric's; use sheaf.pyg.{function}"
+            yield Entry(name, function, is_ours, reason)
 
 
 def report(model: torch.nn.Module) -> Report:
-    """Lists the graph layers, norms and aggregations in `model`, and whether Sheaf runs each."""
+    """Lists the graph layers, norms, aggregations and pools in `model`, and if Sheaf runs each."""
     return Report(_entries(model))
