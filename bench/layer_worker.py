@@ -13,12 +13,13 @@ from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
 import layer_cases
+import pooling_cases
 from layer_case import COMPILED, OURS, PEERS, SHEAF_COMPILED, Case, Setup
 from timer import batches, milliseconds, wait_for
 
 warnings.filterwarnings("ignore", "Sparse|TensorFloat32|Warning: Profiler|The usage of `scatter")
 
-FAMILIES = [layer_cases]
+FAMILIES = [layer_cases, pooling_cases]
 
 
 def cases(device: str) -> list[Case]:
