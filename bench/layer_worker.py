@@ -68,7 +68,7 @@ def _step(label: str, device: str, way: str) -> Step | None:
     case = next(case for case in cases(device) if case.label == label)
     torch.manual_seed(0)
     setup = case.make(device, way)
-    return setup and Step(case, setup, way)
+    return Step(case, setup, way) if setup else None
 
 
 def prepare(label: str, device: str, ways: list[str]) -> None:

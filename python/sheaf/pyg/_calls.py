@@ -17,7 +17,7 @@ from torch_geometric import nn, utils
 
 from sheaf.pyg import _pools
 
-_OURS = {
+_OURS: dict[Any, Any] = {
     nn.global_add_pool: _pools.global_add_pool,
     nn.global_max_pool: _pools.global_max_pool,
     nn.global_mean_pool: _pools.global_mean_pool,
@@ -72,7 +72,8 @@ def _scope_of(function: FunctionType) -> dict[str, Any]:
 def functions_used(module: torch.nn.Module) -> dict[str, bool]:
     """The names of those that its `forward` can reach, and whether each is always Sheaf's."""
     waiting: list[Any] = [function for _, _, function in _held(module)]
-    seen, found = set(), {}
+    seen: set[FunctionType] = set()
+    found: dict[str, bool] = {}
     methods = ["forward", "message", "aggregate", "update", "edge_update"]
     while waiting or methods:
         if not waiting:
