@@ -1,0 +1,162 @@
+"""The convolutions whose messages are the neighbours' rows, at most weighted."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch_geometric import nn
+from torch_geometric.utils import add_remaining_self_loops
+
+import sheaf
+from sheaf._segments import Segments
+from sheaf.pyg._convert import replaces
+from sheaf.pyg._layer import (
+    Layer,
+    Pair,
+    Size,
+    add_product,
+    aggregated,
+    counts_of,
+    is_plain,
+    pair_of,
+    projects_first,
+    statistic_of,
+)
+
+__all__ = ["GCNConv", "GINConv", "GraphConv", "SAGEConv"]
+
+
+@replaces(nn.GCNConv)
+class GCNConv(Layer, nn.GCNConv):
+    """The self-loops, the normalisation and the sum are one pass over the edges."""
+
+    _cached_edge_index: Any
+    _own_obstacle = Layer._unless_summed
+
+    def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Any:
+        if not self._fuses(self._detour((x, x), edge_index)):
+            return super().forward(x, edge_index, edge_weight)
+        nodes, linear, bias = x.shape[0], self.lin, self.bias
+        options: dict[str, Any] = {}
+        if self.normalize and self.cached and self._cached_edge_index is None:
+            self._cached_edge_index = self._normalized(x, edge_index, edge_weight)
+        if self.normalize and self._cached_edge_index is not None:
+            edge_index, edge_weight = self._cached_edge_index
+        elif self.normalize:
+            options = {"normalize": True, "loops": "replace" if self.add_self_loops else "keep"}
+            # PyTorch Geometric heeds `improved` only where the edges have weights.
+            if self.improved and self.add_self_loops and edge_weight is not None:
+                options["loop_weight"] = edge_weight.new_full((1,), 2)
+        if edge_weight is not None:
+            options["edge_weights"] = edge_weight.reshape(-1)
+        edges = self._edges(edge_index, nodes, nodes)
+        if self._sums_first(x, edge_weight):
+            return functional.linear(sheaf.propagate(x, edges, **options), linear.weight, bias)
+        y = sheaf.propagate(linear(x), edges, bias=bias, **options)
+        return y.to(torch.promote_types(y.dtype, x.dtype)) if self.normalize else y
+
+    def _sums_first(self, x: Tensor, edge_weight: Tensor | None) -> bool:
+        """Under autocast the product's rows are the narrower, and the result has the wider type."""
+        return (
+            x.shape[1] <= self.out_channels
+            and is_plain(self.lin)
+            and (edge_weight is None or edge_weight.dtype == x.dtype)
+            and not torch.is_autocast_enabled(x.device.type)
+        )
+
+    def _normalized(self, x: Tensor, edge_index: Tensor, weights: Any) -> tuple[Tensor, Tensor]:
+        """What `gcn_norm` gives, with degrees that are added up in a fixed order."""
+        nodes = x.shape[0]
+        if self.add_self_loops:
+            fill = 2.0 if self.improved else 1.0
+            edge_index, weights = add_remaining_self_loops(edge_index, weights, fill, nodes)
+        weights = x.new_ones(edge_index.shape[1]) if weights is None else weights
+        sources, targets = edge_index.flip(0) if self._is_flipped() else edge_index
+        scales = sheaf.sum(weights, Segments.from_keys(targets, nodes))
+        scales = scales.rsqrt().masked_fill(scales == 0, 0)
+        return edge_index, scales[sources] * weights * scales[targets]
+
+
+class _WithRoot(Layer):
+    """A linear map of the neighbours' aggregate, plus another of the node's own row."""
+
+    def _aggregated(self, rows: Tensor, edges: Segments, weights: Tensor | None) -> Tensor:
+        if weights is None:
+            return aggregated(self.aggr_module, rows, edges)
+        total: Tensor = sheaf.propagate(rows, edges, edge_weights=weights.reshape(-1))
+        if statistic_of(self.aggr_module) == "sum":
+            return total
+        counts: Tensor = edges.lengths()
+        return total / counts.clamp(min=1).unsqueeze(1)
+
+    def _is_linear(self) -> bool:
+        return statistic_of(self.aggr_module) in ("sum", "mean")
+
+    def _convolved(
+        self, x: Pair, edge_index: Tensor, weights: Tensor | None, size: Size, near: Any, root: Any
+    ) -> Tensor:
+        rows, counts = x[0], counts_of(x, size)
+        edges, is_own = self._edges(edge_index, *counts), is_plain(near)
+        y: Tensor
+        if not is_own:
+            y = near(self._aggregated(rows, edges, weights))
+        elif self._is_linear() and projects_first(near.weight, *counts, edge_index.shape[1]):
+            rows = functional.linear(rows, near.weight)
+            y = self._aggregated(rows, edges, weights).to(rows.dtype)
+            y, is_own = (y, False) if near.bias is None else (y + near.bias.to(y.dtype), True)
+        else:
+            y = functional.linear(self._aggregated(rows, edges, weights), near.weight, near.bias)
+        if root is None or x[1] is None:
+            return y
+        if is_own and is_plain(root) and root.bias is None and len(y) == len(x[1]):
+            return add_product(y, x[1], root.weight.t())
+        y = y + root(x[1])
+        return y
+
+
+@replaces(nn.SAGEConv)
+class SAGEConv(_WithRoot, nn.SAGEConv):
+    """The neighbours' rows are aggregated where they lie."""
+
+    def forward(self, x: Any, edge_index: Any, size: Size = None) -> Any:
+        pair = pair_of(x)
+        if not self._fuses(self._detour(pair, edge_index, size)):
+            return super().forward(x, edge_index, size)
+        if self.project and hasattr(self, "lin"):
+            pair = (self.lin(pair[0]).relu(), pair[1])
+        root = self.lin_r if self.root_weight else None
+        y = self._convolved(pair, edge_index, None, size, self.lin_l, root)
+        return functional.normalize(y, dim=-1) if self.normalize else y
+
+
+@replaces(nn.GraphConv)
+class GraphConv(_WithRoot, nn.GraphConv):
+    """The neighbours' rows are weighted and aggregated where they lie."""
+
+    def forward(
+        self, x: Any, edge_index: Any, edge_weight: Tensor | None = None, size: Size = None
+    ) -> Any:
+        pair = pair_of(x)
+        detour = self._detour(pair, edge_index, size)
+        if edge_weight is not None and not self._is_linear():
+            detour = "had weights, for another aggregation than a sum or a mean"
+        if not self._fuses(detour):
+            return super().forward(x, edge_index, edge_weight, size)
+        return self._convolved(pair, edge_index, edge_weight, size, self.lin_rel, self.lin_root)
+
+
+@replaces(nn.GINConv)
+class GINConv(Layer, nn.GINConv):
+    """A node's own row is added in the same pass as its neighbours'."""
+
+    def forward(self, x: Any, edge_index: Any, size: Size = None) -> Any:
+        pair = pair_of(x)
+        if not self._fuses(self._detour(pair, edge_index, size)):
+            return super().forward(x, edge_index, size)
+        rows, own = pair
+        edges = self._edges(edge_index, *counts_of(pair, size))
+        if own is rows and statistic_of(self.aggr_module) == "sum":
+            return self.nn(sheaf.propagate(rows, edges, loops="add", loop_weight=1 + self.eps))
+        y = aggregated(self.aggr_module, rows, edges)
+        return self.nn(y if own is None else torch.addcmul(y, 1 + self.eps, own))
