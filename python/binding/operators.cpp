@@ -105,19 +105,20 @@ nb::list NewOutputs(const Library& library, const Arguments& in, const nb::dict&
   return outputs;
 }
 
-nb::tuple Padded(const Arguments& in, nb::list outputs) {
+/// The overload `plain` gives None for the outputs that it has no use for.
+nb::tuple Padded(const Arguments& in, nb::list outputs, bool is_plain) {
   while (outputs.size() < CountOutputs(in.operation, !in.stages.empty()))
-    outputs.append(in.like.attr("new_empty")(0));
+    outputs.append(is_plain ? nb::none() : in.like.attr("new_empty")(0));
   return nb::tuple(outputs);
 }
 
-nb::tuple Fake(const Library& library, std::string_view name, const nb::args& all,
+nb::tuple Fake(const Library& library, std::string_view name, bool is_plain, const nb::args& all,
                const nb::kwargs& options) {
   const Arguments in(name, all);
-  return Padded(in, NewOutputs(library, in, options));
+  return Padded(in, NewOutputs(library, in, options), is_plain);
 }
 
-nb::tuple Kernel(const Library& library, std::string_view name, const nb::args& all,
+nb::tuple Kernel(const Library& library, std::string_view name, bool is_plain, const nb::args& all,
                  const nb::kwargs& options) {
   const Arguments in(name, all);
   const Borrowed arrays(library, in.arrays), tables(library, in.tables), kept(library, in.kept);
@@ -156,7 +157,7 @@ nb::tuple Kernel(const Library& library, std::string_view name, const nb::args& 
     if (loans[i] != known[i] && loans[i]->is_captured() && (!known[i] || known[i]->is_captured()))
       Attach(loans[i], LeadingTable(in.tables, i * kCheckedTables));
   }
-  return Padded(in, outputs);
+  return Padded(in, outputs, is_plain);
 }
 
 }  // namespace

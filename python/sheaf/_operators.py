@@ -157,9 +157,10 @@ def apply(name: str, options: Options, arrays: Arrays, axes: Axes, *rest: Any) -
 
 def _define(name: str, suffix: str, has_gradient: bool = False) -> None:
     whole, schema = f"sheaf::{name}{suffix}", _core.schema(name, "_backward" in suffix)
+    which = LIBRARY, name, suffix.endswith(".plain")
     torch.library.define(whole, schema)
-    torch.library.impl(whole, "CompositeExplicitAutograd", partial(_core.kernel, LIBRARY, name))
-    torch.library.register_fake(whole, partial(_core.fake, LIBRARY, name))
+    torch.library.impl(whole, "CompositeExplicitAutograd", partial(_core.kernel, *which))
+    torch.library.register_fake(whole, partial(_core.fake, *which))
     if has_gradient:
         torch.library.register_autograd(whole, _backward, setup_context=partial(_setup, name))
 

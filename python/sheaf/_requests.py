@@ -56,7 +56,7 @@ def padded(name: str, arrays: Arrays) -> list[Any]:
 
 def is_linear(name: str, options: Options, arrays: Arrays) -> bool:
     """Whether the gradient reads neither the input nor the result, so that neither is kept."""
-    if not OPERATIONS[name].is_linear or options.get("skip_nan"):
+    if not OPERATIONS[options.get("reduce", name)].is_linear or options.get("skip_nan"):
         return False
     return len(arrays) == 1 or all(array is None for array in arrays[1:])
 
@@ -106,7 +106,7 @@ def folded(
     moved, move = [], getattr(xp, "movedim", xp.moveaxis)
     for place, (x, is_batched) in enumerate(zip(arrays, are_batched, strict=True)):
         name = names[place] if place < len(names) else "seed"
-        if x is not None and name not in ("x", "y", "weights", "mask", "seed"):
+        if x is not None and name not in ("x", "y", "weights", "mask", "start", "seed"):
             return None
         if x is not None and (name == "seed" or x.ndim - is_batched == order):
             x = move(x, 0, -1) if is_batched else xp.broadcast_to(x[..., None], (*x.shape, size))

@@ -6,18 +6,16 @@ An index broadcasts to `src`. A place that no element goes to gets 0. The result
 gradients, are the same to the bit each time. To use one index many times, make `sheaf.Segments`.
 """
 
-import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
-from sheaf._combine import extremes_into, is_whole, joined, reduced, reduced_into, wider
-from sheaf._layouts import ByKeys, ByOffsets, axis_of, broadcast, unrepeated
+from sheaf._layouts import Layout, axis_of, by_keys, by_offsets, spread
 from sheaf._segments import number, size_for
 from sheaf._signatures import Method
-from sheaf._targets import Target, compacted, is_sparse, target_in
+from sheaf._targets import Target
 
 __all__ = [
     "broadcast",
@@ -53,34 +51,32 @@ __all__ = [
 
 Out: TypeAlias = Tensor | None
 Size: TypeAlias = int | None
+Chosen: TypeAlias = tuple[Tensor, Tensor]
 
-# torch_scatter's guard against log(0), which an exact result has no need of.
-_EPS = 1e-12
+_REDUCE = {"sum": "sum", "add": "sum", "mul": "prod", "mean": "mean", "min": "min", "max": "max"}
 # `expand` visits only the members for rows up to this width, and every bag for wider ones.
 _NARROW = 48
 
 
-def _size_of(out: Tensor, dim: int, size: int | None) -> int:
-    places: int = out.shape[dim]
-    if size is not None and size != places:
+def _named(reduce: str) -> str:
+    if reduce not in _REDUCE:
+        raise ValueError(f"reduce is {reduce!r}, not sum, add, mul, mean, min or max")
+    return _REDUCE[reduce]
+
+
+def _resized(shape: Sequence[int], dim: int, length: int) -> tuple[int, ...]:
+    return (*shape[:dim], length, *shape[dim + 1 :])
+
+
+def _size_of(src: Tensor, dim: int, out: Out, size: Size) -> Any:
+    # Counted from the end, as a list of quantiles adds a leading axis.
+    places = size if out is None else out.shape[axis_of(out, dim - src.dim())]
+    if size is not None and out is not None and size != places:
         raise ValueError(f"dim_size is {size}, but out has {places} places")
     return places
 
 
-def _by_keys(src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None) -> ByKeys:
-    dim = axis_of(src, dim)
-    if out is not None:
-        # Counted from the end, as a list of quantiles adds a leading axis.
-        size = _size_of(out, dim - src.dim(), size)
-    return ByKeys(src.shape, index, dim, size)
-
-
-def _by_offsets(src: Tensor, indptr: Tensor) -> ByOffsets:
-    axis_of(src, indptr.dim() - 1)
-    return ByOffsets(src.shape, indptr)
-
-
-def _check_fit(out: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> None:
+def _check_fit(out: Tensor, shape: Sequence[int], dtype: Any) -> None:
     if out.shape != shape or out.dtype != dtype:
         raise ValueError(
             f"out is {out.dtype} of shape {list(out.shape)}, but the result is {dtype} of"
@@ -88,52 +84,58 @@ def _check_fit(out: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> None:
         )
 
 
-def _written(result: Tensor, out: Tensor | None) -> Tensor:
+def _written(result: Tensor, out: Out) -> Tensor:
     if out is None:
         return result
     _check_fit(out, result.shape, result.dtype)
     return out.copy_(result)
 
 
-def _resized(shape: Sequence[int], dim: int, length: int) -> tuple[int, ...]:
-    lengths = list(shape)
-    lengths[dim] = length
-    return tuple(lengths)
-
-
-def _target(src: Tensor, index: Tensor, dim: int, out: Tensor, size: int | None) -> Target:
+def _layout(src: Tensor, index: Tensor, dim: int, out: Out, size: Size) -> Layout:
     dim = axis_of(src, dim)
-    shape = src.shape
-    _check_fit(out, _resized(shape, dim, _size_of(out, dim, size)), src.dtype)
-    return target_in(out, shape, index, dim)
+    return by_keys(src.shape, index, dim, _size_of(src, dim, out, size))
 
 
-def _extremes(
-    name: str, src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None
-) -> tuple[Tensor, Tensor]:
+def _target(src: Tensor, index: Tensor, dim: int, out: Tensor, size: Size) -> Target:
+    dim = axis_of(src, dim)
+    size = _size_of(src, dim, out, size)
+    _check_fit(out, _resized(src.shape, dim, size), src.dtype)
+    return Target(src.shape, index, dim, size, out.numel())
+
+
+def _reduced(
+    reduce: str, src: Tensor, index: Tensor, dim: int, out: Out, size: Size, **options: Any
+) -> Tensor:
     if out is None:
-        return _by_keys(src, index, dim, None, size).extremes(name, src, "as_empty")
+        return by_keys(src.shape, index, axis_of(src, dim), size).values(reduce, src, **options)
     target = _target(src, index, dim, out, size)
-    values, places = extremes_into(target, src, name)
-    return values, target.placed(places, target.layout.length)
+    if reduce == "sum":
+        return target.add(out, src)
+    return target.write(out, target.layout.values(reduce, src, target.read(out, src), **options))
 
 
-def _normalised(
-    name: str, src: Tensor, index: Tensor, dim: int, size: int | None
-) -> tuple[Tensor, ByKeys]:
-    dim = axis_of(src, dim)
-    size = size_for(index) if size is None else number(size)
-    if is_sparse(src.shape[dim], size, size * (src.numel() // max(src.shape[dim], 1))):
-        layout = compacted(src.shape, unrepeated(index, src.shape, dim), dim, size)
-    else:
-        layout = ByKeys(src.shape, index, dim, size)
-    return layout.from_rows(layout.run(name, layout.rows_of(src))[0]), layout
+def _extremes(reduce: str, src: Tensor, index: Tensor, dim: int, out: Out, size: Size) -> Chosen:
+    if out is None:
+        return _layout(src, index, dim, None, size).chosen(reduce, src)
+    target = _target(src, index, dim, out, size)
+    values, places = target.layout.chosen(reduce, src, target.read(out, src))
+    return target.write(out, values), target.placed(out, places, src.shape[dim])
 
 
-def _counts_eps(eps: float) -> bool:
-    if not eps >= 0:
-        raise ValueError(f"eps is {eps}, which is not 0 or more")
-    return eps > _EPS
+def _shares(name: str, src: Tensor, index: Tensor, dim: int, size: Size, **options: Any) -> Tensor:
+    dim, size = axis_of(src, dim), size_for(index) if size is None else number(size)
+    elements = size * (src.numel() // max(src.shape[dim], 1))
+    return Target(src.shape, index, dim, size, elements).layout.values(name, src, **options)
+
+
+def _ranges(src: Tensor, indptr: Tensor) -> Layout:
+    axis_of(src, indptr.dim() - 1)
+    return by_offsets(src.shape, indptr)
+
+
+def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
+    """An index in the shape of `other`. A vector lies along `dim`; any other starts at axis 0."""
+    return spread(src, other.shape, axis_of(other, dim))
 
 
 def scatter(
@@ -149,11 +151,7 @@ def scatter(
     `reduce` is "sum" or "add", "mul", "mean", "min" or "max". The result has `dim_size` places, or
     as many as `index` needs. What `out` holds takes part, and the result is written to it.
     """
-    if out is None:
-        return reduced(
-            ByKeys(src.shape, index, axis_of(src, dim), dim_size), src, reduce, "floor", "as_empty"
-        )
-    return reduced_into(_target(src, index, dim, out, dim_size), src, reduce, "floor")
+    return _reduced(_named(reduce), src, index, dim, out, dim_size)
 
 
 def scatter_sum(
@@ -179,14 +177,14 @@ def scatter_mean(
 
 def scatter_min(
     src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size = None
-) -> tuple[Tensor, Tensor]:
+) -> Chosen:
     """The minima and their places in `src`; `src.size(dim)` where no element gave the result."""
     return _extremes("min", src, index, dim, out, dim_size)
 
 
 def scatter_max(
     src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size = None
-) -> tuple[Tensor, Tensor]:
+) -> Chosen:
     """The maxima and their places in `src`; `src.size(dim)` where no element gave the result."""
     return _extremes("max", src, index, dim, out, dim_size)
 
@@ -200,12 +198,8 @@ def scatter_std(
     unbiased: bool = True,
 ) -> Tensor:
     """The standard deviations, which are 0 for fewer than two elements."""
-    layout = _by_keys(src, index, dim, out, dim_size)
-    result = layout.reduce("std", src, empty=0, dtype=wider(src))
-    if unbiased:
-        counts = layout.counts(src).double()
-        result = result * (counts / (counts - 1).clamp(min=1)).sqrt().to(result.dtype)
-    return _written(result.to(torch.get_default_dtype() if is_whole(src) else src.dtype), out)
+    layout = _layout(src, index, dim, out, dim_size)
+    return _written(layout.values("std", src, correction=1 if unbiased else 0), out)
 
 
 def scatter_logsumexp(
@@ -220,33 +214,19 @@ def scatter_logsumexp(
 
     The largest term is added to the sum again, times `eps`, if that is above its default.
     """
-    target = None if out is None else _target(src, index, dim, out, dim_size)
-    if target is None:
-        layout = _by_keys(src, index, dim, None, dim_size)
-        result = layout.reduce("logsumexp", src)
-    else:
-        layout, result = target.layout, joined("logsumexp", target, src)
-    if _counts_eps(eps):
-        result = torch.logaddexp(result, layout.reduce("max", src) + math.log(eps))
-    finite = result.nan_to_num(math.nan, neginf=0.0)
-    if target is None:
-        return finite
-    return target.write(torch.where(layout.counts(src) > 0, finite, target.read()))
+    return _reduced("logsumexp", src, index, dim, out, dim_size, epsilon=eps)
 
 
 def scatter_softmax(src: Tensor, index: Tensor, dim: int = -1, dim_size: Size = None) -> Tensor:
     """The softmax of each element among those with its index."""
-    return _normalised("softmax", src, index, dim, dim_size)[0]
+    return _shares("softmax", src, index, dim, dim_size)
 
 
 def scatter_log_softmax(
     src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: Size = None
 ) -> Tensor:
     """The logarithm of `scatter_softmax`, with `eps` as in `scatter_logsumexp`."""
-    result, layout = _normalised("log_softmax", src, index, dim, dim_size)
-    if not _counts_eps(eps):
-        return result
-    return result - (eps * layout.expand(layout.reduce("max", result)).exp()).log1p()
+    return _shares("log_softmax", src, index, dim, dim_size, epsilon=eps)
 
 
 def scatter_median(
@@ -271,20 +251,15 @@ def scatter_quantile(
     method: Method = "linear",
 ) -> Tensor:
     """The quantiles, by one of NumPy's methods. A list of `q` gives the result a leading axis."""
-    layout = _by_keys(src, index, dim, out, dim_size)
-    rows = layout.rows_of(src)
-    (found,) = layout.run("quantile", rows, q=q, method=method, empty=0)
-    if found.dim() == rows.dim():
-        return _written(layout.from_bags(found), out)
-    return _written(torch.stack([layout.from_bags(each) for each in found.unbind()]), out)
+    layout = _layout(src, index, dim, out, dim_size)
+    return _written(layout.values("quantile", src, q=q, method=method), out)
 
 
 def scatter_mode(
     src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size = None
-) -> tuple[Tensor, Tensor]:
+) -> Chosen:
     """The smallest of the most frequent values, and their first places, as in `scatter_max`."""
-    layout = _by_keys(src, index, dim, out, dim_size)
-    values, places = layout.chosen(*layout.run("mode", layout.rows_of(src), empty=0)[:2])
+    values, places = _layout(src, index, dim, out, dim_size).chosen("mode", src)
     return _written(values, out), places
 
 
@@ -295,10 +270,7 @@ def segment_coo(
 
     A mean of integers is rounded towards 0.
     """
-    dim = axis_of(src, index.dim() - 1)
-    if out is None:
-        return reduced(ByKeys(src.shape, index, dim, dim_size), src, reduce, "trunc", "as_empty")
-    return reduced_into(_target(src, index, dim, out, dim_size), src, reduce, "trunc")
+    return _reduced(_named(reduce), src, index, index.dim() - 1, out, dim_size, truncates=True)
 
 
 def segment_sum_coo(src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None) -> Tensor:
@@ -311,16 +283,12 @@ def segment_mean_coo(src: Tensor, index: Tensor, out: Out = None, dim_size: Size
     return segment_coo(src, index, out, dim_size, "mean")
 
 
-def segment_min_coo(
-    src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None
-) -> tuple[Tensor, Tensor]:
+def segment_min_coo(src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None) -> Chosen:
     """`scatter_min` along the last axis of `index`."""
     return scatter_min(src, index, index.dim() - 1, out, dim_size)
 
 
-def segment_max_coo(
-    src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None
-) -> tuple[Tensor, Tensor]:
+def segment_max_coo(src: Tensor, index: Tensor, out: Out = None, dim_size: Size = None) -> Chosen:
     """`scatter_max` along the last axis of `index`."""
     return scatter_max(src, index, index.dim() - 1, out, dim_size)
 
@@ -329,15 +297,13 @@ def gather_coo(src: Tensor, index: Tensor, out: Out = None) -> Tensor:
     """The elements of `src` that `index` names, along its last axis."""
     dim = axis_of(src, index.dim() - 1)
     shape, size = _resized(src.shape, dim, index.shape[dim]), src.shape[dim]
-    if src.numel() <= _NARROW * size:
-        return _written(ByKeys(shape, index, dim, size).expand(src), out)
-    source = target_in(src, shape, index, dim)
-    return _written(source.layout.expand(source.read()), out)
+    target = Target(shape, index, dim, size, src.numel() if src.numel() > _NARROW * size else 0)
+    return _written(target.layout.values("expand", target.read(src), size=shape[dim]), out)
 
 
 def segment_csr(src: Tensor, indptr: Tensor, out: Out = None, reduce: str = "sum") -> Tensor:
     """Reduces the ranges between the offsets along the last axis of `indptr`, over `out`."""
-    return _written(reduced(_by_offsets(src, indptr), src, reduce, "trunc", "held"), out)
+    return _written(_ranges(src, indptr).values(_named(reduce), src, truncates=True), out)
 
 
 def segment_sum_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
@@ -350,15 +316,15 @@ def segment_mean_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
     return segment_csr(src, indptr, out, "mean")
 
 
-def segment_min_csr(src: Tensor, indptr: Tensor, out: Out = None) -> tuple[Tensor, Tensor]:
+def segment_min_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Chosen:
     """Each range's minimum and its place, as `scatter_min` has them."""
-    values, places = _by_offsets(src, indptr).extremes("min", src, "held")
+    values, places = _ranges(src, indptr).chosen("min", src)
     return _written(values, out), places
 
 
-def segment_max_csr(src: Tensor, indptr: Tensor, out: Out = None) -> tuple[Tensor, Tensor]:
+def segment_max_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Chosen:
     """Each range's maximum and its place, as `scatter_max` has them."""
-    values, places = _by_offsets(src, indptr).extremes("max", src, "held")
+    values, places = _ranges(src, indptr).chosen("max", src)
     return _written(values, out), places
 
 
@@ -367,19 +333,11 @@ def gather_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
     dim = axis_of(src, indptr.dim() - 1)
     if out is None:
         length = indptr[..., -1].max().item() if indptr.numel() else 0
-        layout = ByOffsets(_resized(src.shape, dim, length), indptr)
-        result = layout.expand(src)
-        before = (0, 0) * (src.dim() - dim - 1) + (layout.begin, 0)
-        return torch.nn.functional.pad(result, before) if layout.is_cut else result
-    _check_fit(out, _resized(src.shape, dim, out.shape[dim]), src.dtype)
-    layout = ByOffsets(out.shape, indptr)
-    result, spanned = layout.expand(src), layout.spanned(out)
-    if layout.has_spares:
-        is_covered = layout.expand(src.new_ones(src.shape[: dim + 1], dtype=torch.bool))
-        is_covered = is_covered.reshape(is_covered.shape + (1,) * (src.dim() - dim - 1))
-        result = torch.where(is_covered, result, spanned)
-    spanned.copy_(result)
-    return out
+    else:
+        _check_fit(out, _resized(src.shape, dim, length := out.shape[dim]), src.dtype)
+    layout = by_offsets(_resized(src.shape, dim, length), indptr)
+    start = out.clone() if out is not None and torch.is_grad_enabled() else out
+    return _written(layout.values("expand", src, start, size=length), out)
 
 
 scatter_add = scatter_sum

@@ -1,5 +1,9 @@
 """Memory is let go when PyTorch's own would be, and is not taken for what a call does not reach."""
 
+import ctypes
+import math
+import mmap
+
 import pytest
 
 import sheaf
@@ -129,9 +133,14 @@ def test_a_few_rows_make_nothing_of_the_size_of_out(dtype, device):
     assert 0 < largest.elements <= 2 * src.numel() and largest.words <= 8 * src.numel()
 
 
-def test_rows_that_offsets_leave_out_are_not_read():
-    x, indptr = torch.ones(20_000, 8), torch.tensor([500, 550, 600])
-    seen = []
-    with torch.autograd.graph.saved_tensors_hooks(lambda saved: seen.append(saved.numel()), print):
-        scatter.segment_csr(x.requires_grad_(), indptr, reduce="max")
-    assert max(seen) == 100 * 8
+@pytest.mark.parametrize("slices", [(), (1, 1), (2,)], ids=str)
+def test_rows_that_offsets_leave_out_are_not_read(slices):
+    """Only the second page of each slice's eighty can be read."""
+    page, count, protect = mmap.PAGESIZE, math.prod(slices), ctypes.CDLL(None).mprotect
+    x = torch.frombuffer(mmap.mmap(-1, count * 80 * page), dtype=torch.float32).fill_(1)
+    for first, pages in [(0, 1), (2, 78), (80, 1), (82, 78)][: 2 * count]:
+        assert protect(ctypes.c_void_p(x.data_ptr() + first * page), pages * page, 0) == 0
+    x, rows = x.reshape(*slices, -1, 8).requires_grad_(), page // 32
+    indptr = torch.tensor([rows, rows + 50, 2 * rows]).expand(*slices, 3)
+    y = scatter.segment_csr(x, indptr, reduce="max")
+    assert y.eq(1).all() and torch.autograd.grad(y.sum(), x)[0].sum() == y.numel()

@@ -160,3 +160,13 @@ def test_quantiles_follow_their_buffer():
     assert ours(x).item() == 30
     ours.q = torch.zeros(1, 1)
     assert ours(x).item() == 0
+
+
+def test_an_index_is_read_if_ptr_leaves_rows_out(device):
+    x, index, ptr = (
+        torch.tensor([[1.0], [2], [4]]),
+        torch.tensor([0, 1, 1]),
+        torch.tensor([1, 1, 2]),
+    )
+    found = pyg.SumAggregation()(x.to(device), index.to(device), ptr.to(device))
+    torch.testing.assert_close(found.cpu(), nn.SumAggregation()(x, index, ptr))

@@ -210,6 +210,43 @@ def test_gradients_and_compile(device):
     torch.testing.assert_close(compiled(src, *others), everything(src, *others))
 
 
+@pytest.mark.parametrize("width", [1, 3, 40])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_the_operators_read_their_stash_along_any_axis(width, dtype, device):
+    def results(src):
+        arguments = src, torch.tensor([2, 0, 2, 2, 0], device=device), 1
+        indptr = torch.tensor([[1, 1, 3, 4]], device=device)
+        found = [getattr(scatter, f"scatter_{name}")(*arguments, dim_size=3) for name in REFERENCES]
+        found += [scatter.scatter_log_softmax(*arguments, eps, 3) for eps in (0, 0.5)]
+        found += [scatter.scatter_softmax(src[0], arguments[1], 0, 3)]
+        found += [scatter.scatter_logsumexp(*arguments, None, 3, 0.5)]
+        found += [scatter.scatter_quantile(src, arguments[1], [0.2, 0.9], 1, dim_size=3)]
+        found += [
+            scatter.segment_max_csr(src, indptr),
+            scatter.segment_csr(src, indptr, None, "min"),
+        ]
+        found += [scatter.gather_csr(src[:, :3], indptr, src * 2)]
+        values = [y[0] if isinstance(y, tuple) else y for y in found]
+        return [(y, torch.autograd.grad(y, src, y.detach().cos())) for y in values]
+
+    src = torch.rand(2, 5, width, generator=torch.Generator().manual_seed(0))
+    src = src.to(device, dtype).requires_grad_()
+    # Under hooks, calls go through the operators.
+    with torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda saved: saved):
+        through_operators = results(src)
+    torch.testing.assert_close(through_operators, results(src), rtol=0, atol=0)
+    wanted = torch.zeros_like(src[:, :3]).index_add(1, src.new_tensor([2, 0, 2, 2, 0]).long(), src)
+    torch.testing.assert_close(through_operators[0][0], wanted)
+
+
+def test_vmap(device):
+    src = torch.rand(4, 2, 5, generator=torch.Generator().manual_seed(0)).to(device)
+    others = [torch.tensor(each, device=device) for each in ([[2, 0, 2, 2, 0]], [[1, 1, 3, 5]])]
+    found = torch.func.vmap(lambda x: everything(x, others[0].expand(2, 5), others[1]))(src)
+    each = [everything(x, others[0].expand(2, 5), others[1]) for x in src]
+    torch.testing.assert_close(found, tuple(map(torch.stack, zip(*each, strict=True))))
+
+
 @pytest.mark.parametrize("name", ["sum", "mul", "mean", "min", "max", "logsumexp"])
 @pytest.mark.parametrize("is_shared", [True, False])
 def test_a_few_rows_into_a_large_out(name, is_shared, device):

@@ -78,8 +78,6 @@ struct Operation {
   bool is_linear = false;
   /// Its results have the input's shape, and not one place or a few for each slice.
   bool keeps_shape = false;
-  /// By keys, it may not need them split; see NeedsSplit.
-  bool reads_keys = false;
 
   /// For a reduction: how ReduceSegmented knows it, and its function.
   std::optional<Reduction> reduction = {};
@@ -88,6 +86,8 @@ struct Operation {
   Segments (*group)(const Invocation&, const Tensors&) = nullptr;
   /// For anything else, or for more than `reduce` gives. The tensors have the types that it takes.
   Tensors (*run)(const Invocation&, const Tensors&) = nullptr;
+  /// In place of all those, for a row that runs others: it takes the arrays in their own types.
+  Arrays (*evaluate)(const Invocation&, const Arrays&) = nullptr;
 
   /// Changes the results' outlines from those of a reduction, or of the input if it `keeps_shape`.
   void (*outline)(const Sketch&, std::vector<Outline>&) = nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sheaf/operations/operation.h"
 #include "sheaf/tensor/fail.h"
 
 namespace sheaf::operations {
@@ -40,9 +41,8 @@ void SetReductions(Options& options, const Value& value) {
   }
 }
 
-void SetLimits(Options& options, const Value& value) {
-  options.limits =
-      Named<Limits>("limits", std::get<std::string>(value), {"ignored", "as_empty", "held"});
+void SetReduce(Options& options, const Value& value) {
+  options.reduce = &OperationNamed(std::get<std::string>(value));
 }
 
 void SetKind(Options& options, const Value& value) {
@@ -70,6 +70,7 @@ const Option& OptionNamed(std::string_view name) {
                               {"reverse", Flag, Set<bool, &Options::reverse>, false},
                               {"causal", Flag, Set<bool, &Options::causal>, false},
                               {"normalize", Flag, Set<bool, &Options::normalize>, false},
+                              {"truncates", Flag, Set<bool, &Options::truncates>, false},
                               {"empty", Number, SetEmpty},
                               {"correction", Real, Set<double, &Options::correction>, 0.0, "ddof"},
                               {"p", Real, Set<double, &Options::p>, 2.0},
@@ -79,12 +80,13 @@ const Option& OptionNamed(std::string_view name) {
                               {"qs", Reals, Set<std::vector<double>, &Options::qs>, {}, "q"},
                               {"method", Word, SetMethod},
                               {"reductions", Words, SetReductions},
-                              {"limits", Word, SetLimits},
+                              {"reduce", Word, SetReduce},
                               {"kind", Word, SetKind, std::string("dot")},
                               {"loops", Word, SetLoops, std::string("keep")},
                               {"dtype", Word, SetType},
                               {"epsilon", Real, Set<double, &Options::epsilon>, Options().epsilon},
                               {"k", Count, Set<Length, &Options::k>},
+                              {"dim", Count, Set<Length, &Options::dim>},
                               {"size", Count, Set<Length, &Options::size>},
                               {"rows", Count, Set<Length, &Options::rows>}};
   const auto found = std::ranges::find(*all, name, &Option::name);

@@ -14,6 +14,8 @@
 
 namespace sheaf::operations {
 
+struct Operation;
+
 /// What extremes do at the finite limit of their type, at which torch_scatter starts them.
 enum class Limits {
   Ignored,
@@ -30,6 +32,7 @@ struct Options {
   bool reverse = false;
   bool causal = false;
   bool normalize = false;
+  bool truncates = false;  ///< A scatter rounds a mean of integers towards 0, and not down.
   std::optional<Scalar> empty = {};
   double epsilon = 1e-5;
   std::optional<double> correction = {};
@@ -40,14 +43,16 @@ struct Options {
   std::optional<std::vector<double>> qs = {};  ///< Several quantiles, along a new first axis.
   std::optional<QuantileMethod> method = {};
   std::vector<Reduction> reductions = {};
-  Limits limits = Limits::Ignored;
+  const Operation* reduce = nullptr;  ///< The row that a scatter runs.
+  Limits limits = Limits::Ignored;    ///< Only a scatter sets this, for that row.
   EdgeScore kind = EdgeScore::Dot;
   Loops loops = Loops::Keep;
   std::optional<Type> dtype =
       {};  ///< A type of floats for the result, in place of the arrays' own.
   Length k = 0;
-  Length size = 0;   ///< Of bags that are made.
-  Length rows = -1;  ///< The same; -1 if only the arrays know.
+  Length dim = 0;    ///< Along which a scatter works.
+  Length size = 0;   ///< Of bags that are made, or of a scatter's result.
+  Length rows = -1;  ///< Of bags that are made; -1 if only the arrays know.
 };
 
 /// A value of any option. A Number is an int64_t or a double.

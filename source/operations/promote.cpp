@@ -222,6 +222,7 @@ Tensors Companions(const Operation& operation, const Arrays& arrays) {
 
 Arrays Promoted(const Invocation& invocation, Arrays arrays) {
   const Operation& operation = *invocation.operation;
+  if (operation.evaluate != nullptr) return operation.evaluate(invocation, arrays);
   Tensors tensors = Companions(operation, arrays);
   OperandTypes operands;
   for (size_t i = 0; i < arrays.size(); ++i) {

@@ -1,5 +1,6 @@
 #include "sheaf/operations/sentinels.h"
 
+#include <cmath>
 #include <limits>
 
 #include "sheaf/core/math/compare.h"
@@ -55,6 +56,10 @@ Tensors HeldAtLimits(Tensors extremes, bool are_smallest) {
   const Scalar limit = FiniteLimit(values.dtype(), are_smallest);
   values = are_smallest ? Minimum(values, limit) : Maximum(values, limit);
   return extremes;
+}
+
+XTensor MadeFinite(const XTensor& values) {
+  return Where(Equal(values, -HUGE_VAL), 0, Minimum(values, FiniteLimit(values.dtype(), true)));
 }
 
 }  // namespace sheaf::operations

@@ -11,4 +11,7 @@ Tensors LimitsAsEmpty(Tensors extremes, bool are_smallest);
 /// As its reductions of ranges do: extremes stop at the limit, but for those of 16-bit floats.
 Tensors HeldAtLimits(Tensors extremes, bool are_smallest);
 
+/// As its log-sum-exp does: infinity becomes the limit, and minus infinity 0.
+XTensor MadeFinite(const XTensor& values);
+
 }  // namespace sheaf::operations

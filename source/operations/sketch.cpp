@@ -98,9 +98,9 @@ Stashing StashingOf(const Sketch& sketch, Places wanted) {
   const Operation& operation = *sketch.operation;
   if (wanted == 0 || operation.stash == nullptr || !IsFloating(operands.input)) return stashing;
   operation.stash(sketch, stashing);
-  stashing.reads_values |= sketch.options.limits != Limits::Ignored;
   // Only then are the values not converted or rearranged on their way to the result.
-  stashing.reads_result = stashing.reads_values && operation.keeps_shape &&
+  stashing.reads_result = stashing.reads_values &&
+                          (operation.keeps_shape || stashing.reads_result) &&
                           operands.input == result.type && !IsHalf(CarrierOf(result.type)) &&
                           AreAdjacent(ReducedAxes(sketch));
   if (stashing.reads_values && !stashing.reads_result)

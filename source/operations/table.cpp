@@ -16,6 +16,7 @@
 #include "sheaf/operations/edge_rows.h"
 #include "sheaf/operations/layer_rows.h"
 #include "sheaf/operations/rows.h"
+#include "sheaf/operations/scatter_rows.h"
 #include "sheaf/operations/words.h"
 
 namespace sheaf::operations {
@@ -78,11 +79,7 @@ Tensors RunAttention(const Invocation& call, const Tensors& in) {
 }
 
 /// The same bags with no tables of their own, as a compiler may overwrite what an operation gives.
-Bags::Given Bare(const Invocation& call) {
-  Bags::Given given = Bags::Of(BagsOf(call))->given();
-  given.keeper = nullptr;
-  return given;
-}
+Bags::Given Bare(const Invocation& call) { return Bags::Of(BagsOf(call))->given(); }
 
 Tensors RunSplit(const Invocation& call, const Tensors& in) {
   const Bags bags(Bare(call));
@@ -208,25 +205,25 @@ std::vector<Operation> Rows() {
   return {
       {.name = "sum", .function = "ReduceSum", .arrays = weighted, .options = Reducing({"dtype"}),
        .gives = Gives::Total, .digits = Digits::Linear, .autocast = Autocast::Widens,
-       .is_linear = true, .reads_keys = true, .reduction = Reduction::Sum, .reduce = ReduceSumOver},
+       .is_linear = true, .reduction = Reduction::Sum, .reduce = ReduceSumOver},
       {.name = "mean", .function = "ReduceMean", .arrays = weighted, .options = Reducing({"dtype"}),
-       .digits = Digits::Linear, .is_linear = true, .reads_keys = true,
+       .digits = Digits::Linear, .is_linear = true,
        .reduction = Reduction::Mean, .reduce = ReduceMeanOver, .stash = StashMean},
       {.name = "prod", .function = "ReduceProduct", .arrays = {x, mask}, .options = Reducing(),
        .gives = Gives::Total, .autocast = Autocast::Widens, .reduction = Reduction::Product,
        .reduce = ReduceProductOver},
-      {.name = "max", .function = "ReduceMax", .arrays = {x, mask}, .options = Reducing({"limits"}),
-       .gives = Gives::Element, .reads_keys = true, .reduction = Reduction::Max,
+      {.name = "max", .function = "ReduceMax", .arrays = {x, mask}, .options = Reducing(),
+       .gives = Gives::Element, .reduction = Reduction::Max,
        .reduce = ReduceMaxOver, .stash = Positions<4>},
-      {.name = "min", .function = "ReduceMin", .arrays = {x, mask}, .options = Reducing({"limits"}),
-       .gives = Gives::Element, .reads_keys = true, .reduction = Reduction::Min,
+      {.name = "min", .function = "ReduceMin", .arrays = {x, mask}, .options = Reducing(),
+       .gives = Gives::Element, .reduction = Reduction::Min,
        .reduce = ReduceMinOver, .stash = Positions<4>},
       {.name = "argmax", .function = "ArgMax", .arrays = {x, mask},
        .options = Takes({"keepdims", "skip_nan"}), .results = {"indices"}, .gives = Gives::Index,
-       .reads_keys = true, .reduction = Reduction::IndexOfMax, .reduce = ArgMaxOver},
+       .reduction = Reduction::IndexOfMax, .reduce = ArgMaxOver},
       {.name = "argmin", .function = "ArgMin", .arrays = {x, mask},
        .options = Takes({"keepdims", "skip_nan"}), .results = {"indices"}, .gives = Gives::Index,
-       .reads_keys = true, .reduction = Reduction::IndexOfMin, .reduce = ArgMinOver},
+       .reduction = Reduction::IndexOfMin, .reduce = ArgMinOver},
       {.name = "var", .function = "ReduceVariance", .arrays = {x, mask},
        .options = Reducing({"correction", "dtype"}), .digits = Digits::Differences,
        .reduction = Reduction::Variance, .reduce = ReduceVarianceOver,
@@ -235,7 +232,7 @@ std::vector<Operation> Rows() {
        .options = Reducing({"correction", "dtype"}), .digits = Digits::Differences,
        .reduction = Reduction::Std, .reduce = ReduceStdOver, .stash = States<Fold::Moments>},
       {.name = "logsumexp", .function = "ReduceLogSumExp", .arrays = {x, mask},
-       .options = Reducing(), .autocast = Autocast::Widens, .reads_keys = true,
+       .options = Reducing(), .autocast = Autocast::Widens,
        .reduction = Reduction::LogSumExp, .reduce = ReduceLogSumExpOver,
        .stash = States<Fold::LogSumExp>},
       {.name = "norm", .function = "ReduceNorm", .arrays = {x, mask}, .options = Reducing({"p"}),
@@ -273,7 +270,7 @@ std::vector<Operation> Rows() {
        },
        .stash = StashSeveral},
       {.name = "topk", .function = "TopK", .arrays = {x, mask},
-       .options = Takes({"k", "smallest", "empty", "skip_nan", "limits"}),
+       .options = Takes({"k", "smallest", "empty", "skip_nan"}),
        .results = {"values", "indices"}, .gives = Gives::Element, .run = RunTop,
        .outline = [](const Sketch& sketch, Outlines& y) { AddAxis(sketch, sketch.options.k, y); },
        .stash = Positions<8>},
@@ -282,11 +279,11 @@ std::vector<Operation> Rows() {
        .run = RunSort, .stash = Positions<8>},
       {.name = "softmax", .function = "Softmax", .arrays = {x, mask},
        .options = Takes({"skip_nan"}), .digits = Digits::Differences, .autocast = Autocast::Widens,
-       .keeps_shape = true, .reads_keys = true, .run = Normalizing<SoftmaxOver>,
+       .keeps_shape = true, .run = Normalizing<SoftmaxOver>,
        .stash = OwnValues},
       {.name = "log_softmax", .function = "LogSoftmax", .arrays = {x, mask},
        .options = Takes({"skip_nan"}), .digits = Digits::Differences, .autocast = Autocast::Widens,
-       .keeps_shape = true, .reads_keys = true, .run = Normalizing<LogSoftmaxOver>,
+       .keeps_shape = true, .run = Normalizing<LogSoftmaxOver>,
        .stash = OwnValues},
       {.name = "cumsum", .function = "CumulativeSum", .arrays = {x}, .options = Takes({"reverse"}),
        .gives = Gives::Total, .autocast = Autocast::Widens, .is_linear = true, .keeps_shape = true,
@@ -295,7 +292,7 @@ std::vector<Operation> Rows() {
        .options = Takes({"reverse"}), .autocast = Autocast::Widens, .keeps_shape = true,
        .run = Scanning<CumulativeLogSumExpOver>, .stash = States<Fold::LogSumExp>},
       {.name = "expand", .function = "Expand", .arrays = {{"y", Operand, true}},
-       .domain = Domain::Bags, .gives = Gives::Element, .is_linear = true, .reads_keys = true,
+       .domain = Domain::Bags, .gives = Gives::Element, .is_linear = true,
        .run = [](const Invocation& call, const Tensors& in) {
          return Tensors{Expand(in[0], BagsOf(call))};
        },
@@ -319,12 +316,6 @@ std::vector<Operation> Rows() {
          return Tensors{Lengths(BagsOf(call), in[0].device())};
        },
        .outline = [](const Sketch& sketch, Outlines& y) { y[0].shape = {sketch.bags[0].size}; }},
-      {.name = "first_equal", .arrays = {keys}, .options = Takes({"size"}),
-       .domain = Domain::Nothing, .gives = Gives::Other,
-       .run = [](const Invocation& call, const Tensors& in) {
-         return Tensors{FirstsAlong("scatter", in[0], call.options.size.value())};
-       },
-       .outline = [](const Sketch& /*sketch*/, Outlines& y) { y[0].type = Type::Int32; }},
 
       // These give the tables of bags.
       {.name = "from_keys", .function = "KeySplit", .arrays = {keys}, .options = Takes({"size"}),
@@ -377,7 +368,7 @@ std::vector<Operation> Rows() {
 const std::vector<Operation>& Operations() {
   static const auto* const table = [] {
     auto* const all = new std::vector<Operation>;
-    for (const auto& rows : {Rows(), LayerRows(), EdgeRows()})
+    for (const auto& rows : {Rows(), LayerRows(), EdgeRows(), ScatterRows()})
       all->insert(all->end(), rows.begin(), rows.end());
     return all;
   }();

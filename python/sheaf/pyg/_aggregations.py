@@ -4,16 +4,16 @@ import math
 import struct
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch_geometric import Index
 from torch_geometric.nn import aggr
 
-from sheaf._combine import is_whole
-from sheaf._layouts import ByKeys, ByOffsets, Layout, axis_of
-from sheaf._tensors import name_of
+from sheaf._layouts import axis_of, by_offsets, run
+from sheaf._segments import Segments, number, size_for
+from sheaf._shared import keys_of, offsets_of
+from sheaf._tensors import is_readable, name_of
 from sheaf.pyg._convert import convert, replaces
 
 __all__ = [
@@ -30,28 +30,36 @@ __all__ = [
 ]
 
 
-def _plain(index: Tensor) -> Tensor:
-    if index.dim() != 1:
-        raise ValueError(f"index and ptr must be vectors, not of shape {list(index.shape)}")
-    return index.as_tensor() if type(index) is not Tensor and isinstance(index, Index) else index
+class _Groups(NamedTuple):
+    bags: Segments
+    has_spares: bool = False
+    """Whether a bag at each end takes the rows that offsets leave out."""
+
+    def reduce(self, name: str, *rows: Tensor, **options: Any) -> Tensor:
+        y = run(name, self.bags, *rows, **options)[0]
+        return y[1:-1] if self.has_spares else y
+
+
+def _is_whole(x: Tensor) -> bool:
+    return not x.is_floating_point() and not x.is_complex()
 
 
 def _grouped(
     x: Tensor, index: Tensor | None, ptr: Tensor | None, dim_size: int | None, dim: int
-) -> tuple[Tensor, Layout]:
-    """The rows along axis 0, and their bags. If both say what those are, `ptr` is quicker."""
+) -> tuple[Tensor, _Groups]:
+    """The rows along axis 0, and their bags. `ptr` is quicker, if it is known to cover the rows."""
     rows = x if dim == 0 or dim == -x.dim() else x.movedim(dim, 0).contiguous()
-    if ptr is not None:
-        layout = ByOffsets(rows.shape, _plain(ptr), must_cover=index is not None)
-        if index is None or not layout.is_cut:
-            return layout.spanned(rows), layout
-    if index is None:
+    if ptr is not None and ptr.dim() != 1:
+        raise ValueError(f"ptr must be a vector, not of shape {list(ptr.shape)}")
+    ends = ptr[:: max(len(ptr) - 1, 1)].tolist() if ptr is not None and is_readable(ptr) else None
+    if ends == [0, rows.shape[0]]:
+        return rows, _Groups(offsets_of(ptr, rows.shape[0]))
+    if index is not None:
+        size = dim_size if ptr is None else ptr.shape[0] - 1
+        return rows, _Groups(keys_of(index, size_for(index) if size is None else number(size)))
+    if ptr is None:
         raise ValueError("an aggregation needs index or ptr")
-    return rows, ByKeys(rows.shape, _plain(index), 0, dim_size)
-
-
-def _reduced(name: str, layout: Layout, *rows: Tensor, **options: Any) -> Tensor:
-    return layout.from_bags(layout.run(name, *rows, **options)[0])
+    return rows, _Groups(by_offsets(rows.shape, ptr).bags, True)
 
 
 def _restored(y: Tensor, x: Tensor, dim: int) -> Tensor:
@@ -74,14 +82,14 @@ class _OverBags(aggr.Aggregation):
     ) -> Tensor:
         return self._along(x, dim, *_grouped(x, index, ptr, dim_size, dim))
 
-    def _along(self, x: Tensor, dim: int, rows: Tensor, layout: Layout) -> Tensor:
+    def _along(self, x: Tensor, dim: int, rows: Tensor, groups: _Groups) -> Tensor:
         name = self._statistic
-        if not is_whole(rows):
-            y = _reduced(name, layout, rows, empty=0)
+        if not _is_whole(rows):
+            y = groups.reduce(name, rows, empty=0)
         elif name in ("mean", "var", "std"):
-            y = _reduced(name, layout, rows, empty=0, dtype=name_of(torch.get_default_dtype()))
+            y = groups.reduce(name, rows, empty=0, dtype=name_of(torch.get_default_dtype()))
         else:
-            y = _reduced(name, layout, rows, empty=0).to(rows.dtype)
+            y = groups.reduce(name, rows, empty=0).to(rows.dtype)
         return _restored(self._finished(y), x, dim)
 
     def _finished(self, y: Tensor) -> Tensor:
@@ -148,17 +156,17 @@ class StdAggregation(_Spread, aggr.StdAggregation):
 class SoftmaxAggregation(_OverBags, aggr.SoftmaxAggregation):
     """Each feature's mean, weighted by the softmax of `t` times its values."""
 
-    def _along(self, x: Tensor, dim: int, rows: Tensor, layout: Layout) -> Tensor:
+    def _along(self, x: Tensor, dim: int, rows: Tensor, groups: _Groups) -> Tensor:
         if self.channels != 1:
             self.assert_two_dimensional_input(x, dim)
-        if is_whole(rows):
+        if _is_whole(rows):
             dtype = self.t.dtype if self.learn else torch.get_default_dtype()
-            return self._along(x, dim, rows.double(), layout).to(dtype)
+            return self._along(x, dim, rows.double(), groups).to(dtype)
         scores = rows.detach() if self.semi_grad and not self.learn else rows
         if not isinstance(self.t, int | float) or self.t != 1:
             scores = scores * self.t
-        shares = layout.run("softmax", scores)[0]
-        return _restored(_reduced("sum", layout, rows, shares), x, dim)
+        shares = run("softmax", groups.bags, scores)[0]
+        return _restored(groups.reduce("sum", rows, shares), x, dim)
 
 
 def _meant(q: float) -> float:
@@ -215,17 +223,17 @@ class QuantileAggregation(_OverBags, aggr.QuantileAggregation):
             self._read_quantiles()
         self._stamp = None
 
-    def _quantile(self, q: float, method: str, dtype: str, rows: Tensor, layout: Layout) -> Tensor:
+    def _quantile(self, q: float, method: str, dtype: str, rows: Tensor, groups: _Groups) -> Tensor:
         # A rank such as 0.07 * 100 is whole but for the rounding of q, which must not move it.
         if not (q * 2**20).is_integer() and method != "linear":
             if method == "midpoint":
-                ends = [self._quantile(q, end, dtype, rows, layout) for end in ("lower", "higher")]
+                ends = [self._quantile(q, end, dtype, rows, groups) for end in ("lower", "higher")]
                 return 0.5 * ends[0] + 0.5 * ends[1]
             q *= {"lower": 1 + 2**-50, "higher": 1 - 2**-50}.get(method, 1)
         options = {"q": q, "method": method, "empty": self.fill_value, "dtype": dtype or None}
-        return _reduced("quantile", layout, rows, **options)
+        return groups.reduce("quantile", rows, **options)
 
-    def _along(self, x: Tensor, dim: int, rows: Tensor, layout: Layout) -> Tensor:
+    def _along(self, x: Tensor, dim: int, rows: Tensor, groups: _Groups) -> Tensor:
         # An attribute of a module is slow to find.
         buffer, method = self._buffers.get("q"), self.interpolation
         buffer = self.q if buffer is None else buffer
@@ -236,10 +244,10 @@ class QuantileAggregation(_OverBags, aggr.QuantileAggregation):
         dtype = ""
         if method == "linear" and rows.dtype != buffer.dtype:
             dtype = name_of(torch.promote_types(rows.dtype, buffer.dtype))
-        elif method == "midpoint" and is_whole(rows):
+        elif method == "midpoint" and _is_whole(rows):
             dtype = name_of(torch.get_default_dtype())
         each = [
-            _restored(self._quantile(q, method, dtype, rows, layout), x, dim)
+            _restored(self._quantile(q, method, dtype, rows, groups), x, dim)
             for q in self._quantiles
         ]
         if len(each) == 1:
@@ -282,21 +290,21 @@ class MultiAggregation(aggr.MultiAggregation):
         dim_size: int | None = None,
         dim: int = -2,
     ) -> Tensor:
-        rows, layout = _grouped(x, index, ptr, dim_size, dim)
+        rows, groups = _grouped(x, index, ptr, dim_size, dim)
         parts = list(self.aggrs)
         are_plain = [_is_plain(part) for part in parts]
         names = [part._statistic if are_plain[i] else "" for i, part in enumerate(parts)]
         shared = [name for i, name in enumerate(names) if name and name not in names[:i]]
         statistics = {}
         if len(shared) > 1 and rows.is_floating_point():
-            together = _reduced("several", layout, rows, reductions=shared, empty=0)
+            together = groups.reduce("several", rows, reductions=shared, empty=0)
             statistics = dict(zip(shared, together.unbind(1), strict=True))
         results = []
         for name, is_plain, part in zip(names, are_plain, parts, strict=True):
             if name in statistics:
                 results.append(part._finished(statistics[name]).movedim(0, dim))
             elif is_plain:
-                results.append(part._along(x, dim, rows, layout))
+                results.append(part._along(x, dim, rows, groups))
             else:
                 results.append(part(x, index, ptr, dim_size, dim))
         combined: Tensor = self.combine(results)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/shape/reorder.h"
 #include "sheaf/core/shape/sum_back.h"
@@ -82,8 +83,14 @@ XTensor Unsqueeze(XTensor&& x, int dim) {
 }
 
 XTensor detail::Reorder(const XTensor& x, const std::vector<int>& order) {
+  Stash* const stash = Stash::Current();
+  const auto unread = [&] {
+    std::vector<int64_t> lengths(order.size());
+    std::ranges::transform(order, lengths.begin(), [&](int dim) { return x.dim(dim); });
+    return stash->Unread(lengths, x.dtype());
+  };
   return Record(
-      "Permute", Permuted(x, order), {x}, {},
+      "Permute", stash && stash->IsUnread(x) ? unread() : Permuted(x, order), {x}, {},
       [order](const Step& step) { return Reorder(step.grad, InverseOrder(order)); }, kRecorded);
 }
 
