@@ -24,6 +24,10 @@ def name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def is_whole(x: Tensor) -> bool:
+    return not x.is_floating_point() and not x.is_complex()
+
+
 LIBRARY = _core.Library(torch)
 
 

@@ -13,7 +13,7 @@ from torch_geometric.nn import aggr
 from sheaf._layouts import axis_of, by_offsets, run
 from sheaf._segments import Segments, number, size_for
 from sheaf._shared import keys_of, offsets_of
-from sheaf._tensors import is_readable, name_of
+from sheaf._tensors import is_readable, is_whole, name_of
 from sheaf.pyg._convert import convert, replaces
 
 __all__ = [
@@ -38,10 +38,6 @@ class _Groups(NamedTuple):
     def reduce(self, name: str, *rows: Tensor, **options: Any) -> Tensor:
         y = run(name, self.bags, *rows, **options)[0]
         return y[1:-1] if self.has_spares else y
-
-
-def _is_whole(x: Tensor) -> bool:
-    return not x.is_floating_point() and not x.is_complex()
 
 
 def _grouped(
@@ -84,7 +80,7 @@ class _OverBags(aggr.Aggregation):
 
     def _along(self, x: Tensor, dim: int, rows: Tensor, groups: _Groups) -> Tensor:
         name = self._statistic
-        if not _is_whole(rows):
+        if not is_whole(rows):
             y = groups.reduce(name, rows, empty=0)
         elif name in ("mean", "var", "std"):
             y = groups.reduce(name, rows, empty=0, dtype=name_of(torch.get_default_dtype()))
@@ -159,7 +155,7 @@ class SoftmaxAggregation(_OverBags, aggr.SoftmaxAggregation):
     def _along(self, x: Tensor, dim: int, rows: Tensor, groups: _Groups) -> Tensor:
         if self.channels != 1:
             self.assert_two_dimensional_input(x, dim)
-        if _is_whole(rows):
+        if is_whole(rows):
             dtype = self.t.dtype if self.learn else torch.get_default_dtype()
             return self._along(x, dim, rows.double(), groups).to(dtype)
         scores = rows.detach() if self.semi_grad and not self.learn else rows
@@ -244,7 +240,7 @@ class QuantileAggregation(_OverBags, aggr.QuantileAggregation):
         dtype = ""
         if method == "linear" and rows.dtype != buffer.dtype:
             dtype = name_of(torch.promote_types(rows.dtype, buffer.dtype))
-        elif method == "midpoint" and _is_whole(rows):
+        elif method == "midpoint" and is_whole(rows):
             dtype = name_of(torch.get_default_dtype())
         each = [
             _restored(self._quantile(q, method, dtype, rows, groups), x, dim)

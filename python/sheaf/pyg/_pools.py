@@ -5,11 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sheaf._combine import is_whole
 from sheaf._layouts import axis_of
 from sheaf._segments import Segments, number, size_for
 from sheaf._shared import keys_of, offsets_of
-from sheaf._tensors import name_of
+from sheaf._tensors import is_whole, name_of
 from sheaf._torch import run
 
 __all__ = ["gather", "global_add_pool", "global_max_pool", "global_mean_pool", "scatter", "softmax"]
