@@ -14,7 +14,7 @@ from sheaf._table import evaluate
 __all__ = ["Mode", "Sorted", "argmax", "argmin", "attention", "cumsum", "expand", "first", "last"]
 __all__ += ["log_softmax", "logcumsumexp", "logsumexp", "max", "mean", "median", "min", "mode"]
 __all__ += ["norm", "prod", "quantile", "several", "softmax", "sort", "std", "sum", "topk", "var"]
-__all__ += ["matmul", "softmax_sum", "standardize"]
+__all__ += ["linear", "matmul", "softmax_sum", "standardize"]
 
 
 class Mode(NamedTuple):
@@ -481,3 +481,19 @@ def matmul(x: Any, matrices: Any, bags: Segments) -> Any:
                [7.]])
     """
     return evaluate("matmul", x, {"matrices": matrices}, None, _checked(bags))[0]
+
+
+@like_input
+def linear(x: Any, weight: Any, bias: Any = None) -> Any:
+    """`x @ weight.T + bias`. On the CPU, its bits do not depend on the number of threads.
+
+    Args:
+        x: `[..., inputs]`.
+        weight: `[outputs, inputs]`.
+        bias: `[outputs]`.
+
+    Example:
+        >>> sheaf.linear([[5.0, 2]], [[1.0, 1], [1, -1]], [0.0, 10])
+        array([[ 7., 13.]])
+    """
+    return evaluate("linear", x, {"weight": weight, "bias": bias})[0]

@@ -59,6 +59,7 @@ OVER_BAGS = {
     "expand": lambda x, w, bags: sheaf.expand(x[:3], bags),
     "attention": lambda x, w, bags: sheaf.attention(x, x * x, x[:, :2] * w[:, None], bags),
     "matmul": lambda x, w, bags: sheaf.matmul(x, x.reshape(3, 3, 2) * w[:2], bags),
+    "linear": lambda x, w, bags: sheaf.linear(x, w.reshape(2, 3), w[:2]),
     "edge softmax_sum": lambda x, w, bags: sheaf.softmax_sum(x, w, edges_like(x)),
     "edge_scores": lambda x, w, bags: sheaf.edge_scores(x, x[:3] * w[0], edges_like(x), scale=2),
     "edge_softmax": lambda x, w, bags: sheaf.edge_softmax(x * w[:, None], edges_like(x)),

@@ -3,8 +3,10 @@
 #include "sheaf/core/attention/softmax_sum.h"
 #include "sheaf/core/fused/team_kernels.h"
 #include "sheaf/core/matrix/by_bags.h"
+#include "sheaf/core/matrix/matrix.h"
 #include "sheaf/core/reduce/standardize.h"
 #include "sheaf/operations/rows.h"
+#include "sheaf/tensor/checks.h"
 
 namespace sheaf::operations {
 namespace {
@@ -37,6 +39,11 @@ void StashMoments(const Sketch& sketch, Stashing& stash) {
   stash.Add(SumOutline(sketch, sketch.shape()).size() * (StandardizeKernel::kFields * stash.width));
 }
 
+Tensors RunLinear(const Invocation& /*call*/, const Tensors& in) {
+  if (in[1].order() != 2) Fail("linear", "a weight of shape ", in[1].shape(), " is not a matrix");
+  return {MatrixMul(in[0], in[1], {.transpose_b = true, .bias = in[2]})};
+}
+
 }  // namespace
 
 std::vector<Operation> LayerRows() {
@@ -66,6 +73,13 @@ std::vector<Operation> LayerRows() {
        .outline = [](const Sketch& sketch, std::vector<Outline>& y) {
          const std::vector<Length>& matrices = sketch.arrays.at(1).value().shape;
          if (!y[0].shape.empty() && !matrices.empty()) y[0].shape.back() = matrices.back();
+       }},
+      {.name = "linear", .function = "MatrixMul",
+       .arrays = {x, {"weight", Operand, true}, {"bias"}}, .options = Takes({"dtype"}),
+       .domain = Domain::Nothing, .autocast = Autocast::Follows, .run = RunLinear,
+       .outline = [](const Sketch& sketch, std::vector<Outline>& y) {
+         const std::vector<Length>& weight = sketch.arrays.at(1).value().shape;
+         if (!y[0].shape.empty() && !weight.empty()) y[0].shape.back() = weight.front();
        }}};
   // clang-format on
 }

@@ -10,7 +10,8 @@ from torch_geometric import nn
 import sheaf
 from sheaf._shared import kept
 from sheaf.pyg._convert import replaces
-from sheaf.pyg._layer import Layer, Pair, Size, counts_of, is_plain, pair_of
+from sheaf.pyg._dense import is_plain, mapped, product
+from sheaf.pyg._layer import Layer, Pair, Size, counts_of, pair_of
 
 __all__ = ["GATConv", "GATv2Conv", "TransformerConv"]
 
@@ -58,7 +59,7 @@ class _Attending(Layer):
     def _finished(self, y: Tensor, own: Tensor | None, attention: Tensor) -> Tensor:
         """Under autocast, GAT's result has the type of its attention vectors."""
         if self.res is not None and own is not None:
-            y = y + self.res(own)
+            y = y + mapped(self.res, own)
         return y.to(attention.dtype) if self.bias is None else y + self.bias
 
 
@@ -80,7 +81,7 @@ class GATConv(_Attending, nn.GATConv):
             return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
         (rows, own), shared, attention = pair, self.lin, self.att_src
         of_source, of_target = (self.lin_src, self.lin_dst) if shared is None else (shared, shared)
-        values = of_source(rows)
+        values = mapped(of_source, rows)
         if shared is not None and own is rows:
             ends = self._terms(rows, shared, torch.cat([attention, self.att_dst]), values)
         else:
@@ -93,14 +94,14 @@ class GATConv(_Attending, nn.GATConv):
         y = self._attended(self._in_heads(values), ends, edge_index, self.add_self_loops, **scoring)
         return self._finished(y, own, attention)
 
-    def _terms(self, x: Tensor, linear: Any, vectors: Tensor, mapped: Any = None) -> Any:
-        """Each of the vectors times the heads of `mapped = linear(x)`, as `[nodes, heads]`."""
+    def _terms(self, x: Tensor, linear: Any, vectors: Tensor, rows: Any = None) -> Any:
+        """Each of the vectors times the heads of `rows = linear(x)`, as `[nodes, heads]`."""
         if not is_plain(linear) or linear.bias is not None:
-            mapped = self._in_heads(linear(x) if mapped is None else mapped)
-            return torch.einsum("nhc,khc->nkh", mapped, vectors).unbind(1)
+            rows = self._in_heads(linear(x) if rows is None else rows)
+            return torch.einsum("nhc,khc->nkh", rows, vectors).unbind(1)
         weight = linear.weight.view(self.heads, self.out_channels, -1)
         folded = (vectors.unsqueeze(3) * weight).sum(2).flatten(0, 1)
-        return functional.linear(x, folded).view(x.shape[0], len(vectors), self.heads).unbind(1)
+        return product(x, folded).view(x.shape[0], len(vectors), self.heads).unbind(1)
 
 
 @replaces(nn.GATv2Conv)
@@ -118,9 +119,9 @@ class GATv2Conv(_Attending, nn.GATv2Conv):
         detour = self._unless_paired(pair, edge_index)
         if not self._attends(detour, edge_attr, bool(return_attention_weights)):
             return super().forward(x, edge_index, edge_attr, return_attention_weights)
-        left, attention = self._in_heads(self.lin_l(pair[0])), self.att
+        left, attention = self._in_heads(mapped(self.lin_l, pair[0])), self.att
         is_shared = self.share_weights and pair[0] is pair[1]
-        ends = (left, left if is_shared else self._in_heads(self.lin_r(pair[1])))
+        ends = (left, left if is_shared else self._in_heads(mapped(self.lin_r, pair[1])))
         vector = attention.squeeze(0).to(left.dtype)
         scoring = {"kind": "gatv2", "vector": vector, "slope": self.negative_slope}
         y = self._attended(left, ends, edge_index, self.add_self_loops, **scoring)
@@ -144,9 +145,9 @@ class TransformerConv(_Attending, nn.TransformerConv):
         detour = self._unless_paired(pair, edge_index)
         if not self._attends(detour, edge_attr, return_attention_weights is not None):
             return super().forward(x, edge_index, edge_attr, return_attention_weights)
-        queries = self._in_heads(self.lin_query(pair[1]))
-        keys = self._in_heads(self.lin_key(pair[0]))
-        values = self._in_heads(self.lin_value(pair[0]))
+        queries = self._in_heads(mapped(self.lin_query, pair[1]))
+        keys = self._in_heads(mapped(self.lin_key, pair[0]))
+        values = self._in_heads(mapped(self.lin_value, pair[0]))
         scoring = {"kind": "dot", "scale": self.out_channels**-0.5}
         y = self._attended(values, (keys, queries), edge_index, False, **scoring)
         # PyTorch Geometric's scores are a sum, which only a GPU's autocast widens.
@@ -154,8 +155,8 @@ class TransformerConv(_Attending, nn.TransformerConv):
             y = y.float()
         if not self.root_weight:
             return y
-        own = self.lin_skip(pair[1])
+        own = mapped(self.lin_skip, pair[1])
         if self.lin_beta is None:
             return y + own
-        gate = self.lin_beta(torch.cat([y, own, y - own], -1)).sigmoid()
+        gate = mapped(self.lin_beta, torch.cat([y, own, y - own], -1)).sigmoid()
         return gate * own + (1 - gate) * y

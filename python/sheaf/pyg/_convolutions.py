@@ -11,14 +11,13 @@ from torch_geometric.utils import add_remaining_self_loops
 import sheaf
 from sheaf._segments import Segments
 from sheaf.pyg._convert import replaces
+from sheaf.pyg._dense import add_product, is_plain, mapped, product, through
 from sheaf.pyg._layer import (
     Layer,
     Pair,
     Size,
-    add_product,
     aggregated,
     counts_of,
-    is_plain,
     pair_of,
     projects_first,
     statistic_of,
@@ -52,8 +51,8 @@ class GCNConv(Layer, nn.GCNConv):
             options["edge_weights"] = edge_weight.reshape(-1)
         edges = self._edges(edge_index, nodes, nodes)
         if self._sums_first(x, edge_weight):
-            return functional.linear(sheaf.propagate(x, edges, **options), linear.weight, bias)
-        y = sheaf.propagate(linear(x), edges, bias=bias, **options)
+            return product(sheaf.propagate(x, edges, **options), linear.weight, bias)
+        y = sheaf.propagate(mapped(linear, x), edges, bias=bias, **options)
         return y.to(torch.promote_types(y.dtype, x.dtype)) if self.normalize else y
 
     def _sums_first(self, x: Tensor, edge_weight: Tensor | None) -> bool:
@@ -102,17 +101,16 @@ class _WithRoot(Layer):
         if not is_own:
             y = near(self._aggregated(rows, edges, weights))
         elif self._is_linear() and projects_first(near.weight, *counts, edge_index.shape[1]):
-            rows = functional.linear(rows, near.weight)
+            rows = product(rows, near.weight)
             y = self._aggregated(rows, edges, weights).to(rows.dtype)
             y, is_own = (y, False) if near.bias is None else (y + near.bias.to(y.dtype), True)
         else:
-            y = functional.linear(self._aggregated(rows, edges, weights), near.weight, near.bias)
+            y = product(self._aggregated(rows, edges, weights), near.weight, near.bias)
         if root is None or x[1] is None:
             return y
         if is_own and is_plain(root) and root.bias is None and len(y) == len(x[1]):
-            return add_product(y, x[1], root.weight.t())
-        y = y + root(x[1])
-        return y
+            return add_product(y, x[1], root.weight)
+        return y + mapped(root, x[1])
 
 
 @replaces(nn.SAGEConv)
@@ -124,7 +122,7 @@ class SAGEConv(_WithRoot, nn.SAGEConv):
         if not self._fuses(self._detour(pair, edge_index, size)):
             return super().forward(x, edge_index, size)
         if self.project and hasattr(self, "lin"):
-            pair = (self.lin(pair[0]).relu(), pair[1])
+            pair = (mapped(self.lin, pair[0]).relu(), pair[1])
         root = self.lin_r if self.root_weight else None
         y = self._convolved(pair, edge_index, None, size, self.lin_l, root)
         return functional.normalize(y, dim=-1) if self.normalize else y
@@ -157,6 +155,7 @@ class GINConv(Layer, nn.GINConv):
         rows, own = pair
         edges = self._edges(edge_index, *counts_of(pair, size))
         if own is rows and statistic_of(self.aggr_module) == "sum":
-            return self.nn(sheaf.propagate(rows, edges, loops="add", loop_weight=1 + self.eps))
+            y = sheaf.propagate(rows, edges, loops="add", loop_weight=1 + self.eps)
+            return through(self.nn, y)
         y = aggregated(self.aggr_module, rows, edges)
-        return self.nn(y if own is None else torch.addcmul(y, 1 + self.eps, own))
+        return through(self.nn, y if own is None else torch.addcmul(y, 1 + self.eps, own))

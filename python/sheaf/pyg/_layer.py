@@ -11,8 +11,8 @@ from torch_geometric import nn
 import sheaf
 from sheaf._segments import Segments
 from sheaf._shared import edges_of
-from sheaf._tensors import is_traced
 from sheaf.pyg import _aggregations
+from sheaf.pyg._dense import is_unhooked
 
 Pair = tuple[Tensor, Any]  # The sources' rows, and the targets' or None.
 Size = Sequence[int | None] | None
@@ -29,22 +29,6 @@ _PRODUCTS_PER_READ = 16
 
 # Why a layer's last call was not fused, where its arguments were the cause.
 _DETOURS: weakref.WeakKeyDictionary[torch.nn.Module, str] = weakref.WeakKeyDictionary()
-
-
-def is_unhooked(module: torch.nn.Module) -> bool:
-    """Whether calling it would run only its class's `forward`."""
-    return not (
-        module._forward_hooks
-        or module._forward_pre_hooks
-        or module._backward_hooks
-        or module._backward_pre_hooks
-        or "forward" in module.__dict__
-    )
-
-
-def is_plain(linear: torch.nn.Module) -> bool:
-    """Whether its weight and bias can stand for it. A lazy one has a hook until its first call."""
-    return type(linear) is nn.Linear and is_unhooked(linear)
 
 
 def statistics_of(aggregation: Any) -> list[str]:
@@ -98,13 +82,6 @@ def projects_first(weight: Tensor, rows: int, size: int, edges: int) -> bool:
     after, before = weight.shape
     saved_reads = edges * (before - after) * _PRODUCTS_PER_READ
     return bool(saved_reads > (rows - size) * before * after)
-
-
-def add_product(y: Tensor, x: Tensor, matrix: Tensor) -> Tensor:
-    """`y + x @ matrix`, in the memory of `y` if possible. Nothing else may hold `y`."""
-    if y.dtype == x.dtype == matrix.dtype and not is_traced(()):
-        return y.addmm_(x, matrix)
-    return torch.addmm(y, x, matrix)
 
 
 def pair_of(x: Any) -> Any:

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch_geometric import nn
 
 from sheaf.pyg._convert import replaces
-from sheaf.pyg._layer import Layer, add_product, is_plain, is_unhooked, statistics, statistics_of
+from sheaf.pyg._dense import add_product, is_plain, is_unhooked, mapped, product
+from sheaf.pyg._layer import Layer, statistics, statistics_of
 
 __all__ = ["PNAConv"]
 
@@ -62,13 +62,13 @@ class PNAConv(Layer, nn.PNAConv):
         shifts, sent = [], []
         for rows, (linear,) in zip(inputs, self.pre_nns, strict=True):
             of_target, of_source = linear.weight.chunk(2, 1)
-            shifts.append(functional.linear(rows, of_target))
-            sent.append(functional.linear(rows, of_source, linear.bias))
+            shifts.append(product(rows, of_target))
+            sent.append(product(rows, of_source, linear.bias))
         names = statistics_of(scaling.aggr)
         parts = self._shifted(statistics(_joined(sent), edges, names), names, shifts, degrees)
         scales = torch.stack([_SCALERS[name](degrees, scaling) for name in scaling.scaler], 1)
         each = zip(inputs, parts, self.post_nns, strict=True)
-        return self.lin(_joined([self._tower(*tower, scales) for tower in each]))
+        return mapped(self.lin, _joined([self._tower(*tower, scales) for tower in each]))
 
     def _shifted(
         self, found: list[Tensor], names: list[str], shifts: list[Tensor], degrees: Tensor
@@ -90,9 +90,9 @@ class PNAConv(Layer, nn.PNAConv):
         count, width = scales.shape[1], found.shape[1]
         of_own, of_found = first.weight.split([x.shape[1], count * width], 1)
         stacked = of_found.unflatten(1, (count, width)).transpose(0, 1).flatten(0, 1)
-        products = functional.linear(found, stacked).unflatten(1, (count, self.F_out))
+        products = product(found, stacked).unflatten(1, (count, self.F_out))
         y = (products * scales.to(products.dtype)).sum(1)
-        y = add_product(y if first.bias is None else y + first.bias, x, of_own.t())
+        y = add_product(y if first.bias is None else y + first.bias, x, of_own)
         for module in rest:
-            y = module(y)
+            y = mapped(module, y)
         return y

@@ -10,7 +10,8 @@ import sheaf
 from sheaf._segments import Segments
 from sheaf._shared import kept
 from sheaf.pyg._convert import replaces
-from sheaf.pyg._layer import Layer, add_product, aggregated, unless_edge_list
+from sheaf.pyg._dense import add_product, product
+from sheaf.pyg._layer import Layer, aggregated, unless_edge_list
 
 __all__ = ["RGCNConv"]
 
@@ -97,7 +98,7 @@ class RGCNConv(Layer, nn.RGCNConv):
             found = aggregated(self.aggr_module, sent, edges)
             y = sheaf.sum(self._ragged(found, weight, by_type), by_target)
         if root is not None:
-            y = y + root[own] if has_ids else add_product(y, own, root)
+            y = y + root[own] if has_ids else add_product(y, own, root.t())
         y = y.to(torch.promote_types(y.dtype, torch.get_default_dtype()))
         return y if bias is None else y + bias
 
@@ -109,7 +110,7 @@ class RGCNConv(Layer, nn.RGCNConv):
     def _dense(self, found: Tensor, weight: Tensor, size: int) -> Tensor:
         if weight.dim() == 3:
             stacked = weight.flatten(0, 1)
-            return found.view(size, stacked.shape[0]) @ stacked
+            return product(found.view(size, stacked.shape[0]), stacked.t())
         return torch.einsum("nrbi,rbio->nbo", found.view(size, *weight.shape[:3]), weight).flatten(
             1
         )
