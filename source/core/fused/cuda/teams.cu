@@ -21,6 +21,7 @@ namespace {
 
 using Policy = TeamPolicy;
 constexpr int kThreads = Policy::kThreads;
+constexpr int kThreadBits = BitsFor(kThreads);
 constexpr int kTotalBytes = 32;
 
 /// The elements of a thread, where rows can be read in vectors.
@@ -144,7 +145,7 @@ __global__ void __launch_bounds__(kThreads, 2)
   using Own = Team<Widened<Stored>, kCount>;
   const Layout& layout = kernel.layout;
   const bool takes_pieces = blockIdx.x < teams.piece_blocks;
-  const int size_bits = takes_pieces ? BitsFor(kThreads) : teams.short_bits;
+  const int size_bits = takes_pieces ? kThreadBits : teams.short_bits;
   int64_t number = takes_pieces ? int64_t{blockIdx.x}
                                 : (ThreadIndex() - teams.piece_blocks * kThreads) >> size_bits;
 #pragma unroll 1
@@ -181,7 +182,7 @@ void QueueStages(const Stream& stream, const Kernel& kernel, bool writes) {
   const int64_t vectors = layout.inner / kCount;
   const int across_bits = BitsFor(
       Least<int64_t>(vectors, Least<int64_t>(Policy::kLineBytes / sizeof(Stored) / kCount, kWarp)));
-  const int most_down_bits = BitsFor(kThreads) - across_bits;
+  const int most_down_bits = kThreadBits - across_bits;
   const int64_t piece_rows = Policy::kPieceLoads << most_down_bits;
   const int down_bits =
       kernel.keeps_bags_whole
