@@ -1,14 +1,25 @@
 #include "sheaf/tensor/cpu/parallel.h"
 
 #include <exception>
+#include <utility>
 
+#include "sheaf/tensor/cpu/serial.h"
 #include "sheaf/tensor/device.h"
 
 namespace sheaf::detail {
+namespace {
+
+thread_local constinit bool is_serial = false;
+
+}  // namespace
+
+SerialOperations::SerialOperations() : before_(std::exchange(is_serial, true)) {}
+SerialOperations::~SerialOperations() { is_serial = before_; }
+
+int ThreadsHere() { return is_serial ? 1 : ThreadCount(); }
 
 void RunTasks(int64_t tasks, int64_t work, void (*call)(const void*, int64_t), const void* body) {
-  static thread_local constinit bool is_in_task = false;
-  const int threads = tasks > 1 && work >= kParallelWork && !is_in_task ? ThreadCount() : 1;
+  const int threads = tasks > 1 && work >= kParallelWork ? ThreadsHere() : 1;
   if (threads == 1) {
     for (int64_t task = 0; task < tasks; ++task) call(body, task);
     return;
@@ -19,14 +30,14 @@ void RunTasks(int64_t tasks, int64_t work, void (*call)(const void*, int64_t), c
   std::exception_ptr failure;
 #pragma omp parallel for num_threads(threads) schedule(dynamic, stretch)
   for (int64_t task = 0; task < tasks; ++task) {
-    is_in_task = true;
+    is_serial = true;
     try {
       call(body, task);
     } catch (...) {
 #pragma omp critical(sheaf_failure)
       failure = std::current_exception();
     }
-    is_in_task = false;
+    is_serial = false;
   }
   if (failure) std::rethrow_exception(failure);
 }
