@@ -156,11 +156,11 @@ XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions
   if (!std::in_range<int32_t>(longest))
     Fail(kProduct, "BLAS cannot count to a length of ", longest);
   const ProductRule rule{options.transpose_a, options.transpose_b, options.activation,
-                         FactorTypeFor(a.dtype())};
+                         FactorTypeFor(b.dtype())};
   const bool is_activated = rule.activation != Activation::None;
   const XTensor left = AsFactor(a, rule.factor_type);
   const XTensor right = AsFactor(b, rule.factor_type);
-  const XTensor y = Factors{left, right, rule.ta, rule.tb}.Product(a.dtype(), {}, options.bias,
+  const XTensor y = Factors{left, right, rule.ta, rule.tb}.Product(b.dtype(), {}, options.bias,
                                                                    EpilogueOf(rule.activation));
   const auto record = [&](auto second) {
     (void)Record(kProduct, y, {a, b, options.bias},
@@ -168,7 +168,7 @@ XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions
                   is_activated ? y : Nothing()},
                  rule, std::move(second));
   };
-  if (rule.factor_type == a.dtype()) {
+  if (rule.factor_type == b.dtype()) {
     record(kRecorded);
   } else {
     record(PlainForm({a, b, options.bias}, [rule](Saved first, Saved second, Saved bias) {
