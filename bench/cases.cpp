@@ -85,6 +85,14 @@ struct Operands {
     return JobFor(spec, {x}, detail::BytesOf(indices),
                   [=](const Tensors& in) { return function(in[0], indices); });
   }
+  /// Times `function(inputs, bags)`, with the making of `count` bags from random keys.
+  Job InBags(const Tensors& inputs, XTensor (*function)(const Tensors&, const Segments&)) {
+    const XTensor keys = Integers(x.dim(0), spec.count);
+    return JobFor(spec, inputs, detail::BytesOf(keys), [=, count = spec.count](const Tensors& in) {
+      const DeferChecks defer;
+      return function(in, KeySplit(keys, count));
+    });
+  }
   /// Times `forward(inputs)`, with a gradient for each.
   Job Of(const Tensors& inputs, const Forward& forward) const {
     return JobFor(spec, inputs, 0, forward);
@@ -229,6 +237,23 @@ const std::vector<Case>& Cases() {
       Around("product", [](Operands& o) {
         return o.Of({o.x, o.Floats({o.x.dim(0), o.x.dim(2), o.spec.count})},
                     [](const Tensors& in) { return MatrixMul(in[0], in[1]); });
+      }),
+      Around("softmax-sum", [](Operands& o) {
+        return o.InBags({o.x, o.Floats({o.x.dim(0), 1})}, [](const Tensors& in, const Segments& bags) {
+          return SoftmaxSum(in[0], in[1], bags);
+        });
+      }),
+      Around("standardize", [](Operands& o) {
+        const Tensors inputs = {o.x, o.Floats({o.x.dim(1)}), o.Floats({o.x.dim(1)})};
+        return o.InBags(inputs, [](const Tensors& in, const Segments& bags) {
+          return Standardize(in[0], bags, {.weight = in[1], .bias = in[2]});
+        });
+      }),
+      Around("bag-product", [](Operands& o) {
+        const Tensors inputs = {o.x, o.Floats({o.spec.count, o.x.dim(1), o.x.dim(1)})};
+        return o.InBags(inputs, [](const Tensors& in, const Segments& bags) {
+          return MatrixMul(in[0], in[1], bags);
+        });
       }),
   };
   // clang-format on

@@ -63,6 +63,50 @@ def _masked(x: Tensor, _: int) -> list[Tensor]:
     return [x, torch.rand_like(x) < 0.9]
 
 
+def _bags(x: Tensor, count: int) -> list[Any]:
+    return [torch.randint(count, (len(x),), device=x.device), count]
+
+
+def _added(x: Tensor, keys: Tensor, count: int) -> Tensor:
+    if count == 1:
+        return x.sum(0, keepdim=True)
+    return x.new_zeros(count, x.shape[1]).scatter_add(0, keys[:, None].expand_as(x), x)
+
+
+def _softmax_sum(x: Tensor, scores: Tensor, keys: Tensor, count: int) -> Tensor:
+    if count == 1:
+        return scores.T.softmax(1) @ x
+    peaks = scores.new_full((count, 1), -torch.inf)
+    terms = (scores - peaks.scatter_reduce(0, keys[:, None], scores.detach(), "amax")[keys]).exp()
+    return _added(terms * x, keys, count) / _added(terms, keys, count).clamp(min=1)
+
+
+def _standardize(x: Tensor, weight: Tensor, bias: Tensor, keys: Tensor, count: int) -> Tensor:
+    if count == 1:
+        return functional.batch_norm(x, None, None, weight, bias, training=True)
+    lengths = _added(x.new_ones(len(x), 1), keys, count).clamp(min=1)
+    centred = x - (_added(x, keys, count) / lengths).index_select(0, keys)
+    scales = (_added(centred.square(), keys, count) / lengths + 1e-5).rsqrt() * weight
+    return centred * scales.index_select(0, keys) + bias
+
+
+def _looped_product(x: Tensor, matrices: Tensor, keys: Tensor, count: int) -> Tensor:
+    order = keys.argsort()
+    parts = x.index_select(0, order).split(keys.bincount(minlength=count).tolist())
+    y = torch.cat([part @ matrix for part, matrix in zip(parts, matrices.unbind(), strict=True)])
+    return torch.empty_like(y).index_copy(0, order, y)
+
+
+def _padded_product(x: Tensor, matrices: Tensor, keys: Tensor, count: int) -> Tensor:
+    ordered, order = keys.sort()
+    lengths = keys.bincount(minlength=count)
+    longest = int(lengths.max())
+    ranks = torch.arange(len(x), device=x.device) - (lengths.cumsum(0) - lengths)[ordered]
+    places = torch.empty_like(keys).index_copy(0, order, ordered * longest + ranks)
+    padded = x.new_zeros(count * longest, x.shape[1]).index_copy(0, places, x)
+    return (padded.view(count, longest, -1) @ matrices).flatten(0, 1).index_select(0, places)
+
+
 def _top_k(**others: Function) -> Case:
     return Case(around=lambda x, k: x.topk(k).values, operands=lambda x, k: [x, k], others=others)
 
@@ -178,5 +222,18 @@ CASES = {
         around=torch.bmm,
         operands=lambda x, count: [x, _normal(x, len(x), x.shape[2], count)],
         others={"broadcasting": lambda x, factor: (x[..., None] * factor[:, None]).sum(2)},
+    ),
+    "softmax-sum": Case(
+        around=_softmax_sum, operands=lambda x, count: [x, _normal(x, len(x), 1), *_bags(x, count)]
+    ),
+    "standardize": Case(
+        around=_standardize,
+        operands=lambda x, count: [x, *[_normal(x, x.shape[1]) for _ in "ab"], *_bags(x, count)],
+    ),
+    "bag-product": Case(
+        around=_looped_product,
+        operands=lambda x, count: [x, _normal(x, count, x.shape[1], x.shape[1]), *_bags(x, count)],
+        others={"padding": _padded_product},
+        compiles=False,  # The bags' lengths are read on the host.
     ),
 }

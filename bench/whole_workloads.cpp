@@ -93,6 +93,20 @@ void AddIndexing(int64_t n, std::vector<Spec>& all) {
   }
 }
 
+void AddBagwise(int64_t n, std::vector<Spec>& all) {
+  const auto add = [&](const char* operation, const char* layout, int64_t width, int64_t bags) {
+    all.push_back(Around(operation, layout, n, width, std::max<int64_t>(bags, 1)));
+    all.back().family = "bagwise";
+  };
+  for (const char* operation : {"softmax-sum", "standardize"}) {
+    add(operation, "short", 64, n / 64 / 20);
+    add(operation, "long", 256, 16);
+    add(operation, "one", 64, 1);
+  }
+  add("bag-product", "few", 256, 8);
+  add("bag-product", "many", 64, n / 64 / 500);
+}
+
 }  // namespace
 
 void AddWholeJobs(double scale, std::vector<Spec>& all) {
@@ -123,6 +137,7 @@ void AddWholeJobs(double scale, std::vector<Spec>& all) {
   }
   AddAround(sized(0x1p26), all);
   AddIndexing(sized(0x1p25), all);
+  AddBagwise(sized(0x1p25), all);
 }
 
 Spec RandomWholeJob(int turn, int64_t elements, int64_t width, std::mt19937_64& random) {
