@@ -46,6 +46,8 @@ class Sheaf(torch.autograd.Function):
             ctx.set_materialize_grads(False)
         if is_linear(how[0], how[1], arrays):
             ctx.shape, ctx.kept = arrays[0].shape, (tape, ())
+            if len(arrays) > 1:
+                ctx.save_for_backward(None, *arrays[1:])
         else:
             ctx.shape, ctx.kept = None, (tape, _counters(results))
             ctx.save_for_backward(*arrays)

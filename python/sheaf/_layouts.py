@@ -11,6 +11,18 @@ from sheaf._segments import Segments, number, size_for
 
 # With so many elements after the axis, grouping each slice is quicker than moving the axis.
 _WIDE = 32
+# The CPU sums without bags if it has so many slices to share out, or so few elements in all, and
+# no slice has more results than that.
+_SLICES, _FEW = 8, 1 << 15
+
+
+def surely(claim: bool) -> bool:
+    """Whether a claim about sizes holds, with no need to compile again for others."""
+    if not torch.compiler.is_compiling():
+        return claim
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    return bool(statically_known_true(claim))
 
 
 def axis_of(src: Tensor, dim: int) -> int:
@@ -30,6 +42,8 @@ def keys_in(index: Tensor, shape: Any, dim: int) -> Tensor:
     """An index without the last axes along which it repeats; a vector if that is to serve all."""
     shares = dim == 0 or math.prod(shape[dim + 1 :]) < _WIDE
     if index.dim() == 1 and index.shape[0] == shape[dim] and shares:
+        return index
+    if index.shape == shape and index.is_contiguous():
         return index
     index = spread(index, shape, dim)
     varying = [d for d, n in enumerate(shape) if n == 0 or (n > 1 and index.stride(d) != 0)]
@@ -76,6 +90,19 @@ def by_keys(shape: Any, index: Tensor, dim: int, size: int | None) -> Layout:
     keys = in_slices(keys, dim)
     count = keys.shape[0] * size * keys.shape[2]
     return Layout(Segments._of("slices", (keys,), count, keys.numel(), True), dim, size)
+
+
+def reduced(reduce: str, src: Tensor, index: Tensor, dim: int, size: Any, **options: Any) -> Tensor:
+    shape = src.shape
+    if reduce == "sum" and src.is_cpu and (dim or index.dim() > 1) and not src.is_complex():
+        size = size_for(index) if size is None else number(size)
+        slices, inner = math.prod(shape[:dim]), math.prod(shape[dim + 1 :])
+        is_shared_out = surely(slices >= _SLICES) or surely(src.numel() <= _FEW)
+        if is_shared_out and surely(size * inner <= _FEW) and surely(src.numel() > 0):
+            options = {"reduce": reduce, "dim": dim, "size": size, "dtype": options.get("dtype")}
+            arrays = src, keys_in(index, shape, dim)
+            return _torch.run("scatter_in_slices", options, arrays, None, ())[0]
+    return by_keys(shape, index, dim, size).values(reduce, src, **options)
 
 
 def by_offsets(shape: Any, indptr: Tensor) -> Layout:

@@ -58,7 +58,8 @@ def is_linear(name: str, options: Options, arrays: Arrays) -> bool:
     """Whether the gradient reads neither the input nor the result, so that neither is kept."""
     if not OPERATIONS[options.get("reduce", name)].is_linear or options.get("skip_nan"):
         return False
-    return len(arrays) == 1 or all(array is None for array in arrays[1:])
+    others = zip(OPERATIONS[name].arrays[1:], arrays[1:], strict=False)
+    return len(arrays) == 1 or all(x is None or key == "keys" for key, x in others)
 
 
 def residuals(request: Request, arrays: Arrays, outputs: Arrays) -> tuple[Request, Arrays, Arrays]:
@@ -66,7 +67,7 @@ def residuals(request: Request, arrays: Arrays, outputs: Arrays) -> tuple[Reques
     if request.stages:
         return request, arrays, NOTHING_KEPT
     if is_linear(request.name, request.options, arrays):
-        return replace(request, shape=arrays[0].shape), [None] * len(arrays), NOTHING_KEPT
+        return replace(request, shape=arrays[0].shape), [None, *arrays[1:]], NOTHING_KEPT
     if not request.saves:
         return request, arrays, NOTHING_KEPT
     result = outputs[0] if request.outlines(arrays)[1] else None

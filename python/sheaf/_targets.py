@@ -7,20 +7,12 @@ import torch
 from torch import Tensor
 
 from sheaf import _torch
-from sheaf._layouts import by_keys, in_slices, keys_in, spread
+from sheaf._layouts import Layout, by_keys, in_slices, keys_in, reduced, spread, surely
 from sheaf._tensors import is_readable
 
 # With so many times more places than members, and so many elements in all, it is quicker to visit
 # only the places that are named.
-_SPARSE, _MANY = 16, 1 << 16
-
-
-def _is_sparse(length: int, size: int, elements: int) -> bool:
-    if not torch.compiler.is_compiling():
-        return size > _SPARSE * length and elements >= _MANY
-    from torch.fx.experimental.symbolic_shapes import statically_known_true as is_known
-
-    return bool(is_known(size > _SPARSE * length) and is_known(elements >= _MANY))
+_SPARSE, _MANY = 4, 1 << 16
 
 
 class Target:
@@ -31,12 +23,15 @@ class Target:
 
     def __init__(self, shape: Any, index: Tensor, dim: int, size: int, elements: int) -> None:
         self._dim, self._places = dim, None
-        if _is_sparse(shape[dim], size, elements):
+        if surely(size > _SPARSE * shape[dim]) and surely(elements >= _MANY):
             keys = keys_in(index, shape, dim)
             firsts = _torch.run("first_equal", {"size": size}, (in_slices(keys, dim),), None, ())
             index, size = firsts[0].reshape(keys.shape), shape[dim]
             self._places, self._firsts = spread(keys.long(), shape, dim), spread(index, shape, dim)
-        self.layout = by_keys(shape, index, dim, size)
+        self._shape, self._index, self._size = shape, index, size
+
+    def layout(self) -> Layout:
+        return by_keys(self._shape, self._index, self._dim, self._size)
 
     def read(self, whole: Tensor, src: Tensor | None = None) -> Tensor:
         """What is at each bag's place. With `src`, `whole` is about to change, so is not saved."""
@@ -51,20 +46,20 @@ class Target:
             return whole.copy_(values)
         repeated = values.detach().gather(self._dim, self._firsts)
         if values.requires_grad:
-            own = torch.arange(self.layout.size, device=values.device)
+            own = torch.arange(self._size, device=values.device)
             repeated = values.where(self._firsts == spread(own, values.shape, self._dim), repeated)
         return whole.scatter_(self._dim, self._places, repeated.to(whole.dtype))
 
     def add(self, whole: Tensor, src: Tensor) -> Tensor:
-        is_half = src.dtype in (torch.float16, torch.bfloat16)
-        if not is_half or self._places is None:
-            sums = self.layout.values("sum", src, dtype="float32" if is_half else None)
+        wider = "float32" if src.dtype in (torch.float16, torch.bfloat16) else None
+        if not wider or self._places is None:
+            sums = reduced("sum", src, self._index, self._dim, self._size, dtype=wider)
             # With what is there already, a sum that has overflowed may fit again.
             if not is_readable(sums) or cmath.isfinite(sums.detach().sum().item()):
                 if self._places is None:
                     return whole.add_(sums)
                 return whole.scatter_add_(self._dim, self._places, sums)
-        return self.write(whole, self.layout.values("sum", src, self.read(whole, src)))
+        return self.write(whole, self.layout().values("sum", src, self.read(whole, src)))
 
     def placed(self, whole: Tensor, places: Tensor, fill: int) -> Tensor:
         """A new tensor like `whole` with each bag's integer at its place, and `fill` at others."""

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from sheaf._layouts import Layout, axis_of, by_keys, by_offsets, spread
+from sheaf._layouts import Layout, axis_of, by_keys, by_offsets, reduced, spread
 from sheaf._segments import number, size_for
 from sheaf._signatures import Method
 from sheaf._targets import Target
@@ -107,25 +107,25 @@ def _reduced(
     reduce: str, src: Tensor, index: Tensor, dim: int, out: Out, size: Size, **options: Any
 ) -> Tensor:
     if out is None:
-        return by_keys(src.shape, index, axis_of(src, dim), size).values(reduce, src, **options)
+        return reduced(reduce, src, index, axis_of(src, dim), size, **options)
     target = _target(src, index, dim, out, size)
     if reduce == "sum":
         return target.add(out, src)
-    return target.write(out, target.layout.values(reduce, src, target.read(out, src), **options))
+    return target.write(out, target.layout().values(reduce, src, target.read(out, src), **options))
 
 
 def _extremes(reduce: str, src: Tensor, index: Tensor, dim: int, out: Out, size: Size) -> Chosen:
     if out is None:
         return _layout(src, index, dim, None, size).chosen(reduce, src)
     target = _target(src, index, dim, out, size)
-    values, places = target.layout.chosen(reduce, src, target.read(out, src))
+    values, places = target.layout().chosen(reduce, src, target.read(out, src))
     return target.write(out, values), target.placed(out, places, src.shape[dim])
 
 
 def _shares(name: str, src: Tensor, index: Tensor, dim: int, size: Size, **options: Any) -> Tensor:
     dim, size = axis_of(src, dim), size_for(index) if size is None else number(size)
     elements = size * (src.numel() // max(src.shape[dim], 1))
-    return Target(src.shape, index, dim, size, elements).layout.values(name, src, **options)
+    return Target(src.shape, index, dim, size, elements).layout().values(name, src, **options)
 
 
 def _ranges(src: Tensor, indptr: Tensor) -> Layout:
@@ -298,7 +298,7 @@ def gather_coo(src: Tensor, index: Tensor, out: Out = None) -> Tensor:
     dim = axis_of(src, index.dim() - 1)
     shape, size = _resized(src.shape, dim, index.shape[dim]), src.shape[dim]
     target = Target(shape, index, dim, size, src.numel() if src.numel() > _NARROW * size else 0)
-    return _written(target.layout.values("expand", target.read(src), size=shape[dim]), out)
+    return _written(target.layout().values("expand", target.read(src), size=shape[dim]), out)
 
 
 def segment_csr(src: Tensor, indptr: Tensor, out: Out = None, reduce: str = "sum") -> Tensor:

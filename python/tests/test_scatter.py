@@ -239,6 +239,28 @@ def test_the_operators_read_their_stash_along_any_axis(width, dtype, device):
     torch.testing.assert_close(through_operators[0][0], wanted)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64], ids=str)
+@pytest.mark.parametrize("shape", [(9, 5000, 1), (9, 700, 5), (3, 20_000, 2), (9, 300, 40)])
+def test_large_sums_along_a_later_axis(shape, dtype, device):
+    random = torch.Generator().manual_seed(0)
+    src = torch.randint(-9, 9, shape, generator=random).to(device, dtype)
+    src.requires_grad_(dtype.is_floating_point)
+    for own in (shape[1:2], shape[:2], shape):
+        index = torch.randint(7, own, generator=random, dtype=torch.int32).to(device)
+        full = scatter.broadcast(index, src, 1).long()
+        found = scatter.scatter_add(src, index, 1, dim_size=7)
+        assert found.equal(torch.zeros_like(src[:, :7]).scatter_add(1, full, src))
+        if src.requires_grad:
+            assert torch.autograd.grad(found, src, found)[0].equal(found.gather(1, full))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_a_sum_along_a_later_axis_may_overflow_on_its_way(dtype, device):
+    top = torch.finfo(dtype).max
+    src = torch.tensor([top, top, -top], dtype=dtype, device=device).repeat(9, 1)
+    assert scatter.scatter_add(src, torch.zeros_like(src).long()).eq(top).all()
+
+
 def test_vmap(device):
     src = torch.rand(4, 2, 5, generator=torch.Generator().manual_seed(0)).to(device)
     others = [torch.tensor(each, device=device) for each in ([[2, 0, 2, 2, 0]], [[1, 1, 3, 5]])]
@@ -349,6 +371,7 @@ def test_torch_scatters_own_results(device):
 
 def test_what_differs_from_torch_scatter_on_purpose(device):
     assert math.isnan(one_group(scatter.scatter_max, [1, math.nan], torch.float32, device)[0])
+    assert math.isnan(one_group(scatter.scatter_min, [1, math.nan], torch.float32, device)[0])
     assert one_group(scatter.scatter_min, [255], torch.uint8, device) == (255, 0)
     assert one_group(scatter.scatter_softmax, [-math.inf], torch.float32, device) == 0
     assert one_group(scatter.scatter_logsumexp, [-math.inf], torch.float32, device, 3) == 3

@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "sheaf/operations/segmented.h"
-#include "sheaf/operations/sentinels.h"
 #include "sheaf/tensor/fail.h"
 
 namespace sheaf {
@@ -69,14 +68,9 @@ const Segments& BagsOf(const Invocation& invocation) {
 Tensors RunRow(const Invocation& invocation, const Tensors& tensors) {
   const Operation& operation = *invocation.operation;
   if (operation.group != nullptr) Fail(operation.name, "makes bags, and has no results");
-  Tensors results = operation.run != nullptr
-                        ? operation.run(invocation, tensors)
-                        : Tensors{operation.reduce(tensors[0], Axes(invocation.over),
-                                                   ReduceOptionsOf(invocation, tensors))};
-  const Options& options = invocation.options;
-  if (options.limits == Limits::Ignored) return results;
-  return (options.limits == Limits::Held ? HeldAtLimits : LimitsAsEmpty)(
-      std::move(results), options.smallest || operation.reduction == Reduction::Min);
+  if (operation.run != nullptr) return operation.run(invocation, tensors);
+  return {
+      operation.reduce(tensors[0], Axes(invocation.over), ReduceOptionsOf(invocation, tensors))};
 }
 
 }  // namespace operations

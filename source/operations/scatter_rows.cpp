@@ -1,7 +1,8 @@
 // torch_scatter's functions. The row `scatter` runs the row that its option `reduce` names along
 // the dimension `dim`, where the result has `size` places, and gives torch_scatter's own results
 // and types. The array `start` is what its `out` holds. `scatter_choice` also gives the places of
-// extremes and modes. Nothing is rounded to the caller's type before the end.
+// extremes and modes, and `scatter_in_slices` takes the keys of a sum in place of bags. Nothing is
+// rounded to the caller's type before the end.
 #include "sheaf/operations/scatter_rows.h"
 
 #include <algorithm>
@@ -11,10 +12,13 @@
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/copy/stash.h"
+#include "sheaf/core/fold/fold.h"
 #include "sheaf/core/group/group.h"
+#include "sheaf/core/index/take.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/math/functions.h"
+#include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/softmax.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/convert.h"
@@ -25,7 +29,9 @@
 #include "sheaf/operations/rows.h"
 #include "sheaf/operations/scatter_kernels.h"
 #include "sheaf/operations/sentinels.h"
+#include "sheaf/operations/slice_sums.h"
 #include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/record.h"
 
 namespace sheaf::operations {
 namespace {
@@ -97,16 +103,16 @@ class Scattering {
 
   /// The values, and the rows that they came from if those are wanted.
   Tensors Extremes(bool wants_rows, Limits limits) const {
-    const Operation& reduce = ReduceOf(options_);
-    if (!wants_rows && !start_.defined()) return Run(reduce, {.empty = 0, .limits = limits});
-    const bool are_smallest = reduce.reduction == Reduction::Min;
-    Tensors top =
-        Run(OperationNamed("topk"), {.smallest = are_smallest,
-                                     .empty = 0,
-                                     .limits = start_.defined() ? Limits::Ignored : limits,
-                                     .k = 1});
-    if (!start_.defined()) return top;
-    const XTensor values = Squeeze(top[0], 1), rows = Squeeze(top[1], 1);
+    const bool are_smallest = ReduceOf(options_).reduction == Reduction::Min;
+    const auto limited = limits == Limits::Held ? HeldAtLimits : LimitsAsEmpty;
+    if (!wants_rows && !start_.defined())
+      return limited(Run(ReduceOf(options_), {.empty = 0}), are_smallest);
+    const Sliced in = SliceUp("scatter", x_, Axes(bags_));
+    const Folded found = FoldOnce(in, Fold::ArgExtreme, {.smallest = are_smallest},
+                                  IsTracked(x_) ? Extra::OnlyIndices : Extra::CompactIndices);
+    const XTensor rows = Converted(found.extra, DataType::Int64);
+    const XTensor values = IsTracked(x_) ? Take("scatter", in, rows) : found.values;
+    if (!start_.defined()) return limited({values, rows}, are_smallest);
     const XTensor wins =
         are_smallest ? LessOrEqual(start_, values) : GreaterOrEqual(start_, values);
     XTensor stays = LogicalOr(wins, Less(rows, 0));
@@ -256,6 +262,15 @@ Arrays EvaluateScatter(const Invocation& call, const Arrays& arrays) {
   return results;
 }
 
+Arrays EvaluateInSlices(const Invocation& call, const Arrays& arrays) {
+  const Array& x = arrays.at(0);
+  const Type type = TypeOfScatter(call.options, x.type, call.default_float);
+  const XTensor terms = IsFloating(type) ? Cast(Numbers(x), CarrierOf(type)) : Numbers(x);
+  const int dim = CheckDim("scatter", call.options.dim.value(), terms.shape());
+  return {
+      Narrowed(SumsInSlices(terms, Widened(arrays.at(1)), dim, call.options.size.value()), type)};
+}
+
 void OutlineScatter(const Sketch& sketch, std::vector<Outline>& results) {
   const Options& options = sketch.options;
   results[0].type = TypeOfScatter(options, sketch.arrays[0]->type, sketch.default_float);
@@ -297,6 +312,9 @@ std::vector<Operation> ScatterRows() {
       {.name = "scatter_choice", .arrays = arrays, .options = Takes({"reduce", "dim", "size"}),
        .domain = Domain::Bags, .results = {"values", "places"}, .evaluate = EvaluateScatter,
        .outline = OutlineScatter, .stash = StashScatter},
+      {.name = "scatter_in_slices", .arrays = {arrays[0], {"keys", Exact, true}},
+       .options = Takes({"reduce", "dim", "size", "dtype"}), .domain = Domain::Nothing,
+       .evaluate = EvaluateInSlices, .outline = OutlineScatter},
       {.name = "first_equal", .arrays = {{"keys", Exact, true}}, .options = Takes({"size"}),
        .domain = Domain::Nothing, .gives = Gives::Other,
        .run = [](const Invocation& call, const Tensors& in) {
