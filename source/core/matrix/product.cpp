@@ -3,6 +3,7 @@
 #include <array>
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fused/columns.h"
 #include "sheaf/core/math/unary.h"
 #include "sheaf/core/matrix/kernels.h"
@@ -160,8 +161,12 @@ XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions
   const bool is_activated = rule.activation != Activation::None;
   const XTensor left = AsFactor(a, rule.factor_type);
   const XTensor right = AsFactor(b, rule.factor_type);
-  const XTensor y = Factors{left, right, rule.ta, rule.tb}.Product(b.dtype(), {}, options.bias,
-                                                                   EpilogueOf(rule.activation));
+  const Factors factors{left, right, rule.ta, rule.tb};
+  const auto multiply = [&] {
+    return factors.Product(b.dtype(), {}, options.bias, EpilogueOf(rule.activation));
+  };
+  const XTensor y =
+      is_activated ? multiply() : MakeValues(factors.shape(), b.dtype(), {}, multiply);
   const auto record = [&](auto second) {
     (void)Record(kProduct, y, {a, b, options.bias},
                  {IsTracked(a) ? right : Nothing(), IsTracked(b) ? left : Nothing(),
