@@ -55,11 +55,13 @@ def padded(name: str, arrays: Arrays) -> list[Any]:
 
 
 def is_linear(name: str, options: Options, arrays: Arrays) -> bool:
-    """Whether the gradient reads neither the input nor the result, so that neither is kept."""
+    """Whether the gradient reads no array but keys, so that neither input nor result is kept."""
     if not OPERATIONS[options.get("reduce", name)].is_linear or options.get("skip_nan"):
         return False
-    others = zip(OPERATIONS[name].arrays[1:], arrays[1:], strict=False)
-    return len(arrays) == 1 or all(x is None or key == "keys" for key, x in others)
+    keys = OPERATIONS[name].arrays
+    return len(arrays) == 1 or all(
+        x is None or keys[i] == "keys" for i, x in enumerate(arrays) if i
+    )
 
 
 def residuals(request: Request, arrays: Arrays, outputs: Arrays) -> tuple[Request, Arrays, Arrays]:

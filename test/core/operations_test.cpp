@@ -20,7 +20,8 @@ class OperationTable : public OnBothDevices {
   static std::vector<Invocation> Invocations(const AnyOver& over) {
     std::vector<Invocation> all;
     for (const Operation& operation : Operations()) {
-      if (operation.domain != Domain::AxesOrBags) continue;
+      const auto required = std::ranges::count_if(operation.arrays, &Parameter::is_required);
+      if (operation.domain != Domain::AxesOrBags || required > 1) continue;
       Invocation& invocation = all.emplace_back(Invocation{&operation, {}, over});
       invocation.options.qs = {0.25, 0.5, 1};
       invocation.options.reductions = {Reduction::Max, Reduction::Std};
@@ -128,6 +129,32 @@ TEST_P(OperationTable, BagsComeBackFromCopiesOfTheirTables) {
       EXPECT_EQ(gradient(again), gradient(bags));
       EXPECT_REFUSED(Restored(tables, bags.size() == 2 ? 257 : 2, bags.rows()),
                      "is not that of these bags");
+    }
+  }
+}
+
+TEST_P(OperationTable, ALoanServesOnlyItsOwnTables) {
+  const Segments bags = Keyed();
+  Tables tables = TablesOf(bags, false);
+  const auto known = std::make_shared<const Loan>(bags, AddressOf(tables[1]));
+  EXPECT_EQ(Loan::For(tables, bags.size(), bags.rows(), device(), known), known);
+  tables[1] = Clone(tables[1]);
+  const auto other = Loan::For(tables, bags.size(), bags.rows(), device(), known);
+  EXPECT_NE(other, known);
+  EXPECT_EQ(other->bags().lengths(), bags.lengths());
+}
+
+TEST_P(OperationTable, AFingerprintShowsChangesAndSwaps) {
+  for (const DataType dtype : {DataType::Int64, DataType::Int32, DataType::Float16}) {
+    for (const int64_t count : {2, 70'000}) {
+      const XTensor x = Cast(Mod(Range(count, device()), 1000), dtype);
+      const XTensor none = Slice(x, 0, 0), last = Slice(x, count - 1, count);
+      const Fingerprint print({none, x});
+      EXPECT_TRUE(print.Matches({none, Clone(x)}) && print.MatchesOrAsserts({none, x}));
+      EXPECT_FALSE(print.Matches({none, Concatenate({last, Slice(x, 0, count - 1)})}));
+      Assign(last, Slice(x, 0, 1));
+      EXPECT_FALSE(print.Matches({none, x}));
+      EXPECT_REFUSED(print.Matches({x}), "cannot be that of 1 arrays");
     }
   }
 }
