@@ -116,6 +116,7 @@ struct TeamPolicy {
   static constexpr int64_t kColumns = 1024;   ///< Of a task.
   static constexpr int64_t kTileElements = 1 << 14;
   static constexpr int64_t kRowsAhead = 16;
+  static constexpr int64_t kFetchedBytes = 512;  ///< Of each row at a time.
 
   // On a GPU.
   static constexpr int kThreads = 256;

@@ -76,6 +76,35 @@ struct Team : Place {
   }
 };
 
+template <class T>
+HWY_INLINE void PrefetchLines(const void* tensor, int64_t first, int64_t count) {
+  for (int64_t c = 0; tensor != nullptr && c < count; c += 64 / sizeof(T))
+    __builtin_prefetch(static_cast<const T*>(tensor) + first + c, 0, 2);
+}
+
+/// What each kernel reads and writes in `count` columns of a row.
+template <class T>
+HWY_INLINE void PrefetchRow(const StandardizeKernel& kernel, int64_t row, int64_t column,
+                            int64_t count) {
+  PrefetchLines<T>(kernel.x, row * kernel.layout.inner + column, count);
+  PrefetchLines<T>(kernel.out, row * kernel.layout.inner + column, count);
+}
+
+template <class T>
+HWY_INLINE void PrefetchRow(const StandardizeGradientKernel& kernel, int64_t row, int64_t column,
+                            int64_t count) {
+  PrefetchRow<T>(static_cast<const StandardizeKernel&>(kernel), row, column, count);
+  PrefetchLines<T>(kernel.grad, row * kernel.layout.inner + column, count);
+}
+
+template <class T>
+HWY_INLINE void PrefetchRow(const SoftmaxSumKernel& kernel, int64_t row, int64_t column,
+                            int64_t count) {
+  PrefetchLines<T>(kernel.scores, row * kernel.heads, 1);
+  PrefetchLines<T>(kernel.x, row * kernel.pitch() + column,
+                   std::min(count, kernel.pitch() - column));
+}
+
 template <template <class, class> class Pass, class T, class Kernel>
 class Job {
  public:
@@ -114,8 +143,13 @@ class Job {
     constexpr int64_t kWidest = Policy::kVectors * Pack<T>::kLanes;
     const Layout& layout = kernel_.layout;
     const int64_t end = std::min(column + Policy::kColumns, layout.inner);
-    for (int64_t head = column / kernel_.width; column < end; ++head) {
+    constexpr int64_t kFetched = Policy::kFetchedBytes / sizeof(T);
+    for (int64_t head = column / kernel_.width, fetched = 0; column < end; ++head) {
       for (const int64_t stop = std::min((head + 1) * kernel_.width, end); column < stop;) {
+        if (stage != Stage::Join && column >= fetched) {
+          fetched = std::min(column + kFetched, end);
+          Prefetch(rows, column, fetched - column);
+        }
         const Place place{rows,         stage == Stage::Join ? nullptr : layout.members,
                           layout.inner, head,
                           column,       stop - column};
@@ -124,6 +158,16 @@ class Job {
         column += place.columns >= kWidest ? kWidest : std::min(place.columns, Pack<T>::kLanes);
       }
     }
+  }
+
+  /// Asks for some columns of all the rows at once, as a team would wait for each in turn. If those
+  /// are whole rows, it keeps a few ahead, into the next bag.
+  HWY_INLINE void Prefetch(const Assignment& rows, int64_t column, int64_t columns) const {
+    const Layout& layout = kernel_.layout;
+    const int64_t ahead = columns == layout.inner ? Policy::kRowsAhead : 0;
+    const int64_t end = std::min(rows.end + ahead, layout.rows);
+    for (int64_t member = rows.begin + ahead; member < end; ++member)
+      PrefetchRow<T>(kernel_, layout.RowOf(member), column, columns);
   }
 
   /// Local copies cannot alias what is written.
@@ -190,11 +234,12 @@ void FindGradientsOfRows(const SoftmaxSumGradientKernel kernel, int64_t begin, i
     } else {
       while (layout.Begin(bag + 1) <= member) ++bag;
     }
-    const int64_t later = layout.RowOf(std::min(member + Policy::kRowsAhead, end - 1));
-    for (int64_t c = 0; layout.members && c < kernel.pitch(); c += 64 / sizeof(T)) {
-      const int64_t at = later * kernel.pitch() + c;
-      if (kernel.score_grad) __builtin_prefetch(static_cast<const T*>(kernel.x) + at);
-      if (kernel.x_grad) __builtin_prefetch(static_cast<T*>(kernel.x_grad) + at, 1);
+    if (layout.members) {
+      const int64_t later = layout.members[std::min(member + Policy::kRowsAhead, end - 1)];
+      PrefetchLines<T>(kernel.scores, later * kernel.heads, 1);
+      PrefetchLines<T>(kernel.score_grad, later * kernel.heads, 1);
+      PrefetchLines<T>(kernel.x_grad, later * kernel.pitch(), kernel.pitch());
+      if (kernel.score_grad) PrefetchLines<T>(kernel.x, later * kernel.pitch(), kernel.pitch());
     }
     FindGradientsOfRow<T>(kernel, layout.RowOf(member), bag);
   }
