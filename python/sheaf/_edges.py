@@ -90,6 +90,7 @@ def propagate(
     loops: Loops = "keep",
     loop_weight: Any = None,
     normalize: bool = False,
+    average: bool = False,
     bias: Any = None,
 ) -> Any:
     """Each bag's weighted sum of rows, with the loops, normalisation and bias of a convolution.
@@ -100,6 +101,7 @@ def propagate(
         loop_weight: The weight of each new loop, as a number or an array of one; by default, 1.
         normalize: Divides each weight by the square roots of the degrees at both its ends, as GCN
             does. A node's degree is the total weight of its bag.
+        average: Divides each weight by the degree of its target instead, which gives a mean.
         bias: An array in the shape of a row, which is added to each sum.
 
     Example:
@@ -108,5 +110,5 @@ def propagate(
         array([4., 4.])
     """
     options = {"edge_weights": edge_weights, "loop_weight": loop_weight, "bias": bias}
-    options.update(loops=loops, normalize=normalize)
+    options.update(loops=loops, normalize=normalize, average=average)
     return evaluate("propagate", x, options, None, _checked(edges))[0]

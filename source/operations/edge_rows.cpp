@@ -26,8 +26,9 @@ Tensors RunEdgeAttention(const Invocation& call, const Tensors& in) {
 }
 
 Tensors RunPropagate(const Invocation& call, const Tensors& in) {
-  return {Propagate(in[0], BagsOf(call),
-                    {in[1], call.options.loops, in[2], call.options.normalize, in[3]})};
+  return {Propagate(
+      in[0], BagsOf(call),
+      {in[1], call.options.loops, in[2], call.options.normalize, call.options.average, in[3]})};
 }
 
 /// The number of heads of an input whose rows have `order` dimensions with them.
@@ -73,7 +74,7 @@ std::vector<Operation> EdgeRows() {
        .domain = Domain::Bags, .run = RunEdgeAttention, .outline = OutlineSums, .stash = StashShares},
       {.name = "propagate", .function = "Propagate",
        .arrays = {{"x", Operand, true}, {"edge_weights"}, {"loop_weight"}, {"bias"}},
-       .options = Takes({"loops", "normalize", "dtype"}), .domain = Domain::Bags,
+       .options = Takes({"loops", "normalize", "average", "dtype"}), .domain = Domain::Bags,
        .is_linear = true, .run = RunPropagate, .outline = OutlineSums}};
   // clang-format on
 }

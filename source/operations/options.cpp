@@ -70,6 +70,7 @@ const Option& OptionNamed(std::string_view name) {
                               {"reverse", Flag, Set<bool, &Options::reverse>, false},
                               {"causal", Flag, Set<bool, &Options::causal>, false},
                               {"normalize", Flag, Set<bool, &Options::normalize>, false},
+                              {"average", Flag, Set<bool, &Options::average>, false},
                               {"truncates", Flag, Set<bool, &Options::truncates>, false},
                               {"empty", Number, SetEmpty},
                               {"correction", Real, Set<double, &Options::correction>, 0.0, "ddof"},

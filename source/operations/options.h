@@ -32,6 +32,7 @@ struct Options {
   bool reverse = false;
   bool causal = false;
   bool normalize = false;
+  bool average = false;
   bool truncates = false;  ///< A scatter rounds a mean of integers towards 0, and not down.
   std::optional<Scalar> empty = {};
   double epsilon = 1e-5;

@@ -30,6 +30,7 @@ TEST_P(OverEdges, ArgumentsThatDoNotFitAreRefused) {
   EXPECT_REFUSED(Propagate(x, edges, {.edge_weights = one}), "must have the shape [3]");
   EXPECT_REFUSED(Propagate(x, edges, {.bias = one}), "must have the shape [2, 4]");
   EXPECT_REFUSED(Propagate(x, edges, {.loop_weight = one}), "added or replaced");
+  EXPECT_REFUSED(Propagate(x, edges, {.normalize = true, .average = true}), "not both");
   EXPECT_REFUSED(Propagate(x, edges, {.normalize = true}), "as many rows as bags");
 }
 
@@ -65,6 +66,7 @@ TEST_P(OverEdges, AGraphKeepsWeightsApartForEachKindOfLoopsAndType) {
                        {.loops = loops, .loop_weight = loop_weight, .normalize = normalize});
     };
     EXPECT_THAT(sums(Loops::Keep, true), Holds({2.0 / 3, 0}, 1e-6));
+    EXPECT_THAT(Propagate(x, edges, {.average = true}), Holds({4, 0}, 1e-6));
     EXPECT_THAT(sums(Loops::Add, false), Holds({13, 10}));
     EXPECT_THAT(sums(Loops::Add, true), Holds({0.75 + 5, 10}, 1e-6));
     EXPECT_THAT(sums(Loops::Add, false, three), Holds({15, 30}));

@@ -151,6 +151,19 @@ Case Row(const char* name, bool is_square, const Shapes& shapes, const Run& run,
       .NearZeroAsNearOne();
 }
 
+/// The row with no gradient for its inputs from `first` up to `end`.
+Case WithFixedInputs(Case row, size_t first, size_t end) {
+  row.problems = [=, plain = row.problems] {
+    std::vector<Problem> problems = plain();
+    for (Problem& problem : problems) {
+      for (size_t i = first; i < std::min(end, problem.inputs.size()); ++i)
+        problem.inputs[i].has_gradient = false;
+    }
+    return problems;
+  };
+  return row;
+}
+
 Case Scores(const char* name, EdgeScore kind) {
   return Row(
       name, false, [=](const Sizes& s) { return ScoredShapes(s, kind); },
@@ -207,7 +220,8 @@ Case Attending(const char* name, EdgeScore kind, Loops loops, bool has_factors) 
 /// Which options of Propagate are given. The inputs are x, the bias, the loops' and edges' weights.
 struct Given {
   Loops loops = Loops::Keep;
-  bool normalize = false, loop_weight = false, edge_weights = false;
+  bool normalize = false, loop_weight = false, edge_weights = false, average = false;
+  bool has_fixed_weights = false;
 };
 
 Array Propagated(const Problem& problem, const Given& given) {
@@ -231,6 +245,7 @@ Array Propagated(const Problem& problem, const Given& given) {
     const double both = degrees[edges[e].bag] * degrees[edges[e].row];
     weights[e] = both == 0 ? 0 : weights[e] / std::sqrt(both);
   }
+  for (size_t e = 0; given.average && e < edges.size(); ++e) weights[e] /= degrees[edges[e].bag];
   Array sums = SumsOf(problem, edges, weights, 1);
   for (int64_t i = 0; i < sums.shape.size(); ++i)
     sums.values[i] += problem.inputs[1].Broadcast(sums.shape, i);
@@ -245,17 +260,19 @@ Case Propagating(const char* name, const Given& given) {
     return all;
   };
   const auto run = [=](const Call& call) {
-    return Propagate(call.in[0], GraphOf(call),
-                     {given.edge_weights ? call.in.back() : XTensor(), given.loops,
-                      given.loop_weight ? call.in[2] : XTensor(), given.normalize, call.in[1]});
+    return Propagate(
+        call.in[0], GraphOf(call),
+        {given.edge_weights ? call.in.back() : XTensor(), given.loops,
+         given.loop_weight ? call.in[2] : XTensor(), given.normalize, given.average, call.in[1]});
   };
-  return Row(name, given.normalize || given.loops != Loops::Keep, shapes, run,
-             [=](const Problem& problem) { return Propagated(problem, given); });
+  const Case row = Row(name, given.normalize || given.loops != Loops::Keep, shapes, run,
+                       [=](const Problem& problem) { return Propagated(problem, given); });
+  return given.has_fixed_weights ? WithFixedInputs(row, 2, 4) : row;
 }
 
 /// The second input is the scores, and the first only tells the number of rows.
 Case Shares() {
-  Case row = Row(
+  const Case row = Row(
       "SoftmaxOverEdges", false,
       [](const Sizes& s) {
         return std::vector<Shape>{{s.rows, s.heads}, {s.edges, s.heads}};
@@ -266,12 +283,7 @@ Case Shares() {
         return Array{scores.shape,
                      SharesOf(EdgesIn(problem), scores.values, BagsIn(problem), scores.shape[1])};
       });
-  row.problems = [plain = row.problems] {
-    std::vector<Problem> problems = plain();
-    for (Problem& problem : problems) problem.inputs[0].has_gradient = false;
-    return problems;
-  };
-  return row;
+  return WithFixedInputs(row, 0, 1);
 }
 
 }  // namespace
@@ -279,22 +291,26 @@ Case Shares() {
 std::vector<Case> OverEdges() {
   using enum EdgeScore;
   using enum Loops;
-  return {Scores("DotScores", Dot),
-          Scores("GatScores", Gat),
-          Scores("GatV2Scores", GatV2),
-          Shares(),
-          Pooling(),
-          Attending("DotAttentionOverEdges", Dot, Keep, true),
-          Attending("GatWithNewLoops", Gat, Replace, true),
-          Attending("GatV2WithNewLoops", GatV2, Replace, false),
-          Attending("DotAttentionWithMoreLoops", Dot, Add, false),
-          Propagating("Propagate", {}),
-          Propagating("PropagateWeighted", {.edge_weights = true}),
-          Propagating("PropagateNormalized", {.normalize = true}),
-          Propagating("PropagateAsGin", {.loops = Add, .loop_weight = true}),
-          Propagating("PropagateAsGcn", {.loops = Replace, .normalize = true}),
-          Propagating("PropagateWithLoopWeight", {.loops = Replace, .loop_weight = true}),
-          Propagating("PropagateWithAll", {Replace, true, true, true})};
+  return {
+      Scores("DotScores", Dot),
+      Scores("GatScores", Gat),
+      Scores("GatV2Scores", GatV2),
+      Shares(),
+      Pooling(),
+      Attending("DotAttentionOverEdges", Dot, Keep, true),
+      Attending("GatWithNewLoops", Gat, Replace, true),
+      Attending("GatV2WithNewLoops", GatV2, Replace, false),
+      Attending("DotAttentionWithMoreLoops", Dot, Add, false),
+      Propagating("Propagate", {}),
+      Propagating("PropagateWeighted", {.edge_weights = true}),
+      Propagating("PropagateNormalized", {.normalize = true}),
+      Propagating("PropagateAsGin", {.loops = Add, .loop_weight = true}),
+      Propagating("PropagateAsGcn", {.loops = Replace, .normalize = true}),
+      Propagating("PropagateWithLoopWeight", {.loops = Replace, .loop_weight = true}),
+      Propagating("PropagateWithAll", {Replace, true, true, true}),
+      Propagating("PropagateAsSage", {.average = true}),
+      Propagating("PropagateWeightedMean", {.loops = Add, .edge_weights = true, .average = true}),
+      Propagating("PropagateWithFixedWeights", {Replace, true, true, true, false, true})};
 }
 
 }  // namespace sheaf::test

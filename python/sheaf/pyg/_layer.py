@@ -56,8 +56,8 @@ def statistic_of(aggregation: Any) -> str:
 def statistics(x: Tensor, edges: Segments, names: list[str]) -> list[Tensor]:
     """Each node's statistics of its neighbours' rows, as PyTorch Geometric defines them."""
     distinct: list[Any] = [name for i, name in enumerate(names) if name not in names[:i]]
-    if distinct == ["sum"]:
-        found = [sheaf.propagate(x, edges)]
+    if distinct in (["sum"], ["mean"]):
+        found = [sheaf.propagate(x, edges, average=distinct == ["mean"])]
     elif len(distinct) == 1:
         found = [getattr(sheaf, names[0])(x, edges, empty=0)]
     else:

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sheaf/core/copy/stash.h"
+#include "sheaf/core/edges/graph.h"
 #include "sheaf/core/edges/loops.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/math/arithmetic.h"
@@ -127,7 +128,8 @@ XTensor AttendOverEdges(const XTensor& values, const XTensor& source_rows,
   if (values.order() == 3 ? values.dim(1) != heads : values.order() != 2 || heads != 1)
     Fail(kName, "values of shape ", values.shape(), " are not [rows, ", heads, ", width]");
   const Device device = values.device();
-  const Graph graph = WithLoops(kName, bags, device, options.loops);
+  CheckLoops(kName, *bags, options.loops);
+  const Graph graph = WithLoops(bags, device, options.loops);
   XTensor factors = options.factors;
   if (factors.defined()) {
     CheckAlike(kName, values, factors);

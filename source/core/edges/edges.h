@@ -69,6 +69,8 @@ struct PropagateOptions {
   /// Divides each weight by the square roots of the degrees at both its ends, as GCN does. A node's
   /// degree is the total weight of its bag; a degree of 0 makes the weight 0.
   bool normalize = false;
+  /// Divides each weight by the degree of its target instead, which gives a weighted mean.
+  bool average = false;
   /// In the shape of a row; it is added to each sum.
   XTensor bias = {};
 };

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "sheaf/core/copy/copy.h"
-#include "sheaf/core/copy/stash.h"
-#include "sheaf/core/edges/kernels.h"
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/math/activation.h"
@@ -20,46 +17,6 @@
 namespace sheaf::detail {
 namespace {
 
-struct WalkInputs {
-  XTensor others, own = {}, weights = {}, vector = {}, bias = {};
-};
-
-struct WalkResults {
-  XTensor sums, second_sums, dots;
-};
-
-/// What a walk gives if it has nothing to add.
-void FillWithoutTerms(const WalkResults& out, const XTensor& bias) {
-  for (const XTensor& y : {out.sums, out.second_sums, out.dots}) {
-    if (y.defined())
-      CopyElements(y, bias.defined() ? Broadcast(bias, y.shape()) : ZerosLike(y, y.shape()));
-  }
-}
-
-/// The results are garbage where a stash spares the launch; no rule reads them.
-WalkResults Walk(WalkPass pass, const Graph& graph, const WalkInputs& in, const Scoring& scoring) {
-  const XTensor& x = in.others;
-  const DataType wide = IsHalf(x.dtype()) ? DataType::Float32 : x.dtype();
-  const int64_t nodes = graph.is_reversed ? graph.bags->rows() : graph.bags->size();
-  const int64_t edges = graph.bags->edges();
-  const Shape shape = WithLength(x.shape(), 0, nodes);
-  const WalkResults out{SumsOf(pass) > 0 ? Empty(shape, x.dtype(), graph.device) : XTensor(),
-                        SumsOf(pass) > 1 ? Empty(shape, wide, graph.device) : XTensor(),
-                        HasDots(pass) ? Empty({edges, x.dim(1)}, wide, graph.device) : XTensor()};
-  FillSaved({}, [&] {
-    if (edges == 0 || x.size() == 0) return FillWithoutTerms(out, in.bias);
-    const std::shared_ptr<const Bags> walked = graph.Walked();
-    const XTensor places = HasDots(pass) || in.weights.defined() ? graph.Places() : XTensor();
-    Launch(graph.device,
-           WalkKernel{pass, x.dtype(), walked->LayoutOn(graph.device, x.dim(1) * x.dim(2)),
-                      x.dim(1), x.dim(2), x.dim(0), static_cast<const int64_t*>(DataOrNull(places)),
-                      DataOf(x), DataOrNull(in.own), DataOrNull(in.weights), DataOrNull(in.vector),
-                      DataOrNull(in.bias), scoring.slope, scoring.scale, scoring.hides_loops,
-                      DataOrNull(out.sums), DataOrNull(out.second_sums), DataOrNull(out.dots)});
-  });
-  return out;
-}
-
 /// WalkRectified in simpler operations, with a row for each edge.
 XTensor PlainRectified(const Graph& graph, const XTensor& others, const XTensor& own,
                        const XTensor& vector, const Scoring& scoring) {
@@ -73,23 +30,6 @@ XTensor PlainRectified(const Graph& graph, const XTensor& others, const XTensor&
 }
 
 }  // namespace
-
-std::shared_ptr<const Bags> Graph::Walked() const {
-  return is_reversed ? bags->TransposedOn(device) : bags;
-}
-
-XTensor Graph::Places() const {
-  // The edges of the transposed bags are the members of the others.
-  const XTensor given = order == Order::AsGiven ? bags->EdgesOn(device) : XTensor();
-  if (!is_reversed) return given;
-  const XTensor members = Walked()->EdgesOn(device);
-  if (!given.defined()) return members;
-  return KeptFor(*bags, EdgeTable::BackPlaces, device, [&] { return TakeRows(given, members); });
-}
-
-Segments Graph::Groups() const {
-  return order == Order::AsGiven ? bags->OfEdges(device) : bags->OfMembers(device);
-}
 
 const std::shared_ptr<const Bags>& EdgesOf(const char* operation, const Segments& edges) {
   const std::shared_ptr<const Bags>& bags = Bags::Of(edges);
@@ -111,14 +51,12 @@ XTensor InHeads(const XTensor& x, int64_t heads) {
 }
 
 XTensor WalkSums(const char* name, const Graph& graph, const XTensor& x, const XTensor& weights,
-                 double scale, const XTensor& bias) {
+                 double scale) {
   return Record(
-      name,
-      Walk(WalkPass::Sums, graph, {.others = x, .weights = weights, .bias = bias}, {scale}).sums,
-      {x, weights, bias}, {IsTracked(weights) ? x : Nothing(), IsTracked(x) ? weights : Nothing()},
+      name, Walk(WalkPass::Sums, graph, {.others = x, .weights = weights}, {scale}).sums,
+      {x, weights}, {IsTracked(weights) ? x : Nothing(), IsTracked(x) ? weights : Nothing()},
       [name, graph, scale](const Step& step, Saved rows, Saved factors) {
-        if (step.input == 2) return Reshape(ReduceSum(step.grad, 0), step.shape);
-        if ((step.wanted & 3) != 3 || IsRecording()) {
+        if (step.wanted != 3 || IsRecording()) {
           return step.input == 0 ? WalkSums(name, graph.Reversed(), step.grad, factors, scale)
                                  : WalkDots(name, graph, rows, step.grad, {scale});
         }

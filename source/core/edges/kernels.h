@@ -14,6 +14,7 @@ namespace sheaf::detail {
 /// What a walk gives; passes.inc has the terms. `z` is LeakyRectify(other + own).
 enum class WalkPass {
   Sums,           ///< Sums of weight * other.
+  Convolution,    ///< The same, with the loops, the nodes' factors and the bias.
   Dots,           ///< Dots of other * own.
   SumsAndDots,    ///< Both.
   RectifiedDots,  ///< Dots of vector * z.
@@ -74,9 +75,23 @@ struct WalkKernel {
     return hides_loops && row == bag && member + 1 < layout.offsets[bag + 1];
   }
 
-  /// The first piece of a bag adds the bias.
-  SHEAF_SHARED bool AddsBias(const Piece& piece) const {
-    return bias != nullptr && piece.begin == layout.offsets[piece.bag];
+  /// Whether a convolution leaves out a member, as a self-loop.
+  SHEAF_SHARED bool Skips(int64_t bag, int64_t row) const { return hides_loops && row == bag; }
+
+  /// A bag's first piece adds a convolution's loop and bias.
+  SHEAF_SHARED bool IsFirst(const Piece& piece) const {
+    return piece.slot < 0 || piece.begin == layout.offsets[piece.bag];
+  }
+
+  template <class T>
+  SHEAF_SHARED static T OrOne(const void* numbers, int64_t i) {
+    return numbers ? static_cast<const T*>(numbers)[i] : T{1};
+  }
+
+  /// The weight of a bag's own row, in a convolution that has one.
+  template <class T>
+  SHEAF_SHARED T LoopWeight(int64_t bag) const {
+    return OrOne<T>(loop_weights, bag * loop_stride) * OrOne<T>(row_factors, bag);
   }
 
   /// A bag's `sum`; or if that is not finite and is of products, the same made again slowly.
@@ -84,11 +99,15 @@ struct WalkKernel {
   SHEAF_SHARED T MendedSum(T sum, int64_t bag, int64_t column) const {
     if (Rectifies(pass) || std::isfinite(sum)) return sum;
     WideSum<T> wide;
+    if (pass == WalkPass::Convolution && own)
+      wide.Add(At<Stored>(own, bag, column), LoopWeight<T>(bag));
     for (int64_t m = layout.offsets[bag]; m < layout.offsets[bag + 1] && !wide.is_nan(); ++m) {
-      wide.Add(At<Stored>(others, layout.members[m], column),
-               weights ? static_cast<const T*>(weights)[PlaceOf(m) * heads + column / width] : 1);
+      const int64_t row = layout.members[m];
+      if (Skips(bag, row)) continue;
+      wide.Add(At<Stored>(others, row, column),
+               OrOne<T>(weights, PlaceOf(m) * heads + column / width) * OrOne<T>(row_factors, row));
     }
-    return wide.Total(scale, bias ? At<Stored>(bias, 0, column) : 0);
+    return wide.Total(scale * OrOne<T>(bag_factors, bag), bias ? At<Stored>(bias, 0, column) : 0);
   }
 
   /// The same for the `dot` of a row and a bag.
@@ -115,14 +134,48 @@ struct WalkKernel {
   const int64_t* places;  ///< Or null.
   const void *others, *own;
   const void *weights, *vector;  ///< Null for ones.
-  const void* bias;              ///< Or null.
   double slope;
   double scale;  ///< Of all the results, but for the bias.
   bool hides_loops;
   void *sums, *second_sums, *dots;
+
+  // For a convolution, whose `own` is null unless it adds loops. The first three are null for ones.
+  const void *row_factors, *bag_factors, *loop_weights;
+  int64_t loop_stride;
+  const void* bias;
 };
 
 void RunOnCpu(const WalkKernel& kernel);
 void RunOnCuda(Device device, const WalkKernel& kernel);
+
+/// Writes each node's factor in a convolution: one over its degree or over the root of that, or 0
+/// for a degree of 0. Without `degrees`, they are the bags' lengths.
+struct NodeFactorsKernel {
+  template <class T>
+  struct Body {
+    SHEAF_SHARED void operator()(int64_t i) const {
+      const T degree = degrees ? degrees[i] : static_cast<T>(offsets[i + 1] - offsets[i]);
+      out[i] = degree == 0 ? 0 : 1 / (takes_root ? std::sqrt(degree) : degree);
+    }
+    const T* degrees;
+    const int64_t* offsets;
+    bool takes_root;
+    T* out;
+  };
+
+  void operator()(const auto& loop) const {
+    VisitFloat(dtype, [&]<class T>(T) {
+      loop(nodes,
+           Body<T>{static_cast<const T*>(degrees), offsets, takes_root, static_cast<T*>(out)});
+    });
+  }
+
+  DataType dtype;
+  int64_t nodes;
+  const void* degrees;
+  const int64_t* offsets;
+  bool takes_root;
+  void* out;
+};
 
 }  // namespace sheaf::detail

@@ -14,12 +14,14 @@ void WriteLoops(const Bags& bags, Device device, LoopsKernel kernel) {
 
 }  // namespace
 
-Graph WithLoops(const char* operation, const std::shared_ptr<const Bags>& bags, Device device,
-                Loops loops) {
+void CheckLoops(const char* operation, const Bags& bags, Loops loops) {
+  if (loops != Loops::Keep && bags.rows() != bags.size())
+    Fail(operation, "loops need as many rows as bags, not ", bags.rows(), " and ", bags.size());
+}
+
+Graph WithLoops(const std::shared_ptr<const Bags>& bags, Device device, Loops loops) {
   if (loops == Loops::Keep) return {bags, device};
   const int64_t nodes = bags->size();
-  if (bags->rows() != nodes)
-    Fail(operation, "loops need as many rows as bags, not ", bags->rows(), " and ", nodes);
   const auto make = [&] {
     const int64_t edges = bags->edges() + nodes;
     XTensor offsets = Empty({nodes + 1}, DataType::Int64, device);
@@ -35,14 +37,6 @@ XTensor OriginsWithLoops(const Bags& bags, Device device) {
     XTensor origins = Empty({bags.edges() + bags.size()}, DataType::Int64, device);
     WriteLoops(bags, device, {.origins = origins.data<int64_t>()});
     return origins;
-  });
-}
-
-XTensor ShownWithLoops(const Bags& bags, Device device) {
-  return KeptFor(bags, EdgeTable::Shown, device, [&] {
-    XTensor shown = Empty({bags.edges() + bags.size()}, DataType::Bool, device);
-    WriteLoops(bags, device, {.shown = shown.data<bool>()});
-    return shown;
   });
 }
 

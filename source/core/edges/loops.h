@@ -1,25 +1,25 @@
-// Bags with a self-loop after the members of each. They are made from the split of the given ones,
-// with no sort. Their number of edges cannot depend on the values, for which a GPU would have to be
-// waited for, so a loop that is replaced stays a member and gets no weight.
+// Bags with a self-loop after the members of each, for attention, which needs a score for each
+// loop. They are made from the split of the given ones, with no sort. Their number of edges cannot
+// depend on the values, for which a GPU would have to be waited for, so a loop that is replaced
+// stays a member.
 #pragma once
 
 #include <concepts>
 
 #include "sheaf/core/edges/edges.h"
-#include "sheaf/core/edges/graph.h"
+#include "sheaf/core/edges/walk.h"
 #include "sheaf/core/segment/finder.h"
 
 namespace sheaf::detail {
 
+/// Refuses loops unless the rows and the bags can be the same nodes.
+void CheckLoops(const char* operation, const Bags& bags, Loops loops);
+
 /// The graph of `bags`, with the added loops unless `loops` is Keep.
-Graph WithLoops(const char* operation, const std::shared_ptr<const Bags>& bags, Device device,
-                Loops loops);
+Graph WithLoops(const std::shared_ptr<const Bags>& bags, Device device, Loops loops);
 
 /// For each member with the loops: its edge, where the loops are numbered after the given edges.
 XTensor OriginsWithLoops(const Bags& bags, Device device);
-
-/// For each member with the loops, in Bool: false if it is a self-loop that was given.
-XTensor ShownWithLoops(const Bags& bags, Device device);
 
 /// Writes those of the tables that are not null. It has an index for each member and each offset.
 struct LoopsKernel {
@@ -29,10 +29,8 @@ struct LoopsKernel {
     if (!is_given && offsets) offsets[bag] = layout.offsets[bag] + bag;
     if (bag == layout.bags) return;
     const int64_t member = (is_given ? i : layout.offsets[bag + 1]) + bag;
-    const int64_t row = is_given ? layout.members[i] : bag;
-    if (rows) rows[member] = row;
+    if (rows) rows[member] = is_given ? layout.members[i] : bag;
     if (origins) origins[member] = is_given && edges ? edges[i] : i;
-    if (shown) shown[member] = !is_given || row != bag;
   }
 
   template <std::invocable<int64_t, LoopsKernel> Loop>
@@ -46,7 +44,6 @@ struct LoopsKernel {
   int64_t* offsets = nullptr;
   int64_t* rows = nullptr;
   int64_t* origins = nullptr;
-  bool* shown = nullptr;
 };
 
 }  // namespace sheaf::detail

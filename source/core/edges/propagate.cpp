@@ -1,13 +1,17 @@
-// The sum of a graph convolution, and the weights that its options amount to.
+// The sum of a graph convolution. One walk does it, unless weights of edges need a gradient.
+#include <optional>
+#include <utility>
+
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/copy/stash.h"
+#include "sheaf/core/edges/graph.h"
 #include "sheaf/core/edges/loops.h"
+#include "sheaf/core/group/group.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/math/functions.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/reduce/softmax.h"
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
@@ -31,6 +35,9 @@ void CheckOptions(const XTensor& x, const Bags& bags, const PropagateOptions& op
   check("edge_weights", options.edge_weights, {bags.edges()});
   check("loop_weight", options.loop_weight, {});
   check("bias", options.bias, WithRows(x.shape(), {}));
+  CheckLoops(kPropagate, bags, options.loops);
+  if (options.normalize && options.average)
+    Fail(kPropagate, "takes normalize or average, not both");
   if (options.loop_weight.defined() && options.loops == Loops::Keep)
     Fail(kPropagate, "loop_weight is for loops that are added or replaced");
   if (options.normalize && bags.rows() != bags.size())
@@ -38,86 +45,142 @@ void CheckOptions(const XTensor& x, const Bags& bags, const PropagateOptions& op
          bags.size());
 }
 
-/// Like the origins, but a loop that replaces others has the edge of the last of them.
-XTensor PicksOf(const Bags& given, const Graph& looped, Loops loops) {
-  const XTensor origins = OriginsWithLoops(given, looped.device);
-  if (loops == Loops::Add) return origins;
-  return KeptFor(given, EdgeTable::Picks, looped.device, [&] {
-    const Segments groups = looped.Groups();
-    const XTensor replaced = Where(ShownWithLoops(given, looped.device), -1, origins);
-    const XTensor lasts = Expand(ReduceMax(replaced, groups), groups);
-    return Where(LogicalOr(Less(origins, given.edges()), Less(lasts, 0)), origins, lasts);
+/// Whether each member is a self-loop.
+XTensor AreLoops(const Graph& graph) {
+  const Segments members = graph.bags->OfMembers(graph.device);
+  return Equal(graph.bags->MembersOn(graph.device), BagOfRows(members, graph.device));
+}
+
+/// Each node's last self-loop as the number of its edge, or else the number of edges.
+XTensor LastLoops(const Graph& graph) {
+  const Bags& bags = *graph.bags;
+  return KeptFor(bags, EdgeTable::LastLoops, graph.device, [&] {
+    const XTensor edges = bags.EdgesOn(graph.device);
+    return ReduceMax(
+        edges.defined() ? edges : Counting(bags.edges(), DataType::Int64, graph.device),
+        bags.OfMembers(graph.device), {.empty = bags.edges(), .mask = AreLoops(graph)});
   });
 }
 
-/// A weight for each member of the bags with loops; undefined if all are 1.
-XTensor WeightsWithLoops(const Bags& given, const Graph& looped, const PropagateOptions& options,
-                         DataType dtype) {
-  const Device device = looped.device;
-  const bool replaces = options.loops == Loops::Replace;
-  if (!options.edge_weights.defined() && !options.loop_weight.defined())
-    return replaces ? Converted(ShownWithLoops(given, device), dtype) : XTensor();
-  const XTensor picks = PicksOf(given, looped, options.loops);
-  const XTensor loop = options.loop_weight.defined()
-                           ? Reshape(AtLeast32Bits(options.loop_weight), {1})
-                           : Filled({1}, dtype, device, Number("", 1, dtype));
-  XTensor weights;
-  if (options.edge_weights.defined()) {
-    weights = GatherRows(
-        Concatenate({AtLeast32Bits(options.edge_weights), BroadcastTo(loop, {given.size()})}),
-        picks);
-  } else {
-    const XTensor is_new = KeptFor(given, replaces ? EdgeTable::NewLoops : EdgeTable::AddedLoops,
-                                   device, [&] { return GreaterOrEqual(picks, given.edges()); });
-    weights = Where(is_new, loop, 1);
+/// A convolution's weights, in at least 32 bits. Those that are undefined are 1.
+struct Weights {
+  Weights(const Graph& graph, const PropagateOptions& options, DataType type)
+      : dtype(type), loops(options.loops), of_edges(AtLeast32Bits(options.edge_weights)) {
+    if (options.loop_weight.defined()) of_loops = Reshape(AtLeast32Bits(options.loop_weight), {1});
+    if (loops != Loops::Replace || !(of_edges.defined() || of_loops.defined())) return;
+    const auto or_ones = [&](const XTensor& given, int64_t count) {
+      return given.defined() ? given : Filled({count}, dtype, graph.device, Number("", 1, dtype));
+    };
+    of_loops =
+        GatherRows(Concatenate({or_ones(of_edges, graph.bags->edges()), or_ones(of_loops, 1)}),
+                   LastLoops(graph));
   }
-  return replaces ? Where(ShownWithLoops(given, device), weights, 0) : weights;
+
+  DataType dtype;
+  Loops loops;
+  XTensor of_edges;
+  XTensor of_loops;  ///< One for all the nodes, or one for each.
+};
+
+/// A walk that is linear in its rows. Of the other tensors, the bias can get a gradient, and so can
+/// one weight for all the loops if there are no factors.
+XTensor Convolved(const Graph& graph, Loops loops, WalkInputs in) {
+  if (loops != Loops::Keep) in.own = in.others;
+  const Scoring scoring{.hides_loops = loops == Loops::Replace};
+  return Record(
+      kPropagate, Walk(WalkPass::Convolution, graph, in, scoring).sums,
+      {in.others, in.loop_weights, in.bias},
+      {IsTracked(in.loop_weights) ? in.others : Nothing(), in.weights, in.row_factors,
+       in.bag_factors, in.loop_weights},
+      [graph, loops](const Step& step, Saved x, Saved weights, Saved of_rows, Saved of_bags,
+                     Saved of_loops) {
+        if (step.input == 1)
+          return Reshape(ReduceSum(AtLeast32Bits(step.grad), {.weights = AtLeast32Bits(x)}),
+                         step.shape);
+        if (step.input == 2) return Reshape(ReduceSum(step.grad, 0), step.shape);
+        return Convolved(graph.Reversed(), loops,
+                         {.others = step.grad,
+                          .weights = weights,
+                          .row_factors = of_bags,
+                          .bag_factors = of_rows,
+                          .loop_weights = of_loops});
+      },
+      kRecorded);
 }
 
-/// `weights`, or ones, over the square roots of the degrees at both ends.
-XTensor OverDegrees(const Graph& graph, const XTensor& weights, DataType dtype) {
-  const XTensor degrees = weights.defined() ? ReduceSum(weights, graph.Groups())
-                                            : graph.bags->LengthsOn(graph.device, dtype);
-  const XTensor is_alone = Equal(degrees, 0);
-  const XTensor roots = InHeads(Where(is_alone, 0, Power(Where(is_alone, 1, degrees), -0.5)), 1);
-  const XTensor both = Squeeze(WalkDots(kPropagate, graph, roots, roots), 1);
-  return weights.defined() ? weights * both : both;
+XTensor OnesForRows(const Graph& graph, DataType dtype) {
+  return Filled({graph.bags->rows(), 1, 1}, dtype, graph.device, Number("", 1, dtype));
 }
 
-/// A weight for each of the graph's edges, as a column; undefined if all are 1.
-XTensor WeightsOf(const Bags& given, const Graph& graph, const PropagateOptions& options,
-                  DataType dtype) {
-  const Stash::Pause pause;
+/// Each node's factor for `normalize`, or if it does not `take_root` for `average`.
+XTensor FactorsOf(const Graph& graph, const Weights& weights, bool takes_root) {
+  const bool is_unweighted = !weights.of_edges.defined() && !weights.of_loops.defined();
   const auto make = [&] {
-    XTensor weights = options.loops == Loops::Keep ? AtLeast32Bits(options.edge_weights)
-                                                   : WeightsWithLoops(given, graph, options, dtype);
-    if (options.normalize) weights = OverDegrees(graph, weights, dtype);
-    return weights.defined() ? Unsqueeze(weights, 1) : weights;
+    const XTensor degrees = is_unweighted && weights.loops == Loops::Keep
+                                ? XTensor()
+                                : Convolved(graph, weights.loops,
+                                            {.others = OnesForRows(graph, weights.dtype),
+                                             .weights = weights.of_edges,
+                                             .loop_weights = weights.of_loops});
+    XTensor factors = Empty({graph.bags->size()}, weights.dtype, graph.device);
+    LaunchLoop(graph.device, NodeFactorsKernel{weights.dtype, factors.size(), DataOrNull(degrees),
+                                               graph.bags->OffsetsOn(graph.device).data<int64_t>(),
+                                               takes_root, DataOf(factors)});
+    return factors;
   };
-  if (options.edge_weights.defined() || options.loop_weight.defined()) return make();
-  // Then they depend on the graph alone.
-  using enum EdgeTable;
-  const bool replaces = options.loops == Loops::Replace;
-  if (!replaces && !options.normalize) return {};
-  const EdgeTable table = !replaces ? Normalized : options.normalize ? ShownNormalized : ShownOnes;
-  return KeptFor(*graph.bags, table, graph.device, make, dtype);
+  return is_unweighted ? KeptFor(*graph.bags, EdgeTable::Factors, graph.device, make, weights.dtype,
+                                 2 * static_cast<int>(weights.loops) + static_cast<int>(takes_root))
+                       : make();
+}
+
+/// The convolution of `x` without the bias, in steps that give every weight a gradient.
+XTensor InSteps(Graph graph, const XTensor& x, Weights weights, const PropagateOptions& options) {
+  XTensor& of_edges = weights.of_edges;
+  if (weights.loops == Loops::Replace) {
+    const XTensor edges = graph.bags->EdgesOn(graph.device);
+    if (of_edges.defined() && edges.defined()) of_edges = GatherRows(of_edges, edges);
+    of_edges = of_edges.defined() ? Where(AreLoops(graph), 0, of_edges)
+                                  : Cast(LogicalNot(AreLoops(graph)), weights.dtype);
+    graph.order = Graph::Order::OfMembers;
+  }
+  const auto sum = [&](const XTensor& rows) {
+    XTensor sums =
+        WalkSums(kPropagate, graph, rows, of_edges.defined() ? Unsqueeze(of_edges, 1) : of_edges);
+    if (weights.loops == Loops::Keep) return sums;
+    return sums + (weights.of_loops.defined() ? rows * Unsqueeze(Unsqueeze(weights.of_loops, 1), 1)
+                                              : rows);
+  };
+  if (!options.normalize && !options.average) return sum(x);
+  const XTensor degrees = sum(OnesForRows(graph, weights.dtype));
+  const XTensor is_alone = Equal(degrees, 0);
+  const XTensor factors =
+      Where(is_alone, 0, Power(Where(is_alone, 1, degrees), options.normalize ? -0.5 : -1));
+  return sum(options.normalize ? x * factors : x) * factors;
 }
 
 }  // namespace
 
 XTensor Propagate(const XTensor& x, const Segments& edges, const PropagateOptions& options) {
-  const std::shared_ptr<const Bags>& bags = EdgesOf(kPropagate, edges, x);
-  CheckOptions(x, *bags, options);
-  Graph graph = WithLoops(kPropagate, bags, x.device(), options.loops);
-  if (options.loops == Loops::Keep && options.edge_weights.defined())
-    graph.order = Graph::Order::AsGiven;
-  const XTensor rows = InHeads(x, 1);
-  const XTensor weights =
-      WeightsOf(*bags, graph, options, IsHalf(x.dtype()) ? DataType::Float32 : x.dtype());
-  const XTensor bias =
-      options.bias.defined() ? Reshape(Cast(options.bias, rows.dtype()), {rows.dim(2)}) : XTensor();
-  const XTensor sums = WalkSums(kPropagate, graph, rows, weights, 1, bias);
-  return Cast(Reshape(sums, WithLength(x.shape(), 0, bags->size())), x.dtype());
+  const Graph graph{EdgesOf(kPropagate, edges, x), x.device(), Graph::Order::AsGiven};
+  CheckOptions(x, *graph.bags, options);
+  const Shape shape = WithLength(x.shape(), 0, edges.size());
+  const bool divides = options.normalize || options.average;
+  // A compiled gradient reads what leads up to the last walk, so it makes that again.
+  std::optional<Stash::Pause> pause(std::in_place);
+  const Weights weights(graph, options, IsHalf(x.dtype()) ? DataType::Float32 : x.dtype());
+  if (IsTracked(weights.of_edges) ||
+      (IsTracked(weights.of_loops) && (divides || options.loops == Loops::Replace))) {
+    const XTensor y =
+        Reshape(InSteps(graph, InHeads(AtLeast32Bits(x), 1), weights, options), shape);
+    return Cast(options.bias.defined() ? y + AtLeast32Bits(options.bias) : y, x.dtype());
+  }
+  WalkInputs in{
+      .others = InHeads(x, 1), .weights = weights.of_edges, .loop_weights = weights.of_loops};
+  if (divides) in.bag_factors = FactorsOf(graph, weights, options.normalize);
+  if (options.normalize) in.row_factors = in.bag_factors;
+  if (options.bias.defined()) in.bias = Cast(options.bias, in.others.dtype());
+  pause.reset();
+  return Cast(Reshape(Convolved(graph, options.loops, std::move(in)), shape), x.dtype());
 }
 
 }  // namespace sheaf

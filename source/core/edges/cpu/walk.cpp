@@ -54,11 +54,13 @@ HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int
     return V::Load(static_cast<const T*>(row) + first + column + k * V::kLanes, lanes);
   };
   const V slope = kernel.slope;
-  const auto scale = static_cast<T>(kernel.scale);
+  constexpr bool kConvolves = kPass == WalkPass::Convolution;
+  const T scale =
+      kConvolves ? kernel.OrOne<T>(kernel.bag_factors, piece.bag) : static_cast<T>(kernel.scale);
   Walker<kPass, V> walkers[kVectors];
 #pragma GCC unroll 8
   for (int k = 0; k < kVectors; ++k) {
-    if (kPass != WalkPass::Sums) walkers[k].own = at(kernel.own, piece.bag * inner, k);
+    if (kPass > WalkPass::Convolution) walkers[k].own = at(kernel.own, piece.bag * inner, k);
     if (Rectifies(kPass) && kernel.vector) walkers[k].vector = at(kernel.vector, 0, k);
   }
   for (int64_t member = piece.begin; member < piece.end; ++member) {
@@ -74,6 +76,10 @@ HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int
     V weight = 1;
     if (SumsOf(kPass) > 0 && weights)
       weight = kIsHead ? V::Load(weights + cell, lanes) : V(weights[cell]);
+    if constexpr (kConvolves) {
+      if (kernel.Skips(piece.bag, members[member])) continue;
+      weight = weight * kernel.OrOne<T>(kernel.row_factors, members[member]);
+    }
     V dot = 0;
 #pragma GCC unroll 8
     for (int k = 0; k < kVectors; ++k) {
@@ -95,9 +101,13 @@ HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int
     }
   }
   if (SumsOf(kPass) == 0) return;
+  const bool adds_rest = kConvolves && kernel.IsFirst(piece);
 #pragma GCC unroll 8
   for (int k = 0; k < kVectors; ++k) {
-    const V bias = kernel.AddsBias(piece) ? at(kernel.bias, 0, k) : V(0);
+    if (adds_rest && kernel.own)
+      walkers[k].Add(at(kernel.own, piece.bag * inner, k), kernel.LoopWeight<T>(piece.bag), slope,
+                     0);
+    const V bias = adds_rest && kernel.bias ? at(kernel.bias, 0, k) : V(0);
     const int64_t to = column + k * V::kLanes;
     const V sum = walkers[k].Sum(scale, bias);
     sum.Store(stint.sums + to, lanes);
@@ -117,7 +127,7 @@ void WalkStint(const WalkKernel& kernel, const Stint<T>& stint) {
   for (int64_t head = 0, column = 0; kernel.width > 1 && head < kernel.heads; ++head) {
     const int64_t end = (head + 1) * kernel.width;
     if constexpr (kLanes > 1) {
-      constexpr int kMost = kPass == WalkPass::Sums || SumsOf(kPass) == 0 ? 8 : 4;
+      constexpr int kMost = kPass <= WalkPass::Convolution || SumsOf(kPass) == 0 ? 8 : 4;
       for (; column + kMost * kLanes <= end; column += kMost * kLanes)
         WalkColumns<kPass, kMost, false>(kernel, stint, head, column, probe);
       for (; column + 2 * kLanes <= end; column += 2 * kLanes)

@@ -62,6 +62,7 @@ struct Columns {
   using T = Widened<Stored>;
   using Values = Vector<Stored, kCount>;
   static constexpr int kRows = WalkPolicy::kRowsAtOnce;
+  static constexpr bool kConvolves = kPass == WalkPass::Convolution;
 
   template <class U>
   __device__ __forceinline__ Vector<U, kCount> Load(const void* rows, int64_t row) const {
@@ -70,7 +71,8 @@ struct Columns {
   }
 
   __device__ __forceinline__ void Start() {
-    if (kPass == WalkPass::Sums) return;
+    if (kConvolves) scale = kernel.OrOne<T>(kernel.bag_factors, piece.bag);
+    if (kPass == WalkPass::Sums || (kConvolves && kernel.own == nullptr)) return;
     const Values own = Load<Stored>(kernel.own, piece.bag);
 #pragma unroll
     for (int k = 0; k < kCount; ++k) walkers[k].own = static_cast<T>(own.at[k]);
@@ -107,12 +109,18 @@ struct Columns {
 #pragma unroll
       for (int i = 0; i < kRows; ++i) weights[i] = of_head[few.places[i] * kernel.heads];
     }
+    if (kConvolves && kernel.row_factors != nullptr) {
+#pragma unroll
+      for (int i = 0; i < kRows; ++i)
+        weights[i] *= static_cast<const T*>(kernel.row_factors)[few.rows[i]];
+    }
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
+      const bool counts = i < left && !(kConvolves && kernel.Skips(piece.bag, few.rows[i]));
 #pragma unroll
       for (int k = 0; k < kCount; ++k) {
         const auto other = static_cast<T>(others[i].at[k]);
-        if (i < left) few.dots[i] = walkers[k].Add(other, weights[i], slope, few.dots[i]);
+        if (counts) few.dots[i] = walkers[k].Add(other, weights[i], slope, few.dots[i]);
       }
     }
   }
@@ -149,9 +157,16 @@ struct Columns {
   }
 
   /// Stores the sums in their rows, or in the piece's slot.
-  __device__ __forceinline__ void Finish(T* partials) const {
+  __device__ __forceinline__ void Finish(T* partials) {
     const int64_t inner = kernel.layout.inner;
-    const Values bias = kernel.AddsBias(piece) ? Load<Stored>(kernel.bias, 0) : Values{};
+    const bool adds_rest = kConvolves && kernel.IsFirst(piece);
+    if (adds_rest && kernel.own != nullptr) {
+      const T weight = kernel.LoopWeight<T>(piece.bag);
+#pragma unroll
+      for (auto& walker : walkers) walker.Add(walker.own, weight, slope, 0);
+    }
+    const Values bias =
+        adds_rest && kernel.bias != nullptr ? Load<Stored>(kernel.bias, 0) : Values{};
     Vector<T, kCount> sums, second_sums;
     Values rounded;
     const bool is_whole = piece.slot < 0;
@@ -261,7 +276,8 @@ Crew CrewFor(const WalkKernel& kernel, int64_t units, int count, int64_t bytes) 
   const int64_t parts = CeilDiv(inner, part_width);
   // Rounds pay only if each reads whole lines, and those stay in the cache.
   const int64_t part_bytes = part_width * bytes;
-  const int64_t cached = WalkPolicy::kCachedBytes / (kernel.other_rows * part_bytes);
+  const int64_t cached =
+      WalkPolicy::kCachedBytes / Greatest<int64_t>(kernel.other_rows * part_bytes, 1);
   const bool has_rounds = cached > 0 && cached < parts &&
                           cached * part_bytes >= WalkPolicy::kLineBytes &&
                           inner * bytes % WalkPolicy::kLineBytes == 0;

@@ -1,0 +1,67 @@
+#include "sheaf/core/edges/walk.h"
+
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/copy/stash.h"
+
+namespace sheaf::detail {
+
+std::shared_ptr<const Bags> Graph::Walked() const {
+  return is_reversed ? bags->TransposedOn(device) : bags;
+}
+
+XTensor Graph::Places() const {
+  // The edges of the transposed bags are the members of the others.
+  const XTensor given = order == Order::AsGiven ? bags->EdgesOn(device) : XTensor();
+  if (!is_reversed) return given;
+  const XTensor members = Walked()->EdgesOn(device);
+  if (!given.defined()) return members;
+  return KeptFor(*bags, EdgeTable::BackPlaces, device, [&] { return TakeRows(given, members); });
+}
+
+Segments Graph::Groups() const {
+  return order == Order::AsGiven ? bags->OfEdges(device) : bags->OfMembers(device);
+}
+
+WalkResults Walk(WalkPass pass, const Graph& graph, const WalkInputs& in, const Scoring& scoring) {
+  const XTensor& x = in.others;
+  const DataType wide = IsHalf(x.dtype()) ? DataType::Float32 : x.dtype();
+  const int64_t nodes = graph.is_reversed ? graph.bags->rows() : graph.bags->size();
+  const int64_t heads = x.dim(1);
+  const Shape shape{nodes, heads, x.dim(2)};
+  const WalkResults out{
+      SumsOf(pass) > 0 ? Empty(shape, x.dtype(), graph.device) : XTensor(),
+      SumsOf(pass) > 1 ? Empty(shape, wide, graph.device) : XTensor(),
+      HasDots(pass) ? Empty({graph.bags->edges(), heads}, wide, graph.device) : XTensor()};
+  FillSaved({}, [&] {
+    if (shape.size() == 0) {
+      if (HasDots(pass)) CopyElements(out.dots, ZerosLike(out.dots, out.dots.shape()));
+      return;
+    }
+    const XTensor places = HasDots(pass) || in.weights.defined() ? graph.Places() : XTensor();
+    Launch(graph.device, WalkKernel{pass,
+                                    x.dtype(),
+                                    graph.Walked()->LayoutOn(graph.device, heads * x.dim(2)),
+                                    heads,
+                                    x.dim(2),
+                                    x.dim(0),
+                                    static_cast<const int64_t*>(DataOrNull(places)),
+                                    DataOf(x),
+                                    DataOrNull(in.own),
+                                    DataOrNull(in.weights),
+                                    DataOrNull(in.vector),
+                                    scoring.slope,
+                                    scoring.scale,
+                                    scoring.hides_loops,
+                                    DataOrNull(out.sums),
+                                    DataOrNull(out.second_sums),
+                                    DataOrNull(out.dots),
+                                    DataOrNull(in.row_factors),
+                                    DataOrNull(in.bag_factors),
+                                    DataOrNull(in.loop_weights),
+                                    in.loop_weights.defined() && in.loop_weights.size() > 1,
+                                    DataOrNull(in.bias)});
+  });
+  return out;
+}
+
+}  // namespace sheaf::detail
