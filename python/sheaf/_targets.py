@@ -27,7 +27,8 @@ class Target:
             keys = keys_in(index, shape, dim)
             firsts = _torch.run("first_equal", {"size": size}, (in_slices(keys, dim),), None, ())
             index, size = firsts[0].reshape(keys.shape), shape[dim]
-            self._places, self._firsts = spread(keys.long(), shape, dim), spread(index, shape, dim)
+            self._keys, self._firsts = keys.long(), spread(index, shape, dim)
+            self._places = spread(self._keys, shape, dim)
         self._shape, self._index, self._size = shape, index, size
 
     def layout(self) -> Layout:
@@ -35,6 +36,8 @@ class Target:
 
     def read(self, whole: Tensor, src: Tensor | None = None) -> Tensor:
         """What is at each bag's place. With `src`, `whole` is about to change, so is not saved."""
+        if self._places is not None and self._index.dim() == 1:
+            return whole.index_select(self._dim, self._keys)
         if src is not None and torch.is_grad_enabled():
             is_saved = whole.requires_grad or (src.requires_grad and self._places is None)
             whole = whole.clone() if is_saved else whole
