@@ -62,7 +62,8 @@ struct BagProductPolicy {
   static constexpr int64_t kCpuRows = 240;
   static constexpr int64_t kCpuPieces = 32;
 
-  // A GPU's block has a square tile of the result, and takes so much of the depth at a time.
+  // A GPU's block has a square tile of the result, and takes so much of the depth at a time;
+  // of 16-bit floats, twice that.
   static constexpr int kSide = 64;
   static constexpr int kDepth = 16;
   static constexpr int64_t kBusyBlocks = 2048;

@@ -1,6 +1,9 @@
 // cuBLAS would need the bags' lengths on the host, and their rows side by side. Here a block has
 // one tile of one piece, which it looks up in the plan, so one launch does for any number of bags.
-// Each thread has 8 x 8 results, and adds them up in the order of the depth.
+// Each thread has 8 x 8 results, and adds them up in the order of the depth. Tensor cores of
+// compute capability 8.0 or later do that for 16-bit floats.
+#include <mma.h>
+
 #include "sheaf/core/kernel/cuda/launch.cuh"
 #include "sheaf/core/matrix/bag_kernels.h"
 #include "sheaf/tensor/storage.h"
@@ -10,9 +13,8 @@ namespace cuda {
 namespace {
 
 using Policy = BagProductPolicy;
-constexpr int kSide = Policy::kSide, kDepth = Policy::kDepth;
+constexpr int kSide = Policy::kSide;
 constexpr int kThreads = kSide * kSide / 64;
-constexpr int kQuads = kSide * kDepth / 4 / kThreads;  // That a thread fetches of each factor.
 
 template <class T>
 using Quad = Vector<T, 4>;
@@ -34,6 +36,8 @@ struct Rows {
 template <class Stored, bool kIsDeepDown, bool kIsWide>
 struct Side {
   using T = Widened<Stored>;
+  static constexpr int kDepth = kIsHalf<Stored> ? 2 * Policy::kDepth : Policy::kDepth;
+  static constexpr int kQuads = kSide * kDepth / 4 / kThreads;  ///< That a thread fetches.
   static constexpr int kAcross = (kIsDeepDown ? kSide : kDepth) / 4;
 
   __device__ static int RowOf(int quad) { return (quad * kThreads + threadIdx.x) / kAcross; }
@@ -72,10 +76,42 @@ struct Side {
     }
   }
 
+  /// For tensor cores, which read it as it is stored.
+  struct alignas(32) Plain {
+    static constexpr int kPitch = kAcross * 4 + 8;
+
+    __device__ const Stored* At(int side, int depth) const {
+      return kIsDeepDown ? &at[depth][side] : &at[side][depth];
+    }
+
+    Stored at[kIsDeepDown ? kDepth : kSide][kPitch];
+  };
+
+  __device__ __forceinline__ void Put(Plain& tile) const {
+#pragma unroll
+    for (int i = 0; i < kQuads; ++i) quads[i].Store(&tile.at[RowOf(i)][Column()]);
+  }
+
   Rows<const Stored> rows;
   int first;
   Quad<Stored> quads[kQuads];
 };
+
+/// Calls `multiply()` with each part of the depth in the two tiles, while the next is fetched.
+template <class Left, class Right, class LeftTile, class RightTile, class Multiply>
+__device__ __forceinline__ void GoThrough(int depth, Left& a, Right& b, LeftTile& left,
+                                          RightTile& right, const Multiply& multiply) {
+  constexpr int kDepth = Left::kDepth;
+  if (depth > 0) a.Fetch(0), b.Fetch(0);
+#pragma unroll 1
+  for (int done = 0; done < depth; done += kDepth) {
+    __syncthreads();
+    a.Put(left), b.Put(right);
+    __syncthreads();
+    if (done + kDepth < depth) a.Fetch(done + kDepth), b.Fetch(done + kDepth);
+    multiply();
+  }
+}
 
 /// A thread has eight adjacent rows, and four columns in each half of the tile.
 template <class T>
@@ -83,21 +119,14 @@ struct Results {
   __device__ static int Row() { return threadIdx.x / 8 * 8; }
   __device__ static int Column(int half) { return half * (kSide / 2) + threadIdx.x % 8 * 4; }
 
-  /// The next part of the depth is fetched while this one is multiplied. Threads from row `rows`
-  /// on only fetch.
+  /// Threads from row `rows` on only fetch.
   template <class Left, class Right>
   __device__ __forceinline__ void Multiply(Left a, Right b, int depth, int rows) {
-    __shared__ __align__(16) T left[kDepth][kSide + 4], right[kDepth][kSide + 4];
-    if (depth > 0) a.Fetch(0), b.Fetch(0);
-#pragma unroll 1
-    for (int done = 0; done < depth; done += kDepth) {
-      __syncthreads();
-      a.Put(left), b.Put(right);
-      __syncthreads();
-      if (done + kDepth < depth) a.Fetch(done + kDepth), b.Fetch(done + kDepth);
-      if (Row() >= rows) continue;
+    __shared__ __align__(16) T left[Left::kDepth][kSide + 4], right[Left::kDepth][kSide + 4];
+    GoThrough(depth, a, b, left, right, [&] {
+      if (Row() >= rows) return;
 #pragma unroll 4
-      for (int k = 0; k < kDepth; ++k) {
+      for (int k = 0; k < Left::kDepth; ++k) {
         const auto down = Vector<T, 8>::Load(&left[k][Row()]);
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
@@ -106,8 +135,59 @@ struct Results {
           for (int i = 0; i < 32; ++i) sums[i / 4][half][i % 4] += down.at[i / 4] * along.at[i % 4];
         }
       }
-    }
+    });
   }
+
+#if __CUDA_ARCH__ >= 800
+  /// Each warp has 2 x 4 squares of 16, which reach the threads through shared memory.
+  template <class Format, bool kLeftDown, bool kRightDown, bool kIsWide>
+  __device__ __forceinline__ void Multiply(Side<Half<Format>, kLeftDown, kIsWide> a,
+                                           Side<Half<Format>, kRightDown, kIsWide> b, int depth,
+                                           int rows) {
+    namespace mma = nvcuda::wmma;
+    using Narrow = std::conditional_t<std::is_same_v<Format, Binary16>, __half, __nv_bfloat16>;
+    using LeftTile = typename decltype(a)::Plain;
+    using RightTile = typename decltype(b)::Plain;
+    __shared__ LeftTile left;
+    __shared__ RightTile right;
+    __shared__ __align__(32) float all[kSide][kSide + 4];
+    const int top = threadIdx.x / kWarp * 32;
+    mma::fragment<mma::accumulator, 16, 16, 16, float> squares[8];
+#pragma unroll
+    for (auto& square : squares) mma::fill_fragment(square, 0.0F);
+    GoThrough(depth, a, b, left, right, [&] {
+      if (top >= rows) return;
+#pragma unroll
+      for (int k = 0; k < decltype(a)::kDepth; k += 16) {
+        mma::fragment<mma::matrix_a, 16, 16, 16, Narrow,
+                      std::conditional_t<kLeftDown, mma::col_major, mma::row_major>>
+            down[2];
+        mma::fragment<mma::matrix_b, 16, 16, 16, Narrow,
+                      std::conditional_t<kRightDown, mma::row_major, mma::col_major>>
+            along;
+#pragma unroll
+        for (int i = 0; i < 2; ++i)
+          mma::load_matrix_sync(down[i], reinterpret_cast<const Narrow*>(left.At(top + 16 * i, k)),
+                                LeftTile::kPitch);
+#pragma unroll
+        for (int j = 0; j < 4; ++j) {
+          mma::load_matrix_sync(along, reinterpret_cast<const Narrow*>(right.At(16 * j, k)),
+                                RightTile::kPitch);
+          mma::mma_sync(squares[j], down[0], along, squares[j]);
+          mma::mma_sync(squares[4 + j], down[1], along, squares[4 + j]);
+        }
+      }
+    });
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+      mma::store_matrix_sync(&all[top + i / 4 * 16][i % 4 * 16], squares[i], kSide + 4,
+                             mma::mem_row_major);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < 64; ++i)
+      sums[i / 8][i / 4 % 2][i % 4] = all[Row() + i / 8][Column(i / 4 % 2) + i % 4];
+  }
+#endif
 
   template <bool kIsWide, class Out>
   __device__ __forceinline__ void Write(const Rows<Out>& out, int top, int left) const {
