@@ -104,6 +104,22 @@ TEST_F(Waits, AttentionMasksAndIndexingNeedNoneUnderDeferChecksOnCuda) {
   EXPECT_REFUSED(Synchronize(device()), "the quantile 1.25 at position 0");
 }
 
+TEST_F(Waits, NormsPoolingAndMatricesForBagsNeedNoneUnderDeferChecksOnCuda) {
+  const nn::BatchNorm norm(8);
+  norm.MoveTo(device());
+  for (const int64_t size : {7, 3000}) {
+    const XTensor x = Normal({size * 20, 8}, generator_, device()).set_requires_grad(true);
+    const XTensor matrices = Ones({size, 8, 8}, device()).set_requires_grad(true);
+    const XTensor keys = Integers(x.dim(0), size);
+    waits = 0;
+    const DeferChecks defer;
+    const Segments bags = KeySplit(keys, size);
+    const XTensor rows = Standardize(MatrixMul(norm(x), matrices, bags), bags);
+    Backward(ReduceSum(SoftmaxSum(rows, ReduceSum(x, 1), bags)));
+    EXPECT_EQ(waits, 0);
+  }
+}
+
 TEST_F(Waits, BadInputIsHarmlessAndThrownAtTheNextOneOnCuda) {
   const auto expect = [&](int64_t rows, const std::function<Segments()>& make,
                           const std::string& message) {

@@ -44,7 +44,7 @@ bool VariesFrom(int first, const XTensor& parameter, const Slicing& s) {
 XTensor FilledOutFrom(int first, const XTensor& parameter, const Slicing& s, DataType dtype) {
   if (!parameter.defined()) return parameter;
   const Shape shape = std::vector<int64_t>(s.input.begin() + first, s.input.end());
-  const XTensor cast = Cast(parameter, dtype);
+  XTensor cast = Cast(parameter, dtype);
   if (cast.shape() == shape) return cast;
   const Shape padded = WithOrder(shape, s.input.order());
   return Reshape(cast.size() == shape.size() ? cast : BroadcastTo(cast, padded), shape);
