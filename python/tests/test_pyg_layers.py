@@ -234,6 +234,17 @@ def test_compiled_in_one_graph_for_any_size(name, device):
         assert_agree(ours, theirs, usual(name, device, nodes, edges)[2])
 
 
+@pytest.mark.parametrize("kind", [nn.GATConv, nn.RGCNConv])
+def test_compiled_where_sizes_depend_on_the_edges(kind, device):
+    torch.compiler.reset()
+    x, edges, types = usual("rgcn", device)[2]
+    theirs = kind(4, 4, 20).to(device)  # So many heads, or relations.
+    ours = pyg.convert(copy.deepcopy(theirs))
+    ours.compile(fullgraph=True, backend="aot_eager")
+    pair = (x, x[:7].detach().requires_grad_())
+    assert_agree(ours, theirs, [pair, edges % 7, types if kind is nn.RGCNConv else None])
+
+
 @pytest.mark.parametrize("name", USUAL)
 def test_autocast(name, device):
     theirs, ours, arguments = usual(name, device, width=16)
@@ -250,6 +261,19 @@ def test_gradients_repeat_to_the_bit(name, device):
     _, ours, arguments = usual(name, device, nodes=300, edges=20_000, width=16)
     again = [each.detach().clone().requires_grad_(each.requires_grad) for each in arguments]
     torch.testing.assert_close(results(ours, arguments), results(ours, again), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_the_number_of_threads_changes_no_bit(name):
+    _, ours, arguments = usual(name, "cpu", nodes=3000, edges=20_000, width=32)
+    threads, found = torch.get_num_threads(), []
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            found.append(results(ours, arguments))
+    finally:
+        torch.set_num_threads(threads)
+    torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
 class Largest(TorchDispatchMode):

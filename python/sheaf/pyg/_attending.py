@@ -20,7 +20,8 @@ __all__ = ["GATConv", "GATv2Conv", "TransformerConv"]
 def _with_loops(edge_index: Tensor, nodes: int) -> Tensor:
     """The edges without their self-loops, and with one for each of the first `nodes`."""
     loops = torch.arange(nodes, dtype=edge_index.dtype, device=edge_index.device).expand(2, -1)
-    return torch.cat([edge_index[:, edge_index[0] != edge_index[1]], loops], 1)
+    stays = functional.pad(edge_index[0] != edge_index[1], (0, nodes), value=True)
+    return torch.cat([edge_index, loops], 1)[:, stays]
 
 
 class _Attending(Layer):
