@@ -1,6 +1,7 @@
 #include "sheaf/core/segment/checks.h"
 
 #include <array>
+#include <atomic>
 #include <optional>
 
 #include "sheaf/core/segment/bags.h"
@@ -13,6 +14,19 @@ namespace {
 
 /// With one to spare, so that a compiler knows a table of two keys or more to have two words.
 int64_t WordsOfBytes(int64_t count) { return CeilDiv(count, 4) + 1; }
+
+/// For the CPU. Unlike a tally it does not say where, and so can go in vectors.
+template <class T>
+bool AreAllWithin(const XTensor& numbers, T low, T high) {
+  const T* const in = numbers.data<T>();
+  std::atomic<bool> are_all = true;
+  ParallelRanges(numbers.size(), 1, [=, &are_all](int64_t begin, int64_t end) {
+    int inside = 0;
+    for (int64_t i = begin; i < end; ++i) inside += int{in[i] >= low} & int{in[i] <= high};
+    if (inside < end - begin) are_all = false;
+  });
+  return are_all;
+}
 
 /// One or two checks on a device, which share a wait.
 class Checks {
@@ -154,13 +168,16 @@ XTensor CheckedShares(const char* operation, const char* role, const XTensor& nu
 void CheckWithin(const char* operation, const char* rule, const XTensor& numbers, double low,
                  double high) {
   if (numbers.size() == 0) return;
-  Checks checks(operation, numbers.device(), true);
+  const Device device = numbers.device();
   VisitFloat(numbers.dtype(), [&]<class T>(T) {
-    Tally(numbers.device(), numbers.size(),
-          BoundsCheck<T>{numbers.data<T>(), nullptr, static_cast<T>(low), static_cast<T>(high),
-                         Fault::Kind::OutOfBounds, checks.NextVerdict(rule)});
+    const auto least = static_cast<T>(low), most = static_cast<T>(high);
+    if (!device.is_cuda() && AreAllWithin(numbers, least, most)) return;
+    Checks checks(operation, device, true);
+    Tally(device, numbers.size(),
+          BoundsCheck<T>{numbers.data<T>(), nullptr, least, most, Fault::Kind::OutOfBounds,
+                         checks.NextVerdict(rule)});
+    checks.Finish();
   });
-  checks.Finish();
 }
 
 CheckedOffsets CheckOffsets(const char* operation, const XTensor& integers, bool are_lengths,
