@@ -93,6 +93,16 @@ struct Operands {
       return function(in, KeySplit(keys, count));
     });
   }
+  /// The same with the making of a random graph, in which a node has `count` edges on average.
+  Job OverEdges(const Tensors& inputs, XTensor (*function)(const Tensors&, const Segments&)) {
+    const int64_t nodes = x.dim(0);
+    const XTensor sources = Integers(nodes * spec.count, nodes);
+    const XTensor targets = Integers(nodes * spec.count, nodes);
+    return JobFor(spec, inputs, 2 * detail::BytesOf(sources), [=](const Tensors& in) {
+      const DeferChecks defer;
+      return function(in, Segments::FromEdges(sources, targets, nodes, nodes));
+    });
+  }
   /// Times `forward(inputs)`, with a gradient for each.
   Job Of(const Tensors& inputs, const Forward& forward) const {
     return JobFor(spec, inputs, 0, forward);
@@ -247,6 +257,17 @@ const std::vector<Case>& Cases() {
         const Tensors inputs = {o.x, o.Floats({o.x.dim(1)}), o.Floats({o.x.dim(1)})};
         return o.InBags(inputs, [](const Tensors& in, const Segments& bags) {
           return Standardize(in[0], bags, {.weight = in[1], .bias = in[2]});
+        });
+      }),
+      Around("propagate", [](Operands& o) {
+        return o.OverEdges({o.x}, [](const Tensors& in, const Segments& edges) {
+          return Propagate(in[0], edges, {.loops = Loops::Add, .normalize = true});
+        });
+      }),
+      Around("edge-attention", [](Operands& o) {
+        const Tensors inputs = {o.x, o.Floats(o.x.shape()), o.Floats(o.x.shape())};
+        return o.OverEdges(inputs, [](const Tensors& in, const Segments& edges) {
+          return AttendOverEdges(in[0], in[1], in[2], edges);
         });
       }),
       Around("bag-product", [](Operands& o) {

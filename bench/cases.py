@@ -90,6 +90,22 @@ def _standardize(x: Tensor, weight: Tensor, bias: Tensor, keys: Tensor, count: i
     return centred * scales.index_select(0, keys) + bias
 
 
+def _edges(x: Tensor, count: int) -> list[Tensor]:
+    return list(torch.randint(len(x), (2, len(x) * count), device=x.device))
+
+
+def _propagate(x: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+    roots = (_added(x.new_ones(len(targets), 1), targets, len(x)) + 1).rsqrt()
+    scaled = x * roots
+    return (_added(scaled.index_select(0, sources), targets, len(x)) + scaled) * roots
+
+
+def _edge_attention(x: Tensor, keys: Tensor, queries: Tensor, *edges: Tensor) -> Tensor:
+    sources, targets = edges
+    scores = (keys.index_select(0, sources) * queries.index_select(0, targets)).sum(1, keepdim=True)
+    return _softmax_sum(x.index_select(0, sources), scores, targets, len(x))
+
+
 def _looped_product(x: Tensor, matrices: Tensor, keys: Tensor, count: int) -> Tensor:
     order = keys.argsort()
     parts = x.index_select(0, order).split(keys.bincount(minlength=count).tolist())
@@ -229,6 +245,11 @@ CASES = {
     "standardize": Case(
         around=_standardize,
         operands=lambda x, count: [x, *[_normal(x, x.shape[1]) for _ in "ab"], *_bags(x, count)],
+    ),
+    "propagate": Case(around=_propagate, operands=lambda x, count: [x, *_edges(x, count)]),
+    "edge-attention": Case(
+        around=_edge_attention,
+        operands=lambda x, count: [x, *[_normal(x, *x.shape) for _ in "ab"], *_edges(x, count)],
     ),
     "bag-product": Case(
         around=_looped_product,

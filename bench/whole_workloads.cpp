@@ -103,6 +103,10 @@ void AddBagwise(int64_t n, std::vector<Spec>& all) {
     add(operation, "long", 256, 16);
     add(operation, "one", 64, 1);
   }
+  for (const char* operation : {"propagate", "edge-attention"}) {
+    all.push_back(Around(operation, "graph", n / 4, 64, 15));
+    all.back().family = "bagwise";
+  }
   add("bag-product", "few", 256, 8);
   add("bag-product", "many", 64, n / 64 / 500);
 }
