@@ -4,6 +4,7 @@ import copy
 import io
 import pickle
 import random
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 torch = pytest.importorskip("torch")
 geometric = pytest.importorskip("torch_geometric")
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
+from torch.utils.checkpoint import checkpoint  # noqa: E402
 
 from sheaf import pyg  # noqa: E402
 
@@ -21,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Sparse", "ignore:The usage of `s
 STATISTICS = ["sum", "mean", "max", "min", "var", "std"]
 SCALERS = ["identity", "amplification", "attenuation", "linear", "inverse_linear"]
 DEGREES = torch.tensor([1, 3, 2, 1])
+TIGHT = {"rtol": 1e-8, "atol": 1e-8}
 
 
 class Draw(random.Random):
@@ -99,7 +102,10 @@ def gin(draw):
     if isinstance(x, tuple) and x[1] is not None:
         x = (x[0], torch.randn(len(x[1]), width))
     options = {"aggr": draw.choice(["add", "add", "mean", "max"]), **draw.flags("train_eps")}
-    layer = nn.GINConv(torch.nn.Linear(width, draw.out), draw.random(), flow=draw.flow, **options)
+    first = torch.nn.Linear(width, draw.out)
+    chain = torch.nn.Sequential(first, torch.nn.ReLU(inplace=True), nn.Linear(draw.out, 2))
+    network = draw.choice([first, chain, nn.MLP([width, 3, 2], norm=None), torch.tanh])
+    layer = nn.GINConv(network, draw.random(), flow=draw.flow, **options)
     return layer, [x, draw.edges(), draw.size(x)]
 
 
@@ -135,7 +141,8 @@ def transformer(draw):
 def pna(draw):
     parts = [draw.choices(names, k=draw.randint(1, 4)) for names in (STATISTICS, SCALERS)]
     options = draw.flags("divide_input", "train_norm")
-    options |= {"towers": draw.randint(1, 2), "post_layers": draw.randint(1, 2), "flow": draw.flow}
+    options |= {name: draw.choice([1, 1, 2]) for name in ("towers", "post_layers")}
+    options["flow"] = draw.flow
     layer = nn.PNAConv(draw.widths[0], draw.out, *parts, DEGREES, **options)
     return layer, [torch.randn(draw.counts[0], draw.widths[0]), draw.edges()]
 
@@ -206,6 +213,19 @@ def reasons(model):
     return [entry.reason for entry in pyg.report(model) if not entry.fused]
 
 
+class Largest(TorchDispatchMode):
+    """Notes the largest tensor. Like a compiler, it has a layer take its steps one by one."""
+
+    elements = 0
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        made = operator(*arguments, **(options or {}))
+        for each in torch.utils._pytree.tree_leaves(made):
+            if isinstance(each, torch.Tensor):
+                self.elements = max(self.elements, each.nbytes // 4)
+        return made
+
+
 @pytest.mark.parametrize("make", DRAWS)
 @given(seed=st.integers(0, 2**31))
 def test_values_and_gradients(make, device, seed):
@@ -213,7 +233,11 @@ def test_values_and_gradients(make, device, seed):
     for parameter in theirs.parameters():
         parameter.data += 0.3 * torch.rand_like(parameter)
     ours = pyg.convert(copy.deepcopy(theirs.to(device, torch.float64)))
-    assert_agree(ours, theirs, placed(arguments, device, torch.float64), tolerance=1e-8)
+    arguments = placed(arguments, device, torch.float64)
+    expected = results(theirs, arguments)
+    torch.testing.assert_close(results(copy.deepcopy(ours), arguments), expected, **TIGHT)
+    with Largest():
+        torch.testing.assert_close(results(ours, arguments), expected, **TIGHT)
     assert [entry.fused for entry in pyg.report(ours)] == [True]
     assert ours.state_dict().keys() == theirs.state_dict().keys()
 
@@ -243,6 +267,24 @@ def test_compiled_where_sizes_depend_on_the_edges(kind, device):
     ours.compile(fullgraph=True, backend="aot_eager")
     pair = (x, x[:7].detach().requires_grad_())
     assert_agree(ours, theirs, [pair, edges % 7, types if kind is nn.RGCNConv else None])
+
+
+@pytest.mark.parametrize("name", ["sage", "gat", "pna"])
+def test_the_operator_of_a_whole_layer(name, device, monkeypatch):
+    """Checkpoints and second derivatives call it."""
+    _, ours, arguments = usual(name, device)
+    monkeypatch.setattr(pyg._whole, "is_traced", lambda _: False)
+    calls = []
+
+    class Noting(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, given=(), options=None):
+            if operator.__name__.split(".")[0] in ("convolve", "attend", "principal"):
+                calls.append((operator, given, options))
+            return operator(*given, **(options or {}))
+
+    with Noting():
+        ours(*arguments)
+    torch.library.opcheck(*calls.pop(), test_utils=["test_schema", "test_faketensor"])
 
 
 @pytest.mark.parametrize("name", USUAL)
@@ -276,17 +318,6 @@ def test_the_number_of_threads_changes_no_bit(name):
     torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
-class Largest(TorchDispatchMode):
-    elements = 0
-
-    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
-        made = operator(*arguments, **(options or {}))
-        for each in torch.utils._pytree.tree_leaves(made):
-            if isinstance(each, torch.Tensor):
-                self.elements = max(self.elements, each.nbytes // 4)
-        return made
-
-
 @pytest.mark.parametrize("name", USUAL)
 def test_no_tensor_has_a_row_for_each_edge(name, device):
     edges, width, sizes = 5000, 64, []
@@ -296,6 +327,25 @@ def test_no_tensor_has_a_row_for_each_edge(name, device):
             results(layer, arguments)
         sizes.append(largest.elements)
     assert sizes[1] < edges * width // 4 < sizes[0]
+
+
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat", "gatv2", "transformer", "pna"])
+def test_a_small_layer_is_one_step_of_autograd(name, device):
+    _, ours, arguments = usual(name, device)
+    y = ours(*arguments)
+    steps = {type(step).__name__ for step, _ in y.grad_fn.next_functions if step}
+    assert steps == {"AccumulateGrad"}
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_a_result_changed_in_place_and_checkpoints(name, device):
+    *layers, arguments = usual(name, device)
+    for wrap in (lambda f, *x: f(*x).relu_(), partial(checkpoint, use_reentrant=False)):
+        found = [
+            torch.autograd.grad(wrap(f, *arguments).sum(), [arguments[0], *f.parameters()])
+            for f in layers
+        ]
+        torch.testing.assert_close(*found, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", USUAL)

@@ -1,6 +1,6 @@
 """The convolutions that weigh a node's neighbours by attention."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,10 +8,12 @@ from torch.nn import functional
 from torch_geometric import nn
 
 import sheaf
+from sheaf._segments import Segments
 from sheaf._shared import kept
 from sheaf.pyg._convert import replaces
 from sheaf.pyg._dense import is_plain, mapped, product
 from sheaf.pyg._layer import Layer, Pair, Size, counts_of, pair_of
+from sheaf.pyg._whole import maps_for, whole
 
 __all__ = ["GATConv", "GATv2Conv", "TransformerConv"]
 
@@ -22,6 +24,13 @@ def _with_loops(edge_index: Tensor, nodes: int) -> Tensor:
     loops = torch.arange(nodes, dtype=edge_index.dtype, device=edge_index.device).expand(2, -1)
     stays = functional.pad(edge_index[0] != edge_index[1], (0, nodes), value=True)
     return torch.cat([edge_index, loops], 1)[:, stays]
+
+
+class _Graph(NamedTuple):
+    edges: Segments
+    loops: Any
+    factors: Tensor | None
+    """Those of dropout."""
 
 
 class _Attending(Layer):
@@ -40,21 +49,30 @@ class _Attending(Layer):
     def _in_heads(self, rows: Tensor) -> Tensor:
         return rows.view(rows.shape[0], self.heads, self.out_channels)
 
-    def _attended(
-        self, values: Tensor, ends: Pair, edge_index: Tensor, has_loops: bool, **scoring: Any
-    ) -> Tensor:
-        """`ends` has the rows that the scores are made of: the sources' and the targets'."""
-        rows, size = values.shape[0], ends[1].shape[0]
-        added = 0
-        if has_loops and rows == size:
-            scoring["loops"], added = "replace", size
+    def _graph(self, x: Pair, edge_index: Tensor, size: Size, has_loops: bool) -> _Graph:
+        (rows, count), loops, factors = counts_of(x, size), "keep", None
+        if has_loops and rows == count:
+            loops = "replace"
         elif has_loops:
-            edge_index = _with_loops(edge_index, min(rows, size))
+            edge_index = _with_loops(edge_index, min(rows, count))
         if self.training and self.dropout > 0:
-            ones = values.new_ones(edge_index.shape[1] + added, self.heads)
-            scoring["factors"] = functional.dropout(ones, self.dropout)
-        edges = self._edges(edge_index, rows, size)
-        y: Tensor = sheaf.edge_attention(values, *ends, edges, **scoring)
+            shape = (edge_index.shape[1] + (0 if loops == "keep" else count), self.heads)
+            factors = functional.dropout(x[0].new_ones(shape), self.dropout)
+        return _Graph(self._edges(edge_index, rows, count), loops, factors)
+
+    def _whole(self, x: Pair, graph: _Graph, scoring: dict[str, Any], *arrays: Any) -> Tensor:
+        """`arrays` are the maps of the values, the own rows, the sources and the targets, and the
+        two vectors."""
+        options = scoring | {"k": self.heads, "loops": graph.loops, "average": not self.concat}
+        targets = None if x[1] is x[0] else x[1]
+        return whole("attend", graph.edges, options, x[0], targets, *arrays, graph.factors)
+
+    def _attended(self, values: Tensor, ends: Any, graph: _Graph, **scoring: Any) -> Tensor:
+        """`ends` has the rows that the scores are made of: the sources' and the targets'."""
+        if graph.factors is not None:
+            scoring["factors"] = graph.factors.to(values.dtype)
+        scoring["loops"] = graph.loops
+        y: Tensor = sheaf.edge_attention(values, ends[0], ends[1], graph.edges, **scoring)
         return y.flatten(1) if self.concat else y.mean(1)
 
     def _finished(self, y: Tensor, own: Tensor | None, attention: Tensor) -> Tensor:
@@ -82,6 +100,12 @@ class GATConv(_Attending, nn.GATConv):
             return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
         (rows, own), shared, attention = pair, self.lin, self.att_src
         of_source, of_target = (self.lin_src, self.lin_dst) if shared is None else (shared, shared)
+        graph = self._graph(pair, edge_index, size, self.add_self_loops)
+        scoring = {"kind": "gat", "slope": self.negative_slope}
+        maps = [] if own is None else maps_for(rows, of_source, self.res, None, self.lin_dst)
+        if maps and maps[1] is maps[3] is maps[7] is None:
+            maps[3] = self.bias
+            return self._whole(pair, graph, scoring, *maps, attention, self.att_dst)
         values = mapped(of_source, rows)
         if shared is not None and own is rows:
             ends = self._terms(rows, shared, torch.cat([attention, self.att_dst]), values)
@@ -91,8 +115,7 @@ class GATConv(_Attending, nn.GATConv):
                 ends += (ends[0].new_zeros(counts_of(pair, size)[1], self.heads),)
             else:
                 ends += self._terms(own, of_target, self.att_dst)
-        scoring = {"kind": "gat", "slope": self.negative_slope}
-        y = self._attended(self._in_heads(values), ends, edge_index, self.add_self_loops, **scoring)
+        y = self._attended(self._in_heads(values), ends, graph, **scoring)
         return self._finished(y, own, attention)
 
     def _terms(self, x: Tensor, linear: Any, vectors: Tensor, rows: Any = None) -> Any:
@@ -120,12 +143,16 @@ class GATv2Conv(_Attending, nn.GATv2Conv):
         detour = self._unless_paired(pair, edge_index)
         if not self._attends(detour, edge_attr, bool(return_attention_weights)):
             return super().forward(x, edge_index, edge_attr, return_attention_weights)
-        left, attention = self._in_heads(mapped(self.lin_l, pair[0])), self.att
-        is_shared = self.share_weights and pair[0] is pair[1]
-        ends = (left, left if is_shared else self._in_heads(mapped(self.lin_r, pair[1])))
-        vector = attention.squeeze(0).to(left.dtype)
-        scoring = {"kind": "gatv2", "vector": vector, "slope": self.negative_slope}
-        y = self._attended(left, ends, edge_index, self.add_self_loops, **scoring)
+        graph, attention = self._graph(pair, edge_index, None, self.add_self_loops), self.att
+        scoring = {"kind": "gatv2", "slope": self.negative_slope}
+        of_target = None if self.share_weights and pair[0] is pair[1] else self.lin_r
+        maps = maps_for(pair[0], self.lin_l, self.res, None, of_target)
+        if maps and maps[3] is None:
+            maps[3] = self.bias
+            return self._whole(pair, graph, scoring, *maps, attention, None)
+        left = self._in_heads(mapped(self.lin_l, pair[0]))
+        ends = (left, left if of_target is None else self._in_heads(mapped(of_target, pair[1])))
+        y = self._attended(left, ends, graph, vector=attention.squeeze(0).to(left.dtype), **scoring)
         return self._finished(y, pair[1], attention)
 
 
@@ -146,17 +173,22 @@ class TransformerConv(_Attending, nn.TransformerConv):
         detour = self._unless_paired(pair, edge_index)
         if not self._attends(detour, edge_attr, return_attention_weights is not None):
             return super().forward(x, edge_index, edge_attr, return_attention_weights)
+        graph = self._graph(pair, edge_index, None, False)
+        scoring = {"kind": "dot", "scale": self.out_channels**-0.5}
+        skip = self.lin_skip if self.root_weight else None
+        linears = (self.lin_value, skip, self.lin_key, self.lin_query)
+        if self.lin_beta is None and (maps := maps_for(pair[0], *linears)):
+            return self._whole(pair, graph, scoring, *maps, None, None)
         queries = self._in_heads(mapped(self.lin_query, pair[1]))
         keys = self._in_heads(mapped(self.lin_key, pair[0]))
         values = self._in_heads(mapped(self.lin_value, pair[0]))
-        scoring = {"kind": "dot", "scale": self.out_channels**-0.5}
-        y = self._attended(values, (keys, queries), edge_index, False, **scoring)
+        y = self._attended(values, (keys, queries), graph, **scoring)
         # PyTorch Geometric's scores are a sum, which only a GPU's autocast widens.
         if y.is_cuda and y.element_size() < 4 and torch.is_autocast_enabled("cuda"):
             y = y.float()
-        if not self.root_weight:
+        if skip is None:
             return y
-        own = mapped(self.lin_skip, pair[1])
+        own = mapped(skip, pair[1])
         if self.lin_beta is None:
             return y + own
         gate = mapped(self.lin_beta, torch.cat([y, own, y - own], -1)).sigmoid()

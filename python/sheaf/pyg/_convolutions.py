@@ -11,7 +11,7 @@ from torch_geometric.utils import add_remaining_self_loops
 import sheaf
 from sheaf._segments import Segments
 from sheaf.pyg._convert import replaces
-from sheaf.pyg._dense import add_product, is_plain, mapped, product, through
+from sheaf.pyg._dense import add_product, is_plain, is_unhooked, mapped, product, through
 from sheaf.pyg._layer import (
     Layer,
     Pair,
@@ -22,8 +22,13 @@ from sheaf.pyg._layer import (
     projects_first,
     statistic_of,
 )
+from sheaf.pyg._whole import maps_for, whole
 
 __all__ = ["GCNConv", "GINConv", "GraphConv", "SAGEConv"]
+
+# The options of a whole layer with that aggregation.
+_WHOLE: dict[str, dict[str, Any]] = {"sum": {}, "mean": {"average": True}}
+_WHOLE |= {name: {"reductions": [name]} for name in ("max", "min")}
 
 
 @replaces(nn.GCNConv)
@@ -38,6 +43,7 @@ class GCNConv(Layer, nn.GCNConv):
             return super().forward(x, edge_index, edge_weight)
         nodes, linear, bias = x.shape[0], self.lin, self.bias
         options: dict[str, Any] = {}
+        loop_weight = None
         if self.normalize and self.cached and self._cached_edge_index is None:
             self._cached_edge_index = self._normalized(x, edge_index, edge_weight)
         if self.normalize and self._cached_edge_index is not None:
@@ -46,11 +52,14 @@ class GCNConv(Layer, nn.GCNConv):
             options = {"normalize": True, "loops": "replace" if self.add_self_loops else "keep"}
             # PyTorch Geometric heeds `improved` only where the edges have weights.
             if self.improved and self.add_self_loops and edge_weight is not None:
-                options["loop_weight"] = edge_weight.new_full((1,), 2)
-        if edge_weight is not None:
-            options["edge_weights"] = edge_weight.reshape(-1)
-        edges = self._edges(edge_index, nodes, nodes)
-        if self._sums_first(x, edge_weight):
+                loop_weight = edge_weight.new_full((1,), 2)
+        weights = None if edge_weight is None else edge_weight.reshape(-1)
+        edges, sums_first = self._edges(edge_index, nodes, nodes), self._sums_first(x, weights)
+        if sums_first and (maps := maps_for(x, linear)):
+            arrays = (x, None, maps[0], bias, None, None, weights, loop_weight)
+            return whole("convolve", edges, options, *arrays)
+        options.update(edge_weights=weights, loop_weight=loop_weight)
+        if sums_first:
             return product(sheaf.propagate(x, edges, **options), linear.weight, bias)
         y = sheaf.propagate(mapped(linear, x), edges, bias=bias, **options)
         return y.to(torch.promote_types(y.dtype, x.dtype)) if self.normalize else y
@@ -97,20 +106,28 @@ class _WithRoot(Layer):
     ) -> Tensor:
         rows, counts = x[0], counts_of(x, size)
         edges, is_own = self._edges(edge_index, *counts), is_plain(near)
+        name, own = statistic_of(self.aggr_module), x[1]
+        is_first = is_own and self._is_linear()
+        is_first = is_first and projects_first(near.weight, *counts, edge_index.shape[1])
+        root = None if own is None else root
+        is_whole = name in _WHOLE and not is_first and weights is None
+        if is_whole and (maps := maps_for(rows, near, root)):
+            targets = None if own is rows or root is None else own
+            return whole("convolve", edges, _WHOLE[name], rows, targets, *maps)
         y: Tensor
         if not is_own:
             y = near(self._aggregated(rows, edges, weights))
-        elif self._is_linear() and projects_first(near.weight, *counts, edge_index.shape[1]):
+        elif is_first:
             rows = product(rows, near.weight)
             y = self._aggregated(rows, edges, weights).to(rows.dtype)
             y, is_own = (y, False) if near.bias is None else (y + near.bias.to(y.dtype), True)
         else:
             y = product(self._aggregated(rows, edges, weights), near.weight, near.bias)
-        if root is None or x[1] is None:
+        if root is None:
             return y
-        if is_own and is_plain(root) and root.bias is None and len(y) == len(x[1]):
-            return add_product(y, x[1], root.weight)
-        return y + mapped(root, x[1])
+        if is_own and is_plain(root) and root.bias is None:
+            return add_product(y, own, root.weight)
+        return y + mapped(root, own)
 
 
 @replaces(nn.SAGEConv)
@@ -155,7 +172,18 @@ class GINConv(Layer, nn.GINConv):
         rows, own = pair
         edges = self._edges(edge_index, *counts_of(pair, size))
         if own is rows and statistic_of(self.aggr_module) == "sum":
-            y = sheaf.propagate(rows, edges, loops="add", loop_weight=1 + self.eps)
-            return through(self.nn, y)
+            return self._with_loops(rows, edges)
         y = aggregated(self.aggr_module, rows, edges)
         return through(self.nn, y if own is None else torch.addcmul(y, 1 + self.eps, own))
+
+    def _with_loops(self, x: Tensor, edges: Segments) -> Any:
+        """If the network starts with a linear layer, that is in the same call."""
+        network, weight = self.nn, 1 + self.eps
+        is_chain = type(network) is torch.nn.Sequential and is_unhooked(network) and len(network)
+        first, *rest = network if is_chain else [network]
+        if not (maps := maps_for(x, first, None)):
+            return through(network, sheaf.propagate(x, edges, loops="add", loop_weight=weight))
+        y = whole("convolve", edges, {"loops": "add"}, x, None, *maps, None, weight)
+        for module in rest:
+            y = through(module, y)
+        return y

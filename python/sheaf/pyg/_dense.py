@@ -31,7 +31,7 @@ def is_unhooked(module: torch.nn.Module) -> bool:
 
 def is_plain(linear: torch.nn.Module) -> bool:
     """Whether its weight and bias can stand for it. A lazy one has a hook until its first call."""
-    return type(linear) is nn.Linear and is_unhooked(linear)
+    return type(linear) in (nn.Linear, torch.nn.Linear) and is_unhooked(linear)
 
 
 def _suits_sheaf(x: Tensor, weight: Tensor) -> bool:

@@ -10,6 +10,7 @@ from torch_geometric import nn
 from sheaf.pyg._convert import replaces
 from sheaf.pyg._dense import add_product, is_plain, is_unhooked, mapped, product
 from sheaf.pyg._layer import Layer, statistics, statistics_of
+from sheaf.pyg._whole import maps_for, whole
 
 __all__ = ["PNAConv"]
 
@@ -39,7 +40,7 @@ class PNAConv(Layer, nn.PNAConv):
         if any([len(network) != 1 for network in self.pre_nns]):
             return "its messages pass through several layers"
         for network in (*self.pre_nns, *self.post_nns):
-            if not (is_unhooked(network) and is_plain(network[0])):
+            if not (is_unhooked(network) and is_plain(next(iter(network)))):
                 return "one of its linear layers has a hook or has been replaced"
         scaling = self.aggr_module
         is_known = (
@@ -59,14 +60,17 @@ class PNAConv(Layer, nn.PNAConv):
         inputs = x.chunk(towers, 1) if self.divide_input and towers > 1 else (x,) * towers
         edges = self._edges(edge_index, x.shape[0], x.shape[0])
         degrees = edges.lengths().unsqueeze(1).to(torch.promote_types(x.dtype, torch.float32))
+        scales = _joined([_SCALERS[name](degrees, scaling) for name in scaling.scaler])
+        names, (pre, *_), (post, *_) = statistics_of(scaling.aggr), self.pre_nns, self.post_nns
+        is_simple = towers == len(post) == 1 and len({*names}) == len(names)
+        if is_simple and (maps := maps_for(x, self.lin, *pre, *post)):
+            return whole("principal", edges, {"reductions": names}, x, scales.to(x.dtype), *maps)
         shifts, sent = [], []
         for rows, (linear,) in zip(inputs, self.pre_nns, strict=True):
             of_target, of_source = linear.weight.chunk(2, 1)
             shifts.append(product(rows, of_target))
             sent.append(product(rows, of_source, linear.bias))
-        names = statistics_of(scaling.aggr)
         parts = self._shifted(statistics(_joined(sent), edges, names), names, shifts, degrees)
-        scales = torch.stack([_SCALERS[name](degrees, scaling) for name in scaling.scaler], 1)
         each = zip(inputs, parts, self.post_nns, strict=True)
         return mapped(self.lin, _joined([self._tower(*tower, scales) for tower in each]))
 
@@ -91,7 +95,7 @@ class PNAConv(Layer, nn.PNAConv):
         of_own, of_found = first.weight.split([x.shape[1], count * width], 1)
         stacked = of_found.unflatten(1, (count, width)).transpose(0, 1).flatten(0, 1)
         products = product(found, stacked).unflatten(1, (count, self.F_out))
-        y = (products * scales.to(products.dtype)).sum(1)
+        y = (products * scales.to(products.dtype).unsqueeze(2)).sum(1)
         y = add_product(y if first.bias is None else y + first.bias, x, of_own)
         for module in rest:
             y = mapped(module, y)

@@ -16,8 +16,8 @@ from sheaf.pyg._layer import Layer, aggregated, unless_edge_list
 __all__ = ["RGCNConv"]
 
 # With up to so many pairs of a target and a relation for each edge, the empty ones are kept, so
-# that one dense product serves and nothing waits for a GPU.
-_PAIRS_PER_EDGE = 2
+# that one dense product serves. Finding the others would take a sort, and a wait for a GPU.
+_CPU_PAIRS_PER_EDGE, _GPU_PAIRS_PER_EDGE = 1, 2
 
 
 def _ends(edge_index: Tensor, types: Tensor, relations: int, flipped: bool) -> list[Tensor]:
@@ -87,11 +87,12 @@ class RGCNConv(Layer, nn.RGCNConv):
         weight, root, bias = self._matrices(), self.root, self.bias
         size, flipped = own.shape[0], self._is_flipped()
         graph = (edge_index, edge_type, sent.shape[0], size, self.num_relations, flipped)
+        most = (_GPU_PAIRS_PER_EDGE if own.is_cuda else _CPU_PAIRS_PER_EDGE) * edge_index.shape[1]
         if has_ids:
             edges, _, by_target = _present_pairs(*graph, True)
             table = weight if x is None else weight[:, sent]
             y = sheaf.sum(aggregated(self.aggr_module, table.flatten(0, 1), edges), by_target)
-        elif size * self.num_relations <= _PAIRS_PER_EDGE * edge_index.shape[1]:
+        elif size * self.num_relations <= most:
             y = self._dense(aggregated(self.aggr_module, sent, _every_pair(*graph)), weight, size)
         else:
             edges, by_type, by_target = _present_pairs(*graph, False)

@@ -1,0 +1,45 @@
+"""Runs a whole layer as one call each way; source/operations/convolution_rows.cpp has them.
+
+That serves eager code with plain linear layers. Otherwise a layer is several calls, between which
+a compiler, autocast or a hook can do its work.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sheaf._segments import Segments
+from sheaf._tensors import is_traced
+from sheaf._torch import run
+from sheaf.pyg._dense import is_plain
+
+# Above this a GPU's kernels take longer than their calls, and PyTorch's products may use TF32.
+_MOST_GPU_ELEMENTS = 1 << 21
+
+
+def maps_for(x: Tensor, *linears: Any) -> list[Tensor | None]:
+    """The weight and the bias of each of the linear layers, which may be None, if one call can
+    serve for these rows; otherwise nothing."""
+    if is_traced((x,)) or x.dtype not in (torch.float32, torch.float64):
+        return []
+    if x.is_cuda and x.numel() > _MOST_GPU_ELEMENTS:
+        return []
+    if torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu"):
+        return []
+    maps: list[Tensor | None] = []
+    for linear in linears:
+        if linear is None:
+            maps += (None, None)
+            continue
+        # An attribute of a module is slow to find.
+        weight = linear._parameters.get("weight") if is_plain(linear) else None
+        if type(weight) is not torch.nn.Parameter or weight.dtype != x.dtype:
+            return []
+        maps += (weight, linear.bias)
+    return maps
+
+
+def whole(name: str, edges: Segments, options: dict[str, Any], *arrays: Tensor | None) -> Tensor:
+    y: Tensor = run(name, options, arrays, None, (edges,))[0]
+    return y

@@ -1,0 +1,183 @@
+#include "sheaf/operations/convolution_rows.h"
+
+#include <cmath>
+
+#include "sheaf/core/copy/stash.h"
+#include "sheaf/core/math/arithmetic.h"
+#include "sheaf/core/math/compare.h"
+#include "sheaf/core/matrix/matrix.h"
+#include "sheaf/core/reduce/several.h"
+#include "sheaf/core/segment/bags.h"
+#include "sheaf/core/shape/create.h"
+#include "sheaf/core/shape/parts.h"
+#include "sheaf/core/shape/shape.h"
+#include "sheaf/operations/rows.h"
+#include "sheaf/operations/segmented.h"
+
+namespace sheaf::operations {
+namespace {
+
+using namespace detail;
+
+/// A linear layer, whose weight is `[outputs, inputs]`.
+struct Map {
+  XTensor operator()(const XTensor& x) const {
+    return MatrixMul(x, weight, {.transpose_b = true, .bias = bias});
+  }
+
+  /// `y` plus the layer's result, of which the weight or the bias may be missing.
+  XTensor AddedTo(const XTensor& y, const XTensor& x) const {
+    if (weight.defined()) return y + (*this)(x);
+    return bias.defined() ? y + bias : y;
+  }
+
+  XTensor weight;
+  XTensor bias = {};
+};
+
+/// Hands out a row's arrays in their order.
+class Arguments {
+ public:
+  explicit Arguments(const Tensors& tensors) : next_(tensors.begin()) {}
+  XTensor Next() { return *next_++; }
+  XTensor NextOr(const XTensor& otherwise) {
+    const XTensor given = Next();
+    return given.defined() ? given : otherwise;
+  }
+  Map NextMap() { return {Next(), Next()}; }
+
+ private:
+  Tensors::const_iterator next_;
+};
+
+/// GCN, GraphSAGE and GraphConv. Without a reduction, the rows are propagated.
+XTensor Convolve(const Options& options, const Segments& edges, Arguments in) {
+  const XTensor x = in.Next(), targets = in.NextOr(x);
+  const Map map = in.NextMap(), own = in.NextMap();
+  const PropagateOptions how{in.Next(), options.loops, in.Next(), options.normalize,
+                             options.average};
+  const XTensor found = options.reductions.empty()
+                            ? Propagate(x, edges, how)
+                            : ReduceSegmented(x, edges, options.reductions[0], {.empty = 0});
+  return own.AddedTo(map(found), targets);
+}
+
+/// GAT's `[nodes, heads]`: the products of `vector` and the heads of `x` mapped by `weight`.
+XTensor TermsOf(const XTensor& x, const XTensor& weight, const XTensor& vector, int64_t heads) {
+  const int64_t inputs = weight.dim(-1);
+  const XTensor folded =
+      MatrixMul(Reshape(vector, {heads, 1, -1}), Reshape(weight, {heads, -1, inputs}));
+  return Map{Reshape(folded, {heads, inputs})}(x);
+}
+
+/// GAT, GATv2 and the graph transformer. `k` is the number of heads.
+XTensor Attend(const Options& options, const Segments& edges, Arguments in) {
+  const XTensor x = in.Next(), targets = in.NextOr(x);
+  const Map of_values = in.NextMap(), own = in.NextMap();
+  const Map of_sources = in.NextMap(), of_targets = in.NextMap();
+  const XTensor vector = in.Next(), target_vector = in.Next();
+  const int64_t heads = options.k.value();
+  if (heads < 1) Fail("attend", "there must be at least one head");
+  const int64_t width = of_values.weight.dim(0) / heads;
+  const auto in_heads = [&](const XTensor& y) { return Reshape(y, Shape{y.dim(0), heads, width}); };
+
+  const XTensor values = in_heads(of_values(x));
+  EdgeAttentionOptions how{
+      {options.kind, {}, options.slope, options.scale.value_or(1)}, options.loops, in.Next()};
+  XTensor sent = values, received = values;
+  if (options.kind == EdgeScore::Gat) {
+    sent = TermsOf(x, of_values.weight, vector, heads);
+    received = TermsOf(targets, of_targets.weight.defined() ? of_targets.weight : of_values.weight,
+                       target_vector, heads);
+  } else {
+    if (of_sources.weight.defined()) sent = in_heads(of_sources(x));
+    if (of_targets.weight.defined()) received = in_heads(of_targets(targets));
+    if (vector.defined()) how.score.vector = Reshape(vector, {heads, width});
+  }
+  const XTensor y = AttendOverEdges(values, sent, received, edges, how);
+  return own.AddedTo(
+      options.average ? ReduceMean(y, 1) : Reshape(y, Shape{y.dim(0), heads * width}), targets);
+}
+
+/// The statistics of `rows` over the edges, side by side, as if each target's `shift` were added to
+/// every row. A deviation is 0 up to that of a variance of `epsilon`.
+XTensor ShiftedStatistics(const XTensor& rows, const XTensor& shift, const Segments& edges,
+                          const Options& options) {
+  const Device device = rows.device();
+  const XTensor degrees = Bags::Of(edges)->LengthsOn(device, rows.dtype());
+  const XTensor has_any = Minimum(degrees, 1), none = Zeros(degrees.shape(), device, rows.dtype());
+  XTensor found = ReduceSeveral(rows, options.reductions, edges, {.empty = 0});
+  const int64_t count = found.dim(1);
+  Tensors times;
+  for (const Reduction reduction : options.reductions) {
+    if (reduction == Reduction::Std) {
+      const XTensor is_it = Unsqueeze(Equal(Range(count, device), std::ssize(times)), 1);
+      found = Where(LogicalAnd(is_it, LessOrEqual(found, std::sqrt(options.epsilon))), 0, found);
+    }
+    const bool is_spread = reduction == Reduction::Std || reduction == Reduction::Variance;
+    times.push_back(is_spread ? none : reduction == Reduction::Sum ? degrees : has_any);
+  }
+  return Reshape(found + Unsqueeze(Stack(times, 1), 2) * Unsqueeze(shift, 1),
+                 Shape{found.dim(0), count * rows.dim(1)});
+}
+
+/// PNA with one tower, and one layer before and after. The scales are `[nodes, scalers]`.
+XTensor Principal(const Options& options, const Segments& edges, Arguments in) {
+  const XTensor x = in.Next(), scales = in.Next();
+  const Map last = in.NextMap(), before = in.NextMap(), after = in.NextMap();
+  const Tensors halves = Split(before.weight, {x.dim(1), x.dim(1)}, 1);
+  const XTensor found =
+      ShiftedStatistics(Map{halves[1], before.bias}(x), Map{halves[0]}(x), edges, options);
+  const Tensors parts = Split(after.weight, {x.dim(1), scales.dim(1) * found.dim(1)}, 1);
+  // Each output has a product for each scaler.
+  const XTensor products = Reshape(Map{Reshape(parts[1], {-1, found.dim(1)})}(found),
+                                   Shape{x.dim(0), after.weight.dim(0), scales.dim(1)});
+  const XTensor scaled = ReduceSum(products, 2, {.weights = Unsqueeze(scales, 1)});
+  return last(Map{parts[0], after.bias}.AddedTo(scaled, x));
+}
+
+/// The rules read the values of most steps, so a gradient without a tape evaluates them all again.
+template <auto kLayer>
+Tensors Run(const Invocation& call, const Tensors& in) {
+  const Stash::Pause pause;
+  return {kLayer(call.options, BagsOf(call), Arguments(in))};
+}
+
+/// A row for each bag, as wide as the result of the first map.
+void OutlineLayer(const Sketch& sketch, std::vector<Outline>& results) {
+  const Length width = sketch.arrays.at(2).value().shape.at(0);
+  results[0].shape = {sketch.bags[0].size, width};
+}
+
+void OutlineAttention(const Sketch& sketch, std::vector<Outline>& results) {
+  OutlineLayer(sketch, results);
+  if (sketch.options.average) results[0].shape[1] = results[0].shape[1] / sketch.options.k.value();
+}
+
+}  // namespace
+
+std::vector<Operation> ConvolutionRows() {
+  using enum Parameter::Role;
+  const Parameter x{"x", Operand, true}, weight{"weight", Operand, true};
+  // clang-format off
+  return {
+      {.name = "convolve",
+       .arrays = {x, {"targets"}, weight, {"bias"}, {"own_weight"}, {"own_bias"}, {"edge_weights"},
+                  {"loop_weight"}},
+       .options = Takes({"loops", "normalize", "average", "reductions"}), .domain = Domain::Bags,
+       .run = Run<Convolve>, .outline = OutlineLayer},
+      {.name = "attend",
+       .arrays = {x, {"targets"}, weight, {"bias"}, {"own_weight"}, {"own_bias"}, {"source_weight"},
+                  {"source_bias"}, {"target_weight"}, {"target_bias"}, {"vector"},
+                  {"target_vector"}, {"factors"}},
+       .options = Takes({"k", "kind", "slope", "scale", "loops", "average"}),
+       .domain = Domain::Bags, .run = Run<Attend>, .outline = OutlineAttention},
+      {.name = "principal",
+       .arrays = {x, {"scales", Operand, true}, weight, {"bias"}, {"pre_weight", Operand, true},
+                  {"pre_bias"}, {"post_weight", Operand, true}, {"post_bias"}},
+       .options = Takes({"reductions", "epsilon"}), .domain = Domain::Bags, .run = Run<Principal>,
+       .outline = OutlineLayer}};
+  // clang-format on
+}
+
+}  // namespace sheaf::operations
