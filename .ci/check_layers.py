@@ -10,6 +10,8 @@ from pathlib import Path
 RAW_FAMILIES = ["kernel", "copy", "segment", "map", "fold", "fused", "update"]
 FAMILIES = ["group", "index", "shape", "math", "reduce", "scan", "order", "matrix"]
 FAMILIES += ["edges", "image", "attention", "random"]
+MIL_PARTS = ["results.h", "options.h", "dataset.h", "base/", "data/", "dataset.", "model/"]
+MIL_PARTS += ["score/", "report/", "jobs/", "model.", "train.", "read/"]
 ORDER = [
     "tensor/",
     *(f"core/{family}/" for family in RAW_FAMILIES + FAMILIES),
@@ -19,9 +21,11 @@ ORDER = [
     "nn/",
     "io/",
     "distributed/",
+    *(f"mil/{part}" for part in MIL_PARTS),
 ]
-MAIN_HEADERS = ["sheaf.h", "operations.h", "distributed.h"]
+MAIN_HEADERS = ["sheaf.h", "operations.h", "distributed.h", "mil.h", "mil_read.h"]
 DETAIL = re.compile(r"(?<![\w:])(sheaf::)?detail::|namespace (sheaf::)?detail\b")
+FLAG = re.compile(r'(?:"[^"\n]*?|// .*?)(?<![\w-])(--[a-z][a-z-]+)(?![\w;])')
 PRIVATE_LIBRARIES = re.compile(r"hwy/|cuda|cub|cblas|omp\.h|mpi\.h|nccl")
 
 
@@ -37,12 +41,17 @@ def library_faults(source: Path) -> Iterator[str]:
     public = {header for main in MAIN_HEADERS for header in includes(source / main)}
     for path in sorted(source.glob("*/**/*.*")):
         name = path.relative_to(source).as_posix()
+        if path.name == "CMakeLists.txt":
+            continue
+        if name.startswith("mil/") and (flag := FLAG.search(path.read_text())):
+            yield f"{path}: the library names the flag {flag[1]}; use a Setting"
         if rank(name) == len(ORDER):
             yield f"{path}: its folder has no place in the order"
         is_raw = any(name.startswith(f"core/{family}/") for family in RAW_FAMILIES)
         for header in includes(path):
             is_ours = header.startswith("sheaf/")
-            if is_ours and rank(header.removeprefix("sheaf/")) > rank(name):
+            is_on_sheaf = name.startswith("mil/") and header == "sheaf/sheaf.h"
+            if is_ours and not is_on_sheaf and rank(header.removeprefix("sheaf/")) > rank(name):
                 yield f"{path}: {header} comes later in the order"
             if is_raw and header == "sheaf/tensor/record.h":
                 yield f"{path}: this family records no links"
@@ -60,6 +69,9 @@ def program_faults(folder: Path) -> Iterator[str]:
         if DETAIL.search(path.read_text()):
             yield f"{path}: a program uses the namespace detail"
         for header in includes(path):
+            # sheaf-mil shows what the engine has read, so it sees the engine's own headers.
+            if folder.name == "app" and header.startswith("sheaf/mil/"):
+                continue
             if header.startswith("sheaf/") and header.removeprefix("sheaf/") not in MAIN_HEADERS:
                 yield f"{path}: a program includes {header}, not a main header"
 

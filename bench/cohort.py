@@ -1,14 +1,15 @@
-"""Times `sheaf-mil train` on a folder of generated slides, beside PyTorch loops of the same layers.
+"""Times `sheaf-mil train` on generated slides, beside a PyTorch loop of the same layers.
 
-Each of Sheaf's runs is timed whole, from the start of the process to the saved model; an epoch is
-the difference between a longer run and one of one epoch. PyTorch's epochs are timed after a first
-one, and neither scale nor centre the features. All the files are in the system's cache.
+That loop has its slides resident, eight to a batch, and on a GPU in BFloat16. It neither scales nor
+centres them, and its epochs are timed after a first one. Each of Sheaf's runs is timed whole, from
+the start of the process to the saved model. An epoch is the difference between a longer run and one
+of one epoch, and the start is the rest of that. All the files are in the system's cache.
 """
 
 import argparse
 import subprocess
+import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,16 @@ from torch.nn import Linear, functional
 
 from timer import batches
 
-WIDTH, WIDE, NARROW, GATE = 1024, 256, 64, 32
+WIDTH, WIDE, NARROW, GATE, BATCH = 1024, 256, 64, 32, 8
+
+# A process that only reads and uploads the files, and gives its time without Python's imports.
+PLAIN_READ = """
+import sys, time, numpy, torch
+start = time.perf_counter()
+slides = [torch.from_numpy(numpy.load(path)).to(sys.argv[1]) for path in sys.argv[2:]]
+float(slides[-1][0, 0])
+print(time.perf_counter() - start)
+"""
 
 
 def write_slides(folder: Path, slides: int) -> list[Path]:
@@ -33,23 +43,36 @@ def write_slides(folder: Path, slides: int) -> list[Path]:
     return paths
 
 
-def torch_epoch(slide_of: Callable[[int], Any], slides: int, device: str, rounds: int) -> float:
+def torch_epoch(paths: list[Path], device: str, rounds: int) -> float:
+    dtype = torch.bfloat16 if device == "cuda" else torch.float32
+    slides = [torch.from_numpy(np.load(path)).to(device).to(dtype) for path in paths]
     shapes = [(WIDTH, WIDE), (WIDE, NARROW), (NARROW, GATE), (NARROW, GATE), (GATE, 1)]
     shapes += [(WIDE, 2), (WIDE, 2), (NARROW, 2), (NARROW, 2)]
     layers = torch.nn.ModuleList(Linear(*shape) for shape in shapes).to(device)
     first, second, value, gate, score, *heads = layers
     optimizer = torch.optim.AdamW(layers.parameters(), 2e-3, fused=True)
-    labels = torch.tensor([[0] * 4, [1] * 4], device=device)
+    labels = (torch.arange(len(slides), device=device) % 2).unbind()
+
+    def logits_of(batch: list[Any]) -> Any:
+        lengths = [len(slide) for slide in batch]
+        wide = first(torch.cat(batch)).relu()
+        unit = wide * (WIDE**0.5 / (wide.norm(dim=1, keepdim=True) + 0.1)).to(dtype)
+        narrow = second(functional.dropout(unit, 0.25)).relu()
+        scores = score(value(narrow).tanh() * gate(narrow).sigmoid())
+        pooled = [
+            torch.stack([part.max(0).values for part in view.split(lengths)])
+            for view in (wide, unit, narrow)
+        ]
+        parts = zip(scores.split(lengths), narrow.split(lengths), strict=True)
+        pooled.append(torch.cat([part.softmax(0).T @ rows for part, rows in parts]))
+        return torch.cat([head(rows) for head, rows in zip(heads, pooled, strict=True)])
 
     def epoch() -> float:
-        for slide in torch.randperm(slides).tolist():
-            wide = first(slide_of(slide).float()).relu()
-            unit = wide * (WIDE**0.5 / (wide.norm(dim=1, keepdim=True) + 0.1))
-            narrow = second(functional.dropout(unit, 0.25)).relu()
-            shares = score(value(narrow).tanh() * gate(narrow).sigmoid()).softmax(0)
-            pooled = wide.amax(0), unit.amax(0), narrow.amax(0), (shares * narrow).sum(0)
-            logits = torch.stack([head(row) for head, row in zip(heads, pooled, strict=True)])
-            loss = functional.cross_entropy(logits, labels[slide % 2])
+        for chosen in (some.tolist() for some in torch.randperm(len(slides)).split(BATCH)):
+            with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+                logits = logits_of([slides[slide] for slide in chosen])
+            wanted = torch.stack([labels[slide] for slide in chosen]).repeat(len(heads))
+            loss = functional.cross_entropy(logits.float(), wanted)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -64,15 +87,14 @@ def main() -> None:
     parser.add_argument("mil", help="the program sheaf-mil")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--rounds", type=int, default=2, help="runs to keep the quickest time of")
+    parser.add_argument("--streamed", action="store_true", help="also time --memory 0")
     arguments = parser.parse_args()
     device, rounds = arguments.device, arguments.rounds
-    slides = 120 if device == "cuda" else 15
+    runs = [[]] if device == "cpu" else [["--precision", "bf16"], ["--precision", "fp32"]]
+    runs += [["--memory", "0"]] * arguments.streamed
 
     with tempfile.TemporaryDirectory() as folder:
-        paths = write_slides(Path(folder), slides)
-
-        def read(slide: int) -> Any:
-            return torch.from_numpy(np.load(paths[slide])).to(device)
+        paths = write_slides(Path(folder), 200 if device == "cuda" else 25)
 
         def train(epochs: int, *flags: str) -> float:
             command = [arguments.mil, "train", f"{folder}/labels.csv", "--bags", folder, *flags]
@@ -81,23 +103,18 @@ def main() -> None:
             run = partial(subprocess.run, command, check=True, capture_output=True)
             return min(batches(run, rounds))
 
-        plain = torch_epoch(read, slides, device, rounds)
-        print(f"PyTorch, reading each file: {plain:.3f} s an epoch")
-        runs = [("kept", 20 if device == "cuda" else 4, "the plain loop", plain, ["--seed", "0"])]
-        if device == "cuda":
-            resident = torch_epoch([*map(read, range(slides))].__getitem__, slides, device, rounds)
-            print(f"PyTorch, with the slides on the GPU: {resident:.3f} s an epoch")
-            runs = [
-                (name, 20, "the resident loop", resident, ["--precision", precision])
-                for name, precision in [("kept", "fp32"), ("kept, BFloat16", "bf16")]
-            ]
-        runs.append(("streamed", 4, "the plain loop", plain, ["--memory", "0"]))
-        for name, more, peer, peers_time, flags in runs:
-            start = train(1, *flags)
-            epoch = (train(1 + more, *flags) - start) / more
+        reading = [sys.executable, "-c", PLAIN_READ, device, *map(str, paths)]
+        plain = min(float(subprocess.check_output(reading)) for _ in range(rounds))
+        peer = torch_epoch(paths, device, rounds)
+        print(f"PyTorch: {peer:.3f} s an epoch; reading and uploading {plain:.2f} s")
+        for flags in runs:
+            more = 50 if device == "cuda" and "--memory" not in flags else 3
+            whole = train(1, *flags)
+            epoch = (train(1 + more, *flags) - whole) / more
             print(
-                f"Sheaf, {name}: {epoch:.3f} s an epoch, {peers_time / epoch:.2f} times as fast as "
-                f"{peer}; one epoch with all else {start:.2f} s, or {start / plain:.2f} plain ones"
+                f"{' '.join(['sheaf-mil', *flags])}: {epoch:.3f} s an epoch, a speed-up of"
+                f" {peer / epoch:.2f}; the start takes {whole - epoch:.2f} s, or"
+                f" {(whole - epoch) / plain:.2f} times the plain reading"
             )
 
 

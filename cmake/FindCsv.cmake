@@ -5,7 +5,7 @@ find_path(Csv_INCLUDE_DIR csv.h)
 include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(Csv
   REQUIRED_VARS Csv_LIBRARY Csv_INCLUDE_DIR
-  REASON_FAILURE_MESSAGE "Install libcsv-dev, or leave sheaf-mil out with -DSHEAF_SAMPLES=OFF.")
+  REASON_FAILURE_MESSAGE "Install libcsv-dev, or leave the readers and sheaf-mil out with -DSHEAF_SAMPLES=OFF.")
 
 if(Csv_FOUND AND NOT TARGET Csv::csv)
   add_library(Csv::csv UNKNOWN IMPORTED)

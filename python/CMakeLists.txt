@@ -19,30 +19,34 @@ endif()
 target_link_libraries(_core PRIVATE Sheaf::sheaf)
 target_compile_definitions(_core PRIVATE SHEAF_VERSION="${PROJECT_VERSION}")
 target_compile_options(nanobind-static PRIVATE -w)
-# Apart, so that `import sheaf` does not load what reads files.
+# Apart, so that `import sheaf` does not load Sheaf::mil.
 nanobind_add_module(_mil NB_SUPPRESS_WARNINGS binding/mil.cpp)
-target_link_libraries(_mil PRIVATE sheaf_mil_parts)
-add_custom_target(sheaf-python DEPENDS _core _mil sheaf-mil)
+target_link_libraries(_mil PRIVATE Sheaf::mil)
+set(parts _core _mil)
+set(libraries sheaf sheaf_mil)
+if(builds_program)
+  list(APPEND parts sheaf-mil)
+  list(APPEND libraries sheaf_mil_read)
+endif()
+if(SHEAF_MPI)
+  list(APPEND libraries sheaf_distributed)
+endif()
+add_custom_target(sheaf-python DEPENDS ${parts} ${libraries})
 
 set_target_properties(_core _mil PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 set(in_package DESTINATION sheaf COMPONENT python EXCLUDE_FROM_ALL)
-install(TARGETS _core _mil sheaf-mil ${in_package})
+install(TARGETS ${parts} ${in_package})
 install(DIRECTORY sheaf/ ${in_package} PATTERN __pycache__ EXCLUDE)
 if(BUILD_SHARED_LIBS)
-  # Without a version, the library is one file and no links, which a wheel cannot hold.
-  set_property(TARGET sheaf PROPERTY VERSION)
-  set_property(TARGET sheaf _core _mil sheaf-mil APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  # Without a version, a library is one file and no links, which a wheel cannot hold.
+  set_property(TARGET ${libraries} PROPERTY VERSION)
+  set_property(TARGET ${libraries} ${parts} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
   if(SHEAF_CUDA)
     # Where pip puts cuBLAS 13 and 12, which are too large to bring along.
     set_property(TARGET sheaf APPEND PROPERTY INSTALL_RPATH
       "$ORIGIN/../nvidia/cu13/lib" "$ORIGIN/../nvidia/cublas/lib")
   endif()
-  install(TARGETS sheaf ${in_package})
-  if(SHEAF_MPI)
-    set_property(TARGET sheaf_distributed PROPERTY VERSION)
-    set_property(TARGET sheaf_distributed APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
-    install(TARGETS sheaf_distributed ${in_package})
-  endif()
+  install(TARGETS ${libraries} ${in_package})
   # Under its own name, so that PyTorch and Sheaf share whichever copy is loaded first. Two runtimes
   # would each keep threads spinning while the other works.
   file(REAL_PATH ${OpenMP_gomp_LIBRARY} gomp)

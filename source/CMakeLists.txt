@@ -9,7 +9,7 @@ if(SHEAF_CUDA)
   list(FILTER sources EXCLUDE REGEX "/no_cuda\\.cpp$")
 endif()
 foreach(list sources cuda_sources)
-  list(FILTER ${list} EXCLUDE REGEX "/source/distributed/[a-z_/]+\\.c[pu]+$")
+  list(FILTER ${list} EXCLUDE REGEX "/source/(distributed|mil)/[a-z0-9_/]+\\.c[pu]+$")
 endforeach()
 add_library(sheaf ${sources} ${cuda_sources})
 add_library(Sheaf::sheaf ALIAS sheaf)
@@ -81,6 +81,16 @@ if(SHEAF_MPI)
   list(APPEND main_headers distributed.h)
 endif()
 
+if(SHEAF_MIL)
+  add_subdirectory(mil)
+  list(APPEND targets sheaf_mil)
+  list(APPEND main_headers mil.h)
+endif()
+if(SHEAF_MIL_READ)
+  list(APPEND targets sheaf_mil_read)
+  list(APPEND main_headers mil_read.h)
+endif()
+
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${main_headers})
 foreach(main ${main_headers})
   file(STRINGS ${main} includes REGEX "^#include")
@@ -100,6 +110,8 @@ install(EXPORT SheafTargets NAMESPACE Sheaf:: DESTINATION ${package_folder})
 install(FILES
   ${CMAKE_CURRENT_BINARY_DIR}/SheafConfig.cmake
   ${CMAKE_CURRENT_BINARY_DIR}/SheafConfigVersion.cmake
+  ${PROJECT_SOURCE_DIR}/cmake/FindCsv.cmake
   ${PROJECT_SOURCE_DIR}/cmake/FindSheafBlas.cmake
   ${PROJECT_SOURCE_DIR}/cmake/FindSheafNccl.cmake
+  ${PROJECT_SOURCE_DIR}/cmake/FindZip.cmake
   DESTINATION ${package_folder})

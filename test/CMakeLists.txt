@@ -23,7 +23,7 @@ target_compile_definitions(sheaf-test PRIVATE
 # Tests are many and short, so compiling them takes longer than running them.
 target_compile_options(sheaf-test PRIVATE -O1)
 target_precompile_headers(sheaf-test PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
-target_link_libraries(sheaf-test PRIVATE sheaf_mil_parts GTest::gmock hwy::hwy)
+target_link_libraries(sheaf-test PRIVATE sheaf_mil_commands GTest::gmock hwy::hwy)
 if(SHEAF_CUDA AND NOT BUILD_SHARED_LIBS)
   set_property(SOURCE limits/cuda_test.cpp limits/waits_test.cpp PROPERTY
     COMPILE_DEFINITIONS SHEAF_WRAPS_CUDA)
@@ -55,6 +55,12 @@ add_test(NAME toolkit COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/toolkit_test.s
 add_test(NAME dropped COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/dropped_test.sh
   ${CMAKE_CXX_COMPILER} ${PROJECT_BINARY_DIR}/include)
 
+# Tests that run the programs as a user does.
+function(add_program_test name path)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E env SHEAF_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+    python3 -m pytest --quiet -rs ${CMAKE_CURRENT_SOURCE_DIR}/${path})
+endfunction()
+
 # All that the tests run.
 add_custom_target(sheaf-tested DEPENDS sheaf-test)
 if(SHEAF_MPI)
@@ -62,10 +68,8 @@ if(SHEAF_MPI)
 endif()
 if(SHEAF_SAMPLES)
   add_dependencies(sheaf-tested sheaf-mil sheaf-samples)
-  add_test(NAME command_line
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/app/command_line_test.sh $<TARGET_FILE:sheaf-mil>)
-  add_test(NAME resume
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/formats/resume_test.sh $<TARGET_FILE:sheaf-mil>)
+  add_program_test(command_line app)
+  add_program_test(resume formats)
   add_test(NAME samples
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/samples_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   add_test(NAME package

@@ -3,12 +3,14 @@
 #include <iostream>
 #include <thread>
 
-#include "mil/cli/flags.h"
-#include "mil/cli/terminal.h"
-#include "mil/data/error.h"
+#include "mil/flags.h"
 #include "mil/launch/launch.h"
+#include "mil/terminal.h"
+#include "sheaf/mil/model/training.h"
 
 namespace {
+
+namespace mil = sheaf::mil;
 
 enum ExitCode { kSuccess = 0, kFailure = 1, kBadUsage = 2, kBadInput = 3 };
 
@@ -44,6 +46,7 @@ ExitCode Run(int argc, char** argv, const mil::Ranks& ranks) {
     std::cerr << mil::Text(
         "sheaf-mil: ", ranks.is_first() ? "" : mil::Text("rank ", ranks.rank, ": "),
         mil::MessageOf(error), '\n');
+    if (dynamic_cast<const mil::Diverged*>(&error) != nullptr) return kFailure;
     return dynamic_cast<const mil::InputError*>(&error) != nullptr ? kBadInput : kFailure;
   }
 }

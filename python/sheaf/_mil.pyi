@@ -1,43 +1,94 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+# The options have the attributes of their namesakes in C++.
+class TrainOptions: ...
+class FoldOptions: ...
+class PredictOptions: ...
+class DatasetOptions: ...
+
+class Notice:
+    kind: str
+    message: str
 
 class Task:
     name: str
     classes: list[str]
     is_survival: bool
 
-class Answers:
-    predictions: list[list[float]]
-    explanations: list[list[list[float]]]
-    novelty: list[float]
-    notices: list[tuple[str, str]]
+class Estimate:
+    name: str
+    task: str
+    mean: float
+    low: float
+    high: float
+    fold_deviation: float
+    repeat_deviation: float
+
+class Predictions:
+    values: NDArray[np.float64]
+    novelty: NDArray[np.float64] | None
+    instance_scores: list[NDArray[np.float32]]
+    attention: list[NDArray[np.float32]]
+
+class FoldResult:
+    name: str
+    repeat: int
+    bags: list[int]
+    predictions: NDArray[np.float64]
+
+class Label:
+    name: str
+    event_name: str
+    positive_class: str
+    @staticmethod
+    def classes(names: Sequence[str], /) -> Label: ...
+    @staticmethod
+    def regression(values: NDArray[np.float64], /) -> Label: ...
+    @staticmethod
+    def survival(times: NDArray[np.float64], events: NDArray[np.float64], /) -> Label: ...
+
+class Dataset:
+    @staticmethod
+    def of_matrices(
+        bags: Sequence[NDArray[Any]], labels: Sequence[Label], options: DatasetOptions, /
+    ) -> Dataset: ...
+    @staticmethod
+    def of_fields(
+        fields: Sequence[tuple[str, NDArray[Any], list[str]]],
+        lengths: Sequence[int],
+        labels: Sequence[Label],
+        options: DatasetOptions,
+        /,
+    ) -> Dataset: ...
+
+class Run:
+    notices: list[Notice]
+    def __init__(
+        self, gpu: int | None, memory: int | None, show: Callable[[str, float], None] | None, /
+    ) -> None: ...
 
 class Model:
     tasks: list[Task]
     width: int
     features: list[str]
-    categories: dict[int, list[str]]
-    pools: list[str]
-    has_profile: bool
-    def places(
-        self,
-        feature: int,
-        column: str,
-        texts: Sequence[str],
-        rows: Sequence[int],
-        bags: int,
-        allows_unseen: bool,
-        /,
-    ) -> tuple[list[int], list[tuple[str, str]]]: ...
-    def predict(
-        self,
-        bags: Sequence[NDArray[np.float32]],
-        missing: int,
-        explains: bool,
-        allows_shift: bool,
-        /,
-    ) -> Answers: ...
+    @staticmethod
+    def load(path: str | PathLike[str], gpu: int, /) -> Model: ...
+    def save(self, path: str | PathLike[str], /) -> None: ...
+    def predict(self, data: Dataset, options: PredictOptions, run: Run, /) -> Predictions: ...
+    def evaluate(self, data: Dataset, options: PredictOptions, run: Run, /) -> list[Estimate]: ...
 
-def load(path: str, gpu: int, /) -> Model: ...
+class CrossValidation:
+    scores: list[Estimate]
+    tasks: list[Task]
+    def folds(self) -> list[FoldResult]: ...
+    def save_report(self, path: str | PathLike[str], /) -> None: ...
+
+def train(data: Dataset, options: TrainOptions, run: Run, /) -> Model: ...
+def cross_validate(
+    data: Dataset, options: TrainOptions, folds: FoldOptions, run: Run, /
+) -> CrossValidation: ...

@@ -9,7 +9,9 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/graphs.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/graphs.md", "docs/mil-python.md"]
+)
 def test_page(page, tmp_path, monkeypatch):
     pytest.importorskip("torch")
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)

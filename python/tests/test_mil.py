@@ -53,7 +53,7 @@ def test_a_model_of_the_first_format():
     assert model.predict([]).shape == (0, 2)
     with pytest.raises(ValueError, match=r"bag 0 has the shape \(2,\).*list of bags"):
         model.predict(bags[1])
-    with pytest.raises(ValueError, match="bag 1 .* infinite"):
+    with pytest.raises(ValueError, match='bag "1".* infinite'):
         model.predict([bags[1], [[1e300, 0]]])
 
 
@@ -102,7 +102,7 @@ def test_other_data_is_noticed(tmp_path):
     with pytest.warns(sheaf.mil.Notice) as caught:
         model.predict([[[np.nan, None]], []])
     kinds = {warning.message.kind for warning in caught}
-    assert kinds == {"missing_values", "empty_bags", "blank_bags"}
+    assert kinds == {"missing_values", "empty_bags", "blank_bags", "empty_features"}
 
 
 @pytest.mark.parametrize(

@@ -4,17 +4,15 @@
 #include <random>
 
 #include "app/reading.h"
-#include "mil/score/intervals.h"
-#include "mil/score/validation.h"
+#include "sheaf/mil/score/intervals.h"
+#include "sheaf/mil/score/validation.h"
 
-namespace mil::test {
+namespace sheaf::mil::test {
 namespace {
 
-using namespace sheaf;
-
 /// Bags of one row of noise, with these labels.
-Dataset NoiseWith(const std::vector<std::vector<std::string>>& labels, uint64_t seed = 1) {
-  Dataset data;
+Cohort NoiseWith(const std::vector<std::vector<std::string>>& labels, uint64_t seed = 1) {
+  Cohort data;
   for (const std::vector<std::string>& own : labels) {
     data.bags.emplace_back().labels = own;
     data.bags.back().name = Text(data.size());
@@ -57,7 +55,7 @@ Calibration CalibrationOf(const Task& task, double sureness) {
       labels.push_back({Text(std::log(odds[0]) + normal(generator))});
     }
   }
-  const Dataset data = NoiseWith(labels);
+  const Cohort data = NoiseWith(labels);
   const Indices all = Count(data.size());
   const HeldOut part{all, all, predictions};
   return FitCalibration(Problem(data, {task}), {&part, 1}, all, all, false);
@@ -89,7 +87,7 @@ TEST(Calibration, DoesNotRankDrawnFoldsByTheirShares) {
   recipe.chosen.epochs = true;
   double auc = 0;
   for (int draw = 0; draw < kDraws; ++draw) {
-    const Dataset data = NoiseWith(Alternating(20), draw);
+    const Cohort data = NoiseWith(Alternating(20), draw);
     const Problem problem(data, {Task{{"0", "1"}}});
     Notices notices;
     const Validation validation =
@@ -105,7 +103,7 @@ TEST(Intervals, CoverChanceThoughTheFoldsTrainEachOther) {
   constexpr int kBags = 40, kFolds = 10, kDraws = 300;
   int covered = 0;
   for (int draw = 0; draw < kDraws; ++draw) {
-    const Dataset data = NoiseWith(Alternating(kBags), draw);
+    const Cohort data = NoiseWith(Alternating(kBags), draw);
     const Instances rows(data.table);
     std::vector<Trial> trials(kFolds);
     for (int fold = 0; fold < kFolds; ++fold) {
@@ -138,4 +136,4 @@ TEST(Intervals, AreWilsonsForAProportion) {
 }
 
 }  // namespace
-}  // namespace mil::test
+}  // namespace sheaf::mil::test

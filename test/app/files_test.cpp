@@ -2,27 +2,27 @@
 #include <random>
 
 #include "app/reading.h"
-#include "mil/cli/spacing.h"
-#include "mil/data/bag_file.h"
+#include "sheaf/mil/data/rows.h"
+#include "sheaf/mil/read/bag_file.h"
+#include "sheaf/mil/report/spacing.h"
 
-namespace mil::test {
+namespace sheaf::mil::test {
 namespace {
 
 using sheaf::test::Holds;
 using sheaf::test::kNaN;
 
 TEST_F(Reading, ReadsAFileForEachBag) {
-  using namespace sheaf;
   const XTensor x = FromVector<float>({1, 2, 3, kNaN}, {2, 2});
   SaveNpy(folder / "a.1.npy", Cast(x, DataType::Float16));
   SaveTensors(folder / "b.safetensors", {{"feats", x}, {"coords", Reshape(Range(4), {2, 2})}});
   SaveNpy(folder / "unlisted.npy", Zeros({1, 3}));
   options.bags = folder / "";
-  const Dataset data = Read("case_id;slide_id;label\nP;a.1;tumour\nQ;b.svs;normal\n");
+  const Cohort data = Read("case_id;slide_id;label\nP;a.1;tumour\nQ;b.svs;normal\n");
   EXPECT_EQ(data.instances(), 4);
   EXPECT_EQ(data.missing, 2);
-  EXPECT_EQ(data.Load(0)[1][0], 3);
-  EXPECT_THAT(data.Reread(data.bags[1].sources[0]).coords, Holds({0, 1, 2, 3}));
+  EXPECT_EQ(RowsOf(data, 0)[1][0], 3);
+  EXPECT_THAT(Reread(data, data.bags[1].sources[0]).coords, Holds({0, 1, 2, 3}));
   EXPECT_THAT(Said(), HasSubstr("1 files, such as \"unlisted.npy\", have no row"));
   EXPECT_THAT(Refusal("b,1\nc,0\n"), HasSubstr(":2: bag \"c\" has no file"));
   EXPECT_THAT(Refusal("b,1\nb.svs,0\n"), HasSubstr("the same file"));
@@ -34,7 +34,7 @@ TEST_F(Reading, ReadsAFileForEachBag) {
     EXPECT_THAT(Refusal("a.1,1\n"), HasSubstr(cause));
   }
   SaveNpy(folder / "a.1.npy", Zeros({3, 2}));
-  EXPECT_THAT(RefusalOf([&] { data.Load(0); }), HasSubstr("changed while it was in use"));
+  EXPECT_THAT(RefusalOf([&] { RowsOf(data, 0); }), HasSubstr("changed while it was in use"));
 }
 
 TEST_F(Reading, ReadsWhatPyTorchSaves) {
@@ -163,4 +163,4 @@ TEST_F(MilSpacing, SeesNoFineGridWhereThereIsNone) {
 }
 
 }  // namespace
-}  // namespace mil::test
+}  // namespace sheaf::mil::test

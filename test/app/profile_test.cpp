@@ -1,17 +1,15 @@
-#include "mil/model/profile.h"
+#include "sheaf/mil/model/profile.h"
 
 #include "app/reading.h"
 
-namespace mil::test {
+namespace sheaf::mil::test {
 namespace {
-
-using namespace sheaf;
 
 /// Turns normal noise into some kind of features.
 using Kind = std::function<XTensor(const XTensor&)>;
 
-Dataset Drawn(int64_t bags, int64_t rows, int64_t width, const Kind& kind, Generator& generator) {
-  Dataset data;
+Cohort Drawn(int64_t bags, int64_t rows, int64_t width, const Kind& kind, Generator& generator) {
+  Cohort data;
   data.bags.resize(bags);
   Indices keys;
   for (int64_t bag = 0; bag < bags; ++bag) keys.insert(keys.end(), rows, bag);
@@ -19,9 +17,9 @@ Dataset Drawn(int64_t bags, int64_t rows, int64_t width, const Kind& kind, Gener
   return data;
 }
 
-std::string ShiftRefusal(const Profile& profile, const Dataset& data) {
+std::string ShiftRefusal(const Profile& profile, const Cohort& data) {
   Notices notices;
-  return RefusalOf([&] { NoveltyOf(profile, data, Count(data.size()), false, notices); });
+  return RefusalOf([&] { NoveltyOf(profile, data, Alone(), Count(data.size()), false, notices); });
 }
 
 XTensor Plain(const XTensor& x) { return x; }
@@ -34,8 +32,8 @@ TEST(Profile, NeverRefusesNewBagsOfTheTrainingKind) {
   Generator generator(1);
   for (size_t kind = 0; kind < kinds.size(); ++kind) {
     for (const auto& [rows, width] : {std::pair(1, 1), {1, 100}, {20, 2}, {20, 100}}) {
-      const Dataset old = Drawn(25, rows, width, kinds[kind], generator);
-      const Profile profile = ProfileOf(old, Count(25));
+      const Cohort old = Drawn(25, rows, width, kinds[kind], generator);
+      const Profile profile = ProfileOf(old, Alone(), Count(25));
       for (const int bags : {1, 1, 1, 1, 2, 3, 5, 30})
         EXPECT_EQ(ShiftRefusal(profile, Drawn(bags, rows, width, kinds[kind], generator)),
                   "accepted")
@@ -46,7 +44,7 @@ TEST(Profile, NeverRefusesNewBagsOfTheTrainingKind) {
 
 TEST(Profile, RefusesGrossShiftsButNotADrift) {
   Generator generator(1);
-  const Profile profile = ProfileOf(Drawn(40, 30, 64, Plain, generator), Count(40));
+  const Profile profile = ProfileOf(Drawn(40, 30, 64, Plain, generator), Alone(), Count(40));
   const auto after = [&](int64_t bags, float scale, float shift) {
     return ShiftRefusal(
         profile, Drawn(
@@ -61,9 +59,9 @@ TEST(Profile, RefusesGrossShiftsButNotADrift) {
 
 TEST(Profile, RefusesAnotherEncoder) {
   Generator generator(1);
-  Dataset data = Drawn(4, 3, 2, Plain, generator);
+  Cohort data = Drawn(4, 3, 2, Plain, generator);
   data.encoder = "uni";
-  const Profile profile = ProfileOf(data, Count(4));
+  const Profile profile = ProfileOf(data, Alone(), Count(4));
   EXPECT_EQ(ShiftRefusal(profile, data), "accepted");
   data.encoder = "";
   EXPECT_EQ(ShiftRefusal(profile, data), "accepted");
@@ -73,20 +71,20 @@ TEST(Profile, RefusesAnotherEncoder) {
 
 TEST(Profile, LetsBagsPassThatAreAlikeByChance) {
   Generator generator(1);
-  const auto refusal = [](const Profile& profile, const Dataset& data, const Indices& bags) {
+  const auto refusal = [](const Profile& profile, const Cohort& data, const Indices& bags) {
     Notices notices;
-    return RefusalOf([&] { CheckAreHeldOut(profile, data, bags, false, notices); });
+    return RefusalOf([&] { CheckAreHeldOut(profile, data, Alone(), bags, false, notices); });
   };
   for (const int width : {2, 6, 9, 12}) {
-    const Dataset old = Drawn(
-                      60, 1, width, [](const XTensor&x) { return Sign(x); }, generator),
-                  fresh = Drawn(
-                      200, 1, width, [](const XTensor&x) { return Sign(x); }, generator);
-    const Profile profile = ProfileOf(old, Count(60));
+    const Cohort old = Drawn(
+                     60, 1, width, [](const XTensor&x) { return Sign(x); }, generator),
+                 fresh = Drawn(
+                     200, 1, width, [](const XTensor&x) { return Sign(x); }, generator);
+    const Profile profile = ProfileOf(old, Alone(), Count(60));
     EXPECT_EQ(refusal(profile, fresh, Count(200)), "accepted") << width;
     EXPECT_THAT(refusal(profile, old, Count(width > 6 ? 10 : 60)), HasSubstr("same rows")) << width;
   }
 }
 
 }  // namespace
-}  // namespace mil::test
+}  // namespace sheaf::mil::test

@@ -1,8 +1,9 @@
 #include "app/reading.h"
-#include "mil/data/numbers.h"
-#include "mil/data/task.h"
+#include "sheaf/mil/data/numbers.h"
+#include "sheaf/mil/data/rows.h"
+#include "sheaf/mil/data/task.h"
 
-namespace mil::test {
+namespace sheaf::mil::test {
 namespace {
 
 using sheaf::test::Holds;
@@ -33,7 +34,7 @@ TEST_F(Reading, GivesTheSameBagsHoweverTheFileWasSaved) {
            "\"1\",\"é, \"\"x\"\"\n\", 1.5 ,2,\n0,b,3,4,\n1,\"é, \"\"x\"\"\n\",5,-6,\n",
        }) {
     SCOPED_TRACE(text);
-    const Dataset data = Read(text);
+    const Cohort data = Read(text);
     EXPECT_THAT(data.table, Holds({1.5, 2, 3, 4, 5, -6}));
     ASSERT_EQ(data.size(), 2);
     EXPECT_THAT(data.bags[0].rows, UnorderedElementsAre(0, 2));
@@ -100,7 +101,7 @@ TEST_F(Reading, NamesTheLineTheCauseAndTheFlag) {
 TEST_F(Reading, TakesColumnsByNameOrNumber) {
   options.columns = {"WHO", "4", "pose", "patient", ""};
   options.ignored = {"note"};
-  const Dataset data = Read("note,who,x,what,pose,patient\nhi,a,7,yes,p1,P\nho,b,8,no,p2,Q\n");
+  const Cohort data = Read("note,who,x,what,pose,patient\nhi,a,7,yes,p1,P\nho,b,8,no,p2,Q\n");
   EXPECT_THAT(data.schema.features, ElementsAre("x"));
   EXPECT_THAT(data.names, ElementsAre("p1", "p2"));
   EXPECT_EQ(data.bags[1].name + data.bags[1].labels[0] + data.bags[1].group, "bnoQ");
@@ -117,7 +118,7 @@ TEST_F(Reading, TakesTheDecimalMarkFromTheFileOrTheFlag) {
 }
 
 TEST_F(Reading, SaysWhatItAssumed) {
-  const Dataset data = Read("0,a,1,?\n1,a,NaN,2\n0,b,,4\n1.0,c,5,n/a\n");
+  const Cohort data = Read("0,a,1,?\n1,a,NaN,2\n0,b,,4\n1.0,c,5,n/a\n");
   EXPECT_THAT(data.table, Holds({1, kNaN, kNaN, 2, kNaN, 4, 5, kNaN}));
   EXPECT_EQ(data.bags[0].labels[0], "1");
   EXPECT_THAT(Said(), HasSubstr("1 bags have rows of both labels"));
@@ -148,7 +149,7 @@ TEST_F(Reading, TellsAMissingValueFromARunOfSpaces) {
 
 TEST_F(Reading, ReadsRelationalArff) {
   const std::string head = kArff;
-  const Dataset data = Read(head + "'a b',\"1.5,2,\\n5,?\",1,{2}\r\nb, '3,4' ,0 % last\n");
+  const Cohort data = Read(head + "'a b',\"1.5,2,\\n5,?\",1,{2}\r\nb, '3,4' ,0 % last\n");
   EXPECT_THAT(data.table, Holds({1.5, 2, 5, kNaN, 3, 4}));
   EXPECT_THAT(data.schema.features, ElementsAre("x", "y z"));
   EXPECT_EQ(data.bags[0].name + data.bags[0].labels[0], "a b1");
@@ -168,7 +169,7 @@ TEST_F(Reading, ReadsRelationalArff) {
 }
 
 TEST_F(Reading, MakesCategoriesOfWords) {
-  const Dataset data = Read("bag,label,atom,x\na,1,O,5\na,1,C,6\nb,0,C,7\nb,0,,8\n");
+  const Cohort data = Read("bag,label,atom,x\na,1,O,5\na,1,C,6\nb,0,C,7\nb,0,,8\n");
   EXPECT_THAT(data.table, Holds({0, 1, 5, 1, 0, 6, 1, 0, 7, kNaN, kNaN, 8}));
   EXPECT_THAT(Said(), HasSubstr("(\"atom\") is read as 2 categories"));
   options.coded = {"x"};
@@ -195,7 +196,7 @@ TEST_F(Reading, ReadsALongTextInStretchesAsInOne) {
     arff += Text(row, ",'", row, ".5,", std::string(row % 61, ' '), "1',0\n");
     wanted.push_back(static_cast<float>(row) + 0.5F);
   }
-  const Dataset data = Read(table);
+  const Cohort data = Read(table);
   EXPECT_EQ(data.table.ToVector<float>(), wanted);
   EXPECT_EQ(data.lines.back(), 2 * kRows);
   EXPECT_EQ(Slice(Read(arff).table, 0, 1, 1).ToVector<float>(), wanted);
@@ -235,10 +236,10 @@ TEST_F(Reading, GivesMusk1AlikeInItsThreeFormats) {
   if (PublicData("formats/musk1.arff").empty())
     GTEST_SKIP() << "set SHEAF_MIL_DATA to the public MIL sets";
   const auto contents = [&](const std::string& name) {
-    const Dataset data = ReadDataset(PublicData(name), options, notices);
+    const Cohort data = ReadCohort(PublicData(name), options, notices);
     std::vector<std::pair<std::string, std::vector<float>>> bags;
     for (const int64_t bag : data.CanonicalOrder()) {
-      const Instances rows = data.Load(bag);
+      const Instances rows = RowsOf(data, bag);
       std::vector<float>& values = bags.emplace_back(data.bags[bag].labels[0], 0).second;
       for (int64_t r = 0; r < rows.size(); ++r)
         values.insert(values.end(), rows[r], rows[r] + rows.width());
@@ -252,4 +253,4 @@ TEST_F(Reading, GivesMusk1AlikeInItsThreeFormats) {
 }
 
 }  // namespace
-}  // namespace mil::test
+}  // namespace sheaf::mil::test

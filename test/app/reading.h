@@ -1,11 +1,11 @@
 // A fixture for tests that give sheaf-mil a file.
 #pragma once
 
-#include "mil/cli/terminal.h"
-#include "mil/data/read.h"
+#include "mil/terminal.h"
+#include "sheaf/mil/read/read.h"
 #include "support/testing.h"
 
-namespace mil::test {
+namespace sheaf::mil::test {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -22,8 +22,8 @@ inline std::string RefusalOf(const std::function<void()>& body) {
 
 class Reading : public testing::Test {
  protected:
-  Dataset Read(const std::string& text) {
-    return ReadDataset(folder.Write("bags.txt", text), options, notices);
+  Cohort Read(const std::string& text) {
+    return ReadCohort(folder.Write("bags.txt", text), options, notices);
   }
 
   std::string Refusal(const std::string& text) {
@@ -34,13 +34,13 @@ class Reading : public testing::Test {
   std::string Said() const {
     std::string lines;
     for (const Notice& notice : notices.all())
-      lines += Text(notice.kind, ": ", WithFlags(notice.message), '\n');
+      lines += Text(notice.kind, ": ", notice.message, '\n');
     return lines;
   }
 
   sheaf::test::TemporaryFolder folder;
   ReadOptions options;
-  Notices notices;
+  Notices notices{{.spell = WithFlags}};
 };
 
 /// A file of the public MIL sets, or nothing if they are absent.
@@ -51,4 +51,4 @@ inline std::string PublicData(const std::string& name) {
   return std::filesystem::exists(path) ? path.string() : "";
 }
 
-}  // namespace mil::test
+}  // namespace sheaf::mil::test

@@ -2,11 +2,11 @@
 #include <cmath>
 
 #include "app/reading.h"
-#include "mil/cli/chart.h"
-#include "mil/cli/csv.h"
-#include "mil/score/folds.h"
+#include "mil/csv.h"
+#include "sheaf/mil/report/chart.h"
+#include "sheaf/mil/score/folds.h"
 
-namespace mil::test {
+namespace sheaf::mil::test {
 namespace {
 
 using testing::DoubleEq;
@@ -71,7 +71,7 @@ TEST_F(Reading, TheBootstrapDrawsGroups) {
   const Trial trial{0, Count(400), std::vector<Prediction>(400, {0.2, 0.8})};
   for (const int units : {400, 100}) {
     options.columns[kGroup] = units == 100 ? "patient" : "";
-    const Dataset data = Read(text);
+    const Cohort data = Read(text);
     const Estimate accuracy =
         Estimates(Problem(data, {Task{{"0", "1"}}}), {&trial, 1}, {}, notices)[0];
     EXPECT_EQ(accuracy.mean, 0.5);
@@ -88,7 +88,7 @@ class Folding : public Reading {
     for (int bag = 0; bag < 30; ++bag)
       text += Text(bag, ',', bag < 10, ',', bag / 3, ',', 10 - bag % 2, ",1\n");
     options.finds_groups = false;
-    const Dataset data = Read(text);
+    const Cohort data = Read(text);
     sheaf::Generator generator(1);
     const std::vector<Fold> folds = MakeFolds(Problem(data, {Task{{"0", "1"}}}), count, generator);
     Indices of_bag(30, -1);
@@ -121,7 +121,7 @@ TEST_F(Folding, ValidatesOnWholeGroupsOfTheTrainingBags) {
   options.columns[kGroup] = "patient";
   std::string text = "bag,label,patient,x\n";
   for (int bag = 0; bag < 40; ++bag) text += Text(bag, ',', bag / 2 % 2, ',', bag / 2, ",1\n");
-  const Dataset data = Read(text);
+  const Cohort data = Read(text);
   Fold fold{"", Count(30)};
   DrawValidation(Problem(data, {Task{{"0", "1"}}}), 1, fold);
   EXPECT_EQ(fold.training.size() + fold.validation.size(), 30U);
@@ -154,4 +154,4 @@ TEST(Names, StayTextInSpreadsheetsAndPages) {
 }
 
 }  // namespace
-}  // namespace mil::test
+}  // namespace sheaf::mil::test

@@ -3,21 +3,20 @@
 #include <set>
 
 #include "app/reading.h"
-#include "mil/score/demo.h"
-#include "mil/score/fitter.h"
-#include "mil/score/tuning.h"
-#include "mil/score/validation.h"
+#include "mil/demo.h"
+#include "sheaf/mil/score/fitter.h"
+#include "sheaf/mil/score/tuning.h"
+#include "sheaf/mil/score/validation.h"
 
-namespace mil::test {
+namespace sheaf::mil::test {
 namespace {
 
-using namespace sheaf;
 using sheaf::test::BytesIn;
 using sheaf::test::TemporaryFolder;
 
 Tasks Binary() { return {Task{{"0", "1"}}}; }
 
-Dataset Planted(int64_t bags) {
+Cohort Planted(int64_t bags) {
   Generator generator(1);
   return PlantBags(bags, generator).data;
 }
@@ -46,16 +45,17 @@ double Score(const char* metric, const Problem& problem, const Recipe& recipe,
 }
 
 TEST_F(Reading, ScalesAndImputesFromTheTrainingBagsOnly) {
-  const Dataset data =
+  const Cohort data =
       Read("0,a,1,7,?\n0,a,3,7,4\n0,a,?,7,8\n1,b,4,9,?\n1,c,-8,9,2\n1,d,3e38,7,6\n");
   for (const auto& [extremes, eighth, huge] :
        {std::tuple(Extremes::Clip, -3.0, 3.0),
         {Extremes::Keep, -10, 1e12},
         {Extremes::Compress, -2.5 - std::log(8.5), 2.5 + std::log(1e12)}}) {
     std::vector<float> scaled;
-    Batches(data, {}, Device::Cpu())
-        .ForEach({1, 2, 3}, FitScaling(Problem(data, Binary()), {0}, extremes), 0,
-                 [&](const Batch& batch) { scaled = batch.features.ToVector<float>(); });
+    Inputs inputs(FitScaling(Problem(data, Binary()), Alone(), {0}, extremes), Device::Cpu(), {});
+    Batches(data, {}, {}).ForEach({1, 2, 3}, 0, [&](const Batch& batch) {
+      scaled = inputs.Whole(batch).ToVector<float>();
+    });
     EXPECT_THAT(scaled,
                 testing::Pointwise(testing::FloatEq(),
                                    std::vector<double>{2, 0, 0, eighth, 0, -2, huge, 0, 0}));
@@ -63,23 +63,20 @@ TEST_F(Reading, ScalesAndImputesFromTheTrainingBagsOnly) {
 }
 
 TEST(Batches, KeepToTheirBudgetAndSampleLargeBags) {
-  const Dataset data = Planted(50);
-  const Scaling scaling = FitScaling(Problem(data, Binary()), Count(50), Extremes::Clip);
+  const Cohort data = Planted(50);
   Indices seen;
-  Batches(data, {.bags = 4, .rows = 30}, Device::Cpu())
-      .ForEach(Count(50), scaling, 0, [&](const Batch& batch) {
-        EXPECT_TRUE(batch.bags.size() == 1 || (batch.bags.size() <= 4 && batch.bags.rows() <= 30));
-        seen.insert(seen.end(), batch.members.begin(), batch.members.end());
-      });
+  Batches(data, {.bags = 4, .rows = 30}, {}).ForEach(Count(50), 0, [&](const Batch& batch) {
+    EXPECT_TRUE(batch.bags.size() == 1 || (batch.bags.size() <= 4 && batch.bags.rows() <= 30));
+    seen.insert(seen.end(), batch.members.begin(), batch.members.end());
+  });
   EXPECT_EQ(seen, Count(50));
   std::set<float> drawn;
   for (uint64_t seed = 0; seed < 200; ++seed) {
-    Batches(data, {.sample = 3}, Device::Cpu())
-        .ForEach({0}, scaling, seed, [&](const Batch& batch) {
-          const std::vector<float> rows = Slice(batch.features, 0, 1, 1).ToVector<float>();
-          EXPECT_EQ(std::set(rows.begin(), rows.end()).size(), 3U);
-          drawn.insert(rows.begin(), rows.end());
-        });
+    Batches(data, {.sample = 3}, {}).ForEach({0}, seed, [&](const Batch& batch) {
+      const std::vector<float> rows = Slice(batch.parts[0], 0, 1, 1).ToVector<float>();
+      EXPECT_EQ(std::set(rows.begin(), rows.end()).size(), 3U);
+      drawn.insert(rows.begin(), rows.end());
+    });
   }
   EXPECT_EQ(std::ssize(drawn), data.bags[0].size);
 }
@@ -120,15 +117,19 @@ TEST_P(Mil, FullCentringHidesWhatABagHasInCommon) {
   const Network network(1, {Task{}}, {.centring = 1}, generator);
   network.MoveTo(device());
   network.set_training(false);
-  const Segments bags = Segments::FromLengths({2, 2, 2});
-  const XTensor features = Reshape(Vector({0, 2, 8, 10, 0, 4}), {-1, 1});
-  const auto answers = network.Answer(network.Encode(features, bags), bags).ToVector<float>();
+  const Batch batch{{},        {0, 1, 2},
+                    {2, 2, 2}, Segments::FromLengths({2, 2, 2}),
+                    0,         {Reshape(Vector({0, 2, 8, 10, 0, 4}), {-1, 1})}};
+  Inputs inputs({{0}, {1}, Extremes::Keep, {}}, device(), {.centring = 1});
+  const auto answers =
+      network.Answer(network.Heads(network.Encode(inputs.Whole(batch)), batch.bags))
+          .ToVector<float>();
   EXPECT_NEAR(answers[0], answers[1], 1e-6);
   EXPECT_GT(std::abs(answers[0] - answers[2]), 1e-3);
 }
 
 TEST_P(Mil, LearnsSeveralClassesAndAmounts) {
-  Dataset data = Planted(240);
+  Cohort data = Planted(240);
   for (int64_t b = 0; b < data.size(); ++b) {
     data.bags[b].labels = {Text(1000 + 10 * (b % 3))};
     for (const int64_t row : data.bags[b].rows)
@@ -141,16 +142,16 @@ TEST_P(Mil, LearnsSeveralClassesAndAmounts) {
 }
 
 TEST(MilRanks, AnyStretchOfAnEpochHasAboutAsManyRowsOfEach) {
-  Dataset data = Planted(200);
+  Cohort data = Planted(200);
   Ranks three;
   three.size = 3;
   Indices sizes, order = Count(data.size());
   for (const Bag& bag : data.bags) sizes.push_back(bag.size);
-  data.Deal(three, sizes);
+  Deal(data, three, sizes);
   SortBy(order, [&](int64_t a, int64_t b) { return data.bags[a].owner < data.bags[b].owner; });
-  const Indices merged = Batches(data, {}, Device::Cpu()).Interleaved(order);
+  const Indices merged = Batches(data, {}, {.team = &three}).Interleaved(order);
   EXPECT_THAT(merged, testing::UnorderedElementsAreArray(order));
-  EXPECT_EQ(data.OwnOf(merged), data.OwnOf(order));
+  EXPECT_EQ(OwnOf(data, three, merged), OwnOf(data, three, order));
   Indices rows(3);
   for (const int64_t bag : merged) {
     rows[data.bags[bag].owner] += sizes[bag];
@@ -159,7 +160,7 @@ TEST(MilRanks, AnyStretchOfAnEpochHasAboutAsManyRowsOfEach) {
 }
 
 TEST_P(Mil, LearnsToCountWithASumAndTuningFindsThat) {
-  Dataset data = Planted(160);
+  Cohort data = Planted(160);
   for (Bag& bag : data.bags) bag.labels = {Text(bag.size)};
   const Problem problem(data, {Task{}});
   Recipe recipe = Quick(10);
@@ -173,7 +174,7 @@ TEST_P(Mil, LearnsToCountWithASumAndTuningFindsThat) {
 }
 
 TEST_P(Mil, LearnsSurvivalFromOneBagAtATime) {
-  Dataset data = Planted(120);
+  Cohort data = Planted(120);
   Generator generator(2);
   for (int64_t b = 0; b < data.size(); ++b) {
     data.bags[b].labels = {Text(200 - b + static_cast<int>(generator() % 10)), Text(b % 4 != 0)};
@@ -185,7 +186,7 @@ TEST_P(Mil, LearnsSurvivalFromOneBagAtATime) {
   recipe.limits.bags = 1;
   EXPECT_GT(Score("c_index", problem, recipe, {.folds = 2}, device()), 0.85);
   const std::vector<Prediction> risks =
-      Predict(Train(problem, Count(120), Quick(2), device()), data, Count(120));
+      Predict(Train(problem, Count(120), Quick(2), {device()}), data, Count(120), {device()});
   EXPECT_EQ(std::ranges::count_if(risks, [](const Prediction& risk) { return risk[0] > 0; }), 60);
 }
 
@@ -203,7 +204,7 @@ TEST_P(Mil, WithThePoolingInstanceAnotherRowNeverMakesABagLessPositive) {
   for (int64_t size = 1; size <= 20; ++size) {
     const Segments bag = Segments::FromLengths({size});
     const auto logits =
-        network.Answer(network.Encode(Slice(rows, 0, size), bag), bag).ToVector<float>();
+        network.Answer(network.Heads(network.Encode(Slice(rows, 0, size)), bag)).ToVector<float>();
     if (size > 1) {
       EXPECT_GE(logits[1] - logits[0], odds.back() - 1e-5);
     }
@@ -213,13 +214,13 @@ TEST_P(Mil, WithThePoolingInstanceAnotherRowNeverMakesABagLessPositive) {
 }
 
 TEST_P(Mil, PatienceKeepsTheEpochThatValidatedBest) {
-  const Dataset data = Planted(40);
+  const Cohort data = Planted(40);
   const Problem problem(data, Binary());
   const Indices all = Count(40), validation(all.begin() + 24, all.end());
   Recipe recipe = Quick(100);
   recipe.learning_rate = 0.02;
   recipe.patience = 3;
-  Trainer trainer(problem, Count(24), validation, recipe, device());
+  Trainer trainer(problem, Count(24), validation, recipe, {device()});
   std::vector<double> losses;
   while (!trainer.done()) {
     trainer.RunEpoch();
@@ -233,21 +234,21 @@ TEST_P(Mil, PatienceKeepsTheEpochThatValidatedBest) {
 
 TEST_P(Mil, BalancingGivesEachClassTheSameSay) {
   // Where features tell nothing, the best answer is each class's share of the weight.
-  Dataset data = Planted(80);
+  Cohort data = Planted(80);
   data.table *= 0;
   for (int64_t b = 0; b < data.size(); ++b) data.bags[b].labels = {Text(b % 8 == 0)};
   Recipe recipe = Quick(100);
   recipe.learning_rate = 0.01;
   for (const bool balance : {false, true}) {
     recipe.balance = balance;
-    EXPECT_NEAR(
-        Predict(Train(Problem(data, Binary()), Count(80), recipe, device()), data, {0})[0][1],
-        balance ? 0.5 : 0.125, 0.08);
+    EXPECT_NEAR(Predict(Train(Problem(data, Binary()), Count(80), recipe, {device()}), data, {0},
+                        {device()})[0][1],
+                balance ? 0.5 : 0.125, 0.08);
   }
 }
 
 TEST_P(Mil, OnlyTheSeedDecidesTheResult) {
-  const Dataset data = Planted(30);
+  const Cohort data = Planted(30);
   Recipe recipe = Quick(3);
   const auto run = [&](bool trace) {
     return Pooled(
@@ -264,7 +265,7 @@ TEST_P(Mil, OnlyTheSeedDecidesTheResult) {
 }
 
 TEST_P(Mil, AHeldOutBagTeachesItsFoldNothing) {
-  Dataset data = Planted(30);
+  Cohort data = Planted(30);
   data.schema.columns.roles[kFold] = 0;
   for (int64_t b = 0; b < data.size(); ++b) data.bags[b].fold = Text(b % 3);
   Recipe recipe = Quick(3);
@@ -281,15 +282,15 @@ TEST_P(Mil, AHeldOutBagTeachesItsFoldNothing) {
 }
 
 TEST_P(Mil, WithoutCentringAnInstancesScoreIsItsLogOddsAsABagOfItsOwn) {
-  const Dataset data = Planted(20);
-  Dataset alone = data;
+  const Cohort data = Planted(20);
+  Cohort alone = data;
   alone.bags.resize(data.instances());
   SetTable(alone, data.table, Count(data.instances()));
   Recipe recipe = Quick(2);
   recipe.architecture = {.hidden = {16, 8}, .pools = PoolNames(), .centring = 0, .members = 2};
-  Model model = Train(Problem(data, Binary()), Count(20), recipe, device());
+  Pipeline model = Train(Problem(data, Binary()), Count(20), recipe, {device()});
   model.calibration = {{0.5}, {0, 1}};
-  const std::vector<Prediction> expected = Predict(model, alone, Count(alone.size()));
+  const std::vector<Prediction> expected = Predict(model, alone, Count(alone.size()), {device()});
   int64_t row = 0;
   const auto check = [&](const Explanation& explanation) {
     double attention = 0;
@@ -301,13 +302,13 @@ TEST_P(Mil, WithoutCentringAnInstancesScoreIsItsLogOddsAsABagOfItsOwn) {
     }
     EXPECT_NEAR(attention, 1, 1e-5);
   };
-  Predict(model, data, Count(20), {.batch_rows = 100, .explain = check});
+  Predict(model, data, Count(20), {device()}, {.batch_rows = 100, .explain = check});
   EXPECT_EQ(row, data.instances());
 }
 
 TEST_P(Mil, FilesTrainAsATableDoesAndASavedModelPredictsAlikeOnTheCpu) {
   const TemporaryFolder folder;
-  const Dataset table = Planted(24);
+  const Cohort table = Planted(24);
   std::string labels;
   for (const Bag& bag : table.bags) {
     SaveNpy(folder / (bag.name + ".npy"), Gather(table.table, FromVector(bag.rows, {bag.size})));
@@ -316,38 +317,43 @@ TEST_P(Mil, FilesTrainAsATableDoesAndASavedModelPredictsAlikeOnTheCpu) {
   ReadOptions options;
   options.bags = folder / "";
   Notices notes;
-  const Dataset files = ReadDataset(folder.Write("labels.csv", labels), options, notes);
+  const Cohort files = ReadCohort(folder.Write("labels.csv", labels), options, notes);
   Recipe recipe = Quick(3);
   recipe.limits = {.bags = 3, .sample = 20};
   recipe.architecture.pools = PoolNames();
   recipe.architecture.members = 2;
-  const Model model = Train(Problem(files, Binary()), Count(24), recipe, device());
-  const std::vector<Prediction> predictions = Predict(model, files, Count(24));
-  EXPECT_EQ(Predict(Train(Problem(table, Binary()), Count(24), recipe, device()), table, Count(24)),
+  const Pipeline model = Train(Problem(files, Binary()), Count(24), recipe, {device()});
+  const std::vector<Prediction> predictions = Predict(model, files, Count(24), {device()});
+  EXPECT_EQ(Predict(Train(Problem(table, Binary()), Count(24), recipe, {device()}), table,
+                    Count(24), {device()}),
             predictions);
   // Room for some of the files in the host's memory, and for some on a GPU.
   options.memory = 20000;
-  const Dataset kept = ReadDataset(folder / "labels.csv", options, notes);
-  kept.room_on_gpu = 30000;
-  EXPECT_EQ(Predict(Train(Problem(kept, Binary()), Count(24), recipe, device()), kept, Count(24)),
+  const Cohort kept = ReadCohort(folder / "labels.csv", options, notes);
+  Workplace workplace{device()};
+  if (device().is_cuda())
+    workplace.cache = std::make_shared<GpuCache>(device(), [] { return 30000; });
+  EXPECT_EQ(Predict(Train(Problem(kept, Binary()), Count(24), recipe, workplace), kept, Count(24),
+                    workplace),
             predictions);
   std::array<int64_t, 2> bytes = {};
   for (const Bag& bag : kept.bags) {
-    const Stored& stored = bag.sources[0].kept;
-    if (stored.features.defined())
-      bytes[stored.features.device().is_cuda() ? 1 : 0] += stored.bytes();
+    const Source& source = bag.sources[0];
+    if (source.kept.features.defined()) bytes[0] += source.kept.bytes();
+    if (workplace.cache && workplace.cache->Find(source.id).defined())
+      bytes[1] += Stored{workplace.cache->Find(source.id)}.bytes();
   }
   EXPECT_LE(bytes[0], 20000);
   EXPECT_LE(bytes[1], 30000);
   EXPECT_GT(bytes[device().is_cuda() ? 1 : 0], 15000);
   SaveModel(folder / "model", model);
-  const std::vector<Prediction> loaded = Predict(LoadModel(folder / "model"), table, Count(24));
+  const std::vector<Prediction> loaded = Predict(LoadModel(folder / "model"), table, Count(24), {});
   for (int bag = 0; bag < 24; ++bag) EXPECT_NEAR(loaded[bag][1], predictions[bag][1], 1e-5);
 }
 
 TEST_P(Mil, ResumedTrainingEndsWithTheSameModel) {
   const TemporaryFolder folder;
-  Dataset data = Planted(24);
+  Cohort data = Planted(24);
   const Problem classes(data, Binary());
   for (int64_t b = 0; b < data.size(); ++b) data.bags[b].labels = {Text(b + 1), Text(b % 4 != 0)};
   const Problem survival(data, {Task{.is_survival = true}});
@@ -359,12 +365,13 @@ TEST_P(Mil, ResumedTrainingEndsWithTheSameModel) {
       SaveModel(folder / "model", fitter.Finish());
       return BytesIn(folder / "model");
     };
-    Fitter unbroken(*problem, {"", Count(24)}, recipe, device());
-    std::optional<Fitter> resumed(std::in_place, *problem, Fold{"", Count(24)}, recipe, device());
+    Fitter unbroken(*problem, {"", Count(24)}, recipe, {device()});
+    std::optional<Fitter> resumed(std::in_place, *problem, Fold{"", Count(24)}, recipe,
+                                  Workplace{device()});
     while (!unbroken.done()) {
       resumed->trainer().SaveCheckpoint(folder / "checkpoint", {});
       const Fitter::Record record = resumed->record();
-      resumed.emplace(*problem, Fold{"", Count(24)}, recipe, device());
+      resumed.emplace(*problem, Fold{"", Count(24)}, recipe, Workplace{device()});
       resumed->Resume(record, folder / "checkpoint");
       EXPECT_EQ(resumed->RunEpoch(), unbroken.RunEpoch());
     }
@@ -374,12 +381,12 @@ TEST_P(Mil, ResumedTrainingEndsWithTheSameModel) {
 }
 
 TEST_F(Reading, TheDefaultInputDropoutFollowsTheTrainingBags) {
-  const Dataset data = Read("bag,label,x\na,0,1.5\nb,1,2\nb,1,3\nc,0,4\nc,0,5\nd,1,6\n");
+  const Cohort data = Read("bag,label,x\na,0,1.5\nb,1,2\nb,1,3\nc,0,4\nc,0,5\nd,1,6\n");
   const Problem problem(data, Binary());
   Recipe recipe;
   recipe.epochs = 1;
   const auto share = [&](const Indices& bags) {
-    return Train(problem, bags, recipe, Device::Cpu()).architecture.input_dropout;
+    return Train(problem, bags, recipe, {}).architecture.input_dropout;
   };
   EXPECT_NEAR(share({0, 1, 2}), 0.0130824, 1e-7);
   EXPECT_EQ(share({0, 3}), 0);
@@ -389,8 +396,8 @@ TEST_F(Reading, TheDefaultInputDropoutFollowsTheTrainingBags) {
 
 TEST(ModelFile, IsRefusedWithItsFault) {
   const TemporaryFolder folder;
-  const Dataset data = Planted(4);
-  SaveModel(folder / "model", Train(Problem(data, Binary()), Count(4), Quick(1), Device::Cpu()));
+  const Cohort data = Planted(4);
+  SaveModel(folder / "model", Train(Problem(data, Binary()), Count(4), Quick(1), {}));
   const auto with = [&](const std::string& key, const std::string& value) {
     TensorFile file = LoadTensors(folder / "model");
     file.metadata[key] = value;
@@ -409,7 +416,7 @@ TEST_P(Mil, LearnsMusk1ButNotItsShuffledLabels) {
   if (PublicData("clean1.data").empty())
     GTEST_SKIP() << "set SHEAF_MIL_DATA to the public MIL sets";
   Notices notes;
-  const Dataset data = ReadDataset(PublicData("clean1.data"), {}, notes);
+  const Cohort data = ReadCohort(PublicData("clean1.data"), {}, notes);
   Problem problem(data, Binary());
   EXPECT_GE(Score("accuracy", problem, {}, {.repeats = 2}, device()), 0.86);
   Generator generator(1);
@@ -424,4 +431,4 @@ TEST_P(Mil, LearnsMusk1ButNotItsShuffledLabels) {
 }
 
 }  // namespace
-}  // namespace mil::test
+}  // namespace sheaf::mil::test

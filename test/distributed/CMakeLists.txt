@@ -23,8 +23,6 @@ foreach(count 2 3)
   set_tests_properties(ranks${count} PROPERTIES RUN_SERIAL ON ENVIRONMENT OMP_NUM_THREADS=2)
 endforeach()
 if(SHEAF_SAMPLES)
-  add_test(NAME command_line_on_ranks
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/../app/command_line_test.sh $<TARGET_FILE:sheaf-mil> .
-      ${CMAKE_CURRENT_SOURCE_DIR})
+  add_program_test(command_line_on_ranks test_on_ranks.py)
   set_tests_properties(command_line_on_ranks PROPERTIES RUN_SERIAL ON)
 endif()

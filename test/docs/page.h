@@ -1,6 +1,8 @@
 // What the tests that extract.awk makes from the manual run in.
 #pragma once
 
+#include <sheaf/mil_read.h>
+
 #include <iostream>
 #include <sstream>
 

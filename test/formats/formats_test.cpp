@@ -1,23 +1,21 @@
 // The files in this folder were saved by releases, and must open whole in every later one. Never
 // write one again; a new format gets a new file.
 #include "app/reading.h"
-#include "mil/model/predict.h"
+#include "sheaf/mil/model/predict.h"
 
-namespace mil::test {
+namespace sheaf::mil::test {
 namespace {
-
-using namespace sheaf;
 
 constexpr std::string_view kFolder = SHEAF_SOURCE_DIR "/test/formats/";
 
 TEST_F(Reading, AModelOfFormat1PredictsAsItDid) {
-  const Model model = LoadModel(Text(kFolder, "mil-1.safetensors"));
+  const Pipeline model = LoadModel(Text(kFolder, "mil-1.safetensors"));
   options.expected = model.schema;
   options.needs_labels = false;
-  const Dataset data = Read("bag,y,x\nq,?,3\nq,1,0\nq,-2,90\n");
+  const Cohort data = Read("bag,y,x\nq,?,3\nq,1,0\nq,-2,90\n");
   EXPECT_THAT(model.tasks[0].classes, ElementsAre("no", "yes"));
   // Worked out in NumPy, from the file's weights and the manual's description of the network.
-  EXPECT_NEAR(Predict(model, data, {0})[0][1], 0.29935324, 1e-6);
+  EXPECT_NEAR(Predict(model, data, {0}, {})[0][1], 0.29935324, 1e-6);
 }
 
 /// Every layer that has something to save.
@@ -81,4 +79,4 @@ TEST(Checkpoint, WithGroupsKeepsTheirRates) {
 }
 
 }  // namespace
-}  // namespace mil::test
+}  // namespace sheaf::mil::test

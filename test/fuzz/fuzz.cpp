@@ -7,14 +7,16 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "mil/cli/inspect.h"
-#include "mil/data/read.h"
-#include "mil/data/split.h"
-#include "mil/data/split_files.h"
-#include "mil/data/task.h"
-#include "mil/data/torch_file.h"
+#include "mil/inspect.h"
+#include "sheaf/mil/data/split.h"
+#include "sheaf/mil/data/task.h"
+#include "sheaf/mil/read/read.h"
+#include "sheaf/mil/read/split_files.h"
+#include "sheaf/mil/read/torch_file.h"
 
 namespace {
+
+namespace mil = sheaf::mil;
 
 /// The path of a file in memory that holds `bytes`.
 std::string FileOf(std::string_view bytes) {
@@ -55,7 +57,7 @@ std::string Archived(const std::string& pickle) {
 
 void ReadBags(const std::string& path, const mil::ReadOptions& options) {
   mil::Notices notes;
-  mil::Dataset data = mil::ReadDataset(path, options, notes);
+  mil::Cohort data = mil::ReadCohort(path, options, notes);
   mil::DescribeLayout(data).dump();
   data.DropEmptyBags();
   mil::SettleSplits(data);
@@ -118,7 +120,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     } else if (kReader == "splits") {
       mil::ReadOptions options = OptionsFor(size);
       options.splits = FileOf(bytes);
-      mil::Dataset named;
+      mil::Cohort named;
       for (const char* name : {"a", "A.svs", "7", "07"}) named.bags.emplace_back().name = name;
       mil::Notices notes;
       mil::ReadSplits(options, named, notes);

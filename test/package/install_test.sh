@@ -6,6 +6,8 @@ build=$(realpath "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp -r "$(dirname "$0")" "$work/user"
+cp -r "$(dirname "$0")/../../sample/mil_library" "$work/mil"
+formats=$(realpath "$(dirname "$0")/../formats")
 cd "$work"
 
 cmake --install "$build" --prefix "$work/installed" >/dev/null
@@ -19,3 +21,9 @@ for prefix in installed unpacked; do
   "with-$prefix/user"
   if grep -q '^SHEAF_MPI:BOOL=ON' "$build/CMakeCache.txt"; then "with-$prefix/ranks"; fi
 done
+
+cmake -S mil -B with-mil -G Ninja -DCMAKE_PREFIX_PATH="$work/installed" >/dev/null
+cmake --build with-mil >&2
+with-mil/cross_validate | awk '{ print } $1 == "auc" && $2 + 0 > 0.9 { met = 1 } END { exit !met }'
+with-mil/serve | awk '{ print } $2 < 0.5 && $3 > 0.5 { ++right } END { exit right != 4 }'
+with-mil/from_file "$formats/mil-2.safetensors" "$formats/mil-2.csv" | wc -l | grep -qx 16

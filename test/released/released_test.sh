@@ -20,7 +20,7 @@ cmake --build "$work" --parallel "$(nproc)" >&2
 "$work/bin/examples" --gtest_brief=1
 "$work/bin/package/user"
 # The tests train today's samples, which takes minutes.
-diff -rq "$source/sample" "$here/../../sample" || "$source/test/sample/samples_test.sh" "$work/bin"
+diff -rq -x mil_library "$source/sample" "$here/../../sample" || "$source/test/sample/samples_test.sh" "$work/bin"
 python3 -m pytest --quiet -p no:cacheprovider --noconftest "$source/python/tests/test_manual.py"
 
 flags() { grep -ohE -- '--[a-z][a-z-]+' | sort -u; }
@@ -33,6 +33,6 @@ fi
 
 # The files of every release.
 "$build/bin/sheaf-test" --gtest_brief=1 --gtest_filter='*Format*:Checkpoint.*'
-"$here/../formats/resume_test.sh" "$mil"
+SHEAF_BIN=$work/installed/bin python3 -m pytest --quiet "$here/../formats"
 python3 -m pytest --quiet "$here/../../python/tests/test_formats.py"
 echo "What was written for $release still works."

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "mil/ranks.h"
+#include "sheaf/mil/base/ranks.h"
 
-namespace mil {
+namespace sheaf::mil {
 
 /// The processes that mpirun or srun started with this one. Throws if there are several that
 /// cannot work together.
 const Ranks& Launched();
 
-}  // namespace mil
+}  // namespace sheaf::mil

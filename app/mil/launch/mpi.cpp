@@ -1,9 +1,9 @@
 #include <sheaf/distributed.h>
 
-#include "mil/data/error.h"
 #include "mil/launch/launch.h"
+#include "sheaf/mil/base/error.h"
 
-namespace mil {
+namespace sheaf::mil {
 namespace {
 
 class World final : public Ranks {
@@ -44,4 +44,4 @@ const Ranks& Launched() {
   return world;
 }
 
-}  // namespace mil
+}  // namespace sheaf::mil

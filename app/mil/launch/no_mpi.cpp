@@ -1,7 +1,7 @@
 #include "mil/launch/launch.h"
-#include "mil/text.h"
+#include "sheaf/mil/base/text.h"
 
-namespace mil {
+namespace sheaf::mil {
 
 const Ranks& Launched() {
   const sheaf::Launcher launcher = sheaf::FindLauncher();
@@ -13,4 +13,4 @@ const Ranks& Launched() {
            launcher.variable, "=1"));
 }
 
-}  // namespace mil
+}  // namespace sheaf::mil

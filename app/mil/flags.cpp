@@ -1,0 +1,280 @@
+#include "mil/flags.h"
+
+#include <unistd.h>
+
+#include <iomanip>
+#include <iostream>
+
+#include "mil/commands.h"
+#include "mil/input_flags.h"
+#include "mil/output.h"
+#include "mil/terminal.h"
+#include "mil/values.h"
+#include "sheaf/mil/score/validation.h"
+
+namespace sheaf::mil {
+namespace {
+
+/// Bags of many sizes would fill a larger cache with blocks that are never asked for again.
+constexpr int64_t kCacheBytes = 256 << 20;
+
+void AddRunning(CLI::App& command, Arguments& arguments) {
+  command.option_defaults()->group("Running");
+  command.add_option("--device", arguments.device, "Where the network runs")
+      ->transform(OneOf({"auto", "cpu", "cuda"}));
+  command
+      .add_option("--batch-rows", arguments.training.batch_rows,
+                  "The most rows in a batch; a larger bag goes alone")
+      ->transform(Counting(kRowBounds));
+  command
+      .add_option("--memory", arguments.memory,
+                  "How much of the bags' files to keep on the GPU, and again in the host's memory; "
+                  "the rest is read as needed")
+      ->type_name("SIZE")
+      ->transform(Bytes());
+  command
+      .add_option_function<int>("--threads", SetThreadCount,
+                                "By default, one for each core; ranks share them")
+      ->transform(Counting(1, 1024));
+}
+
+/// Completes what several flags say together, and refuses those that the library would.
+void Settle(Arguments& arguments) {
+  try {
+    RecipeOf(arguments.training);
+    Open(arguments.file, arguments.reading);
+  } catch (const InputError& error) {
+    throw CLI::ValidationError(MessageOf(error));
+  }
+  arguments.predicting.batch_rows = arguments.training.batch_rows;
+  arguments.predicting.bootstrap = arguments.folds.bootstrap;
+  for (std::string* output : {&arguments.predictions, &arguments.instances, &arguments.report}) {
+    if (*output == "-") *output = PathOfDescriptor(STDOUT_FILENO);
+  }
+}
+
+void AddRecipe(CLI::App& command, Arguments& arguments) {
+  TrainOptions& training = arguments.training;
+  const Recipe usual;
+  command.option_defaults()->group("Training");
+  command
+      .add_option("--recipe", training.recipe,
+                  "The defaults of the flags below; standard, or for survival shares")
+      ->transform(OneOf(RecipeNames()));
+  command
+      .add_option("--pool", training.pool,
+                  "How instances become a bag; with several, their answers are averaged")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->transform(OneOf(PoolNames()))
+      ->default_str('[' + Listed(usual.architecture.pools, ",") + ']');
+  command.add_option("--hidden", training.hidden, "The widths of the encoder's layers")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->transform(Counting(kWidthBounds));
+  command.add_option("--dropout", training.dropout, "The share of units left out between layers")
+      ->check(Within(kDropoutBounds))
+      ->default_str(Text(usual.architecture.dropout));
+  command
+      .add_option("--input-dropout", training.input_dropout,
+                  "The share of features left out in training; by default less in short bags")
+      ->check(Within(kDropoutBounds))
+      ->default_str(Text(usual.architecture.input_dropout));
+  command
+      .add_option("--centring", training.centring,
+                  "The share of its bag's mean that is taken from each instance; 0 with the "
+                  "poolings instance and sum, and for survival")
+      ->check(Within(kShareBounds))
+      ->default_str(Text(usual.architecture.centring));
+  command
+      .add_option("--extremes", training.extremes, "What becomes of a feature far from its mean")
+      ->transform(OneOf({kExtremesNames.begin(), kExtremesNames.end()}))
+      ->default_str("compress");
+  command.add_option("--ensemble", training.ensemble, "How many networks are trained and averaged")
+      ->transform(Counting(kEnsembleBounds));
+  command.add_option("--epochs", training.epochs, "Passes over the bags")
+      ->transform(Counting(kRunBounds))
+      ->default_str(Text(usual.epochs));
+  command.add_option("--learning-rate", training.learning_rate, "AdamW's, at the start")
+      ->check(Within(kRateBounds))
+      ->default_str(Text(usual.learning_rate));
+  command.add_option("--weight-decay", training.weight_decay, "AdamW's")
+      ->check(Within(kDecayBounds));
+  command.add_option("--batch-bags", training.batch_bags, "The most bags in a step")
+      ->transform(Counting(kRowBounds));
+  command
+      .add_option("--sample-rows", training.sample_rows,
+                  "Train on this many random rows of a larger bag; prediction uses all")
+      ->transform(Counting(kRowBounds));
+  command.add_flag("--balance", training.balance,
+                   "Give each class the same weight, however few its bags");
+  command.add_option("--precision", training.precision, "Of the matrix products in training")
+      ->transform(OneOf({"fp32", "bf16"}))
+      ->default_str("fp32");
+  command.add_option("--seed", training.seed, "The same seed gives the same output")
+      ->transform(Counting(0, UINT64_MAX));
+  AddRunning(command, arguments);
+}
+
+void AddCommands(CLI::App& app, Arguments& arguments) {
+  const auto add = [&](const char* name, void (*run)(const Arguments&), const char* summary,
+                       const std::string& examples) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, summary);
+    command.footer("Examples:\n" + examples);
+    command.add_flag("--json", arguments.json, "Print the results as JSON");
+    command.callback([&, run] {
+      Settle(arguments);
+      run(arguments);
+    });
+    return command;
+  };
+  const auto add_file = [](CLI::App& command, const char* flag, std::string& path,
+                           const char* help) {
+    return command.add_option(flag, path, help)->type_name("FILE");
+  };
+
+  CLI::App& inspect =
+      add("inspect", InspectCommand, "Say how a file is understood",
+          "  sheaf-mil inspect conformers.csv --bag-column molecule --label-column active");
+  AddLabelled(inspect, arguments);
+  AddTask(inspect, arguments);
+
+  CLI::App& cv = add("cv", CvCommand, "Score the recipe by cross-validation",
+                     "  sheaf-mil cv clean1.data --repeats 5 --report report.html\n  sheaf-mil cv "
+                     "labels.csv --bags slides --group-column patient --balance");
+  CLI::Option* folds = cv.add_option("--folds", arguments.folds.folds, "Stratified folds")
+                           ->transform(Counting(kFoldBounds))
+                           ->default_str(Text(ValidationOptions().folds));
+  cv.add_option("--repeats", arguments.folds.repeats, "Cross-validations to average")
+      ->transform(Counting(kRepeatBounds));
+  add_file(cv, "--predictions", arguments.predictions, "Write the out-of-fold predictions as CSV");
+  add_file(cv, "--report", arguments.report,
+           "Write the curves, mistakes, heat maps and top instances as HTML");
+
+  CLI::App& train =
+      add("train", TrainCommand, "Train on all the bags and save the model",
+          "  sheaf-mil train conformers.csv --model model.safetensors\n  sheaf-mil train "
+          "labels.csv --bags slides --model model.safetensors --device cuda --resume");
+  add_file(train, "--model", arguments.model, "The safetensors file to write")->required();
+  train.add_flag("--resume", arguments.resume, "Go on from the checkpoint of an interrupted run");
+  for (CLI::App* command : {&cv, &train}) {
+    AddLabelled(*command, arguments);
+    AddTask(*command, arguments);
+    AddRecipe(*command, arguments);
+    command
+        ->add_option("--patience", arguments.training.patience,
+                     "Stop after this many epochs that validate no better, and keep the best")
+        ->transform(Counting(kRunBounds))
+        ->group("Training");
+    command
+        ->add_flag("--tune", arguments.training.tune,
+                   "Choose among a few recipes by validation, and say which")
+        ->excludes("--recipe")
+        ->group("Training");
+    command
+        ->add_flag_callback(
+            "--no-calibration", [&] { arguments.training.calibration = false; },
+            "Keep the network's own, overconfident answers; about four times as quick")
+        ->group("Training");
+    command
+        ->add_flag_callback(
+            "--no-early-stopping", [&] { arguments.training.early_stopping = false; },
+            "For survival, train for all of --epochs")
+        ->excludes("--patience")
+        ->group("Training");
+  }
+  folds->excludes("--fold-column", "--split-column", "--splits");
+
+  CLI::App& evaluate = add("evaluate", EvaluateCommand, "Score a saved model on a held-out file",
+                           "  sheaf-mil evaluate held_out.csv --model model.safetensors");
+  CLI::App& predict =
+      add("predict", PredictCommand,
+          "Write each bag's prediction as CSV; FILE needs no labels, and may be a folder",
+          "  sheaf-mil predict new.csv --model model.safetensors > bags.csv\n  sheaf-mil predict "
+          "slides --model model.safetensors --instances patches.csv");
+  evaluate.add_flag("--allow-training-bags", arguments.predicting.allow_training_bags,
+                    "Score even bags that the model was trained on");
+  for (CLI::App* command : {&evaluate, &predict}) {
+    add_file(*command, "--model", arguments.model, "A file that train wrote")->required();
+    add_file(*command, "--predictions", arguments.predictions,
+             "Write the bags' predictions here as CSV");
+    command->add_flag("--allow-shift", arguments.predicting.allow_shift,
+                      "Accept features that are far from the training bags', or another encoder's");
+    (command == &evaluate ? AddLabelled : AddInput)(*command, arguments);
+    AddRunning(*command, arguments);
+  }
+  for (CLI::App* command : {&cv, &evaluate, &predict}) {
+    command->option_defaults()->group("Options");
+    add_file(*command, "--instances", arguments.instances, "Write each instance's score as CSV");
+    command
+        ->add_option("--heatmaps", arguments.heatmaps,
+                     "Draw the scores of each bag with coordinates as a PNG here")
+        ->type_name("FOLDER");
+    if (command != &predict)
+      command
+          ->add_option("--bootstrap", arguments.folds.bootstrap,
+                       "Samples for the confidence intervals; 1000 by default, and 0 for none")
+          ->transform(Counting(kBootstrapBounds));
+  }
+  predict.get_option("--fold-column")
+      ->group("")
+      ->check(CLI::Validator(
+          [](const std::string&) {
+            return "predict answers for every bag; evaluate takes a split, and --ignore-column "
+                   "leaves "
+                   "its column out";
+          },
+          ""));
+
+  CLI::App& demo = add("demo", DemoCommand, "Find key instances planted in generated bags",
+                       "  sheaf-mil demo --pool max");
+  AddRecipe(demo, arguments);
+  demo.remove_option(demo.get_option("--memory"));
+  for (CLI::App* command : {&inspect, &cv, &train, &evaluate, &predict, &demo})
+    RefuseEmptyValues(*command);
+}
+
+bool HaveSameFlags(std::span<char*> words, const Ranks& ranks) {
+  std::string flags;
+  for (const char* word : words) flags += Text(flags.empty() ? "" : " ", std::quoted(word));
+  try {
+    ranks.RequireSame("the flags", flags);
+  } catch (const InputError& error) {
+    std::cerr << "sheaf-mil: " << Inert(error.what()) << '\n';
+    return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool RunCommandLine(int argc, char** argv, const Ranks& ranks) {
+  if (!HaveSameFlags({argv + 1, argv + argc}, ranks)) return false;
+  Arguments arguments;
+  arguments.ranks = &ranks;
+  CLI::App app("Learns from bags of vectors that have one label each.", "sheaf-mil");
+  app.require_subcommand(1);
+  app.option_defaults()->always_capture_default();
+  app.set_version_flag("--version", About);
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return Inert(error.what()) + "\nRun with --help for more information.\n";
+  });
+  AddCommands(app, arguments);
+  app.footer(
+      "Examples:\n"
+      "  sheaf-mil inspect data.csv\n"
+      "  sheaf-mil cv data.csv --repeats 5 --report report.html\n"
+      "  sheaf-mil train data.csv --model model.safetensors\n"
+      "  sheaf-mil predict new.csv --model model.safetensors --instances scores.csv\n"
+      "  sheaf-mil cv --help\n\n"
+      "Exit codes: 0 done, 1 failed, 2 wrong flags, 3 wrong input, 130 interrupted.");
+  SetCacheLimit(Device::Cpu(), kCacheBytes);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0;
+  }
+  return true;
+}
+
+}  // namespace sheaf::mil

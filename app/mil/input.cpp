@@ -1,0 +1,45 @@
+#include "mil/input.h"
+
+#include <unistd.h>
+
+#include <iostream>
+
+#include "mil/inspect.h"
+#include "mil/output.h"
+#include "mil/pictures.h"
+#include "sheaf/mil/read/folder.h"
+#include "sheaf/mil/read/split_files.h"
+
+namespace sheaf::mil {
+
+std::optional<Device> DeviceOf(const Arguments& arguments) {
+  if (arguments.device == "auto") return std::nullopt;
+  return arguments.device == "cuda" ? arguments.ranks->Gpu() : Device::Cpu();
+}
+
+std::vector<std::string> InputsOf(const Arguments& arguments) {
+  const std::string& folder = arguments.reading.bags;
+  std::vector<std::string> inputs = BagFilesIn(folder.empty() ? arguments.file : folder);
+  inputs.push_back(arguments.file == "-" ? PathOfDescriptor(STDIN_FILENO) : arguments.file);
+  for (const std::string& path : SplitFilesIn(arguments.reading.splits)) inputs.push_back(path);
+  return inputs;
+}
+
+Job JobOf(const Arguments& arguments, Notices& notices) {
+  const bool draws = !arguments.heatmaps.empty();
+  if (arguments.ranks->is_first()) CheckHeatMapFolder(arguments.heatmaps);
+  return {
+      .notices = notices,
+      .device = DeviceOf(arguments),
+      .memory = arguments.memory,
+      .ranks = *arguments.ranks,
+      .locates = draws || !arguments.instances.empty() || !arguments.report.empty(),
+      .on_read = [draws](const Cohort& data) {
+        std::cerr << Overview(data) << '\n';
+        if (draws && data.coordinates == 0)
+          Place{data.path}.Refuse(
+              "--heatmaps needs coordinates, which files of bags give as coords; there are none");
+      }};
+}
+
+}  // namespace sheaf::mil

@@ -1,0 +1,84 @@
+#include "mil/output.h"
+
+#include <sheaf/sheaf.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <optional>
+
+#include "mil/interrupt.h"
+#include "sheaf/mil/base/error.h"
+
+namespace sheaf::mil {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr const char* kOpenFiles = "/proc/self/fd";
+
+bool IsDescriptor(const fs::path& path) {
+  std::error_code absent;
+  return fs::equivalent(path.parent_path(), kOpenFiles, absent);
+}
+
+/// Follows the links from `path`, as far as a descriptor of this program.
+fs::path EndOfLinks(const std::string& path) {
+  constexpr int kMostLinks = 40;
+  std::error_code absent;
+  fs::path end = fs::absolute(path);
+  for (int links = 0; links < kMostLinks && fs::is_symlink(end, absent); ++links) {
+    if (IsDescriptor(end)) break;
+    end = end.parent_path() / fs::read_symlink(end);
+  }
+  return end;
+}
+
+}  // namespace
+
+std::string PathOfDescriptor(int descriptor) {
+  return fs::path(kOpenFiles) / std::to_string(descriptor);
+}
+
+bool IsStream(const std::string& path) {
+  std::error_code absent;
+  return fs::is_other(path, absent) || IsDescriptor(EndOfLinks(path));
+}
+
+std::string Resolved(const std::string& path) {
+  std::error_code error;
+  const fs::path end = fs::weakly_canonical(EndOfLinks(path), error);
+  if (error) Place{path}.Refuse(error.message());
+  return end;
+}
+
+void CheckOutputs(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs) {
+  std::vector<std::string> earlier;
+  for (const std::string& output : outputs) {
+    if (output.empty() || IsStream(output)) continue;
+    const Place place{output};
+    const fs::path path = Resolved(output);
+    if (fs::is_directory(path) || !path.has_filename())
+      place.Refuse("this is a folder; name a file to write");
+    if (access((path.parent_path() / ".").c_str(), W_OK) != 0)
+      place.Refuse("its folder cannot be written to: ", std::strerror(errno));
+    std::error_code absent;
+    bool is_used = std::ranges::count(earlier, path.string()) != 0;
+    for (const std::string& input : inputs)
+      is_used = is_used || fs::equivalent(input, path, absent);
+    if (is_used) place.Refuse("this command already uses that file; name another to write");
+    earlier.push_back(path);
+  }
+}
+
+void WriteFile(const std::string& path, const std::function<void(std::ostream&)>& write) {
+  if (path.empty()) return;
+  std::optional<HeldInterrupt> held;
+  if (!IsStream(path)) held.emplace();
+  SaveFile(path, write);
+}
+
+}  // namespace sheaf::mil

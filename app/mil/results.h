@@ -1,0 +1,29 @@
+// What a command prints on stdout.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <ostream>
+
+#include "sheaf/mil/score/estimates.h"
+
+namespace sheaf::mil {
+
+using Results = nlohmann::ordered_json;
+
+/// Each metric with its interval, and if it `has_folds` its deviations. Several tasks go under
+/// `tasks`.
+Results ResultsOf(const std::vector<Estimate>& estimates, bool has_folds);
+
+/// A list of each one's kind, its message as the terminal has it, and whether it is a warning.
+Results ResultsOf(const Notices& notices);
+
+/// As one line of JSON, or as a line for each value.
+void Print(std::ostream& out, const Results& results, bool as_json);
+
+/// A JSON array, written a bag at a time. A bag without a prediction has nulls. The first one
+/// carries the notices, if there are any.
+void PrintPredictions(std::ostream& out, const Cohort& data, const Tasks& tasks,
+                      const std::vector<Prediction>& predictions,
+                      const std::vector<double>& novelty, const Notices& notices);
+
+}  // namespace sheaf::mil

@@ -1,0 +1,60 @@
+#include "sheaf/mil/base/notices.h"
+
+#include <algorithm>
+
+namespace sheaf::mil {
+namespace {
+
+// The user's own text has none of these once it is inert.
+constexpr char kOpensSetting = '\x02', kPartsSetting = '\x1f', kClosesSetting = '\x03';
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const Setting& setting) {
+  return out << kOpensSetting << setting.name << kPartsSetting << Inert(setting.value)
+             << kClosesSetting;
+}
+
+std::string Spelled(std::string_view message, std::string (*spell)(const Setting&)) {
+  std::string text;
+  while (true) {
+    const size_t open = message.find(kOpensSetting), middle = message.find(kPartsSetting, open),
+                 close = message.find(kClosesSetting, middle);
+    if (close == std::string_view::npos) return text.append(message);
+    text += message.substr(0, open);
+    text += spell({message.substr(open + 1, middle - open - 1),
+                   std::string(message.substr(middle + 1, close - middle - 1))});
+    message.remove_prefix(close + 1);
+  }
+}
+
+std::string WithArguments(std::string_view message) {
+  return Spelled(message, [](const Setting& setting) {
+    return Text(setting.name, setting.value.empty() ? "" : "=", setting.value);
+  });
+}
+
+std::string Listed(const std::vector<std::string>& items, std::string_view between) {
+  constexpr size_t kMost = 20;
+  std::string list;
+  for (size_t i = 0; i < std::min(items.size(), kMost); ++i)
+    list += Text(i == 0 ? "" : between, items[i]);
+  return items.size() > kMost ? Text(list, between, items.size() - kMost, " more") : list;
+}
+
+void Notices::Keep(Notice notice) {
+  if (!messages_.insert(notice.message).second) return;
+  notice.message = audience_.spell(notice.message);
+  all_.push_back(std::move(notice));
+  if (audience_.listen) audience_.listen(all_.back());
+}
+
+Meter Notices::MeterOf(std::string_view stage) const {
+  return audience_.watch ? audience_.watch(stage) : Meter();
+}
+
+void Notices::ThrowIfStopped() const {
+  if (audience_.stop.stop_requested()) throw Cancelled();
+}
+
+}  // namespace sheaf::mil

@@ -1,0 +1,108 @@
+#include "sheaf/mil/jobs/settings.h"
+
+#include <algorithm>
+
+namespace sheaf::mil {
+namespace {
+
+template <class T>
+void CheckWithin(const char* name, std::optional<std::type_identity_t<T>> value,
+                 const Bounds<T>& bounds) {
+  if (value && !(*value >= bounds.low && *value <= bounds.high))
+    throw InputError(Text(Setting{name}, ": ", *value, " is not a number from ", bounds.low, " to ",
+                          bounds.high));
+}
+
+void CheckEach(const TrainOptions& options) {
+  CheckAmong("recipe", options.recipe, RecipeNames());
+  for (const std::string& pool : options.pool)
+    CheckAmong("pool", pool.empty() ? "\"\"" : pool, PoolNames());
+  CheckAmong("extremes", options.extremes, {kExtremesNames.begin(), kExtremesNames.end()});
+  CheckAmong("precision", options.precision, {"fp32", "bf16"});
+  if (options.hidden.empty()) throw InputError(Text(Setting{"hidden"}, " gives no layer"));
+  for (const int64_t width : options.hidden) CheckWithin("hidden", width, kWidthBounds);
+  CheckWithin("dropout", options.dropout, kDropoutBounds);
+  CheckWithin("input_dropout", options.input_dropout, kDropoutBounds);
+  CheckWithin("centring", options.centring, kShareBounds);
+  CheckWithin("ensemble", options.ensemble, kEnsembleBounds);
+  CheckWithin("epochs", options.epochs, kRunBounds);
+  CheckWithin("learning_rate", options.learning_rate, kRateBounds);
+  CheckWithin("weight_decay", options.weight_decay, kDecayBounds);
+  CheckWithin("batch_bags", options.batch_bags, kRowBounds);
+  CheckWithin("batch_rows", options.batch_rows, kRowBounds);
+  CheckWithin("sample_rows", options.sample_rows, kRowBounds);
+  CheckWithin("patience", options.patience, kRunBounds);
+}
+
+void CheckTogether(const TrainOptions& options, const Recipe& recipe) {
+  if (options.dropout > 0 && options.hidden.size() < 2)
+    throw InputError(Text(Setting{"dropout"}, ": it acts between layers, and ", Setting{"hidden"},
+                          " gives only one"));
+  if (options.sample_rows && DefaultVariant(recipe, {Task{}}).Of(recipe).architecture.Pools("sum"))
+    throw InputError(Text(Setting{"sample_rows"}, ": the pooling sum needs all of a bag's rows"));
+  if (options.tune && !options.recipe.empty())
+    throw InputError(Text(Setting{"recipe"}, " excludes ", Setting{"tune"}));
+  if (options.patience && !options.early_stopping)
+    throw InputError(Text(Setting{"patience"}, " needs ", Setting{"early_stopping"}));
+}
+
+}  // namespace
+
+std::vector<std::string> RecipeNames() {
+  std::vector<std::string> names;
+  for (const Variant& variant : Variants()) names.emplace_back(variant.name);
+  return names;
+}
+
+Recipe RecipeOf(const TrainOptions& options) {
+  CheckEach(options);
+  Recipe recipe;
+  Architecture& architecture = recipe.architecture;
+  recipe.variant = options.recipe;
+  recipe.chosen = {.pools = !options.pool.empty(),
+                   .centring = options.centring.has_value(),
+                   .input_dropout = options.input_dropout.has_value(),
+                   .extremes = !options.extremes.empty(),
+                   .epochs = options.epochs.has_value(),
+                   .learning_rate = options.learning_rate.has_value(),
+                   .precision = !options.precision.empty()};
+  if (recipe.chosen.pools) {
+    architecture.pools = PoolNames();
+    std::erase_if(architecture.pools, [&](const std::string& pool) {
+      return std::ranges::count(options.pool, pool) == 0;
+    });
+  }
+  architecture.hidden = options.hidden;
+  architecture.dropout = options.dropout.value_or(architecture.dropout);
+  architecture.input_dropout = options.input_dropout.value_or(architecture.input_dropout);
+  architecture.centring = options.centring.value_or(architecture.centring);
+  architecture.members = options.ensemble;
+  recipe.extremes = ExtremesNamed(options.extremes).value_or(recipe.extremes);
+  recipe.limits = {options.batch_bags, options.batch_rows,
+                   options.sample_rows.value_or(recipe.limits.sample)};
+  recipe.epochs = options.epochs.value_or(recipe.epochs);
+  recipe.patience = options.patience.value_or(0);
+  recipe.learning_rate = options.learning_rate.value_or(recipe.learning_rate);
+  recipe.weight_decay = options.weight_decay;
+  recipe.balance = options.balance;
+  recipe.is_mixed = options.precision == "bf16";
+  recipe.tunes = options.tune;
+  recipe.calibrates = options.calibration;
+  recipe.stops_survival = options.early_stopping;
+  recipe.seed = options.seed;
+  CheckTogether(options, recipe);
+  return recipe;
+}
+
+void CheckOptions(const FoldOptions& options) {
+  CheckWithin("folds", options.folds, kFoldBounds);
+  CheckWithin("repeats", options.repeats, kRepeatBounds);
+  CheckWithin("bootstrap", options.bootstrap, kBootstrapBounds);
+}
+
+void CheckOptions(const PredictOptions& options) {
+  CheckWithin("batch_rows", options.batch_rows, kRowBounds);
+  CheckWithin("bootstrap", options.bootstrap, kBootstrapBounds);
+}
+
+}  // namespace sheaf::mil

@@ -1,0 +1,28 @@
+#include "sheaf/mil/jobs/study.h"
+
+#include <algorithm>
+
+namespace sheaf::mil {
+
+Study::Study(const Dataset& bags, const TrainOptions& options, const FoldOptions& folds,
+             const Kept& kept, const Job& job)
+    : setup(bags, options, folds, job),
+      validation(CrossValidate(setup.problem, setup.recipe,
+                               {folds.folds.value_or(ValidationOptions().folds), folds.repeats,
+                                kept.traces, kept.repeats},
+                               setup.workplace, job.notices)),
+      estimates(Estimates(setup.problem, validation.trials, {folds.bootstrap, options.seed},
+                          job.notices, job.ranks)) {}
+
+std::vector<Explained> Study::FoldsToExplain() const {
+  std::vector<Explained> folds;
+  for (size_t f = 0; f < validation.trials.size() && validation.fittings[f].model; ++f) {
+    const Fitting& fitting = validation.fittings[f];
+    folds.push_back(
+        {&*fitting.model, validation.trials[f].bags, validation.trials[f].repeat, fitting.fold});
+    std::ranges::sort(folds.back().bags);
+  }
+  return folds;
+}
+
+}  // namespace sheaf::mil

@@ -1,0 +1,127 @@
+#include "sheaf/mil/model/network.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "sheaf/core/matrix/product.h"
+
+namespace sheaf::mil {
+
+namespace {
+
+/// Gives each row a mean square of 1, so that only its direction counts.
+XTensor Normalised(const XTensor& rows) {
+  const XTensor lengths = ReduceNorm(rows, 1, {.keep_dim = true});
+  return rows * (std::sqrt(rows.dim(1)) / (lengths + 0.1));
+}
+
+/// Rows in BFloat16 are multiplied as they are, which MatrixMul would refuse beside Float32
+/// weights.
+XTensor FirstView(const nn::Linear& layer, const XTensor& inputs) {
+  if (inputs.dtype() == DataType::Float32) return layer(inputs);
+  return detail::RecordProduct(
+      inputs, layer.weight(),
+      {.transpose_b = true, .bias = layer.bias(), .activation = Activation::Rectify});
+}
+
+}  // namespace
+
+bool Architecture::Pools(std::string_view name) const {
+  return std::ranges::count(pools, name) != 0;
+}
+
+Network::Network(int64_t features, const Tasks& tasks, const Architecture& architecture,
+                 Generator& generator, double usual_rows)
+    : weighs_by_width_(architecture.weighs_by_width),
+      dropout_(RegisterModule("dropout", nn::Dropout(architecture.dropout, generator))) {
+  for (int64_t member = 0; member < architecture.members; ++member) {
+    const std::string prefix = member == 0 ? "" : Text("member", member, '.');
+    std::vector<nn::Linear>& layers = members_.emplace_back();
+    Indices views;
+    for (const int64_t width : architecture.hidden) {
+      const int64_t inputs = views.empty() ? features : views.back();
+      layers.push_back(RegisterModule(
+          Text(prefix, "layer", layers.size()),
+          nn::Linear(inputs, width, generator, {.activation = Activation::Rectify})));
+      views.insert(views.end(), layers.size() < architecture.hidden.size() ? 2 : 1, width);
+    }
+    for (const std::string& pool : architecture.pools)
+      AddHeads(prefix, pool, views, tasks, usual_rows, generator);
+  }
+  if (architecture.input_dropout > 0)
+    input_dropout_ =
+        RegisterModule("input_dropout", nn::Dropout(architecture.input_dropout, generator));
+}
+
+/// For the last member, whose views have these `widths`.
+void Network::AddHeads(const std::string& prefix, const std::string& pool, const Indices& widths,
+                       const Tasks& tasks, double usual_rows, Generator& generator) {
+  const size_t count = PoolsOnlyLastView(pool) ? 1 : widths.size();
+  for (size_t view = widths.size() - count; view < widths.size(); ++view) {
+    const std::string name = Text(prefix, pool, view);
+    const Head head(pool, widths[view], tasks, usual_rows, generator);
+    RegisterModule(name, head.pooling());
+    RegisterModule(name + "_head", head.linear());
+    heads_.push_back({head, (members_.size() - 1) * widths.size() + view});
+    says_.push_back(weighs_by_width_ ? std::sqrt(static_cast<float>(widths[view]))
+                                     : 1 / static_cast<float>(count));
+  }
+}
+
+XTensor Network::InputMask(int64_t rows) const {
+  // Drawing a mask for all of a slide would take as long as its first layer.
+  constexpr int64_t kMaskRows = 128;
+  if (!input_dropout_ || !training()) return {};
+  return (*input_dropout_)(
+      Ones({std::min(rows, kMaskRows), members_[0][0].weight().dim(1)}, device()));
+}
+
+Encoded Network::Encode(const XTensor& inputs) const {
+  Encoded views;
+  for (const std::vector<nn::Linear>& layers : members_) {
+    views.push_back(FirstView(layers[0], inputs));
+    for (size_t layer = 1; layer < layers.size(); ++layer) {
+      views.push_back(Normalised(views.back()));
+      views.push_back(layers[layer](dropout_(views.back())));
+    }
+  }
+  return views;
+}
+
+XTensor Network::Heads(const Encoded& encoded, const Segments& bags) const {
+  std::vector<XTensor> outputs;
+  outputs.reserve(heads_.size());
+  for (const auto& [head, view] : heads_) outputs.push_back(head.Answer(encoded[view], bags));
+  return Stack(outputs);
+}
+
+Condensed Network::Condense(const Encoded& piece) const {
+  Condensed rows;
+  for (const auto& [head, view] : heads_) rows.push_back(head.Condensed(piece[view]));
+  return rows;
+}
+
+XTensor Network::HeadsOfPieces(const std::vector<Condensed>& pieces, int64_t rows) const {
+  std::vector<XTensor> outputs;
+  for (size_t h = 0; h < heads_.size(); ++h) {
+    std::vector<XTensor> parts;
+    parts.reserve(pieces.size());
+    for (const Condensed& piece : pieces) parts.push_back(piece[h]);
+    outputs.push_back(heads_[h].head.AnswerInPieces(Concatenate(parts), rows));
+  }
+  return Stack(outputs);
+}
+
+XTensor Network::Answer(const XTensor& heads) const {
+  return ReduceMean(heads, 0, {.weights = FromVector(says_, {std::ssize(says_)}, heads.device())});
+}
+
+XTensor Network::AttentionScores(const Encoded& encoded) const {
+  std::vector<XTensor> scores;
+  for (const auto& [head, view] : heads_) {
+    if (head.attention()) scores.push_back(head.attention()->Scores(encoded[view]));
+  }
+  return scores.empty() ? XTensor() : Concatenate(scores, 1);
+}
+
+}  // namespace sheaf::mil

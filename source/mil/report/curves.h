@@ -1,0 +1,17 @@
+// The report's charts.
+#pragma once
+
+#include "sheaf/mil/score/validation.h"
+
+namespace sheaf::mil {
+
+/// Of more classes, or of more labels, only the first are shown.
+inline constexpr int64_t kMostShown = 30;
+
+/// `fittings` must have been traced.
+std::string LearningCurves(const std::vector<Fitting>& fittings);
+
+/// ROC and precision-recall curves, predictions against amounts, or Kaplan-Meier curves.
+std::string OutcomeCharts(const Problem& problem, const Validation& validation);
+
+}  // namespace sheaf::mil

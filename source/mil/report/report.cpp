@@ -1,0 +1,276 @@
+#include "sheaf/mil/report/report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "sheaf/mil/data/numbers.h"
+#include "sheaf/mil/report/curves.h"
+
+namespace sheaf::mil {
+namespace {
+
+constexpr size_t kTopInstances = 25;
+constexpr size_t kWorstBags = 10;
+constexpr size_t kPictures = 3;  ///< Of the best bags, and again of the worst.
+
+constexpr const char* kHead = R"(<!doctype html>
+<html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: 1.6rem; overflow-wrap: anywhere } h2 { font-size: 1.1rem; margin: 1.8rem 0 .5rem }
+section { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .3rem .9rem; border-bottom: 1px solid #dde2e8; text-align: right }
+tr > :first-child { text-align: left }
+.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(18rem, 1fr)); gap: 0 2rem }
+figure { margin: 0 } figcaption { overflow-wrap: anywhere } figcaption span { margin-right: 1rem; display: inline-block }
+.maps { display: grid; grid-template-columns: repeat(auto-fill, minmax(15rem, 1fr)); gap: 1rem 2rem }
+.map { width: 100%; height: 14rem; shape-rendering: crispEdges } .map path { stroke-linecap: butt }
+figcaption i { display: inline-block; width: 1rem; height: 3px; margin: 0 .4rem .25rem 0 }
+svg text { font-size: 12px; fill: #4a5563 } path { fill: none; stroke-linecap: round; stroke-linejoin: round }
+.grid { stroke: #e6eaef } .line { stroke-width: 2 } .guide { stroke-dasharray: 4 4 } .dots { stroke-width: 6; opacity: .5 }
+.notice, .warning { background: #eef2f6; padding: .5rem .9rem } .warning { background: #fff4d6 }
+</style>
+)";
+
+std::string IntervalOf(const Estimate& estimate) {
+  return std::isnan(estimate.low) ? "n/a" : Figure(estimate.low) + " to " + Figure(estimate.high);
+}
+
+std::string ScoreTables(const Cohort& data, const std::vector<Estimate>& estimates) {
+  std::vector<Cells> overall = {
+      {"Metric", "Mean", "95% interval", "Deviation among folds", "Among repeats"}};
+  std::vector<Cells> by_task = {{"Label", "Metric", "Mean", "95% interval"}};
+  for (const Estimate& estimate : estimates) {
+    if (estimate.task.empty()) {
+      overall.push_back({estimate.name, Figure(estimate.mean), IntervalOf(estimate),
+                         Figure(estimate.fold_deviation), Figure(estimate.repeat_deviation)});
+    } else if (estimate.name == "auc" || estimate.name == "r2") {
+      by_task.push_back(
+          {estimate.task, estimate.name, Figure(estimate.mean), IntervalOf(estimate)});
+    }
+  }
+  return Section(
+             "Scores",
+             Text(
+                 "Each bag was predicted by a model that had not seen it. Intervals are from "
+                 "a bootstrap of the ",
+                 std::ssize(data.GroupsOf(Count(data.size()))) < data.size() ? "groups" : "bags",
+                 ", widened for the variance of training where the scored bags train other folds."),
+             overall) +
+         (by_task.size() > 1
+              ? Section("Each label", "The scores above are the means over the labels.", by_task)
+              : "");
+}
+
+std::string ConfusionMatrix(const Task& task, const Outcomes& outcomes) {
+  const int64_t shown = std::min(task.outputs(), kMostShown);
+  const std::vector<Indices> counts = Confusion(shown, outcomes);
+  std::vector<Cells> rows = {{"Label"}};
+  for (int64_t truth = 0; truth < shown; ++truth) {
+    rows[0].push_back("Predicted " + task.classes[truth]);
+    rows.push_back({task.classes[truth]});
+    for (int64_t guess = 0; guess < shown; ++guess)
+      rows.back().push_back(Text(counts[truth][guess]));
+  }
+  return Section("Confusion matrix",
+                 Text("Bags, summed over the repeats",
+                      shown < task.outputs() ? Text(", for the first ", shown, " classes.") : "."),
+                 rows);
+}
+
+std::string Choices(const Recipe& recipe, const Tasks& tasks, const Validation& validation) {
+  if (!recipe.tunes && recipe.patience == 0 && !recipe.StopsEarly(tasks)) return "";
+  std::vector<Cells> rows = {{"Fold", "Repeat", "Recipe", "Epoch kept"}};
+  for (size_t i = 0; i < validation.trials.size(); ++i) {
+    const Fitting& fitting = validation.fittings[i];
+    rows.push_back({fitting.fold, Text(validation.trials[i].repeat + 1), fitting.variant->name,
+                    Text(fitting.epoch)});
+  }
+  return Section("Choices", "They were made on validation bags, and not on those that were scored.",
+                 rows);
+}
+
+/// For each outcome: 1 less the label's probability, the error in deviations, or how far the risk's
+/// rank is from the time's. A censored time says only that a risk may be too high.
+std::vector<double> ErrorsOf(const Task& task, const Outcomes& outcomes) {
+  const auto& [predictions, targets, events] = outcomes;
+  const double deviation = Deviation(targets), count = static_cast<double>(targets.size());
+  std::vector<double> errors, times = targets, risks;
+  for (const Prediction& prediction : predictions) risks.push_back(prediction[0]);
+  std::ranges::sort(times);
+  std::ranges::sort(risks);
+  const auto share_below = [&](const std::vector<double>& all, double value) {
+    return static_cast<double>(std::ranges::lower_bound(all, value) - all.begin()) / count;
+  };
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (task.has_classes()) {
+      errors.push_back(1 - predictions[i][std::llround(targets[i])]);
+    } else if (task.is_regression()) {
+      errors.push_back(std::abs(predictions[i][0] - targets[i]) / (deviation > 0 ? deviation : 1));
+    } else {
+      const double overrated =
+          share_below(risks, predictions[i][0]) + share_below(times, targets[i]) - 1;
+      errors.push_back(events[i] ? std::abs(overrated) : std::max(overrated, 0.0));
+    }
+  }
+  return errors;
+}
+
+}  // namespace
+
+Report::Report(const Problem& problem, const Validation& validation)
+    : problem_(problem), validation_(validation), verdicts_(problem.data.size()) {
+  Judge();
+  for (size_t i = 0; i < std::min(kPictures, worst_first_.size()); ++i) pictures_[worst_first_[i]];
+  // A negative bag that is rightly called so has little to show.
+  size_t wanted = kPictures;
+  for (auto bag = worst_first_.rbegin(); bag != worst_first_.rend() && wanted > 0; ++bag) {
+    const size_t task = verdicts_[*bag].task;
+    const bool is_negative = problem.tasks.size() == 1 && problem.tasks[0].is_binary() &&
+                             problem.targets[task][*bag] == 0;
+    if (!is_negative && pictures_.emplace(*bag, "").second) --wanted;
+  }
+}
+
+void Report::Judge() {
+  const size_t per_repeat = validation_.trials.size() / (validation_.trials.back().repeat + 1);
+  const Trial first = Pooled(std::span(validation_.trials).first(per_repeat));
+  for (size_t t = 0; t < problem_.tasks.size(); ++t) {
+    const Task& task = problem_.tasks[t];
+    const Outcomes outcomes = OutcomesOf(problem_, t, first.bags, first.predictions);
+    const std::vector<double> errors = ErrorsOf(task, outcomes);
+    std::vector<bool> is_judged(verdicts_.size());
+    for (size_t i = 0; i < errors.size(); ++i) {
+      const int64_t bag = first.bags[i];
+      const bool is_wrong = task.has_classes() ? Likeliest(outcomes.predictions[i]) !=
+                                                     std::llround(outcomes.targets[i])
+                                               : errors[i] > 0;
+      if (!is_judged[bag] && t == 0) worst_first_.push_back(bag);
+      if (!is_judged[bag] && errors[i] > verdicts_[bag].error)
+        verdicts_[bag] = {errors[i], is_wrong, t, outcomes.predictions[i]};
+      is_judged[bag] = true;
+    }
+  }
+  SortBy(worst_first_,
+         [&](int64_t a, int64_t b) { return verdicts_[a].error > verdicts_[b].error; });
+}
+
+std::string Report::LabelOf(int64_t bag, size_t task) const {
+  const std::string &name = problem_.tasks[task].name,
+                    &label = problem_.data.bags[bag].labels[task];
+  if (problem_.tasks[task].is_survival)
+    return Text(problem_.events[bag] ? "event at " : "censored at ", label);
+  return name.empty() ? label : name + ": " + label;
+}
+
+std::string Report::AnswerOf(int64_t bag) const {
+  const Prediction& prediction = verdicts_[bag].prediction;
+  const Task& task = problem_.tasks[verdicts_[bag].task];
+  if (!task.has_classes()) return (task.is_survival ? "risk " : "") + Figure(prediction[0]);
+  return Text(task.classes[Likeliest(prediction)], " (", Figure(prediction[Likeliest(prediction)]),
+              ')');
+}
+
+void Report::Add(const Pipeline& model, const Explanation& explanation) {
+  const Cohort& data = problem_.data;
+  const int64_t bag = explanation.bag;
+  const auto highest = [](const Explanation::Scores& scores) {
+    return std::ranges::max(scores.values);
+  };
+  const size_t task =
+      std::ranges::max_element(explanation.scores, {}, highest) - explanation.scores.begin();
+  const auto& [about, values] = explanation.scores[task];
+  const int64_t top = std::ranges::max_element(values) - values.begin();
+  const Whereabouts place = WhereaboutsOf(data, explanation, top);
+  std::string name = data.names.empty() ? "" : data.names[explanation.table_rows[top]];
+  if (name.empty()) name = Text("row ", place.row);
+  if (place.source != nullptr && data.schema.columns.has(kMerge))
+    name += " of " + place.source->name;
+  for (const double& coordinate : place.coords)
+    name += (&coordinate == place.coords.data() ? " at " : ", ") + Spell(coordinate);
+  Cells row = {data.bags[bag].name, LabelOf(bag, task), name, Figure(values[top])};
+  if (std::ranges::any_of(model.tasks, &Task::has_classes))
+    row.push_back(model.tasks[task].has_classes() ? model.tasks[task].classes[about] : "");
+  top_.emplace(values[top], row);
+  if (top_.size() > kTopInstances) top_.erase(std::prev(top_.end()));
+
+  if (!pictures_.contains(bag)) return;
+  for (const HeatMap& map : HeatMapsOf(data, model, explanation, {.instance = 1, .longest = 160})) {
+    if (map.task == verdicts_[bag].task)
+      pictures_[bag] += Picture(
+          map, Text(map.source->name, ": ", LabelOf(bag, map.task), "; predicted ", AnswerOf(bag)));
+  }
+}
+
+std::string Report::Mistakes() const {
+  std::vector<Cells> rows = {{"Bag", "Label", "Prediction"}};
+  for (const int64_t bag : worst_first_) {
+    if (verdicts_[bag].is_wrong && rows.size() <= kWorstBags)
+      rows.push_back(
+          {problem_.data.bags[bag].name, LabelOf(bag, verdicts_[bag].task), AnswerOf(bag)});
+  }
+  if (rows.size() == 1) return Section("Worst mistakes", "There was none in the first repeat.", {});
+  return Section(
+      "Worst mistakes",
+      problem_.tasks[0].is_survival
+          ? "The bags whose rank by risk is furthest from their rank by time, in the first repeat."
+          : "The bags that were furthest from their labels in the first repeat. A wrong label "
+            "often shows here.",
+      rows);
+}
+
+std::string Report::TopInstances() const {
+  const bool has_classes = std::ranges::any_of(problem_.tasks, &Task::has_classes);
+  std::vector<Cells> rows = {{"Bag", "Label", "Instance", "Score"}};
+  if (has_classes) rows[0].emplace_back("For class");
+  for (const auto& scored : top_) rows.push_back(scored.second);
+  return Section(
+      "Top instances",
+      Text("Each held-out bag's highest, in the first repeat. A score is the model's ",
+           has_classes ? "log-odds" : "value", " when the poolings see only that instance."),
+      rows);
+}
+
+std::string Report::HeatMaps() const {
+  std::string pictures;
+  for (auto bag = worst_first_.rbegin(); bag != worst_first_.rend(); ++bag) {
+    if (pictures_.contains(*bag)) pictures += pictures_.at(*bag);
+  }
+  if (pictures.empty()) return "";
+  return "<section><h2>Heat maps</h2><p>The bags that were predicted best, and then the worst. "
+         "Scores go from blue through yellow, "
+         "which is neutral, to red.</p><div class='maps'>" +
+         pictures + "</div></section>\n";
+}
+
+void Report::Write(std::ostream& out, const Recipe& recipe, const std::vector<Estimate>& estimates,
+                   const std::vector<Notice>& notices) const {
+  const Cohort& data = problem_.data;
+  const Tasks& tasks = problem_.tasks;
+  const int64_t repeats = validation_.trials.back().repeat + 1;
+  const std::string title =
+      Html("Cross-validation of " + std::filesystem::path(data.path).filename().string());
+  out << kHead << "<title>" << title << "</title>\n<h1>" << title << "</h1>\n<p>" << data.size()
+      << " bags of " << data.instances() << " instances with " << data.width() << " features; "
+      << repeats << " &times; " << std::ssize(validation_.trials) / repeats << " folds, seed "
+      << recipe.seed << "; "
+      << (recipe.tunes ? "the recipe was tuned in each fold"
+                       : SettingsOf(DefaultVariant(recipe, tasks).Of(recipe), tasks))
+      << (recipe.calibrates ? "" : "; not calibrated") << ".</p>\n";
+  for (const Notice& notice : notices)
+    out << (notice.is_warning ? "<p class='warning'>Warning: " : "<p class='notice'>")
+        << Html(notice.message) << "</p>\n";
+  out << ScoreTables(data, estimates) << "<div class='charts'>"
+      << OutcomeCharts(problem_, validation_) << LearningCurves(validation_.fittings) << "</div>\n";
+  if (tasks.size() == 1 && tasks[0].has_classes()) {
+    const Trial all = Pooled(validation_.trials);
+    out << ConfusionMatrix(tasks[0], OutcomesOf(problem_, 0, all.bags, all.predictions));
+  }
+  out << Mistakes() << HeatMaps() << TopInstances() << Choices(recipe, tasks, validation_)
+      << "</html>\n";
+}
+
+}  // namespace sheaf::mil

@@ -1,0 +1,27 @@
+// A metric's 95% confidence interval, from the samples of a bootstrap.
+#pragma once
+
+#include "sheaf/mil/score/metrics.h"
+
+namespace sheaf::mil {
+
+/// What a score rests on.
+struct Evidence {
+  double groups = 0;  ///< The scored groups, or without groups the bags.
+  /// How many of them the metric depends on, as sensitivity does on the positive ones alone.
+  double support = 0;
+  /// The share of the models' training bags that are scored too.
+  double reuse = 0;
+  double repeats = 1;
+};
+
+/// Evidence::support of a task's metric, for the scored `groups`.
+double SupportOf(const std::string& metric, const Problem& problem, size_t task,
+                 const std::vector<Indices>& groups);
+
+/// NaN with fewer than two `samples`.
+std::pair<double, double> ConfidenceInterval(const Metric& metric,
+                                             const std::vector<double>& samples,
+                                             const Evidence& evidence);
+
+}  // namespace sheaf::mil
