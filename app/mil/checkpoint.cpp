@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -127,6 +128,27 @@ auto Guarded(const Read& read) {
   }
 }
 
+/// An epoch on a GPU can be as short as the writing of a checkpoint. So from the second epoch on,
+/// checkpoints get only a small share of the time.
+class Pace {
+ public:
+  bool IsDue() {
+    start_ = Clock::now();
+    return saved_ < 2 || start_ >= due_;
+  }
+
+  void NoteSaved() {
+    constexpr int kTimesAsLong = 50;
+    ++saved_;
+    due_ = start_ + kTimesAsLong * (Clock::now() - start_);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_, due_;
+  int64_t saved_ = 0;
+};
+
 /// The one that a signal would interrupt.
 std::atomic<const Checkpoint*> running = nullptr;
 
@@ -201,13 +223,15 @@ Checkpoint::Result Checkpoint::TrainAndSave(Setup& setup) {
         "this checkpoint is of other data or other flags; repeat its command, or remove it to "
         "start again");
   if (saved_) Resume(fit);
+  Pace pace;
   const auto save = [&] {
-    if (!lock_) return;
+    if (!lock_ || !pace.IsDue()) return;
     const HeldInterrupt held;
     SaveFitter(fit.fitter(), path_,
                {{kCheckpointKey, is_current ? kCheckpointFormat : "2"},
                 {"recipe", variant},
                 {"run", run}});
+    pace.NoteSaved();
   };
   try {
     Pipeline model = fit.Run(save);
