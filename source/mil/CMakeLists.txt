@@ -25,7 +25,7 @@ target_link_libraries(sheaf_mil PUBLIC sheaf
 target_compile_definitions(sheaf_mil PRIVATE
   SHEAF_CUDA_BUILT=$<BOOL:${SHEAF_CUDA}> "$<$<COMPILE_LANGUAGE:CXX>:${SHEAF_HWY_TARGETS}>")
 if(SHEAF_CUDA)
-  target_sources(sheaf_mil PRIVATE model/cuda/input.cu)
+  target_sources(sheaf_mil PRIVATE model/cuda/input.cu model/cuda/normalise.cu)
   target_link_libraries(sheaf_mil PRIVATE CUDA::cudart_static)
 endif()
 

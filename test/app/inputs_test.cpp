@@ -1,10 +1,11 @@
-// The pass that scales, centres and masks a batch, against the same in plain loops.
+// The passes that prepare a batch and normalise its rows, against the same in plain steps.
 #include "sheaf/mil/model/inputs.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "sheaf/mil/model/normalise.h"
 #include "support/testing.h"
 
 namespace sheaf::mil::test {
@@ -76,6 +77,29 @@ TEST_P(MilInputs, MatchPlainLoopsForEachTypeWidthAndLengthOfBags) {
           ASSERT_NEAR(narrow[i], wanted[i], 1e-5 + std::abs(wanted[i]) / 256);
       }
     }
+  }
+}
+
+TEST_P(MilInputs, AreNormalisedAsByPlainOperationsAlsoInTheGradient) {
+  Generator generator(2);
+  for (const int64_t width : {1, 6, 36, 256, 301}) {
+    // The first row is all zeros.
+    const XTensor rows = Concatenate({Zeros({1, width}), Rectify(Normal({10, width}, generator))}),
+                  weights = To(Normal(rows.shape(), generator), device());
+    const auto found = [&](const std::function<XTensor(const XTensor&)>& normalised) {
+      XTensor x = To(rows * 1, device());
+      x.set_requires_grad(true);
+      const XTensor view = x * 1, y = normalised(view);
+      // The last term gives the view a gradient to add to.
+      Backward(ReduceSum(y * weights) + ReduceSum(view * weights));
+      return Cast(Concatenate({Detach(y), x.grad()}), DataType::Float64).ToVector<double>();
+    };
+    const std::vector<double> wanted = found([&](const XTensor& x) {
+      return x * (std::sqrt(width) / (ReduceNorm(x, 1, {.keep_dim = true}) + 0.1));
+    });
+    OnEachTarget([&] {
+      ASSERT_THAT(found(Normalised), testing::Pointwise(testing::DoubleNear(1e-4), wanted));
+    });
   }
 }
 

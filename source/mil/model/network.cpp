@@ -4,16 +4,11 @@
 #include <cmath>
 
 #include "sheaf/core/matrix/product.h"
+#include "sheaf/mil/model/normalise.h"
 
 namespace sheaf::mil {
 
 namespace {
-
-/// Gives each row a mean square of 1, so that only its direction counts.
-XTensor Normalised(const XTensor& rows) {
-  const XTensor lengths = ReduceNorm(rows, 1, {.keep_dim = true});
-  return rows * (std::sqrt(rows.dim(1)) / (lengths + 0.1));
-}
 
 /// Rows in BFloat16 are multiplied as they are, which MatrixMul would refuse beside Float32
 /// weights.
