@@ -84,6 +84,7 @@ Job PrepareSplit(const Spec& spec, const XTensor& keys) {
 
 Job Prepare(const Spec& spec, Device device) {
   if (spec.job == "network") return PrepareNetworkPart(spec, device);
+  if (spec.job == "everyday") return PrepareEveryday(spec, device);
   if (!spec.job.empty()) return PrepareWholeJob(spec, device);
   if (spec.family == "train") return PrepareTraining(spec, device);
   if (spec.family == "segments") return {[&spec] { Segments::FromLengths(spec.lengths); }};

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 import inductor_cache
+import torch_everyday
 import torch_jobs
 import torch_networks
 import torch_peers
@@ -43,7 +44,8 @@ def time_all(spec: Spec, device: str) -> dict[str, float]:
                 wait(call())
             times[name] = milliseconds(call, wait, device, min(times.values(), default=1e9))
 
-    module = {"": torch_peers, "network": torch_networks}.get(spec.job, torch_jobs)
+    modules = {"": torch_peers, "network": torch_networks, "everyday": torch_everyday}
+    module = modules.get(spec.job, torch_jobs)
     ways = module.ways(spec, device)
     add(ways, wait_for(device))
     del ways

@@ -31,6 +31,8 @@ def _ratio(spec: Spec, peer: str) -> tuple[float, float]:
     if spec.job == "network":
         ratio = {"group": 1, "lenet": 1 / 1.5, "skip-nan": 1 / 1.2}[spec.family]
         return ratio, ratio
+    if spec.job == "everyday":
+        return 0.9, 0.9
     if spec.job == "around":
         return 1 / 1.1, 1 / 1.1
     if spec.job:

@@ -19,7 +19,7 @@ warnings.filterwarnings("ignore", "Sparse")
 
 
 def is_compiled(spec: Spec) -> bool:
-    return spec.job not in ("", "network") and CASES[spec.operation].compiles
+    return spec.job not in ("", "network", "everyday") and CASES[spec.operation].compiles
 
 
 def compiled(forward: Callable[[], Tensor]) -> Callable[[], Tensor]:

@@ -26,7 +26,7 @@ struct Spec {
   int64_t limit = 0;                 ///< Of keys.
   std::vector<int64_t> layers = {};  ///< The widths of a network, and last of its attention.
   sheaf::DataType dtype = sheaf::DataType::Float32;
-  std::string job = {};  ///< For a whole job: offsets, keys, edges, around or network.
+  std::string job = {};  ///< For a whole job: offsets, keys, edges, around, network or everyday.
   int64_t count = 0;     ///< Of rows gathered, values taken or columns in a product.
 };
 
@@ -51,6 +51,7 @@ int64_t LogUniform(double low, double high, std::mt19937_64& random);
 void AddWholeJobs(double scale, std::vector<Spec>& all);
 /// Attention, grouping by ids, convolution, and reductions that skip NaN.
 void AddNetworkParts(double scale, std::vector<Spec>& all);
+void AddEveryday(double scale, std::vector<Spec>& all);
 /// The families take turns.
 Spec RandomWholeJob(int turn, int64_t elements, int64_t width, std::mt19937_64& random);
 
@@ -73,6 +74,7 @@ Job PrepareTraining(const Spec& spec, sheaf::Device device);
 Job StepsFor(const Spec& spec, const std::vector<sheaf::XTensor>& parameters,
              const std::function<sheaf::XTensor()>& loss_of);
 Job PrepareNetworkPart(const Spec& spec, sheaf::Device device);
+Job PrepareEveryday(const Spec& spec, sheaf::Device device);
 
 using Tensors = std::vector<sheaf::XTensor>;
 using Forward = std::function<sheaf::XTensor(const Tensors&)>;

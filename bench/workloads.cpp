@@ -168,6 +168,7 @@ std::vector<Spec> Workloads(sheaf::Device device, double scale) {
   AddOrderSwitches(sized(0x1p24), all);
   AddWholeJobs(scale / (device.is_cuda() ? 1 : 8), all);
   AddNetworkParts(scale / (device.is_cuda() ? 1 : 8), all);
+  AddEveryday(scale / (device.is_cuda() ? 1 : 8), all);
   if (!device.is_cuda())
     std::erase_if(all, [](const Spec& spec) { return spec.dtype != sheaf::DataType::Float32; });
   AddTraining(sized(50000), device.is_cuda(), all);

@@ -2,7 +2,7 @@ find_package(ZLIB REQUIRED)
 
 add_custom_target(sheaf-samples)
 foreach(name regression fashion_mnist language_model bags_of_bags image_bags cora forces
-    sentence_encoder)
+    sentence_encoder boosting)
   string(REPLACE _ - program sheaf-${name})
   add_executable(${program} ${name}.cpp)
   target_link_libraries(${program} PRIVATE Sheaf::sheaf)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sheaf/operations/array.h"
+#include "sheaf/operations/columns.h"
 #include "sheaf/operations/evaluate.h"
 #include "sheaf/operations/fingerprint.h"
 #include "sheaf/operations/hosted.h"

@@ -1,6 +1,8 @@
 #include "bags.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 
 #include <algorithm>
 #include <array>
@@ -115,18 +117,49 @@ nb::tuple Recipe(const Library& library, const Segments& bags) {
   return nb::make_tuple(name, arrays);
 }
 
-/// The distinct ids, and the bags.
-nb::tuple GroupIds(const Library& library, nb::handle arrays) {
+/// For bags whose sizes depend on what their arrays hold: the arrays that come with them, and the
+/// bags.
+template <class Maker>
+nb::tuple Made(const Library& library, nb::handle arrays, const Maker& make) {
   const Borrowed in(library, arrays);
-  std::optional<GroupByResult> groups;
-  const nb::list results = Answer(library, in.device(), [&] {
-    const Array ids = in.Wrapped().at(0);
-    // An empty list, or an array made of one, is of floats.
-    const bool is_blank = ids.bits.size() == 0 && IsFloating(ids.type);
-    groups = GroupBy(is_blank ? Cast(ids.bits, DataType::Int64) : Widened(ids));
-    return Arrays{Narrowed(groups->keys, is_blank ? Type::Int64 : ids.type)};
+  std::optional<ColumnGroups> made;
+  const nb::list keys = Answer(library, in.device(), [&] {
+    made = make(in.Wrapped());
+    return made->keys;
   });
-  return nb::make_tuple(results, groups->bags);
+  return nb::make_tuple(keys, made->bags);
+}
+
+/// The last array, which may be None, says which rows have all their keys.
+nb::tuple GroupIds(const Library& library, nb::handle arrays) {
+  return Made(library, arrays, [](Arrays columns) {
+    const XTensor known = columns.back().bits;
+    columns.pop_back();
+    return GroupColumns(columns, known);
+  });
+}
+
+nb::tuple SkipKeys(const Library& library, nb::handle arrays, nb::handle size, nb::handle skip) {
+  const int64_t limit = CountFrom(size, "size"), key = CountFrom(skip, "skip");
+  return Made(library, arrays, [&](const Arrays& in) {
+    return ColumnGroups{{}, KeySplit(IntegersOf(in.at(0)), limit, {.skip = key})};
+  });
+}
+
+nb::tuple MakeRanges(const Library& library, nb::handle arrays, nb::handle rows) {
+  const int64_t count = CountFrom(rows, "rows");
+  return Made(library, arrays, [&](const Arrays& in) {
+    return ColumnGroups{{}, RangesFrom(in, count)};
+  });
+}
+
+nb::tuple MakeWindows(const Library& library, nb::handle arrays,
+                      const std::optional<std::variant<int64_t, double>>& span) {
+  std::optional<Scalar> number;
+  if (span) number = std::visit([](auto value) { return Scalar(value); }, *span);
+  return Made(library, arrays, [&](const Arrays& in) {
+    return ColumnGroups{{}, WindowsFrom(in, number)};
+  });
 }
 
 Fingerprint FingerprintOf(const Library& library, nb::handle arrays) {
@@ -175,6 +208,9 @@ void BindBags(nb::module_& module, nb::class_<Library>& library) {
       .def("lend", Lend)
       .def("recipe", Recipe)
       .def("group_ids", GroupIds)
+      .def("skip_keys", SkipKeys)
+      .def("ranges", MakeRanges)
+      .def("windows", MakeWindows, "arrays"_a, "span"_a.none())
       .def("fingerprint", FingerprintOf)
       .def("matches", Matches);
 }

@@ -39,9 +39,11 @@ inline std::string InPythonNames(std::string message) {
     name << static_cast<DataType>(i);
     replace(name.str(), NameOf(static_cast<operations::Type>(i)));
   }
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 13> kOthers = {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 15> kOthers = {
       {{"keep_dim", "keepdims"},
        {"GroupBy", "group_by"},
+       {"Windows", "windows"},
+       {"Segments::FromRanges", "Segments.from_ranges"},
        {"FromEdges or FromLists", "Segments.from_edges"},
        {"InvertedCdf", "inverted_cdf"},
        {"Variance or Std", "var or std"},

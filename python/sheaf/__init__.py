@@ -16,10 +16,11 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from sheaf import _core, _edges, _functions, _watch
+from sheaf import _core, _edges, _functions, _groups, _watch
 from sheaf._edges import *  # noqa: F403
 from sheaf._functions import *  # noqa: F403
-from sheaf._segments import Groups, Segments, group_by
+from sheaf._groups import *  # noqa: F403
+from sheaf._segments import Segments
 
 if TYPE_CHECKING:
     from sheaf import mil as mil
@@ -37,10 +38,11 @@ _watch.watch("torch")
 _watch.watch("jax")
 
 __version__ = _core.version
-__all__ = ["Groups", "Segments", "about", "empty_cache", "get_num_threads", "group_by"]
+__all__ = ["Segments", "about", "empty_cache", "get_num_threads"]
 __all__ += ["set_num_threads", "synchronize"]
 __all__ += _edges.__all__
 __all__ += _functions.__all__
+__all__ += _groups.__all__
 
 
 def about() -> str:

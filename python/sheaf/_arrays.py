@@ -12,7 +12,7 @@ _NUMPY = _core.Library(is_numpy=True)
 OTHER = _core.Library()
 
 
-def _is_foreign(value: Any) -> bool:
+def is_foreign(value: Any) -> bool:
     is_array = hasattr(value, "astype") and hasattr(value, "__dlpack__")
     return is_array and not isinstance(value, np.ndarray)
 
@@ -36,8 +36,8 @@ def take(value: Any, like: Any = None) -> Any:
     if like is None or type(like) is np.ndarray:
         if type(value) is np.ndarray and value.dtype.isnative:
             return value
-        return value if like is None and _is_foreign(value) else as_numpy(value)
-    return _namespace_of(like).asarray(value if _is_foreign(value) else as_numpy(value))
+        return value if like is None and is_foreign(value) else as_numpy(value)
+    return _namespace_of(like).asarray(value if is_foreign(value) else as_numpy(value))
 
 
 def is_traced(arrays: Sequence[Any]) -> bool:

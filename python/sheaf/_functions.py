@@ -153,6 +153,8 @@ def argmin(x: Any, over: Over = None, **options: Unpack[takes.Locating]) -> Any:
 def var(x: Any, over: Over = None, **options: Unpack[takes.Spread]) -> Any:
     """The sum of squared deviations from the mean, over n - `correction`. Empty: NaN.
 
+    A weight says how many times its element counts.
+
     Example:
         >>> sheaf.var([[1, 3], [2, 8]], axis=1, ddof=1)
         array([ 2., 18.])
@@ -269,7 +271,7 @@ def several(
     For bags the result is `[bags, reductions, ...]`; for axes that are apart, that axis is last.
 
     Args:
-        reductions: Any of "sum", "mean", "max", "min", "var" and "std".
+        reductions: Any of "sum", "mean", "max", "min", "var", "std", "median" and "count".
 
     Example:
         >>> sheaf.several([1, 3, 8], ["mean", "max"], sheaf.Segments.from_lengths([2, 1]))

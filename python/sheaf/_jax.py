@@ -35,7 +35,7 @@ def is_traced(arrays: Arrays) -> bool:
 
 
 def untraced(array: Any) -> Any:
-    raise ValueError("group_by gives shapes that depend on values, so call it outside jax.jit")
+    raise ValueError("the sizes of these bags depend on values, so make them outside jax.jit")
 
 
 def library_for(like: Any) -> _core.Library:

@@ -144,6 +144,8 @@ def apply(name: str, options: Options, arrays: Arrays, axes: Axes, *rest: Any) -
     """Calls an operator."""
     tables, sizes, is_compiled = rest
     arrays, tables = _requests.padded(name, arrays), list(tables)
+    if not OPERATIONS[name].differentiable:  # Ranks are floats, but constants.
+        arrays = [y.detach() if y is not None and y.is_floating_point() else y for y in arrays]
     saves = bits_of([y is not None and y.requires_grad for y in arrays]) * torch.is_grad_enabled()
     saves &= OPERATIONS[name].differentiable
     request = Request(name, _core.normalized(name, dict(options)), axes, sizes, saves)

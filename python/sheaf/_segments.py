@@ -1,9 +1,10 @@
 """Bags of rows."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
-from sheaf import _arrays, _core
+from sheaf import _arrays, _core, _lists
 from sheaf._table import OPERATIONS, Arrays, evaluate, kind_of
 
 # The tables that say what the bags are. Others are worked out from them.
@@ -45,7 +46,7 @@ class Segments:
     _rows: Any
 
     def __init__(self, *_: Any, **__: Any) -> None:
-        raise TypeError("use Segments.from_keys, from_lengths, from_offsets or from_edges")
+        raise TypeError("use Segments.from_keys, from_lengths, from_offsets or the like")
 
     @staticmethod
     def _held(like: Any, size: int, rows: Any, bags: Any, tables: Any = None) -> "Segments":
@@ -70,19 +71,26 @@ class Segments:
         return library.completed(made)  # type: ignore[no-any-return]
 
     @staticmethod
-    def from_keys(keys: Any, size: int | None = None) -> "Segments":
+    def from_keys(keys: Any, size: int | None = None, *, skip: int | None = None) -> "Segments":
         """Bags from a key for each row, in any order.
 
         Args:
             keys: A vector of integers. Row i is in bag `keys[i]`.
             size: The number of bags; by default, as many as the keys need, for which a GPU is
                 waited for. `jax.jit` needs it.
+            skip: A key, such as -1, that puts its row in no bag. Such bags cannot be made in
+                compiled code, and a GPU is waited for.
 
         Example:
             >>> sheaf.Segments.from_keys([2, 0, 2], 4).lengths()
             array([1, 0, 2, 0])
         """
         keys = kind_of(keys, True).take(keys)
+        if skip is not None:
+            if size is None:
+                highest = evaluate("max", keys, {"mask": keys != skip, "empty": 0})[0].item()
+                size = max(int(highest), 0) + 1
+            return made_eagerly("skip_keys", [keys], number(size), number(skip))[1]
         count = size_for(keys) if size is None else size if type(size) is int else number(size)
         return Segments._of("keys", (keys,), count, None, size is not None)
 
@@ -148,6 +156,48 @@ class Segments:
         arrays = (sources, _indices(targets, sources))
         return Segments._of("edges", arrays, number(size), number(rows), True)
 
+    @staticmethod
+    def from_ranges(begins: Any, ends: Any, rows: int) -> "Segments":
+        """Ranges of rows, which may overlap. They cannot be made in compiled code.
+
+        Sums, means, moments, extremes, counts, `logsumexp`, `first` and `last` take memory for the
+        rows and the ranges, and none for each member. Other operations list the members.
+
+        Args:
+            begins: Each bag's first row.
+            ends: The row after each bag's last.
+            rows: The number of rows.
+
+        Example:
+            >>> sheaf.sum([1, 2, 4], sheaf.Segments.from_ranges([0, 1, 3], [2, 3, 3], 3))
+            array([3, 6, 0])
+        """
+        return Segments._ranges((begins, ends), number(rows))
+
+    @staticmethod
+    def _ranges(arrays: Arrays, rows: int) -> "Segments":
+        """Stored pickles call this. A third array has the row at each place of the ranges."""
+        return made_eagerly("ranges", arrays, rows)[1]
+
+    @staticmethod
+    def from_arrow(column: Any) -> tuple[Any, "Segments"]:
+        """The elements of a column of lists, and a bag for each list.
+
+        Numbers and dates come as a NumPy array, and anything else as Arrow's. Nulls are left out,
+        so a null list is an empty bag. A column of one chunk without nulls is not copied.
+
+        Args:
+            column: Lists in Arrow, Polars or pandas. It needs PyArrow.
+
+        Example:
+            >>> import pyarrow
+            >>> values, bags = sheaf.Segments.from_arrow(pyarrow.array([[1, 2], None, [4, None]]))
+            >>> sheaf.sum(values, bags)
+            array([3, 0, 4])
+        """
+        values, lengths = _lists.values_and_lengths(column)
+        return values, Segments.from_lengths(lengths)
+
     def __len__(self) -> int:
         return self._size
 
@@ -173,6 +223,8 @@ class Segments:
         library, bags = kind_of(self._like), self._made()
         name, arrays = library.library_for(self._like).recipe(bags)
         arrays = library.adopted(arrays, self._like)
+        if name == "from_ranges":
+            return Segments._ranges, (tuple(arrays), self._rows)
         return Segments._of, (name.removeprefix("from_"), tuple(arrays), *bags.sizes[:2])
 
     def _settled(self, rows: Any = None) -> "Segments":
@@ -208,30 +260,16 @@ def flattened(name: str, arrays: Arrays, bags: Any, tables_of: Any) -> tuple[lis
     return tables, sizes
 
 
-class Groups(NamedTuple):
-    """What `group_by` gives."""
-
-    keys: Any
-    """The distinct ids, in ascending order."""
-    bags: Segments
-    """Bag k has the rows whose id is `keys[k]`."""
-
-
-def group_by(ids: Any) -> Groups:
-    """Groups rows by their ids. It waits for a GPU, and cannot be compiled.
-
-    Args:
-        ids: A vector of integers, however sparse or negative.
-
-    Example:
-        >>> keys, bags = sheaf.group_by([900, -4, 900])
-        >>> keys, sheaf.sum([1, 10, 100], bags)
-        (array([ -4, 900]), array([ 10, 101]))
-    """
-    library = kind_of(ids)
-    ids = library.take(ids)
-    if library.is_traced([ids]):
-        ids = library.untraced(ids)
-    keys, bags = library.library_for(ids).group_ids([ids])
-    keys = library.adopted(keys, ids)
-    return Groups(keys[0], Segments._held(keys[0], len(keys[0]), len(ids), bags))
+def made_eagerly(method: str, values: Sequence[Any], *more: Any) -> tuple[list[Any], Segments]:
+    """Bags that no compiler can make, by that method of the binding's, and what comes with them."""
+    is_own = [kind_of(x) is not _arrays or _arrays.is_foreign(x) for x in values]
+    first = values[is_own.index(True) if any(is_own) else 0]
+    library = kind_of(first)
+    like = library.take(first)
+    arrays = [x if x is None else library.take(x, like) for x in values]
+    if library.is_traced(arrays):
+        arrays = [x if x is None else library.untraced(x) for x in arrays]
+    found, bags = getattr(library.library_for(like), method)(arrays, *more)
+    found = library.adopted(found, like)
+    size, rows, _ = bags.sizes
+    return found, Segments._held(found[0] if found else arrays[0], size, rows, bags)

@@ -1,6 +1,7 @@
 """The arguments that the public functions share: their types, and what each means.
 
-x: An array of NumPy, PyTorch, JAX or another library with DLPack, or a list of numbers.
+x: An array of NumPy, PyTorch, JAX or another library with DLPack, a list of numbers, or a column
+    of pandas, Polars or Arrow, whose nulls are left out.
 over: An axis, a tuple of them, a `Segments`, or None for all the elements. Sorts, softmaxes and
     scans of an array with several axes must be given it.
 axis: NumPy's name for `over`.
@@ -56,7 +57,7 @@ else:
 
 Over = int | tuple[int, ...] | list[int] | Segments | None
 Method = Literal["linear", "lower", "higher", "nearest", "midpoint", "weibull", "inverted_cdf"]
-Statistic = Literal["sum", "mean", "max", "min", "var", "std"]
+Statistic = Literal["sum", "mean", "max", "min", "var", "std", "median", "count"]
 Array = TypeVar("Array")
 Function = TypeVar("Function", bound=Callable[..., Any])
 Rest = ParamSpec("Rest")
@@ -85,6 +86,7 @@ class Weighted(Reducing, total=False):
 
 
 class Spread(Reducing, total=False):
+    weights: Any
     correction: float
     ddof: float | None
 
@@ -94,7 +96,7 @@ class Ranking(Reducing, total=False):
     method: Method | None
 
 
-class Summarizing(Along, total=False):
+class Summarizing(Omitting, total=False):
     empty: float | None
     correction: float
     ddof: float | None

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sheaf import _arrays, _core
+from sheaf._columns import is_column
+from sheaf._nullable import evaluate_column
 
 # An operation's arrays in the table's order, with None for what is not given.
 Arrays = Sequence[Any]
@@ -55,6 +57,18 @@ def kind_of(value: Any, is_index: bool = False) -> Any:
 def evaluate(name: str, x: Any, options: Options, axes: Axes = None, bags: Any = ()) -> list[Any]:
     """The results of an operation. Its other arrays are taken out of `options`."""
     kind = kind_of(x)
+    if kind is _arrays and (is_column(x) or is_column(options.get("weights"))):
+
+        def plain(operation: str, numbers: Any, given: Options) -> list[Any]:
+            return _evaluate_arrays(kind, operation, numbers, given, axes, bags)
+
+        return evaluate_column(name, x, options, "mask" in OPERATIONS[name].arrays, plain)
+    return _evaluate_arrays(kind, name, x, options, axes, bags)
+
+
+def _evaluate_arrays(
+    kind: Any, name: str, x: Any, options: Options, axes: Axes, bags: Any
+) -> list[Any]:
     arrays = [x := kind.take(x)]
     given = []
     for key in OPERATIONS[name].arrays[1:] if options else ():

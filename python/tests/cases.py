@@ -20,6 +20,13 @@ OPERATIONS = {
     "masked max": lambda x, w, over: sheaf.max(x, over, mask=x > 0.3, empty=0),
     "argmax": lambda x, w, over: sheaf.argmax(x, over) * x[0],
     "argmin": lambda x, w, over: sheaf.argmin(x, over) * x[0],
+    "count": lambda x, w, over: sheaf.count(x, over, mask=x > 0.3) * sheaf.sum(x, over),
+    "count_distinct": lambda x, w, over: sheaf.count_distinct(x > 0.3, over) * sheaf.sum(x, over),
+    "rank": lambda x, w, over: (sheaf.rank(x, over, method="min") > 1.5) * x,
+    "weighted std": lambda x, w, over: sheaf.std(x, over, weights=w, empty=0),
+    "several with a mask": lambda x, w, over: sheaf.several(
+        x, ["median", "mean", "count", "max"], over, mask=x > 0.3, empty=0
+    ),
     "var": lambda x, w, over: sheaf.var(x, over, correction=1, empty=0),
     "norm": lambda x, w, over: sheaf.norm(x, over, p=3),
     "mode": lambda x, w, over: sheaf.mode(x, over, empty=0).values,

@@ -16,7 +16,7 @@ from sheaf import Segments
 TABLE = sheaf._table.OPERATIONS
 MAKERS = [Segments.from_keys, Segments.from_lengths, Segments.from_offsets, Segments.from_edges]
 FUNCTIONS = [f for name in sheaf.__all__ if inspect.isfunction(f := getattr(sheaf, name))]
-FUNCTIONS += [*MAKERS, Segments.lengths]
+FUNCTIONS += [*MAKERS, Segments.from_ranges, Segments.from_arrow, Segments.lengths]
 
 
 def name_of(each):
@@ -25,6 +25,8 @@ def name_of(each):
 
 @pytest.mark.parametrize("described", [sheaf, Segments, *FUNCTIONS], ids=name_of)
 def test_the_example_runs(described):
+    if "import pyarrow" in described.__doc__:
+        pytest.importorskip("pyarrow")
     names = {"sheaf": sheaf, "np": np}
     example = doctest.DocTestParser().get_doctest(described.__doc__, names, "", None, 0)
     results = doctest.DocTestRunner().run(example)
@@ -46,6 +48,8 @@ def test_a_signature_is_the_tables(name):
     for_scatter = {"limits", "dtype"}
     forms_of_q = {"qs", "quantiles"}
     own = {*operation.arrays, *operation.options} - for_scatter - forms_of_q
+    if name == "rank":
+        own = own - {"ties"} | {"method"}
     assert (
         parameters.keys() - {"over", "axis", "ddof", "bags", "key_bags", "edges", "broadcast"}
         == own
@@ -84,7 +88,7 @@ def test_numpys_names():
         ),
         (ValueError, "^sum: .* Segments.from_edges", lambda: sheaf.sum([1.0], edge_weights=[1])),
         (ValueError, "^Segments.from_lengths: bag 0", lambda: Segments.from_lengths([-1])),
-        (ValueError, "^group_by: ids must be int32", lambda: sheaf.group_by([0.5])),
+        (ValueError, "^group_by: needs vectors", lambda: sheaf.group_by([[0.5]])),
         (ValueError, "^mean: the tuple of axes is empty", lambda: sheaf.mean([1.0], ())),
     ],
 )

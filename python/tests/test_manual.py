@@ -10,7 +10,8 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/graphs.md", "docs/mil-python.md"]
+    "page",
+    ["README.md", "docs/python.md", "docs/groups.md", "docs/graphs.md", "docs/mil-python.md"],
 )
 def test_page(page, tmp_path, monkeypatch):
     pytest.importorskip("torch")
@@ -18,6 +19,8 @@ def test_page(page, tmp_path, monkeypatch):
     assert blocks
     if any("torch_geometric" in block for block in blocks):
         pytest.importorskip("torch_geometric")
+    if any("import pandas" in block for block in blocks):
+        pytest.importorskip("pandas")
     if any("import jax" in block for block in blocks):
         pytest.importorskip("jax")
     shutil.copy(ROOT / "test/formats/mil-1.safetensors", tmp_path / "model.safetensors")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "sheaf/core/index/sparse.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/precision.h"
@@ -49,6 +50,8 @@ Links LinksBehind(const char* operation, const XTensor& root, const std::vector<
 void Accumulate(XTensor& total, XTensor part) {
   if (!total.defined()) {
     total = std::move(part);
+  } else if (IsSparse(total) || IsSparse(part)) {
+    total = AddSparse(total, part);
   } else if (TensorState::IsSoleOwner(total) && !IsRecording()) {
     total += part;
   } else {
@@ -58,7 +61,7 @@ void Accumulate(XTensor& total, XTensor part) {
 
 XTensor CallChecked(const XLink& link, const Step& step) {
   XTensor result = LinkAccess::RuleOf(link)(step);
-  if (result.shape() != step.shape) {
+  if (result.shape() != step.shape && !IsSparse(result)) {
     Fail("Backward", link.name(), " gave a gradient of shape ", result.shape(), " for input ",
          step.input, ", of shape ", step.shape);
   }
@@ -98,7 +101,8 @@ void Pass::Run(const XTensor& root, const XTensor& seed, bool keep_graph) {
   // Each link knows the precision that it was recorded in.
   const MixedPrecision unmixed(DataType::Float32);
   if (Place* const first = Find(SourceOf(operation_, root)))
-    first->total = IsRecording() || !seed.requires_grad() ? seed : Detach(seed);
+    first->total =
+        !IsSparse(seed) && (IsRecording() || !seed.requires_grad()) ? seed : Detach(seed);
   for (auto at = links_.rbegin(); at != links_.rend(); ++at) {
     const auto& link = *at;
     Visit(link, unwatched.before());
@@ -121,9 +125,8 @@ void Pass::Visit(const std::shared_ptr<XLink>& link, Watcher watch) {
     if (place == nullptr) continue;
     const Shape& shape = inputs[i].link ? inputs[i].link->shape() : inputs[i].leaf.shape();
     XTensor nothing;
-    const Step step{
-        grad,      i,     shape, LinkAccess::SavedBy(*link), IsRecording() ? nothing : place->total,
-        handed_on, wanted};
+    XTensor& earlier = IsRecording() || IsSparse(place->total) ? nothing : place->total;
+    const Step step{grad, i, shape, LinkAccess::SavedBy(*link), earlier, handed_on, wanted};
     Accumulate(place->total,
                IsRecording() ? RecordedGradient(link, step, shared) : CallChecked(*link, step));
     if (watch != nullptr)

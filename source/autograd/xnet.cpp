@@ -2,6 +2,7 @@
 
 #include "sheaf/autograd/pass.h"
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/index/sparse.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/tensor/checks.h"
@@ -51,7 +52,8 @@ void XNet::Backward(const XTensor& seed, const BackwardOptions& options) const {
     CheckUnmoved("Backward", leaf, grad);
     // Users change gradients in place, so no two may share memory.
     if (leaf.grad().defined()) Accumulate(grad, leaf.grad());
-    if (!TensorState::IsSoleOwner(grad)) grad = CopyTo(grad, grad.device());
+    if (!TensorState::IsSoleOwner(grad))
+      grad = WithSparseRows(CopyTo(grad, grad.device()), TensorState::Of(grad).sparse_rows);
   }
   for (auto& [identity, place] : pass.places()) {
     if (place.leaf.defined()) TensorState::Of(place.leaf).grad = std::move(place.total);
@@ -82,7 +84,8 @@ std::vector<XTensor> Gradients(const XTensor& root, const std::vector<XTensor>& 
            options.keep_graph || options.create_graph);
   std::vector<XTensor> gradients;
   for (const XTensor& x : inputs) {
-    const XTensor& found = pass.GradientOf(x);
+    XTensor& found = pass.GradientOf(x);
+    found = Densified(found, x.shape());
     XTensor grad = !found.defined()                  ? ZerosLike(x, x.shape())
                    : TensorState::IsSoleOwner(found) ? found
                                                      : Clone(found);

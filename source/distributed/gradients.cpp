@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/index/sparse.h"
 #include "sheaf/distributed/agreement.h"
 #include "sheaf/distributed/exchange.h"
 #include "sheaf/distributed/peers.h"
@@ -93,6 +94,8 @@ void AverageGradients(const std::vector<XTensor>& parameters, const Group& group
   if (total == 0) return;
   for (double& share : shares) share = static_cast<double>(share / total);
 
+  // The ranks have used different rows, so the average has all of them.
+  for (const XTensor& x : distinct) TensorState::Of(x).grad = Densified(x.grad(), x.shape());
   std::vector<bool> has_gradient(distinct.size());
   for (size_t i = 0; i < distinct.size(); ++i) has_gradient[i] = distinct[i].grad().defined();
   has_gradient = Combined(FromVector(has_gradient, {std::ssize(distinct)}), Reduction::Max, group)

@@ -127,7 +127,7 @@ struct DigitKernel {
       sought->mass = MassToReach(wanted.QOf(cell), total);
       return;
     }
-    const Rank rank = RankOf(wanted.method, wanted.QOf(cell), totals[cell]);
+    const QuantileRank rank = RankOf(wanted.method, wanted.QOf(cell), totals[cell]);
     shares[cell] = rank.fraction;
     for (int side = 0; side < round.sides; ++side)
       sought[side].mass = rank.lower + 1 + (rank.fraction > 0 ? side : 0);

@@ -54,13 +54,6 @@ Conv2d::Conv2d(int64_t inputs, int64_t outputs, Size2d window, Generator& genera
 
 XTensor Conv2d::operator()(const XTensor& x) const { return Convolve2d(x, weight_, options_); }
 
-Embedding::Embedding(int64_t count, int64_t width, Generator& generator)
-    : weight_(RegisterParameter("weight", Normal({Positive("Embedding", "count", count),
-                                                  Positive("Embedding", "width", width)},
-                                                 generator))) {}
-
-XTensor Embedding::operator()(const XTensor& indices) const { return Gather(weight_, indices); }
-
 LayerNorm::LayerNorm(int64_t width, double epsilon)
     : weight_(RegisterParameter("weight", Ones({Positive("LayerNorm", "width", width)}))),
       bias_(RegisterParameter("bias", Zeros({width}))),

@@ -8,6 +8,7 @@
 
 #include "sheaf/core/image/image.h"
 #include "sheaf/core/math/activation.h"
+#include "sheaf/nn/embedding.h"
 #include "sheaf/nn/module.h"
 
 namespace sheaf::nn {
@@ -65,22 +66,6 @@ class Conv2d : public Module {
  private:
   XTensor weight_;
   Convolve2dOptions options_;
-};
-
-/// A learnt vector for each of the integers in [0, count).
-class Embedding : public Module {
- public:
-  /// Draws the vectors from the standard normal distribution.
-  Embedding(int64_t count, int64_t width, Generator& generator);
-
-  /// Turns integers of shape `[...]` into `[..., width]`.
-  XTensor operator()(const XTensor& indices) const;
-
-  /// The vectors, of shape `[count, width]`.
-  const XTensor& weight() const { return weight_; }
-
- private:
-  XTensor weight_;
 };
 
 /// Brings the last dimension to mean 0 and variance 1, then applies a learnt weight and bias.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sheaf/core/index/index.h"
+#include "sheaf/core/index/sparse.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/nn/distinct.h"
@@ -55,9 +57,11 @@ void Module::Node::Convert(const std::function<XTensor(const XTensor&)>& convert
   std::vector<Change> changes;
   for (const Member& member : All()) {
     if (!member.tensor.defined()) continue;
-    const XTensor grad = member.tensor.grad();
-    changes.push_back(
-        {member.tensor, convert(Detach(member.tensor)), grad.defined() ? convert(grad) : grad});
+    const XTensor rows = GradientRows(member.tensor);
+    XTensor grad = member.tensor.grad();
+    if (grad.defined()) grad = convert(grad);
+    if (rows.defined()) grad = WithSparseRows(grad, To(rows, grad.device()));
+    changes.push_back({member.tensor, convert(Detach(member.tensor)), grad});
   }
   for (const Change& change : changes) {
     TensorState& state = TensorState::Of(change.tensor);

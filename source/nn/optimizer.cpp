@@ -1,11 +1,14 @@
 #include "sheaf/nn/optimizer.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <span>
 #include <unordered_map>
 
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/index/sparse.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/update/kernels.h"
@@ -191,14 +194,27 @@ void Optimizer::Step() {
       return entry.square.defined() ? 1 - std::pow(beta, entry.steps) : 1;
     };
     const double root_bias = std::sqrt(reached(kernel.rule.beta2));
-    kernel.parameters[kernel.count++] = {
-        DataToChange(x),
-        DataOf(grad),
-        entry.mean.defined() ? DataToChange(entry.mean) : nullptr,
-        entry.square.defined() ? DataToChange(entry.square) : nullptr,
-        x.size(),
-        rate * root_bias / reached(kernel.rule.beta1),
-        shared_->epsilon * root_bias};
+    // For a sparse gradient, the step is taken on copies of its rows.
+    const XTensor& rows = TensorState::Of(grad).sparse_rows;
+    const std::array whole = {x, entry.mean, entry.square};
+    std::array stepped = whole;
+    for (XTensor& each : stepped) {
+      if (rows.defined() && each.defined()) each = TakeRows(each, rows);
+    }
+    const auto address = [&](int i) {
+      return stepped.at(i).defined() ? DataToChange(stepped.at(i)) : nullptr;
+    };
+    kernel.parameters[kernel.count++] = {address(0),
+                                         DataOf(grad),
+                                         address(1),
+                                         address(2),
+                                         grad.size(),
+                                         rate * root_bias / reached(kernel.rule.beta1),
+                                         shared_->epsilon * root_bias};
+    if (rows.defined()) flush();
+    for (size_t i = 0; rows.defined() && i < whole.size(); ++i) {
+      if (whole.at(i).defined()) PutRows(whole.at(i), rows, stepped.at(i));
+    }
     MarkChanged(x);
   }
   flush();

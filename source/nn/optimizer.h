@@ -31,7 +31,8 @@ class Optimizer {
   /// number. The constructor's parameters are group 0.
   int AddGroup(const std::vector<XTensor>& parameters, const GroupOptions& options = {});
 
-  /// Updates, in place, each parameter that has a gradient.
+  /// Updates, in place, each parameter that has a gradient. If that is sparse, only its rows
+  /// change, with their moments and their decay.
   void Step();
 
   /// Forgets the gradients of all the parameters.

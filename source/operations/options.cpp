@@ -1,6 +1,7 @@
 #include "sheaf/operations/options.h"
 
 #include <algorithm>
+#include <array>
 
 #include "sheaf/operations/operation.h"
 #include "sheaf/tensor/fail.h"
@@ -34,10 +35,17 @@ void SetMethod(Options& options, const Value& value) {
       {"linear", "lower", "higher", "nearest", "midpoint", "weibull", "inverted_cdf"});
 }
 
+void SetTies(Options& options, const Value& value) {
+  options.ties = Named<RankMethod>("method", std::get<std::string>(value),
+                                   {"average", "min", "max", "dense", "ordinal"});
+}
+
 void SetReductions(Options& options, const Value& value) {
+  using enum Reduction;
+  constexpr std::array kSeveral = {Sum, Mean, Max, Min, Variance, Std, Median, Count};
   for (const std::string& word : std::get<std::vector<std::string>>(value)) {
-    options.reductions.push_back(
-        Named<Reduction>("reductions", word, {"sum", "mean", "max", "min", "var", "std"}));
+    options.reductions.push_back(kSeveral.at(Named<size_t>(
+        "reductions", word, {"sum", "mean", "max", "min", "var", "std", "median", "count"})));
   }
 }
 
@@ -80,6 +88,7 @@ const Option& OptionNamed(std::string_view name) {
                               {"q", Real, Set<double, &Options::q>},
                               {"qs", Reals, Set<std::vector<double>, &Options::qs>, {}, "q"},
                               {"method", Word, SetMethod},
+                              {"ties", Word, SetTies, std::string("average")},
                               {"reductions", Words, SetReductions},
                               {"reduce", Word, SetReduce},
                               {"kind", Word, SetKind, std::string("dot")},

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sheaf/core/edges/edges.h"
+#include "sheaf/core/order/rank.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/operations/array.h"
 #include "sheaf/operations/length.h"
@@ -43,6 +44,7 @@ struct Options {
   std::optional<double> q = {};
   std::optional<std::vector<double>> qs = {};  ///< Several quantiles, along a new first axis.
   std::optional<QuantileMethod> method = {};
+  RankMethod ties = RankMethod::Average;
   std::vector<Reduction> reductions = {};
   const Operation* reduce = nullptr;  ///< The row that a scatter runs.
   Limits limits = Limits::Ignored;    ///< Only a scatter sets this, for that row.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/math/arithmetic.h"
@@ -86,13 +87,15 @@ XTensor OfDifferences(Invocation invocation, Tensors tensors) {
     const XTensor members = Bags::Of(*bags)->MembersOn(x.device());
     *bags = Bags::Of(*bags)->OfMembers(x.device());
     x = GatherRows(x, members);
-    if (mask.defined() && mask.dim(0) != 1) mask = GatherRows(mask, members);
+    for (XTensor& beside : std::span(tensors).subspan(1)) {
+      if (beside.defined() && beside.dim(0) != 1) beside = GatherRows(beside, members);
+    }
   }
   // A gap of 2^63 or more has wrapped around.
   const XTensor gaps =
       Cast((bags != nullptr ? Expand(peaks, *bags) : peaks) - x, DataType::Float64);
   x = Where(Less(gaps, 0), -0x1p64 - gaps, -gaps);
-  return RunRow(invocation, tensors)[0];
+  return RunIn(DataType::Float64, invocation, tensors)[0];
 }
 
 /// For what is linear: the digits that Float64 would drop are reduced apart.
@@ -122,8 +125,10 @@ Tensors OfLongIntegers(const Invocation& invocation, const Tensors& tensors) {
     one.operation = &OperationFor(reduction);
     if (one.operation->digits != Digits::Differences) one.options.correction.reset();
     Tensors alone(one.operation->arrays.size());
+    if (reduction == Reduction::Count) one.options.empty.reset();
     alone[0] = tensors[0];
-    each.push_back(OfLongIntegers(one, alone)[0]);
+    alone[one.operation->PlaceOf("mask")] = tensors[invocation.operation->PlaceOf("mask")];
+    each.push_back(Cast(OfLongIntegers(one, alone)[0], DataType::Float64));
   }
   return {Stack(each, SketchOf(invocation, {tensors[0]}).AddedAxis())};
 }

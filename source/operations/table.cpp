@@ -15,6 +15,7 @@
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/operations/edge_rows.h"
 #include "sheaf/operations/layer_rows.h"
+#include "sheaf/operations/rank_rows.h"
 #include "sheaf/operations/rows.h"
 #include "sheaf/operations/scatter_rows.h"
 #include "sheaf/operations/words.h"
@@ -171,12 +172,17 @@ void StashSeveral(const Sketch& sketch, Stashing& stash) {
   };
   const int64_t moments = count(Reduction::Variance, Reduction::Std);
   const int64_t extremes = count(Reduction::Max, Reduction::Min);
+  if (std::ranges::count(all, Reduction::Median) > 0) {
+    stash.Add(slices * 16);
+    if (Omits(sketch)) stash.Add(slices * 8);
+  }
   if (stash.width == 4) {
     if (moments > 0) stash.Add(slices * (Summary::kSaved * 4));
     if (extremes > 0) stash.Add(slices * 8);
     return;
   }
   // Float64 takes its reductions one by one.
+  if (Omits(sketch) && std::ranges::count(all, Reduction::Mean) > 0) stash.Add(slices * 8);
   for (int i = 0; i < moments; ++i) stash.Add(slices * (FieldsOf(Fold::Moments) * 8));
   for (int i = 0; i < extremes; ++i) stash.Add(slices * 4);
 }
@@ -224,11 +230,11 @@ std::vector<Operation> Rows() {
       {.name = "argmin", .function = "ArgMin", .arrays = {x, mask},
        .options = Takes({"keepdims", "skip_nan"}), .results = {"indices"}, .gives = Gives::Index,
        .reduction = Reduction::IndexOfMin, .reduce = ArgMinOver},
-      {.name = "var", .function = "ReduceVariance", .arrays = {x, mask},
+      {.name = "var", .function = "ReduceVariance", .arrays = {x, mask, weights},
        .options = Reducing({"correction", "dtype"}), .digits = Digits::Differences,
        .reduction = Reduction::Variance, .reduce = ReduceVarianceOver,
        .stash = States<Fold::Moments>},
-      {.name = "std", .function = "ReduceStd", .arrays = {x, mask},
+      {.name = "std", .function = "ReduceStd", .arrays = {x, mask, weights},
        .options = Reducing({"correction", "dtype"}), .digits = Digits::Differences,
        .reduction = Reduction::Std, .reduce = ReduceStdOver, .stash = States<Fold::Moments>},
       {.name = "logsumexp", .function = "ReduceLogSumExp", .arrays = {x, mask},
@@ -262,9 +268,9 @@ std::vector<Operation> Rows() {
          if (list) y[0].shape.insert(y[0].shape.begin(), std::ssize(*list));
        },
        .stash = StashQuantiles},
-      {.name = "several", .function = "ReduceSeveral", .arrays = {x},
-       .options = Takes({"reductions", "empty", "correction"}), .digits = Digits::OfEach,
-       .run = RunSeveral,
+      {.name = "several", .function = "ReduceSeveral", .arrays = {x, mask},
+       .options = Takes({"reductions", "empty", "correction", "skip_nan"}),
+       .digits = Digits::OfEach, .run = RunSeveral,
        .outline = [](const Sketch& sketch, Outlines& y) {
          AddAxis(sketch, std::ssize(sketch.options.reductions), y);
        },
@@ -368,7 +374,7 @@ std::vector<Operation> Rows() {
 const std::vector<Operation>& Operations() {
   static const auto* const table = [] {
     auto* const all = new std::vector<Operation>;
-    for (const auto& rows : {Rows(), LayerRows(), EdgeRows(), ScatterRows()})
+    for (const auto& rows : {Rows(), RankRows(), LayerRows(), EdgeRows(), ScatterRows()})
       all->insert(all->end(), rows.begin(), rows.end());
     return all;
   }();

@@ -4,6 +4,7 @@
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/copy/kernels.h"
+#include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/operations/words.h"
@@ -32,6 +33,20 @@ XTensor Read(const Tables& tables, Slot slot, int64_t count, DataType dtype = Da
   }
   const bool is_aligned = reinterpret_cast<uintptr_t>(AddressOf(words)) % 16 == 0;
   return Retyped(is_aligned ? words : CopyTo(words, words.device()), count, dtype);
+}
+
+Segments RestoredRanges(const Tables& tables, int64_t size, int64_t rows) {
+  const auto [offsets, edges, longest] =
+      CheckOffsets("Segments", Read(tables, kOffsets, size + 1), false, kUnknownRows);
+  const int64_t places = tables[kSources].defined() ? tables[kSources].size() / 2 : 0;
+  return Bags::Make({.bags = size,
+                     .rows = rows,
+                     .edges = edges,
+                     .longest = longest,
+                     .offsets = offsets,
+                     .overlaps = true,
+                     .begins = Read(tables, kKeys, size),
+                     .order = Read(tables, kSources, places)});
 }
 
 }  // namespace
@@ -68,6 +83,8 @@ Tables TablesOf(const Segments& bags, bool all) {
   const Bags& inside = *Bags::Of(bags);
   const Bags::Given& given = inside.given();
   const Device device = inside.device();
+  if (inside.is_ranged())
+    return {AsWords(given.offsets), AsWords(given.begins), AsWords(given.order)};
   if (inside.has_sources() && !given.keys.defined()) Fail("TablesOf", "lists have no tables");
   Tables tables = {given.offsets, given.keys, given.sources};
   if (all && given.keys.defined()) tables[kSplit] = inside.SplitOn(device);
@@ -83,9 +100,10 @@ Tables TablesOf(const Segments& bags, bool all) {
 
 Segments Restored(const Tables& tables, int64_t size, int64_t rows) {
   const bool has_keys = tables[kKeys].defined(), has_sources = tables[kSources].defined();
-  if (has_keys == tables[kOffsets].defined() || (has_sources && !has_keys) || size < 0 || rows < 0)
+  if ((!has_keys && (has_sources || !tables[kOffsets].defined())) || size < 0 || rows < 0)
     Fail("Segments", "these are not the tables of ", size, " bags of ", rows, " rows");
   CheckBagCount("Segments", size);
+  if (has_keys && tables[kOffsets].defined()) return RestoredRanges(tables, size, rows);
   const int64_t edges = has_sources ? tables[kSources].size() / 2 : rows;
   Bags::Given given{.bags = size,
                     .rows = rows,
@@ -153,6 +171,12 @@ std::pair<std::string_view, Arrays> RecipeOf(const Segments& bags) {
   const Bags& inside = *Bags::Of(bags);
   const Bags::Given& given = inside.given();
   const auto copy = [&](const XTensor& x) { return CopyTo(x, inside.device()); };
+  if (inside.is_ranged()) {
+    Arrays arrays = {copy(given.begins),
+                     given.begins + inside.LengthsOn(inside.device(), DataType::Int64)};
+    if (given.order.defined()) arrays.emplace_back(copy(given.order));
+    return {"from_ranges", arrays};
+  }
   if (!given.keys.defined()) {
     if (inside.has_sources()) Fail("RecipeOf", "no operation makes bags of lists");
     return {"from_offsets", {copy(given.offsets)}};

@@ -12,7 +12,8 @@ namespace sheaf::operations {
 /// The tables of bags. Each is a vector of Int32 words, whatever it holds, as a compiler may have
 /// no 64-bit integers. The first three are checked copies of what the bags were made from. The
 /// others can be worked out from those: the split of the keys, each edge's row in that order, and
-/// the same two for the transposed edges, which gradients read.
+/// the same two for the transposed edges, which gradients read. Ranges have their offsets, their
+/// begins in place of keys, and any order in place of sources.
 inline constexpr std::array<std::string_view, 7> kTables = {
     "offsets", "keys", "sources", "split", "members", "back_split", "back_members"};
 

@@ -46,6 +46,7 @@ struct TensorState {
 
   bool requires_grad = false;
   XTensor grad;
+  XTensor sparse_rows;  ///< If this is a sparse gradient, the rows of its tensor that it holds.
   std::shared_ptr<XLink> link;
   uint64_t linked_version = 0;  ///< The storage's version when `link` was recorded.
 };

@@ -300,7 +300,7 @@ TEST_P(Reduce, SeveralRefusesWhatItCannotHonour) {
   using enum Reduction;
   const XTensor x = Vector({1, 2});
   EXPECT_REFUSED(ReduceSeveral(x, {}), "no reductions");
-  EXPECT_REFUSED(ReduceSeveral(x, {Sum, Median}), "reduction 1 is not Sum");
+  EXPECT_REFUSED(ReduceSeveral(x, {Sum, Mode}), "reduction 1 is not Sum");
   EXPECT_REFUSED(ReduceSeveral(x, {Max, Sum, Max}), "reductions 0 and 2 are the same");
   EXPECT_REFUSED(ReduceSeveral(x, {Sum}, {.correction = 1}), "needs Variance or Std");
   EXPECT_REFUSED(ReduceSeveral(x, {Sum}, {.keep_dim = true}), "`keep_dim`");

@@ -16,6 +16,7 @@ holds() {
 {
   holds '$2 == "500:" && $NF < 0.015' ./sheaf-regression
   holds '$1 == "on" && $NF < 0.005' ./sheaf-forces
+  holds '$2 == "60:" && ($4 - 0.9) ^ 2 < 1e-4 && $NF < 0.13' ./sheaf-boosting
   holds '$NF > 0.98' ./sheaf-bags-of-bags
   holds '$6 + 0 < $8 / 2' ./sheaf-language-model /usr/share/common-licenses/GPL-3
   holds '$3 == 200 && $NF > 0.9' ./sheaf-mil-sample

@@ -72,6 +72,7 @@ std::vector<Case> Images();
 std::vector<Case> Attentions();
 std::vector<Case> OverEdges();
 std::vector<Case> Omissions(const std::vector<Case>& plain);
+std::vector<Case> Statistics(const std::vector<Case>& earlier);
 std::vector<Case> Layers();
 std::vector<Case> MoreLosses(const std::vector<Case>& earlier);
 

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "table/reference.h"
+#include "table/statistics.h"
 
 namespace sheaf::test {
 namespace {
@@ -97,13 +98,22 @@ std::vector<Case> Omissions(const std::vector<Case>& plain) {
       {"WeightedQuantile", OVER(quantile(0.43, Omit(call, {.weights = call.in[1]}), x...))},
       {"TopK", ALONG(top(3, Omit<TopKOptions>(call), x...).values)},
       {"TopManyIndices", ALONG(top(200, Omit<TopKOptions>(call), x...).indices)},
-      {"TopKSmallestIndices", ALONG(top(5, Omit<TopKOptions>(call, {.smallest = true}), x...).indices)}};
+      {"TopKSmallestIndices", ALONG(top(5, Omit<TopKOptions>(call, {.smallest = true}), x...).indices)},
+      {"Count", OVER(sheaf::Count(x..., Omit(call)))},
+      {"CountDistinct", OVER(sheaf::CountDistinct(x..., Omit(call)))},
+      {"Rank", ALONG(Rank(x..., Omit<RankOptions>(call)))},
+      {"WeightedVariance", OVER(ReduceVariance(x..., Omit(call, {.weights = call.in[1]})))},
+      {"OneOfManyQuantiles", OVER(AmongMany(0.37, Omit(call), x...))},
+      {"ReduceMeanOverRanges", AsRanges(OVER(ReduceMean(x..., Omit(call))))},
+      {"ReduceStdOverRanges", AsRanges(OVER(ReduceStd(x..., Omit(call))))},
+      {"ArgMinOverRanges", AsRanges(OVER(ArgMin(x..., Omit(call))))}};
   // clang-format on
   std::vector<Case> rows;
   for (const auto& entry : runs) {
     for (const bool masks : {true, false}) {
       Case row = *std::ranges::find(plain, entry.first, &Case::name);
       if (row.name.ends_with("Softmax")) row = Filling(row, row.name == "Softmax" ? 0 : -HUGE_VAL);
+      if (row.name == "Rank") row = Filling(row, NAN);
       row.name += masks ? "WithAMask" : "SkippingNan";
       row.integers &= masks;
       row.bools &= masks;

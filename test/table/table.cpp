@@ -324,6 +324,8 @@ const std::vector<Case>& Table() {
                                Attentions(), OverEdges(), Layers(), Bagwise(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
+    const std::vector<Case> statistics = Statistics(all);
+    all.insert(all.end(), statistics.begin(), statistics.end());
     for (const auto& family : {Omissions(all), MoreLosses(all)})
       all.insert(all.end(), family.begin(), family.end());
     return all;

@@ -20,7 +20,7 @@ namespace {
 /// WalkRectified in simpler operations, with a row for each edge.
 XTensor PlainRectified(const Graph& graph, const XTensor& others, const XTensor& own,
                        const XTensor& vector, const Scoring& scoring) {
-  const XTensor rows = graph.order == Graph::Order::AsGiven
+  const XTensor rows = graph.order == Graph::Order::AsGiven && !graph.bags->is_ranged()
                            ? To(graph.bags->given().sources, graph.device)
                            : graph.bags->MembersOn(graph.device);
   const XTensor terms = LeakyRectify(

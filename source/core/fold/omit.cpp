@@ -24,6 +24,18 @@ XTensor CountKept(const Sliced& sliced) {
       .extra;
 }
 
+XTensor CountElements(const Sliced& sliced) {
+  if (sliced.omits()) return CountKept(sliced);
+  const Slicing& s = sliced.slicing;
+  const Device device = sliced.x.device();
+  if (!s.sizes.is_ragged())
+    return Filled(s.result, DataType::Int64, device, {"", s.sizes.longest, DataType::Int64});
+  std::vector<int64_t> column(s.result.order(), 1);
+  column[0] = s.sizes.bags;
+  const XTensor all = Broadcast(View(LengthsOfBags(s, DataType::Int64), column), s.result);
+  return s.sizes.inner == 1 ? CopyTo(all, device) : all;
+}
+
 XTensor BlankInto(const XTensor& out, const XTensor& x, const XTensor& mask, const XTensor& numbers,
                   double fill) {
   if (x.size() == 0) return out;

@@ -15,6 +15,9 @@ struct HeldOmission : Omission {
 /// How many elements each slice keeps, in Int64; undefined if nothing is left out.
 XTensor CountKept(const Sliced& sliced);
 
+/// The same in new memory, whether any is left out or not.
+XTensor CountElements(const Sliced& sliced);
+
 /// Writes the floats `x` to `out`, which may be `x`, with `fill` wherever `mask` is false or
 /// `numbers` has a NaN. The mask broadcasts, and either may be undefined.
 XTensor BlankInto(const XTensor& out, const XTensor& x, const XTensor& mask, const XTensor& numbers,

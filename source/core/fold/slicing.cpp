@@ -35,12 +35,14 @@ Operand PerSlice(const XTensor& y, const Slicing& slicing, int plane) {
           .per_column = true};
 }
 
-Operand SliceLengths(const Slicing& slicing, Device device, DataType dtype) {
+XTensor LengthsOfBags(const Slicing& slicing, DataType dtype) {
+  const bool by_keys = ChooseRoute({Sought::Totals, slicing, dtype, slicing.device}) == Route::Keys;
+  return by_keys ? CountKeys(slicing, dtype) : slicing.bags->LengthsOn(slicing.device, dtype);
+}
+
+Operand SliceLengths(const Slicing& slicing, Device /*device*/, DataType dtype) {
   if (!slicing.sizes.is_ragged()) return Constant(static_cast<double>(slicing.sizes.longest));
-  const bool by_keys = ChooseRoute({Sought::Totals, slicing, dtype, device}) == Route::Keys;
-  const XTensor lengths =
-      by_keys ? CountKeys(slicing, dtype) : slicing.bags->LengthsOn(device, dtype);
-  return {.data = DataOf(lengths), .bag_stride = 1};
+  return {.data = DataOf(LengthsOfBags(slicing, dtype)), .bag_stride = 1};
 }
 
 Operand Constant(double value) { return {.number = {"", value, DataType::Float64}}; }

@@ -55,6 +55,9 @@ Operand PerElement(const XTensor& x, const Slicing& slicing);
 /// A tensor with an element for each slice, or plane `plane` of several such.
 Operand PerSlice(const XTensor& y, const Slicing& slicing, int plane = 0);
 
+/// The length of each bag, which the bags keep.
+XTensor LengthsOfBags(const Slicing& slicing, DataType dtype);
+
 /// The length of each slice. The Slicing's bags keep the memory.
 Operand SliceLengths(const Slicing& slicing, Device device, DataType dtype);
 

@@ -1,7 +1,8 @@
 #include "sheaf/core/group/group.h"
 
 #include "sheaf/core/copy/copy.h"
-#include "sheaf/core/group/kernels.h"
+#include "sheaf/core/group/id_kernels.h"
+#include "sheaf/core/group/ids.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/tensor/checks.h"
@@ -18,6 +19,27 @@ Keys OwnersOrNone(const Bags& bags, Device device) {
   return bags.size() > 1 && bags.rows() > 0 ? bags.OwnersOn(device) : Keys();
 }
 
+/// Splits each of the `groups` by the ids of one more column.
+void Refine(GroupByColumnsResult& groups, const GroupByResult& next) {
+  const Device device = next.keys.device();
+  const int64_t rows = next.bags.rows();
+  const XTensor pairs = Empty({rows}, DataType::Int64, device);
+  if (rows > 0) {
+    LaunchLoop(device, Each<PairKeys>{rows,
+                                      {Bags::Of(groups.bags)->KeysOn(device),
+                                       Bags::Of(next.bags)->KeysOn(device), next.bags.size(),
+                                       pairs.data<int64_t>()}});
+  }
+  const auto [distinct, bags] = GroupBy(pairs);
+  const XTensor earlier = EmptyLike(distinct), own = EmptyLike(distinct);
+  LaunchLoop(device, Each<UnpairKeys>{bags.size(),
+                                      {distinct.data<int64_t>(), Divider(next.bags.size()),
+                                       earlier.data<int64_t>(), own.data<int64_t>()}});
+  for (XTensor& keys : groups.keys) keys = TakeRows(keys, earlier);
+  groups.keys.push_back(TakeRows(next.keys, own));
+  groups.bags = bags;
+}
+
 }  // namespace
 
 GroupByResult GroupBy(const XTensor& ids) {
@@ -28,31 +50,22 @@ GroupByResult GroupBy(const XTensor& ids) {
   if (count > Bags::kMostBags) Fail(kName, count, " ids are more than ", Bags::kMostBags);
   if (count == 0)
     return {EmptyLike(ids), Bags::Make({0, 0, 0, 0, Filled({1}, DataType::Int64, device)})};
+  return GroupIds(ids);
+}
 
-  const XTensor found = Empty({2}, DataType::Int64, device);
-  Tally(device, count, SpanTally{IndicesIn(ids), found.data<int64_t>()});
-  const std::vector<int64_t> span = found.ToVector<int64_t>();
-  const auto bits = static_cast<int>(std::bit_width(Above(span[1], span[0]) | 1));
-  const XTensor sorted = Empty({count}, bits > 32 ? DataType::Int64 : DataType::Int32, device);
-  const Scratch<int32_t> positions(device, count);
-  const SortIdsKernel sort{IndicesIn(ids),    count,           span[0], bits,
-                           IndicesIn(sorted), positions.data()};
-  Launch(device, sort);
-
-  const XTensor keys = EmptyLike(ids);
-  const XTensor split = Empty({2 * count + 1}, DataType::Int64, device);
-  const XTensor owners = Empty({count}, DataType::Int32, device);
-  Tally(device, count,
-        RunsTally{sort, found.data<int64_t>(), split.data<int64_t>(), owners.data<int32_t>(),
-                  IndicesIn(keys)});
-  const int64_t bags = found.ToVector<int64_t>()[0];
-  const DeferChecks known_good;
-  return {View(keys, {bags}), Bags::Make({.bags = bags,
-                                          .rows = count,
-                                          .edges = count,
-                                          .longest = count,
-                                          .keys = CheckedKeys(kName, "key", owners, bags),
-                                          .split = View(split, {bags + 1 + count})})};
+GroupByColumnsResult GroupBy(const std::vector<XTensor>& columns) {
+  constexpr const char* kName = "GroupBy";
+  if (columns.empty()) Fail(kName, "there are no columns");
+  for (const XTensor& ids : columns) {
+    CheckIntegerVector(kName, "ids", ids);
+    CheckSameDevice(kName, columns[0], ids);
+    if (ids.size() != columns[0].size())
+      Fail(kName, "the columns have ", columns[0].size(), " and ", ids.size(), " rows");
+  }
+  const auto [keys, bags] = GroupBy(columns[0]);
+  GroupByColumnsResult groups{{keys}, bags};
+  for (size_t i = 1; i < columns.size(); ++i) Refine(groups, GroupBy(columns[i]));
+  return groups;
 }
 
 SelectBagsResult SelectBags(const Segments& bags, const XTensor& which) {

@@ -1,6 +1,8 @@
 // Making bags from ids and from other bags, and tensors that describe bags.
 #pragma once
 
+#include <vector>
+
 #include "sheaf/core/segment/segments.h"
 
 namespace sheaf {
@@ -14,6 +16,15 @@ struct GroupByResult {
 /// Groups a vector of up to 2^31 - 1 integers, however sparse or negative. On a GPU it always
 /// waits, for their range and for the number of bags.
 GroupByResult GroupBy(const XTensor& ids);
+
+/// What GroupBy gives for several columns.
+struct GroupByColumnsResult {
+  std::vector<XTensor> keys;  ///< For each column, each bag's id. They ascend as words do.
+  Segments bags;              ///< Bag k is the ascending rows that have the ids of place k.
+};
+
+/// Groups the rows that agree in all of several such vectors, as in `GroupBy({shops, days})`.
+GroupByColumnsResult GroupBy(const std::vector<XTensor>& columns);
 
 /// What SelectBags gives.
 struct SelectBagsResult {

@@ -1,4 +1,4 @@
-// Grouping sorts the ids by the bits in which they differ, and numbers the runs of equal ones.
+// Grouping by a sort of the bits in which the ids differ, and the kernels that describe bags.
 #pragma once
 
 #include <concepts>

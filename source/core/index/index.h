@@ -41,6 +41,10 @@ XTensor Scatter(const XTensor& x, const XTensor& indices, const XTensor& values,
 /// On a GPU it always waits for their number.
 XTensor NonZero(const XTensor& x);
 
+/// If the gradient of a parameter is sparse, as that of an nn::Embedding can be: the ascending
+/// Int64 rows that it holds. Otherwise an undefined tensor.
+XTensor GradientRows(const XTensor& parameter);
+
 /// Integers in [0, classes) as vectors of one 1 among zeros, along a new last dimension.
 XTensor OneHot(const XTensor& indices, int64_t classes, DataType dtype = DataType::Float32);
 

@@ -102,7 +102,11 @@ struct AddRowsKernel {
       const int64_t i = element / width;
       if (keys[i] != i || rows[i] < 0) return;
       T& to = table[element + (rows[i] - i) * width.divisor()];
-      to = T(Widened<T>(to) + Widened<T>(sums[element]));
+      if constexpr (std::is_integral_v<T>) {
+        to = static_cast<T>(static_cast<std::make_unsigned_t<T>>(to) + sums[element]);
+      } else {
+        to = T(Widened<T>(to) + Widened<T>(sums[element]));
+      }
     }
     const int64_t* rows;
     const int32_t* keys;
@@ -112,7 +116,7 @@ struct AddRowsKernel {
   };
 
   void operator()(const auto& loop) const {
-    VisitAmong<float, double, Float16, BFloat16>(dtype, [&]<class T>(T) {
+    VisitAmong<float, double, Float16, BFloat16, int32_t, int64_t>(dtype, [&]<class T>(T) {
       loop(count * width, Body<T>{rows, keys, Divider(width), static_cast<const T*>(sums),
                                   static_cast<T*>(table)});
     });

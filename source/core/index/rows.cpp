@@ -3,6 +3,7 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/index/kernels.h"
+#include "sheaf/core/index/sparse.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/tensor/record.h"
 #include "sheaf/tensor/scopes.h"
@@ -20,7 +21,6 @@ XTensor SumIntoRows(const Step& step, const Shape& table, const XTensor& rows, b
   if (step.grad.size() == 0 || table.size() == 0) return ZerosLike(step.grad, step.shape);
   const DeferChecks known_good;
   const int64_t count = rows.size();
-  const Device device = rows.device();
   const XTensor grad = View(step.grad, WithRows(table, {count}));
   const int64_t width = grad.size() / count;
   if (count > table[0] / kSparseShare) {
@@ -30,16 +30,9 @@ XTensor SumIntoRows(const Step& step, const Shape& table, const XTensor& rows, b
     return View(SumBags(grad, KeySplit(View(keys, {count}), table[0] + spare)), step.shape,
                 spare * width);
   }
-
-  const Scratch<int32_t> firsts(device, table[0]);
-  const XTensor keys = Empty({count}, DataType::Int32, device);
-  LaunchLoop(device,
-             FirstsKernel{count, rows.data<int64_t>(), firsts.data(), keys.data<int32_t>()});
-  const XTensor sums = SumBags(grad, KeySplit(keys, count));
   XTensor total = step.TakeEarlier();
   if (!total.defined()) total = ZerosLike(grad, step.shape);
-  LaunchLoop(device, AddRowsKernel{grad.dtype(), count, width, rows.data<int64_t>(),
-                                   keys.data<int32_t>(), DataOf(sums), DataToChange(total)});
+  AddRows(total, table[0], rows, grad);
   return total;
 }
 

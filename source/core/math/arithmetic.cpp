@@ -2,7 +2,10 @@
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/sum_to.h"
+#include "sheaf/core/index/sparse.h"
 #include "sheaf/core/map/map.h"
+#include "sheaf/core/math/kernels.h"
+#include "sheaf/core/segment/checks.h"
 #include "sheaf/core/shape/sum_back.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
@@ -103,6 +106,21 @@ const XTensor& Update(const char* name, Formula formula, const XTensor& a, const
   return a;  // NOLINT(bugprone-return-const-ref-from-parameter): as += does.
 }
 
+/// The checked rows of an update, and a value for each of their elements.
+std::pair<XTensor, XTensor> PrepareRows(const char* name, const XTensor& target,
+                                        const XTensor& rows, const XTensor& values) {
+  CheckAlike(name, target, values);
+  CheckSameDevice(name, target, rows);
+  CheckIntegerVector(name, "rows", rows);
+  if (rows.size() > INT32_MAX) Fail(name, rows.size(), " rows are more than ", INT32_MAX);
+  const int64_t limit = target.dim(CheckDim(name, 0, target.shape()));
+  const Shape taken = WithRows(target.shape(), rows.shape());
+  if (BroadcastShape(taken, values.shape()) != taken)
+    Fail(name, "values of shape ", values.shape(), " do not broadcast to ", taken);
+  const XTensor source = PrepareUpdate(name, target, values);
+  return {CheckedIndices(name, "row", rows, limit), Broadcast(source, taken)};
+}
+
 /// Refuses an update of a temporary copy that is easily taken for an alias. With `is_unread`, when
 /// the update gives nothing back, it refuses any temporary that nothing else can see.
 const XTensor& NotLost(const char* name, const XTensor& target, bool is_unread = false) {
@@ -131,6 +149,27 @@ XTensor operator/(Scalar a, const XTensor& b) { return Divide(a, b); }
 XTensor Mod(const XTensor& a, const XTensor& b) { return Remainder(a, b); }
 XTensor Mod(const XTensor& a, Scalar b) { return Remainder(a, b); }
 
+XTensor FloorDivide(const XTensor& a, const XTensor& b) {
+  constexpr const char* kName = "FloorDivide";
+  CheckNumeric(kName, a);
+  CheckAlike(kName, a, b);
+  const std::optional<Shape> shape = BroadcastShape(a.shape(), b.shape());
+  if (!shape) Fail(kName, "shapes ", a.shape(), " and ", b.shape(), " do not broadcast");
+  const XTensor dividends = Broadcast(Unpacked(a), *shape);
+  const XTensor divisors = b.size() == 1 ? Unpacked(b) : Broadcast(Unpacked(b), *shape);
+  const XTensor y = EmptyLike(dividends);
+  LaunchLoop(y.device(), FloorDivideKernel{y.dtype(), y.size(), DataOf(dividends), DataOf(divisors),
+                                           b.size() == 1 ? 0 : 1, DataOf(y)});
+  return Record(
+      kName, Converted(y, a.dtype()), {a, b}, {},
+      [](const Step& step) { return ZerosLike(step.grad, step.shape); }, kRecorded);
+}
+
+XTensor FloorDivide(const XTensor& a, Scalar b) {
+  CheckNumeric("FloorDivide", a);
+  return FloorDivide(a, Filled({}, a.dtype(), a.device(), {"FloorDivide", b, a.dtype()}));
+}
+
 XTensor operator-(const XTensor& x) {
   return Record(
       "Negate", Map("Negate", Formula::Negate, {x}), {x}, {},
@@ -152,6 +191,30 @@ void Assign(const XTensor& target, const XTensor& source) {
   const XTensor full = Broadcast(PrepareUpdate("Assign", target, source), target.shape());
   CopyElements(target, full);
   MarkChanged(target);
+}
+
+void AssignRows(const XTensor& target, const XTensor& rows, const XTensor& values) {
+  const auto [checked, full] = PrepareRows("AssignRows", target, rows, values);
+  KeepLastRows(checked, target.dim(0));
+  PutRows(target, checked, full);
+  MarkChanged(target);
+}
+
+void AddToRows(const XTensor& target, const XTensor& rows, const XTensor& values) {
+  CheckNumeric("AddToRows", target);
+  const auto [checked, full] = PrepareRows("AddToRows", target, rows, values);
+  AddRows(target, target.dim(0), checked, full);
+  MarkChanged(target);
+}
+
+void AssignRows(XTensor&& target, const XTensor& rows, const XTensor& values) {
+  AssignRows(target, rows, values);
+  NotLost("AssignRows", target, true);
+}
+
+void AddToRows(XTensor&& target, const XTensor& rows, const XTensor& values) {
+  AddToRows(target, rows, values);
+  NotLost("AddToRows", target, true);
 }
 
 void Assign(XTensor&& target, const XTensor& source) {

@@ -31,6 +31,10 @@ XTensor operator/(Scalar a, const XTensor& b);
 XTensor Mod(const XTensor& a, const XTensor& b);
 XTensor Mod(const XTensor& a, Scalar b);
 
+/// a / b rounded down, as in NumPy; its gradient is 0. In integers it is 0 for a `b` of 0.
+XTensor FloorDivide(const XTensor& a, const XTensor& b);
+XTensor FloorDivide(const XTensor& a, Scalar b);
+
 /// -x.
 XTensor operator-(const XTensor& x);
 
@@ -44,6 +48,16 @@ XTensor ScaleAndShift(const XTensor& x, Scalar scale, Scalar shift = 0);
 /// Overwrites `target` with `source`, which is broadcast to its shape.
 void Assign(const XTensor& target, const XTensor& source);
 void Assign(XTensor&& target, const XTensor& source);
+
+/// Overwrites the rows of `target` that the integers in the vector `rows` name, in time that does
+/// not depend on its size. `values` broadcasts to what Gather would give. Of equal rows the last
+/// wins.
+void AssignRows(const XTensor& target, const XTensor& rows, const XTensor& values);
+void AssignRows(XTensor&& target, const XTensor& rows, const XTensor& values);
+
+/// Adds to them in the same way. Equal rows each add their values, in a fixed order.
+void AddToRows(const XTensor& target, const XTensor& rows, const XTensor& values);
+void AddToRows(XTensor&& target, const XTensor& rows, const XTensor& values);
 
 /// Adds in place.
 const XTensor& operator+=(const XTensor& a, const XTensor& b);

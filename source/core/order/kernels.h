@@ -25,11 +25,17 @@ void RunOnCpu(const ModeKernel& kernel);
 void RunOnCuda(Device device, const ModeKernel& kernel);
 
 /// A stable sort. With `top`, it writes up to that many indices for each slice into
-/// `[bags, top, inner]`; with 0, all of them into the slice's own places.
+/// `[bags, top, inner]`; with 0, all of them into the slice's own places. With `keys`, it
+/// writes those and their positions instead, for all the slices end to end.
 struct SortKernel {
   template <class Key>
   SHEAF_SHARED void Emit(const KeySlice<Key>& slice, int64_t rank, int64_t position) const {
     if (rank >= (top > 0 ? Least(top, slice.length) : slice.length)) return;
+    if (keys) {
+      static_cast<Key*>(keys)[slice.start + rank] = slice[position];
+      indices[slice.start + rank] = position;
+      return;
+    }
     const Layout& layout = slices.layout;
     const int64_t row = top > 0 ? slice.bag * top + rank : layout.RowOf(slice.begin + rank);
     indices[row * layout.inner + slice.column] = layout.IndexOf(slice.begin, position);
@@ -38,6 +44,7 @@ struct SortKernel {
   KeySlices slices;
   int64_t top;
   int64_t* indices;
+  void* keys = nullptr;
 };
 
 void RunOnCpu(const SortKernel& kernel);
@@ -64,9 +71,12 @@ struct SelectKernel {
   /// What is left out comes before the `count` others; with weights, it has no mass.
   SHEAF_SHARED Goal GoalOf(int64_t cell, uint64_t total, int64_t count) const {
     if (top > 0) return {Least<uint64_t>(top, total), false};
-    if (weights) return {MassToReach(wanted.QOf(cell), total), false};
+    return GoalAt(wanted.QOf(cell), total, count);
+  }
+  SHEAF_SHARED Goal GoalAt(double q, uint64_t total, int64_t count) const {
+    if (weights) return {MassToReach(q, total), false};
     if (count == 0) return {1, false};
-    const Rank rank = RankOf(wanted.method, wanted.QOf(cell), count);
+    const QuantileRank rank = RankOf(wanted.method, q, count);
     return {total - count + rank.lower + 1, rank.fraction > 0};
   }
 
@@ -112,5 +122,31 @@ struct SelectKernel {
 
 void RunOnCpu(const SelectKernel& kernel);
 void RunOnCuda(Device device, const SelectKernel& kernel);
+
+/// Finds `count` quantiles of each slice, which share their passes where that is quicker.
+struct QuantilesKernel {
+  int64_t cells() const { return select.slices.layout.bags * select.slices.layout.inner; }
+  Neighbours& OutOf(int64_t i, int64_t cell) const { return select.out[i * cells() + cell]; }
+  SelectKernel At(int64_t i) const {
+    SelectKernel one = select;
+    one.wanted.q = qs[i];
+    one.out = &OutOf(i, 0);
+    return one;
+  }
+
+  SelectKernel select;  ///< Its `out` is `[count, cells]`. Only one quantile can have `own_qs`.
+  const double* qs;     ///< On the host.
+  int64_t count;
+};
+
+/// Whether a GPU sorts for so many quantiles, and then needs to be told how many elements are kept.
+/// A sort takes about as long as this many selections.
+inline bool GpuSortsFor(int64_t count, const Layout& sizes) {
+  const int64_t length = sizes.rows / Greatest<int64_t>(sizes.bags, 1);
+  return count > (length <= 32 ? 4 : length <= 4096 ? 8 : 20);
+}
+
+void RunOnCpu(const QuantilesKernel& kernel);
+void RunOnCuda(Device device, const QuantilesKernel& kernel);
 
 }  // namespace sheaf::detail

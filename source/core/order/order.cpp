@@ -9,22 +9,12 @@
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
-#include "sheaf/tensor/scopes.h"
 
 namespace sheaf {
 
 using namespace detail;
 
 namespace {
-
-/// A GPU sorts long bags in memory of twice the input's size. Unless waits are unwelcome, one is
-/// worth it to learn that there are none.
-Layout LayoutForSorting(const Slicing& s) {
-  Layout layout = s.layout();
-  const bool may_wait = s.device.is_cuda() && !DefersChecks() && !CaptureOf(s.device);
-  if (layout.is_ragged() && may_wait) layout.longest = s.bags->Longest();
-  return layout;
-}
 
 void FindOrder(const Sliced& in, bool descending, int64_t top, const XTensor& indices) {
   if (indices.size() == 0) return;

@@ -51,7 +51,7 @@ XTensor detail::AlignQuantiles(const char* name, const XTensor& x, const XTensor
 
 namespace {
 
-/// The quantiles of a call. They go one after another, since two can share an element.
+/// The quantiles of a call. They are blended one after another, since two can share an element.
 struct Request {
   int64_t size() const { return std::ssize(list); }
 
@@ -84,9 +84,10 @@ struct Request {
 void FindNeighbours(const Sliced& in, const Request& request) {
   const Slicing& s = in.slicing;
   const XTensor& found = request.neighbours;
+  const bool is_cuda = found.device().is_cuda();
+  const bool sorts = is_cuda && GpuSortsFor(request.size(), s.sizes);
   // A GPU counts as it selects.
-  if (request.kept.defined() && !found.device().is_cuda())
-    CopyElements(request.kept, CountKept(in));
+  if (request.kept.defined() && (sorts || !is_cuda)) CopyElements(request.kept, CountKept(in));
   if (found.size() == 0) return;
   std::optional<HeldSlices> weights;
   XTensor mean;
@@ -95,16 +96,19 @@ void FindNeighbours(const Sliced& in, const Request& request) {
     const Sliced full{WeightsOfElements(in), {}, s};
     mean = FoldSlices(full, Fold::Mean).values;
     least = FoldSlices(full, Fold::Extreme, {.smallest = true}).values;
-    weights.emplace(full, s.layout());
+    // They must lie as the elements do.
+    weights.emplace(full, s.layout(), false, false, !in.mask.defined());
   }
-  const HeldSlices x(in, s.layout());
-  for (int64_t i = 0; i < request.size(); ++i) {
-    Launch(found.device(),
-           SelectKernel{x.slices, request.At(i),
-                        static_cast<Neighbours*>(DataOf(found)) + i * s.result.size(),
-                        weights ? weights->slices.bits : nullptr, DataOrNull(mean),
-                        DataOrNull(least), 0, static_cast<int64_t*>(DataOrNull(request.kept))});
-  }
+  const HeldSlices x(in, sorts ? LayoutForSorting(s) : s.layout());
+  const SelectKernel select{x.slices,
+                            request.At(0),
+                            static_cast<Neighbours*>(DataOf(found)),
+                            weights ? weights->slices.bits : nullptr,
+                            DataOrNull(mean),
+                            DataOrNull(least),
+                            0,
+                            static_cast<int64_t*>(DataOrNull(request.kept))};
+  Launch(found.device(), QuantilesKernel{select, request.list.data(), request.size()});
 }
 
 XTensor GradientOfQuantiles(const Request& request, const XTensor& grad) {

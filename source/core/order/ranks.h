@@ -10,13 +10,13 @@
 namespace sheaf::detail {
 
 /// The element of rank `lower`, counting from 0, moved `fraction` of the way to the next one.
-struct Rank {
+struct QuantileRank {
   int64_t lower;
   double fraction;
 };
 
 /// For a slice that is not empty.
-SHEAF_SHARED Rank RankOf(QuantileMethod method, double q, int64_t length) {
+SHEAF_SHARED QuantileRank RankOf(QuantileMethod method, double q, int64_t length) {
   using enum QuantileMethod;
   const bool from_one = method == Weibull || method == InvertedCdf;
   const double place = q * static_cast<double>(length + (method == Weibull) - !from_one);

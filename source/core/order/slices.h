@@ -93,7 +93,8 @@ struct KeySlice {
 };
 
 /// A tensor's slices. Bags with members are read where they are, in `[rows, inner]`. Consecutive
-/// bags are given as `[inner, rows]`, so that each slice is one stretch of memory.
+/// bags are given as `[inner, rows]`, so that each slice is one stretch of memory, and so are
+/// members that have been gathered.
 struct KeySlices {
   /// Makes what is left out come before every float, or with `last` after them all, NaN included.
   void Omit(const Omission& omission, bool last) {
@@ -109,8 +110,9 @@ struct KeySlices {
   SHEAF_SHARED KeySlice<Key> At(int64_t bag, int64_t column) const {
     const int64_t begin = layout.Begin(bag);
     const int64_t start = column * layout.rows + begin;
-    return {static_cast<const Key*>(bits) + (layout.members ? column : start),
-            {layout.members ? layout.members + begin : nullptr, layout.inner},
+    const bool is_scattered = layout.members && !is_gathered;
+    return {static_cast<const Key*>(bits) + (is_scattered ? column : start),
+            {is_scattered ? layout.members + begin : nullptr, layout.inner},
             -Key{is_float},
             -Key{descending},
             bag,
@@ -133,7 +135,8 @@ struct KeySlices {
   bool is_float;
   bool descending = false;
   bool omits = false;
-  int64_t nan_key = 0;  ///< Before it is reversed for a descending order.
+  bool is_gathered = false;  ///< Then there is no mask.
+  int64_t nan_key = 0;       ///< Before it is reversed for a descending order.
   int64_t left_out = 0;
   Operand mask = {};
 };

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 
 #include "sheaf/core/kernel/launch.h"
+#include "sheaf/core/segment/layout.h"
 #include "sheaf/tensor/types.h"
 
 namespace sheaf::detail {
@@ -63,6 +65,33 @@ struct RandomKernel {
   Distribution distribution;
   uint64_t key;
   double rate;
+};
+
+/// Draws from the `range` integers from `low` on. Two hashes make 128 bits, so that none of them is
+/// favoured by more than 2^-64 of its share.
+struct IntegersKernel {
+  static SHEAF_SHARED uint64_t HighProduct(uint64_t a, uint64_t b) {
+#ifdef __CUDA_ARCH__
+    return __umul64hi(a, b);
+#else
+    return static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> 64);
+#endif
+  }
+
+  SHEAF_SHARED void operator()(int64_t i) const {
+    const uint64_t bits = Scramble(key + i * kRandomStep);
+    const uint64_t carried = HighProduct(Scramble(bits), range);
+    const uint64_t above = HighProduct(bits, range) + (bits * range + carried < carried ? 1 : 0);
+    out.Set(i, static_cast<int64_t>(above + low));
+  }
+  template <std::invocable<int64_t, IntegersKernel> Loop>
+  void operator()(const Loop& loop) const {
+    loop(count, *this, 4);
+  }
+
+  Indices out;
+  int64_t count;
+  uint64_t key, low, range;
 };
 
 }  // namespace sheaf::detail

@@ -3,7 +3,9 @@
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/functions.h"
+#include "sheaf/core/order/order.h"
 #include "sheaf/core/random/kernels.h"
+#include "sheaf/core/segment/checks.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
@@ -39,6 +41,26 @@ XTensor Uniform(const Shape& shape, Generator& generator, Device device, DataTyp
 
 XTensor Normal(const Shape& shape, Generator& generator, Device device, DataType dtype) {
   return Draw("Normal", Distribution::Normal, shape, generator, device, dtype);
+}
+
+XTensor RandomIntegers(const Shape& shape, int64_t low, int64_t high, Generator& generator,
+                       Device device, DataType dtype) {
+  constexpr const char* kName = "RandomIntegers";
+  if (!IsInteger(dtype)) Fail(kName, "needs Int32 or Int64, not ", dtype);
+  if (low >= high) Fail(kName, "there are no integers in [", low, ", ", high, ")");
+  if (dtype == DataType::Int32 && (low < INT32_MIN || high - 1 > INT32_MAX))
+    Fail(kName, "Int32 cannot hold all of [", low, ", ", high, ")");
+  RefuseCapture(kName, device, "draw new numbers");
+  XTensor x = Empty(shape, dtype, device);
+  const auto first = static_cast<uint64_t>(low);
+  LaunchLoop(device, IntegersKernel{IndicesIn(x), x.size(), generator(), first,
+                                    static_cast<uint64_t>(high) - first});
+  return x;
+}
+
+XTensor Permutation(int64_t count, Generator& generator, Device device) {
+  if (count < 0) Fail("Permutation", "the count ", count, " is negative");
+  return Sort(RandomIntegers({count}, INT64_MIN, INT64_MAX, generator, device)).indices;
 }
 
 XTensor Dropout(const XTensor& x, double rate, Generator& generator) {

@@ -39,6 +39,13 @@ XTensor Uniform(const Shape& shape, Generator& generator, Device device = Device
 XTensor Normal(const Shape& shape, Generator& generator, Device device = Device::Cpu(),
                DataType dtype = DataType::Float32);
 
+/// Integers drawn evenly from [low, high).
+XTensor RandomIntegers(const Shape& shape, int64_t low, int64_t high, Generator& generator,
+                       Device device = Device::Cpu(), DataType dtype = DataType::Int64);
+
+/// The Int64 numbers 0, 1, ..., count - 1 in a random order.
+XTensor Permutation(int64_t count, Generator& generator, Device device = Device::Cpu());
+
 /// Sets each element to 0 with probability `rate`, and divides the others by 1 - rate.
 XTensor Dropout(const XTensor& x, double rate, Generator& generator);
 

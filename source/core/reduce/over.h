@@ -59,8 +59,8 @@ struct ReduceOptions {
   Flag keep_dim = false;
   /// The result for an empty bag or dimension.
   std::optional<Scalar> empty = {};
-  /// For sums, means and quantiles: a vector along what is reduced, or a tensor of the input's
-  /// order that broadcasts to its shape.
+  /// For sums, means, moments and quantiles: a vector along what is reduced, or a tensor of the
+  /// input's order that broadcasts to its shape.
   XTensor weights = {};
   /// Variances and deviations divide by n - correction; 0 by default.
   std::optional<double> correction = {};

@@ -12,7 +12,9 @@
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/reduce/arrange.h"
+#include "sheaf/core/reduce/dispersion.h"
 #include "sheaf/core/reduce/plain.h"
+#include "sheaf/core/reduce/ranges.h"
 #include "sheaf/core/reduce/record.h"
 #include "sheaf/core/reduce/weighted.h"
 #include "sheaf/core/reduce/widen.h"
@@ -32,6 +34,7 @@ XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& o
   const FoldOptions settings{
       .empty = EmptyValue(name, options, x.dtype(), LimitOf(x.dtype(), smallest)),
       .smallest = smallest};
+  if (AreRanges(in)) return TakeFromRanges(in, ExtremeRowsOfRanges(in, smallest), settings.empty);
   if (!IsTracked(x)) return FoldSlices(in, Fold::Extreme, settings).values;
   const Folded out = FoldOnce(in, Fold::ArgExtreme, settings, Extra::CompactIndices);
   return Record(
@@ -45,6 +48,7 @@ XTensor Extreme(const char* name, bool smallest, const XTensor& x, const Axes& o
 XTensor ArgExtreme(const char* name, bool smallest, const XTensor& x, const Axes& over,
                    const ReduceOptions& options) {
   const Sliced in = SliceUp(name, x, over, options);
+  if (AreRanges(in)) return ExtremeRowsOfRanges(in, smallest);
   return FoldSlices(in, Fold::ArgExtreme, {.smallest = smallest}, Extra::OnlyIndices).extra;
 }
 
@@ -55,11 +59,13 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
     return ThroughFloat32(name, root ? ReduceStdOver : ReduceVarianceOver, x, over, options);
   }
   const double correction = CorrectionOf(name, options);
-  const Sliced in = SliceUp(name, x, over, options, kEmpty | kCorrection);
-  const Folded out = FoldOnce(
-      in, Fold::Moments,
-      {.empty = EmptyValue(name, options, x.dtype(), kNaN), .correction = correction, .root = root},
-      StatesIf(IsTracked(x)));
+  const Sliced in = SliceUp(name, x, over, options, kEmpty | kWeights | kCorrection);
+  const Number empty = EmptyValue(name, options, x.dtype(), kNaN);
+  if (AreRanges(in)) return DispersionOfRanges(in, correction, root, empty);
+  if (in.weights.defined()) return WeightedDispersion(in, correction, root, empty.real);
+  const Folded out =
+      FoldOnce(in, Fold::Moments, {.empty = empty, .correction = correction, .root = root},
+               StatesIf(IsTracked(x)));
   return RecordKept(
       name, in, out.values, {in.x}, {in.x, out.extra},
       [s = in.slicing, correction, root](const Step& step, Saved input, Saved states) {
@@ -111,6 +117,7 @@ XTensor AtEnd(const char* name, bool is_last, const XTensor& x, const Axes& over
               const ReduceOptions& options) {
   const Sliced in = SliceUp(name, x, over, options, kEmpty);
   const Number empty = EmptyValue(name, options, x.dtype(), IsFloat(x.dtype()) ? Scalar(kNaN) : 0);
+  if (AreRanges(in)) return TakeFromRanges(in, EndRowsOfRanges(in, is_last), empty);
   XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
   FillSaved({&indices}, [&] {
     CopyElements(indices, in.omits() ? EndsOfKept(in, is_last)
@@ -132,6 +139,7 @@ XTensor ReduceSumOver(const XTensor& x, const Axes& over, const ReduceOptions& o
   const DataType dtype = IsFloat(x.dtype()) ? x.dtype() : DataType::Int64;
   const FoldOptions settings{.empty = EmptyValue(kName, options, dtype, 0)};
   if (by_edges) return EdgeWeighted(kName, false, in, options.edge_weights, settings);
+  if (AreRanges(in)) return SumOfRanges(in, false, settings.empty);
   if (in.weights.defined()) return WeightedSum(in, settings);
   return RecordKept(
       kName, in, FoldOnce(in, Fold::Sum, settings).values, {in.x}, {},
@@ -176,6 +184,7 @@ XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   const FoldOptions settings{.empty = EmptyValue(kName, options, x.dtype(), kNaN)};
   if (options.edge_weights.defined())
     return EdgeWeighted(kName, true, in, options.edge_weights, settings);
+  if (AreRanges(in)) return SumOfRanges(in, true, settings.empty);
   if (in.weights.defined()) return WeightedMean(in, settings);
   const Folded out =
       FoldOnce(in, Fold::Mean, settings, in.omits() && IsTracked(x) ? Extra::Counts : Extra::None);
@@ -224,9 +233,9 @@ XTensor ReduceLogSumExpOver(const XTensor& x, const Axes& over, const ReduceOpti
   CheckFloat(kName, x);
   if (IsHalf(x.dtype())) return ThroughFloat32(kName, ReduceLogSumExpOver, x, over, options);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
-  const Folded out =
-      FoldOnce(in, Fold::LogSumExp, {.empty = EmptyValue(kName, options, x.dtype(), -kInfinity)},
-               StatesIf(IsTracked(x)));
+  const Number empty = EmptyValue(kName, options, x.dtype(), -kInfinity);
+  if (AreRanges(in)) return LogSumExpOfRanges(in, empty);
+  const Folded out = FoldOnce(in, Fold::LogSumExp, {.empty = empty}, StatesIf(IsTracked(x)));
   return RecordKept(
       kName, in, out.values, {in.x}, {in.x, out.extra},
       [s = in.slicing](const Step& step, Saved input, Saved states) {

@@ -6,7 +6,8 @@
 
 namespace sheaf {
 
-/// The reductions that ReduceSegmented chooses among. ReduceSeveral takes the first six.
+/// The reductions that ReduceSegmented chooses among. ReduceSeveral takes the first six, Median and
+/// Count.
 enum class Reduction {
   Sum,
   Mean,
@@ -23,6 +24,8 @@ enum class Reduction {
   IndexOfMin,
   First,
   Last,
+  Count,
+  CountDistinct,
 };
 
 namespace detail {
@@ -105,7 +108,8 @@ XTensor ArgMin(const XTensor& x, const O& over, const ReduceOptions& options = {
   return detail::ArgMinOver(x, detail::Axes(over), options);
 }
 
-/// The sum of squared deviations from the mean, divided by n - `correction`. Empty: NaN.
+/// The sum of squared deviations from the mean, divided by n - `correction`. `weights` say how many
+/// times each element counts. Empty: NaN.
 inline XTensor ReduceVariance(const XTensor& x, const ReduceOptions& options = {}) {
   return detail::ReduceVarianceOver(x, {}, options);
 }

@@ -9,6 +9,7 @@
 #include "sheaf/core/segment/finder.h"
 #include "sheaf/core/segment/kernels.h"
 #include "sheaf/core/segment/policy.h"
+#include "sheaf/core/segment/ranges.h"
 #include "sheaf/tensor/locks.h"
 #include "sheaf/tensor/state.h"
 
@@ -50,7 +51,6 @@ void Bags::CheckPartition(const char* operation) const {
 }
 
 Bags::Entry Bags::Find(const TableKey& key) const {
-  if (given_.keeper) return given_.keeper->Find(key);
   TimelinePtr capture = CaptureOf(key.device);
   if (is_captured_ && !capture)
     Fail("Segments", "this one was made while a stream was captured, so only graphs can use it");
@@ -62,7 +62,6 @@ Bags::Entry Bags::Find(const TableKey& key) const {
 }
 
 Bags::Entry Bags::Keep(Entry entry) const {
-  if (given_.keeper) return given_.keeper->Keep(std::move(entry));
   std::vector<Entry> dead;  // Freed after the lock.
   const std::lock_guard lock(TableLock(this));
   for (const Entry& known : entries_) {
@@ -104,6 +103,8 @@ XTensor Bags::EdgesOn(Device device) const {
 
 XTensor Bags::MembersOn(Device device) const {
   if (!has_sources()) return EdgesOn(device);
+  if (is_ranged())
+    return Kept({Table::Members, device}, [&] { return ListMembers(*this, device); });
   if (!given_.keys.defined()) return CopyOn(device, Table::Members, given_.sources);
   if (given_.members.defined()) return CopyOn(device, Table::Members, given_.members);
   return Kept({Table::Members, device}, [&] {
@@ -137,8 +138,9 @@ Layout Bags::LayoutOn(Device device, int64_t inner) const {
 
 Layout Bags::CellsOn(Device device, int64_t inner) const {
   Layout layout = SizesFor(inner);
-  if (!layout.is_ragged() || !is_scattered() || overlaps() || inner > SegmentPolicy::kOwnedWidth ||
-      rows() == 0)
+  const bool pays = inner <= SegmentPolicy::kOwnedWidth ||
+                    (is_keyed() && size() * inner <= SegmentPolicy::kOwnedCells);
+  if (!layout.is_ragged() || !is_scattered() || overlaps() || !pays || rows() == 0)
     return LayoutOn(device, inner);
   layout.owners = OwnersOn(device);
   return layout;
@@ -146,14 +148,14 @@ Layout Bags::CellsOn(Device device, int64_t inner) const {
 
 Keys Bags::OwnersOn(Device device) const {
   if (is_keyed()) return KeysOn(device);
-  return {DataOf(Kept({Table::Owners, device}, [&] { return OwnersOf(device, true); }))};
+  return {DataOf(Kept({Table::Owners, device}, [&] { return OwnersOf(device); }))};
 }
 
-XTensor Bags::OwnersOf(Device device, bool by_row) const {
+XTensor Bags::OwnersOf(Device device) const {
   const Layout layout = LayoutOn(device, 1);
   XTensor owners = Empty({edges()}, DataType::Int32, device);
-  LaunchLoop(device, OwnersKernel{edges(), by_row ? layout.members : nullptr,
-                                  FinderFor(layout, device), owners.data<int32_t>()});
+  LaunchLoop(device, OwnersKernel{edges(), layout.members, FinderFor(layout, device),
+                                  owners.data<int32_t>()});
   return owners;
 }
 

@@ -31,8 +31,8 @@ class Bags {
     XTensor split = {};     ///< For keys: what SplitOn would give, if that is known.
     XTensor members = {};   ///< For edges: the same for MembersOn,
     std::shared_ptr<const Bags> transposed = {};  ///< and for TransposedOn.
-    /// The same bags, if they are to keep whatever else is made.
-    std::shared_ptr<const Bags> keeper = {};
+    XTensor begins = {};  ///< With offsets, for ranges: the place at which each begins,
+    XTensor order = {};   ///< and each place's row, unless place p is row p. See ranges.h.
   };
 
   enum class Table {
@@ -46,6 +46,7 @@ class Bags {
     Marks,
     Longest,
     Transposed,
+    Cover,
     OfMembers,
     OfEdges,
     Looped,
@@ -64,6 +65,7 @@ class Bags {
 
   explicit Bags(Given given);
   static Segments Make(Given given);
+  static Segments Shared(std::shared_ptr<const Bags> bags) { return Segments(std::move(bags)); }
   static const std::shared_ptr<const Bags>& Of(const Segments& segments);
 
   const Given& given() const { return given_; }
@@ -71,8 +73,9 @@ class Bags {
   int64_t rows() const { return given_.rows; }
   int64_t edges() const { return given_.edges; }
   bool overlaps() const { return given_.overlaps; }
-  /// Whether it is from lists or from edges.
-  bool has_sources() const { return given_.sources.defined(); }
+  /// Whether it is from lists, edges or ranges.
+  bool has_sources() const { return given_.sources.defined() || is_ranged(); }
+  bool is_ranged() const { return given_.begins.defined(); }
   /// Whether it is from KeySplit.
   bool is_keyed() const { return given_.keys.defined() && !has_sources(); }
   bool is_scattered() const { return given_.keys.defined() || has_sources(); }
@@ -144,7 +147,7 @@ class Bags {
   /// If another thread was quicker, returns that one's.
   Entry Keep(Entry entry) const;
   XTensor CopyOn(Device device, Table table, const XTensor& given) const;
-  XTensor OwnersOf(Device device, bool by_row) const;
+  XTensor OwnersOf(Device device) const;
 
   const Given given_;
   const bool is_captured_;  ///< What was given changes with each replay of a graph.

@@ -12,6 +12,8 @@ namespace sheaf::detail {
 struct SegmentPolicy {
   /// Scattered rows up to this width are written in order.
   static constexpr int64_t kOwnedWidth = 48;
+  /// So are wider rows by keys, if the results of all the bags have no more elements than this.
+  static constexpr int64_t kOwnedCells = 1 << 21;
   static constexpr int64_t kMostGroups = 4096;  ///< Places that a CPU thread writes to at once.
   /// A GPU's tile is large, as each stretch that it writes ends in part of a sector, which costs a
   /// read.

@@ -7,7 +7,10 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/checks.h"
+#include "sheaf/core/segment/range_kernels.h"
+#include "sheaf/core/segment/ranges.h"
 #include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/scopes.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf {
@@ -114,6 +117,10 @@ Segments Segments::FromEdges(const XTensor& sources, const XTensor& targets, int
   return Bags::Make({bags, rows, sources.size(), sources.size(), {}, keys, checked_sources, true});
 }
 
+Segments Segments::FromRanges(const XTensor& begins, const XTensor& ends, int64_t rows) {
+  return RangesOf("Segments::FromRanges", begins, ends, rows);
+}
+
 Segments KeySplit(const XTensor& keys, int64_t limit) {
   CheckIntegerVector("KeySplit", "keys", keys);
   if (limit < 1 || limit > Bags::kMostBags) {
@@ -121,6 +128,25 @@ Segments KeySplit(const XTensor& keys, int64_t limit) {
   }
   const int64_t rows = keys.size();
   return Bags::Make({limit, rows, rows, rows, {}, CheckedKeys("KeySplit", "key", keys, limit)});
+}
+
+Segments KeySplit(const XTensor& keys, int64_t limit, const KeySplitOptions& options) {
+  CheckIntegerVector("KeySplit", "keys", keys);
+  if (!options.skip || keys.size() == 0) return KeySplit(keys, limit);
+  const XTensor copies = EmptyLike(keys);
+  const XTensor all_rows = Empty(keys.shape(), DataType::Int64, keys.device());
+  const XTensor count = Empty({}, DataType::Int64, keys.device());
+  Tally(keys.device(), keys.size(),
+        SkipTally{IndicesIn(keys), IndicesIn(copies), *options.skip, all_rows.data<int64_t>(),
+                  count.data<int64_t>()});
+  const XTensor rows = View(all_rows, {count.Item<int64_t>()});
+  if (limit != 0 || rows.size() > 0) {
+    // This names a bad key by its own position.
+    Segments every_row = KeySplit(copies, limit);
+    if (rows.size() == keys.size()) return every_row;
+  }
+  const DeferChecks checked;
+  return Segments::FromEdges(rows, TakeRows(copies, rows), keys.size(), limit);
 }
 
 int64_t Segments::size() const { return Bags::Of(*this)->size(); }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "sheaf/tensor/xtensor.h"
@@ -40,6 +41,11 @@ class Segments {
   static Segments FromEdges(const XTensor& sources, const XTensor& targets, int64_t rows,
                             int64_t bags);
 
+  /// Bag k is the rows from `begins[k]` up to `ends[k]`, in [0, rows]; ranges may overlap or leave
+  /// rows out. Sums, means, moments, extremes, counts, log-sum-exps and the first and last elements
+  /// need no list of the members. It always waits for a GPU.
+  static Segments FromRanges(const XTensor& begins, const XTensor& ends, int64_t rows);
+
   /// The number of bags.
   int64_t size() const;
   /// The number of rows that a tensor must have.
@@ -58,7 +64,15 @@ class Segments {
   std::shared_ptr<const detail::Bags> bags_;
 };
 
+/// The options of KeySplit, given by name.
+struct KeySplitOptions {
+  /// A key that puts its row in no bag. If any row has it, the bags are those of an edge for each
+  /// other row. A GPU is waited for to count them.
+  std::optional<int64_t> skip = {};
+};
+
 /// Bag k is the ascending positions of key k in `keys`, a vector of integers in [0, limit).
 Segments KeySplit(const XTensor& keys, int64_t limit);
+Segments KeySplit(const XTensor& keys, int64_t limit, const KeySplitOptions& options);
 
 }  // namespace sheaf

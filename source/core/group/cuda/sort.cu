@@ -1,7 +1,7 @@
 #include <cub/device/device_merge_sort.cuh>
 #include <cub/device/device_radix_sort.cuh>
 
-#include "sheaf/core/group/kernels.h"
+#include "sheaf/core/group/id_kernels.h"
 #include "sheaf/core/kernel/cuda/radix.cuh"
 #include "sheaf/core/kernel/cuda/tally.cuh"
 
@@ -64,6 +64,16 @@ void RunOnCuda(Device device, const SortIdsKernel& kernel) {
 
 template void TallyOnCuda(Device, int64_t, const SpanTally&);
 template void TallyOnCuda(Device, int64_t, const RunsTally&);
+template void TallyOnCuda(Device, int64_t, const MarksTally&);
+template void TallyOnCuda(Device, int64_t, const SlotsTally&);
+template void LoopOnCuda(Device, const Each<SampleIds>&);
+template void LoopOnCuda(Device, const Each<MarkIds>&);
+template void LoopOnCuda(Device, const Each<InsertIds>&);
+template void LoopOnCuda(Device, const Each<RankSlots>&);
+template void LoopOnCuda(Device, const Each<LookUpIds<uint8_t>>&);
+template void LoopOnCuda(Device, const Each<LookUpIds<int32_t>>&);
+template void LoopOnCuda(Device, const Each<PairKeys>&);
+template void LoopOnCuda(Device, const Each<UnpairKeys>&);
 template void LoopOnCuda(Device, const BagOfRowsKernel&);
 template void LoopOnCuda(Device, const OriginsKernel&);
 

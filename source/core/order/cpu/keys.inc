@@ -25,6 +25,21 @@ HWY_INLINE void ReadKeys(const KeySlice<Key>& slice, int64_t first, int64_t coun
   }
 }
 
+/// The same for the keys that are not left out. Returns how many they are.
+template <class Key>
+HWY_INLINE int64_t ReadKept(const KeySlice<Key>& slice, bool omits, int64_t first, int64_t count,
+                            Key* keys) {
+  ReadKeys(slice, first, count, keys);
+  if (!omits) return count;
+  int64_t size = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const Key key = keys[i];
+    keys[size] = key;
+    size += slice.is_float ? key != slice.left_out : !slice.IsMasked(first + i);
+  }
+  return size;
+}
+
 inline constexpr int kFewKeys = OrderPolicy::kFewKeys;
 
 template <class Key>

@@ -91,29 +91,15 @@ int64_t Sift(Key* keys, int64_t size, std::span<uint8_t> room, uint64_t factor,
   return left;
 }
 
-/// Reads the keys that are not left out, and returns how many they are.
-template <class Key>
-HWY_INLINE int64_t ReadKept(const KeySlice<Key>& slice, bool omits, Key* keys) {
-  ReadKeys(slice, 0, slice.length, keys);
-  if (!omits) return slice.length;
-  int64_t size = 0;
-  for (int64_t i = 0; i < slice.length; ++i) {
-    const Key key = keys[i];
-    keys[size] = key;
-    size += slice.is_float ? key != slice.left_out : !slice.IsMasked(i);
-  }
-  return size;
-}
-
 template <class Key>
 Candidate<Key> ModeOf(const KeySlice<Key>& slice, bool omits, Workspace& workspace) {
   if (slice.length <= kFewKeys) {
     FewKeys<Key> few = {};
-    const int64_t size = ReadKept(slice, omits, few.data());
+    const int64_t size = ReadKept(slice, omits, 0, slice.length, few.data());
     return ModeOfFew(few, static_cast<int>(size));
   }
   Key* const keys = workspace.Take<Key>(2 * slice.length);
-  int64_t size = ReadKept(slice, omits, keys);
+  int64_t size = ReadKept(slice, omits, 0, slice.length, keys);
   if (size == 0) return {};
   Candidate<Key> best{keys[0], 1};
   for (int64_t i = 0; i < size; ++i) best.key = Least(best.key, keys[i]);

@@ -23,6 +23,20 @@ struct OrderPolicy {
   static constexpr int64_t kTopShare = 32;  ///< TopK sorts if it wants more than one in this many.
   static constexpr int64_t kMostInserted = 32;  ///< Unless it wants no more than this.
 
+  /// With up to so many keys for each of several quantiles, all of them are sorted.
+  static constexpr int64_t kSortedPerQuantile = 16;
+
+  static constexpr int64_t kMostUndealt = 16;  ///< So many keys are sorted by insertion.
+
+  // Gathering scattered members.
+  static constexpr int64_t kGatheredRows = 1 << 15;
+  static constexpr int64_t kInterleavedBags = 1 << 10;
+
+  // The set of distinct keys.
+  static constexpr int64_t kSlotsPerKey = 3;
+  static constexpr int kFirstSetBits = 15;
+  static constexpr int kSetGrowthBits = 3;
+
   // The mode.
   static constexpr int64_t kWorthSifting =
       3;  ///< Sifting goes on while it drops one key in this many.

@@ -1,9 +1,10 @@
-// Sorting, one thread to a slice: a few keys are compared each with each, and more are sorted by
-// radix.
+// Sorting, one thread to a slice: a few keys are compared each with each, and more are dealt
+// into buckets.
 #include <array>
 #include <cstring>
 #include <numeric>
 #include <utility>
+#include <vector>
 
 #include "sheaf/core/order/cpu/slices.h"
 
@@ -17,8 +18,11 @@ HWY_BEFORE_NAMESPACE();
 namespace sheaf::detail::HWY_NAMESPACE {
 namespace {
 
+// The second uses the first.
+// clang-format off
 #include "sheaf/core/order/cpu/keys.inc"
-#include "sheaf/core/order/cpu/radix.inc"
+#include "sheaf/core/order/cpu/buckets.inc"
+// clang-format on
 
 /// The first few of a slice, which are kept in order as the others go by.
 template <class Key>
@@ -69,9 +73,7 @@ void SortSlice(const SortKernel& kernel, const KeySlice<Key> slice, Workspace& w
                  ? FirstByInsertion(slice, kernel.top, workspace)
                  : FirstInOrder(slice, kernel.top, workspace);
   } else {
-    auto* const items = workspace.Take<Placed<Key>>(2 * slice.length);
-    for (int64_t i = 0; i < slice.length; ++i) items[i] = {slice[i], i};
-    sorted = SortByRadix<Key>(items, slice.length);
+    sorted = Sorted(slice, workspace);
   }
   for (int64_t i = 0; i < (few_wanted ? kernel.top : slice.length); ++i)
     kernel.Emit(slice, i, sorted[i].position);

@@ -4,5 +4,6 @@
 namespace sheaf::detail {
 
 template void LoopOnCuda(Device, const RandomKernel&);
+template void LoopOnCuda(Device, const IntegersKernel&);
 
 }  // namespace sheaf::detail

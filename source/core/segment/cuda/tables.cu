@@ -3,6 +3,7 @@
 #include "sheaf/core/segment/finder.h"
 #include "sheaf/core/segment/kernels.h"
 #include "sheaf/core/segment/planner.h"
+#include "sheaf/core/segment/range_kernels.h"
 
 namespace sheaf::detail {
 
@@ -10,6 +11,10 @@ template void LoopOnCuda(Device, const LengthsKernel&);
 template void LoopOnCuda(Device, const MarksKernel&);
 template void LoopOnCuda(Device, const OwnersKernel&);
 template void LoopOnCuda(Device, const ReverseKernel&);
+template void LoopOnCuda(Device, const RangeLengthsKernel&);
+template void LoopOnCuda(Device, const RangeMembersKernel&);
+template void LoopOnCuda(Device, const CoverKernel&);
+template void TallyOnCuda(Device, int64_t, const SkipTally&);
 template void TallyOnCuda(Device, int64_t, const Planner&);
 template void TallyOnCuda(Device, int64_t, const BoundsCheck<float>&);
 template void TallyOnCuda(Device, int64_t, const BoundsCheck<double>&);

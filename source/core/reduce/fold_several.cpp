@@ -1,4 +1,4 @@
-#include "sheaf/core/reduce/several.h"
+#include "sheaf/core/reduce/fold_several.h"
 
 #include <array>
 #include <cmath>
@@ -10,9 +10,9 @@
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/kernels.h"
 #include "sheaf/core/reduce/plain.h"
+#include "sheaf/core/reduce/ranges.h"
 #include "sheaf/core/reduce/record.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/core/shape/parts.h"
 
@@ -27,22 +27,13 @@ bool Has(const Summary::Choice& choice, int first) {
 
 Summary::Choice ChoiceOf(const std::vector<Reduction>& reductions, const ReduceOptions& options) {
   static_assert(static_cast<int>(Reduction::Std) == Summary::kStd);
-  if (reductions.empty()) Fail(kSeveral, "there are no reductions");
   Summary::Choice choice{.empty = {0, NAN, -HUGE_VALF, HUGE_VALF, NAN, NAN}};
   for (const Reduction reduction : reductions) {
     const auto statistic = static_cast<unsigned>(reduction);
-    if (statistic >= Summary::kStatistics)
-      Fail(kSeveral, "reduction ", choice.count, " is not Sum, Mean, Max, Min, Variance or Std");
-    if (choice.place[statistic] >= 0)
-      Fail(kSeveral, "reductions ", choice.place[statistic], " and ", choice.count,
-           " are the same");
     choice.place[statistic] = choice.count++;
     if (options.empty)
       choice.empty[statistic] = Number(kSeveral, *options.empty, DataType::Float32).As<float>();
   }
-  if (options.keep_dim) Fail(kSeveral, "does not take the option `keep_dim`");
-  if (options.correction && !Has(choice, Summary::kVariance))
-    Fail(kSeveral, "the option `correction` needs Variance or Std");
   CorrectionOf(kSeveral, options);
   return choice;
 }
@@ -118,21 +109,15 @@ XTensor GradientOfSeveral(const Slicing& s, const FoldOptions& options, const XT
 
 }  // namespace
 
-XTensor ReduceSeveralOver(const XTensor& x, const std::vector<Reduction>& reductions,
-                          const Axes& over, const ReduceOptions& options) {
-  CheckFloat(kSeveral, x);
-  if (IsHalf(x.dtype())) {
-    const auto again = [&](const XTensor& wide, const auto&... rest) {
-      return ReduceSeveralOver(wide, reductions, rest...);
-    };
-    return ThroughFloat32(kSeveral, again, x, over, options);
-  }
+XTensor FoldSeveral(const XTensor& x, const std::vector<Reduction>& reductions, const Axes& over,
+                    const ReduceOptions& options) {
   const FoldOptions settings{.correction = options.correction.value_or(0),
                              .choice = ChoiceOf(reductions, options)};
   const Sliced in = SliceUp(kSeveral, x, over, options, kEmpty | kCorrection);
   const Slicing& s = in.slicing;
   const int dim = s.bags ? 1 : s.first;
-  if (x.dtype() == DataType::Float64) return OneByOne(x, reductions, over, options, dim);
+  if (x.dtype() == DataType::Float64 || AreRanges(in))
+    return OneByOne(x, reductions, over, options, dim);
 
   std::vector<int64_t> dims(s.result.begin(), s.result.end());
   dims.insert(dims.begin() + dim, settings.choice.count);

@@ -1,0 +1,56 @@
+"""PyTorch's ways to do the rows of everyday.cpp."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import nn
+
+from rows import Spec
+from torch_peers import Ways, input_of
+
+
+def _step_on_rows(spec: Spec, device: str) -> Callable[[], None]:
+    count, width = spec.shape
+    table = nn.Embedding(count, width, sparse=True, device=device)
+    rows = torch.randint(count, (spec.count,), device=device)
+    seed = torch.randn(spec.count, width, device=device)
+    kind = torch.optim.SGD if spec.operation == "sgd-rows" else torch.optim.SparseAdam
+    optimizer = kind(table.parameters(), lr=1e-3)
+
+    def step() -> None:
+        table(rows).backward(seed)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
+def ways(spec: Spec, device: str) -> Ways:
+    name = spec.operation
+    if name.endswith("-rows"):
+        return {"PyTorch": _step_on_rows(spec, device)}
+    x = input_of(spec, device)
+    integers = partial(torch.randint, device=device)
+    if name == "normal":
+        return {"PyTorch": partial(torch.randn, spec.shape, device=device)}
+    if name == "linear":
+        layer = nn.Linear(x.shape[1], spec.count, device=device).requires_grad_(False)
+        return {"PyTorch": partial(nn.functional.linear, x, layer.weight, layer.bias)}
+    if name == "gather-columns":
+        at = integers(x.shape[1], (spec.count,))
+        return {
+            "index_select": partial(x.index_select, 1, at),
+            "gather": partial(x.gather, 1, at.expand(len(x), -1)),
+        }
+    if name == "take-along":
+        return {"PyTorch": partial(x.gather, 1, integers(x.shape[1], (len(x), spec.count)))}
+    if name == "nonzero":
+        return {"PyTorch": (x > spec.count).nonzero}
+    if name == "mod":
+        numbers = integers(2**31 - 1, spec.shape) if spec.layout == "integers" else x * 1000
+        return {"PyTorch": partial(torch.fmod, numbers, 37)}
+    if name == "search-sorted":
+        among = torch.randn(spec.count, device=device).sort().values
+        return {"PyTorch": partial(torch.searchsorted, among, x)}
+    return {"PyTorch": partial(x.cumsum, 1)}

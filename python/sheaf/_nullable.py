@@ -1,0 +1,105 @@
+"""Operations on columns: nulls are left out, and dates keep their type and all their digits."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sheaf._arrays import as_numpy
+from sheaf._columns import NOT_A_TIME, Column, both_known, column_of, is_column
+
+Options = dict[str, Any]
+# An operation's results for an array of numbers, with some more options.
+Run = Callable[..., list[Any]]
+
+_CHOOSING = ("max", "min", "first", "last", "mode", "topk", "sort", "expand")
+_COUNTING = ("argmax", "argmin", "count", "count_distinct", "rank")
+
+
+def _ticks(value: Any, time: Any) -> int:
+    return NOT_A_TIME if value is None else int(np.array(value, time).view(np.int64))
+
+
+def _mean(run: Run, ticks: Any, empty: int) -> Any:
+    """Rounded down. The high and the low digits are added up apart, so that nothing overflows."""
+    count = run("count", ticks)[0]
+    divisor = np.maximum(count, 1)
+    high, rest = np.divmod(run("sum", ticks >> 32)[0], divisor)
+    low = (rest.astype(np.uint64) << 32) + run("sum", ticks & 0xFFFFFFFF)[0].astype(np.uint64)
+    return np.where(count > 0, (high << 32) + (low // divisor.astype(np.uint64)).astype(int), empty)
+
+
+def _quantile(run: Run, ticks: Any, empty: int, options: Options) -> Any:
+    """Between two dates, it is rounded down to a whole tick."""
+    method = options.pop("method", None) or ("linear" if options.get("weights") is None else None)
+    if method not in ("linear", "midpoint"):
+        if method == "weibull":
+            raise ValueError("quantile: dates and durations do not take the method weibull")
+        # Weights would turn the ticks into floats, so they choose among the ticks' ranks.
+        distinct, ranks = np.unique(ticks, return_inverse=True)
+        ranks = ranks.reshape(ticks.shape).astype(float)
+        found = run("quantile", ranks, **options, method=method)[0]
+        return np.append(distinct, empty)[np.nan_to_num(found, nan=-1).astype(np.int64)]
+    low, high = (
+        np.asarray(run("quantile", ticks, **options, method=side, empty=empty)[0])
+        for side in ("lower", "higher")
+    )
+    gaps = np.asarray(run("count", ticks)[0] - 1)
+    if "q" in options:
+        places = np.multiply.outer(as_numpy(options["q"]), gaps)
+    else:
+        each = as_numpy(options["quantiles"])
+        places = each.reshape(each.shape + (1,) * (gaps.ndim - each.ndim)) * gaps
+    share = places % 1 if method == "linear" else 0.5
+    span = np.subtract(high, low).astype(np.uint64)
+    return np.add(low, (span.astype(np.longdouble) * share).astype(np.uint64).astype(np.int64))
+
+
+def _of_times(name: str, column: Column, options: Options, run: Run) -> list[Any]:
+    ticks, is_duration = column.numbers, column.time.kind == "m"
+    if name in _COUNTING:
+        return run(name, ticks, **options)
+    given = options.pop("empty", None)
+    empty = _ticks(given, column.time)
+    is_weighted = any(options.get(key) is not None for key in ("weights", "edge_weights"))
+    if name in ("median", "quantile"):
+        results = [_quantile(run, ticks, empty, options | ({"q": 0.5} if name == "median" else {}))]
+    elif name == "mean" and not is_weighted:
+        results = [_mean(run, ticks, empty)]
+    elif name in ("sort", "expand") or (name == "cumsum" and is_duration):
+        results = run(name, ticks, **options)
+    elif name in _CHOOSING or (name == "sum" and is_duration and not is_weighted):
+        results = run(name, ticks, **options, empty=0 if name == "sum" and given is None else empty)
+    else:
+        what = "durations" if is_duration else "dates"
+        raise ValueError(f"{name}: does not take {what}{' with weights' * is_weighted}")
+    return [column.restored(np.asarray(results[0]))[()], *results[1:]]
+
+
+def evaluate_column(name: str, x: Any, options: Options, takes_mask: bool, plain: Run) -> list[Any]:
+    """`plain(name, numbers, options)` is the same call for an array of numbers."""
+    column = column_of(x)
+    if column.labels is not None and name not in _COUNTING:
+        return plain(name, as_numpy(x), options)
+    known = column.known
+    if is_column(weights := options.get("weights")):
+        options["weights"], also, *_ = column_of(weights)
+        known = both_known(known, also)
+    if known is not None and not takes_mask and name != "expand":
+        raise ValueError(f"{name}: cannot leave nulls out; fill them or drop them first")
+    if known is not None and name == "expand" and column.time is None:
+        return plain(name, as_numpy(x), options)
+    shared = {key: options.pop(key) for key in ("mask", "keepdims") if key in options}
+    if known is not None and takes_mask:
+        mask = shared.get("mask")
+        mask = None if mask is None else as_numpy(mask)
+        if mask is not None and (mask.dtype != bool or mask.ndim != known.ndim):
+            raise ValueError(f"{name}: with nulls, the mask must be Booleans with the input's axes")
+        shared["mask"] = both_known(mask, known)
+
+    def run(operation: str, numbers: Any, **more: Any) -> list[Any]:
+        return plain(operation, numbers, shared | more)
+
+    if column.time is None:
+        return run(name, column.numbers, **options)
+    return _of_times(name, column, options, run)

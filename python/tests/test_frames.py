@@ -1,0 +1,194 @@
+"""Grouped statistics agree with pandas, over kinds of keys, nulls, ties and empty groups."""
+
+import datetime
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import sheaf
+from sheaf import Segments
+
+pd, pa, pl = (pytest.importorskip(name) for name in ("pandas", "pyarrow", "polars"))
+
+DAY = datetime.datetime(2024, 2, 28)
+POOLS = {
+    "Int64": [-(2**63), -1, 7, 2**63 - 1],
+    "UInt64": [0, 5, 2**63, 2**64 - 1],
+    "Int8": [-128, 0, 127],
+    "float64": [-np.inf, -1.5, -0.0, 0.0, 1e-310],
+    "boolean": [False, True],
+    "object": ["", "b", "a", "é"],
+    "string": ["", "b", "a", "é"],
+    "category": ["b", "a", "c"],
+    "datetime64[ns]": [DAY + datetime.timedelta(hours=h) for h in (0, -900_000, 5)],
+}
+LIBRARIES = {
+    "pandas": lambda column: column,
+    "arrow": pa.array,
+    "chunks": lambda column: pa.chunked_array([pa.array(column)[:2], pa.array(column)[2:]]),
+    "polars": pl.from_pandas,
+}
+STATISTICS = {
+    "sum": (sheaf.sum, lambda x: x.sum()),
+    "mean": (sheaf.mean, lambda x: x.mean()),
+    "max": (lambda x, bags: sheaf.max(x, bags, empty=-9), lambda x: x.max().fillna(-9)),
+    "std": (lambda x, bags: sheaf.std(x, bags, ddof=1), lambda x: x.std()),
+    "median": (sheaf.median, lambda x: x.median()),
+    "quantiles": (
+        lambda x, bags: sheaf.quantile(x, [0.1, 0.5, 1], bags).T.ravel(),
+        lambda x: x.quantile([0.1, 0.5, 1]),
+    ),
+    "first": (lambda x, bags: sheaf.first(x, bags, empty=-9), lambda x: x.first().fillna(-9)),
+    "last": (lambda x, bags: sheaf.last(x, bags, empty=-9), lambda x: x.last().fillna(-9)),
+    "count": (sheaf.count, lambda x: x.count()),
+    "distinct": (sheaf.count_distinct, lambda x: x.nunique()),
+    "several": (
+        lambda x, bags: sheaf.several(x, ["count", "mean", "median"], bags),
+        lambda x: x.agg(["count", "mean", "median"]),
+    ),
+}
+
+
+@st.composite
+def frames(draw):
+    rows = draw(st.integers(1, 40))
+
+    def column(pool, dtype):
+        some = st.sampled_from(pool + [None] * draw(st.booleans()))
+        return pd.Series(draw(st.lists(some, min_size=rows, max_size=rows)), dtype=dtype)
+
+    kinds = draw(st.lists(st.sampled_from(sorted(POOLS)), min_size=1, max_size=3))
+    frame = pd.DataFrame({f"k{i}": column(POOLS[kind], kind) for i, kind in enumerate(kinds)})
+    return frame, column([-2, 0, 1, 5], draw(st.sampled_from(["Int64", "Float64"])))
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@given(frames())
+def test_groups_and_their_statistics_are_those_of_pandas(library, drawn):
+    frame, x = drawn
+    convert = LIBRARIES[library]
+    keys, bags = sheaf.group_by(*(convert(frame[name]) for name in frame))
+    whole = frame.notna().all(axis=1)
+    groups = x.astype(float)[whole].groupby([frame[name][whole] for name in frame], observed=True)
+    wanted = groups.size().index
+    assert len(bags) == len(wanted)
+    for level, found in enumerate(keys if frame.shape[1] > 1 else [keys]):
+        assert pd.Series(found).tolist() == wanted.get_level_values(level).tolist()
+    for name, (own, theirs) in STATISTICS.items():
+        assert_allclose(
+            own(convert(x), bags), theirs(groups).to_numpy(float), 1e-12, 1e-12, True, name
+        )
+    for method in ("average", "min", "max", "dense", "ordinal"):
+        ranks = groups.rank(method.replace("ordinal", "first"), ascending=False).reindex(x.index)
+        assert_array_equal(sheaf.rank(convert(x), bags, method=method, descending=True), ranks)
+
+
+def test_text_of_numpy_and_the_order_of_categories():
+    assert sheaf.group_by(np.array([b"b", b"a"])).keys.tolist() == [b"a", b"b"]
+    assert sheaf.group_by(["b", None, "a"]).keys.tolist() == ["a", "b"]
+    sizes = ["small", "medium", "large"]
+    for column in (
+        pd.Categorical(sizes[::-2], sizes),
+        pl.Series(sizes[::-2], dtype=pl.Enum(sizes)),
+    ):
+        assert sheaf.group_by(column).keys.tolist() == ["small", "large"]
+    with pytest.raises(ValueError, match="the columns have 1 and 2 rows"):
+        sheaf.group_by([1], ["a", "b"])
+
+
+def test_tensors_and_text_group_together(device):
+    torch = pytest.importorskip("torch")
+    (numbers, words), bags = sheaf.group_by(
+        torch.tensor([0.5, np.nan, 0.5], device=device), list("bca")
+    )
+    assert numbers.device.type == device and words.tolist() == ["a", "b"]
+    assert sheaf.sum(torch.tensor([1, 2, 4], device=device), bags).tolist() == [4, 1]
+
+
+@pytest.mark.parametrize("library", ["numpy", *LIBRARIES])
+def test_dates_keep_their_type_and_their_digits(library):
+    start = np.datetime64("2024-05-06T07:08:09.123456789")
+    dates = np.append(start + np.array([1, 1, 4, 10, 7]), np.datetime64("NaT"))
+    x = dates if library == "numpy" else LIBRARIES[library](pd.Series(dates))
+    bags = Segments.from_keys([0, 0, 0, 0, 1, 2])
+    found = [f(x, bags) for f in (sheaf.max, sheaf.min, sheaf.median, sheaf.mean, sheaf.last)]
+    found += [sheaf.mode(x, bags).values, *sheaf.quantile(x, [0.75], bags)]
+    found += [sheaf.median(x, bags, weights=[1.0, 1, 1, 9, 1, 1])]
+    for result, first in zip(found, [10, 1, 2, 4, 10, 1, 5, 10], strict=True):
+        assert result.dtype == dates.dtype
+        assert_array_equal(result, [start + first, start + 7, dates[-1]])
+    assert sheaf.max(x) == start + 10 and sheaf.median(x) == start + 4 == sheaf.mean(x)
+    assert sheaf.sum(dates - start) == np.timedelta64(23, "ns")
+    with pytest.raises(ValueError, match="sum: does not take dates"):
+        sheaf.sum(x)
+    with pytest.raises(ValueError, match="sort: cannot leave nulls out"):
+        sheaf.sort(x)
+
+
+def test_nullable_integers_keep_their_digits():
+    x = pd.Series([2**62 + 1, None, 2], dtype="Int64")
+    assert sheaf.sum(x) == 2**62 + 3 and sheaf.min(x, mask=[True, True, False]) == 2**62 + 1
+    assert sheaf.mean([1.0, 2, 7], weights=pd.Series([1, None, 2], dtype="Float64")) == 5
+    assert sheaf.several(x, ["count", "min"]).tolist() == [2, 2]
+
+
+def test_a_skipped_key():
+    bags = Segments.from_keys([1, -1, 0, 1], skip=-1)
+    assert len(bags) == 2 and sheaf.sum([1, 2, 4, 8], bags).tolist() == [4, 9]
+    assert Segments.from_keys([9, 0], skip=9).lengths().tolist() == [1]
+    with pytest.raises(IndexError, match="key -2 at position 1"):
+        Segments.from_keys([-1, -2], 3, skip=-1)
+
+
+def test_lists_of_arrow():
+    lists = pa.array([[9.0], [1.0, 2], None, [], [4.0]])[1:]
+    values, bags = Segments.from_arrow(lists)
+    assert np.shares_memory(values, lists.values.to_numpy())
+    assert sheaf.sum(values, bags).tolist() == [3, 0, 0, 4]
+    values, bags = Segments.from_arrow(pl.Series([[None, 1], [None], [2, None, 3]]))
+    assert values.tolist() == [1, 2, 3] and bags.lengths().tolist() == [1, 0, 2]
+    rows = pa.array([[[1, 2], [3, 4]], []], pa.list_(pa.list_(pa.int32(), 2)))
+    assert sheaf.sum(*Segments.from_arrow(rows)).tolist() == [[4, 6], [0, 0]]
+    with pytest.raises(ValueError, match="needs a column of lists"):
+        Segments.from_arrow(pa.array([1]))
+
+
+@given(st.lists(st.tuples(st.sampled_from(["a", "b", None]), st.integers(0, 9)), min_size=1))
+def test_windows_are_pandass_rolling_ones(events):
+    frame = pd.DataFrame(events, columns=["key", "day"])
+    frame["time"] = pd.Timestamp(DAY) + pd.to_timedelta(frame.day, "D")
+    frame["x"] = np.arange(len(frame)) ** 2.0
+    windows = sheaf.windows(frame.key, frame.time, frame.key, frame.time, span=pd.Timedelta("3D"))
+    windows = pickle.loads(pickle.dumps(windows))
+    wanted = pd.Series(np.nan, frame.index)
+    for _, part in frame.sort_values("time").groupby("key"):
+        wanted[part.index] = part.rolling("3D", on="time", closed="left").x.mean()
+    assert_allclose(sheaf.mean(frame.x, windows), wanted)
+
+
+def test_ranges_in_compiled_code(device):
+    torch = pytest.importorskip("torch")
+    times = torch.tensor([3, 1, 2], device=device)
+    keys = torch.zeros_like(times)
+    for bags in (
+        sheaf.windows(keys, times, keys, times),
+        Segments.from_ranges(keys[:1] + 1, times[:1], 3),
+    ):
+
+        def loss(x, bags=bags):
+            return (sheaf.std(x, bags, empty=0) + sheaf.max(x, bags, empty=0)).square().sum()
+
+        x = torch.tensor([1.0, 2, 5], device=device, requires_grad=True)
+        compiled = torch.compile(loss, fullgraph=True, backend="aot_eager")
+        assert torch.equal(*(torch.autograd.grad(f(x), x)[0] for f in (loss, compiled)))
+
+
+def test_ranges_under_jit():
+    jax = pytest.importorskip("jax")
+    bags = Segments.from_ranges([0, 1], [2, 3], 3)
+    slopes = jax.jit(jax.grad(lambda x, over: sheaf.mean(x, over).sum()))(jax.numpy.ones(3), bags)
+    assert slopes.tolist() == [0.5, 1, 0.5]

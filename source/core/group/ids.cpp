@@ -1,0 +1,175 @@
+// A sample of the ids chooses the first of these ways that suits them. All give the same result.
+// - Marking: a table with a place for each id of their range, if that is small.
+// - Hashing: a hash table, if many ids repeat. Only the distinct ones are sorted.
+// - Sorting: all the ids are sorted, which also splits them.
+#include "sheaf/core/group/ids.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "sheaf/core/copy/copy.h"
+#include "sheaf/core/group/id_kernels.h"
+#include "sheaf/core/segment/bags.h"
+#include "sheaf/core/segment/checks.h"
+#include "sheaf/tensor/scopes.h"
+#include "sheaf/tensor/state.h"
+
+namespace sheaf::detail {
+namespace {
+
+struct Span {
+  uint64_t width() const { return Above(highest, lowest); }
+  int64_t lowest, highest;
+};
+
+Span SpanOf(const XTensor& ids) {
+  const XTensor found = Empty({2}, DataType::Int64, ids.device());
+  Tally(ids.device(), ids.size(), SpanTally{IndicesIn(ids), found.data<int64_t>()});
+  const std::vector<int64_t> ends = found.ToVector<int64_t>();
+  return {ends[0], ends[1]};
+}
+
+/// A SortIdsKernel that has run, and its memory.
+struct SortedIds {
+  SortedIds(const XTensor& ids, const Span& span) : positions(ids.device(), ids.size()) {
+    const auto bits = static_cast<int>(std::bit_width(span.width() | 1));
+    sorted = Empty(ids.shape(), bits > 32 ? DataType::Int64 : DataType::Int32, ids.device());
+    kernel = {IndicesIn(ids), ids.size(), span.lowest, bits, IndicesIn(sorted), positions.data()};
+    Launch(ids.device(), kernel);
+  }
+
+  Scratch<int32_t> positions;
+  XTensor sorted;
+  SortIdsKernel kernel;
+};
+
+GroupByResult BySorting(const XTensor& ids, const Span& span) {
+  const int64_t count = ids.size();
+  const Device device = ids.device();
+  const SortedIds sorted(ids, span);
+  const XTensor distinct = EmptyLike(ids);
+  const XTensor runs = Empty({}, DataType::Int64, device);
+  const XTensor split = Empty({2 * count + 1}, DataType::Int64, device);
+  const XTensor owners = Empty({count}, DataType::Int32, device);
+  Tally(device, count,
+        RunsTally{sorted.kernel, runs.data<int64_t>(), split.data<int64_t>(),
+                  owners.data<int32_t>(), IndicesIn(distinct)});
+  const auto bags = runs.Item<int64_t>();
+  const DeferChecks known_good;
+  return {View(distinct, {bags}),
+          Bags::Make({.bags = bags,
+                      .rows = count,
+                      .edges = count,
+                      .longest = count,
+                      .keys = AreBytes(bags) ? CheckedKeys("GroupBy", "key", owners, bags) : owners,
+                      .split = View(split, {bags + 1 + count})})};
+}
+
+/// Bags in which row i has the key `numbers[places[i] - lowest]`.
+Segments LookedUp(const XTensor& places, int64_t lowest, const int32_t* numbers, int64_t bags) {
+  const int64_t count = places.size();
+  const XTensor keys = EmptyKeys(count, bags, places.device());
+  const auto look_up = [&]<class Key>(Key) {
+    const LookUpIds<Key> body{IndicesIn(places), lowest, numbers, static_cast<Key*>(DataOf(keys))};
+    LaunchLoop(places.device(), Each<LookUpIds<Key>>{count, body});
+  };
+  AreBytes(bags) ? look_up(uint8_t{}) : look_up(int32_t{});
+  return Bags::Make({.bags = bags, .rows = count, .edges = count, .longest = count, .keys = keys});
+}
+
+GroupByResult ByMarking(const XTensor& ids, const Span& span) {
+  const Device device = ids.device();
+  const XTensor places = Filled({span.highest - span.lowest + 1}, DataType::Int32, device);
+  LaunchLoop(device,
+             Each<MarkIds>{ids.size(), {IndicesIn(ids), span.lowest, places.data<int32_t>()}});
+  const XTensor distinct = Empty({std::min(places.size(), ids.size())}, ids.dtype(), device);
+  const XTensor marks = Empty({}, DataType::Int64, device);
+  Tally(device, places.size(),
+        MarksTally{
+            {marks.data<int64_t>()}, places.data<int32_t>(), span.lowest, IndicesIn(distinct)});
+  const auto bags = marks.Item<int64_t>();
+  return {View(distinct, {bags}), LookedUp(ids, span.lowest, places.data<int32_t>(), bags)};
+}
+
+/// The distinct ids in no order, the slots that they have in a hash table, and each row's slot.
+struct Hashed {
+  XTensor ids, slots, slots_of_rows;
+};
+
+/// Nothing if a table of 2^bits slots is too small.
+std::optional<Hashed> InTable(const XTensor& ids, int bits) {
+  const Device device = ids.device();
+  const XTensor memory = Filled({(int64_t{1} << bits) + 2}, DataType::Int64, device,
+                                {"GroupBy", IdTable::kFree, DataType::Int64});
+  const IdTable table{memory.data<int64_t>(), bits};
+  const XTensor of_rows = Empty(ids.shape(), DataType::Int32, device);
+  LaunchLoop(device,
+             Each<InsertIds>{ids.size(),
+                             {IndicesIn(ids), ids.size() - 1, table, of_rows.data<int32_t>()}});
+  if (View(memory, {}, table.size() + 1).Item<int64_t>() != IdTable::kFree) return std::nullopt;
+  const XTensor listed = EmptyLike(memory);
+  const XTensor slots = Empty(memory.shape(), DataType::Int32, device);
+  const XTensor found = Empty({}, DataType::Int64, device);
+  Tally(device, table.size() + 1,
+        SlotsTally{{found.data<int64_t>()}, table, listed.data<int64_t>(), slots.data<int32_t>()});
+  const auto count = found.Item<int64_t>();
+  return Hashed{View(listed, {count}), View(slots, {count}), of_rows};
+}
+
+std::optional<GroupByResult> ByHashing(const XTensor& ids, int64_t expected) {
+  const Device device = ids.device();
+  const int64_t most_slots = std::min<int64_t>(ids.size(), 1 << 30);
+  const int64_t cached =
+      std::min({expected * IdPolicy::kCachedSlotsPerId, IdPolicy::kCachedSlots, most_slots});
+  for (int64_t slots = std::max(cached, expected * IdPolicy::kSlotsPerId); slots <= most_slots;
+       slots *= IdPolicy::kGrowth) {
+    const int bits = BitsFor(slots);
+    const std::optional<Hashed> hashed = InTable(ids, bits);
+    if (!hashed) continue;
+    const int64_t bags = hashed->ids.size();
+    const SortedIds sorted(hashed->ids, SpanOf(hashed->ids));
+    const XTensor distinct = Empty({bags}, ids.dtype(), device);
+    const Scratch<int32_t> numbers(device, (int64_t{1} << bits) + 1);
+    LaunchLoop(device,
+               Each<RankSlots>{bags,
+                               {hashed->ids.data<int64_t>(), hashed->slots.data<int32_t>(),
+                                sorted.positions.data(), numbers.data(), IndicesIn(distinct)}});
+    return GroupByResult{distinct, LookedUp(hashed->slots_of_rows, 0, numbers.data(), bags)};
+  }
+  return std::nullopt;
+}
+
+/// On the CPU.
+XTensor SampleOf(const XTensor& ids) {
+  const auto size = IdPolicy::kSampleFactor * static_cast<int64_t>(std::sqrt(ids.size()));
+  const XTensor sample = Empty({size}, DataType::Int64, ids.device());
+  LaunchLoop(ids.device(),
+             Each<SampleIds>{size, {IndicesIn(ids), ids.size(), sample.data<int64_t>()}});
+  return ids.device().is_cuda() ? CopyTo(sample, Device::Cpu()) : sample;
+}
+
+/// About how many distinct ids there are, from how often a sample repeats itself. It is too low if
+/// many are rare, and then a table grows.
+int64_t DistinctBehind(const XTensor& sample) {
+  const int64_t size = sample.size();
+  const std::optional<Hashed> hashed = InTable(sample, BitsFor(4 * size));
+  const int64_t seen = hashed ? hashed->ids.size() : size;
+  return 2 * seen < size ? seen : size * size / (2 * (size - seen) + 1);
+}
+
+}  // namespace
+
+GroupByResult GroupIds(const XTensor& ids) {
+  if (ids.size() <= (ids.device().is_cuda() ? IdPolicy::kSortedOnGpu : IdPolicy::kSorted))
+    return BySorting(ids, SpanOf(ids));
+  const XTensor sample = SampleOf(ids);
+  const auto most_places = static_cast<uint64_t>(IdPolicy::kPlacesPerId * ids.size());
+  std::optional<Span> span;
+  if (SpanOf(sample).width() < most_places) span = SpanOf(ids);
+  if (span && span->width() < most_places) return ByMarking(ids, *span);
+  if (std::optional<GroupByResult> groups = ByHashing(ids, DistinctBehind(sample))) return *groups;
+  return BySorting(ids, span ? *span : SpanOf(ids));
+}
+
+}  // namespace sheaf::detail
