@@ -43,7 +43,8 @@ struct Masses {
     const XTensor share = Converted(own, DataType::Float64) / Converted(lengths, DataType::Float64);
     const XTensor mean = Converted(FoldSlices(good, Fold::Mean).values, DataType::Float64);
     means = Converted(Combined(mean * share, Reduction::Sum, in.group), all.dtype());
-    held.emplace(good, s.layout());
+    // They must lie as the elements do.
+    held.emplace(good, s.layout(), false, false, !in.sliced.mask.defined());
   }
 
   XTensor is_bad, lengths, means;  ///< For each slice.
