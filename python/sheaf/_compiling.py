@@ -8,11 +8,3 @@ import torch
 from sheaf import _operators
 
 torch.compiler.allow_in_graph(_operators.apply)
-
-
-def is_exporting() -> bool:
-    """Dynamo takes PyTorch's own function to be true under torch.compile too."""
-    return bool(torch.compiler.is_exporting())
-
-
-torch.compiler.assume_constant_result(is_exporting)

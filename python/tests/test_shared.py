@@ -3,6 +3,7 @@
 import concurrent.futures
 import subprocess
 import sys
+import types
 
 import pytest
 
@@ -106,13 +107,13 @@ def test_what_was_made_for_inference_serves_training(device):
 
 
 @pytest.mark.parametrize("through", ["wrapper", "tensor"])
-def test_pytorch_geometrics_subclasses(through, device):
+def test_pytorch_geometrics_subclasses(through, comparisons, device):
     geometric = pytest.importorskip("torch_geometric")
     x, plain = graph(device)
     wrapped = geometric.EdgeIndex(plain)
     compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
     for made in (1, 2):
-        for function in (layer, compiled, layer):
+        for function in (layer, layer, compiled, compiled):
             torch.testing.assert_close(function(x, wrapped), reference(x, plain))
         assert len(MADE) == made
         assert keys_of(wrapped[1], NODES).lengths().equal(plain[1].bincount(minlength=NODES))
@@ -120,7 +121,7 @@ def test_pytorch_geometrics_subclasses(through, device):
 
 
 @pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
-def test_inductor_reuses_buffers_and_changes_inputs(mode, device):
+def test_inductor_reuses_buffers_and_changes_inputs(mode, comparisons, device):
     if (mode, device) == ("reduce-overhead", "cpu"):
         pytest.skip("CUDA graphs need a GPU")
 
@@ -137,6 +138,41 @@ def test_inductor_reuses_buffers_and_changes_inputs(mode, device):
         with torch.no_grad():
             changing(x, edge_index)
         assert_agree(layer, reference, x, edge_index)
+
+
+@pytest.fixture
+def comparisons(monkeypatch):
+    """Notes for each whether a GPU would be waited for, and fails where one would assert."""
+    waited, library = [], sheaf._shared.LIBRARY
+
+    def matches(fingerprint, tensors, waits):
+        waited.append(waits)
+        is_same = library.matches(fingerprint, tensors, True)
+        assert waits or is_same
+        return is_same
+
+    noting = types.SimpleNamespace(
+        matches=matches, fingerprint=library.fingerprint, stream=library.stream
+    )
+    monkeypatch.setattr(sheaf._shared, "LIBRARY", noting)
+    return waited
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_compiled_code_waits_once_for_a_kept_index(trains, comparisons, device):
+    x, edge_index = graph(device)
+    compiled = torch.compile(layer, fullgraph=True)
+    with torch.set_grad_enabled(trains):
+        for _ in range(4):
+            assert_agree(compiled, reference, x, edge_index)
+    assert comparisons == [True, False, False]
+
+
+def test_a_graph_break_at_a_shape_that_depends_on_the_index(device):
+    compiled, (x, edge_index) = torch.compile(layer, backend="aot_eager"), graph(device)
+    for _ in range(2):
+        assert_agree(compiled, reference, x, edge_index, False)
+    assert len(MADE) == 1
 
 
 def test_shapes_that_change_or_depend_on_the_index(device):
