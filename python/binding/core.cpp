@@ -92,7 +92,7 @@ NB_MODULE(_core, module) {
   TranslateErrors();
   // PyTorch keeps some objects until after Python has ended.
   nb::set_leak_warnings(false);
-  const nb::class_<operations::Tape> tape(module, "Tape");
+  nb::class_<Tape>(module, "Tape").def_prop_ro("reads_results", &Tape::reads_results);
   nb::class_<Library> library(module, "Library");
   library.def(nb::init<nb::handle>(), "torch"_a)
       .def(nb::init<bool, bool>(), nb::kw_only(), "is_numpy"_a = false, "is_narrow"_a = false)

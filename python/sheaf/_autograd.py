@@ -49,7 +49,7 @@ class Sheaf(torch.autograd.Function):
             if len(arrays) > 1:
                 ctx.save_for_backward(None, *arrays[1:])
         else:
-            ctx.shape, ctx.kept = None, (tape, _counters(results))
+            ctx.shape, ctx.kept = None, (tape, _counters(results) if tape.reads_results else ())
             ctx.save_for_backward(*arrays)
         return tuple(results)
 

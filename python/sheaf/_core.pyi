@@ -8,7 +8,10 @@ class Bags:
     sizes: tuple[int, int, int]
     tensors: list[Any]
 
-class Tape: ...
+class Tape:
+    @property
+    def reads_results(self) -> bool: ...
+
 class Fingerprint: ...
 
 class Library:

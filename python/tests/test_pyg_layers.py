@@ -349,6 +349,14 @@ def test_a_result_changed_in_place_and_checkpoints(name, device):
 
 
 @pytest.mark.parametrize("name", USUAL)
+def test_an_activation_in_place_repeats_no_work(name, device, monkeypatch):
+    _, ours, arguments = usual(name, device)
+    monkeypatch.delattr("sheaf._operators.pull")
+    ours(*arguments).relu_().sum().backward()
+    assert arguments[0].grad.any()
+
+
+@pytest.mark.parametrize("name", USUAL)
 def test_copies_and_pickles_stay_fused(name):
     theirs, ours, arguments = usual(name, "cpu")
     ours(*arguments)

@@ -188,6 +188,7 @@ Tape::Tape(const Invocation& invocation, Arrays arrays, Places wanted, Arrays& r
   results = Promoted(invocation, arrays_);
   root_ = RootOf(results[0].bits);
   results = Owned(std::move(results));
+  for (const Array& y : results) reads_results_ |= !TensorState::IsSoleOwner(y.bits);
 }
 
 bool Tape::Fits(const Arrays& arrays) const {

@@ -42,6 +42,9 @@ class Tape {
   /// are not compared.
   bool Fits(const Arrays& arrays) const;
 
+  /// Whether it holds any of the results, which then must not change.
+  bool reads_results() const { return reads_results_; }
+
   /// For the wanted arrays, in order. It can be called once.
   Arrays Gradients(const Array& seed) const;
 
@@ -49,6 +52,7 @@ class Tape {
   Arrays arrays_;
   Places wanted_;
   XTensor root_;
+  bool reads_results_ = false;
 };
 
 /// A step of a compiled program, between whose steps only arrays can pass.

@@ -5,7 +5,6 @@
 #include "sheaf/core/matrix/by_bags.h"
 #include "sheaf/core/matrix/matrix.h"
 #include "sheaf/core/reduce/standardize.h"
-#include "sheaf/operations/convolution_rows.h"
 #include "sheaf/operations/rows.h"
 #include "sheaf/tensor/checks.h"
 
@@ -51,7 +50,7 @@ std::vector<Operation> LayerRows() {
   using enum Parameter::Role;
   const Parameter x{"x", Operand, true};
   // clang-format off
-  std::vector<Operation> rows = {
+  return {
       {.name = "softmax_sum", .function = "SoftmaxSum", .arrays = {x, {"scores", Operand, true}},
        .options = Takes({"dtype"}),
        .run = [](const Invocation& call, const Tensors& in) {
@@ -83,8 +82,6 @@ std::vector<Operation> LayerRows() {
          if (!y[0].shape.empty() && !weight.empty()) y[0].shape.back() = weight.front();
        }}};
   // clang-format on
-  for (const Operation& row : ConvolutionRows()) rows.push_back(row);
-  return rows;
 }
 
 }  // namespace sheaf::operations

@@ -13,6 +13,7 @@
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/slices.h"
 #include "sheaf/core/shape/shape.h"
+#include "sheaf/operations/convolution_rows.h"
 #include "sheaf/operations/edge_rows.h"
 #include "sheaf/operations/layer_rows.h"
 #include "sheaf/operations/rank_rows.h"
@@ -374,7 +375,8 @@ std::vector<Operation> Rows() {
 const std::vector<Operation>& Operations() {
   static const auto* const table = [] {
     auto* const all = new std::vector<Operation>;
-    for (const auto& rows : {Rows(), RankRows(), LayerRows(), EdgeRows(), ScatterRows()})
+    for (const auto& rows :
+         {Rows(), RankRows(), LayerRows(), EdgeRows(), ConvolutionRows(), ScatterRows()})
       all->insert(all->end(), rows.begin(), rows.end());
     return all;
   }();
