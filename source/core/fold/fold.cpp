@@ -51,12 +51,6 @@ XTensor FoldInto(const Sliced& sliced, Fold fold, const FoldOptions& options, Ex
                     DataOf(x), weighting.operand, weighting.width, DataOrNull(values)};
   const HeldOmission omission(sliced);
   kernel.omission = omission;
-  kernel.shares_x = sliced.weights.defined() && x.size() < slicing.input.size();
-  if (kernel.shares_x && std::exchange(kernel.weights.per_column, false)) {
-    // Each column is a head.
-    kernel.weights.head_stride = 1;
-    kernel.width = 1;
-  }
   if (extra == Extra::States) {
     kernel.states = DataOf(into);
   } else if (extra != Extra::None) {

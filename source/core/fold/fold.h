@@ -24,7 +24,6 @@ struct Folded {
 /// The narrowest type that holds the indices of the slices' elements.
 DataType IndexTypeOf(const Slicing& slicing);
 
-/// If `x` has only one of the slicing's heads, every head of the weights reads that.
 Folded FoldSlices(const Sliced& sliced, Fold fold, const FoldOptions& options = {},
                   Extra extra = Extra::None);
 

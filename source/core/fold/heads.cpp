@@ -13,9 +13,8 @@ XTensor HeadDots(const XTensor& x, const XTensor& grad, const Slicing& slicing, 
   }
   if (x.size() == 0 || shape.size() == 0) return ZerosLike(x, shape);
   XTensor out = Empty(shape, x.dtype(), x.device());
-  const int64_t pitch = x.size() < slicing.input.size() ? width : slicing.sizes.inner;
   Launch(x.device(),
-         DotsKernel{x.dtype(), slicing.layout(), width, pitch, DataOf(x), DataOf(grad),
+         DotsKernel{x.dtype(), slicing.layout(), width, DataOf(x), DataOf(grad),
                     DataOrNull(centres.means), DataOrNull(centres.rests), DataOrNull(centres.lifts),
                     static_cast<const int64_t*>(DataOrNull(places)), DataOf(out)});
   return out;

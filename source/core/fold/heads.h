@@ -43,7 +43,6 @@ struct DotsKernel {
   DataType dtype;
   Layout layout;
   int64_t width;  ///< Of a head.
-  int64_t pitch;  ///< Of `x`; if it is `width`, every head reads the same columns.
   const void* x;
   const void* grad;
   const void *centre, *rest, *lifts;  ///< The Centres, or null.

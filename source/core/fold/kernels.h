@@ -118,9 +118,6 @@ Settings<T> SettingsOf(const FoldOptions& options, DataType dtype, bool skips_na
 
 /// Folds every slice. The order of the additions depends on the shapes alone.
 struct FoldKernel {
-  /// How far apart the rows of `x` are.
-  int64_t pitch() const { return shares_x ? width : layout.inner; }
-
   Fold fold;
   FoldOptions options;
   DataType dtype;
@@ -131,7 +128,6 @@ struct FoldKernel {
   void* out = nullptr;     ///< `[bags, inner]`; null if only indices are wanted.
   void* states = nullptr;  ///< If wanted, `[fields, bags, inner]`: the final states.
   Indices indices = {};    ///< For an indexed fold; Several has two planes, and Mean its counts.
-  bool shares_x = false;   ///< `x` is one head wide, and every head reads it.
   Omission omission = {};
 };
 

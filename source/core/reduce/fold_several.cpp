@@ -141,7 +141,6 @@ XTensor FoldSeveral(const XTensor& x, const std::vector<Reduction>& reductions, 
                                   DataOf(values),
                                   DataOrNull(saved),
                                   IndicesIn(indices),
-                                  false,
                                   HeldOmission(in)});
     return values;
   });

@@ -37,18 +37,17 @@ template <class T>
 void DotsOf(const DotsKernel kernel, int64_t begin, int64_t end) {
   const Layout& layout = kernel.layout;
   const int64_t heads = layout.inner / kernel.width;
-  const int64_t head_step = kernel.pitch == kernel.width ? 0 : kernel.width;
   const auto* const x = static_cast<const T*>(kernel.x);
   const auto* const centre = static_cast<const T*>(kernel.centre);
   for (int64_t member = begin, bag = BagOf(layout, begin); member < end; ++member) {
     while (layout.Begin(bag + 1) <= member) ++bag;
-    const T* const later = x + layout.RowOf(std::min(member + kRowsAhead, end - 1)) * kernel.pitch;
-    for (int64_t c = 0; layout.members && c < kernel.pitch; c += 64 / sizeof(T))
+    const T* const later = x + layout.RowOf(std::min(member + kRowsAhead, end - 1)) * layout.inner;
+    for (int64_t c = 0; layout.members && c < layout.inner; c += 64 / sizeof(T))
       __builtin_prefetch(later + c);
     T* const out =
         static_cast<T*>(kernel.out) + (kernel.places ? kernel.places[member] : member) * heads;
     for (int64_t head = 0; head < heads; ++head) {
-      const T* const from = x + layout.RowOf(member) * kernel.pitch + head * head_step;
+      const T* const from = x + layout.RowOf(member) * layout.inner + head * kernel.width;
       const int64_t cell = bag * layout.inner + head * kernel.width;
       const T dot = Dot(from, centre ? centre + cell : nullptr,
                         centre ? static_cast<const T*>(kernel.rest) + cell : nullptr,

@@ -10,13 +10,12 @@ HWY_NOINLINE void FoldPlainly(const J& job, const Piece& piece, int64_t head, in
   const Layout layout = job.layout;
   const Operand weights = job.kernel.weights;
   for (int64_t c = 0; c < columns; ++c) {
-    const Stored* const x =
-        static_cast<const Stored*>(job.kernel.x) + (column + c) % job.kernel.pitch();
+    const Stored* const x = static_cast<const Stored*>(job.kernel.x) + column + c;
     typename J::State state = reducer.Start();
     typename J::State total = state;
     for (int64_t member = piece.begin; member < piece.end; ++member) {
       const int64_t row = layout.RowOf(member);
-      Item<V> item{x[row * job.kernel.pitch()], 0, member - piece.begin};
+      Item<V> item{x[row * job.layout.inner], 0, member - piece.begin};
       if constexpr (IsWeighted(J::kFold)) {
         item.weight = static_cast<const Stored*>(weights.data)[weights.Offset(
             piece.bag, weights.by_member ? member : row, head, column + c)];

@@ -11,7 +11,7 @@ using Wide = long double;
 
 template <class T>
 T ElementAt(const FoldKernel& kernel, int64_t row, int64_t column) {
-  return static_cast<const T*>(kernel.x)[row * kernel.pitch() + column % kernel.pitch()];
+  return static_cast<const T*>(kernel.x)[row * kernel.layout.inner + column];
 }
 
 /// Calls `visit(x, weight)` for a slice's finite terms, and returns the sum of the others. Long

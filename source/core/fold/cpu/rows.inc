@@ -13,9 +13,8 @@ HWY_NOINLINE void FoldRowsAs(const J& job, const Piece& piece, int64_t abreast, 
   const Layout layout = job.layout;
   const Operand& weights = job.kernel.weights;
   const Omission& omission = job.kernel.omission;
-  const Stored* const x = static_cast<const Stored*>(job.kernel.x) +
-                          (job.kernel.shares_x ? column - head * job.kernel.width : column);
-  const int64_t pitch = job.kernel.pitch();
+  const Stored* const x = static_cast<const Stored*>(job.kernel.x) + column;
+  const int64_t pitch = layout.inner;
   const int64_t lead = abreast * std::max<int64_t>(Policy::kGroupRows, job.prefetch_rows / abreast);
   // Rows a large power of two apart share cache sets. Prefetches trail the loads by a little, or
   // they would push out what is about to be read.

@@ -24,7 +24,7 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   const bool wide = kernel.width % kCount == 0 && IsAligned(kernel.x, 16) &&
                     IsVectorAligned<Stored>(kernel.weights) &&
                     IsVectorAligned<Stored>(kernel.omission.mask);
-  const bool tiled = !kernel.shares_x && FoldPolicy::IsTiled(layout, wide ? kCount : 1);
+  const bool tiled = FoldPolicy::IsTiled(layout, wide ? kCount : 1);
   const bool scalars = kFoldsScalars<J> && tiled && layout.inner == 1 && layout.offsets;
   const bool streamed = kStreams<J> && FoldPolicy::IsStreamed(layout);
   const int rows_per_step = streamed ? RowsPerStep<Stored>(layout.inner) : 0;
@@ -58,7 +58,6 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
         static_cast<Result<J::kFold, Stored>*>(kernel.states),
         kernel.indices,
         partials.data(),
-        kernel.shares_x,
         kernel.options.choice,
         kernel.omission};
   static_cast<Settings<T>&>(job.reducer) =

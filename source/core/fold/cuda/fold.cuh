@@ -27,14 +27,6 @@ struct Job {
   using T = Computed<kFold, Stored>;
   using State = Fields<T, kFields>;
 
-  /// Where a column starts, and how far apart its elements are.
-  __device__ const Stored* ColumnAt(int64_t column) const {
-    return x + (IsWeighted(kFold) && shares_x ? column - column / by_width * pitch() : column);
-  }
-  __device__ int64_t pitch() const {
-    return IsWeighted(kFold) && shares_x ? by_width.divisor() : layout.inner;
-  }
-
   ReducerFor<kFold, kOmits, T> reducer;
   Layout layout;
   Plan plan;
@@ -46,7 +38,6 @@ struct Job {
   Indices indices;
   /// `[fields, slots, inner]` of kJoined, with one more plane if the fold is indexed.
   T* partials;
-  bool shares_x;
   Summary::Choice choice;
   Omission omission;
 };
@@ -236,7 +227,7 @@ struct Accumulator {
 #pragma unroll 1
       for (int r = 0; r < int(piece.end - piece.begin) && IsNumber(value); ++r) {
         const int64_t row = job.layout.RowOf(piece.begin + r);
-        const Stored stored = job.ColumnAt(column + k)[row * job.pitch()];
+        const Stored stored = job.x[row * job.layout.inner + column + k];
         if (!J::kOmits || job.omission.Keeps(T(stored), piece.bag, row, column + k))
           value = T(stored);
         part.Add({stored}, part.BesideAt(piece.bag, piece.begin + r, row, column + k), 0);

@@ -26,8 +26,8 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
   constexpr int kLoads =
       FoldPolicy::LoadsInFlight(kCount, IsWeighted(J::kFold) || J::kFold == Fold::Several);
   const J& job = sum.job;
-  const int64_t pitch = job.pitch();
-  const auto* const x = job.ColumnAt(column);
+  const int64_t pitch = job.layout.inner;
+  const auto* const x = job.x + column;
   const int rows = piece.end - piece.begin;
   int r = first;
   if (job.layout.members == nullptr) {

@@ -21,8 +21,8 @@ __global__ void __launch_bounds__(kDotThreads)
   const int64_t member = Least(number, layout.rows - 1);
   const int64_t bag = finder.marks ? finder.BagOf(member) : member / by_length;
   const int64_t cell = bag * layout.inner + head * kernel.width;
-  const T* const x = static_cast<const T*>(kernel.x) + layout.RowOf(member) * kernel.pitch +
-                     (kernel.pitch == kernel.width ? 0 : head * kernel.width);
+  const T* const x =
+      static_cast<const T*>(kernel.x) + layout.RowOf(member) * layout.inner + head * kernel.width;
   const auto* const centre = static_cast<const T*>(kernel.centre);
   T sum = 0;
 #pragma unroll kDotLoads
