@@ -5,11 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sheaf._layouts import axis_of
+from sheaf._layouts import axis_of, run
 from sheaf._segments import Segments, number, size_for
 from sheaf._shared import keys_of, offsets_of
 from sheaf._tensors import is_whole, name_of
-from sheaf._torch import run
 
 __all__ = ["gather", "global_add_pool", "global_max_pool", "global_mean_pool", "scatter", "softmax"]
 
@@ -17,6 +16,8 @@ __all__ = ["gather", "global_add_pool", "global_max_pool", "global_mean_pool", "
 _REDUCTIONS = {name: (name, 0) for name in ("sum", "mean", "min", "max")}
 _REDUCTIONS |= {"add": ("sum", 0), "amin": ("min", 0), "amax": ("max", 0)}
 _REDUCTIONS |= {"mul": ("prod", 1), "any": ("last", 0)}
+# A pool is mostly the only user of its keys. So few are grouped again sooner than they are shared.
+_FEW_KEYS = 1 << 13
 
 
 def bags_of(index: Tensor | None, ptr: Tensor | None, size: int | None, rows: int) -> Segments:
@@ -33,8 +34,17 @@ def bags_of(index: Tensor | None, ptr: Tensor | None, size: int | None, rows: in
 def along(dim: int, name: str, bags: Segments, *arrays: Tensor, **options: Any) -> Tensor:
     """An operation over bags whose rows lie along axis `dim`, which is not negative."""
     rows = [x.movedim(dim, 0) for x in arrays] if dim else arrays
-    y: Tensor = run(name, options, rows, None, (bags,))[0]
+    y = run(name, bags, *rows, **options)[0]
     return y.movedim(0, dim).contiguous() if dim else y
+
+
+def _reduced(src: Tensor, bags: Segments, dim: int, reduce: str) -> Tensor:
+    name, empty = _REDUCTIONS[reduce]
+    if not is_whole(src):
+        return along(dim, name, bags, src, empty=empty)
+    if name == "mean":
+        return along(dim, name, bags, src, empty=empty, dtype=name_of(torch.get_default_dtype()))
+    return along(dim, name, bags, src, empty=empty).to(src.dtype)
 
 
 def scatter(
@@ -51,13 +61,8 @@ def scatter(
     """
     if reduce not in _REDUCTIONS:
         raise ValueError(f"reduce is {reduce!r}, not one of {', '.join(_REDUCTIONS)}")
-    (name, empty), dim = _REDUCTIONS[reduce], axis_of(src, dim)
-    bags = bags_of(index, None, dim_size, src.shape[dim])
-    if not is_whole(src):
-        return along(dim, name, bags, src, empty=empty)
-    if name == "mean":
-        return along(dim, name, bags, src, empty=empty, dtype=name_of(torch.get_default_dtype()))
-    return along(dim, name, bags, src, empty=empty).to(src.dtype)
+    dim = axis_of(src, dim)
+    return _reduced(src, bags_of(index, None, dim_size, src.shape[dim]), dim, reduce)
 
 
 def softmax(
@@ -93,11 +98,13 @@ def gather(src: Tensor, index: Tensor, dim: int = 0) -> Tensor:
 
 
 def _pooled(x: Tensor, batch: Tensor | None, size: int | None, reduce: str) -> Tensor:
-    dim = -1 if x.dim() == 1 else -2
-    if batch is not None:
-        return scatter(x, batch, dim, size, reduce)
-    y = getattr(x, reduce)(dim=dim, keepdim=x.dim() <= 2)
-    return y.values if reduce == "max" else y
+    dim = max(x.dim() - 2, 0)
+    if batch is None:
+        y = getattr(x, reduce)(dim=dim, keepdim=x.dim() <= 2)
+        return y.values if reduce == "max" else y
+    if type(batch) is Tensor and batch.numel() <= _FEW_KEYS:
+        return _reduced(x, Segments.from_keys(batch, size), dim, reduce)
+    return scatter(x, batch, dim, size, reduce)
 
 
 def global_add_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
