@@ -125,9 +125,9 @@ struct TeamPolicy {
   static constexpr int64_t kUsualLoads = 8;
   static constexpr int64_t kShortLoads = 32;
   static constexpr int64_t kPieceLoads = 16;
-  /// For ragged bags there are blocks for the pieces that the rows can fill, or this many if that
-  /// is more, and they take turns at the rest.
-  static constexpr int64_t kSpareBlocks = 2048;
+  /// Only the GPU knows how many pieces ragged bags have, so this many blocks take turns at them.
+  /// If the bags are long on average, there is one for each piece that the rows can fill.
+  static constexpr int64_t kSpareBlocks = 1024;
   /// So few cut bags are joined by teams of one vector across, which have more threads down.
   static constexpr int64_t kFewCuts = 32;
 

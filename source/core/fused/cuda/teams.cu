@@ -200,7 +200,8 @@ void QueueStages(const Stream& stream, const Kernel& kernel, bool writes) {
     const int bits = stage == Stage::Join && plan.most.cuts <= Policy::kFewCuts ? 0 : across_bits;
     const int64_t stretches = CeilDiv(vectors, 1 << bits);
     const int64_t most = Assignment::CountOf(plan.most, stage) * stretches;
-    const int64_t filled = stage == Stage::Join ? 0 : layout.rows / piece_rows * stretches;
+    const bool are_long = stage != Stage::Join && layout.rows / layout.bags > short_rows;
+    const int64_t filled = are_long ? layout.rows / piece_rows * stretches : 0;
     const Teams teams{stage,
                       bits,
                       Divider(stretches),
