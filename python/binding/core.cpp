@@ -55,13 +55,29 @@ nb::tuple RunWithTape(const Library& library, std::string_view name, const nb::d
   return nb::make_tuple(results, std::move(*tape));
 }
 
-/// `arrays` are the call's, and then the seed. There are no gradients if they have moved.
+/// `arrays` are the call's, and then the seed. It gives a gradient or None for each of the former,
+/// or nothing if they have moved.
 nb::list Replay(const Library& library, const Tape& tape, nb::handle arrays) {
   const Borrowed in(library, arrays);
   return Answer(library, in.device(), [&] {
     const Arrays given = in.Wrapped();
-    return tape.Fits(given) ? tape.Gradients(given.back()) : Arrays();
+    if (!tape.Fits(given)) return Arrays();
+    const Arrays gradients = tape.Gradients(given.back());
+    Arrays each(given.size() - 1);
+    for (size_t i = 0, next = 0; i < each.size(); ++i) {
+      if (tape.wanted() >> i & 1) each[i] = gradients.at(next++);
+    }
+    return each;
   });
+}
+
+/// The places of PyTorch's tensors that require a gradient.
+Places Wanted(nb::handle arrays) {
+  static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
+  Places wanted = 0;
+  for (int place = 0; const nb::handle array : arrays)
+    wanted |= Places{!array.is_none() && array.attr(requires_grad).is(Py_True)} << place++;
+  return wanted;
 }
 
 /// Whether lists and tuples hold an instance of `type`, as deep as an array's axes can go.
@@ -99,7 +115,7 @@ NB_MODULE(_core, module) {
       .def_rw("always_makes_outputs", &Library::always_makes_outputs)
       .def("run", Run, "name"_a, "options"_a, "over"_a.none(), "arrays"_a)
       .def("record", RunWithTape, "name"_a, "options"_a, "over"_a.none(), "wanted"_a, "arrays"_a)
-      .def("dense", Borrowed::Dense, "array"_a.none())
+      .def("dense", Borrowed::Dense)
       .def("stream",
            [](const Library& self, int gpu) {
              return reinterpret_cast<uintptr_t>(self.StreamOf(Device::Cuda(gpu)));
@@ -108,6 +124,7 @@ NB_MODULE(_core, module) {
   BindBags(module, library);
   BindTable(module);
   BindOperators(module);
+  module.def("wanted", Wanted);
   module.def("xla_handlers", XlaHandlers);
   module.attr("version") = SHEAF_VERSION;
   module.def("about", About);

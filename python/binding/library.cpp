@@ -248,10 +248,14 @@ std::optional<dltensor> Borrowed::InPlace(const Library& library, nb::handle arr
   return IsDense(lent) ? std::optional(lent) : std::nullopt;
 }
 
-nb::object Borrowed::Dense(const Library& library, nb::handle array) {
+nb::list Borrowed::Dense(const Library& library, nb::handle arrays) {
   Borrowed none(library, nb::tuple());
-  return array.is_none() || none.InPlace(library, array) ? nb::borrow(array)
-                                                         : library.DenseCopy(array);
+  nb::list dense;
+  for (const nb::handle array : arrays) {
+    const bool is_dense = array.is_none() || none.InPlace(library, array);
+    dense.append(is_dense ? nb::borrow(array) : library.DenseCopy(array));
+  }
+  return dense;
 }
 
 Device Borrowed::device() const {

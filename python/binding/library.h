@@ -57,8 +57,8 @@ class Borrowed {
  public:
   Borrowed(const Library& library, nb::handle arrays);
 
-  /// The array, or the copy that would be borrowed in its place.
-  static nb::object Dense(const Library& library, nb::handle array);
+  /// The arrays, or the copies that would be borrowed in their places.
+  static nb::list Dense(const Library& library, nb::handle arrays);
 
   /// That of the first one that is given.
   Device device() const;

@@ -55,27 +55,25 @@ class Sheaf(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, seed: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
-        needs = ctx.needs_input_grad[1:]
-        arrays = ctx.saved_tensors or (None,) * len(needs)
+        arrays = ctx.saved_tensors or (None,)
         (name, options, over, wanted), kept, ctx.kept = ctx.how, ctx.kept, None
         # The bags go when the saved tensors do.
         if not _keeps_graph():
             ctx.how = None
         if seed is None:
-            return (None,) * (len(needs) + 1)
+            return (None,) * (len(arrays) + 1)
         seed = seed.to_dense() if seed.is_sparse else seed
         is_intact = kept and not (kept[1] and any([counter._version for counter in kept[1]]))
-        if is_intact and not torch.is_grad_enabled() and _has_memory(seed):
-            found = iter(gradients := LIBRARY.replay(kept[0], (*arrays, seed)))
-            if gradients:
-                return (None, *[next(found) if need else None for need in needs])
+        can_replay = is_intact and not torch.is_grad_enabled() and _has_memory(seed)
+        if can_replay and (gradients := LIBRARY.replay(kept[0], (*arrays, seed))):
+            return (None, *gradients)
         bags = over if type(over) is list else []
         tables = [table for each in bags for table in each.tensors]
         sizes = [count for each in bags for count in each.sizes]
         options = _core.normalized(name, options)
         request = Request(name, options, None if bags else over, sizes, shape=ctx.shape)
         every = _operators.pull(request, tables, padded(name, arrays), [seed], wanted)
-        return (None, *every[: len(needs)])
+        return (None, *every[: len(arrays)])
 
 
 # Function.apply only adds what torch.func needs, at more than a small call's own cost.

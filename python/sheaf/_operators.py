@@ -146,8 +146,7 @@ def apply(name: str, options: Options, arrays: Arrays, axes: Axes, *rest: Any) -
     arrays, tables = _requests.padded(name, arrays), list(tables)
     if not OPERATIONS[name].differentiable:  # Ranks are floats, but constants.
         arrays = [y.detach() if y is not None and y.is_floating_point() else y for y in arrays]
-    saves = bits_of([y is not None and y.requires_grad for y in arrays]) * torch.is_grad_enabled()
-    saves &= OPERATIONS[name].differentiable
+    saves = _core.wanted(arrays) & OPERATIONS[name].differentiable if torch.is_grad_enabled() else 0
     request = Request(name, _core.normalized(name, dict(options)), axes, sizes, saves)
     request = replace(request, is_compiled=is_compiled and not torch.compiler.is_exporting())
     *results, _ = _run(request, tables, arrays)

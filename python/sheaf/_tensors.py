@@ -1,12 +1,12 @@
 """What the binding can take of PyTorch's tensors, and when it must leave them to the operators.
 
-PyTorch has no public way to ask whether a dispatch mode, a transform or a hook for saved tensors
-is active.
+PyTorch has no public way to ask whether a dispatch mode, a transform, forward mode or a hook for
+saved tensors is active.
 """
 
 import torch
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
+from torch.autograd import forward_ad
 
 from sheaf import _core
 from sheaf._table import Arrays
@@ -35,7 +35,7 @@ def is_transformed(arrays: Arrays) -> bool:
     """Whether torch.func or forward mode is at work."""
     if has_transforms():
         return True
-    return any(x is not None and unpack_dual(x).tangent is not None for x in arrays)
+    return any(x is not None and forward_ad.unpack_dual(x).tangent is not None for x in arrays)
 
 
 def is_traced(arrays: Arrays) -> bool:
@@ -43,9 +43,9 @@ def is_traced(arrays: Arrays) -> bool:
     if torch.compiler.is_dynamo_compiling() or _count_modes() or has_transforms():
         return True
     for x in arrays:
-        if x is not None and (type(x) not in _PLAIN or x.is_meta or unpack_dual(x)[1] is not None):
+        if x is not None and (type(x) not in _PLAIN or x.is_meta):
             return True
-    return False
+    return forward_ad._current_level >= 0 and is_transformed(arrays)
 
 
 def is_readable(array: Tensor) -> bool:

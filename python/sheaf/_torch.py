@@ -66,16 +66,13 @@ def run(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> A
     if torch.jit.is_tracing():
         raise ValueError("torch.jit.trace cannot see Sheaf; use torch.compile or torch.export")
     over = _arrays.made(name, arrays, bags) if bags else axes
-    wanted = 0
-    for place, array in enumerate(arrays):
-        if array is not None and array.requires_grad:
-            wanted |= 1 << place
+    wanted = _core.wanted(arrays)
     if not wanted or not torch.is_grad_enabled() or not OPERATIONS[name].differentiable:
         return LIBRARY.run(name, options, over, arrays)
     # Hooks cannot see what a tape or bags hold, but an operator saves only tensors.
     if saving_hooks(True) is not None:
         return _through_operator(name, options, arrays, axes, bags)
-    return list(_autograd.record((name, options, over, wanted), *map(LIBRARY.dense, arrays)))
+    return list(_autograd.record((name, options, over, wanted), *LIBRARY.dense(arrays)))
 
 
 def _through_operator(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> Any:

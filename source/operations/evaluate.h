@@ -45,6 +45,9 @@ class Tape {
   /// Whether it holds any of the results, which then must not change.
   bool reads_results() const { return reads_results_; }
 
+  /// The arrays that get gradients.
+  Places wanted() const { return wanted_; }
+
   /// For the wanted arrays, in order. It can be called once.
   Arrays Gradients(const Array& seed) const;
 

@@ -17,13 +17,6 @@ namespace sheaf::operations {
 
 struct Operation;
 
-/// What extremes do at the finite limit of their type, at which torch_scatter starts them.
-enum class Limits {
-  Ignored,
-  AsEmpty,  ///< As its scatters do: those at or beyond it become 0, and their indices -1.
-  Held      ///< As its reductions of ranges do: they stop there, but for those of 16-bit floats.
-};
-
 /// Their values, under their names.
 struct Options {
   bool keepdims = false;
@@ -47,7 +40,6 @@ struct Options {
   RankMethod ties = RankMethod::Average;
   std::vector<Reduction> reductions = {};
   const Operation* reduce = nullptr;  ///< The row that a scatter runs.
-  Limits limits = Limits::Ignored;    ///< Only a scatter sets this, for that row.
   EdgeScore kind = EdgeScore::Dot;
   Loops loops = Loops::Keep;
   std::optional<Type> dtype =

@@ -102,9 +102,9 @@ class Scattering {
   }
 
   /// The values, and the rows that they came from if those are wanted.
-  Tensors Extremes(bool wants_rows, Limits limits) const {
+  Tensors Extremes(bool wants_rows) const {
     const bool are_smallest = ReduceOf(options_).reduction == Reduction::Min;
-    const auto limited = limits == Limits::Held ? HeldAtLimits : LimitsAsEmpty;
+    const auto limited = Bags::Of(bags_)->is_scattered() ? LimitsAsEmpty : HeldAtLimits;
     if (!wants_rows && !start_.defined())
       return limited(Run(ReduceOf(options_), {.empty = 0}), are_smallest);
     const Sliced in = SliceUp("scatter", x_, Axes(bags_));
@@ -216,7 +216,6 @@ Tensors Scattered(const Invocation& call, const XTensor& x, const XTensor& start
   const int64_t size = options.size.value();
   if (reduce.name == "expand")
     return {Gathered(Arrangement(BagsOf(call), x.shape(), dim, size, x.dim(dim)), x, start)};
-  const Limits limits = Bags::Of(BagsOf(call))->is_scattered() ? Limits::AsEmpty : Limits::Held;
   if (reduce.keeps_shape) {
     const Arrangement along(BagsOf(call), x.shape(), dim, x.dim(dim), size);
     return {
@@ -229,7 +228,7 @@ Tensors Scattered(const Invocation& call, const XTensor& x, const XTensor& start
   const bool wants_places = call.operation->results.size() > 1;
   Tensors found;
   if (IsExtreme(reduce)) {
-    found = scatter.Extremes(wants_places, limits);
+    found = scatter.Extremes(wants_places);
   } else if (reduce.name == "mean") {
     found = {scatter.Means()};
   } else if (reduce.name == "std") {
