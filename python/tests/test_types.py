@@ -69,6 +69,13 @@ def test_integers_beyond_float64(array):
         np.testing.assert_allclose(found.tolist(), wanted, rtol=1e-6)
 
 
+@pytest.mark.parametrize(("dtype", "start"), [("int64", 2**62), ("uint64", 2**63 - 1)])
+def test_standardize_keeps_the_differences_of_long_integers(dtype, start):
+    x, bags = np.array([start, 5, start + 2, 9], dtype), sheaf.Segments.from_keys([0, 1, 0, 1])
+    assert sheaf.standardize(x, bags, epsilon=0, weight=3, bias=1).tolist() == [-2, -2, 4, 4]
+    assert sheaf.standardize(x[::2], epsilon=0, mean_scale=0).tolist() == pytest.approx([1, 1])
+
+
 def test_means_and_variances_of_any_integers_match_fractions():
     random = np.random.default_rng(0)
     for bits in range(4, 64, 4):

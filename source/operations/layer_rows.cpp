@@ -59,7 +59,8 @@ std::vector<Operation> LayerRows() {
        .outline = OutlineSoftmaxSum, .stash = StashSoftmaxSum},
       {.name = "standardize", .function = "Standardize",
        .arrays = {x, {"weight"}, {"bias"}, {"mean_scale"}},
-       .options = Takes({"epsilon", "dtype"}), .autocast = Autocast::Widens,
+       .options = Takes({"epsilon", "dtype"}), .digits = Digits::Differences,
+       .autocast = Autocast::Widens,
        .keeps_shape = true,
        .run = [](const Invocation& call, const Tensors& in) {
          return Tensors{Standardize(in[0], call.over, {call.options.epsilon, in[1], in[2], in[3]})};

@@ -76,10 +76,22 @@ Tensors RunIn(DataType dtype, const Invocation& invocation, Tensors tensors) {
   return RunRow(invocation, tensors);
 }
 
+/// That of an operation's arrays, if it has one of that name and it is given.
+XTensor Given(const Operation& operation, const Tensors& tensors, std::string_view name) {
+  const int place = operation.PlaceOf(name);
+  return place < 0 ? XTensor() : tensors[place];
+}
+
+/// A shift does change the result if only a share of the mean is subtracted.
+Digits DigitsOf(const Operation& operation, const Tensors& tensors) {
+  return Given(operation, tensors, "mean_scale").defined() ? Digits::Rounded : operation.digits;
+}
+
 /// For what a shift does not change: each slice's greatest value is taken off it, in integers.
 XTensor OfDifferences(Invocation invocation, Tensors tensors) {
   const Operation& operation = *invocation.operation;
-  XTensor &x = tensors[0], &mask = tensors.at(operation.PlaceOf("mask"));
+  XTensor& x = tensors[0];
+  const XTensor mask = Given(operation, tensors, "mask");
   Segments* const bags = std::get_if<Segments>(&invocation.over);
   const XTensor peaks = ReduceMax(x, invocation.over, {.keep_dim = bags == nullptr, .mask = mask});
   if (bags != nullptr && Bags::Of(*bags)->has_sources() && !operation.keeps_shape) {
@@ -113,7 +125,7 @@ XTensor InTwoParts(Invocation invocation, Tensors tensors) {
 
 /// For an input of Int64, which may have more digits than Float64.
 Tensors OfLongIntegers(const Invocation& invocation, const Tensors& tensors) {
-  const Digits digits = invocation.operation->digits;
+  const Digits digits = DigitsOf(*invocation.operation, tensors);
   if (digits == Digits::Linear) return {InTwoParts(invocation, tensors)};
   if (digits == Digits::Differences) return {OfDifferences(invocation, tensors)};
   Tensors rounded = RunIn(DataType::Float64, invocation, tensors);
@@ -151,7 +163,8 @@ Tensors InFloats(const Invocation& invocation, const Arrays& arrays, Tensors ten
   DataType working = result;
   for (size_t i = 0; i < arrays.size(); ++i) {
     if (!arrays[i].defined() || !IsOperand(operation, i)) continue;
-    XTensor& x = tensors[i] = WithAllDigits(arrays[i], operation.digits, result);
+    const Digits digits = i == 0 ? DigitsOf(operation, tensors) : Digits::Rounded;
+    XTensor& x = tensors[i] = WithAllDigits(arrays[i], digits, result);
     if (i == 0 && x.dtype() == DataType::Int64) {
       if (const XTensor exact = Exactly<double>(x); exact.defined()) x = exact;
     }
