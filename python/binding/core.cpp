@@ -115,7 +115,6 @@ NB_MODULE(_core, module) {
       .def_rw("always_makes_outputs", &Library::always_makes_outputs)
       .def("run", Run, "name"_a, "options"_a, "over"_a.none(), "arrays"_a)
       .def("record", RunWithTape, "name"_a, "options"_a, "over"_a.none(), "wanted"_a, "arrays"_a)
-      .def("dense", Borrowed::Dense)
       .def("stream",
            [](const Library& self, int gpu) {
              return reinterpret_cast<uintptr_t>(self.StreamOf(Device::Cuda(gpu)));

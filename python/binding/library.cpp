@@ -248,16 +248,6 @@ std::optional<dltensor> Borrowed::InPlace(const Library& library, nb::handle arr
   return IsDense(lent) ? std::optional(lent) : std::nullopt;
 }
 
-nb::list Borrowed::Dense(const Library& library, nb::handle arrays) {
-  Borrowed none(library, nb::tuple());
-  nb::list dense;
-  for (const nb::handle array : arrays) {
-    const bool is_dense = array.is_none() || none.InPlace(library, array);
-    dense.append(is_dense ? nb::borrow(array) : library.DenseCopy(array));
-  }
-  return dense;
-}
-
 Device Borrowed::device() const {
   for (const std::optional<Lent>& x : lent_) {
     if (x) return x->device;

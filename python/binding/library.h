@@ -57,9 +57,6 @@ class Borrowed {
  public:
   Borrowed(const Library& library, nb::handle arrays);
 
-  /// The arrays, or the copies that would be borrowed in their places.
-  static nb::list Dense(const Library& library, nb::handle arrays);
-
   /// That of the first one that is given.
   Device device() const;
   const void* Address(size_t place) const { return lent_.at(place).value().data; }

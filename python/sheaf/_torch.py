@@ -72,7 +72,9 @@ def run(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> A
     # Hooks cannot see what a tape or bags hold, but an operator saves only tensors.
     if saving_hooks(True) is not None:
         return _through_operator(name, options, arrays, axes, bags)
-    return list(_autograd.record((name, options, over, wanted), *LIBRARY.dense(arrays)))
+    # A tape serves only while the saved tensors are the very memory that it has read.
+    dense = [x if x is None or x.layout is not torch.strided else x.contiguous() for x in arrays]
+    return list(_autograd.record((name, options, over, wanted), *dense))
 
 
 def _through_operator(name: str, options: Options, arrays: Arrays, axes: Axes, bags: Any) -> Any:

@@ -281,3 +281,15 @@ def test_cuda_graphs(gpu):
         old.detach().copy_(new.detach())
     graph.replay()
     torch.testing.assert_close(found, step(x, keys), rtol=0, atol=0)
+
+
+def test_gradients_of_tensors_that_the_binding_copies():
+    x = torch.tensor([1.0, 2, 4])
+    misaligned = torch.frombuffer(bytearray(13), dtype=torch.float32, offset=1).copy_(x)
+    for leaf in (misaligned, torch._neg_view(-x)):
+        loss = sheaf.norm(leaf.requires_grad_())
+        others = [torch.full((3,), 9.0) for _ in range(9)]  # They take the copy's memory.
+        torch.testing.assert_close(torch.autograd.grad(loss, leaf)[0], x / x.norm())
+        del others
+    with pytest.raises(ValueError, match="dense layout"):
+        sheaf.sum(torch.eye(2).to_sparse().requires_grad_())
