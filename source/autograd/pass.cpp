@@ -111,6 +111,7 @@ void Pass::Run(const XTensor& root, const XTensor& seed, bool keep_graph) {
 }
 
 void Pass::Visit(const std::shared_ptr<XLink>& link, Watcher watch) {
+  const Profiled profiled(link->name(), " gradient");
   Place& own = places_.at(link.get());
   const XTensor grad = own.is_asked ? own.total : std::move(own.total);
   const std::vector<XLink::Input>& inputs = link->inputs();

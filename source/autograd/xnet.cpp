@@ -46,6 +46,7 @@ void XNet::Backward(const XTensor& seed, const BackwardOptions& options) const {
   const NoGrad no_grad;
   Pass pass("Backward", links_);
   pass.Run(root_, seed, options.keep_graph);
+  const Profiled profiled("Backward");
   for (auto& [identity, place] : pass.places()) {
     auto& [leaf, grad, is_asked] = place;
     if (!leaf.defined()) continue;
@@ -82,6 +83,7 @@ std::vector<XTensor> Gradients(const XTensor& root, const std::vector<XTensor>& 
   Pass pass(kName, links, inputs);
   pass.Run(root, options.seed.defined() ? options.seed : SeedOfOne(kName, root),
            options.keep_graph || options.create_graph);
+  const Profiled profiled(kName);
   std::vector<XTensor> gradients;
   for (const XTensor& x : inputs) {
     XTensor& found = pass.GradientOf(x);

@@ -1,8 +1,13 @@
 #include "sheaf/io/checkpoint.h"
 
 #include <algorithm>
+#include <cmath>
 #include <sstream>
 
+#include "sheaf/core/index/index.h"
+#include "sheaf/core/math/compare.h"
+#include "sheaf/core/math/functions.h"
+#include "sheaf/core/shape/convert.h"
 #include "sheaf/io/elements.h"
 #include "sheaf/tensor/state.h"
 
@@ -81,10 +86,10 @@ std::vector<size_t> Match(const std::string& listed, const nn::Optimizer& optimi
 NamedTensors Reordered(NamedTensors state, const std::vector<size_t>& matches) {
   NamedTensors moved;
   for (size_t i = 0; i < matches.size(); ++i) {
-    for (const char* moment : {".mean", ".square"}) {
-      if (auto entry = state.extract(std::to_string(i) + moment))
-        moved[std::to_string(matches[i]) + moment] = entry.mapped();
-    }
+    const std::string prefix = std::to_string(i) + '.';
+    auto at = state.lower_bound(prefix);
+    for (; at != state.end() && at->first.starts_with(prefix); at = state.erase(at))
+      moved[std::to_string(matches[i]) + '.' + at->first.substr(prefix.size())] = at->second;
   }
   const auto steps = state.find("steps");
   if (steps != state.end() && steps->second.dtype() == DataType::Int64 &&
@@ -111,6 +116,20 @@ void Write(const std::filesystem::path& path, const nn::Module& module,
   SaveTensors(path, tensors, metadata);
 }
 
+/// `x` in the type of `like`, if they are both floats or both integers.
+XTensor InTypeOf(const XTensor& like, const XTensor& x, const std::string& name) {
+  const bool are_floats = IsFloat(x.dtype()) && IsFloat(like.dtype());
+  if (x.dtype() == like.dtype() ||
+      !(are_floats || (IsInteger(x.dtype()) && IsInteger(like.dtype()))))
+    return x;
+  XTensor converted = Cast(x, like.dtype());
+  const XTensor is_lost = are_floats ? Abs(converted) == HUGE_VAL && Abs(x) != HUGE_VAL
+                                     : Cast(converted, x.dtype()) != x;
+  if (NonZero(is_lost).size() > 0)
+    Refuse("the tensor ", Excerpt(name), " has values that do not fit ", like.dtype());
+  return converted;
+}
+
 /// The state to give a module whose own is `own`, from the tensors in a file.
 NamedTensors Chosen(const NamedTensors& in_file, const NamedTensors& own,
                     const LoadOptions& options, LoadResult& result) {
@@ -120,7 +139,8 @@ NamedTensors Chosen(const NamedTensors& in_file, const NamedTensors& own,
     std::string name = full.substr(options.prefix.size());
     if (!options.prefix.empty() && name.starts_with('.')) name.erase(0, 1);
     if (options.strict || own.contains(name)) {
-      chosen[name] = x;
+      chosen[name] =
+          options.convert_types && own.contains(name) ? InTypeOf(own.at(name), x, name) : x;
     } else {
       result.unused.push_back(name);
     }

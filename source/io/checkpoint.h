@@ -29,6 +29,9 @@ struct LoadOptions {
   bool strict = true;
   /// Only the file's names that begin with this count, without it and a dot that follows it.
   std::string prefix = {};
+  /// Converts floats to the module's type of float, and integers to its type of integer. A value
+  /// that is out of that type's range is an error.
+  bool convert_types = false;
 };
 
 /// The file's metadata, and what was not loaded, by the module's way of naming.
@@ -37,7 +40,7 @@ struct LoadResult : Metadata {
   std::vector<std::string> unused;   ///< What only the file has.
 };
 
-/// Loads a part of a file, or a part of a module.
+/// Loads a part of a file, a part of a module, or a file of other types.
 LoadResult Load(const std::filesystem::path& path, const nn::Module& module,
                 const LoadOptions& options);
 

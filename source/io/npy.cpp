@@ -7,6 +7,7 @@
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/io/elements.h"
 #include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/profiler.h"
 
 namespace sheaf {
 
@@ -83,6 +84,7 @@ XTensor Read(InputFile& file) {
 }  // namespace
 
 void SaveNpy(const std::filesystem::path& path, const XTensor& x) {
+  const Profiled profiled("SaveNpy");
   CheckDefined("SaveNpy", x);
   Naming("SaveNpy", path, [&] {
     const Encoding& encoding = EncodingOf(x.dtype());
@@ -107,6 +109,7 @@ void SaveNpy(const std::filesystem::path& path, const XTensor& x) {
 }
 
 XTensor LoadNpy(const std::filesystem::path& path) {
+  const Profiled profiled("LoadNpy");
   return Naming("LoadNpy", path, [&] {
     InputFile file(path);
     return Read(file);

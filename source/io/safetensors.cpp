@@ -152,10 +152,12 @@ void Write(const std::filesystem::path& path, const NamedTensors& tensors,
 
 void SaveTensors(const std::filesystem::path& path, const NamedTensors& tensors,
                  const Metadata& metadata) {
+  const Profiled profiled("SaveTensors");
   Naming("SaveTensors", path, [&] { Write(path, tensors, metadata); });
 }
 
 TensorFile LoadTensors(const std::filesystem::path& path) {
+  const Profiled profiled("LoadTensors");
   return Naming("LoadTensors", path, [&] {
     InputFile file(path);
     return Read(file);

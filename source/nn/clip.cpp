@@ -35,6 +35,7 @@ std::vector<XTensor> GradientsOf(const char* name, const std::vector<XTensor>& p
 
 Droppable ClipGradNorm(const std::vector<XTensor>& parameters, double limit) {
   constexpr const char* kName = "ClipGradNorm";
+  const Profiled profiled(kName);
   const std::vector<XTensor> grads = GradientsOf(kName, parameters, limit);
   if (grads.empty())
     return Zeros({}, parameters.empty() ? Device::Cpu() : parameters[0].device(),
@@ -64,6 +65,7 @@ Droppable ClipGradNorm(const std::vector<XTensor>& parameters, double limit) {
 }
 
 void ClipGradValue(const std::vector<XTensor>& parameters, double limit) {
+  const Profiled profiled("ClipGradValue");
   for (const XTensor& grad : GradientsOf("ClipGradValue", parameters, limit))
     Assign(grad, Clip(grad, -limit, limit));
 }

@@ -1,5 +1,6 @@
 #include "sheaf/nn/layers.h"
 
+#include <array>
 #include <cmath>
 #include <optional>
 
@@ -12,6 +13,7 @@
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
+#include "sheaf/nn/node.h"
 #include "sheaf/nn/use_check.h"
 
 namespace sheaf::nn {
@@ -31,6 +33,8 @@ Linear::Linear(int64_t inputs, int64_t outputs, Generator& generator, const Line
     : activation_(options.activation) {
   Positive("Linear", "inputs", inputs);
   Positive("Linear", "outputs", outputs);
+  constexpr std::array kActivations = {"", "Rectify", "Sigmoid", "Tanh"};
+  Describe(*this, "Linear", kActivations.at(static_cast<size_t>(activation_)));
   weight_ = RegisterParameter("weight", Drawn({outputs, inputs}, inputs, generator));
   if (options.bias) bias_ = RegisterParameter("bias", Drawn({outputs}, inputs, generator));
 }
@@ -66,9 +70,20 @@ XTensor LayerNorm::operator()(const XTensor& x) const {
       x.dtype());
 }
 
+RmsNorm::RmsNorm(int64_t width, double epsilon)
+    : weight_(RegisterParameter("weight", Ones({Positive("RmsNorm", "width", width)}))),
+      epsilon_(Positive("RmsNorm", "epsilon", epsilon)) {}
+
+XTensor RmsNorm::operator()(const XTensor& x) const {
+  CheckInput("RmsNorm", x, weight_);
+  return Cast(NormalizeRows(AtLeast32Bits(x), AtLeast32Bits(weight_), {}, epsilon_), x.dtype());
+}
+
 Dropout::Dropout(double rate, Generator& generator)
     : rate_(Share("Dropout", "rate", rate)),
-      generator_(RegisterGenerator("generator", Generator(generator()))) {}
+      generator_(RegisterGenerator("generator", Generator(generator()))) {
+  Describe(*this, "Dropout", "rate ", rate);
+}
 
 XTensor Dropout::operator()(const XTensor& x) const {
   return sheaf::Dropout(x, training() ? rate_ : 0, *generator_);
@@ -76,16 +91,23 @@ XTensor Dropout::operator()(const XTensor& x) const {
 
 Sequential::Sequential(const std::vector<Layer>& layers) : layers_(layers) {
   for (size_t i = 0; i < layers.size(); ++i) {
-    if (layers[i].module_) RegisterModule(std::to_string(i), *layers[i].module_);
+    layers_[i].is_function_ = !layers[i].module_;
+    if (const auto module = std::exchange(layers_[i].module_, nullptr)) {
+      RegisterModule(std::to_string(i), *module);
+    } else {
+      ModuleAccess::NodeOf(*this)->Add({.name = std::to_string(i)});
+    }
   }
 }
 
-XTensor Sequential::operator()(const XTensor& x) const {
+XTensor Sequential::Run(const XTensor& x, const Segments* bags) const {
   XTensor y = x;
   for (const Layer& layer : layers_) {
     std::optional<UseCheck> check;
-    if (!layer.module_) check.emplace("Sequential", *this, y);
-    y = layer.function_(y);
+    if (layer.needs_bags_ && bags == nullptr)
+      Fail("Sequential", "layer ", &layer - layers_.data(), " needs bags; call it with (x, bags)");
+    if (layer.is_function_) check.emplace("Sequential", *this, y);
+    y = layer.function_(y, bags);
   }
   if (!is_residual_) return y;
   if (y.shape() != x.shape())

@@ -8,6 +8,7 @@
 
 #include "sheaf/core/image/image.h"
 #include "sheaf/core/math/activation.h"
+#include "sheaf/core/segment/segments.h"
 #include "sheaf/nn/embedding.h"
 #include "sheaf/nn/module.h"
 
@@ -83,6 +84,24 @@ class LayerNorm : public Module {
   double epsilon_;
 };
 
+/// Divides the last dimension by the root of its mean square, then applies a learnt weight (Zhang
+/// and Sennrich, 2019).
+class RmsNorm : public Module {
+ public:
+  /// `epsilon` is added to the mean square.
+  explicit RmsNorm(int64_t width, double epsilon = 1e-6);
+
+  /// Keeps the shape `[..., width]`.
+  XTensor operator()(const XTensor& x) const;
+
+  /// The weight, of shape `[width]`.
+  const XTensor& weight() const { return weight_; }
+
+ private:
+  XTensor weight_;
+  double epsilon_;
+};
+
 /// sheaf::Dropout while training, and otherwise nothing.
 class Dropout : public Module {
  public:
@@ -94,25 +113,42 @@ class Dropout : public Module {
 
  private:
   double rate_;
-  std::shared_ptr<Generator> generator_;
+  RegisteredGenerator generator_;
 };
 
-/// Any module or function from a tensor to a tensor, as Sequential holds it.
+/// Any module or function that turns a tensor, or a tensor and its bags, into a tensor, as
+/// Sequential holds it.
 class Layer {
+  template <class L, class... Bags>
+  static constexpr bool kTakes = std::is_invocable_r_v<XTensor, const L&, const XTensor&, Bags...>;
+
  public:
   /// Holds `layer`.
-  template <class L,
-            std::enable_if_t<std::is_invocable_r_v<XTensor, const L&, const XTensor&>, int> = 0>
-  Layer(L layer) {
-    if constexpr (std::derived_from<L, Module>) module_ = std::make_shared<const Module>(layer);
-    function_ = std::move(layer);
+  template <class L, std::enable_if_t<kTakes<L> || kTakes<L, const Segments&>, int> = 0>
+  Layer(L layer) : needs_bags_(!kTakes<L>) {
+    if constexpr (std::derived_from<L, Module>) {
+      module_ = std::make_shared<const Module>(layer);
+      detail::NoteClass(layer, detail::SignatureFor<L>());
+    }
+    function_ = [call = std::move(layer)](const XTensor& x,
+                                          [[maybe_unused]] const Segments* bags) -> XTensor {
+      if constexpr (!kTakes<L, const Segments&>) {
+        return call(x);
+      } else if constexpr (!kTakes<L>) {
+        return call(x, *bags);
+      } else {
+        return bags != nullptr ? call(x, *bags) : call(x);
+      }
+    };
   }
 
  private:
   friend class Sequential;
 
-  std::function<XTensor(const XTensor&)> function_;
-  std::shared_ptr<const Module> module_;
+  std::function<XTensor(const XTensor&, const Segments*)> function_;
+  std::shared_ptr<const Module> module_;  ///< Until it is registered.
+  bool needs_bags_;
+  bool is_function_ = true;
 };
 
 /// Layers one after another, named by their positions from 0. A function among them may use only
@@ -124,13 +160,18 @@ class Sequential : public Module {
   explicit Sequential(const std::vector<Layer>& layers);
 
   /// Gives `x` to the first layer, and each result to the next.
-  XTensor operator()(const XTensor& x) const;
+  XTensor operator()(const XTensor& x) const { return Run(x, nullptr); }
+
+  /// The same, and gives `bags` to each layer that takes them, such as a pooling.
+  XTensor operator()(const XTensor& x, const Segments& bags) const { return Run(x, &bags); }
 
  protected:
   /// Whether the input is added to the result.
   bool is_residual_ = false;
 
  private:
+  XTensor Run(const XTensor& x, const Segments* bags) const;
+
   std::vector<Layer> layers_;
 };
 

@@ -105,6 +105,7 @@ NamedTensors Module::state() const {
 }
 
 void Module::set_state(const NamedTensors& state) const {
+  const Profiled profiled("set_state");
   const NamedTensors own = this->state();
   const std::vector<Node::Member> members = node_->All();
   NamedTensors given = state;
@@ -112,6 +113,7 @@ void Module::set_state(const NamedTensors& state) const {
     if (member.generator) given.insert(*own.find(member.name));
   }
   CheckSameState("Module", own, given);
+  for (const auto& entry : own) CheckWritable("Module", entry.second);
   // Copied first, as memory can run out and the state can be this module's own under other names.
   for (auto& [name, tensor] : given) tensor = CopyTo(tensor, own.at(name).device());
   for (const Node::Member& member : members) {
@@ -167,8 +169,9 @@ Droppable Module::RegisterBuffer(const std::string& name, XTensor value) {
   return value;
 }
 
-std::shared_ptr<Generator> Module::RegisterGenerator(const std::string& name, Generator generator) {
-  auto kept = std::make_shared<Generator>(generator);
+RegisteredGenerator Module::RegisterGenerator(const std::string& name, Generator generator) {
+  RegisteredGenerator kept;
+  kept.reset(new Generator(generator));
   node_->Add({.name = name, .generator = kept});
   return kept;
 }

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
+#include <iosfwd>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,14 +12,43 @@
 #include "sheaf/tensor/xtensor.h"
 
 namespace sheaf::nn {
+class Module;
+}  // namespace sheaf::nn
+
+namespace sheaf::detail {
+
+struct ModuleAccess;
+
+/// Text with the name of `M` in it.
+template <class M>
+const char* SignatureFor() {
+  return __PRETTY_FUNCTION__;
+}
+
+void NoteClass(const nn::Module& module, const char* signature);
+std::ostream& PrintModule(std::ostream& out, const nn::Module& module, const char* signature);
+void CopyModule(const nn::Module& module, const std::function<void()>& copy, bool has_code);
+
+}  // namespace sheaf::detail
+
+namespace sheaf::nn {
+
+/// A pointer to a module's generator. In a Clone of the module it points to the clone's own.
+struct RegisteredGenerator : std::shared_ptr<Generator> {
+  RegisteredGenerator() = default;
+  RegisteredGenerator(const RegisteredGenerator& other);
+  RegisteredGenerator& operator=(const RegisteredGenerator&) = default;
+};
 
 /// A part of a network, with named parameters and modules of its own. Like a tensor it is a handle:
-/// copies share everything. Layers start on the CPU, in Float32 and in training mode.
+/// copies share everything, and those from Clone nothing. Layers start on the CPU, in Float32 and
+/// in training mode.
 class Module {
  public:
   /// A module with nothing in it.
   Module();
-  Module(const Module&) = default;
+  /// Another handle to the same module.
+  Module(const Module& other);
   Module(Module&&) = default;
   ~Module() = default;
 
@@ -77,17 +109,19 @@ class Module {
   Droppable RegisterBuffer(const std::string& name, XTensor value);
 
   /// Keeps a generator whose state is saved, so that resumed training draws the same numbers.
-  std::shared_ptr<Generator> RegisterGenerator(const std::string& name, Generator generator);
+  RegisteredGenerator RegisterGenerator(const std::string& name, Generator generator);
 
   /// Makes `module` a part of this one, and returns it.
   template <std::derived_from<Module> M>
   M RegisterModule(const std::string& name, M module) {
     Adopt(name, module);
+    detail::NoteClass(module, detail::SignatureFor<M>());
     return module;
   }
 
  private:
   friend class UseCheck;
+  friend struct detail::ModuleAccess;
   struct Node;
   struct Place;
 
@@ -102,5 +136,22 @@ class Module {
   std::shared_ptr<Node> node_;
   std::shared_ptr<Place> place_;
 };
+
+/// A copy of the same class with tensors, generators and parts of its own, and without gradients.
+/// Tied parameters stay tied. The class must hold its parts by value, and so must the functions in
+/// it; a part that is only held through a pointer is an error.
+template <std::derived_from<Module> M>
+[[nodiscard]] M Clone(const M& module) {
+  std::optional<M> copy;
+  detail::CopyModule(
+      module, [&] { copy.emplace(module); }, !std::same_as<M, Module>);
+  return *std::move(copy);
+}
+
+/// Writes the module's class and size, and then a line for each part with its tensors' shapes.
+template <std::derived_from<Module> M>
+std::ostream& operator<<(std::ostream& out, const M& module) {
+  return detail::PrintModule(out, module, detail::SignatureFor<M>());
+}
 
 }  // namespace sheaf::nn

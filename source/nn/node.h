@@ -5,13 +5,22 @@
 #include <functional>
 #include <mutex>
 #include <set>
+#include <sstream>
 
 #include "sheaf/nn/module.h"
+#include "sheaf/tensor/fail.h"
 
 namespace sheaf::nn {
 
 struct Module::Node {
-  /// A tensor, a generator or a module.
+  /// What is printed of it.
+  struct Label {
+    const char* signature = "";  ///< Of its class, if a handle of that has been registered.
+    std::string kind;            ///< Stands in for a class that is not known.
+    std::string settings;
+  };
+
+  /// A tensor, a generator, a module or, with none of them, a function.
   struct Member {
     std::string name;
     XTensor tensor = {};
@@ -41,6 +50,7 @@ struct Module::Node {
   /// different threads can share a part.
   static inline std::mutex structure;
 
+  Label label;
   std::vector<Member> members;
   std::set<std::string> names;              ///< Each with a dot at its end.
   std::vector<std::weak_ptr<Node>> wholes;  ///< The modules that this one was made a part of.
@@ -57,3 +67,25 @@ struct Module::Place {
 };
 
 }  // namespace sheaf::nn
+
+namespace sheaf::detail {
+
+struct ModuleAccess {
+  using Node = nn::Module::Node;
+  using Place = nn::Module::Place;
+
+  static const std::shared_ptr<Node>& NodeOf(const nn::Module& module) {
+    if (!module.node_) Fail("Module", "this one has been moved from");
+    return module.node_;
+  }
+};
+
+/// Says how a new layer is printed: as `kind(settings, its tensors)`.
+template <class... Parts>
+void Describe(const nn::Module& layer, const char* kind, const Parts&... settings) {
+  std::ostringstream text;
+  ((void)(text << settings), ...);
+  ModuleAccess::NodeOf(layer)->label = {.kind = kind, .settings = text.str()};
+}
+
+}  // namespace sheaf::detail

@@ -1,7 +1,6 @@
 #include "sheaf/nn/optimizer.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <functional>
 #include <span>
@@ -14,21 +13,21 @@
 #include "sheaf/core/update/kernels.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/tensor/state.h"
+#include "sheaf/tensor/xlink.h"
 
 namespace sheaf {
 namespace detail {
 
 struct Optimization {
-  /// A moment that the method does not keep is undefined.
   struct Entry {
     /// Follows a parameter that its module has moved or cast.
     void Follow() {
-      for (XTensor* moment : {&mean, &square}) {
-        if (moment->defined()) *moment = Cast(To(*moment, parameter.device()), parameter.dtype());
-      }
+      for (XTensor& moment : moments)
+        moment = Cast(To(moment, parameter.device()), parameter.dtype());
     }
 
-    XTensor parameter, mean, square;
+    XTensor parameter;
+    std::vector<XTensor> moments;  ///< One for each of the method's names.
     int64_t steps;
     int group;
   };
@@ -41,10 +40,10 @@ struct Optimization {
   };
 
   Optimization(const char* method, const std::vector<XTensor>& parameters, const auto& options,
-               int kept)
+               std::vector<std::string> kept)
       : name(method),
         learning_rate(Below(method, "learning_rate", options.learning_rate)),
-        moments(kept) {
+        moment_names(std::move(kept)) {
     Add(parameters, {options.weight_decay});
     if (std::none_of(parameters.begin(), parameters.end(), std::mem_fn(&XTensor::requires_grad)))
       Fail(name, "no parameter requires a gradient");
@@ -64,10 +63,9 @@ struct Optimization {
       if (known->second != number)
         Fail(name, "parameter ", added.size(), " is in group ", known->second, " already");
       if (!is_new) Fail(name, "parameter ", added.size(), " is in the list twice");
-      const auto moment = [&](int k) {
-        return k <= moments ? Zeros(x.shape(), x.device(), x.dtype()) : XTensor();
-      };
-      added.push_back({x, moment(1), moment(2), 0, number});
+      std::vector<XTensor> moments(moment_names.size());
+      for (XTensor& moment : moments) moment = Zeros(x.shape(), x.device(), x.dtype());
+      added.push_back({x, std::move(moments), 0, number});
     }
     entries.insert(entries.end(), added.begin(), added.end());
     groups.push_back(group);
@@ -89,7 +87,8 @@ struct Optimization {
 
   const char* name;
   double learning_rate;
-  int moments;
+  std::vector<std::string> moment_names;
+  nn::CustomOptimizer::Rule own_rule;  ///< If there is one, it takes the place of the kernel.
   bool is_decoupled = false;
   double epsilon = 0;
   UpdateRule<double> rule = {};
@@ -107,7 +106,8 @@ namespace {
 
 std::shared_ptr<Optimization> MakeAdam(const char* name, const std::vector<XTensor>& parameters,
                                        const auto& options, bool decoupled) {
-  auto adam = std::make_shared<Optimization>(name, parameters, options, 2);
+  auto adam = std::make_shared<Optimization>(name, parameters, options,
+                                             std::vector<std::string>{"mean", "square"});
   UpdateRule<double>& rule = adam->rule;
   adam->is_decoupled = decoupled;
   rule.beta1 = Below(name, "beta1", options.beta1, 1);
@@ -122,13 +122,70 @@ std::shared_ptr<Optimization> MakeSgd(const std::vector<XTensor>& parameters,
                                       const SgdOptions& options) {
   const double momentum = Below("Sgd", "momentum", options.momentum, 1);
   if (options.nesterov && momentum == 0) Fail("Sgd", "nesterov needs a momentum above 0");
-  auto sgd = std::make_shared<Optimization>("Sgd", parameters, options, momentum > 0 ? 1 : 0);
+  auto sgd = std::make_shared<Optimization>("Sgd", parameters, options,
+                                            std::vector<std::string>(momentum > 0 ? 1 : 0, "mean"));
   UpdateRule<double>& rule = sgd->rule;
   rule.beta1 = momentum;
   rule.rest1 = 1;
   rule.of_grad = options.nesterov ? 1 : 0;
   rule.of_mean = options.nesterov ? momentum : 1;
   return sgd;
+}
+
+std::shared_ptr<Optimization> MakeCustom(const std::vector<XTensor>& parameters,
+                                         CustomOptimizer::Rule rule,
+                                         const CustomOptimizerOptions& options) {
+  constexpr const char* kName = "CustomOptimizer";
+  if (!rule) Fail(kName, "it has no rule");
+  for (const std::string& name : options.state) {
+    if (name.empty() || std::ranges::count(options.state, name) > 1)
+      Fail(kName, "the name `", name, "` of its state is empty, or is there twice");
+  }
+  auto custom = std::make_shared<Optimization>(kName, parameters, options, options.state);
+  custom->own_rule = std::move(rule);
+  return custom;
+}
+
+/// What a step changes: a parameter and its moments or, for a sparse gradient, copies of their
+/// rows.
+struct Stepped {
+  explicit Stepped(const Optimization::Entry& whole)
+      : entry(whole),
+        rows(TensorState::Of(whole.parameter.grad()).sparse_rows),
+        parameter(whole.parameter),
+        moments(whole.moments) {
+    if (!rows.defined()) return;
+    parameter = TakeRows(parameter, rows);
+    for (XTensor& moment : moments) moment = TakeRows(moment, rows);
+  }
+
+  void* Moment(size_t k) const { return k < moments.size() ? DataToChange(moments[k]) : nullptr; }
+
+  /// Puts copies back, once the step has been launched.
+  void Finish() const {
+    MarkChanged(entry.parameter);
+    if (!rows.defined()) return;
+    PutRows(entry.parameter, rows, parameter);
+    for (size_t k = 0; k < moments.size(); ++k) PutRows(entry.moments[k], rows, moments[k]);
+  }
+
+  const Optimization::Entry& entry;
+  XTensor rows, parameter;
+  std::vector<XTensor> moments;
+};
+
+void StepByOwnRule(Optimization& custom) {
+  const NoGrad no_grad;
+  for (Optimization::Entry& entry : custom.entries) {
+    const XTensor grad = entry.parameter.grad();
+    if (!grad.defined()) continue;
+    const Optimization::Group& group = custom.groups[entry.group];
+    const Stepped stepped(entry);
+    custom.own_rule({stepped.parameter, Detach(grad), stepped.moments,
+                     group.RateFor(custom.learning_rate), group.decay, entry.steps + 1});
+    stepped.Finish();
+    ++entry.steps;
+  }
 }
 
 /// Whether the root of a second moment whose terms are all below kLeastMoment is lost in the
@@ -151,6 +208,10 @@ Adam::Adam(const std::vector<XTensor>& parameters, const AdamOptions& options)
 AdamW::AdamW(const std::vector<XTensor>& parameters, const AdamWOptions& options)
     : Optimizer(MakeAdam("AdamW", parameters, options, true)) {}
 
+CustomOptimizer::CustomOptimizer(const std::vector<XTensor>& parameters, Rule rule,
+                                 const CustomOptimizerOptions& options)
+    : Optimizer(MakeCustom(parameters, std::move(rule), options)) {}
+
 int Optimizer::AddGroup(const std::vector<XTensor>& parameters, const GroupOptions& options) {
   const Optimization::Group group{options.weight_decay.value_or(shared_->groups[0].decay)};
   shared_->Add(parameters,
@@ -159,13 +220,16 @@ int Optimizer::AddGroup(const std::vector<XTensor>& parameters, const GroupOptio
 }
 
 void Optimizer::Step() {
+  const Profiled profiled(shared_->name, " step");
   for (Optimization::Entry& entry : shared_->entries) {
     const DataType dtype = entry.parameter.dtype();
     if (IsHalf(dtype))
       Fail(shared_->name, "small steps would be lost in ", dtype, "; keep parameters in Float32");
     RefuseCapture(shared_->name, entry.parameter.device(), "count steps or follow the rate");
+    if (entry.parameter.grad().defined()) CheckWritable(shared_->name, entry.parameter);
     entry.Follow();
   }
+  if (shared_->own_rule) return StepByOwnRule(*shared_);
   UpdateKernel kernel{shared_->rule};
   int number = 0;
   Device device = Device::Cpu();
@@ -191,31 +255,19 @@ void Optimizer::Step() {
     kernel.rule.hides = HidesSmallSquares(*shared_, x.dtype()) ? 1 : 0;
     ++entry.steps;
     const auto reached = [&](double beta) {
-      return entry.square.defined() ? 1 - std::pow(beta, entry.steps) : 1;
+      return entry.moments.size() == 2 ? 1 - std::pow(beta, entry.steps) : 1;
     };
     const double root_bias = std::sqrt(reached(kernel.rule.beta2));
-    // For a sparse gradient, the step is taken on copies of its rows.
-    const XTensor& rows = TensorState::Of(grad).sparse_rows;
-    const std::array whole = {x, entry.mean, entry.square};
-    std::array stepped = whole;
-    for (XTensor& each : stepped) {
-      if (rows.defined() && each.defined()) each = TakeRows(each, rows);
-    }
-    const auto address = [&](int i) {
-      return stepped.at(i).defined() ? DataToChange(stepped.at(i)) : nullptr;
-    };
-    kernel.parameters[kernel.count++] = {address(0),
+    const Stepped stepped(entry);
+    kernel.parameters[kernel.count++] = {DataToChange(stepped.parameter),
                                          DataOf(grad),
-                                         address(1),
-                                         address(2),
+                                         stepped.Moment(0),
+                                         stepped.Moment(1),
                                          grad.size(),
                                          rate * root_bias / reached(kernel.rule.beta1),
                                          shared_->epsilon * root_bias};
-    if (rows.defined()) flush();
-    for (size_t i = 0; rows.defined() && i < whole.size(); ++i) {
-      if (whole.at(i).defined()) PutRows(whole.at(i), rows, stepped.at(i));
-    }
-    MarkChanged(x);
+    if (stepped.rows.defined()) flush();
+    stepped.Finish();
   }
   flush();
 }
@@ -252,8 +304,8 @@ NamedTensors Optimizer::state() const {
   for (Optimization::Entry entry : shared_->entries) {
     entry.Follow();
     const std::string position = std::to_string(steps.size());
-    if (entry.mean.defined()) named[position + ".mean"] = entry.mean;
-    if (entry.square.defined()) named[position + ".square"] = entry.square;
+    for (size_t k = 0; k < entry.moments.size(); ++k)
+      named[position + '.' + shared_->moment_names[k]] = entry.moments[k];
     steps.push_back(entry.steps);
   }
   named["steps"] = FromVector(steps, {std::ssize(steps)});
@@ -271,11 +323,10 @@ void Optimizer::set_state(const NamedTensors& state) {
   std::vector<Optimization::Entry> entries = shared_->entries;
   for (size_t i = 0; i < entries.size(); ++i) {
     Optimization::Entry& entry = entries[i];
-    const auto copy = [&](const char* moment) {
-      return CopyTo(state.at(std::to_string(i) + moment), entry.parameter.device());
-    };
-    if (entry.mean.defined()) entry.mean = copy(".mean");
-    if (entry.square.defined()) entry.square = copy(".square");
+    for (size_t k = 0; k < entry.moments.size(); ++k) {
+      entry.moments[k] = CopyTo(state.at(std::to_string(i) + '.' + shared_->moment_names[k]),
+                                entry.parameter.device());
+    }
     Below(shared_->name, "a count of steps", static_cast<double>(steps[i]), 0x1p62);
     entry.steps = steps[i];
   }

@@ -1,8 +1,10 @@
 // Optimisers, whose steps are PyTorch's. They update Float32 and Float64 parameters.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "sheaf/tensor/xtensor.h"
@@ -64,6 +66,7 @@ class Optimizer {
   friend struct Sgd;
   friend struct Adam;
   friend struct AdamW;
+  friend struct CustomOptimizer;
 
   explicit Optimizer(std::shared_ptr<detail::Optimization> shared) : shared_(std::move(shared)) {}
 
@@ -112,6 +115,36 @@ struct AdamWOptions {
 struct AdamW : Optimizer {
   /// Optimises `parameters`, which are distinct leaves.
   explicit AdamW(const std::vector<XTensor>& parameters, const AdamWOptions& options = {});
+};
+
+/// What the rule of a CustomOptimizer is given for one parameter. With a sparse gradient, the
+/// tensors hold only the rows that it has.
+struct UpdateCall {
+  XTensor parameter;           ///< To be updated in place.
+  XTensor grad;                ///< Its gradient.
+  std::vector<XTensor> state;  ///< A tensor for each name in the options, to be updated in place.
+  double learning_rate = 0;    ///< That of the parameter's group, for this step.
+  double weight_decay = 0;     ///< That of its group. Only the rule applies it.
+  int64_t step = 0;            ///< Which of this parameter's steps it is, from 1.
+};
+
+/// The options of CustomOptimizer, given by name.
+struct CustomOptimizerOptions {
+  double learning_rate = 1e-3;  ///< Given to the rule.
+  double weight_decay = 0;      ///< Given to the rule.
+  /// The names of the tensors that are kept for each parameter. They start as zeros of its shape,
+  /// follow it to another device or type, and are saved.
+  std::vector<std::string> state = {};
+};
+
+/// An optimiser with a rule of your own. Groups, schedules, Save and Load work as for the others.
+struct CustomOptimizer : Optimizer {
+  /// Updates a parameter and its state; nothing inside it is recorded.
+  using Rule = std::function<void(const UpdateCall& call)>;
+
+  /// Optimises `parameters`, which are distinct leaves.
+  CustomOptimizer(const std::vector<XTensor>& parameters, Rule rule,
+                  const CustomOptimizerOptions& options = {});
 };
 
 }  // namespace nn

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "sheaf/core/attention/softmax_sum.h"
+#include "sheaf/core/copy/copy.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
@@ -22,6 +23,7 @@
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/nn/gated.h"
+#include "sheaf/nn/node.h"
 #include "sheaf/nn/use_check.h"
 #include "sheaf/operations/segmented.h"
 #include "sheaf/tensor/record.h"
@@ -120,12 +122,34 @@ XTensor Pooling::operator()(const XTensor& x, const Segments& bags) const {
                    Bags::Of(bags)->OfMembers(x.device()));
 }
 
-SumPooling::SumPooling() : Pooling(ByReduction(Reduction::Sum)) {}
-MeanPooling::MeanPooling() : Pooling(ByReduction(Reduction::Mean)) {}
-MaxPooling::MaxPooling() : Pooling(ByReduction(Reduction::Max)) {}
+int64_t Pooling::OutputWidth(int64_t width) const {
+  const std::vector<XTensor> own = parameters();
+  const Shape shape{0, Positive("Pooling", "width", width)};
+  const XTensor rows = own.empty() ? Zeros(shape) : ZerosLike(own[0], shape);
+  // Asking must not change what dropout draws next.
+  std::vector<std::pair<Generator*, Generator>> drawn;
+  for (const auto& member : ModuleAccess::NodeOf(*this)->All()) {
+    if (member.generator) drawn.emplace_back(member.generator.get(), *member.generator);
+  }
+  const NoGrad no_grad;
+  const XTensor pooled = (*this)(rows, Segments());
+  for (const auto& [generator, before] : drawn) {
+    if (generator->state() != before.state()) *generator = before;
+  }
+  if (pooled.order() != 2)
+    Fail("Pooling", "its result, of shape ", pooled.shape(), ", is no matrix");
+  return pooled.dim(1);
+}
+
+SumPooling::SumPooling() : Pooling(ByReduction(Reduction::Sum)) { Describe(*this, "SumPooling"); }
+MeanPooling::MeanPooling() : Pooling(ByReduction(Reduction::Mean)) {
+  Describe(*this, "MeanPooling");
+}
+MaxPooling::MaxPooling() : Pooling(ByReduction(Reduction::Max)) { Describe(*this, "MaxPooling"); }
 
 LogSumExpPooling::LogSumExpPooling(int64_t width, double r) {
   constexpr const char* kName = "LogSumExpPooling";
+  Describe(*this, kName);
   const XTensor raw =
       RegisterParameter("sharpness", BeforeSoftplus(kName, width, Positive(kName, "r", r)));
   set_function([raw](const XTensor& x, const Segments& bags) {
@@ -136,6 +160,7 @@ LogSumExpPooling::LogSumExpPooling(int64_t width, double r) {
 
 NormPooling::NormPooling(int64_t width, double p) {
   constexpr const char* kName = "NormPooling";
+  Describe(*this, kName);
   const XTensor raw =
       RegisterParameter("order", BeforeSoftplus(kName, width, Positive(kName, "p - 1", p - 1)));
   set_function([raw](const XTensor& x, const Segments& bags) {
@@ -145,6 +170,7 @@ NormPooling::NormPooling(int64_t width, double p) {
 }
 
 TopKPooling::TopKPooling(int64_t k) {
+  Describe(*this, "TopKPooling", "k ", k);
   set_function([k = Positive("TopKPooling", "k", k)](const XTensor& x, const Segments& bags) {
     // A k far above the bags' lengths is worth a wait for the longest, or padding would fill
     // memory.
@@ -158,6 +184,7 @@ TopKPooling::TopKPooling(int64_t k) {
 }
 
 QuantilePooling::QuantilePooling(double q) {
+  Describe(*this, "QuantilePooling", "q ", q);
   set_function([q = Share("QuantilePooling", "q", q)](const XTensor& x, const Segments& bags) {
     return ReduceQuantile(x, q, bags, {.empty = 0});
   });
@@ -166,10 +193,13 @@ QuantilePooling::QuantilePooling(double q) {
 SizePooling::SizePooling()
     : Pooling([](const XTensor& x, const Segments& bags) {
         return Cast(Log1p(Lengths(x, bags)), x.dtype());
-      }) {}
+      }) {
+  Describe(*this, "SizePooling");
+}
 
 AttentionPooling::AttentionPooling(int64_t width, Generator& generator,
                                    const AttentionOptions& options) {
+  Describe(*this, "AttentionPooling");
   const int64_t hidden = Positive("AttentionPooling", "hidden", options.hidden);
   const int64_t heads = Positive("AttentionPooling", "heads", options.heads);
   const Linear content =
@@ -190,6 +220,7 @@ AttentionPooling::AttentionPooling(int64_t width, Generator& generator,
 }
 
 ConcatenatedPooling::ConcatenatedPooling(const std::vector<Pooling>& parts) {
+  Describe(*this, "ConcatenatedPooling");
   if (parts.empty()) Fail("ConcatenatedPooling", "there are no parts");
   for (size_t i = 0; i < parts.size(); ++i) RegisterModule(std::to_string(i), parts[i]);
   set_function([parts](const XTensor& x, const Segments& bags) {
@@ -202,6 +233,7 @@ ConcatenatedPooling::ConcatenatedPooling(const std::vector<Pooling>& parts) {
 
 LearntEmptyPooling::LearntEmptyPooling(const Pooling& pooling, int64_t width) {
   constexpr const char* kName = "LearntEmptyPooling";
+  Describe(*this, kName);
   const XTensor empty = RegisterParameter("empty", Zeros({Positive(kName, "width", width)}));
   set_function(
       [empty, inner = RegisterModule("pooling", pooling)](const XTensor& x, const Segments& bags) {

@@ -22,6 +22,10 @@ class Pooling : public Module {
   /// Pools the rows of the matrix `x`.
   XTensor operator()(const XTensor& x, const Segments& bags) const;
 
+  /// The width of its result for rows of `width` features, which the next layer needs. It finds
+  /// that by pooling no rows, so it refuses a width that its parameters do not fit.
+  int64_t OutputWidth(int64_t width) const;
+
  protected:
   /// For a pooling that registers its parameters first, and then calls `set_function`.
   Pooling() = default;

@@ -166,11 +166,15 @@ auto PlainForm(TensorList arguments, Function function) {
   return second;
 }
 
+/// Tells this thread's profiler of an operation's result.
+void ProfileRecord(const char* name, const XTensor& result, TensorList inputs);
+
 /// Gives `result` a link if any input is tracked, and returns it. The rule is called as
 /// `rule(step, saved...)`.
 template <class Rule, class Other>
 XTensor Record(const char* name, XTensor result, TensorList inputs, TensorList saved, Rule rule,
                Second<Other> second) {
+  if (profiler != nullptr) ProfileRecord(name, result, inputs);
   if (watcher != nullptr) watcher(name, result, inputs);
   for (const XTensor& input : inputs) {
     if (!IsTracked(input)) continue;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "sheaf/tensor/profiler.h"
 #include "sheaf/tensor/storage.h"
 #include "sheaf/tensor/types.h"
 #include "sheaf/tensor/xtensor.h"
@@ -20,6 +21,8 @@ struct TensorState {
   /// Uninitialised memory, or with `storage` a view that starts at `data`.
   static XTensor Make(const Shape& shape, DataType dtype, Device device,
                       std::shared_ptr<Storage> storage = {}, void* data = nullptr);
+
+  static int64_t HandlesOf(const XTensor& x) { return x.state_.use_count(); }
 
   /// Whether nothing but this handle can see the memory.
   static bool IsSoleOwner(const XTensor& x) {
@@ -61,8 +64,19 @@ inline void* DataOf(const XTensor& x, Access access = Access::Read) {
   return state.data;
 }
 
-/// The same for overwriting elements that others may have read.
-inline void* DataToChange(const XTensor& x) { return DataOf(x, Access::Change); }
+[[noreturn]] void RefuseWrite(const char* operation, const XTensor& x);
+
+/// Refuses a tensor on const memory.
+inline void CheckWritable(const char* operation, const XTensor& x) {
+  if (TensorState::Of(x).storage->is_read_only()) RefuseWrite(operation, x);
+}
+
+/// The address for overwriting elements that others may have read.
+inline void* DataToChange(const XTensor& x) {
+  CheckWritable("XTensor", x);
+  return DataOf(x, Access::Change);
+}
+
 inline void* DataOrNull(const XTensor& x) { return x.defined() ? DataOf(x) : nullptr; }
 inline int64_t BytesOf(const XTensor& x) { return x.size() * SizeOf(x.dtype()); }
 

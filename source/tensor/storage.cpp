@@ -7,6 +7,7 @@
 #include "sheaf/tensor/destinations.h"
 #include "sheaf/tensor/fail.h"
 #include "sheaf/tensor/locks.h"
+#include "sheaf/tensor/profiler.h"
 
 namespace sheaf::detail {
 namespace {
@@ -26,8 +27,9 @@ std::shared_ptr<void> FromAllocator(const Allocator& allocator, Device device, i
 
 }  // namespace
 
-Storage::Storage(Device device, int64_t bytes) : device_(device) {
+Storage::Storage(Device device, int64_t bytes) : device_(device), asked_(bytes) {
   if (bytes == 0) return;
+  if (profiler != nullptr) ProfileMemory(bytes);
   const StreamScope* const scope = device.is_cuda() ? ScopeOf(device) : nullptr;
   TimelinePtr user = device.is_cuda() ? BackendOf(device).Current() : nullptr;
   only_user_.store(user.get(), std::memory_order_relaxed);
@@ -46,6 +48,7 @@ Storage::Storage(Device device, std::shared_ptr<void> owner)
     : device_(device), block_{nullptr, -1, BackendOf(device).Current()}, owner_(std::move(owner)) {}
 
 Storage::~Storage() {
+  if (profiler != nullptr) ProfileMemory(-asked_);
   if (owner_) {
     block_.AllUsers([&](Timeline& user) {
       if (&user != home_.get()) user.Drain();
@@ -58,6 +61,7 @@ Storage::~Storage() {
 
 void Storage::Use(Access access) {
   if (block_.bytes == 0) return;
+  if (profiler != nullptr) ProfileUse(device_);
   TimelinePtr user = BackendOf(device_).Current();
   if (only_user_.load(std::memory_order_relaxed) == user.get()) return;
   const std::lock_guard lock(CacheLock(device_));

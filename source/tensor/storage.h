@@ -23,6 +23,8 @@ class Storage {
 
   void* data() const { return block_.data; }
   bool is_borrowed() const { return block_.bytes < 0; }
+  bool is_read_only() const { return is_read_only_; }
+  void MarkReadOnly() { is_read_only_ = true; }
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   void MarkChanged() { version_.fetch_add(1, std::memory_order_relaxed); }
 
@@ -31,6 +33,8 @@ class Storage {
 
  private:
   Device device_;
+  bool is_read_only_ = false;
+  int64_t asked_ = 0;  ///< Its bytes, before they were rounded up.
   Allocation block_;
   std::shared_ptr<void> owner_;
   TimelinePtr home_;  ///< For which the caller's allocator gave the memory.

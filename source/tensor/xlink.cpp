@@ -34,6 +34,9 @@ int PlaceOf(const XTensor& x, detail::TensorList inputs, const XTensor& result) 
 NoGrad::NoGrad() : was_recording_(std::exchange(recording, false)) {}
 NoGrad::~NoGrad() { recording = was_recording_; }
 
+EnableGrad::EnableGrad() : was_recording_(std::exchange(recording, true)) {}
+EnableGrad::~EnableGrad() { recording = was_recording_; }
+
 XLink::~XLink() {
   std::vector<std::shared_ptr<XLink>> waiting;
   for (Input& input : inputs_) {
@@ -61,6 +64,13 @@ Recording::~Recording() { recording = was_on_; }
 
 bool IsTracked(const XTensor& x) {
   return x.defined() && TensorState::Of(x).requires_grad && recording;
+}
+
+void ProfileRecord(const char* name, const XTensor& result, TensorList inputs) {
+  ProfileResult(name, std::ranges::any_of(inputs, [&](const XTensor& x) {
+                  return x.defined() &&
+                         TensorState::Of(x).storage == TensorState::Of(result).storage;
+                }));
 }
 
 XLink::Input SourceOf(const char* operation, const XTensor& x) {

@@ -82,4 +82,17 @@ class [[nodiscard]] NoGrad {
   bool was_recording_;
 };
 
+/// While one of these lives, operations on its thread record links again, even inside a NoGrad or
+/// in the functions of a CustomOperation.
+class [[nodiscard]] EnableGrad {
+ public:
+  EnableGrad();
+  ~EnableGrad();
+  EnableGrad(const EnableGrad&) = delete;
+  EnableGrad& operator=(const EnableGrad&) = delete;
+
+ private:
+  bool was_recording_;
+};
+
 }  // namespace sheaf

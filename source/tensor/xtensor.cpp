@@ -5,6 +5,7 @@
 #include "sheaf/tensor/backend.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
+#include "sheaf/tensor/redirect.h"
 #include "sheaf/tensor/state.h"
 #include "sheaf/tensor/xlink.h"
 
@@ -20,6 +21,11 @@ bool XTensor::requires_grad() const { return TensorState::Of(*this).requires_gra
 XTensor XTensor::grad() const { return TensorState::Of(*this).grad; }
 void XTensor::ClearGrad() const { TensorState::Of(*this).grad = {}; }
 const XLink* XTensor::link() const { return TensorState::Of(*this).link.get(); }
+
+void XTensor::Redirect() {
+  if (state_ && detail::Redirection::active != nullptr)
+    detail::Redirection::active->Redirect(*this);
+}
 
 XTensor& XTensor::set_requires_grad(bool required) {
   if (required == requires_grad()) return *this;
@@ -46,6 +52,7 @@ void* XTensor::Address(const char* operation, DataType dtype) const {
 
 void XTensor::Read(const char* operation, void* values, DataType dtype, int64_t count) const {
   const void* from = Address(operation, dtype);
+  const detail::Profiled profiled(operation);
   if (count != size()) Fail(operation, "shape ", shape(), " does not hold exactly one element");
   detail::CopyBytes(values, Device::Cpu(), from, device(), detail::BytesOf(*this));
 }
@@ -68,6 +75,8 @@ XTensor Wrap(void* data, const Shape& shape, Device device, DataType dtype,
 }
 
 namespace detail {
+
+constinit std::atomic<int> redirections = 0;
 
 XTensor TensorState::Make(const Shape& shape, DataType dtype, Device device,
                           std::shared_ptr<Storage> storage, void* data) {
@@ -115,11 +124,26 @@ void CheckPointee(size_t bytes, bool is_float, DataType dtype) {
        dtype, "; wrap them in their own type, and then Cast");
 }
 
+XTensor ReadOnly(XTensor wrapped) {
+  TensorState::Of(wrapped).storage->MarkReadOnly();
+  return wrapped;
+}
+
+void RefuseWrite(const char* operation, const XTensor& x) {
+  Fail(operation, "a tensor of shape ", x.shape(),
+       " wraps const memory, which is never written; Clone it first");
+}
+
+void RefuseNumber(const std::string& value, size_t position, DataType dtype) {
+  Fail("FromVector", "the value ", value, " at position ", position, " does not fit ", dtype);
+}
+
 XTensor FromHost(const void* values, size_t count, DataType dtype, const Shape& shape,
                  Device device) {
   if (std::cmp_not_equal(count, shape.size())) {
     Fail("FromVector", count, " values do not fill shape ", shape, ", which holds ", shape.size());
   }
+  const Profiled profiled("FromVector");
   XTensor x = Empty(shape, dtype, device);
   CopyBytes(DataOf(x), device, values, Device::Cpu(), BytesOf(x));
   return x;

@@ -66,6 +66,7 @@ const std::vector<Case>& Table();
 std::vector<Case> MathFunctions();
 std::vector<Case> Combinations();
 std::vector<Case> Bagwise();
+std::vector<Case> Recurrences();
 std::vector<Case> Rearrangements();
 std::vector<Case> Indexing();
 std::vector<Case> Images();

@@ -130,6 +130,24 @@ std::vector<Case> Layers() {
           },
           OnDistinctData(RowProblems))
           .NearZeroAsNearOne(),
+      Transform(
+          "RmsNorm",
+          [](const Call& call) {
+            const nn::RmsNorm layer = Like(call.in[0], nn::RmsNorm(call.in[0].dim(2), 0.01));
+            const XTensor places = Range(call.in[0].dim(2), call.in[0].device());
+            layer.set_state({{"weight", Cast(Mod(places, 4) - 1, call.in[0].dtype())}});
+            return layer(call.in[0]);
+          },
+          [](const Sample& s) {
+            long double squares = 0;
+            for (const long double x : s.x) squares += x * x;
+            const auto root = static_cast<double>(std::sqrt(squares / s.x.size() + 0.01));
+            std::vector<double> y = s.x;
+            for (size_t i = 0; i < y.size(); ++i)
+              y[i] = y[i] / root * (static_cast<double>(i % 4) - 1);
+            return y;
+          },
+          RowProblems),
       Case{"CrossEntropy", OnDistinctData(RowProblems), cross_entropy, plain_cross_entropy},
       Loss("MeanSquaredError", nn::MeanSquaredError, [](double d) { return d * d; }),
       Loss(

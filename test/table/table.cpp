@@ -319,9 +319,10 @@ std::vector<Case> Others() {
 const std::vector<Case>& Table() {
   static const std::vector<Case> table = [] {
     std::vector<Case> all;
-    for (const auto& family : {Elementwise(), MathFunctions(), Reductions(), Combinations(),
-                               OrderStatistics(), Rearrangements(), Indexing(), Images(),
-                               Attentions(), OverEdges(), Layers(), Bagwise(), Others()}) {
+    for (const auto& family :
+         {Elementwise(), MathFunctions(), Reductions(), Combinations(), OrderStatistics(),
+          Rearrangements(), Indexing(), Images(), Attentions(), OverEdges(), Layers(), Bagwise(),
+          Recurrences(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     const std::vector<Case> statistics = Statistics(all);

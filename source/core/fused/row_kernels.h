@@ -21,6 +21,8 @@ enum class RowOperation {
   CrossEntropyGradient,
   LayerNorm,
   LayerNormGradient,
+  RmsNorm,
+  RmsNormGradient,
   MeanLogisticLoss,
   MeanHuberLoss,
   Count
@@ -56,7 +58,7 @@ struct RowPolicy {
   }
 };
 
-/// What LayerNorm keeps of a row. The pivot and the mean are times the scale.
+/// What LayerNorm keeps of a row. The pivot and the mean are times the scale; for RmsNorm, 0.
 template <class T>
 struct RowMoments {
   static constexpr int kFields = 5;

@@ -16,6 +16,7 @@ template <class Tag>
 inline constexpr bool kReadsGrad = std::is_same_v<Tag, OnRow<RowOperation::SoftmaxGradient>> ||
                                    std::is_same_v<Tag, OnRow<RowOperation::LogSoftmaxGradient>> ||
                                    std::is_same_v<Tag, OnRow<RowOperation::LayerNormGradient>> ||
+                                   std::is_same_v<Tag, OnRow<RowOperation::RmsNormGradient>> ||
                                    std::is_same_v<Tag, OnRow<RowOperation::MeanLogisticLoss>> ||
                                    std::is_same_v<Tag, OnRow<RowOperation::MeanHuberLoss>>;
 
@@ -144,7 +145,17 @@ SHEAF_LANES V Standardized(V x, V scale, V pivot, V mean, V inverse) {
   return Select(deviation == 0, 0, deviation * inverse);
 }
 
-/// It keeps the RowMoments.
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void KeepMoments(Team& team, const RowKernel& kernel, const RowMoments<V>& moments) {
+  if (kernel.kept == nullptr) return;
+  T* const to = static_cast<T*>(kernel.kept) + team.row * RowMoments<T>::kFields;
+  team.Keep(to, moments.scale);
+  team.Keep(to + 1, moments.pivot);
+  team.Keep(to + 2, moments.mean);
+  team.Keep(to + 3, moments.inverse);
+  team.Keep(to + 4, moments.sigma);
+}
+
 template <class Team, class V = typename Team::V, class T = LaneOf<V>>
 SHEAF_LANES void Run(OnRow<RowOperation::LayerNorm>, Team& team, const RowKernel& kernel) {
   const V n = static_cast<T>(team.length);
@@ -156,13 +167,7 @@ SHEAF_LANES void Run(OnRow<RowOperation::LayerNorm>, Team& team, const RowKernel
   const V sigma = Hypotenuse(Sqrt(squares / n) * Inverse(scale), V(static_cast<T>(kernel.floor)));
   const V inverse = V(1) / (sigma * scale);
   team.Replace(SHEAF_EACH(Standardized(e.x, scale, pivot, mean, inverse) * e.weight() + e.bias()));
-  if (kernel.kept == nullptr) return;
-  T* const to = static_cast<T*>(kernel.kept) + team.row * RowMoments<T>::kFields;
-  team.Keep(to, scale);
-  team.Keep(to + 1, pivot);
-  team.Keep(to + 2, mean);
-  team.Keep(to + 3, inverse);
-  team.Keep(to + 4, sigma);
+  KeepMoments(team, kernel, RowMoments<V>{scale, pivot, mean, inverse, sigma});
 }
 
 /// Terms are divided before they are added, so that no sum overflows.
@@ -176,6 +181,36 @@ SHEAF_LANES void Run(OnRow<RowOperation::LayerNormGradient>, Team& team, const R
   const V slope = team.Sum(SHEAF_EACH(e.grad() * e.weight() * share * e.x)) * half;
   const V factor = 2 / m.sigma;
   team.Replace(SHEAF_EACH(((e.grad() * e.weight() * half - mean) - e.x * slope) * factor));
+}
+
+/// A row is scaled only if its own squares, with epsilon, are out of range.
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void Run(OnRow<RowOperation::RmsNorm>, Team& team, const RowKernel& kernel) {
+  const V n = static_cast<T>(team.length);
+  const V floor = static_cast<T>(kernel.floor);
+  const V square = team.Sum(SHEAF_EACH(e.x * e.x)) / n + floor * floor;
+  const auto is_sound = IsFinite(square) && square > Sqrt(Tiny<V>());
+  V scale = 1;
+  V sigma = Sqrt(square);
+  if (team.IsAnywhere(!is_sound)) {
+    scale = Select(is_sound, 1, ScaleFor(team.Peak(SHEAF_EACH(Abs(e.x))), Tiny<V>()));
+    const V squares = team.Sum(SHEAF_EACH((e.x * scale) * (e.x * scale)));
+    sigma = Select(is_sound, sigma, Hypotenuse(Sqrt(squares / n) * Inverse(scale), floor));
+  }
+  const V inverse = V(1) / (sigma * scale);
+  team.Replace(SHEAF_EACH(e.x * scale * inverse * e.weight()));
+  KeepMoments(team, kernel, RowMoments<V>{scale, 0, 0, inverse, sigma});
+}
+
+template <class Team, class V = typename Team::V, class T = LaneOf<V>>
+SHEAF_LANES void Run(OnRow<RowOperation::RmsNormGradient>, Team& team, const RowKernel& kernel) {
+  const RowMoments<T> m = static_cast<const RowMoments<T>*>(kernel.kept)[team.row];
+  const V share = T{0.5} / static_cast<T>(team.length);
+  const V half = 0.5;
+  const auto unit = SHEAF_EACH(e.x * V(m.scale) * V(m.inverse));
+  const V slope = team.Sum(SHEAF_EACH(e.grad() * e.weight() * share * unit(e)));
+  const V factor = 2 / m.sigma;
+  team.Replace(SHEAF_EACH((e.grad() * e.weight() * half - unit(e) * slope) * factor));
 }
 
 #undef SHEAF_EACH

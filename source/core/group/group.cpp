@@ -44,6 +44,7 @@ void Refine(GroupByColumnsResult& groups, const GroupByResult& next) {
 
 GroupByResult GroupBy(const XTensor& ids) {
   constexpr const char* kName = "GroupBy";
+  const Profiled profiled(kName);
   CheckIntegerVector(kName, "ids", ids);
   const int64_t count = ids.size();
   const Device device = ids.device();
@@ -55,6 +56,7 @@ GroupByResult GroupBy(const XTensor& ids) {
 
 GroupByColumnsResult GroupBy(const std::vector<XTensor>& columns) {
   constexpr const char* kName = "GroupBy";
+  const Profiled profiled(kName);
   if (columns.empty()) Fail(kName, "there are no columns");
   for (const XTensor& ids : columns) {
     CheckIntegerVector(kName, "ids", ids);
@@ -70,6 +72,7 @@ GroupByColumnsResult GroupBy(const std::vector<XTensor>& columns) {
 
 SelectBagsResult SelectBags(const Segments& bags, const XTensor& which) {
   constexpr const char* kName = "SelectBags";
+  const Profiled profiled(kName);
   CheckIntegerVector(kName, "the bags' numbers", which);
   const Bags& all = *Bags::Of(bags);
   const Device device = which.device();
@@ -89,6 +92,7 @@ SelectBagsResult SelectBags(const Segments& bags, const XTensor& which) {
 }
 
 XTensor BagOfRows(const Segments& bags, Device device) {
+  const Profiled profiled("BagOfRows");
   const Bags& inside = *Bags::Of(bags);
   inside.CheckPartition("BagOfRows");
   XTensor owners = Empty({inside.rows()}, DataType::Int64, device);
@@ -98,6 +102,7 @@ XTensor BagOfRows(const Segments& bags, Device device) {
 }
 
 XTensor Lengths(const Segments& bags, Device device, DataType dtype) {
+  const Profiled profiled("Lengths");
   const XTensor kept = Bags::Of(bags)->LengthsOn(device, DataType::Int64);
   return dtype == DataType::Int64 ? CopyTo(kept, device) : Converted(kept, dtype);
 }

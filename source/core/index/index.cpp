@@ -124,6 +124,7 @@ XTensor detail::FirstsAlong(const char* operation, const XTensor& indices, int64
 }
 
 XTensor OneHot(const XTensor& indices, int64_t classes, DataType dtype) {
+  const Profiled profiled("OneHot");
   CheckInteger("OneHot", "indices", indices);
   if (classes < 1) Fail("OneHot", "there are ", classes, " classes");
   std::vector<int64_t> dims(indices.shape().begin(), indices.shape().end());
@@ -180,6 +181,7 @@ XTensor Scatter(const XTensor& x, const XTensor& indices, const XTensor& values,
 }
 
 XTensor NonZero(const XTensor& x) {
+  const Profiled profiled("NonZero");
   CheckDefined("NonZero", x);
   const Device device = x.device();
   const XTensor flags = Converted(x, DataType::Bool);

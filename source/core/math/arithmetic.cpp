@@ -85,6 +85,7 @@ XTensor Remainder(const XTensor& a, const Term& b) {
 /// Checks an update in place, and returns a source that the update will not overwrite as it goes.
 XTensor PrepareUpdate(const char* name, const XTensor& target, const XTensor& source) {
   CheckDefined(name, target);
+  CheckWritable(name, target);
   if (IsTracked(target) || IsTracked(source)) {
     Fail(name, "an update in place has no gradient; do it under NoGrad, or make a new tensor");
   }
@@ -98,6 +99,7 @@ XTensor PrepareUpdate(const char* name, const XTensor& target, const XTensor& so
 }
 
 const XTensor& Update(const char* name, Formula formula, const XTensor& a, const Term& b) {
+  const Profiled profiled(name);
   const XTensor source = PrepareUpdate(name, a, TensorOf(b));
   if (formula == Formula::Divide) CheckFloat(name, a);
   MapInto(name, a, formula, {a, b.tensor ? Term(source) : b});
@@ -184,6 +186,7 @@ XTensor ScaleAndShift(const XTensor& x, Scalar scale, Scalar shift) {
 }
 
 void Assign(const XTensor& target, const XTensor& source) {
+  const Profiled profiled("Assign");
   CheckAlike("Assign", target, source);
   if (BroadcastShape(target.shape(), source.shape()) != target.shape()) {
     Fail("Assign", "shape ", source.shape(), " does not broadcast to ", target.shape());
@@ -194,6 +197,7 @@ void Assign(const XTensor& target, const XTensor& source) {
 }
 
 void AssignRows(const XTensor& target, const XTensor& rows, const XTensor& values) {
+  const Profiled profiled("AssignRows");
   const auto [checked, full] = PrepareRows("AssignRows", target, rows, values);
   KeepLastRows(checked, target.dim(0));
   PutRows(target, checked, full);
@@ -201,6 +205,7 @@ void AssignRows(const XTensor& target, const XTensor& rows, const XTensor& value
 }
 
 void AddToRows(const XTensor& target, const XTensor& rows, const XTensor& values) {
+  const Profiled profiled("AddToRows");
   CheckNumeric("AddToRows", target);
   const auto [checked, full] = PrepareRows("AddToRows", target, rows, values);
   AddRows(target, target.dim(0), checked, full);

@@ -1,5 +1,6 @@
 #include "sheaf/core/math/compare.h"
 
+#include "sheaf/core/copy/copy.h"
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/shape/convert.h"
@@ -44,6 +45,7 @@ class Comparable {
 };
 
 XTensor Compare(const char* name, Formula formula, const Term& a, const Term& b) {
+  const Profiled profiled(name);
   const DataType dtype = TypeOfBoth(name, a, b);
   return Cast(
       Map(name, formula, {Comparable(name, a, dtype).term(), Comparable(name, b, dtype).term()}),
@@ -69,6 +71,7 @@ XTensor Extreme(const char* name, Formula formula, const XTensor& a, const Term&
 
 XTensor Choose(const XTensor& condition, const Term& yes, const Term& no) {
   constexpr const char* kName = "Where";
+  const Profiled profiled(kName);
   const DataType dtype = TypeOfBoth(kName, yes, no);
   const XTensor flags =
       Cast(Truths(kName, condition), dtype == DataType::Bool ? DataType::Int32 : dtype);
@@ -110,6 +113,35 @@ XTensor Where(const XTensor& condition, const XTensor& yes, const XTensor& no) {
 XTensor Where(const XTensor& condition, const XTensor& yes, Scalar no) { return Choose(condition, yes, no); }
 XTensor Where(const XTensor& condition, Scalar yes, const XTensor& no) { return Choose(condition, yes, no); }
 // clang-format on
+
+XTensor operator==(const XTensor& a, const XTensor& b) { return Equal(a, b); }
+XTensor operator==(const XTensor& a, Scalar b) { return Equal(a, b); }
+XTensor operator==(Scalar a, const XTensor& b) { return Equal(b, a); }
+XTensor operator!=(const XTensor& a, const XTensor& b) { return NotEqual(a, b); }
+XTensor operator!=(const XTensor& a, Scalar b) { return NotEqual(a, b); }
+XTensor operator!=(Scalar a, const XTensor& b) { return NotEqual(b, a); }
+XTensor operator<(const XTensor& a, const XTensor& b) { return Less(a, b); }
+XTensor operator<(const XTensor& a, Scalar b) { return Less(a, b); }
+XTensor operator<(Scalar a, const XTensor& b) { return Greater(b, a); }
+XTensor operator<=(const XTensor& a, const XTensor& b) { return LessOrEqual(a, b); }
+XTensor operator<=(const XTensor& a, Scalar b) { return LessOrEqual(a, b); }
+XTensor operator<=(Scalar a, const XTensor& b) { return GreaterOrEqual(b, a); }
+XTensor operator>(const XTensor& a, const XTensor& b) { return Greater(a, b); }
+XTensor operator>(const XTensor& a, Scalar b) { return Greater(a, b); }
+XTensor operator>(Scalar a, const XTensor& b) { return Less(b, a); }
+XTensor operator>=(const XTensor& a, const XTensor& b) { return GreaterOrEqual(a, b); }
+XTensor operator>=(const XTensor& a, Scalar b) { return GreaterOrEqual(a, b); }
+XTensor operator>=(Scalar a, const XTensor& b) { return LessOrEqual(b, a); }
+
+XTensor operator&&(const XTensor& a, const XTensor& b) { return LogicalAnd(a, b); }
+XTensor operator||(const XTensor& a, const XTensor& b) { return LogicalOr(a, b); }
+XTensor operator!(const XTensor& x) { return LogicalNot(x); }
+
+XTensor Where(const XTensor& condition, Scalar yes, Scalar no, DataType dtype) {
+  const Profiled profiled("Where");
+  CheckDefined("Where", condition);
+  return Choose(condition, Filled({}, dtype, condition.device(), {"Where", yes, dtype}), no);
+}
 
 XTensor IsNan(const XTensor& x) { return Compare("IsNan", Formula::NotEqual, x, x); }
 

@@ -73,7 +73,9 @@ struct BagProducts {
 
 }  // namespace
 
-XTensor MatrixMul(const XTensor& x, const XTensor& matrices, const Segments& bags) {
+// It is a template so that `{}` means options, not bags.
+template <std::same_as<Segments> S>
+XTensor MatrixMul(const XTensor& x, const XTensor& matrices, const S& bags) {
   CheckFloat(kByBags, x);
   CheckAlike(kByBags, x, matrices);
   if (x.order() != 2 || x.dim(0) != bags.rows())
@@ -91,5 +93,7 @@ XTensor MatrixMul(const XTensor& x, const XTensor& matrices, const Segments& bag
   const BagProducts wide{bags, DataType::Float32};
   return Cast(wide.OfRows(AtLeast32Bits(x), AtLeast32Bits(matrices), false), x.dtype());
 }
+
+template XTensor MatrixMul(const XTensor&, const XTensor&, const Segments&);
 
 }  // namespace sheaf

@@ -7,6 +7,7 @@ namespace sheaf {
 /// Multiplies each row of `x`, `[rows, inputs]`, by the matrix of its bag among `matrices`,
 /// `[bags, inputs, outputs]`. The result is `[rows, outputs]`, in the order of the rows. Each row
 /// must be in exactly one bag.
-XTensor MatrixMul(const XTensor& x, const XTensor& matrices, const Segments& bags);
+template <std::same_as<Segments> S>
+XTensor MatrixMul(const XTensor& x, const XTensor& matrices, const S& bags);
 
 }  // namespace sheaf

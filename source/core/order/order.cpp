@@ -56,6 +56,7 @@ SortResult TopOf(const Sliced& in, int64_t k, bool smallest, const Number& paddi
 ModeResult detail::ReduceModeOver(const XTensor& x, const Axes& over,
                                   const ReduceOptions& options) {
   constexpr const char* kName = "ReduceMode";
+  const Profiled profiled(kName);
   const Sliced in = SliceUp(kName, x, over, options, kEmpty);
   const Number empty = EmptyOrNaN(kName, options, x.dtype());
   XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
@@ -71,6 +72,7 @@ ModeResult detail::ReduceModeOver(const XTensor& x, const Axes& over,
 }
 
 SortResult detail::SortOver(const XTensor& x, const Axes& over, const SortOptions& options) {
+  const Profiled profiled("Sort");
   CheckPartition("Sort", over);
   const Sliced in = SliceUp("Sort", x, over);
   XTensor indices = Empty(in.slicing.input, DataType::Int64, x.device());
@@ -81,6 +83,7 @@ SortResult detail::SortOver(const XTensor& x, const Axes& over, const SortOption
 SortResult detail::TopKOver(const XTensor& x, int64_t k, const Axes& over,
                             const TopKOptions& options) {
   constexpr const char* kName = "TopK";
+  const Profiled profiled(kName);
   if (k < 0) Fail(kName, "k is ", k, ", which is negative");
   const Sliced in = SliceUp(kName, x, over, {.mask = options.mask, .skip_nan = options.skip_nan});
   const bool smallest = static_cast<bool>(options.smallest);

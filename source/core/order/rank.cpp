@@ -10,12 +10,14 @@
 namespace sheaf::detail {
 
 XTensor CountOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  const Profiled profiled("Count");
   const NoGrad no_grad;
   const Sliced in = SliceUp("Count", x, over, options);
   return AreRanges(in) ? CountOfRanges(in) : CountElements(in);
 }
 
 XTensor CountDistinctOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  const Profiled profiled("CountDistinct");
   const NoGrad no_grad;
   const Sliced in = SliceUp("CountDistinct", x, over, options);
   XTensor counts = Empty(in.slicing.result, DataType::Int64, x.device());
@@ -29,6 +31,7 @@ XTensor CountDistinctOver(const XTensor& x, const Axes& over, const ReduceOption
 
 XTensor RankOver(const XTensor& x, const Axes& over, const RankOptions& options) {
   constexpr const char* kName = "Rank";
+  const Profiled profiled(kName);
   if (options.method < RankMethod::Average || options.method > RankMethod::Ordinal)
     Fail(kName, static_cast<int>(options.method), " is not a RankMethod");
   const NoGrad no_grad;

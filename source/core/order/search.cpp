@@ -26,6 +26,7 @@ void CheckTimes(const char* name, const char* role, const XTensor& keys, const X
 
 XTensor SearchSorted(const XTensor& sorted, const XTensor& values, const SearchOptions& options) {
   constexpr const char* kName = "SearchSorted";
+  const Profiled profiled(kName);
   CheckNumeric(kName, sorted);
   CheckAlike(kName, sorted, values);
   if (sorted.order() != 1) Fail(kName, "searches a vector, not shape ", sorted.shape());
@@ -41,6 +42,7 @@ XTensor SearchSorted(const XTensor& sorted, const XTensor& values, const SearchO
 Segments Windows(const XTensor& keys, const XTensor& times, const XTensor& at_keys,
                  const XTensor& at_times, const WindowOptions& options) {
   constexpr const char* kName = "Windows";
+  const Profiled profiled(kName);
   CheckTimes(kName, "the keys", keys, times);
   CheckTimes(kName, "the queries' keys", at_keys, at_times);
   CheckAlike(kName, times, at_times);

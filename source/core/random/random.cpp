@@ -36,16 +36,19 @@ XTensor Draw(const char* name, Distribution distribution, const Shape& shape, Ge
 uint64_t Generator::operator()() { return Scramble(state_ += kRandomStep); }
 
 XTensor Uniform(const Shape& shape, Generator& generator, Device device, DataType dtype) {
+  const Profiled profiled("Uniform");
   return Draw("Uniform", Distribution::Uniform, shape, generator, device, dtype);
 }
 
 XTensor Normal(const Shape& shape, Generator& generator, Device device, DataType dtype) {
+  const Profiled profiled("Normal");
   return Draw("Normal", Distribution::Normal, shape, generator, device, dtype);
 }
 
 XTensor RandomIntegers(const Shape& shape, int64_t low, int64_t high, Generator& generator,
                        Device device, DataType dtype) {
   constexpr const char* kName = "RandomIntegers";
+  const Profiled profiled(kName);
   if (!IsInteger(dtype)) Fail(kName, "needs Int32 or Int64, not ", dtype);
   if (low >= high) Fail(kName, "there are no integers in [", low, ", ", high, ")");
   if (dtype == DataType::Int32 && (low < INT32_MIN || high - 1 > INT32_MAX))
@@ -59,6 +62,7 @@ XTensor RandomIntegers(const Shape& shape, int64_t low, int64_t high, Generator&
 }
 
 XTensor Permutation(int64_t count, Generator& generator, Device device) {
+  const Profiled profiled("Permutation");
   if (count < 0) Fail("Permutation", "the count ", count, " is negative");
   return Sort(RandomIntegers({count}, INT64_MIN, INT64_MAX, generator, device)).indices;
 }

@@ -83,18 +83,20 @@ std::pair<XTensor, XTensor> MeanLossAndGradient(RowKernel kernel, const XTensor&
 
 XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bias,
                       double epsilon) {
+  const bool centres = bias.defined();
   XTensor moments;
   if (IsTracked(x) || IsTracked(weight))
     moments = Empty({x.size() / x.dim(-1), RowMoments<float>::kFields}, x.dtype(), x.device());
   const XTensor y = OnRows(x, x.shape(),
-                           {.operation = RowOperation::LayerNorm,
+                           {.operation = centres ? RowOperation::LayerNorm : RowOperation::RmsNorm,
                             .kept = DataOrNull(moments),
                             .weight = DataOf(weight),
-                            .bias = DataOf(bias),
+                            .bias = DataOrNull(bias),
                             .floor = std::sqrt(epsilon)});
   return Record(
-      "LayerNorm", y, {x, weight, bias}, {x, moments, IsTracked(x) ? weight : Nothing()},
-      [](const Step& step, Saved input, Saved kept, Saved factors) {
+      centres ? "LayerNorm" : "RmsNorm", y, {x, weight, bias},
+      {x, moments, IsTracked(x) ? weight : Nothing()},
+      [centres](const Step& step, Saved input, Saved kept, Saved factors) {
         // The bias's gradient comes with the weight's.
         std::vector<XTensor>& both = step.handed_on;
         if (step.input == 1)
@@ -102,13 +104,17 @@ XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bi
         if (step.input == 2)
           return both.empty() ? SumTo(step.grad, step.shape)
                               : View(both[0], step.shape, step.shape[0]);
-        return OnRows(input, step.shape,
-                      {.operation = RowOperation::LayerNormGradient,
-                       .grad = DataOf(step.grad),
-                       .kept = DataOf(kept),
-                       .weight = DataOf(factors)});
+        return OnRows(
+            input, step.shape,
+            {.operation = centres ? RowOperation::LayerNormGradient : RowOperation::RmsNormGradient,
+             .grad = DataOf(step.grad),
+             .kept = DataOf(kept),
+             .weight = DataOf(factors)});
       },
       PlainForm({x, weight, bias}, [epsilon](Saved input, Saved factors, Saved shifts) {
+        if (!shifts.defined())
+          return input / Sqrt(ReduceMean(input * input, -1, {.keep_dim = true}) + epsilon) *
+                 factors;
         // Measured from one of them, the values' mean loses no digits to their common part.
         const XTensor shifted = input - Slice(Detach(input), 0, 1, -1);
         const XTensor centred = shifted - ReduceMean(shifted, -1, {.keep_dim = true});

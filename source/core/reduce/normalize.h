@@ -18,7 +18,8 @@ XTensor CrossEntropyOfRows(const char* name, const XTensor& logits, const XTenso
 std::pair<XTensor, XTensor> MeanLossAndGradient(RowKernel kernel, const XTensor& x,
                                                 const XTensor& targets);
 
-/// (x - mean) / sqrt(variance + epsilon) * weight + bias
+/// (x - mean) / sqrt(variance + epsilon) * weight + bias. Without a bias, the mean is taken to
+/// be 0, as in RmsNorm.
 XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bias, double epsilon);
 
 }  // namespace sheaf::detail

@@ -213,10 +213,12 @@ XTensor ReduceMinOver(const XTensor& x, const Axes& over, const ReduceOptions& o
 }
 
 XTensor ArgMaxOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  const Profiled profiled("ArgMax");
   return ArgExtreme("ArgMax", false, x, over, options);
 }
 
 XTensor ArgMinOver(const XTensor& x, const Axes& over, const ReduceOptions& options) {
+  const Profiled profiled("ArgMin");
   return ArgExtreme("ArgMin", true, x, over, options);
 }
 

@@ -25,6 +25,7 @@ void CheckRowCount(const char* name, int64_t rows) {
 
 Segments Consecutive(const XTensor& integers, bool are_lengths, std::optional<int64_t> rows) {
   const char* const name = are_lengths ? "Segments::FromLengths" : "Segments::FromOffsets";
+  const Profiled profiled(name);
   CheckIntegerVector(name, are_lengths ? "lengths" : "offsets", integers);
   CheckRowCount(name, rows.value_or(0));
   const int64_t bags = integers.size() - (are_lengths ? 0 : 1);
@@ -35,12 +36,13 @@ Segments Consecutive(const XTensor& integers, bool are_lengths, std::optional<in
   return Bags::Make({bags, total, total, longest, offsets});
 }
 
-/// For reading alone.
 XTensor Borrowed(const std::vector<int64_t>& values) {
-  return Wrap(const_cast<int64_t*>(values.data()), {std::ssize(values)});
+  return Wrap(values.data(), {std::ssize(values)});
 }
 
 }  // namespace
+
+Segments::Segments() : Segments(FromOffsets({0})) {}
 
 Segments Segments::FromLengths(const std::vector<int64_t>& lengths) {
   return FromLengths(Borrowed(lengths));
@@ -72,6 +74,7 @@ Segments Segments::FromOffsets(const XTensor& offsets, int64_t rows) {
 
 Segments Segments::FromLists(const std::vector<std::vector<int64_t>>& lists, int64_t rows) {
   constexpr const char* kName = "Segments::FromLists";
+  const Profiled profiled(kName);
   CheckRowCount(kName, rows);
   CheckBagCount(kName, std::ssize(lists));
   std::vector<int64_t> offsets = {0};
@@ -105,6 +108,7 @@ Segments Segments::FromLists(const std::vector<std::vector<int64_t>>& lists, int
 Segments Segments::FromEdges(const XTensor& sources, const XTensor& targets, int64_t rows,
                              int64_t bags) {
   constexpr const char* kName = "Segments::FromEdges";
+  const Profiled profiled(kName);
   CheckIntegerVector(kName, "sources", sources);
   CheckIntegerVector(kName, "targets", targets);
   CheckSameDevice(kName, sources, targets);
@@ -118,10 +122,12 @@ Segments Segments::FromEdges(const XTensor& sources, const XTensor& targets, int
 }
 
 Segments Segments::FromRanges(const XTensor& begins, const XTensor& ends, int64_t rows) {
+  const Profiled profiled("Segments::FromRanges");
   return RangesOf("Segments::FromRanges", begins, ends, rows);
 }
 
 Segments KeySplit(const XTensor& keys, int64_t limit) {
+  const Profiled profiled("KeySplit");
   CheckIntegerVector("KeySplit", "keys", keys);
   if (limit < 1 || limit > Bags::kMostBags) {
     Fail("KeySplit", "the limit ", limit, " is not between 1 and ", Bags::kMostBags);
@@ -131,6 +137,7 @@ Segments KeySplit(const XTensor& keys, int64_t limit) {
 }
 
 Segments KeySplit(const XTensor& keys, int64_t limit, const KeySplitOptions& options) {
+  const Profiled profiled("KeySplit");
   CheckIntegerVector("KeySplit", "keys", keys);
   if (!options.skip || keys.size() == 0) return KeySplit(keys, limit);
   const XTensor copies = EmptyLike(keys);
@@ -153,11 +160,13 @@ int64_t Segments::size() const { return Bags::Of(*this)->size(); }
 int64_t Segments::rows() const { return Bags::Of(*this)->rows(); }
 
 std::vector<int64_t> Segments::lengths() const {
+  const Profiled profiled("Segments::lengths");
   const Bags& bags = *Bags::Of(*this);
   return bags.LengthsOn(bags.device(), DataType::Int64).ToVector<int64_t>();
 }
 
 XTensor Segments::members(int64_t k) const {
+  const Profiled profiled("Segments::members");
   if (k < 0 || k >= size())
     Fail<OutOfRange>("Segments::members", "bag ", k, " is not in [0, ", size(), ")");
   const auto* const offsets = bags_->HostOffsets().data<int64_t>();

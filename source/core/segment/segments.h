@@ -14,15 +14,26 @@ namespace detail {
 class Bags;
 }  // namespace detail
 
+/// A container, an array or a span of C++ integers.
+template <class R>
+concept IntegerRange = NumberRange<R> && std::integral<detail::ValueIn<R>>;
+
 /// Groups the rows of dimension 0 into bags, of which there can be up to 2^31 - 1. It is an
 /// immutable, cheap handle that works with tensors on any device. One made from tensors on a GPU
 /// stays there: making it waits once to check them, or under DeferChecks not at all.
 class Segments {
  public:
+  /// No bags, of no rows.
+  Segments();
+
   /// Consecutive bags of these lengths.
   static Segments FromLengths(const std::vector<int64_t>& lengths);
   static Segments FromLengths(std::initializer_list<int64_t> lengths);
   static Segments FromLengths(const XTensor& lengths);
+  template <IntegerRange R>
+  static Segments FromLengths(const R& lengths) {
+    return FromLengths(FromVector(lengths));
+  }
   /// The same for a known total, without which a GPU is waited for even under DeferChecks.
   static Segments FromLengths(const XTensor& lengths, int64_t rows);
 
@@ -30,6 +41,10 @@ class Segments {
   static Segments FromOffsets(const std::vector<int64_t>& offsets);
   static Segments FromOffsets(std::initializer_list<int64_t> offsets);
   static Segments FromOffsets(const XTensor& offsets);
+  template <IntegerRange R>
+  static Segments FromOffsets(const R& offsets) {
+    return FromOffsets(FromVector(offsets));
+  }
   /// The same for a known last offset, without which a GPU is waited for even under DeferChecks.
   static Segments FromOffsets(const XTensor& offsets, int64_t rows);
 

@@ -25,6 +25,7 @@ XTensor To(const XTensor& x, Device device) {
 XTensor Cast(const XTensor& x, DataType dtype) {
   CheckDefined("Cast", x);
   if (x.dtype() == dtype) return x;
+  const Profiled profiled("Cast");
   Stash* const stash = Stash::Current();
   XTensor y = stash && stash->IsUnread(x) ? stash->Unread(x.shape(), dtype) : Converted(x, dtype);
   if (!IsFloat(dtype)) return y;

@@ -11,6 +11,7 @@ namespace sheaf {
 using namespace detail;
 
 XTensor Full(const Shape& shape, Scalar value, Device device, DataType dtype) {
+  const Profiled profiled("Full");
   return Filled(shape, dtype, device, {"Full", value, dtype});
 }
 
@@ -31,6 +32,7 @@ XTensor Pinned(const Shape& shape, Device reader, DataType dtype) {
 }
 
 XTensor Range(int64_t count, Device device, DataType dtype) {
+  const Profiled profiled("Range");
   if (count < 0) Fail("Range", "the count ", count, " is negative");
   if (count > 0) Number("Range", count - 1, dtype);
   return Counting(count, dtype, device);

@@ -1,10 +1,12 @@
 #include "sheaf/core/shape/parts.h"
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/index/index.h"
 #include "sheaf/core/map/map.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/record.h"
+#include "sheaf/tensor/scopes.h"
 
 namespace sheaf {
 
@@ -56,6 +58,33 @@ XTensor Slice(const XTensor& x, int64_t begin, int64_t end, int dim) {
 XTensor Slice(XTensor&& x, int64_t begin, int64_t end, int dim) {
   const XTensor whole = std::move(x);
   return Slice(whole, begin, end, dim);
+}
+
+XTensor XTensor::operator[](int64_t i) const& {
+  CheckDefined("[]", *this);
+  if (order() == 0) Fail<OutOfRange>("[]", "a single number has no places; read it with Item");
+  if (i < -dim(0) || i >= dim(0))
+    Fail<OutOfRange>("[]", "index ", i, " is out of range for shape ", shape());
+  const int64_t place = i < 0 ? i + dim(0) : i;
+  return Squeeze(Slice(*this, place, place + 1), 0);
+}
+
+XTensor XTensor::operator[](int64_t i) && {
+  const XTensor whole = std::move(*this);
+  return whole[i];
+}
+
+XTensor XTensor::operator[](const XTensor& which) const& {
+  CheckSameDevice("[]", *this, which);
+  if (which.dtype() != DataType::Bool) return CopiedBy("[]", Gather(*this, which));
+  if (which.order() > order() ||
+      !std::equal(which.shape().begin(), which.shape().end(), shape().begin()))
+    Fail("[]", "shape ", shape(), " does not begin with the mask's, ", which.shape());
+  std::vector<int64_t> dims = {which.size()};
+  dims.insert(dims.end(), shape().begin() + which.order(), shape().end());
+  const XTensor places = NonZero(which);
+  const DeferChecks known_good;
+  return CopiedBy("[]", Gather(Reshape(*this, dims), places));
 }
 
 std::vector<XTensor> Split(const XTensor& x, const std::vector<int64_t>& lengths, int dim) {

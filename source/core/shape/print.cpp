@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/convert.h"
 #include "sheaf/tensor/state.h"
 
@@ -57,6 +58,7 @@ struct Frame {
 
 std::ostream& operator<<(std::ostream& out, const XTensor& x) {
   if (!x.defined()) return out << "undefined";
+  const Profiled profiled("<<");
   Frame frame{x.shape()};
   if (x.size() == 0) {
     frame.between = {"[]"};
@@ -86,6 +88,28 @@ std::ostream& operator<<(std::ostream& out, const XTensor& x) {
   }
   return out << frame.between.back() << " (" << x.dtype() << ' ' << x.shape() << " on "
              << x.device() << ')';
+}
+
+std::ostream& operator<<(std::ostream& out, const Segments& bags) {
+  constexpr int64_t kMostLengths = 20;
+  constexpr int64_t kAtEachEnd = 3;
+  const auto counted = [&](int64_t count, const char* noun) -> std::ostream& {
+    return out << count << ' ' << noun << (count == 1 ? "" : "s");
+  };
+  const std::vector<int64_t> lengths = bags.lengths();
+  counted(bags.size(), "bag") << " of ";
+  counted(bags.rows(), "row") << ", with ";
+  if (Bags::Of(bags)->overlaps()) counted(Bags::Of(bags)->edges(), "member") << " and ";
+  out << "lengths [";
+  for (int64_t k = 0; k < bags.size(); ++k) {
+    if (k > 0) out << ", ";
+    if (k == kAtEachEnd && bags.size() > kMostLengths) {
+      out << "..., ";
+      k = bags.size() - kAtEachEnd;
+    }
+    out << lengths[k];
+  }
+  return out << ']';
 }
 
 }  // namespace sheaf
