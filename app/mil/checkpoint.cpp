@@ -74,6 +74,9 @@ std::string NameOfRun(const Problem& problem, uLong checksum, const Recipe& reci
 /// The variant of the run that a checkpoint is of.
 const Variant& VariantOf(Metadata& saved, const std::string& path) {
   const std::string& format = saved[kCheckpointKey];
+  if (format == "3")
+    Place{path}.Refuse(
+        "this checkpoint has format 3, which no release wrote; remove it to start again");
   const Variant* variant = format == "1" ? &FirstVariant()
                            : format == "2" || format == kCheckpointFormat
                                ? VariantNamed(saved["recipe"])

@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
-from programs import TESTS, cells, has, mil, read, refuses
+from programs import TESTS, cells, has, mil, read, refuses, same
 
 SAVED = TESTS / "formats"
 
 
-def assert_predicts(model, data, run=None):
+def assert_predicts(model, data, run=None, tolerance=1e-5):
     """As the stored predictions of `run` have it, which by default has the name of the data."""
 
     def fields(text):
@@ -22,7 +22,7 @@ def assert_predicts(model, data, run=None):
 
     found = mil(f"predict '{SAVED}/{data}.csv' --model '{model}'").out
     assert fields(found) == pytest.approx(
-        fields(read(SAVED / f"{run or data}.predictions.csv")), abs=1e-5
+        fields(read(SAVED / f"{run or data}.predictions.csv")), abs=tolerance
     )
 
 
@@ -57,11 +57,19 @@ def test_format_2_reads_its_data_literally():
     assert_predicts("model", "mil-literal-2")
 
 
+def test_format_3_is_refused_and_left_as_it_is():
+    shutil.copy(SAVED / "mil-checkpoint-3.safetensors", "model.checkpoint")
+    flags = "--time-column months --event-column event --model model --resume"
+    refuses(f"train '{SAVED}/mil-3.csv' {flags}", "has format 3, which no release wrote")
+    assert same("model.checkpoint", SAVED / "mil-checkpoint-3.safetensors")
+
+
 def test_format_4_goes_on_in_an_inner_fold():
     flags = "--time-column months --event-column event --hidden 8,4 --epochs 12"
     flags += " --learning-rate 0.02 --seed 7"
     resume("mil-checkpoint-4", "mil-3", flags, "5 of 12, in inner fold 3")
-    assert_predicts("model", "mil-3", "mil-checkpoint-3")
+    # Cox's loss gives a head's bias a gradient of mere rounding, which Adam makes into whole steps.
+    assert_predicts("model", "mil-3", "mil-checkpoint-3", 1e-3)
 
 
 def test_a_model_of_format_3_knows_its_training_bags():
