@@ -26,6 +26,7 @@ if [[ $what = *.whl ]]; then
   done >loaded
   usual='lib(c|m|z|stdc\+\+|gcc_s|resolv|rt|dl|pthread|cublas|cublasLt)\.so|linux-vdso|ld-linux'
   if grep -Ev "=> $work/|$usual" loaded; then exit 1; fi
+  grep -q "GCC RUNTIME LIBRARY EXCEPTION" env/lib/*/site-packages/sheaf_tensor-*/licenses/libgomp1
 fi
 
 for version in "${@:2}"; do
