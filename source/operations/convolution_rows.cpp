@@ -82,8 +82,10 @@ XTensor Attend(const Options& options, const Segments& edges, Arguments in) {
   const auto in_heads = [&](const XTensor& y) { return Reshape(y, Shape{y.dim(0), heads, width}); };
 
   const XTensor values = in_heads(of_values(x));
-  EdgeAttentionOptions how{
-      {options.kind, {}, options.slope, options.scale.value_or(1)}, options.loops, in.Next()};
+  EdgeAttentionOptions how;
+  how.score = {options.kind, {}, options.slope, options.scale.value_or(1)};
+  how.loops = options.loops;
+  how.factors = in.Next();
   XTensor sent = values, received = values;
   if (options.kind == EdgeScore::Gat) {
     sent = TermsOf(x, of_values.weight, vector, heads);
