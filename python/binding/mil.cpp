@@ -242,9 +242,9 @@ NB_MODULE(_mil, module) {
     try {
       std::rethrow_exception(thrown);
     } catch (const mil::InputError& error) {
-      const std::string_view message = error.what();
+      const std::string message = error.what();
       const nb::object text =
-          nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
+          nb::steal(PyUnicode_DecodeUTF8(message.c_str(), std::ssize(message), "replace"));
       PyErr_SetObject(PyExc_ValueError, text.ptr());
     }
   });

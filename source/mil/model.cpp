@@ -8,6 +8,7 @@ namespace {
 /// An explanation's numbers as Predictions has them.
 void AddInstances(const Explanation& explanation, Predictions& predictions) {
   std::vector<XTensor> columns;
+  columns.reserve(explanation.scores.size());
   for (const auto& [about, values] : explanation.scores)
     columns.push_back(FromVector(values, {std::ssize(values)}));
   predictions.instance_scores.resize(explanation.bag + 1);

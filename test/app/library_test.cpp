@@ -147,8 +147,8 @@ TEST_P(MilLibrary, CrossValidationScoresEachBagOnceAndKeepsGroupsWhole) {
   const TemporaryFolder folder;
   Shifted made(41);
   made.bags[0] = Zeros({0, 5});
-  std::vector<std::string> groups;
-  for (int bag = 0; bag < 41; ++bag) groups.push_back(std::to_string((bag + 1) / 2));
+  std::vector<std::string> groups(41);
+  for (int bag = 0; bag < 41; ++bag) groups[bag] = std::to_string((bag + 1) / 2);
   const CrossValidation result =
       CrossValidate(made.data({.groups = groups}), {.hidden = {16}, .calibration = false},
                     {.folds = 4, .bootstrap = 50}, {device()});
@@ -214,7 +214,8 @@ TEST(MilJobs, AJobShowsItsProgressAndCanBeCancelled) {
   const std::stop_source stop;
   double last = 0;
   const auto watch = [&](std::string_view, double share) {
-    if ((last = share) > 0.2) stop.request_stop();
+    last = share;
+    if (share > 0.2) stop.request_stop();
     EXPECT_EQ(ThreadCount(), threads);
   };
   EXPECT_THROW(CrossValidate(data, Brief(), {}, {.on_progress = watch, .stop = stop.get_token()}),

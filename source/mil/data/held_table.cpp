@@ -80,6 +80,7 @@ void ForEachRow(const HeldRows& rows, const std::vector<int>& wanted,
   if (rows.fields.empty()) return;
   std::vector<XTensor> held;
   std::vector<const double*> columns;
+  columns.reserve(wanted.size());
   for (const int column : wanted)
     columns.push_back(
         held.emplace_back(Cast(rows.fields[column].values, DataType::Float64)).data<double>());
