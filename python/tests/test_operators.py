@@ -232,6 +232,16 @@ def test_cuda_graphs_with_bags_from_outside(kind, gpu):
         torch.testing.assert_close(found, with_gradients(pool, *arguments))
 
 
+def test_outputs_are_aligned(device):
+    """These are slices of larger tensors inside."""
+    x, out = (torch.ones(n, 1, device=device, requires_grad=True) for n in (6, 3))
+    with Noting():
+        ranges = sheaf.scatter.segment_csr(x, torch.tensor([1, 2, 4], device=device))
+        products = sheaf.scatter.scatter_mul(x, torch.tensor(KEYS, device=device), 0, out * 2)
+        (gradient,) = torch.autograd.grad(products.sum(), x)
+    assert ranges.data_ptr() % 16 == gradient.data_ptr() % 16 == 0
+
+
 def test_options_at_their_defaults_are_not_refused():
     """Inductor spells them all out."""
     given = torch.ones(2), None, [], [], 0

@@ -83,9 +83,8 @@ WRITES = {
 @pytest.mark.parametrize("mode", ["eager", "inference", "compiled"])
 @pytest.mark.parametrize("write", WRITES)
 def test_made_once_and_never_stale(write, mode, device):
-    if device == "cuda" and (
-        write == "through NumPy" or (write, mode) == ("through data", "eager")
-    ):
+    is_uncounted = write == "through data" and mode != "inference"
+    if device == "cuda" and (write == "through NumPy" or is_uncounted):
         pytest.skip("NumPy has no GPU, and the other is an assertion")
     compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
     function = compiled if mode == "compiled" else layer

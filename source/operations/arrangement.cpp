@@ -5,7 +5,6 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/segment/bags.h"
-#include "sheaf/core/shape/convert.h"
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/operations/scatter_kernels.h"
@@ -147,10 +146,7 @@ XTensor Arrangement::FromMembers(const XTensor& rows) const { return Restored(ro
 
 XTensor Arrangement::FromBags(const XTensor& rows, std::optional<int64_t> count) const {
   if (!has_spares_) return Restored(rows, size_, count);
-  const int dim = dim_ + (count ? 1 : 0);
-  const XTensor inner = Slice(Restored(rows, size_ + 2, count), 1, size_ + 1, dim);
-  // A compiler expects a result to be aligned.
-  return dim == 0 ? Clone(inner) : inner;
+  return Slice(Restored(rows, size_ + 2, count), 1, size_ + 1, dim_ + (count ? 1 : 0));
 }
 
 XTensor Arrangement::PlacesOf(const XTensor& rows) const {

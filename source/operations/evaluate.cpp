@@ -1,5 +1,6 @@
 #include "sheaf/operations/evaluate.h"
 
+#include <algorithm>
 #include <bit>
 #include <functional>
 #include <numeric>
@@ -118,10 +119,23 @@ XTensor Fitted(std::string_view operation, const Array& x, const Array& into) {
   return Converted(x.bits, into.bits.dtype());
 }
 
+/// Copies those that start where another does, or at an odd address. A compiler writes over outputs
+/// that it is done with, and reads them in whole vectors.
+Arrays Apart(Arrays outputs) {
+  for (auto y = outputs.begin(); y != outputs.end(); ++y) {
+    const void* const start = AddressOf(y->bits);
+    const auto starts_there = [&](const Array& other) { return AddressOf(other.bits) == start; };
+    if (reinterpret_cast<uintptr_t>(start) % 16 != 0 ||
+        (y->bits.size() > 0 && std::any_of(outputs.begin(), y, starts_there)))
+      y->bits = CopyTo(y->bits, y->bits.device());
+  }
+  return outputs;
+}
+
 /// What `compute` gives, in the job's own memory if it has any.
 template <class Compute>
 Arrays Delivered(const Invocation& invocation, const Job& job, const Compute& compute) {
-  if (job.into.empty()) return Owned(compute());
+  if (job.into.empty()) return Apart(Owned(compute()));
   Destinations destinations(Among(job.into, (Places{1} << job.into.size()) - 1));
   const Arrays outputs = compute();
   if (outputs.size() != job.into.size())
