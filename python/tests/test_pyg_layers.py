@@ -5,6 +5,7 @@ import io
 import pickle
 import random
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -237,6 +238,9 @@ def test_values_and_gradients(make, device, seed):
     expected = results(theirs, arguments)
     torch.testing.assert_close(results(copy.deepcopy(ours), arguments), expected, **TIGHT)
     with Largest():
+        torch.testing.assert_close(results(copy.deepcopy(ours), arguments), expected, **TIGHT)
+    # As for a large graph on a GPU.
+    with patch.object(pyg._dense, "_PLAIN", ()), patch.object(pyg._whole, "is_traced", bool):
         torch.testing.assert_close(results(ours, arguments), expected, **TIGHT)
     assert [entry.fused for entry in pyg.report(ours)] == [True]
     assert ours.state_dict().keys() == theirs.state_dict().keys()
@@ -444,8 +448,8 @@ def test_attention_weights_are_returned(name):
 @pytest.mark.parametrize("targets", [6, 4])
 def test_dropout_keeps_the_mean(kind, targets, device):
     torch.manual_seed(0)
-    layer, x = kind(3, 2, 2, dropout=0.4).to(device), torch.randn(6, 3, device=device)
-    arguments = (x, x[:targets]), torch.randint(4, (2, 20), device=device)
+    layer, x = kind(3, 2, 2, dropout=0.4).to(device), torch.randn(6, 3).to(device)
+    arguments = (x, x[:targets]), torch.randint(4, (2, 20)).to(device)
     with torch.no_grad():
         draws = torch.stack([layer(*arguments) for _ in range(400)])
         expected = layer.eval()(*arguments)
@@ -536,7 +540,8 @@ def test_heterogeneous_models(way, device):
 def trained_gat(convert, device, nodes, steps):
     """The parameters after training, and a GPU's peak memory."""
     torch.manual_seed(0)
-    x, labels = torch.randn(nodes, 32, device=device), torch.randint(4, (nodes,), device=device)
+    x = torch.randn(nodes, 32, device=device)
+    labels = x[:, :4].argmax(1)
     edges = (torch.rand(2, 15 * nodes, device=device).square() * nodes).long()
     model = convert(nn.GAT(32, 64, 3, 4, heads=4, dropout=0.1).to(device))
     optimizer, losses = torch.optim.Adam(model.parameters(), 0.01), []
@@ -561,5 +566,4 @@ def test_a_gat_trained_twice_has_the_same_bits(device):
 
 def test_a_gat_trains_in_half_the_memory(gpu):
     ours, theirs = (trained_gat(f, gpu, 20_000, 100)[1] for f in (pyg.convert, lambda m: m))
-    print(f"peak memory: {ours / 1e6:.0f} MB against {theirs / 1e6:.0f} MB")
     assert 0 < ours <= theirs / 2

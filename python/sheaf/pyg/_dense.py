@@ -1,7 +1,7 @@
 """The matrix products of the fused layers.
 
 On the CPU they are Sheaf's, whose bits do not depend on the number of threads, and which use the
-widest vectors on any make of processor. On a GPU, PyTorch calls the same cuBLAS in less time.
+widest vectors on any make of processor. On a GPU they are PyTorch's, under its setting for TF32.
 """
 
 from typing import Any
@@ -57,7 +57,7 @@ def add_product(y: Tensor, x: Tensor, weight: Tensor) -> Tensor:
     """`y + x @ weight.T`, perhaps in the memory of `y`, which nothing else may hold."""
     if _suits_sheaf(x, weight):
         return y + product(x, weight)
-    if y.is_cuda and y.dtype == x.dtype == weight.dtype and not is_traced(()):
+    if y.dtype == x.dtype == weight.dtype and not is_traced(()):
         return y.addmm_(x, weight.t())
     return torch.addmm(y, x, weight.t())
 
