@@ -26,8 +26,8 @@ void ExplainOffsets(const XTensor& indptr, int64_t length) {
     const int64_t least = i % indptr.dim(-1) == 0 ? 0 : offsets[i - 1];
     if (offsets[i] >= least && offsets[i] <= length) continue;
     std::vector<int64_t> position(indptr.order());
-    for (int64_t d = indptr.order(), rest = i; d-- > 0; rest /= indptr.shape()[d])
-      position[d] = rest % indptr.shape()[d];
+    int64_t rest = i;
+    for (int d = indptr.order(); d-- > 0; rest /= indptr.dim(d)) position[d] = rest % indptr.dim(d);
     Fail("indptr", "the offsets must rise within [0, ", length, "], but position ", Shape(position),
          " has ", offsets[i]);
   }

@@ -130,7 +130,7 @@ class Scattering {
 
   /// They are 0 for fewer than two members.
   XTensor Deviations() const {
-    const XTensor plain = Run(ReduceOf(options_), {.empty = 0, .dtype = Wider()})[0];
+    XTensor plain = Run(ReduceOf(options_), {.empty = 0, .dtype = Wider()})[0];
     if (options_.correction.value_or(0) == 0) return plain;
     const XTensor counts = Counts(DataType::Float64);
     return plain * Cast(Sqrt(counts / Maximum(counts - *options_.correction, 1)), plain.dtype());
@@ -160,7 +160,7 @@ class Scattering {
   }
 
   XTensor Shares() const {
-    const XTensor y = Run(ReduceOf(options_), {})[0];
+    XTensor y = Run(ReduceOf(options_), {})[0];
     if (!AddsEpsilon(options_)) return y;
     return y - Log1p(Exp(Expand(ReduceMax(y, bags_), bags_)) * options_.epsilon);
   }
@@ -201,7 +201,7 @@ XTensor Numbers(const Array& x) {
 
 /// Each bag's value for its members. Those in no bag get `start`, or 0.
 XTensor Gathered(const Arrangement& along, const XTensor& y, const XTensor& start) {
-  const XTensor values = along.FromMembers(Expand(along.RowsOfBags(y), along.bags()));
+  XTensor values = along.FromMembers(Expand(along.RowsOfBags(y), along.bags()));
   if (!start.defined()) return values;
   const XTensor ones =
       Filled(y.shape(), DataType::Bool, y.device(), {"scatter", 1, DataType::Bool});
