@@ -118,6 +118,7 @@ void CopyModule(const nn::Module& module, const std::function<void()>& copy, boo
   ModuleCopy copies(module);
   const Redirection::Activation redirecting(&copies);
   copy();
+  if (copies.failure) std::rethrow_exception(copies.failure);
   if (has_code) copies.CheckReached(copies.root());
 }
 

@@ -2,6 +2,7 @@
 // each handle that is copied on the way is made to refer to a copy of what it held.
 #pragma once
 
+#include <exception>
 #include <utility>
 
 #include "sheaf/tensor/xtensor.h"
@@ -29,6 +30,9 @@ class Redirection {
   };
 
   virtual void Redirect(XTensor& handle) = 0;
+
+  /// What Redirect threw, as copying a handle cannot throw. The copy is then to be dropped.
+  std::exception_ptr failure;
 
   static inline thread_local constinit Redirection* active = nullptr;
 };

@@ -22,9 +22,13 @@ XTensor XTensor::grad() const { return TensorState::Of(*this).grad; }
 void XTensor::ClearGrad() const { TensorState::Of(*this).grad = {}; }
 const XLink* XTensor::link() const { return TensorState::Of(*this).link.get(); }
 
-void XTensor::Redirect() {
-  if (state_ && detail::Redirection::active != nullptr)
-    detail::Redirection::active->Redirect(*this);
+void XTensor::Redirect() noexcept {
+  detail::Redirection* const active = detail::Redirection::active;
+  try {
+    if (state_ && active != nullptr) active->Redirect(*this);
+  } catch (...) {
+    active->failure = std::current_exception();
+  }
 }
 
 XTensor& XTensor::set_requires_grad(bool required) {

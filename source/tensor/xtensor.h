@@ -31,7 +31,7 @@ class [[nodiscard]] XTensor {
   /// An undefined tensor, which every operation refuses.
   XTensor() = default;
   /// Another handle to the same array.
-  XTensor(const XTensor& other) : state_(other.state_) {
+  XTensor(const XTensor& other) noexcept : state_(other.state_) {
     if (detail::redirections.load(std::memory_order_relaxed) != 0) [[unlikely]]
       Redirect();
   }
@@ -116,7 +116,7 @@ class [[nodiscard]] XTensor {
   template <class T>
   using Stored = std::conditional_t<std::same_as<T, bool>, uint8_t, T>;
 
-  void Redirect();
+  void Redirect() noexcept;
   void* Address(const char* operation, DataType dtype) const;
   void Read(const char* operation, void* values, DataType dtype, int64_t count) const;
 
