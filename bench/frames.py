@@ -24,7 +24,7 @@ STATISTICS: dict[str, tuple[Callable[..., Any], Callable[..., Any], str, Callabl
     "median": (sheaf.median, lambda x: x.median(), "median(x)", lambda x: x.median()),
     "quantiles": (
         lambda x, bags: sheaf.quantile(x, QS, bags).T,
-        lambda x: x.quantile(QS, "linear"),
+        lambda x: [x.quantile(q, "linear").alias(str(q)) for q in QS],
         f"quantile_cont(x, {QS})",
         lambda x: x.quantile(QS),
     ),
@@ -77,7 +77,7 @@ def _ways(statistic: str, rows: int, groups: int, dtype: str) -> dict[str, Calla
         "Sheaf": lambda: own(columns["x"], sheaf.group_by(columns["id"]).bags),
         "Polars": partial(query.collect, engine="in-memory"),
         "Polars streaming": partial(query.collect, engine="streaming"),
-        "DuckDB": lambda: database.execute(sql).to_arrow_table(),
+        "DuckDB": lambda: database.sql(sql).to_arrow_table(),
     }
     if method is not id:  # pandas has no grouped mode.
         ways["pandas"] = lambda: method(table.groupby("id", sort=False)["x"])
@@ -86,9 +86,8 @@ def _ways(statistic: str, rows: int, groups: int, dtype: str) -> dict[str, Calla
 
 def _agrees(results: dict[str, Any]) -> bool:
     theirs = results["Polars"]
-    wanted = (theirs.sort("id") if "id" in theirs.columns else theirs)["x"]
-    wanted = wanted.explode() if wanted.dtype.is_nested() else wanted
-    return bool(np.allclose(results["Sheaf"].ravel(), wanted.to_numpy(), 1e-9, 1e-9, True))
+    wanted = (theirs.sort("id").drop("id") if "id" in theirs.columns else theirs).to_numpy()
+    return bool(np.allclose(results["Sheaf"].ravel(), wanted.ravel(), 1e-9, 1e-9, True))
 
 
 def rows(_: str, scale: float) -> Iterator[Row]:

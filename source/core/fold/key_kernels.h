@@ -13,6 +13,9 @@ struct KeyPolicy {
   static constexpr int64_t kTableRows = 1 << 16;
   static constexpr int64_t kTableRowsPerBag = 16;
   static constexpr int64_t kMostTables = 16;
+  /// In a table of more bytes than this, the cells of a row that is so far ahead are prefetched.
+  static constexpr int64_t kCachedBytes = 1 << 20;
+  static constexpr int64_t kRowsAhead = 32;
 
   // On a GPU.
   static constexpr int kThreads = 512;

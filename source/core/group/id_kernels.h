@@ -15,7 +15,7 @@ struct IdPolicy {
   static constexpr int64_t kPlacesPerId = 2;   ///< At most, in a table for their range.
 
   /// A hash table has so many slots for each id that is expected, and more while it fits a cache.
-  static constexpr int64_t kSlotsPerId = 3;
+  static constexpr int64_t kSlotsPerId = 2;
   static constexpr int64_t kCachedSlotsPerId = 32;
   static constexpr int64_t kCachedSlots = 1 << 15;
   static constexpr int kMostProbes = 128;  ///< Before it counts as full,

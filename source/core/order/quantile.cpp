@@ -80,6 +80,24 @@ struct Request {
   XTensor neighbours = {};  ///< Of each quantile in each slice, as pairs of Int64.
 };
 
+/// Runs `kernel_of(i)` for each quantile in turn. The CPU does so for a few slices at a time, whose
+/// elements then stay in its cache.
+template <class Maker>
+void BlendEach(const Request& request, Device device, const Maker& kernel_of) {
+  std::vector<BlendKernel> kernels;
+  for (int64_t i = 0; i < request.size(); ++i) kernels.push_back(kernel_of(i));
+  if (device.is_cuda()) {
+    for (const BlendKernel& kernel : kernels) LaunchLoop(device, kernel);
+    return;
+  }
+  ParallelRanges(request.slicing.result.size(), request.size(), [&](int64_t begin, int64_t end) {
+    const auto loop = [=](int64_t /*cells*/, const auto body) {
+      for (int64_t cell = begin; cell < end; ++cell) body(cell);
+    };
+    for (const BlendKernel& kernel : kernels) kernel(loop);
+  });
+}
+
 /// Fills the request's neighbours, and its counts of what is kept.
 void FindNeighbours(const Sliced& in, const Request& request) {
   const Slicing& s = in.slicing;
@@ -115,8 +133,9 @@ XTensor GradientOfQuantiles(const Request& request, const XTensor& grad) {
   const Slicing& s = request.slicing;
   XTensor total = ZerosLike(grad, s.input);
   if (!s.sizes.overlaps) {
-    for (int64_t i = 0; i < request.size(); ++i)
-      LaunchLoop(grad.device(), BlendKernel{request.Blending(i, total, grad, true), grad.dtype()});
+    BlendEach(request, grad.device(), [&](int64_t i) {
+      return BlendKernel{request.Blending(i, total, grad, true), grad.dtype()};
+    });
     return total;
   }
   // Several bags can have a neighbour in one row.
@@ -140,8 +159,9 @@ XTensor Blended(const Request& request, const XTensor& x) {
   const auto blend = [request](const XTensor& elements) {
     XTensor y =
         Empty({request.size(), request.slicing.result.size()}, elements.dtype(), elements.device());
-    for (int64_t i = 0; i < request.size(); ++i)
-      LaunchLoop(y.device(), BlendKernel{request.Blending(i, elements, y, false), y.dtype()});
+    BlendEach(request, y.device(), [&](int64_t i) {
+      return BlendKernel{request.Blending(i, elements, y, false), y.dtype()};
+    });
     return y;
   };
   return Record(
@@ -207,12 +227,12 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
   const XTensor y = MakeValues(dims, x.dtype(), {&slopes}, [&] {
     XTensor values = Empty(dims, x.dtype(), x.device());
     const HeldOmission omission(IsFloat(x.dtype()) ? Sliced() : in);
-    for (int64_t i = 0; i < request.size(); ++i) {
+    BlendEach(request, x.device(), [&](int64_t i) {
       BlendKernel kernel{request.Blending(i, in.x, values, false), x.dtype(), empty};
       kernel.arguments.slopes = static_cast<double*>(DataOrNull(slopes));
       kernel.arguments.omission = omission;
-      LaunchLoop(x.device(), kernel);
-    }
+      return kernel;
+    });
     return values;
   });
   return Record(

@@ -49,9 +49,10 @@ struct Deviations {
 };
 
 /// Calls `finish(cell, state)` with the sum of each cell's `term(row, column)`s. Returns whether
-/// every call did.
+/// every call did. The terms may read an element for each cell from `beside`.
 template <class State, class Term, class Finish>
-bool Scatter(const KeyedElements& elements, const Term& shared_term, const Finish& shared_finish) {
+bool Scatter(const KeyedElements& elements, const Term& shared_term, const Finish& shared_finish,
+             const char* beside = nullptr) {
   const int64_t worth =
       std::min(elements.rows / KeyPolicy::kTableRows,
                elements.rows * elements.inner / elements.cells / KeyPolicy::kTableRowsPerBag);
@@ -67,8 +68,16 @@ bool Scatter(const KeyedElements& elements, const Term& shared_term, const Finis
     std::fill_n(table, own.cells, State{});
     const int64_t begin = own.rows * part / tables;
     const int64_t end = own.rows * (part + 1) / tables;
+    const int64_t prefetched_end = own.cells * int64_t{sizeof(State)} > KeyPolicy::kCachedBytes
+                                       ? end - KeyPolicy::kRowsAhead
+                                       : 0;
     const auto add_rows = [&](auto inner) {
       for (int64_t row = begin; row < end; ++row) {
+        if (row < prefetched_end) {
+          const int64_t later = own.keys[row + KeyPolicy::kRowsAhead] * inner;
+          __builtin_prefetch(table + later, 1);
+          if (beside != nullptr) __builtin_prefetch(beside + later * SizeOf(own.dtype));
+        }
         State* const cells = table + own.keys[row] * inner;
         for (int64_t c = 0; c < inner; ++c) cells[c] = cells[c] + term(row, c);
       }
@@ -91,14 +100,15 @@ bool Scatter(const KeyedElements& elements, const Term& shared_term, const Finis
 
 /// The same for elements of type `T`, where one that is left out gives a term of 0.
 template <class T, class State, class Term, class Finish>
-bool ScatterKept(const KeyedElements& elements, const Term& term, const Finish& finish) {
-  if (!elements.omission.any()) return Scatter<State>(elements, term, finish);
+bool ScatterKept(const KeyedElements& elements, const Term& term, const Finish& finish,
+                 const char* beside = nullptr) {
+  if (!elements.omission.any()) return Scatter<State>(elements, term, finish, beside);
   const auto kept_term = [elements, term](int64_t row, int64_t column) {
     // In bits, as a branch could not be predicted.
     return BitCast<decltype(term(row, column))>(BitCast<uint64_t>(term(row, column)) &
                                                 -uint64_t{elements.Keeps<T>(row, column)});
   };
-  return Scatter<State>(elements, kept_term, finish);
+  return Scatter<State>(elements, kept_term, finish, beside);
 }
 
 /// The CPU is given 16-bit floats in Float32.
@@ -204,7 +214,8 @@ bool AddUpOnCpu(const DeviationsKernel& kernel) {
                                                                              int64_t column) {
           return double{all.At<T>(row * all.inner + column)} - means[all.CellOf(row, column)];
         },
-        [kernel](int64_t cell, const auto& sums) { return FinishMoments(kernel, cell, sums); });
+        [kernel](int64_t cell, const auto& sums) { return FinishMoments(kernel, cell, sums); },
+        static_cast<const char*>(kernel.means));
   });
   return is_sound;
 }
