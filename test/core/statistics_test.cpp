@@ -16,14 +16,22 @@ SHEAF_ON_BOTH_DEVICES(Statistics);
 
 TEST_P(Statistics, GroupByNumbersManyIdsInEachOfItsWays) {
   std::mt19937_64 random(1);
-  // Marked, hashed in the cache, hashed beyond it, hashed again for its rare ids, and sorted.
-  for (const auto& [bits, kinds, rare] : std::vector<std::tuple<int, int64_t, int>>{
-           {19, 50000, 0}, {64, 3, 0}, {64, 40000, 0}, {40, 5, 8}, {64, 1, 1}}) {
+  // Marked, hashed in the cache, hashed beyond it, hashed again for its rare ids, by parts
+  // with and without repeats, and sorted, as one id crowds its part.
+  for (const auto& [bits, kinds, rare] : std::vector<std::tuple<int, int64_t, int>>{{19, 50000, 0},
+                                                                                    {64, 3, 0},
+                                                                                    {64, 40000, 0},
+                                                                                    {40, 5, 8},
+                                                                                    {64, 900000, 0},
+                                                                                    {64, 1, 1},
+                                                                                    {64, 1, -9}}) {
     Integers pool(kinds), ids(530000);
     const auto draw = [&, shift = 64 - bits] { return static_cast<int64_t>(random()) >> shift; };
     std::ranges::generate(pool, draw);
     if (bits == 64) pool[0] = INT64_MIN;
-    for (int64_t& id : ids) id = rare > 0 && random() % rare == 0 ? draw() : pool[random() % kinds];
+    for (int64_t& id : ids)
+      id = rare != 0 && (random() % std::abs(rare) == 0) == (rare > 0) ? draw()
+                                                                       : pool[random() % kinds];
     const auto [keys, bags] = GroupBy(Vector(ids));
     ASSERT_EQ(Expand(keys, bags).ToVector<int64_t>(), ids) << kinds;
     const Integers distinct = keys.ToVector<int64_t>();
@@ -158,6 +166,21 @@ TEST_P(Statistics, FloorDivideAndSearchSortedAreNumPys) {
   EXPECT_THAT(SearchSorted(sorted, values), Holds({2, 1, 2}));
   EXPECT_THAT(SearchSorted(sorted, values, {.right = true}), Holds({3, 2, 2}));
   EXPECT_THAT(SearchSorted(Vector({}), values), Holds({0, 0, 0}));
+}
+
+TEST(Products, OneRowGetsTheBitsThatItHasAmongOthers) {
+  Generator generator(1);
+  for (const DataType dtype : {DataType::Float32, DataType::Float64}) {
+    for (const auto& [inputs, outputs] : {std::pair(70, 33), {256, 256}, {531, 300}}) {
+      const nn::Linear layer(inputs, outputs, generator);
+      layer.CastTo(dtype);
+      const XTensor x = Normal({7, inputs}, generator, Device::Cpu(), dtype);
+      const XTensor alone = layer(Slice(x, 0, 1)), among = Slice(layer(x), 0, 1);
+      // A BLAS makes no such promise.
+      const double tolerance = About().find("products: AVX") == std::string::npos ? 1e-4 : 0;
+      EXPECT_LE(ValuesOf(ReduceMax(Abs(alone - among)))[0], tolerance) << inputs;
+    }
+  }
 }
 
 TEST_P(Statistics, RandomIntegersAndPermutationsAreEvenAndTheSameOnEveryDevice) {

@@ -21,6 +21,10 @@ struct IdPolicy {
   static constexpr int kMostProbes = 128;  ///< Before it counts as full,
   static constexpr int64_t kGrowth = 8;    ///< and one that is so much larger is tried.
   static constexpr int64_t kPrefetched = 24;
+
+  /// The CPU numbers more distinct ids than this by parts, unless one would have this share of all.
+  static constexpr int64_t kMostHashed = 1 << 17;
+  static constexpr int64_t kCrowdedShare = 16;
 };
 
 template <class T>

@@ -1,5 +1,6 @@
 // A sample of the ids chooses the first of these ways that suits them. All give the same result.
 // - Marking: a table with a place for each id of their range, if that is small.
+// - Parts: on the CPU, a small table for each part of their range, if many differ.
 // - Hashing: a hash table, if many ids repeat. Only the distinct ones are sorted.
 // - Sorting: all the ids are sorted, which also splits them.
 #include "sheaf/core/group/ids.h"
@@ -20,6 +21,8 @@ namespace {
 
 struct Span {
   uint64_t width() const { return Above(highest, lowest); }
+  int bits() const { return static_cast<int>(std::bit_width(width() | 1)); }
+
   int64_t lowest, highest;
 };
 
@@ -33,7 +36,7 @@ Span SpanOf(const XTensor& ids) {
 /// A SortIdsKernel that has run, and its memory.
 struct SortedIds {
   SortedIds(const XTensor& ids, const Span& span) : positions(ids.device(), ids.size()) {
-    const auto bits = static_cast<int>(std::bit_width(span.width() | 1));
+    const int bits = span.bits();
     sorted = Empty(ids.shape(), bits > 32 ? DataType::Int64 : DataType::Int32, ids.device());
     kernel = {IndicesIn(ids), ids.size(), span.lowest, bits, IndicesIn(sorted), positions.data()};
     Launch(ids.device(), kernel);
@@ -43,6 +46,17 @@ struct SortedIds {
   XTensor sorted;
   SortIdsKernel kernel;
 };
+
+/// Bags from Int32 keys that are known to be good, and perhaps their split.
+Segments WithKeys(const XTensor& keys, int64_t bags, const XTensor& split = {}) {
+  const DeferChecks known_good;
+  return Bags::Make({.bags = bags,
+                     .rows = keys.size(),
+                     .edges = keys.size(),
+                     .longest = keys.size(),
+                     .keys = AreBytes(bags) ? CheckedKeys("GroupBy", "key", keys, bags) : keys,
+                     .split = split});
+}
 
 GroupByResult BySorting(const XTensor& ids, const Span& span) {
   const int64_t count = ids.size();
@@ -56,14 +70,7 @@ GroupByResult BySorting(const XTensor& ids, const Span& span) {
         RunsTally{sorted.kernel, runs.data<int64_t>(), split.data<int64_t>(),
                   owners.data<int32_t>(), IndicesIn(distinct)});
   const auto bags = runs.Item<int64_t>();
-  const DeferChecks known_good;
-  return {View(distinct, {bags}),
-          Bags::Make({.bags = bags,
-                      .rows = count,
-                      .edges = count,
-                      .longest = count,
-                      .keys = AreBytes(bags) ? CheckedKeys("GroupBy", "key", owners, bags) : owners,
-                      .split = View(split, {bags + 1 + count})})};
+  return {View(distinct, {bags}), WithKeys(owners, bags, View(split, {bags + 1 + count}))};
 }
 
 /// Bags in which row i has the key `numbers[places[i] - lowest]`.
@@ -140,6 +147,18 @@ std::optional<GroupByResult> ByHashing(const XTensor& ids, int64_t expected) {
   return std::nullopt;
 }
 
+std::optional<GroupByResult> ByParts(const XTensor& ids, const Span& span, const XTensor& sample) {
+  NumberPartsKernel kernel{IndicesIn(ids), ids.size(), span.lowest, span.bits()};
+  std::vector<int64_t> sampled(size_t{1} << kernel.part_bits());
+  for (const int64_t id : sample.ToVector<int64_t>()) ++sampled[kernel.PartOf(id)];
+  if (std::ranges::max(sampled) > sample.size() / IdPolicy::kCrowdedShare) return std::nullopt;
+  const XTensor distinct = EmptyLike(ids), keys = Empty(ids.shape(), DataType::Int32, ids.device());
+  kernel.keys = keys.data<int32_t>();
+  kernel.distinct = IndicesIn(distinct);
+  const int64_t bags = NumberOnCpu(kernel);
+  return GroupByResult{View(distinct, {bags}), WithKeys(keys, bags)};
+}
+
 /// On the CPU.
 XTensor SampleOf(const XTensor& ids) {
   const auto size = IdPolicy::kSampleFactor * static_cast<int64_t>(std::sqrt(ids.size()));
@@ -168,8 +187,14 @@ GroupByResult GroupIds(const XTensor& ids) {
   std::optional<Span> span;
   if (SpanOf(sample).width() < most_places) span = SpanOf(ids);
   if (span && span->width() < most_places) return ByMarking(ids, *span);
-  if (std::optional<GroupByResult> groups = ByHashing(ids, DistinctBehind(sample))) return *groups;
-  return BySorting(ids, span ? *span : SpanOf(ids));
+  const int64_t expected = DistinctBehind(sample);
+  std::optional<GroupByResult> groups;
+  if (!ids.device().is_cuda() && std::min(expected, ids.size()) > IdPolicy::kMostHashed) {
+    if (!span) span = SpanOf(ids);
+    groups = ByParts(ids, *span, sample);
+  }
+  if (!groups) groups = ByHashing(ids, expected);
+  return groups ? *groups : BySorting(ids, span ? *span : SpanOf(ids));
 }
 
 }  // namespace sheaf::detail

@@ -1,6 +1,7 @@
 // Grouping by a sort of the bits in which the ids differ, and the kernels that describe bags.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <limits>
 
@@ -44,6 +45,29 @@ struct SortIdsKernel {
 
 void RunOnCpu(const SortIdsKernel& kernel);
 void RunOnCuda(Device device, const SortIdsKernel& kernel);
+
+/// Numbers ids that are all less than 2^bits above the lowest, on the CPU. They are dealt into
+/// *parts* by their high bits, so that each part's table and sort stay in a cache.
+struct NumberPartsKernel {
+  static constexpr int kMostPartBits = 10;
+  static constexpr int64_t kIdsPerPart = 4096;
+
+  int part_bits() const {
+    return std::clamp(BitsFor(count / kIdsPerPart), 1, Least(bits, kMostPartBits));
+  }
+  int64_t PartOf(int64_t id) const {
+    return static_cast<int64_t>(Above(id, lowest) >> (bits - part_bits()));
+  }
+
+  Indices ids;
+  int64_t count, lowest;
+  int bits;
+  int32_t* keys = nullptr;
+  Indices distinct = {};  ///< With room for all the ids.
+};
+
+/// Returns how many are distinct.
+int64_t NumberOnCpu(const NumberPartsKernel& kernel);
 
 /// Makes a bag of each run of sorted ids. There must be room for as many bags as ids.
 struct RunsTally {

@@ -4,6 +4,7 @@
 #include "sheaf/core/fold/fold.h"
 #include "sheaf/core/fold/sum_to.h"
 #include "sheaf/core/index/kernels.h"
+#include "sheaf/core/index/pick.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/tensor/checks.h"
@@ -29,11 +30,25 @@ int CheckIndexing(const char* name, const XTensor& x, const XTensor& indices, in
   return CheckDim(name, dim, x.shape());
 }
 
+constexpr int64_t kNarrow = 4;  // Wider rows are copied whole.
+
+Shape SharedShape(const Shape& shape, int dim, const XTensor& indices) {
+  std::vector<int64_t> taken(shape.begin(), shape.end());
+  taken.insert(taken.erase(taken.begin() + dim), indices.shape().begin(), indices.shape().end());
+  return taken;
+}
+
+XTensor Picked(const char* name, const XTensor& x, int dim, const XTensor& indices, bool are_shared,
+               const Shape& taken) {
+  // Nothing is tracked, but a watcher is shown the result.
+  return CopiedBy(name, Record(name, Pick(name, x, dim, indices, are_shared, taken), {x}, {},
+                               PassOn, kRecorded));
+}
+
 /// The same indices for every slice.
 Places SharedPlaces(const char* name, const Shape& shape, int dim, const XTensor& indices,
                     bool are_padded) {
-  std::vector<int64_t> taken(shape.begin(), shape.end());
-  taken.insert(taken.erase(taken.begin() + dim), indices.shape().begin(), indices.shape().end());
+  const Shape taken = SharedShape(shape, dim, indices);
   const int64_t outer = SizeBetween(shape, 0, dim);
   const XTensor checked = CheckedIndices(name, "index", indices, shape[dim], are_padded);
   const XTensor rows = Broadcast(View(checked, {indices.size()}), {outer, indices.size()});
@@ -143,6 +158,8 @@ XTensor Gather(const XTensor& x, const XTensor& indices, const GatherOptions& op
   const int dim = CheckIndexing(kName, x, indices, options.dim);
   if (dim == 0 && !options.fill)
     return CopiedBy(kName, GatherRows(x, CheckedIndices(kName, "index", indices, x.dim(0))));
+  if (!IsTracked(x) && !options.fill && SizeBetween(x.shape(), dim + 1, x.order()) <= kNarrow)
+    return Picked(kName, x, dim, indices, true, SharedShape(x.shape(), dim, indices));
   return TakePlaces(kName, x,
                     SharedPlaces(kName, x.shape(), dim, indices, options.fill.has_value()),
                     options.fill);
@@ -152,6 +169,9 @@ XTensor TakeAlong(const XTensor& x, const XTensor& indices, int dim,
                   const TakeAlongOptions& options) {
   constexpr const char* kName = "TakeAlong";
   const int at = CheckIndexing(kName, x, indices, dim);
+  if (!IsTracked(x) && !options.fill && indices.order() == x.order() &&
+      indices.shape() == WithLength(x.shape(), at, indices.dim(at)))
+    return Picked(kName, x, at, indices, false, indices.shape());
   return TakePlaces(kName, x, OwnPlaces(kName, x.shape(), at, indices, options.fill.has_value()),
                     options.fill);
 }

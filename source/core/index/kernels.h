@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <concepts>
+#include <cstring>
 
 #include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/core/kernel/tally.h"
@@ -285,6 +287,16 @@ struct NonZeroTally {
   };
 
   SHEAF_SHARED uint32_t Read(int64_t i) const {
+#ifndef __CUDA_ARCH__
+    if ((i + 1) * kFlags <= size && std::endian::native == std::endian::little) {
+      // The top bit of each byte that is not 0, and then those eight bits side by side.
+      constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
+      uint64_t word = 0;
+      std::memcpy(&word, flags + i * kFlags, sizeof word);
+      const uint64_t tops = (((word & kLow) + kLow) | word) & ~kLow;
+      return static_cast<uint32_t>((tops >> 7) * 0x0102040810204080 >> 56);
+    }
+#endif
     uint32_t bits = 0;
     for (int k = 0; k < kFlags; ++k)
       bits |= (i * kFlags + k < size && flags[i * kFlags + k] != 0 ? 1U : 0U) << k;

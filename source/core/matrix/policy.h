@@ -44,6 +44,8 @@ struct PackedPolicy {
   static constexpr int64_t kUnpackedRows = 2 * kRows;
   static constexpr int64_t kUnpackedBytes = 1 << 14;
 
+  static constexpr int64_t kRowWorkPerStep = 2;  ///< The same as kWorkPerStep, for a single row.
+
   static constexpr int64_t kTileRows = 32 * kRows;
   static constexpr int64_t kTilePanels = 2;
   static constexpr int64_t kFewestTiles = 64;    ///< Tiles are halved until there are so many,

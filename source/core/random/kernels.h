@@ -67,6 +67,9 @@ struct RandomKernel {
   double rate;
 };
 
+/// The same normal numbers, to rounding, computed in vectors.
+void DrawNormalOnCpu(const RandomKernel& kernel);
+
 /// Draws from the `range` integers from `low` on. Two hashes make 128 bits, so that none of them is
 /// favoured by more than 2^-64 of its share.
 struct IntegersKernel {

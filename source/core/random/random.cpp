@@ -27,7 +27,9 @@ XTensor Draw(const char* name, Distribution distribution, const Shape& shape, Ge
     return Cast(distribution == Distribution::Uniform ? Floor(wide * steps) / steps : wide, dtype);
   }
   XTensor x = Empty(shape, dtype, device);
-  LaunchLoop(device, RandomKernel{DataOf(x), dtype, x.size(), distribution, generator(), rate});
+  const RandomKernel kernel{DataOf(x), dtype, x.size(), distribution, generator(), rate};
+  distribution == Distribution::Normal && !device.is_cuda() ? DrawNormalOnCpu(kernel)
+                                                            : LaunchLoop(device, kernel);
   return x;
 }
 

@@ -1,4 +1,5 @@
 #include "sheaf/core/index/kernels.h"
+#include "sheaf/core/index/pick.h"
 #include "sheaf/core/kernel/cuda/tally.cuh"
 
 namespace sheaf::detail {
@@ -6,6 +7,7 @@ namespace sheaf::detail {
 template void LoopOnCuda(Device, const TakeKernel&);
 template void LoopOnCuda(Device, const FirstsKernel&);
 template void LoopOnCuda(Device, const AddRowsKernel&);
+template void LoopOnCuda(Device, const PickKernel&);
 template void LoopOnCuda(Device, const PlacesKernel&);
 template void LoopOnCuda(Device, const AddAlongKernel&);
 template void LoopOnCuda(Device, const PaddingKernel&);

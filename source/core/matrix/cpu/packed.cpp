@@ -152,6 +152,12 @@ class Slab {
 template <class T>
 void MultiplyBySlabs(const Gemm<T>& gemm) {
   const auto [rows, columns, depth] = gemm.sizes;
+  if (rows == 1 && gemm.b.is_transposed) {
+    constexpr int64_t kLanes = Pack<T>::kLanes;
+    return ParallelFor(CeilDiv(gemm.sizes.columns, kLanes),
+                       columns * depth / Policy::kRowWorkPerStep,
+                       [&](int64_t i) { MultiplyOneRow(gemm, i * kLanes); });
+  }
   const bool packs_b = gemm.b.is_transposed || columns != Padded<T>(columns) ||
                        (rows > Policy::kUnpackedRows &&
                         depth * gemm.b.pitch * int64_t{sizeof(T)} > Policy::kUnpackedBytes);

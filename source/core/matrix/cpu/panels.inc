@@ -24,31 +24,38 @@ void CopyPanel(const T* from, int64_t pitch, int64_t depth, int64_t width, T* to
   }
 }
 
-/// The same from the transpose. A square is turned by parting its even and odd elements, once for
-/// each bit of a lane's number.
+/// The transpose of a square of `rows` rows of `count` elements, padded with zeros. It is turned by
+/// parting its even and odd elements, once for each bit of a lane's number.
 template <class T>
-void TurnPanel(const T* from, int64_t pitch, int64_t depth, int64_t width, T* to) {
+HWY_INLINE auto TurnedSquare(const T* from, int64_t pitch, int64_t rows, int64_t count) {
   using V = Pack<T>;
   constexpr int kLanes = V::kLanes;
+  std::array<V, kLanes> square;
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i) square[i] = i < rows ? V::Load(from + i * pitch, count) : V(0);
+#if HWY_TARGET != HWY_SCALAR
+#pragma GCC unroll 4
+  for (int bit = 1; bit < kLanes; bit *= 2) {
+    const std::array<V, kLanes> before = square;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kLanes / 2; ++i) {
+      square[i] = hn::ConcatEven(typename V::Tag(), before[2 * i + 1].raw, before[2 * i].raw);
+      square[i + kLanes / 2] =
+          hn::ConcatOdd(typename V::Tag(), before[2 * i + 1].raw, before[2 * i].raw);
+    }
+  }
+#endif
+  return square;
+}
+
+/// CopyPanel from the transpose.
+template <class T>
+void TurnPanel(const T* from, int64_t pitch, int64_t depth, int64_t width, T* to) {
+  constexpr int kLanes = Pack<T>::kLanes;
   const int64_t padded = Padded<T>(width);
   for (int64_t c = 0; c < width; c += kLanes) {
     for (int64_t k = 0; k < depth; k += kLanes) {
-      std::array<V, kLanes> square;
-#pragma GCC unroll 16
-      for (int i = 0; i < kLanes; ++i)
-        square[i] = c + i < width ? V::Load(from + (c + i) * pitch + k, depth - k) : V(0);
-#if HWY_TARGET != HWY_SCALAR
-#pragma GCC unroll 4
-      for (int bit = 1; bit < kLanes; bit *= 2) {
-        const std::array<V, kLanes> before = square;
-#pragma GCC unroll 8
-        for (size_t i = 0; i < kLanes / 2; ++i) {
-          square[i] = hn::ConcatEven(typename V::Tag(), before[2 * i + 1].raw, before[2 * i].raw);
-          square[i + kLanes / 2] =
-              hn::ConcatOdd(typename V::Tag(), before[2 * i + 1].raw, before[2 * i].raw);
-        }
-      }
-#endif
+      const auto square = TurnedSquare(from + c * pitch + k, pitch, width - c, depth - k);
 #pragma GCC unroll 16
       for (int i = 0; i < kLanes; ++i) {
         if (k + i < depth) square[i].Store(to + (k + i) * padded + c);
@@ -139,4 +146,34 @@ void Activate(Formula epilogue, T* row, int64_t width) {
   using V = Pack<T>;
   for (int64_t c = 0; c < width; c += V::kLanes)
     Epilogue(epilogue, V::Load(row + c, width - c), V(0)).Store(row + c, width - c);
+}
+
+/// One vector of the product of a single row with a transposed `b`, which is not worth packing. It
+/// adds up in the same order as a product of many rows.
+template <class T>
+void MultiplyOneRow(const Gemm<T> gemm, int64_t column) {
+  using V = Pack<T>;
+  constexpr int kLanes = V::kLanes;
+  const int64_t width = std::min<int64_t>(kLanes, gemm.sizes.columns - column);
+  const int64_t a_step = gemm.a.is_transposed ? gemm.a.pitch : 1;
+  const T* const addend = gemm.adds ? gemm.out : gemm.bias;
+  V total = addend ? V::Load(addend + column, width) : V(0);
+  for (int64_t first = 0; first < gemm.sizes.depth; first += Policy::kDepth) {
+    const int64_t end = std::min(first + Policy::kDepth, gemm.sizes.depth);
+    V sum = 0;
+    const auto add = [&](int64_t k, int64_t rows, int64_t count) SHEAF_IN_LANES {
+      const auto square = TurnedSquare(gemm.b.At(k, column), gemm.b.pitch, rows, count);
+#pragma GCC unroll 16
+      for (int i = 0; i < kLanes; ++i) {
+        if (i < count)
+          sum = hn::MulAdd(V(gemm.a.data[(k + i) * a_step]).raw, square[i].raw, sum.raw);
+      }
+    };
+    int64_t k = first;
+    for (; width == kLanes && k + kLanes <= end; k += kLanes) add(k, kLanes, kLanes);
+    for (; k < end; k += kLanes) add(k, width, end - k);
+    total = sum * gemm.scale + total;
+  }
+  total.Store(gemm.out + column, width);
+  if (gemm.epilogue != Formula::Add) Activate(gemm.epilogue, gemm.out + column, width);
 }
