@@ -37,7 +37,6 @@ struct RowsPolicy {
 
 struct KeysPolicy {
   static constexpr int64_t kWidest = 4;
-  static constexpr int64_t kWidestTotals = 8;  ///< On a GPU, of up to 32 bits.
   static constexpr int64_t kMostCells = 1 << 26;
   static constexpr int64_t kFewestRows = 1 << 15;  ///< Fewer are split in one launch.
   /// At least so many rows for each bag, as each result has a few states or counters.
@@ -59,10 +58,8 @@ bool KeysFit(const Layout& sizes, DataType dtype, bool is_cuda) {
 }
 
 bool KeysPay(const Layout& sizes, DataType dtype, Sought sought, bool is_cuda) {
-  const bool goes_wider = is_cuda && sought == Sought::Totals && SizeOf(dtype) <= 4;
   const int64_t factor = sought == Sought::Peaks ? 1 : CountersFactor(dtype, is_cuda);
-  return sizes.inner <= (goes_wider ? KeysPolicy::kWidestTotals : KeysPolicy::kWidest) &&
-         sizes.rows > KeysPolicy::kFewestRows &&
+  return sizes.inner <= KeysPolicy::kWidest && sizes.rows > KeysPolicy::kFewestRows &&
          sizes.rows >=
              sizes.bags * factor * (is_cuda ? KeysPolicy::kGpuRowsPerBag : KeysPolicy::kRowsPerBag);
 }
