@@ -58,7 +58,7 @@ struct Application {
     inputs.insert(inputs.end(), {arguments.model, Checkpoint::PathFor(arguments.model)});
     if (arguments.predictions.empty()) inputs.push_back(PathOfDescriptor(STDOUT_FILENO));
     if (arguments.ranks->is_first())
-      CheckOutputs({arguments.predictions, arguments.instances}, inputs);
+      CheckOutputs({arguments.predictions, arguments.instances, arguments.report}, inputs);
     arguments.ranks->RequireSameFile(arguments.model);
     return {model, Open(arguments.file, arguments.reading), arguments.predicting, scores, job};
   }
@@ -68,10 +68,9 @@ struct Application {
                      inference.novelty);
   }
 
-  void Finish() {
+  void Explain(const Show& show = {}) {
     WriteExplanations(arguments, inference.data, inference.workplace, notices,
-                      {{&inference.model, inference.trial.bags}}, outputs);
-    outputs.Finish();
+                      {{&inference.model, inference.trial.bags}}, outputs, show);
   }
 
   const Arguments& arguments;
@@ -126,7 +125,8 @@ void CvCommand(const Arguments& arguments) {
   Results results = Describe(setup.data);
   results["folds"] = std::ssize(study.validation.trials) / repeats;
   results["repeats"] = repeats;
-  results.update(ResultsOf(study.estimates, true));
+  const Findings findings = study.Assess();
+  results.update(ResultsOf(findings, true));
   results.update(ChoicesOf(setup.recipe, setup.problem.tasks, study.validation));
   OptionalOutputs outputs;
   PrintScores(
@@ -137,12 +137,12 @@ void CvCommand(const Arguments& arguments) {
   std::optional<Report> report;
   Show show;
   if (!arguments.report.empty())
-    show = std::bind_front(&Report::Add, &report.emplace(setup.problem, study.validation));
+    show = std::bind_front(&Report::Add, &report.emplace(setup.problem, study.validation.trials));
   WriteExplanations(arguments, setup.data, setup.workplace, notices, study.FoldsToExplain(),
                     outputs, show);
   outputs.Try([&] {
     WriteFile(arguments.report, [&](std::ostream& out) {
-      report->Write(out, setup.recipe, study.estimates, notices.all());
+      report->Write(out, findings, notices.all(), setup.recipe, study.validation);
     });
   });
   outputs.Finish();
@@ -169,21 +169,43 @@ void TrainCommand(const Arguments& arguments) {
   results["training_loss"] = loss;
   if (setup.recipe.tunes) results["recipe"] = variant->name;
   if (chooses_epoch) results["best_epoch"] = epoch;
+  if (!arguments.training.threshold.empty() && job.ranks.is_first()) {
+    for (const Pipeline saved = LoadModel(model); const Task& task : saved.tasks) {
+      if (task.threshold) PartOf(results, task.name)["threshold"] = *task.threshold;
+    }
+  }
   PrintResults(arguments, results, notices);
 }
 
 void EvaluateCommand(const Arguments& arguments) {
   Application applied(arguments, true);
+  const Inference& inference = applied.inference;
+  const Problem& problem = inference.problem.value();
+  const std::span trials(&inference.trial, 1);
+  std::optional<Findings> findings;
   if (arguments.ranks->is_first()) {
-    Results results = Describe(applied.inference.data);
-    results["bags"] = applied.inference.trial.bags.size();
-    results.update(
-        ResultsOf(applied.inference.Scores(arguments.predicting, applied.notices), false));
+    findings.emplace(problem, trials, Bootstrap{arguments.predicting.bootstrap},
+                     inference.Scores(arguments.predicting, applied.notices));
+    Results results = Describe(inference.data);
+    results["bags"] = inference.trial.bags.size();
+    results.update(ResultsOf(*findings, false));
     PrintScores(
         arguments, results, applied.notices, [&](std::ostream& out) { applied.Write(out); },
         applied.outputs);
   }
-  applied.Finish();
+  std::optional<Report> report;
+  Show show;
+  if (!arguments.report.empty())
+    show = std::bind_front(&Report::Add, &report.emplace(problem, trials));
+  applied.Explain(show);
+  if (findings && report) {
+    applied.outputs.Try([&] {
+      WriteFile(arguments.report, [&](std::ostream& out) {
+        report->Write(out, *findings, applied.notices.all(), arguments.model);
+      });
+    });
+  }
+  applied.outputs.Finish();
 }
 
 void PredictCommand(const Arguments& arguments) {
@@ -200,7 +222,8 @@ void PredictCommand(const Arguments& arguments) {
     }
     std::cout.flush();
   }
-  applied.Finish();
+  applied.Explain();
+  applied.outputs.Finish();
 }
 
 void DemoCommand(const Arguments& arguments) {

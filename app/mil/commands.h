@@ -20,6 +20,7 @@ struct Arguments {
   std::string instances;
   std::string report;
   std::string heatmaps;
+  std::string geojson;
   bool resume = false;
   bool json = false;
   const Ranks* ranks = &Alone();

@@ -28,7 +28,8 @@ std::string Header(const Tasks& tasks, bool has_labels) {
   return header;
 }
 
-std::string BagFields(const Bag& bag, const Tasks& tasks, const Prediction& prediction) {
+std::string BagFields(const Bag& bag, const Tasks& tasks, const Prediction& prediction,
+                      const std::function<Threshold(size_t task)>& threshold_of) {
   std::string fields;
   for (const std::string& label : bag.labels) fields += ',' + CsvText(label);
   for (size_t t = 0; t < tasks.size(); ++t) {
@@ -36,7 +37,7 @@ std::string BagFields(const Bag& bag, const Tasks& tasks, const Prediction& pred
     if (part.empty()) {
       fields.append(tasks[t].classes.size() + 1, ',');
     } else if (tasks[t].has_classes()) {
-      fields += ',' + CsvText(tasks[t].classes[Likeliest(part)]);
+      fields += ',' + CsvText(tasks[t].classes[Called(part, threshold_of(t))]);
     }
     for (const double value : part) fields += ',' + Spell(value);
   }
@@ -60,7 +61,9 @@ void WritePredictions(std::ostream& out, const Cohort& data, const Tasks& tasks,
   out << "bag" << Header(tasks, !data.bags[0].labels.empty())
       << (novelty.empty() ? "\n" : ",novelty\n");
   for (int64_t bag = 0; bag < data.size(); ++bag) {
-    out << CsvText(data.bags[bag].name) << BagFields(data.bags[bag], tasks, predictions[bag]);
+    out << CsvText(data.bags[bag].name)
+        << BagFields(data.bags[bag], tasks, predictions[bag],
+                     [&](size_t t) { return tasks[t].threshold; });
     if (!novelty.empty()) out << ',' << (predictions[bag].empty() ? "" : Spell(novelty[bag]));
     out << '\n';
   }
@@ -75,7 +78,8 @@ void WriteFoldPredictions(std::ostream& out, const Problem& problem, const Valid
       rows.emplace(
           std::pair(trial.repeat, trial.bags[i]),
           Text(CsvText(bag.name), ',', trial.repeat + 1, ',', CsvText(validation.fittings[f].fold),
-               BagFields(bag, problem.tasks, trial.predictions[i])));
+               BagFields(bag, problem.tasks, trial.predictions[i],
+                         [&](size_t t) { return trial.ThresholdOf(i, t); })));
     }
   }
   out << "bag,repeat,fold" << Header(problem.tasks, true) << '\n';
@@ -114,7 +118,10 @@ void InstanceWriter::Write(const Explanation& explanation, int64_t repeat,
     if (data_.is_table()) out_ << ',' << data_.lines[explanation.table_rows[i]];
     if (!data_.names.empty()) out_ << ',' << CsvText(data_.names[explanation.table_rows[i]]);
     for (int64_t d = 0; d < data_.coordinates; ++d)
-      out_ << ',' << (d < std::ssize(place.coords) ? Spell(place.coords[d]) : "");
+      out_ << ','
+           << (d < std::ssize(place.coords) && !(data_.is_table() && std::isnan(place.coords[d]))
+                   ? Spell(place.coords[d])
+                   : "");
     for (size_t t = 0; t < tasks_.size(); ++t)
       out_ << about[t] << ',' << Spell(explanation.scores[t].values[i]);
     if (has_attention_)

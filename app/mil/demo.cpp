@@ -19,8 +19,9 @@ std::vector<Metric> RunDemo(const PlantedData& planted, const Recipe& recipe, De
   const Indices tested(all.begin() + split, all.end());
   std::vector<Metric> metrics =
       Scorer(problem.tasks[0],
-             OutcomesOf(problem, 0, tested,
-                        Predict(model, planted.data, tested, {device}, {.explain = check})))
+             OutcomesOf(
+                 problem, 0,
+                 {0, tested, Predict(model, planted.data, tested, {device}, {.explain = check})}))
           .Measure();
   metrics.push_back({"top_instance_planted", Mean(hits)});
   return metrics;

@@ -30,8 +30,10 @@ void OptionalOutputs::Finish() const {
 void WriteExplanations(const Arguments& arguments, const Cohort& data, const Workplace& workplace,
                        const Notices& notices, const std::vector<Explained>& jobs,
                        OptionalOutputs& outputs, const Show& show) {
-  bool draws = !arguments.heatmaps.empty(), has_run = false;
-  if (arguments.instances.empty() && !draws && !show) return;
+  bool draws = !arguments.heatmaps.empty(), outlines = !arguments.geojson.empty(), has_run = false;
+  if (arguments.instances.empty() && !draws && !outlines && !show) return;
+  if (draws && arguments.ranks->is_first())
+    outputs.Try([&] { SaveColourBars(arguments.heatmaps, jobs[0].model->tasks); });
   const auto explain_all = [&](const InstanceWriter* writer) {
     has_run = true;
     size_t bags = 0;
@@ -52,9 +54,10 @@ void WriteExplanations(const Arguments& arguments, const Cohort& data, const Wor
         if (is_shown[explanation.bag]) return;
         is_shown[explanation.bag] = true;
         if (show) show(model, explanation);
-        draws = draws && outputs.Try([&] {
-          SaveHeatMaps(arguments.heatmaps, model.tasks, HeatMapsOf(data, model, explanation));
-        });
+        draws = draws &&
+                outputs.Try([&] { SaveHeatMaps(arguments.heatmaps, data, model, explanation); });
+        outlines = outlines &&
+                   outputs.Try([&] { SaveGeoJson(arguments.geojson, data, model, explanation); });
       };
       Predict(model, data, job.bags, workplace,
               {arguments.training.batch_rows, explain, [&](double done) {

@@ -23,8 +23,8 @@ class OptionalOutputs {
 
 using Show = std::function<void(const Pipeline&, const Explanation&)>;
 
-/// Writes --instances and --heatmaps. The heat maps, and `show` if there is one, take each bag's
-/// first explanation. All the ranks among which the bags are dealt take part.
+/// Writes --instances, --heatmaps and --geojson. The last two, and `show` if there is one, take
+/// each bag's first explanation. All the ranks among which the bags are dealt take part.
 void WriteExplanations(const Arguments& arguments, const Cohort& data, const Workplace& workplace,
                        const Notices& notices, const std::vector<Explained>& jobs,
                        OptionalOutputs& outputs, const Show& show = {});

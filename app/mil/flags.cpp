@@ -148,8 +148,6 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   cv.add_option("--repeats", arguments.folds.repeats, "Cross-validations to average")
       ->transform(Counting(kRepeatBounds));
   add_file(cv, "--predictions", arguments.predictions, "Write the out-of-fold predictions as CSV");
-  add_file(cv, "--report", arguments.report,
-           "Write the curves, mistakes, heat maps and top instances as HTML");
 
   CLI::App& train =
       add("train", TrainCommand, "Train on all the bags and save the model",
@@ -165,6 +163,11 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
         ->add_option("--patience", arguments.training.patience,
                      "Stop after this many epochs that validate no better, and keep the best")
         ->transform(Counting(kRunBounds))
+        ->group("Training");
+    command
+        ->add_option("--threshold", arguments.training.threshold,
+                     "Call a bag positive from this probability, such as 0.3; or sensitivity=0.95 "
+                     "chooses it on the training bags")
         ->group("Training");
     command
         ->add_flag("--tune", arguments.training.tune,
@@ -210,11 +213,19 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
         ->add_option("--heatmaps", arguments.heatmaps,
                      "Draw the scores of each bag with coordinates as a PNG here")
         ->type_name("FOLDER");
-    if (command != &predict)
-      command
-          ->add_option("--bootstrap", arguments.folds.bootstrap,
-                       "Samples for the confidence intervals; 1000 by default, and 0 for none")
-          ->transform(Counting(kBootstrapBounds));
+    command->add_option("--geojson", arguments.geojson, "Write the same scores for QuPath here")
+        ->type_name("FOLDER");
+    if (command == &predict) continue;
+    add_file(*command, "--report", arguments.report,
+             "Write the scores, curves, mistakes, heat maps and top instances as HTML");
+    command
+        ->add_option("--by", arguments.reading.by,
+                     "Also score the bags with each value of this column, such as the site")
+        ->type_name("COLUMN");
+    command
+        ->add_option("--bootstrap", arguments.folds.bootstrap,
+                     "Samples for the confidence intervals; 1000 by default, and 0 for none")
+        ->transform(Counting(kBootstrapBounds));
   }
   predict.get_option("--fold-column")
       ->group("")

@@ -26,20 +26,27 @@ std::vector<std::string> InputsOf(const Arguments& arguments) {
 }
 
 Job JobOf(const Arguments& arguments, Notices& notices) {
-  const bool draws = !arguments.heatmaps.empty();
-  if (arguments.ranks->is_first()) CheckHeatMapFolder(arguments.heatmaps);
-  return {
-      .notices = notices,
-      .device = DeviceOf(arguments),
-      .memory = arguments.memory,
-      .ranks = *arguments.ranks,
-      .locates = draws || !arguments.instances.empty() || !arguments.report.empty(),
-      .on_read = [draws](const Cohort& data) {
-        std::cerr << Overview(data) << '\n';
-        if (draws && data.coordinates == 0)
-          Place{data.path}.Refuse(
-              "--heatmaps needs coordinates, which files of bags give as coords; there are none");
-      }};
+  const bool draws = !arguments.heatmaps.empty() || !arguments.geojson.empty();
+  if (arguments.ranks->is_first()) {
+    CheckHeatMapFolder(arguments.heatmaps);
+    CheckGeoJsonFolder(arguments.geojson);
+  }
+  return {.notices = notices,
+          .device = DeviceOf(arguments),
+          .memory = arguments.memory,
+          .ranks = *arguments.ranks,
+          .locates = draws || !arguments.instances.empty() || !arguments.report.empty(),
+          .draws = draws,
+          .on_read = [&, draws](const Cohort& data) {
+            std::cerr << Overview(data) << '\n';
+            if (draws && data.coordinates == 0)
+              Place{data.path}.Refuse(
+                  arguments.heatmaps.empty() ? "--geojson" : "--heatmaps", " needs coordinates, ",
+                  data.is_table()
+                      ? "which a table gives as x and y, or with --x-column and --y-column"
+                      : "which files of bags give as coords",
+                  "; there are none");
+          }};
 }
 
 }  // namespace sheaf::mil

@@ -72,6 +72,9 @@ void AddInput(CLI::App& command, Arguments& arguments) {
   AddColumn(command, "--group-column", reading.group_column,
             "Bags of one group, such as a patient, share a fold");
   AddColumn(command, "--fold-column", reading.fold_column, "Each bag's fold, for cv");
+  AddColumn(command, "--x-column", reading.x_column,
+            "With --y-column, where a table's instances lie; they are then no features");
+  AddColumn(command, "--y-column", reading.y_column, "For heat maps; by default x and y");
   AddColumn(command, "--merge-by", reading.merge_by,
             "Bags with the same value here, such as a patient's slides, become one");
   CLI::Option* label =

@@ -73,7 +73,7 @@ void PrintPart(std::ostream& out, const Task& task, const std::vector<std::strin
                const Prediction& prediction) {
   out << (task.is_survival ? R"("risk":)" : R"("prediction":)")
       << (prediction.empty()   ? "null"
-          : task.has_classes() ? classes[Likeliest(prediction)]
+          : task.has_classes() ? classes[Called(prediction, task.threshold)]
                                : JsonFloat(prediction[0]));
   for (size_t c = 0; c < classes.size(); ++c) {
     out << (c == 0 ? R"(,"probabilities":{)" : ",") << classes[c] << ':'
@@ -82,12 +82,9 @@ void PrintPart(std::ostream& out, const Task& task, const std::vector<std::strin
   if (task.has_classes()) out << '}';
 }
 
-}  // namespace
-
-Results ResultsOf(const std::vector<Estimate>& estimates, bool has_folds) {
-  Results results;
+Results WithScores(Results results, const std::vector<Estimate>& estimates, bool has_folds) {
   for (const Estimate& estimate : estimates) {
-    Results& to = estimate.task.empty() ? results : results["tasks"][estimate.task];
+    Results& to = PartOf(results, estimate.task);
     to[estimate.name] = estimate.mean;
     if (has_folds) {
       to[estimate.name + "_fold_std"] = estimate.fold_deviation;
@@ -96,6 +93,32 @@ Results ResultsOf(const std::vector<Estimate>& estimates, bool has_folds) {
     to[estimate.name + "_ci_low"] = estimate.low;
     to[estimate.name + "_ci_high"] = estimate.high;
   }
+  return results;
+}
+
+}  // namespace
+
+Results& PartOf(Results& results, const std::string& task) {
+  return task.empty() ? results : results["tasks"][task];
+}
+
+Results ResultsOf(const Findings& findings, bool has_folds) {
+  Results results = WithScores({}, findings.estimates, has_folds);
+  const Tasks& tasks = findings.problem.tasks;
+  for (size_t t = 0; t < tasks.size(); ++t) {
+    const std::vector<double> thresholds = findings.ThresholdsOf(t);
+    if (!thresholds.empty()) PartOf(results, tasks[t].name)["threshold"] = Mean(thresholds);
+  }
+  if (const std::optional<RiskGroups>& risks = findings.risks)
+    results.update({{"hazard_ratio", risks->hazard_ratio},
+                    {"hazard_ratio_ci_low", risks->low},
+                    {"hazard_ratio_ci_high", risks->high},
+                    {"log_rank_chi2", risks->log_rank},
+                    {"log_rank_p", risks->p}});
+  if (const std::optional<Subset>& groups = findings.groups)
+    results["by_group"] = WithScores({{"groups", groups->size}}, groups->estimates, false);
+  for (const auto& [name, size, estimates] : findings.strata)
+    results["by_column"][name] = WithScores({{"bags", size}}, estimates, false);
   return results;
 }
 
@@ -110,7 +133,13 @@ void Print(std::ostream& out, const Results& results, bool as_json) {
   if (as_json) {
     out << JsonText(results) << '\n';
   } else {
-    PrintLines(out, results, 0);
+    // The overall intervals stand before the scores of the parts.
+    Results overall = results, parts = Results::object();
+    for (const char* key : {"by_group", "by_column"}) {
+      if (overall.erase(key) != 0) parts[key] = results[key];
+    }
+    PrintLines(out, overall, 0);
+    PrintLines(out, parts, 0);
   }
 }
 

@@ -4,15 +4,18 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "sheaf/mil/score/estimates.h"
+#include "sheaf/mil/score/findings.h"
 
 namespace sheaf::mil {
 
 using Results = nlohmann::ordered_json;
 
 /// Each metric with its interval, and if it `has_folds` its deviations. Several tasks go under
-/// `tasks`.
-Results ResultsOf(const std::vector<Estimate>& estimates, bool has_folds);
+/// `tasks`, the groups' scores under `by_group`, and the strata's under `by_column`.
+Results ResultsOf(const Findings& findings, bool has_folds);
+
+/// Where a task's results go among all.
+Results& PartOf(Results& results, const std::string& task);
 
 /// A list of each one's kind, its message as the terminal has it, and whether it is a warning.
 Results ResultsOf(const Notices& notices);

@@ -133,7 +133,8 @@ void BindOptions(nb::module_& module) {
       .def_rw("tune", &Train::tune)
       .def_rw("calibration", &Train::calibration)
       .def_rw("early_stopping", &Train::early_stopping)
-      .def_rw("seed", &Train::seed);
+      .def_rw("seed", &Train::seed)
+      .def_rw("threshold", &Train::threshold);
   nb::class_<mil::FoldOptions>(module, "FoldOptions")
       .def(nb::init<>())
       .def_rw("folds", &mil::FoldOptions::folds)
@@ -168,7 +169,8 @@ void BindResults(nb::module_& module) {
   nb::class_<mil::Task>(module, "Task")
       .def_ro("name", &mil::Task::name)
       .def_ro("classes", &mil::Task::classes)
-      .def_ro("is_survival", &mil::Task::is_survival);
+      .def_ro("is_survival", &mil::Task::is_survival)
+      .def_ro("threshold", &mil::Task::threshold);
   nb::class_<mil::Estimate>(module, "Estimate")
       .def_ro("name", &mil::Estimate::name)
       .def_ro("task", &mil::Estimate::task)

@@ -19,6 +19,7 @@ class Task:
     name: str
     classes: list[str]
     is_survival: bool
+    threshold: float | None
 
 class Estimate:
     name: str

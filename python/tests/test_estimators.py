@@ -49,6 +49,15 @@ def write(path, bags, **of_bags):
     return path
 
 
+@pytest.mark.parametrize("threshold", [0.3, "sensitivity=0.9"])
+def test_a_threshold_decides_the_class(threshold):
+    bags, y = shifted(classes=("MUT", "WT"))
+    model = Classifier(threshold=threshold, positive_class="MUT", **BRIEF).fit(bags, y)
+    (kept,) = pickle.loads(pickle.dumps(model)).model_.thresholds
+    assert kept == threshold if threshold == 0.3 else 0 < kept < 1
+    assert_array_equal(model.predict(bags) == "MUT", model.predict_proba(bags)[:, 0] >= kept)
+
+
 def survival_of(bags):
     times = np.exp(-np.array([bag[:, 0].max() for bag in bags], float))
     return np.stack([times, np.arange(len(bags)) % 4 != 0], 1)

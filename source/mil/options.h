@@ -53,6 +53,9 @@ struct TrainOptions {
   bool calibration = true;                  ///< Whether inner folds calibrate the answers.
   bool early_stopping = true;               ///< For survival: whether they choose the last epoch.
   uint64_t seed = 0;
+  /// Of two classes, from which probability a bag is called positive: such as `0.3`, or
+  /// `sensitivity=0.95` for the one that finds this share of the positive bags in the inner folds.
+  std::string threshold = {};
 };
 
 /// The options of CrossValidate, beside those of the training in each fold.

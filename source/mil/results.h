@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,8 @@ struct Task {
   std::vector<std::string> classes = {};  ///< Of two, the second is the positive one.
   bool is_survival = false;               ///< Such a task is the only one.
   std::string name = {};                  ///< Its label's, if there are several tasks.
+  /// The probability from which a bag is called positive, if not where that is the likelier class.
+  std::optional<double> threshold = {};
 };
 
 /// A score on held-out bags. What is not defined is NaN.

@@ -76,7 +76,7 @@ std::vector<FoldResult> CrossValidation::folds() const {
 void CrossValidation::SaveReport(const std::filesystem::path& path) const {
   const Study& study = *state_->study;
   const Setup& setup = study.setup;
-  Report report(setup.problem, study.validation);
+  Report report(setup.problem, study.validation.trials);
   std::vector<bool> is_shown(setup.data.size());
   for (Explained& fold : study.FoldsToExplain()) {
     std::erase_if(fold.bags, [&](int64_t bag) { return is_shown[bag]; });
@@ -87,7 +87,7 @@ void CrossValidation::SaveReport(const std::filesystem::path& path) const {
              }});
   }
   SaveFile(path, [&](std::ostream& out) {
-    report.Write(out, setup.recipe, study.estimates, state_->notices);
+    report.Write(out, study.Assess(), state_->notices, setup.recipe, study.validation);
   });
 }
 

@@ -46,7 +46,7 @@ TEST(Metrics, ConcordanceCountsThePairsThatCompare) {
     outcomes.events.push_back(generator() % 3 != 0);
     weights.push_back(static_cast<double>(generator() % 3));
   }
-  const auto& [risks, times, events] = outcomes;
+  const auto& [risks, times, events, thresholds] = outcomes;
   double right = 0, pairs = 0;
   for (int i = 0; i < 60; ++i) {
     for (int j = 0; j < 60; ++j) {
@@ -57,9 +57,6 @@ TEST(Metrics, ConcordanceCountsThePairsThatCompare) {
   }
   EXPECT_DOUBLE_EQ(Scorer({.is_survival = true}, outcomes).Measure(weights)[0].value,
                    right / pairs);
-  using testing::Pair;
-  EXPECT_THAT(KaplanMeier({{}, {2, 1, 2, 4}, {true, true, false, true}}, Count(4)),
-              ElementsAre(Pair(0, 1), Pair(1, 0.75), Pair(2, DoubleEq(0.5)), Pair(4, 0)));
 }
 
 TEST_F(Reading, TheBootstrapDrawsGroups) {

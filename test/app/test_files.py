@@ -8,6 +8,7 @@ import shutil
 import struct
 import zlib
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -190,6 +191,16 @@ def test_a_heat_map_has_squares_of_the_patches_size():
     mil(f"{PREDICT} --heatmaps maps", out="^sample,")
     assert [painted(f"maps/{name}.png") for name in ("whole", "sample", "thinned")] == [100, 5, 12]
     assert same("maps/whole.png", "maps/overlapping.png")
+    assert "Score (log-odds)" in ElementTree.parse("maps/colour_bar.svg").getroot().itertext()
+
+
+def test_a_table_has_heat_maps():
+    grid = [[b, b % 2, b + x / 9, x, y] for b in range(4) for x in range(4) for y in range(x + 1)]
+    write("cells.csv", grid, "bag,label,a,X,Y")
+    trains("cells.csv")
+    skip_without("libpng", "predict cells.csv --model cells.csv.model --heatmaps maps")
+    mil("predict cells.csv --model cells.csv.model --heatmaps maps")
+    assert painted("maps/3.png") == 62
 
 
 def test_heat_maps_have_distinct_names_that_fit():

@@ -95,7 +95,7 @@ def copy_for_each_rank():
     "flags",
     [
         "table.csv --folds 3 --repeats 2 --tune=true --patience 1",
-        "table.csv --folds 2",
+        "table.csv --folds 2 --threshold sensitivity=0.6 --by label",
         f"{TIMED} --folds 4 --sample-rows 9 --heatmaps now/maps",
     ],
 )
@@ -164,6 +164,7 @@ def test_predict_and_evaluate_deal_out_the_bags():
         "predict bags --model bags.model --heatmaps now/maps",
         "predict one.csv --model table.csv.model",
         "evaluate table.csv --model table.csv.model --json --allow-training-bags",
+        f"evaluate {LABELLED} --model bags.model --allow-training-bags --report now/report.html",
     ):
         texts, names = [], []
         for ranks in (1, 2, 3):

@@ -187,6 +187,8 @@ class Estimator:
             raise ValueError("pool gives no pooling")
         if self.hidden is not None:
             options["hidden"] = np.atleast_1d(self.hidden).tolist()
+        if options.get("threshold") is not None:
+            options["threshold"] = str(options["threshold"])
         return filled(_mil.TrainOptions(), **options)
 
     def _labels(self, y: Any) -> list[_mil.Label]:
@@ -211,6 +213,7 @@ class Classifier(Estimator):
 
     balance: bool = False
     positive_class: Any = None
+    threshold: float | str | None = None
 
     _estimator_type = "classifier"
 
@@ -219,10 +222,14 @@ class Classifier(Estimator):
         return self._arranged(self._fitted().predict(bags))
 
     def predict(self, bags: Iterable[Any]) -> NDArray[Any]:
-        """Each bag's likeliest class."""
+        """Each bag's likeliest class, or with a `threshold` the class that it gives."""
         values = self._fitted().predict(bags)
         if (empty := np.flatnonzero(np.isnan(values[:, 0]))).size:
             raise ValueError(f"bag {empty[0]} has no rows, and so no class")
+        for (_, order), threshold in zip(self._orders, self.model_.thresholds, strict=True):
+            if threshold is not None:
+                is_positive = values[:, max(order)] >= threshold
+                values[:, max(order)], values[:, min(order)] = is_positive, ~is_positive
         found = [classes[values[:, order].argmax(1)] for classes, order in self._orders]
         if len(found) == 1:
             return found[0]

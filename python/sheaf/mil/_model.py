@@ -40,6 +40,8 @@ class Model:
         self.features = tuple(self._names or (f"x{f}" for f in range(model.width)))
         """The names of a bag's columns; x0, x1 and so on if they had none."""
         self.labels = tuple(Label(t.name, tuple(t.classes), t.is_survival) for t in model.tasks)
+        self.thresholds = tuple(task.threshold for task in model.tasks)
+        """For each label, the probability from which a bag is positive, if training set one."""
 
     def predict(self, bags: Iterable[Any]) -> NDArray[np.float64]:
         """A row for each bag: each class's probability, the value or the risk, label by label.

@@ -53,6 +53,7 @@ enum class Part { Unused, Training, Validation, Test };
 
 struct Bag {
   std::string name, group, fold;
+  std::string stratum;  ///< Its value in Columns::stratum.
   std::vector<std::string> labels;
   std::vector<Part> parts;  ///< In each split.
   int64_t line = 0;         ///< Where it first appears in a file.
@@ -63,6 +64,12 @@ struct Bag {
   std::vector<Source> sources;  ///< By name.
   Indices rows;     ///< In a table: its rows, sorted by value so that their order does not matter.
   Summary summary;  ///< Without a table: its summary, if that saves much reading.
+};
+
+/// Where a row of a table lies.
+struct Spot {
+  std::array<double, 2> coords = {};  ///< NaN where they are missing.
+  int64_t source_line = 0;            ///< Source::line of its source.
 };
 
 /// Plain data, which nothing changes once it is read.
@@ -97,6 +104,7 @@ struct Cohort {
   XTensor table;                   ///< `[instances, features]`.
   Indices lines;                   ///< Of each of its rows, if they are from a file.
   std::vector<std::string> names;  ///< Of each of its rows, if they have names.
+  std::vector<Spot> spots;         ///< Of each of its rows, if they have coordinates.
   /// Without a table: how a source's file is read. Any thread may call it.
   std::function<Stored(const std::string& path)> read_file;
 };

@@ -114,7 +114,8 @@ void JoinGroups(Cohort& data, const std::function<std::string(int64_t bag)>& key
 }
 
 void JoinSpellings(Cohort& data, Notices& notices) {
-  for (const auto& [what, member] : {std::pair("groups", &Bag::group), {"folds", &Bag::fold}}) {
+  for (const auto& [what, member] :
+       {std::pair("groups", &Bag::group), {"folds", &Bag::fold}, {"values", &Bag::stratum}}) {
     std::map<std::string, std::set<std::string>> spellings;
     std::unordered_map<std::string, const std::set<std::string>*> of_name;
     for (const Bag& bag : data.bags) {

@@ -21,6 +21,7 @@ struct Purpose {
   bool allows_unseen = false;        ///< Whether most of a column's categories may be new to it.
   bool is_literal = false;           ///< As in Schema.
   bool locates = true;               ///< Whether the instances' coordinates are of use.
+  bool draws = false;                ///< Whether they are needed, so that a table's are looked for.
   int64_t memory = 0;                ///< The bytes of files that may stay in the host's memory.
   const Ranks& ranks = Alone();      ///< All that share the job.
   /// Hears of each file that stays in memory, while others are still being read.

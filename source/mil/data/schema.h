@@ -28,6 +28,7 @@ struct Columns {
   static constexpr int kNone = -1;
 
   bool has(Role role) const { return roles[role] != kNone; }
+  bool has_places() const { return place[0] != kNone; }
   /// The first label's column and the others'.
   std::vector<int> labels() const;
   /// All that have a job and are not features.
@@ -39,10 +40,14 @@ struct Columns {
   std::vector<int> more_labels = {};  ///< For survival the label is the time, and this the event.
   std::vector<int> splits = {};
   std::vector<int> features = {};  ///< In the order in which the network takes them.
-  std::vector<int> coded = {};   ///< The features that are categories even where they are numbers.
-  std::vector<int> spare = {};   ///< Those without a job, which may yet hold subjects or splits.
-  std::set<int> wanted = {};     ///< As features, by a setting or a model.
-  std::set<int> ignored = {};    ///< By a setting.
+  std::vector<int> coded = {};  ///< The features that are categories even where they are numbers.
+  std::vector<int> spare = {};  ///< Those without a job, which may yet hold subjects or splits.
+  std::set<int> wanted = {};    ///< As features, by a setting or a model.
+  std::set<int> ignored = {};   ///< By a setting.
+  // These may have another job too, or be features.
+  int stratum = kNone;                        ///< By whose values the scores are broken down.
+  std::array<int, 2> place = {kNone, kNone};  ///< An instance's x and y.
+
   bool marks_censoring = false;  ///< For survival: whether 1 stands for a censored time.
 };
 

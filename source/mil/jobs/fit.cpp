@@ -1,6 +1,7 @@
 #include "sheaf/mil/jobs/fit.h"
 
 #include "sheaf/mil/base/progress.h"
+#include "sheaf/mil/score/threshold.h"
 #include "sheaf/mil/score/tuning.h"
 
 namespace sheaf::mil {
@@ -25,6 +26,7 @@ Fit::Fit(const Setup& setup, Notices& notices, const Variant* variant)
       fitter_(setup.problem, fold_, recipe_, setup.workplace) {
   NoteChoice(variant_, setup.recipe, setup.problem.tasks, notices);
   NoteIfUnrehearsed(recipe_, setup.problem.tasks, fitter_.rehearsals(), notices);
+  NoteFewPositives(recipe_, setup.problem, fold_.training, notices);
 }
 
 Pipeline Fit::Run(const std::function<void()>& before_epoch) {

@@ -54,6 +54,7 @@ Inference::Inference(const Pipeline& trained, const Dataset& bags, const Predict
   trial.predictions =
       Predict(model, data, trial.bags, workplace,
               {options.batch_rows, explain, [&](double done) { progress.Advance(done); }});
+  trial.SetThresholds(model.tasks);
   for (size_t i = 0; i < trial.bags.size(); ++i) predictions[trial.bags[i]] = trial.predictions[i];
 }
 

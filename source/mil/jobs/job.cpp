@@ -32,6 +32,7 @@ Cohort ReadFor(const Dataset& data, Purpose purpose, const Job& job) {
   if (job.memory.value_or(0) < 0) throw InputError(Text(Setting{"memory"}, " is negative"));
   purpose.is_literal = job.is_literal;
   purpose.locates = job.locates || !purpose.uses.trains;
+  purpose.draws = job.draws;
   purpose.memory = job.memory ? *job.memory : HostMemoryForBags(job.ranks);
   Cohort cohort = data.origin().Read(purpose, job.notices);
   for (int64_t b = 0; b < cohort.size(); ++b) cohort.bags[b].position = b;

@@ -13,6 +13,7 @@ struct Job {
   std::optional<int64_t> memory = {};  ///< As in RunOptions.
   const Ranks& ranks = Alone();
   bool locates = false;     ///< Whether training has a use for the instances' coordinates.
+  bool draws = false;       ///< As in Purpose.
   bool is_literal = false;  ///< As in Schema.
   /// Sees all the bags, before those that are of no use are dropped.
   std::function<void(const Cohort&)> on_read = {};

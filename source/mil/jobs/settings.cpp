@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sheaf/mil/data/numbers.h"
+
 namespace sheaf::mil {
 namespace {
 
@@ -44,6 +46,20 @@ void CheckTogether(const TrainOptions& options, const Recipe& recipe) {
     throw InputError(Text(Setting{"recipe"}, " excludes ", Setting{"tune"}));
   if (options.patience && !options.early_stopping)
     throw InputError(Text(Setting{"patience"}, " needs ", Setting{"early_stopping"}));
+}
+
+void SetThreshold(std::string_view text, Recipe& recipe) {
+  constexpr std::string_view kWanted = "sensitivity=";
+  const bool is_chosen = text.starts_with(kWanted);
+  const double share = ParseNumber(text.substr(is_chosen ? kWanted.size() : 0)).value_or(NAN);
+  if (!(share > 0 && share < 1))
+    throw InputError(Text(Setting{"threshold"}, ": ", Quoted(text),
+                          " is neither a probability such as 0.3 nor a wanted share such as "
+                          "sensitivity=0.95; both lie between 0 and 1"));
+  if (is_chosen && !recipe.calibrates)
+    throw InputError(Text(Setting{"threshold"},
+                          ": a sensitivity needs the inner folds of calibration, which is off"));
+  (is_chosen ? recipe.sensitivity : recipe.threshold) = share;
 }
 
 }  // namespace
@@ -89,6 +105,7 @@ Recipe RecipeOf(const TrainOptions& options) {
   recipe.calibrates = options.calibration;
   recipe.stops_survival = options.early_stopping;
   recipe.seed = options.seed;
+  if (!options.threshold.empty()) SetThreshold(options.threshold, recipe);
   CheckTogether(options, recipe);
   return recipe;
 }

@@ -1,5 +1,7 @@
 #include "sheaf/mil/jobs/setup.h"
 
+#include <algorithm>
+
 #include "sheaf/mil/jobs/resources.h"
 #include "sheaf/mil/jobs/settings.h"
 #include "sheaf/mil/score/validation.h"
@@ -27,7 +29,10 @@ Setup::Setup(const Dataset& bags, const TrainOptions& options,
              const std::optional<FoldOptions>& folds, const Job& job)
     : recipe(RecipeOf(options)),
       data(Read(bags, folds, job)),
-      problem(ProblemOf(data, bags.origin(), recipe.balance, job.notices)) {}
+      problem(ProblemOf(data, bags.origin(), recipe.balance, job.notices)) {
+  if (!options.threshold.empty() && std::ranges::none_of(problem.tasks, &Task::is_binary))
+    Place{data.path}.Refuse(Setting{"threshold"}, " needs a label with two classes");
+}
 
 Cohort Setup::Read(const Dataset& bags, const std::optional<FoldOptions>& folds, const Job& job) {
   if (folds) CheckOptions(*folds);

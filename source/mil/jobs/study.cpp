@@ -11,8 +11,8 @@ Study::Study(const Dataset& bags, const TrainOptions& options, const FoldOptions
                                {folds.folds.value_or(ValidationOptions().folds), folds.repeats,
                                 kept.traces, kept.repeats},
                                setup.workplace, job.notices)),
-      estimates(Estimates(setup.problem, validation.trials, {folds.bootstrap, options.seed},
-                          job.notices, job.ranks)) {}
+      bootstrap{folds.bootstrap, options.seed},
+      estimates(Estimates(setup.problem, validation.trials, bootstrap, job.notices, job.ranks)) {}
 
 std::vector<Explained> Study::FoldsToExplain() const {
   std::vector<Explained> folds;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sheaf/mil/jobs/setup.h"
+#include "sheaf/mil/score/findings.h"
 #include "sheaf/mil/score/validation.h"
 
 namespace sheaf::mil {
@@ -28,8 +29,12 @@ struct Study {
   /// Each fold's model that was kept, with the bags that it scored in the data's order.
   std::vector<Explained> FoldsToExplain() const;
 
+  /// Only one rank need call it.
+  Findings Assess() const { return {setup.problem, validation.trials, bootstrap, estimates}; }
+
   Setup setup;
   Validation validation;
+  Bootstrap bootstrap;
   std::vector<Estimate> estimates;
 };
 

@@ -84,6 +84,9 @@ Tasks TasksFrom(const Json& list) {
     Get(item, "classes", task.classes);
     Get(item, "survival", task.is_survival);
     Get(item, "name", task.name);
+    if (item.contains("threshold")) task.threshold = item.at("threshold").get<double>();
+    Require(!task.threshold || (task.is_binary() && task.threshold >= 0 && task.threshold <= 1),
+            "a threshold is not a probability of one of two classes");
     Require(task.classes.size() != 1, "there is only one class");
     Require(!task.is_survival || (list.size() == 1 && !task.has_classes()),
             "survival is not the only task");
@@ -228,9 +231,11 @@ TensorFile FileOf(const Pipeline& model) {
       {"is_literal", model.schema.is_literal},
       {"width", model.schema.width}};
   Json tasks = Json::array();
-  for (const Task& task : model.tasks)
+  for (const Task& task : model.tasks) {
     tasks.push_back(
         {{"classes", task.classes}, {"name", task.name}, {"survival", task.is_survival}});
+    if (task.threshold) tasks.back()["threshold"] = *task.threshold;
+  }
   Json architecture = {{"centring", model.architecture.centring},
                        {"dropout", model.architecture.dropout},
                        {"extremes", kExtremesNames[static_cast<int>(scaling.extremes)]},

@@ -206,8 +206,13 @@ XTensor TensorOf(const std::vector<Prediction>& predictions, const Tasks& tasks)
 }
 
 Whereabouts WhereaboutsOf(const Cohort& data, const Explanation& explanation, int64_t instance) {
-  if (data.is_table()) return {instance + 1};
   const std::vector<Source>& sources = data.bags[explanation.bag].sources;
+  if (data.is_table()) {
+    if (data.spots.empty()) return {instance + 1};
+    const Spot& spot = data.spots[explanation.table_rows[instance]];
+    return {instance + 1, &*std::ranges::find(sources, spot.source_line, &Source::line),
+            spot.coords};
+  }
   size_t source = 0;
   while (instance >= sources[source].size) instance -= sources[source++].size;
   const XTensor& coords = explanation.coords[source];
@@ -218,6 +223,11 @@ Whereabouts WhereaboutsOf(const Cohort& data, const Explanation& explanation, in
 
 int64_t Likeliest(const Prediction& prediction) {
   return std::ranges::max_element(prediction) - prediction.begin();
+}
+
+int64_t Called(const Prediction& prediction, Threshold threshold) {
+  if (!threshold) return Likeliest(prediction);
+  return prediction[1] >= *threshold ? 1 : 0;
 }
 
 std::vector<Prediction> Predict(const Pipeline& model, const Cohort& data, const Indices& bags,

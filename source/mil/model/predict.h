@@ -19,6 +19,11 @@ XTensor TensorOf(const std::vector<Prediction>& predictions, const Tasks& tasks)
 /// The position of the likeliest class of one task.
 int64_t Likeliest(const Prediction& prediction);
 
+using Threshold = std::optional<double>;  ///< As in Task.
+
+/// The position of the class that a bag is called: by the threshold, or else the likeliest.
+int64_t Called(const Prediction& prediction, Threshold threshold);
+
 /// What a model says of a bag's instances. They are in the order of the table, or of each source's
 /// file in turn.
 struct Explanation {

@@ -35,6 +35,8 @@ struct Recipe {
   bool tunes = false;     ///< Whether validation chooses the variant.
   bool calibrates = true;
   bool stops_survival = true;  ///< Before it overfits.
+  /// For two classes, either Task::threshold or the sensitivity for which inner folds choose it.
+  std::optional<double> threshold, sensitivity;
   uint64_t seed = 0;
   Chosen chosen;
   std::string variant;  ///< The one that the user has named, if any.

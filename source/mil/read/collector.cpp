@@ -35,6 +35,7 @@ Cohort Opened(const std::string& path, const Columns& columns) {
   Cohort data;
   data.path = path;
   data.schema.columns = columns;
+  if (columns.has_places()) data.coordinates = 2;
   for (const int column : columns.splits) data.splits.push_back(TitleOf(columns, column));
   return data;
 }
@@ -179,6 +180,28 @@ void Collector::DescribeSpares(int64_t key) {
   }
 }
 
+void Collector::DescribeStratum(Bag& bag, std::string_view field) const {
+  if (bag.stratum == field || IsMissing(field)) return;
+  const Place place{data_.path, row_.line};
+  if (bag.stratum.empty()) bag.stratum = NameFrom(field, place);
+  if (options_.keeps_spellings ? bag.stratum != field : LooseKey(bag.stratum) != LooseKey(field))
+    place.Refuse("bag ", Quoted(bag.name), " has both ", Quoted(bag.stratum), " and ",
+                 Quoted(field), " in ", ColumnName(columns(), columns().stratum), ", but ",
+                 Setting{"by"}, " needs one value for each bag");
+}
+
+void Collector::FinishStrata() {
+  constexpr size_t kMostStrata = 100;
+  std::set<std::string_view> names;
+  for (Bag& bag : data_.bags) {
+    if (bag.stratum.empty()) bag.stratum = "(missing)";
+    names.insert(bag.stratum);
+  }
+  if (names.size() > kMostStrata)
+    Place{data_.path}.Refuse(ColumnName(columns(), columns().stratum), " has ", names.size(),
+                             " values, but ", Setting{"by"}, " takes at most ", kMostStrata);
+}
+
 int64_t Collector::KeyOfRow(bool opens_bag) {
   const Place place{data_.path, row_.line};
   const bool is_merged = columns().has(kMerge);
@@ -193,7 +216,8 @@ int64_t Collector::KeyOfRow(bool opens_bag) {
     bag.line = row_.line;
   }
   Bag& bag = data_.bags[key];
-  if (is_merged ? sources_.emplace(key, Field(kBag)).second : is_new) {
+  if (is_merged ? sources_.try_emplace({key, std::string(Field(kBag))}, row_.line).second
+                : is_new) {
     bag.sources.push_back({NameFrom(Field(kBag), place), row_.line});
   } else if (opens_bag) {
     place.Refuse(
@@ -209,13 +233,19 @@ void Collector::Add(const Stretch& stretch) {
   numbers_.Merge(stretch.numbers);
   features_.Add(stretch.features);
   size_t first = 0;
-  for (const Stretch::Row& row : stretch.rows) {
+  for (size_t r = 0; r < stretch.rows.size(); ++r) {
+    const Stretch::Row& row = stretch.rows[r];
     const auto texts =
         std::span(stretch.texts).first(row.end).subspan(std::exchange(first, row.end));
     row_.line = row.line;
     for (const auto& [column, field] : texts) row_.fields[column] = field;
     const int64_t key = KeyOfRow(row.opens_bag);
+    if (!stretch.strata.empty()) DescribeStratum(data_.bags[key], stretch.strata[r]);
     if (!row.has_values) continue;
+    if (columns().has_places())
+      data_.spots.push_back({stretch.places[r], columns().has(kMerge)
+                                                    ? sources_.at({key, std::string(Field(kBag))})
+                                                    : data_.bags[key].line});
     for (const auto& [column, field] : texts)
       features_.AddText(column, field, std::ssize(keys_), key, row.line);
     keys_.push_back(key);
@@ -288,6 +318,7 @@ Cohort Collector::Finish(Notices& notices) && {
   std::vector<Fact> facts = FactsOfSpares();
   if (options_.skips_unlabelled) DropUnlabelled(data_, notices);
   if (!options_.keeps_spellings) JoinSpellings(data_, notices);
+  if (columns().stratum != Columns::kNone) FinishStrata();
   std::set<int> left_out;
   if (options_.needs_labels && !options_.is_literal)
     left_out = ScreenColumns(data_, std::move(facts), has_features ? &features_ : nullptr, options_,

@@ -50,6 +50,8 @@ class Collector {
   int64_t KeyOfRow(bool opens_bag);
   void Describe(int64_t key, bool is_new);
   void DescribeSpares(int64_t key);
+  void DescribeStratum(Bag& bag, std::string_view field) const;
+  void FinishStrata();
   void CheckMeaningOfEvents(const Place& place) const;
   void Finish(const Label& label, Notices& notices) const;
   std::vector<Fact> FactsOfSpares() const;
@@ -64,7 +66,8 @@ class Collector {
   Indices keys_;
   std::unordered_map<std::string, int64_t> key_of_;
   std::pair<std::string, std::string> last_name_;  ///< Of a bag, as written and as settled.
-  std::set<std::pair<int64_t, std::string>> sources_;
+  /// The first line of each source of a merged bag.
+  std::map<std::pair<int64_t, std::string>, int64_t> sources_;
   std::vector<Label> labels_;
   std::vector<Spare> spares_;
 };

@@ -82,6 +82,7 @@ class Chooser {
     }
     CheckLabels();
     if (options_.bags.empty()) ChooseFeatures();
+    if (options_.bags.empty() && options_.draws && !columns_.has_places()) FindPlaces();
     if (options_.needs_labels) ChooseSpares();
     columns_.marks_censoring = options_.marks_censoring.value_or(
         options_.expected && options_.expected->columns.marks_censoring);
@@ -124,6 +125,10 @@ class Chooser {
       Take(columns_.more_labels, Find(name, options_.SettingOfLabel(1)));
     for (const std::string& name : options_.split_columns)
       Take(columns_.splits, Find(name, {"split_column"}));
+    if (!options_.stratum.empty()) columns_.stratum = Find(options_.stratum, {"by"});
+    if (!options_.place[0].empty())
+      columns_.place = {Find(options_.place[0], {"x_column"}),
+                        Find(options_.place[1], {"y_column"})};
     for (const std::string& name : options_.ignored) {
       const int column = Find(name, {"ignore_column"});
       taken_[column] = true;
@@ -133,6 +138,34 @@ class Chooser {
     for (const std::string& name : options_.features) Want(name, {"feature_column"});
     for (const std::string& name : options_.coded)
       columns_.coded.push_back(Want(name, {"category_column"}));
+    for (const int column : columns_.place) {
+      if (column == kNone || IsWanted(column) || IsModelsFeature(column)) continue;
+      taken_[column] = true;
+      columns_.ignored.insert(column);
+    }
+  }
+
+  bool IsModelsFeature(int column) const {
+    return matches_by_name() &&
+           std::ranges::any_of(options_.expected->features, [&](const std::string& name) {
+             return Lower(name) == Lower(columns_.names[column]);
+           });
+  }
+
+  /// Columns named x and y stay what they are, since drawing must not change a model.
+  void FindPlaces() {
+    const auto named = [&](const char* name) {
+      const auto found = std::ranges::find(columns_.names, name, PlainName);
+      return found == columns_.names.end() ? kNone
+                                           : static_cast<int>(found - columns_.names.begin());
+    };
+    const int x = named("x"), y = named("y");
+    if (x == kNone || y == kNone) return;
+    columns_.place = {x, y};
+    if (!options_.expected && !IsWanted(x) && std::ranges::count(columns_.features, x) != 0)
+      notices_.Add(
+          "coordinates", "the instances are drawn at the columns x and y, which are features too; ",
+          Setting{"x_column", "x"}, " with ", Setting{"y_column", "y"}, " leaves them out");
   }
 
   int Want(const std::string& name, const Setting& setting) {

@@ -28,6 +28,8 @@ void CheckAgree(const FileOptions& given) {
                           Setting{"censored_column"}));
   if (!has_time && (has_events || given.event_value))
     throw InputError(Text("a column of events requires ", Setting{"time_column"}));
+  if (given.x_column.empty() != given.y_column.empty())
+    throw InputError(Text(Setting{"x_column"}, " and ", Setting{"y_column"}, " go together"));
   CheckAmong("task", given.task, {"classification", "regression"});
   CheckAmong("label_case", given.label_case, {"keep", "ignore"});
   CheckAmong("event_value", Text(given.event_value.value_or(1)), {"0", "1"});
@@ -57,6 +59,8 @@ ReadOptions ReadOptionsOf(const FileOptions& given) {
   options.coded = given.category_column;
   options.split_columns = given.split_column;
   options.splits = given.splits;
+  options.stratum = given.by;
+  options.place = {given.x_column, given.y_column};
   options.encoding = given.encoding;
   options.header = given.header;
   options.separator = given.separator;
@@ -106,6 +110,7 @@ class Files final : public Origin {
     options.allows_unseen = purpose.allows_unseen;
     options.is_literal = purpose.is_literal;
     options.locates = purpose.locates;
+    options.draws = purpose.draws;
     options.memory = purpose.memory;
     options.team = &purpose.team();
     options.on_kept = purpose.on_kept;

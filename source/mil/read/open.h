@@ -48,6 +48,10 @@ struct FileOptions {
   bool no_groups = false;
   bool no_splits = false;
   bool keep_spellings = false;
+
+  std::string by = {};  ///< A column such as the site. A report gives the scores for each value.
+  std::string x_column = {};  ///< With the next, where a table's instances lie, for heat maps.
+  std::string y_column = {};
 };
 
 /// The bags of delimited text, of a relational ARFF file, of a table of labels for `options.bags`,

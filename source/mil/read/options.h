@@ -24,6 +24,8 @@ struct ReadOptions : FeatureOptions {
   std::array<std::string, kRoleCount> columns;  ///< By name, or by number from 1.
   std::vector<std::string> more_labels, split_columns, ignored, coded;  ///< The same.
   std::vector<std::string> features;  ///< The same; those that would be left out by default.
+  std::string stratum;                ///< The same.
+  std::array<std::string, 2> place;   ///< The same.
   std::string bags;                   ///< The folder of a labels table's bags.
   std::string splits;                 ///< A file of a split, or a folder of them.
   bool fold_case = false;             ///< Whether labels are read in lower case.
@@ -40,6 +42,7 @@ struct ReadOptions : FeatureOptions {
 
   // These are as in Purpose.
   bool locates = true;
+  bool draws = false;
   int64_t memory = 0;
   const Ranks* team = &Alone();
   std::function<void(const Source&)> on_kept;

@@ -33,6 +33,7 @@ void RefuseSettingsOfText(const ReadOptions& options, const Place& place) {
   RefuseSetting(!options.encoding.empty(), {"encoding"}, kReason, place);
   RefuseSetting(!options.ignored.empty(), {"ignore_column"}, kReason, place);
   RefuseSetting(!options.features.empty(), {"feature_column"}, kReason, place);
+  RefuseSetting(!options.place[0].empty(), {"x_column"}, kReason, place);
   for (const Role role : kRoles)
     RefuseSetting(!options.columns[role].empty(), options.SettingOf(role), kReason, place);
 }
@@ -76,6 +77,7 @@ Cohort ReadAny(const std::string& path, const ReadOptions& options, Notices& not
     constexpr const char* kReason = "instances and their features are in the bags' files";
     RefuseSetting(!options.columns[kInstance].empty(), {"instance_column"}, kReason, place);
     RefuseSetting(!options.features.empty(), {"feature_column"}, kReason, place);
+    RefuseSetting(!options.place[0].empty(), {"x_column"}, kReason, place);
     RefuseSetting(!options.coded.empty(), {"category_column"}, kReason, place);
   }
   return ReadTable(Table(path, std::move(text), options.separator), options, notices);

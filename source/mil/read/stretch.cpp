@@ -35,6 +35,17 @@ void Stretch::Add(const Record& record, bool opens_bag, bool has_values) {
       texts.emplace_back(column, fields[column]);
   }
   for (const int column : described) texts.emplace_back(column, fields[column]);
+  const auto coordinate = [&](int column) -> double {
+    if (!has_values || IsMissing(fields[column])) return NAN;
+    if (const std::optional<double> value = numbers.Read(fields[column], record.line))
+      return *value;
+    Place{path, record.line}.Refuse(ColumnName(*columns, column), " holds ", Quoted(fields[column]),
+                                    ", which is no coordinate; check ", Setting{"x_column"},
+                                    " and ", Setting{"y_column"});
+  };
+  if (columns->has_places())
+    places.push_back({coordinate(columns->place[0]), coordinate(columns->place[1])});
+  if (columns->stratum != Columns::kNone) strata.emplace_back(fields[columns->stratum]);
   rows.push_back({record.line, texts.size(), has_values, opens_bag});
 }
 

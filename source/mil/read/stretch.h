@@ -33,7 +33,9 @@ struct Stretch {
   /// The fields of the features that are not numbers, and of the columns that are described or
   /// spare, with their columns.
   std::vector<std::pair<int, std::string>> texts;
-  std::exception_ptr fault;  ///< What was wrong after these rows.
+  std::vector<std::string> strata;            ///< For each row, if a column gives them.
+  std::vector<std::array<double, 2>> places;  ///< The same.
+  std::exception_ptr fault;                   ///< What was wrong after these rows.
 };
 
 }  // namespace sheaf::mil

@@ -41,6 +41,104 @@ class Axis {
   double from_, to_, step_, first_, steps_;
 };
 
+/// The points with a corner before each, where the one before ends.
+std::vector<Banded> Stepped(const std::vector<Banded>& points) {
+  std::vector<Banded> corners;
+  for (const Banded& point : points) {
+    if (!corners.empty()) corners.emplace_back(Banded(corners.back())).x = point.x;
+    corners.push_back(point);
+  }
+  return corners;
+}
+
+class Plot {
+ public:
+  Plot(const std::vector<double>& xs, const std::vector<double>& ys)
+      : across_(xs, kLeft, kRight), up_(ys, kBottom, kTop) {}
+
+  std::string Axes(const std::string& x_name, const std::string& y_name) const {
+    std::string svg;
+    for (const double x : across_.Ticks())
+      svg += Text("<path class='grid' d='M", across_(x), ' ', kTop, 'V', kBottom, "'/><text x='",
+                  across_(x), "' y='310' text-anchor='middle'>", x, "</text>\n");
+    for (const double y : up_.Ticks())
+      svg += Text("<path class='grid' d='M", kLeft, ' ', up_(y), 'H', kRight, "'/><text x='58' y='",
+                  up_(y) + 4, "' text-anchor='end'>", y, "</text>\n");
+    return svg +
+           Text("<text x='244' y='334' text-anchor='middle'>", Html(x_name),
+                "</text><text transform='translate(14 152) rotate(-90)' text-anchor='middle'>",
+                Html(y_name), "</text>\n");
+  }
+
+  std::string Draw(const Series& series, const char* colour) const {
+    using enum Series::Style;
+    const auto path = [&](const char* kind, const std::string& moves) {
+      return moves.empty() ? ""
+                           : Text("<path class='", kind, "' ",
+                                  kind == std::string_view("band") ? "fill" : "stroke", "='",
+                                  colour, "' d='", moves, "'/>\n");
+    };
+    const auto corners = [&](const std::vector<Banded>& points) {
+      return series.style == Steps ? Stepped(points) : points;
+    };
+    std::string svg = path("band", Outline(corners(series.band)));
+    if (series.style == Bars) svg += path("bars", Intervals(series.points));
+    if (series.style != Dots)
+      svg += path(series.style == Guide ? "guide" : "line", Through(corners(series.points)));
+    if (series.style == Dots || series.style == Bars || series.points.size() == 1)
+      svg += path(series.style == Dots ? "dots" : "points", AtEach(series.points, "h0"));
+    return svg + path("marks", AtEach(series.marks, "m-3 0h6m-3 -4v8"));
+  }
+
+  /// A row of numbers at risk, at this height.
+  std::string AtRisk(const Series& series, const char* colour, int y) const {
+    std::string svg = Text("<g class='risk'><path stroke='", colour, "' d='M16 ", y - 4, "h20'/>");
+    for (const double x : across_.Ticks()) {
+      // Three times a tenth is more than 0.3, which the tick says.
+      const double shown = x * (1 - 1e-12);
+      svg += Text("<text x='", across_(x), "' y='", y, "' text-anchor='middle'>",
+                  series.at_risk(shown), "</text>");
+    }
+    return svg + "</g>\n";
+  }
+
+ private:
+  std::string At(char move, double x, double y) const {
+    return Text(move, across_(x), ' ', up_(y));
+  }
+
+  std::string Through(const std::vector<Banded>& points) const {
+    std::string moves;
+    for (const Banded& point : points) moves += At(moves.empty() ? 'M' : 'L', point.x, point.y);
+    return moves;
+  }
+
+  std::string AtEach(const std::vector<Banded>& points, const char* shape) const {
+    std::string moves;
+    for (const Banded& point : points) moves += At('M', point.x, point.y) + shape;
+    return moves;
+  }
+
+  std::string Intervals(const std::vector<Banded>& points) const {
+    std::string moves;
+    for (const auto& [x, y, low, high] : points) {
+      if (!std::isnan(low)) moves += At('M', x, low) + At('L', x, high);
+    }
+    return moves;
+  }
+
+  std::string Outline(const std::vector<Banded>& band) const {
+    std::vector<Banded> edge(2 * band.size());
+    for (size_t i = 0; i < band.size(); ++i) {
+      edge[i] = {band[i].x, band[i].high};
+      edge[edge.size() - 1 - i] = {band[i].x, band[i].low};
+    }
+    return Through(edge);
+  }
+
+  Axis across_, up_;
+};
+
 }  // namespace
 
 std::string Html(std::string_view text) {
@@ -55,6 +153,10 @@ std::string Figure(double value) {
   return std::isnan(value)
              ? "n/a"
              : Text(std::setprecision(3), std::setiosflags(std::ios::showpoint), value);
+}
+
+std::string Interval(double low, double high) {
+  return std::isnan(low) ? "n/a" : Figure(low) + " to " + Figure(high);
 }
 
 std::string Section(const std::string& title, const std::string& note,
@@ -88,48 +190,58 @@ std::string Picture(const HeatMap& map, const std::string& caption) {
   return svg + "</svg><figcaption>" + Html(caption) + "</figcaption></figure>\n";
 }
 
+std::string ColourBar(const Task& task) {
+  constexpr int kMargin = 22, kShade = 5;
+  const std::string title = Html(Text("Score", task.name.empty() ? "" : " for " + task.name,
+                                      task.has_classes() ? " (log-odds)"
+                                      : task.is_survival ? " (log of the relative hazard)"
+                                                         : " (deviations from the mean)"));
+  std::string svg = Text(
+      "<svg xmlns='http://www.w3.org/2000/svg' class='bar' viewBox='0 0 300 56' width='300' "
+      "font-family='sans-serif' font-size='12' text-anchor='middle' role='img' aria-label='",
+      title, "'>\n");
+  for (int first = 0; first < HeatMap::kLevels; first += kShade) {
+    const auto [red, green, blue] = HeatMap::ColourOf(first + (kShade + 1) / 2);
+    svg += Text("<rect x='", kMargin + first, "' y='20' width='", kShade,
+                "' height='14' shape-rendering='crispEdges' fill='rgb(", +red, ',', +green, ',',
+                +blue, ")'/>\n");
+  }
+  for (const int score : {-4, -2, -1, 0, 1, 2, 4}) {
+    const double x = kMargin + HeatMap::LevelOf(score) - 0.5;
+    svg += Text("<path stroke='#4a5563' d='M", x, " 34v4'/><text x='", x, "' y='51'>", score,
+                "</text>\n");
+  }
+  return svg + "<text x='150' y='13'>" + title + "</text></svg>\n";
+}
+
 std::string Chart(const std::string& title, const std::string& x_name, const std::string& y_name,
-                  const std::vector<Series>& series) {
+                  const std::vector<Series>& series, const std::string& note) {
+  constexpr int kHeight = 340, kRow = 18;
   std::vector<double> xs, ys;
   for (const Series& one : series) {
-    for (const auto& [x, y] : one.points) {
-      xs.push_back(x);
-      ys.push_back(y);
+    for (const Banded& point : one.points) {
+      xs.push_back(point.x);
+      ys.push_back(point.y);
     }
   }
-  const Axis across(xs, kLeft, kRight), up(ys, kBottom, kTop);
-  std::string svg =
-      Text("<figure><h2>", Html(title), "</h2><svg viewBox='0 0 440 340' role='img' aria-label='",
-           Html(title), "'>\n");
-  for (const double x : across.Ticks())
-    svg += Text("<path class='grid' d='M", across(x), ' ', kTop, 'V', kBottom, "'/><text x='",
-                across(x), "' y='310' text-anchor='middle'>", x, "</text>\n");
-  for (const double y : up.Ticks())
-    svg += Text("<path class='grid' d='M", kLeft, ' ', up(y), 'H', kRight, "'/><text x='58' y='",
-                up(y) + 4, "' text-anchor='end'>", y, "</text>\n");
-  svg += Text("<text x='244' y='334' text-anchor='middle'>", Html(x_name),
-              "</text><text transform='translate(14 152) rotate(-90)' text-anchor='middle'>",
-              Html(y_name), "</text>\n");
-
-  std::string legend;
+  const Plot plot(xs, ys);
+  std::string svg = plot.Axes(x_name, y_name), legend;
   size_t drawn = 0;
+  int height = kHeight;
   for (const Series& one : series) {
-    const bool is_dots = one.style == Series::Style::Dots || one.points.size() == 1;
-    const bool is_guide = one.style == Series::Style::Guide;
-    const char* colour = is_guide ? "#999999" : kColours[drawn++ % kColours.size()];
-    svg += Text("<path class='",
-                is_dots    ? "dots"
-                : is_guide ? "guide"
-                           : "line",
-                "' stroke='", colour, "' d='");
-    for (const auto& point : one.points)
-      svg += Text(is_dots || &point == one.points.data() ? 'M' : 'L', across(point.first), ' ',
-                  up(point.second), is_dots ? "h0" : "");
-    svg += "'/>\n";
+    const char* colour =
+        one.style == Series::Style::Guide ? "#999999" : kColours[drawn++ % kColours.size()];
+    svg += plot.Draw(one, colour);
     if (!one.name.empty())
       legend += Text("<span><i style='background:", colour, "'></i>", Html(one.name), "</span> ");
+    if (!one.at_risk) continue;
+    if (height == kHeight)
+      svg += Text("<text x='4' y='", (height += kRow) - 8, "'>Number at risk</text>\n");
+    svg += plot.AtRisk(one, colour, (height += kRow) - 8);
   }
-  return svg + "</svg><figcaption>" + legend + "</figcaption></figure>\n";
+  return Text("<figure><h2>", Html(title), "</h2><svg viewBox='0 0 440 ", height,
+              "' role='img' aria-label='", Html(title), "'>\n", svg, "</svg><figcaption>", legend,
+              note.empty() ? "" : "<p>" + Html(note) + "</p>", "</figcaption></figure>\n");
 }
 
 }  // namespace sheaf::mil

@@ -1,6 +1,7 @@
 // The report's charts.
 #pragma once
 
+#include "sheaf/mil/score/findings.h"
 #include "sheaf/mil/score/validation.h"
 
 namespace sheaf::mil {
@@ -11,7 +12,8 @@ inline constexpr int64_t kMostShown = 30;
 /// `fittings` must have been traced.
 std::string LearningCurves(const std::vector<Fitting>& fittings);
 
-/// ROC and precision-recall curves, predictions against amounts, or Kaplan-Meier curves.
-std::string OutcomeCharts(const Problem& problem, const Validation& validation);
+/// ROC, precision-recall and calibration curves, predictions against amounts, or Kaplan-Meier
+/// curves.
+std::string OutcomeCharts(const Findings& findings);
 
 }  // namespace sheaf::mil

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "sheaf/mil/model/predict.h"
+#include "sheaf/mil/report/slide.h"
 
 namespace sheaf::mil {
 
@@ -15,9 +15,9 @@ struct HeatMap {
 
   /// White for level 0, which is no instance; then from blue through pale yellow to red.
   static Colour ColourOf(int level);
+  /// From 1 to kLevels, as the logistic function of the score.
+  static uint8_t LevelOf(double score);
 
-  const Source* source;
-  size_t task;
   int width = 0, height = 0;
   std::vector<uint8_t> levels = {};  ///< Row by row.
 };
@@ -27,9 +27,11 @@ struct HeatMapSize {
   int longest = 4096;  ///< unless a side would then have more than these.
 };
 
-/// For each task, and each of a bag's sources with coordinates. A level is the logistic function
-/// of a score, which for a regression is in the labels' deviations from their mean.
-std::vector<HeatMap> HeatMapsOf(const Cohort& data, const Pipeline& model,
-                                const Explanation& explanation, const HeatMapSize& size = {});
+/// Each instance's level for a task. A regression's score is taken in the labels' deviations from
+/// their mean.
+std::vector<uint8_t> LevelsOf(const Pipeline& model, const Explanation& explanation, size_t task);
+
+HeatMap HeatMapOf(const Slide& slide, const std::vector<uint8_t>& levels,
+                  const HeatMapSize& size = {});
 
 }  // namespace sheaf::mil

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "sheaf/mil/data/numbers.h"
 #include "sheaf/mil/report/curves.h"
+#include "sheaf/mil/report/tables.h"
 
 namespace sheaf::mil {
 namespace {
@@ -22,64 +22,20 @@ constexpr const char* kHead = R"(<!doctype html>
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.6rem; overflow-wrap: anywhere } h2 { font-size: 1.1rem; margin: 1.8rem 0 .5rem }
 section { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .9rem; border-bottom: 1px solid #dde2e8; text-align: right }
-tr > :first-child { text-align: left }
-.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(18rem, 1fr)); gap: 0 2rem }
+th, td { padding: .3rem .7rem; white-space: nowrap; border-bottom: 1px solid #dde2e8; text-align: right }
+tr > :first-child { text-align: left } table:has(th:nth-child(8)) { font-size: 12px }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr)); gap: 0 2rem }
 figure { margin: 0 } figcaption { overflow-wrap: anywhere } figcaption span { margin-right: 1rem; display: inline-block }
 .maps { display: grid; grid-template-columns: repeat(auto-fill, minmax(15rem, 1fr)); gap: 1rem 2rem }
 .map { width: 100%; height: 14rem; shape-rendering: crispEdges } .map path { stroke-linecap: butt }
 figcaption i { display: inline-block; width: 1rem; height: 3px; margin: 0 .4rem .25rem 0 }
-svg text { font-size: 12px; fill: #4a5563 } path { fill: none; stroke-linecap: round; stroke-linejoin: round }
+svg text { font-size: 12px; fill: #4a5563 } path:not(.band) { fill: none } path { stroke-linecap: round; stroke-linejoin: round }
 .grid { stroke: #e6eaef } .line { stroke-width: 2 } .guide { stroke-dasharray: 4 4 } .dots { stroke-width: 6; opacity: .5 }
+.band { opacity: .16 } .marks { stroke-width: 1.5 } .points { stroke-width: 7 } .risk path { stroke-width: 3 } .bar { max-width: 100% }
+figcaption p { margin: .3rem 0; font-size: 13px; color: #4a5563 } figure, tr { break-inside: avoid } i { print-color-adjust: exact }
 .notice, .warning { background: #eef2f6; padding: .5rem .9rem } .warning { background: #fff4d6 }
 </style>
 )";
-
-std::string IntervalOf(const Estimate& estimate) {
-  return std::isnan(estimate.low) ? "n/a" : Figure(estimate.low) + " to " + Figure(estimate.high);
-}
-
-std::string ScoreTables(const Cohort& data, const std::vector<Estimate>& estimates) {
-  std::vector<Cells> overall = {
-      {"Metric", "Mean", "95% interval", "Deviation among folds", "Among repeats"}};
-  std::vector<Cells> by_task = {{"Label", "Metric", "Mean", "95% interval"}};
-  for (const Estimate& estimate : estimates) {
-    if (estimate.task.empty()) {
-      overall.push_back({estimate.name, Figure(estimate.mean), IntervalOf(estimate),
-                         Figure(estimate.fold_deviation), Figure(estimate.repeat_deviation)});
-    } else if (estimate.name == "auc" || estimate.name == "r2") {
-      by_task.push_back(
-          {estimate.task, estimate.name, Figure(estimate.mean), IntervalOf(estimate)});
-    }
-  }
-  return Section(
-             "Scores",
-             Text(
-                 "Each bag was predicted by a model that had not seen it. Intervals are from "
-                 "a bootstrap of the ",
-                 std::ssize(data.GroupsOf(Count(data.size()))) < data.size() ? "groups" : "bags",
-                 ", widened for the variance of training where the scored bags train other folds."),
-             overall) +
-         (by_task.size() > 1
-              ? Section("Each label", "The scores above are the means over the labels.", by_task)
-              : "");
-}
-
-std::string ConfusionMatrix(const Task& task, const Outcomes& outcomes) {
-  const int64_t shown = std::min(task.outputs(), kMostShown);
-  const std::vector<Indices> counts = Confusion(shown, outcomes);
-  std::vector<Cells> rows = {{"Label"}};
-  for (int64_t truth = 0; truth < shown; ++truth) {
-    rows[0].push_back("Predicted " + task.classes[truth]);
-    rows.push_back({task.classes[truth]});
-    for (int64_t guess = 0; guess < shown; ++guess)
-      rows.back().push_back(Text(counts[truth][guess]));
-  }
-  return Section("Confusion matrix",
-                 Text("Bags, summed over the repeats",
-                      shown < task.outputs() ? Text(", for the first ", shown, " classes.") : "."),
-                 rows);
-}
 
 std::string Choices(const Recipe& recipe, const Tasks& tasks, const Validation& validation) {
   if (!recipe.tunes && recipe.patience == 0 && !recipe.StopsEarly(tasks)) return "";
@@ -96,7 +52,7 @@ std::string Choices(const Recipe& recipe, const Tasks& tasks, const Validation& 
 /// For each outcome: 1 less the label's probability, the error in deviations, or how far the risk's
 /// rank is from the time's. A censored time says only that a risk may be too high.
 std::vector<double> ErrorsOf(const Task& task, const Outcomes& outcomes) {
-  const auto& [predictions, targets, events] = outcomes;
+  const auto& [predictions, targets, events, thresholds] = outcomes;
   const double deviation = Deviation(targets), count = static_cast<double>(targets.size());
   std::vector<double> errors, times = targets, risks;
   for (const Prediction& prediction : predictions) risks.push_back(prediction[0]);
@@ -121,9 +77,11 @@ std::vector<double> ErrorsOf(const Task& task, const Outcomes& outcomes) {
 
 }  // namespace
 
-Report::Report(const Problem& problem, const Validation& validation)
-    : problem_(problem), validation_(validation), verdicts_(problem.data.size()) {
-  Judge();
+Report::Report(const Problem& problem, std::span<const Trial> trials)
+    : problem_(problem),
+      which_(trials.back().repeat > 0 ? " in the first repeat" : ""),
+      verdicts_(problem.data.size()) {
+  Judge(Repeats(trials)[0]);
   for (size_t i = 0; i < std::min(kPictures, worst_first_.size()); ++i) pictures_[worst_first_[i]];
   // A negative bag that is rightly called so has little to show.
   size_t wanted = kPictures;
@@ -135,22 +93,20 @@ Report::Report(const Problem& problem, const Validation& validation)
   }
 }
 
-void Report::Judge() {
-  const size_t per_repeat = validation_.trials.size() / (validation_.trials.back().repeat + 1);
-  const Trial first = Pooled(std::span(validation_.trials).first(per_repeat));
+void Report::Judge(const Trial& first) {
   for (size_t t = 0; t < problem_.tasks.size(); ++t) {
     const Task& task = problem_.tasks[t];
-    const Outcomes outcomes = OutcomesOf(problem_, t, first.bags, first.predictions);
+    const Outcomes outcomes = OutcomesOf(problem_, t, first);
     const std::vector<double> errors = ErrorsOf(task, outcomes);
     std::vector<bool> is_judged(verdicts_.size());
-    for (size_t i = 0; i < errors.size(); ++i) {
+    for (int64_t i = 0; i < outcomes.size(); ++i) {
       const int64_t bag = first.bags[i];
-      const bool is_wrong = task.has_classes() ? Likeliest(outcomes.predictions[i]) !=
-                                                     std::llround(outcomes.targets[i])
-                                               : errors[i] > 0;
+      const int64_t call = outcomes.CallOf(i);
+      const bool is_wrong =
+          task.has_classes() ? call != std::llround(outcomes.targets[i]) : errors[i] > 0;
       if (!is_judged[bag] && t == 0) worst_first_.push_back(bag);
       if (!is_judged[bag] && errors[i] > verdicts_[bag].error)
-        verdicts_[bag] = {errors[i], is_wrong, t, outcomes.predictions[i]};
+        verdicts_[bag] = {errors[i], is_wrong, t, outcomes.predictions[i], call};
       is_judged[bag] = true;
     }
   }
@@ -170,8 +126,8 @@ std::string Report::AnswerOf(int64_t bag) const {
   const Prediction& prediction = verdicts_[bag].prediction;
   const Task& task = problem_.tasks[verdicts_[bag].task];
   if (!task.has_classes()) return (task.is_survival ? "risk " : "") + Figure(prediction[0]);
-  return Text(task.classes[Likeliest(prediction)], " (", Figure(prediction[Likeliest(prediction)]),
-              ')');
+  const int64_t call = verdicts_[bag].call;
+  return Text(task.classes[call], " (", Figure(prediction[call]), ')');
 }
 
 void Report::Add(const Pipeline& model, const Explanation& explanation) {
@@ -187,8 +143,7 @@ void Report::Add(const Pipeline& model, const Explanation& explanation) {
   const Whereabouts place = WhereaboutsOf(data, explanation, top);
   std::string name = data.names.empty() ? "" : data.names[explanation.table_rows[top]];
   if (name.empty()) name = Text("row ", place.row);
-  if (place.source != nullptr && data.schema.columns.has(kMerge))
-    name += " of " + place.source->name;
+  if (!data.is_table() && data.schema.columns.has(kMerge)) name += " of " + place.source->name;
   for (const double& coordinate : place.coords)
     name += (&coordinate == place.coords.data() ? " at " : ", ") + Spell(coordinate);
   Cells row = {data.bags[bag].name, LabelOf(bag, task), name, Figure(values[top])};
@@ -198,10 +153,11 @@ void Report::Add(const Pipeline& model, const Explanation& explanation) {
   if (top_.size() > kTopInstances) top_.erase(std::prev(top_.end()));
 
   if (!pictures_.contains(bag)) return;
-  for (const HeatMap& map : HeatMapsOf(data, model, explanation, {.instance = 1, .longest = 160})) {
-    if (map.task == verdicts_[bag].task)
-      pictures_[bag] += Picture(
-          map, Text(map.source->name, ": ", LabelOf(bag, map.task), "; predicted ", AnswerOf(bag)));
+  const size_t shown = verdicts_[bag].task;
+  for (const Slide& slide : SlidesOf(data, explanation)) {
+    pictures_[bag] += Picture(
+        HeatMapOf(slide, LevelsOf(model, explanation, shown), {.instance = 1, .longest = 160}),
+        Text(slide.source->name, ": ", LabelOf(bag, shown), "; predicted ", AnswerOf(bag)));
   }
 }
 
@@ -212,13 +168,13 @@ std::string Report::Mistakes() const {
       rows.push_back(
           {problem_.data.bags[bag].name, LabelOf(bag, verdicts_[bag].task), AnswerOf(bag)});
   }
-  if (rows.size() == 1) return Section("Worst mistakes", "There was none in the first repeat.", {});
+  if (rows.size() == 1) return Section("Worst mistakes", Text("There was none", which_, '.'), {});
   return Section(
       "Worst mistakes",
       problem_.tasks[0].is_survival
-          ? "The bags whose rank by risk is furthest from their rank by time, in the first repeat."
-          : "The bags that were furthest from their labels in the first repeat. A wrong label "
-            "often shows here.",
+          ? Text("The bags whose rank by risk is furthest from their rank by time", which_, '.')
+          : Text("The bags that were furthest from their labels", which_,
+                 ". A wrong label often shows here."),
       rows);
 }
 
@@ -229,47 +185,58 @@ std::string Report::TopInstances() const {
   for (const auto& scored : top_) rows.push_back(scored.second);
   return Section(
       "Top instances",
-      Text("Each held-out bag's highest, in the first repeat. A score is the model's ",
+      Text("Each held-out bag's highest", which_, ". A score is the model's ",
            has_classes ? "log-odds" : "value", " when the poolings see only that instance."),
       rows);
 }
 
 std::string Report::HeatMaps() const {
-  std::string pictures;
+  std::string pictures, bars;
+  std::set<size_t> tasks;
   for (auto bag = worst_first_.rbegin(); bag != worst_first_.rend(); ++bag) {
-    if (pictures_.contains(*bag)) pictures += pictures_.at(*bag);
+    if (!pictures_.contains(*bag) || pictures_.at(*bag).empty()) continue;
+    pictures += pictures_.at(*bag);
+    tasks.insert(verdicts_[*bag].task);
   }
   if (pictures.empty()) return "";
-  return "<section><h2>Heat maps</h2><p>The bags that were predicted best, and then the worst. "
-         "Scores go from blue through yellow, "
-         "which is neutral, to red.</p><div class='maps'>" +
-         pictures + "</div></section>\n";
+  for (const size_t task : tasks) bars += ColourBar(problem_.tasks[task]);
+  return "<section><h2>Heat maps</h2><p>The bags that were predicted best, and then the "
+         "worst.</p>" +
+         bars + "<div class='maps'>" + pictures + "</div></section>\n";
 }
 
-void Report::Write(std::ostream& out, const Recipe& recipe, const std::vector<Estimate>& estimates,
-                   const std::vector<Notice>& notices) const {
+std::string Report::Page(const char* kind, const std::string& method, const Findings& findings,
+                         const std::vector<Notice>& notices, const std::string& charts) const {
   const Cohort& data = problem_.data;
-  const Tasks& tasks = problem_.tasks;
-  const int64_t repeats = validation_.trials.back().repeat + 1;
   const std::string title =
-      Html("Cross-validation of " + std::filesystem::path(data.path).filename().string());
-  out << kHead << "<title>" << title << "</title>\n<h1>" << title << "</h1>\n<p>" << data.size()
-      << " bags of " << data.instances() << " instances with " << data.width() << " features; "
-      << repeats << " &times; " << std::ssize(validation_.trials) / repeats << " folds, seed "
-      << recipe.seed << "; "
-      << (recipe.tunes ? "the recipe was tuned in each fold"
-                       : SettingsOf(DefaultVariant(recipe, tasks).Of(recipe), tasks))
-      << (recipe.calibrates ? "" : "; not calibrated") << ".</p>\n";
+      Html(Text(kind, " of ", std::filesystem::path(data.path).filename().string()));
+  std::string html = Text(kHead, "<title>", title, "</title>\n<h1>", title, "</h1>\n<p>",
+                          data.size(), " bags of ", data.instances(), " instances with ",
+                          data.width(), " features; ", Html(method), ".</p>\n");
   for (const Notice& notice : notices)
-    out << (notice.is_warning ? "<p class='warning'>Warning: " : "<p class='notice'>")
-        << Html(notice.message) << "</p>\n";
-  out << ScoreTables(data, estimates) << "<div class='charts'>"
-      << OutcomeCharts(problem_, validation_) << LearningCurves(validation_.fittings) << "</div>\n";
-  if (tasks.size() == 1 && tasks[0].has_classes()) {
-    const Trial all = Pooled(validation_.trials);
-    out << ConfusionMatrix(tasks[0], OutcomesOf(problem_, 0, all.bags, all.predictions));
-  }
-  out << Mistakes() << HeatMaps() << TopInstances() << Choices(recipe, tasks, validation_)
+    html += Text(notice.is_warning ? "<p class='warning'>Warning: " : "<p class='notice'>",
+                 Html(notice.message), "</p>\n");
+  return html + ScoreTables(findings) + "<div class='charts'>" + OutcomeCharts(findings) + charts +
+         "</div>\n" + ConfusionMatrix(findings) + Mistakes() + HeatMaps() + TopInstances();
+}
+
+void Report::Write(std::ostream& out, const Findings& findings, const std::vector<Notice>& notices,
+                   const Recipe& recipe, const Validation& validation) const {
+  const Tasks& tasks = problem_.tasks;
+  const int64_t repeats = validation.trials.back().repeat + 1;
+  const std::string method = Text(
+      repeats, " × ", std::ssize(validation.trials) / repeats, " folds, seed ", recipe.seed, "; ",
+      recipe.tunes ? "the recipe was tuned in each fold"
+                   : SettingsOf(DefaultVariant(recipe, tasks).Of(recipe), tasks),
+      recipe.calibrates ? "" : "; not calibrated",
+      recipe.sensitivity ? Text("; thresholds for a sensitivity of ", *recipe.sensitivity) : "");
+  out << Page("Cross-validation", method, findings, notices, LearningCurves(validation.fittings))
+      << Choices(recipe, tasks, validation) << "</html>\n";
+}
+
+void Report::Write(std::ostream& out, const Findings& findings, const std::vector<Notice>& notices,
+                   const std::filesystem::path& model) const {
+  out << Page("Evaluation", "the model is " + model.filename().string(), findings, notices, "")
       << "</html>\n";
 }
 

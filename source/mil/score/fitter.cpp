@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sheaf/mil/model/predict.h"
+#include "sheaf/mil/score/threshold.h"
 
 namespace sheaf::mil {
 
@@ -114,10 +115,18 @@ double Fitter::RunEpoch(const Advance& advance) {
 
 Pipeline Fitter::Finish(const Indices& population) {
   Pipeline model = trainer_->Finish();
-  if (recipe_.calibrates && !inner_.empty())
-    model.calibration = FitCalibration(
-        problem_, PartsOf(record_.predictions[chooses_epoch_ ? last_epoch_ - 1 : 0]),
-        fold_.training, population.empty() ? fold_.training : population, recipe_.balance);
+  const std::vector<HeldOut> parts =
+      PartsOf(record_.predictions[chooses_epoch_ ? last_epoch_ - 1 : 0]);
+  if (recipe_.calibrates && !parts.empty())
+    model.calibration =
+        FitCalibration(problem_, parts, fold_.training,
+                       population.empty() ? fold_.training : population, recipe_.balance);
+  for (size_t task = 0; task < model.tasks.size(); ++task) {
+    if (!model.tasks[task].is_binary()) continue;
+    model.tasks[task].threshold = recipe_.sensitivity ? ThresholdFor(*recipe_.sensitivity, problem_,
+                                                                     task, parts, model.calibration)
+                                                      : recipe_.threshold;
+  }
   return model;
 }
 

@@ -7,7 +7,7 @@
 namespace sheaf::mil {
 
 /// First rehearses on inner folds of the training bags. What those models say of the bags that they
-/// did not see calibrates the final one, and for survival chooses its last epoch.
+/// did not see calibrates the final one, and chooses its threshold, or for survival its last epoch.
 class Fitter {
  public:
   /// All that is kept of the rehearsals.

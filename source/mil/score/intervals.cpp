@@ -7,8 +7,6 @@
 namespace sheaf::mil {
 namespace {
 
-constexpr double kNormalQuantile = 1.959964;
-
 /// The 97.5th percentile of Student's t, by its Cornish-Fisher expansion.
 double StudentQuantile(double freedom) {
   return kNormalQuantile +
@@ -44,6 +42,14 @@ std::pair<double, double> IntervalOfShare(double score, double deviation, double
 
 }  // namespace
 
+double Evidence::Inflation() const {
+  // The bootstrap keeps the models fixed. But where a chance likeness of two bags helps a model of
+  // the first to score the second, it also helps a model of the second to score the first. Those
+  // terms are the same and not independent, which doubles their variance. That leaves out what is
+  // due to a network's seed: about half as much again, until the repeats average it away.
+  return 1 + reuse / (1 + 0.5 / repeats);
+}
+
 double SupportOf(const std::string& metric, const Problem& problem, size_t task,
                  const std::vector<Indices>& groups) {
   const Task& asked = problem.tasks[task];
@@ -73,12 +79,7 @@ std::pair<double, double> ConfidenceInterval(const Metric& metric,
                                              const std::vector<double>& samples,
                                              const Evidence& evidence) {
   if (samples.size() < 2 || std::isnan(metric.value)) return {NAN, NAN};
-  // The bootstrap keeps the models fixed. But where a chance likeness of two bags helps a model of
-  // the first to score the second, it also helps a model of the second to score the first. Those
-  // terms are the same and not independent, which doubles their variance. That leaves out what is
-  // due to a network's seed: about half as much again, until the repeats average it away.
-  const double paired = evidence.reuse / (1 + 0.5 / evidence.repeats);
-  const double reach = StudentQuantile(evidence.groups - 1) * std::sqrt(1 + paired);
+  const double reach = StudentQuantile(evidence.groups - 1) * std::sqrt(evidence.Inflation());
   const XTensor values = FromVector(samples, {std::ssize(samples)});
   if (metric.name == "rmse") return IntervalOfError(metric.value, values, reach);
   if (metric.name != "r2")

@@ -5,8 +5,14 @@
 
 namespace sheaf::mil {
 
+/// The 97.5th percentile of the normal distribution.
+inline constexpr double kNormalQuantile = 1.959964;
+
 /// What a score rests on.
 struct Evidence {
+  /// By how much the variance of training multiplies that of fixed predictions.
+  double Inflation() const;
+
   double groups = 0;  ///< The scored groups, or without groups the bags.
   /// How many of them the metric depends on, as sensitivity does on the positive ones alone.
   double support = 0;

@@ -61,13 +61,43 @@ double Deviation(const std::vector<double>& values) {
   return summary.count > 1 ? std::sqrt(summary.squares / (summary.count - 1)) : NAN;
 }
 
-Outcomes OutcomesOf(const Problem& problem, size_t task, const Indices& bags,
-                    const std::vector<Prediction>& predictions) {
+void Trial::SetThresholds(const Tasks& tasks) {
+  std::vector<Threshold> each(tasks.size());
+  std::ranges::transform(tasks, each.begin(), &Task::threshold);
+  if (std::ranges::any_of(each, &Threshold::has_value)) thresholds.assign(bags.size(), each);
+}
+
+void Trial::Add(const Trial& other, size_t i) {
+  bags.push_back(other.bags[i]);
+  predictions.push_back(other.predictions[i]);
+  if (!other.thresholds.empty()) thresholds.push_back(other.thresholds[i]);
+}
+
+Trial Pooled(std::span<const Trial> trials) {
+  Trial all;
+  for (const Trial& trial : trials) {
+    all.repeat = trial.repeat;
+    for (size_t i = 0; i < trial.bags.size(); ++i) all.Add(trial, i);
+    all.training.insert(all.training.end(), trial.training.begin(), trial.training.end());
+  }
+  return all;
+}
+
+std::vector<Trial> Repeats(std::span<const Trial> trials) {
+  const size_t folds = trials.size() / (trials.back().repeat + 1);
+  std::vector<Trial> repeats;
+  for (size_t i = 0; i < trials.size(); i += folds)
+    repeats.push_back(Pooled(trials.subspan(i, folds)));
+  return repeats;
+}
+
+Outcomes OutcomesOf(const Problem& problem, size_t task, const Trial& trial) {
   Outcomes outcomes;
-  for (size_t i = 0; i < bags.size(); ++i) {
-    outcomes.predictions.push_back(PartOf(predictions[i], problem.tasks, task));
-    outcomes.targets.push_back(problem.targets[task][bags[i]]);
-    if (!problem.events.empty()) outcomes.events.push_back(problem.events[bags[i]]);
+  for (size_t i = 0; i < trial.bags.size(); ++i) {
+    outcomes.predictions.push_back(PartOf(trial.predictions[i], problem.tasks, task));
+    outcomes.targets.push_back(problem.targets[task][trial.bags[i]]);
+    outcomes.thresholds.push_back(trial.ThresholdOf(i, task));
+    if (!problem.events.empty()) outcomes.events.push_back(problem.events[trial.bags[i]]);
   }
   return outcomes;
 }
@@ -76,11 +106,10 @@ Scorer::Scorer(const Task& task, Outcomes outcomes)
     : classes_(std::ssize(task.classes)),
       outcomes_(std::move(outcomes)),
       by_score_(task.outputs()) {
-  const auto& [predictions, targets, events] = outcomes_;
   std::vector<bool> is_scored(task.outputs(), task.is_survival);
   for (int64_t i = 0; i < outcomes_.size() && task.has_classes(); ++i) {
-    truths_.push_back(std::llround(targets[i]));
-    guesses_.push_back(Likeliest(predictions[i]));
+    truths_.push_back(std::llround(outcomes_.targets[i]));
+    guesses_.push_back(outcomes_.CallOf(i));
     is_scored[task.is_binary() ? 1 : truths_[i]] = true;
   }
   for (int64_t c = 0; c < task.outputs(); ++c) {
@@ -90,7 +119,7 @@ Scorer::Scorer(const Task& task, Outcomes outcomes)
       return outcomes_.predictions[a][c] > outcomes_.predictions[b][c];
     });
   }
-  by_time_ = Count(std::ssize(events));
+  by_time_ = Count(std::ssize(outcomes_.events));
   const auto key = [&](int64_t i) {
     return std::pair<double, bool>(-outcomes_.targets[i], outcomes_.events[i]);
   };
@@ -150,7 +179,7 @@ std::vector<Metric> Scorer::MeasureRegression(const std::vector<double>& weights
 /// Harrell's: among the pairs of an event and a bag that is known to have lasted longer, the share
 /// in which the event has the higher risk. Equal risks count half.
 double Scorer::Concordance(const std::vector<double>& weights) const {
-  const auto& [risks, times, events] = outcomes_;
+  const auto& [risks, times, events, thresholds] = outcomes_;
   Indices ranks(outcomes_.size());
   const Indices& order = by_score_[0];
   for (int64_t at = outcomes_.size() - 2; at >= 0; --at)
@@ -180,27 +209,12 @@ std::vector<Metric> Scorer::Measure(std::vector<double> weights) const {
 
 std::vector<Indices> Confusion(int64_t classes, const Outcomes& outcomes) {
   std::vector<Indices> counts(classes, Indices(classes));
-  for (size_t i = 0; i < outcomes.targets.size(); ++i) {
+  for (int64_t i = 0; i < outcomes.size(); ++i) {
     const int64_t truth = std::llround(outcomes.targets[i]);
-    const int64_t guess = Likeliest(outcomes.predictions[i]);
+    const int64_t guess = outcomes.CallOf(i);
     if (truth < classes && guess < classes) ++counts[truth][guess];
   }
   return counts;
-}
-
-std::vector<std::pair<double, double>> KaplanMeier(const Outcomes& outcomes, Indices some) {
-  const std::vector<double>& times = outcomes.targets;
-  SortBy(some, [&](int64_t a, int64_t b) { return times[a] < times[b]; });
-  std::vector<std::pair<double, double>> curve = {{0, 1}};
-  for (size_t first = 0, end = 0; first < some.size(); first = end) {
-    double events = 0;
-    for (; end < some.size() && times[some[end]] == times[some[first]]; ++end)
-      events += outcomes.events[some[end]] ? 1 : 0;
-    curve.emplace_back(
-        times[some[first]],
-        curve.back().second * (1 - events / static_cast<double>(some.size() - first)));
-  }
-  return curve;
 }
 
 }  // namespace sheaf::mil

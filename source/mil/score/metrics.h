@@ -5,18 +5,44 @@
 
 namespace sheaf::mil {
 
+/// The predictions that one model made for bags that it had not seen.
+struct Trial {
+  /// Gives all the bags the thresholds of the model's `tasks`, if they have any.
+  void SetThresholds(const Tasks& tasks);
+  /// Adds the prediction at position `i` of another.
+  void Add(const Trial& other, size_t i);
+  Threshold ThresholdOf(size_t i, size_t task) const {
+    return thresholds.empty() ? Threshold() : thresholds[i][task];
+  }
+
+  int64_t repeat = 0;
+  Indices bags;
+  std::vector<Prediction> predictions;
+  Indices training = {};  ///< The model's, if they are among the same data.
+  std::vector<std::vector<Threshold>> thresholds = {};  ///< For each bag and task, or empty.
+};
+
+/// All their predictions, and all their training bags, end to end.
+Trial Pooled(std::span<const Trial> trials);
+
+/// One for each repeat, from `trials` that are the folds of each repeat in turn.
+std::vector<Trial> Repeats(std::span<const Trial> trials);
+
 /// One task's predictions, each with the target that it should have met.
 struct Outcomes {
   int64_t size() const { return std::ssize(targets); }
+  int64_t CallOf(int64_t i) const {
+    return Called(predictions[i], thresholds.empty() ? Threshold() : thresholds[i]);
+  }
 
   std::vector<Prediction> predictions;
   std::vector<double> targets;
   std::vector<bool> events = {};  ///< For survival.
+  std::vector<Threshold> thresholds = {};
 };
 
-/// `predictions` are for `bags`, among which one may be several times.
-Outcomes OutcomesOf(const Problem& problem, size_t task, const Indices& bags,
-                    const std::vector<Prediction>& predictions);
+/// A bag may be in the trial several times.
+Outcomes OutcomesOf(const Problem& problem, size_t task, const Trial& trial);
 
 struct Metric {
   std::string name;
@@ -55,10 +81,6 @@ class Scorer {
 
 /// Among the first `classes`, how often each was predicted for each true one.
 std::vector<Indices> Confusion(int64_t classes, const Outcomes& outcomes);
-
-/// Kaplan and Meier's estimate of survival among `some` outcomes: 1 at time 0, and its value after
-/// each of their times.
-std::vector<std::pair<double, double>> KaplanMeier(const Outcomes& outcomes, Indices some);
 
 /// The mean and the sample deviation of the values that are not NaN; NaN if there are too few.
 double Mean(const std::vector<double>& values);

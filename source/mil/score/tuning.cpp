@@ -22,8 +22,7 @@ std::vector<double> Errors(const Problem& problem, const Trial& trial) {
   std::vector<double> errors(count);
   for (size_t t = 0; t < problem.tasks.size(); ++t) {
     const Task& task = problem.tasks[t];
-    const auto [predictions, targets, events] =
-        OutcomesOf(problem, t, trial.bags, trial.predictions);
+    const auto [predictions, targets, events, thresholds] = OutcomesOf(problem, t, trial);
     if (task.is_survival) {
       for (int64_t i = 0; i < count; ++i) errors[i] = predictions[i][0];
       return nn::CoxLosses(FromVector(errors, {count}), FromVector(targets, {count}),

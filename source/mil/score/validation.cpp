@@ -2,6 +2,7 @@
 
 #include "sheaf/mil/base/progress.h"
 #include "sheaf/mil/score/fitter.h"
+#include "sheaf/mil/score/threshold.h"
 #include "sheaf/mil/score/tuning.h"
 
 namespace sheaf::mil {
@@ -16,6 +17,7 @@ Validation CrossValidate(const Problem& problem, const Recipe& recipe,
     for (Fold& fold : MakeFolds(problem, options.folds, generator)) {
       validation.trials.push_back({repeat, fold.scored, {}, fold.training});
       validation.fittings.push_back({fold.name});
+      NoteFewPositives(recipe, problem, fold.training, notices);
       folds.push_back({std::move(fold), generator()});
     }
   }
@@ -53,12 +55,13 @@ Validation CrossValidate(const Problem& problem, const Recipe& recipe,
     const Pipeline model = fitter.Finish(population);
     validation.trials[i].predictions =
         Predict(model, problem.data, fold.scored, workplace, {.batch_rows = recipe.limits.rows});
+    validation.trials[i].SetThresholds(model.tasks);
     if (keeps_model(i)) fitting.model = model;
   };
   const auto carry = [&](size_t i, Parcel& parcel) {
     Fitting& fitting = validation.fittings[i];
-    parcel(validation.trials[i].predictions, fitting.rehearsals, fitting.epoch,
-           fitting.training_losses, fitting.held_out_losses);
+    parcel(validation.trials[i].predictions, validation.trials[i].thresholds, fitting.rehearsals,
+           fitting.epoch, fitting.training_losses, fitting.held_out_losses);
     if (!keeps_model(i)) return;
     TensorFile file = parcel.is_packing() ? FileOf(*fitting.model) : TensorFile();
     parcel(file.tensors, file.metadata);
