@@ -1,4 +1,4 @@
-// The rows for attention, grouping by ids, convolution and skipping NaN, and what Sheaf runs.
+// The rows for attention, other layers, grouping by ids and skipping NaN, and what Sheaf runs.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -29,6 +29,44 @@ Job PrepareAttention(const Spec& spec, Device device) {
       0, [=](const Tensors& in) {
         const Segments of_keys = Segments::FromLengths(lengths, keys[0]);
         return Attention(in[0], in[1], in[2], few.rows() > 0 ? few : of_keys, {of_keys});
+      });
+}
+
+/// Times `call(layer, x)`, with the gradients of the input and of the parameters.
+template <class M, class Call>
+Job PrepareLayer(const Spec& spec, Device device, const M& layer, const Call& call) {
+  Generator generator(2);
+  layer.MoveTo(device);
+  const M wide = Clone(layer);
+  wide.CastTo(DataType::Float64);
+  const XTensor x = Normal(spec.shape, generator, device).set_requires_grad(true);
+  const XTensor seed = Normal(call(layer, x).shape(), generator, device);
+  const auto run = [=](const M& own, const XTensor& input) {
+    Tensors inputs = own.parameters();
+    inputs.push_back(input);
+    return Gradients(call(own, input), inputs, {.seed = Cast(seed, input.dtype())});
+  };
+  const Tensors found = run(layer, x);
+  const Tensors wanted = run(wide, Cast(x, DataType::Float64));
+  for (size_t i = 0; i < found.size(); ++i) {
+    const XTensor error = ReduceMax(Abs(Cast(found[i], DataType::Float64) - wanted[i]));
+    if (!(error <= 1e-4 * ReduceMax(Abs(wanted[i]))).Item<bool>())
+      throw std::runtime_error(NameOf(spec) + ": a gradient is wrong");
+  }
+  return {[=] { run(layer, x); }};
+}
+
+Job PrepareLayer(const Spec& spec, Device device) {
+  const int64_t width = spec.shape[1];
+  if (spec.operation == "rms-norm") {
+    return PrepareLayer(spec, device, nn::RmsNorm(width),
+                        [](const nn::RmsNorm& norm, const XTensor& x) { return norm(x); });
+  }
+  Generator generator(1);
+  return PrepareLayer(
+      spec, device, nn::Gru(width, width, generator),
+      [lengths = FromVector(spec.lengths, device)](const nn::Gru& gru, const XTensor& x) {
+        return gru(x, Segments::FromLengths(lengths, x.dim(0)));
       });
 }
 
@@ -148,6 +186,27 @@ void AddNetworkParts(double scale, std::vector<Spec>& all) {
        .lengths = many,
        .count = 256});
 
+  for (const auto& [layout, bags, width] : {std::tuple("small", int64_t{16}, 32),
+                                            {"batch", sized(256), 128},
+                                            {"many", sized(8000), 64},
+                                            {"wide", sized(128), 512}}) {
+    const Lengths lengths = DrawBags("lognormal", 40 * bags);
+    add({.family = "layer",
+         .operation = "gru",
+         .layout = layout,
+         .shape = {Total(lengths), width},
+         .lengths = lengths,
+         .gradient = true});
+  }
+  for (const auto& [layout, rows, width] : {std::tuple("small", int64_t{256}, 64),
+                                            {"narrow", sized(0x1p19), 128},
+                                            {"wide", sized(0x1p14), 4096}})
+    add({.family = "layer",
+         .operation = "rms-norm",
+         .layout = layout,
+         .shape = {rows, width},
+         .gradient = true});
+
   for (const int64_t batch : {16, 128})
     add({"lenet", "step", std::to_string(batch), {batch, 1, 28, 28}});
 
@@ -161,6 +220,7 @@ void AddNetworkParts(double scale, std::vector<Spec>& all) {
 
 Job PrepareNetworkPart(const Spec& spec, Device device) {
   if (spec.family == "attention") return PrepareAttention(spec, device);
+  if (spec.family == "layer") return PrepareLayer(spec, device);
   if (spec.operation == "group-by") return PrepareGroupBy(spec, device);
   if (spec.operation == "select-bags") return PrepareSelectBags(spec, device);
   return spec.family == "lenet" ? PrepareLeNet(spec, device) : PrepareSkipping(spec, device);

@@ -29,7 +29,7 @@ def _ratio(spec: Spec, peer: str) -> tuple[float, float]:
     if spec.family == "attention":
         return 3 if spec.layout == "short" else 1, 1
     if spec.job == "network":
-        ratio = {"group": 1, "lenet": 1 / 1.5, "skip-nan": 1 / 1.2}[spec.family]
+        ratio = {"layer": 1, "group": 1, "lenet": 1 / 1.5, "skip-nan": 1 / 1.2}[spec.family]
         return ratio, ratio
     if spec.job == "everyday":
         return 0.9, 0.9

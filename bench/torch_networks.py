@@ -1,4 +1,4 @@
-"""PyTorch's ways to attend within bags, to group by ids and to train LeNet."""
+"""PyTorch's ways to attend within bags, to run other layers, to group by ids and to train LeNet."""
 
 from functools import partial
 
@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.functional import scaled_dot_product_attention as attend
 
-from rows import Spec
-from torch_jobs import with_gradient
+from rows import COMPILED, Spec
+from torch_jobs import compiled, with_gradient
 from torch_peers import Ways, input_of
 
 
@@ -58,6 +58,34 @@ def _attention(spec: Spec, device: str) -> Ways:
     return {name: with_gradient(forward, inputs) for name, forward in forwards.items()}
 
 
+def _layer(spec: Spec, device: str) -> Ways:
+    x = torch.randn(*spec.shape, device=device)
+    width = spec.shape[1]
+    if spec.operation == "rms-norm":
+        norm = nn.RMSNorm(width, 1e-6).to(device)
+        calls = {"PyTorch": lambda: norm(x), COMPILED: compiled(lambda: norm(x))}
+        return {name: with_gradient(call, [x, norm.weight]) for name, call in calls.items()}
+    torch.backends.cudnn.allow_tf32 = False  # As in Sheaf, and in PyTorch's other products.
+    gru = nn.GRU(width, width).to(device)
+    # The orders of the rows are found once, outside the clock.
+    lengths = [n for n in spec.lengths if n > 0]
+    bags = torch.arange(len(x), device=device).split(lengths)
+    places = nn.utils.rnn.pack_sequence(list(bags), enforce_sorted=False)
+    back = places.data.argsort()
+    grid = nn.utils.rnn.pad_sequence(list(bags))
+    real = torch.cat([torch.arange(n) * len(lengths) + k for k, n in enumerate(lengths)]).to(device)
+
+    def packed() -> Tensor:
+        rows = nn.utils.rnn.PackedSequence(x.index_select(0, places.data), places.batch_sizes)
+        return gru(rows)[0].data.index_select(0, back)
+
+    def padded() -> Tensor:
+        return gru(functional.embedding(grid, x))[0].flatten(0, 1).index_select(0, real)
+
+    forwards = {"packed": packed} | ({"padded": padded} if grid.numel() < 8 * len(x) else {})
+    return {name: with_gradient(run, [x, *gru.parameters()]) for name, run in forwards.items()}
+
+
 def _grouping(spec: Spec, device: str) -> Ways:
     if spec.operation == "group-by":
         kinds = torch.randint(spec.count, spec.shape, device=device)
@@ -95,5 +123,5 @@ def _lenet(spec: Spec, device: str) -> Ways:
 
 def ways(spec: Spec, device: str) -> Ways:
     """Skipping NaN is judged against Sheaf's own plain reduction."""
-    make = {"attention": _attention, "group": _grouping, "lenet": _lenet}.get(spec.family)
-    return make(spec, device) if make else {}
+    makers = {"attention": _attention, "layer": _layer, "group": _grouping, "lenet": _lenet}
+    return makers[spec.family](spec, device) if spec.family in makers else {}
