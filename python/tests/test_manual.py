@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 @pytest.mark.parametrize(
-    "page",
-    ["README.md", "docs/python.md", "docs/groups.md", "docs/graphs.md", "docs/mil-python.md"],
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
 def test_page(page, tmp_path, monkeypatch):
     pytest.importorskip("torch")
-    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S)
     assert blocks
     if any("torch_geometric" in block for block in blocks):
         pytest.importorskip("torch_geometric")

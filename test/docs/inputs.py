@@ -1,0 +1,56 @@
+"""Small files under the names that the manual's commands read."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+
+PATIENTS = 30
+
+
+def write_slides(folder: Path, names: list[str], are_tumours: list[bool]) -> None:
+    """Each slide is a grid of patches. In a tumour, a few of them are shifted."""
+    random = np.random.default_rng(list(folder.name.encode()))
+    places = np.stack(np.meshgrid(range(5), range(4)), -1).reshape(-1, 2)
+    folder.mkdir()
+    for name, is_tumour in zip(names, are_tumours, strict=True):
+        x = random.normal(size=(len(places), 8))
+        x[random.choice(len(places), 3), :4] += 3 * is_tumour
+        with h5py.File(folder / f"{name}.h5", "w") as file:
+            file["features"], file["coords"] = x.astype("f4"), places * 256
+
+
+def write_cohort(folder: Path) -> None:
+    """Two slides for each patient, as CLAM names them and under plainer names."""
+    patients = np.arange(2 * PATIENTS) // 2
+    names = [f"s{i}" for i in range(len(patients))]
+    are_tumours = list(patients % 2 == 1)
+    labels = np.where(are_tumours, "tumour", "normal")
+    slides = pd.DataFrame({"case_id": patients, "slide_id": names, "label": labels})
+    plain = slides.set_axis(["patient", "slide_id", "label"], axis=1)
+    plain.to_csv(folder / "labels.csv", index=False)
+    slides["months"] = 40 - 25 * (patients % 2) + patients % 7
+    slides["event"] = (patients % 5 != 0).astype(int)
+    slides.to_csv(folder / "slides.csv", index=False)
+    for name in "slides", "features":
+        write_slides(folder / name, names, are_tumours)
+    write_slides(folder / "new_slides", ["a", "b", "c"], [False, True, False])
+    (folder / "splits").mkdir()
+    for split in range(2):
+        parts = ((slides["case_id"] // 2 + split) % 5).map({0: "test", 1: "val"}).fillna("train")
+        marks = pd.get_dummies(parts).set_index(slides["slide_id"])
+        marks.to_csv(folder / f"splits/splits_{split}_bool.csv")
+
+
+def write_conformers(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    molecules = np.arange(120) // 4
+    table = pd.DataFrame(random.normal(size=(len(molecules), 3)), columns=["f1", "f2", "f3"])
+    table = table.assign(molecule=[f"m{i}" for i in molecules], active=molecules % 2)
+    table.to_csv(folder / "conformers.csv", index=False)
+
+
+def write_inputs(folder: Path) -> None:
+    write_cohort(folder)
+    write_conformers(folder)
