@@ -1,5 +1,6 @@
 // The family everyday: small steps that programs take around their reductions.
 #include <stdexcept>
+#include <utility>
 
 #include "workload.h"
 
@@ -40,7 +41,7 @@ Call CallOf(const Spec& spec, Device device) {
     return RandomIntegers(shape, 0, limit, generator, device);
   };
   const auto timed = [](auto function) -> Call {
-    return [function]() mutable {
+    return [function = std::move(function)]() mutable {
       const NoGrad no_grad;
       const DeferChecks defer;
       (void)function();

@@ -85,6 +85,7 @@ struct Request {
 template <class Maker>
 void BlendEach(const Request& request, Device device, const Maker& kernel_of) {
   std::vector<BlendKernel> kernels;
+  kernels.reserve(request.size());
   for (int64_t i = 0; i < request.size(); ++i) kernels.push_back(kernel_of(i));
   if (device.is_cuda()) {
     for (const BlendKernel& kernel : kernels) LaunchLoop(device, kernel);
