@@ -9,7 +9,7 @@ from pathlib import Path
 # docs/architecture.md says what each is for.
 RAW_FAMILIES = ["kernel", "copy", "segment", "map", "fold", "fused", "update"]
 FAMILIES = ["group", "index", "shape", "math", "reduce", "scan", "order", "matrix"]
-FAMILIES += ["edges", "image", "attention", "random"]
+FAMILIES += ["edges", "image", "attention", "recurrent", "random"]
 MIL_PARTS = ["results.h", "options.h", "dataset.h", "base/", "data/", "dataset.", "model/"]
 MIL_PARTS += ["score/", "report/", "jobs/", "model.", "train.", "read/"]
 ORDER = [
