@@ -45,7 +45,10 @@ class Axis {
 std::vector<Banded> Stepped(const std::vector<Banded>& points) {
   std::vector<Banded> corners;
   for (const Banded& point : points) {
-    if (!corners.empty()) corners.emplace_back(Banded(corners.back())).x = point.x;
+    if (!corners.empty()) {
+      corners.push_back(corners.back());
+      corners.back().x = point.x;
+    }
     corners.push_back(point);
   }
   return corners;
