@@ -23,6 +23,9 @@ html_copy_source = False
 html_static_path = ["style.css"]
 html_css_files = ["style.css"]
 
+# Stands in for a colon while Napoleon reads an attribute, or what precedes it is taken for a type.
+COLON = "\ue000"
+
 
 def mend_docstring(
     app: Any, what: str, name: str, obj: Any, options: Any, lines: list[str]
@@ -32,7 +35,13 @@ def mend_docstring(
     if lines[0].startswith("Alias for field number"):
         lines.clear()
     else:
-        lines[0] = f": {lines[0]}"  # Or whatever precedes a colon is taken for a type.
+        lines[0] = lines[0].replace(":", COLON)
+
+
+def restore_colons(
+    app: Any, what: str, name: str, obj: Any, options: Any, lines: list[str]
+) -> None:
+    lines[:] = [line.replace(COLON, ":") for line in lines]
 
 
 def mend_signature(
@@ -44,4 +53,5 @@ def mend_signature(
 
 def setup(app: Any) -> None:
     app.connect("autodoc-process-docstring", mend_docstring, priority=0)
+    app.connect("autodoc-process-docstring", restore_colons, priority=1000)
     app.connect("autodoc-process-signature", mend_signature)
