@@ -18,23 +18,9 @@ set_target_properties(sheaf PROPERTIES
   VERSION ${PROJECT_VERSION}
   INSTALL_RPATH_USE_LINK_PATH ON)
 
-# Most files are short and their headers long. So the standard headers are precompiled, and each
-# layer's or family's files are compiled as one, but for the CPU's kernels.
 target_precompile_headers(sheaf PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:${CMAKE_CURRENT_SOURCE_DIR}/precompiled.h>")
-if(NOT DEFINED CMAKE_UNITY_BUILD)
-  set_target_properties(sheaf PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-endif()
-foreach(file ${sources})
-  file(RELATIVE_PATH name ${CMAKE_CURRENT_SOURCE_DIR} ${file})
-  if(NOT name MATCHES "^io/" AND name MATCHES "^(core/)?([a-z]+)/[a-z_]+\\.cpp$")
-    set_property(SOURCE ${file} PROPERTY UNITY_GROUP ${CMAKE_MATCH_2})
-  endif()
-endforeach()
-
-# This only handles headers, and nlohmann/json is slow to optimise.
-set_source_files_properties(io/safetensors.cpp PROPERTIES
-  COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
+compile_by_folder(sheaf)
 
 # This folder is <sheaf/...> in the build tree, as it is once installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)

@@ -10,9 +10,7 @@ set_target_properties(sheaf_distributed PROPERTIES
   VERSION ${PROJECT_VERSION}
   INSTALL_RPATH "$ORIGIN"
   INSTALL_RPATH_USE_LINK_PATH ON)
-if(NOT DEFINED CMAKE_UNITY_BUILD)
-  set_target_properties(sheaf_distributed PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endif()
+compile_by_folder(sheaf_distributed)
 target_link_libraries(sheaf_distributed PUBLIC sheaf PRIVATE MPI::MPI_CXX)
 
 if(SHEAF_CUDA)

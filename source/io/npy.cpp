@@ -16,7 +16,7 @@ using namespace detail;
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr uint64_t kLongestHeader = 1 << 16;
+constexpr uint64_t kLongestNpyHeader = 1 << 16;
 
 /// The header is a Python dictionary: {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }
 class Header {
@@ -51,14 +51,14 @@ class Header {
   std::string text_;
 };
 
-XTensor Read(InputFile& file) {
+XTensor ReadNpy(InputFile& file) {
   if (file.left() < std::ssize(kMagic) || file.ReadText(kMagic.size()) != kMagic)
     Refuse("this is not an .npy file");
   const uint64_t version = file.ReadNumber(2) & 0xff;
   if (version < 1 || version > 3) Refuse("version ", version, " of .npy is unknown");
   const uint64_t length = file.ReadNumber(version == 1 ? 2 : 4);
-  if (length > kLongestHeader)
-    Refuse("a header of ", length, " bytes is over the limit of ", kLongestHeader);
+  if (length > kLongestNpyHeader)
+    Refuse("a header of ", length, " bytes is over the limit of ", kLongestNpyHeader);
   const Header header(file.ReadText(length));
 
   const std::string_view type = header.Value("descr", "'", "'");
@@ -112,7 +112,7 @@ XTensor LoadNpy(const std::filesystem::path& path) {
   const Profiled profiled("LoadNpy");
   return Naming("LoadNpy", path, [&] {
     InputFile file(path);
-    return Read(file);
+    return ReadNpy(file);
   });
 }
 
