@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 PATIENTS = 30
+EXTERNAL_PATIENTS = 8
 
 
 def write_slides(folder: Path, names: list[str], are_tumours: list[bool]) -> None:
@@ -23,15 +24,18 @@ def write_slides(folder: Path, names: list[str], are_tumours: list[bool]) -> Non
 
 def write_cohort(folder: Path) -> None:
     """Two slides for each patient, as CLAM names them and under plainer names."""
-    patients = np.arange(2 * PATIENTS) // 2
+    patients = np.arange(2 * (PATIENTS + EXTERNAL_PATIENTS)) // 2
     names = [f"s{i}" for i in range(len(patients))]
     are_tumours = list(patients % 2 == 1)
     labels = np.where(are_tumours, "tumour", "normal")
     slides = pd.DataFrame({"case_id": patients, "slide_id": names, "label": labels})
     plain = slides.set_axis(["patient", "slide_id", "label"], axis=1)
-    plain.to_csv(folder / "labels.csv", index=False)
+    plain[patients < PATIENTS].to_csv(folder / "labels.csv", index=False)
     slides["months"] = 40 - 25 * (patients % 2) + patients % 7
     slides["event"] = (patients % 5 != 0).astype(int)
+    slides["site"] = np.where(patients // 2 % 2 == 0, "north", "south")
+    slides[patients >= PATIENTS].to_csv(folder / "external.csv", index=False)
+    slides = slides[patients < PATIENTS]
     slides.to_csv(folder / "slides.csv", index=False)
     for name in "slides", "features":
         write_slides(folder / name, names, are_tumours)
