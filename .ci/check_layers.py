@@ -1,5 +1,6 @@
 """Checks that each layer, and each family in core, includes only itself and those before it,
-that public headers stand alone, and that programs and the binding use only those."""
+that public headers stand alone, that programs and the binding use only those, and that no two
+headers define the same type."""
 
 import re
 import sys
@@ -62,6 +63,19 @@ def library_faults(source: Path) -> Iterator[str]:
                 yield f"{path}: a public header includes {header}"
 
 
+def repeated_types(source: Path) -> Iterator[str]:
+    """The linker would take a template's instance for one of them as that for the other."""
+    homes: dict[tuple[str, str], Path] = {}
+    for path in sorted(source.glob("**/*.h")):
+        space = ""
+        for line in path.read_text().splitlines():
+            if opened := re.match(r"namespace (?:sheaf::)?([\w:]+) {", line):
+                space = opened[1]
+            defined = re.match(r"(?:struct|class) (\w+) (?:final )?[:{]", line)
+            if defined and (home := homes.setdefault((space, defined[1]), path)) != path:
+                yield f"{path}: {defined[1]} is also defined in {home}"
+
+
 def program_faults(folder: Path) -> Iterator[str]:
     for path in sorted(folder.rglob("*.*")):
         if path.suffix not in (".h", ".cpp", ".cu"):
@@ -78,5 +92,6 @@ def program_faults(folder: Path) -> Iterator[str]:
 
 if __name__ == "__main__":
     found = list(library_faults(Path(sys.argv[1])))
+    found += repeated_types(Path(sys.argv[1]))
     found += [fault for folder in sys.argv[2:] for fault in program_faults(Path(folder))]
     sys.exit("\n".join(found) or None)

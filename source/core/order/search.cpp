@@ -61,14 +61,15 @@ Segments Windows(const XTensor& keys, const XTensor& times, const XTensor& at_ke
   const XTensor asked = Converted(at_keys, DataType::Int64);
   const XTensor places = SearchSorted(known, asked);
   const XTensor begins = EmptyLike(places), ends = EmptyLike(places);
-  LaunchLoop(device, WindowsKernel{{known.size(), known.data<int64_t>(), asked.data<int64_t>(),
-                                    places.data<int64_t>(), bags.OffsetsOn(device).data<int64_t>(),
-                                    options.span.has_value(), span, begins.data<int64_t>(),
-                                    ends.data<int64_t>()},
-                                   nows.dtype(),
-                                   nows.size(),
-                                   DataOf(sorted_times),
-                                   DataOf(nows)});
+  LaunchLoop(device,
+             TimeWindowsKernel{
+                 {known.size(), known.data<int64_t>(), asked.data<int64_t>(),
+                  places.data<int64_t>(), bags.OffsetsOn(device).data<int64_t>(),
+                  options.span.has_value(), span, begins.data<int64_t>(), ends.data<int64_t>()},
+                 nows.dtype(),
+                 nows.size(),
+                 DataOf(sorted_times),
+                 DataOf(nows)});
   return RangesOf(kName, begins, ends, keys.size(), order);
 }
 

@@ -68,7 +68,7 @@ struct SearchKernel {
 };
 
 /// Finds each query's range among rows that are sorted by key and then by time.
-struct WindowsKernel {
+struct TimeWindowsKernel {
   struct Arguments {
     int64_t distinct;
     const int64_t *keys, *at_keys;

@@ -8,6 +8,6 @@ namespace sheaf::detail {
 template void LoopOnCuda(Device, const BlendKernel&);
 template void LoopOnCuda(Device, const SearchKernel&);
 template void LoopOnCuda(Device, const TrimKernel&);
-template void LoopOnCuda(Device, const WindowsKernel&);
+template void LoopOnCuda(Device, const TimeWindowsKernel&);
 
 }  // namespace sheaf::detail
