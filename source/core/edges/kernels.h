@@ -130,7 +130,6 @@ struct WalkKernel {
   DataType dtype;
   Layout layout;
   int64_t heads, width;
-  int64_t other_rows;     ///< How many rows `others` has.
   const int64_t* places;  ///< Or null.
   const void *others, *own;
   const void *weights, *vector;  ///< Null for ones.

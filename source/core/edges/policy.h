@@ -20,10 +20,7 @@ struct WalkPolicy {
   static constexpr int kRowsAtOnce = 4;  ///< That a thread has asked for.
   static constexpr int kJoinThreads = 512;
   static constexpr int64_t kJoinBlocks = 512;
-  /// A GPU goes through all the bags for so many bytes of the others before it turns to the next
-  /// columns, as that much stays in its second-level cache.
-  static constexpr int64_t kCachedBytes = 28 << 20;
-  static constexpr int64_t kLineBytes = 128;
+  static constexpr int64_t kLineBytes = 128;  ///< Across a team that gives no dots.
 
   /// A thread takes a piece's members in turn, so a small graph must not wait for long pieces.
   static Grain GpuGrain(const Layout& layout) {

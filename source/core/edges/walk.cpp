@@ -11,9 +11,9 @@ std::shared_ptr<const Bags> Graph::Walked() const {
 
 XTensor Graph::Places() const {
   // The edges of the transposed bags are the members of the others.
-  const XTensor given = order == Order::AsGiven ? bags->EdgesOn(device) : XTensor();
+  XTensor given = order == Order::AsGiven ? bags->EdgesOn(device) : XTensor();
   if (!is_reversed) return given;
-  const XTensor members = Walked()->EdgesOn(device);
+  XTensor members = Walked()->EdgesOn(device);
   if (!given.defined()) return members;
   return KeptFor(*bags, EdgeTable::BackPlaces, device, [&] { return TakeRows(given, members); });
 }
@@ -43,7 +43,6 @@ WalkResults Walk(WalkPass pass, const Graph& graph, const WalkInputs& in, const 
                                     graph.Walked()->LayoutOn(graph.device, heads * x.dim(2)),
                                     heads,
                                     x.dim(2),
-                                    x.dim(0),
                                     static_cast<const int64_t*>(DataOrNull(places)),
                                     DataOf(x),
                                     DataOrNull(in.own),

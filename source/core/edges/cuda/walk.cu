@@ -13,20 +13,21 @@ namespace {
 
 #include "sheaf/core/edges/passes.inc"
 
-/// How the teams are laid out. In a round, each unit of work has several parts abreast.
+/// How the teams are laid out. A unit of work has a team for each part. The units are the slots
+/// that the plan may have, and then the bags.
 struct Crew {
   int lane_bits;  ///< A team has 2^lane_bits lanes.
-  int64_t parts, part_width;
-  Divider abreast;
-  Divider units;  ///< The slots that the plan may have, and then the bags.
+  int64_t part_width;
+  Divider parts;
   Divider width;  ///< Of a head.
 };
 
-/// A unit's members, or a bag of -1 for a spare slot and for a bag that is cut.
+/// A unit's members, or a bag of -1 for a spare unit and for a bag that is cut.
 __device__ Piece PieceOf(const Layout& layout, const Plan& plan, int64_t unit) {
   const Piece nothing{-1, 0, 0, -1};
   const int64_t bag = unit - plan.most.slots;
   if (bag < 0) return unit < plan.counted->slots ? plan.PieceAt(layout, unit) : nothing;
+  if (bag >= layout.bags) return nothing;
   const Piece whole{bag, layout.offsets[bag], layout.offsets[bag + 1], -1};
   return whole.end - whole.begin <= plan.piece_rows ? whole : nothing;
 }
@@ -201,9 +202,8 @@ __global__ void __launch_bounds__(WalkPolicy::kThreads)
          const __grid_constant__ Crew crew, T slope, T scale, T* partials) {
   const int lanes = 1 << crew.lane_bits, rank = threadIdx.x & (lanes - 1);
   const int64_t team = ThreadIndex() >> crew.lane_bits;
-  const int64_t turn = team / crew.abreast, round = turn / crew.units;
-  const int64_t part = team + (round - turn) * crew.abreast.divisor();
-  const Piece piece = PieceOf(kernel.layout, plan, turn - round * crew.units.divisor());
+  const int64_t unit = team / crew.parts, part = team - unit * crew.parts.divisor();
+  const Piece piece = PieceOf(kernel.layout, plan, unit);
   // Only a head with dots can be too wide for one stretch.
   const int64_t span = HasDots(kPass) ? crew.part_width : 1;
   for (int64_t stretch = 0; stretch < span; stretch += lanes * kCount) {
@@ -269,25 +269,12 @@ __global__ void __launch_bounds__(WalkPolicy::kJoinThreads)
 }
 
 /// For lanes that read `count` elements of `bytes` each at a time.
-Crew CrewFor(const WalkKernel& kernel, int64_t units, int count, int64_t bytes) {
+Crew CrewFor(const WalkKernel& kernel, int count, int64_t bytes) {
   const int64_t inner = kernel.layout.inner;
   const int64_t line = Least<int64_t>(WalkPolicy::kLineBytes / bytes, kWarp * count);
   const int64_t part_width = HasDots(kernel.pass) ? kernel.width : Least(inner, line);
-  const int64_t parts = CeilDiv(inner, part_width);
-  // Rounds pay only if each reads whole lines, and those stay in the cache.
-  const int64_t part_bytes = part_width * bytes;
-  const int64_t cached =
-      WalkPolicy::kCachedBytes / Greatest<int64_t>(kernel.other_rows * part_bytes, 1);
-  const bool has_rounds = cached > 0 && cached < parts &&
-                          cached * part_bytes >= WalkPolicy::kLineBytes &&
-                          inner * bytes % WalkPolicy::kLineBytes == 0;
-  const int64_t abreast = has_rounds ? PowerOfTwoAtLeast(cached + 1) / 2 : parts;
-  return {Least(BitsFor(part_width / count), BitsFor(kWarp)),
-          parts,
-          part_width,
-          Divider(abreast),
-          Divider(units),
-          Divider(kernel.width)};
+  return {Least(BitsFor(part_width / count), BitsFor(kWarp)), part_width,
+          Divider(CeilDiv(inner, part_width)), Divider(kernel.width)};
 }
 
 template <WalkPass kPass, class Stored>
@@ -303,10 +290,8 @@ void WalkAs(const Stream& stream, const WalkKernel& kernel) {
   const Plan plan = PlanFor(layout, stream.device(), WalkPolicy::GpuGrain(layout));
   const int64_t pitch = SumsOf(kPass) * layout.inner;
   const Scratch<T> partials(stream.device(), plan.most.slots * pitch);
-  const int64_t units = plan.most.slots + layout.bags;
-  const Crew crew = CrewFor(kernel, units, wide ? kCount : 1, sizeof(Stored));
-  const int64_t abreast = crew.abreast.divisor();
-  const int64_t teams = CeilDiv(crew.parts, abreast) * units * abreast;
+  const Crew crew = CrewFor(kernel, wide ? kCount : 1, sizeof(Stored));
+  const int64_t teams = (plan.most.slots + layout.bags) * crew.parts.divisor();
   Queue(stream, wide ? Walk<kPass, Stored, kCount> : Walk<kPass, Stored, 1>,
         CeilDiv(teams << crew.lane_bits, WalkPolicy::kThreads), WalkPolicy::kThreads, kernel, plan,
         crew, static_cast<T>(kernel.slope), static_cast<T>(kernel.scale), partials.data());
