@@ -244,7 +244,7 @@ def test_outputs_are_aligned(device):
 
 def test_options_at_their_defaults_are_not_refused():
     """Inductor spells them all out."""
-    given = torch.ones(2), None, [], [], 0
+    given = torch.ones(2), None, None, [], [], 0
     found, _ = torch.ops.sheaf.several(*given, reductions=["sum"], empty=None, correction=0.0)
     assert found.tolist() == [2]
 

@@ -70,8 +70,8 @@ TEST_P(ByKeys, MomentsAndTheirGradientsAgreeWithThePlan) {
 
 TEST_P(ByKeys, DoublesAreRightOverTheirWholeRange) {
   const ForcedRoute forced(Route::Keys);
-  const XTensor x = Vector<double>(
-      {1e308, 1e308, -1e308, 5e-324, 5e-324, 1, 0x1p-52, -1, kInf, 1, kNaN, 1e-200, 3e-200, 0.1});
+  const XTensor x = Vector<double>({1e308, 1e308, -1e308, 5e-324, 5e-324, 1, 0x1p-52, -1, HUGE_VAL,
+                                    1, std::nan(""), 1e-200, 3e-200, 0.1});
   const Segments bags = KeySplit(Vector<int32_t>({0, 0, 0, 1, 1, 2, 2, 2, 3, 3, 4, 5, 5, 6}), 8);
   EXPECT_THAT(ReduceSum(x, bags),
               Holds({1e308, 1e-323, 0x1p-52, kInf, kNaN, 4e-200, 0.1, 0}, 1e-15));

@@ -65,16 +65,16 @@ TEST_P(Cloning, TrainsAsTheOriginalWouldAndLeavesItAlone) {
 }
 
 TEST(CloneOfModule, HasItsOwnModeAndParts) {
-  struct Net : nn::Module {
-    explicit Net(Generator& generator)
+  struct Headed : nn::Module {
+    explicit Headed(Generator& generator)
         : head(RegisterModule("head", nn::Linear(2, 2, generator))) {}
     nn::Linear head;
   };
   Generator generator(1);
-  Net net(generator);
+  Headed net(generator);
   net.set_training(false);
   net.set_frozen(true);
-  Net copy = Clone(net);
+  Headed copy = Clone(net);
   EXPECT_TRUE(copy.frozen() && !copy.head.training());
   copy.set_training(true);
   EXPECT_FALSE(net.head.training());

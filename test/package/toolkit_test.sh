@@ -37,7 +37,7 @@ cmake=$(command -v cmake)
 # A wheel is for every GPU. This copy of ./dev finds its tools installed already.
 mkdir -p "$work/copy/build/wheels"
 cp "$dev" "$work/copy"
-echo scikit-build-core nanobind auditwheel patchelf 'jax==0.10.*' >"$work/copy/build/wheels/packages"
+echo scikit-build-core nanobind auditwheel patchelf wheel 'jax==0.10.*' >"$work/copy/build/wheels/packages"
 # shellcheck disable=SC2016
 fake copy/build/wheels/bin pip 'echo "for ${CUDAARCHS:-all}"; exit 1'
 [ "$(dev=$work/copy/dev chosen wheel)" = "for all" ]

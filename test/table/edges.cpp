@@ -42,7 +42,8 @@ std::vector<Problem> GraphProblems(bool is_square, const Shapes& shapes) {
       const int64_t bag = draw(sizes.bags);
       bags.lists[bag % 5 == 4 ? bag - 1 : bag].push_back(draw(sizes.rows));
     }
-    Problem& problem = problems.emplace_back(Problem{.over = bags, .is_distinct = true});
+    Problem& problem =
+        problems.emplace_back(Problem{.inputs = {}, .over = bags, .is_distinct = true});
     for (const Shape& shape : shapes(sizes)) problem.inputs.push_back({shape});
   }
   return problems;
