@@ -165,6 +165,7 @@ __global__ void __launch_bounds__(TallyPolicy::kThreads, 2)
   const Total own = shared.all;
   if (own == Total()) return;
   job.AddUpBlock(shared, true);
+  __syncthreads();
   if (threadIdx.x == 0 && shared.all == own) job.body.Conclude(own);
 }
 
