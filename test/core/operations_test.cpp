@@ -32,10 +32,6 @@ class OperationTable : public OnBothDevices {
 };
 SHEAF_INSTANTIATE(OperationTable);
 
-std::vector<double> ValuesOf(const XTensor& x) {
-  return Cast(x, DataType::Float64).ToVector<double>();
-}
-
 TEST_P(OperationTable, WhatToWorkOverIsChosenAtRunTime) {
   const XTensor x = Numbers();
   EXPECT_THAT(ReduceSum(x, AnyOver()), Holds({31.5}));

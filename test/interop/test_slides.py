@@ -177,7 +177,7 @@ def test_what_extractors_say(work):
     say("stamp", "/", extractor="uni-0a1b2c3d", unit="um", tile_size_um=128.0)
     say("fixed", "/", encoder=np.bytes_("UNI"))
     mil("predict", bags, "--model", model, "--heatmaps", work / "maps")
-    widths = {path.stem: path.read_bytes()[19] for path in (work / "maps").iterdir()}
+    widths = {path.stem: path.read_bytes()[19] for path in (work / "maps").glob("*.png")}
     assert widths == {"trident": 8 * 11, "stamp": 8 * 21, "fixed": 8 * 2}, widths
     for name, holder, key in [
         ("trident", "features", "encoder"),
