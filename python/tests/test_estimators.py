@@ -278,7 +278,15 @@ def test_a_copy_of_the_label_is_no_feature():
         model.fit([bag.astype(np.float16) for bag in leaky], y)
 
 
-def test_progress_is_shown_and_ctrl_c_stops_the_threads(capsys):
+@pytest.fixture
+def ctrl_c():
+    """A shell starts what it runs in the background with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_progress_is_shown_and_ctrl_c_stops_the_threads(capsys, ctrl_c):
     bags, y = shifted()
     seen = []
 

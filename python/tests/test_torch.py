@@ -1,8 +1,9 @@
 """Eager calls: autograd, autocast, data loaders and streams."""
 
 import re
+import subprocess
+import sys
 import weakref
-from pathlib import Path
 
 import pytest
 
@@ -219,8 +220,10 @@ def test_forked_workers():
 
 
 def test_there_is_one_openmp_runtime():
-    sheaf.sum(torch.ones(1))
-    assert len(set(re.findall(r"/\S*libgomp\S*", Path("/proc/self/maps").read_text()))) == 1
+    """In a new process, as scikit-learn brings its own copy into this one."""
+    program = "import sheaf, torch; sheaf.sum(torch.ones(1)); print(open('/proc/self/maps').read())"
+    maps = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert len(set(re.findall(r"/\S*libgomp\S*", maps))) == 1
 
 
 def test_nothing_leaks():

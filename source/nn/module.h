@@ -143,8 +143,8 @@ class Module {
 template <std::derived_from<Module> M>
 [[nodiscard]] M Clone(const M& module) {
   std::optional<M> copy;
-  detail::CopyModule(
-      module, [&] { copy.emplace(module); }, !std::same_as<M, Module>);
+  const auto make_copy = [&] { copy.emplace(module); };
+  detail::CopyModule(module, make_copy, !std::same_as<M, Module>);
   return *std::move(copy);
 }
 

@@ -13,6 +13,7 @@ pip() { (cd "$CHECKOUT" && python3 -m pip "$@" --quiet --dry-run --no-build-isol
 # The tests are listed, as they have a run of their own, and the benchmark is made small.
 ./dev() {
   case $1 in
+    demo) "$CHECKOUT/dev" "$@" --device "$DEVICE" ;;
     test) SHEAF_MPI=$HAS_MPI "$CHECKOUT/dev" "$@" --show-only ;;
     bench) "$CHECKOUT/dev" "$@" --no-peers --scale 0.01 ;;
     *) "$CHECKOUT/dev" "$@" ;;
