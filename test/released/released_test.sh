@@ -20,7 +20,8 @@ cmake --build "$work" --parallel "$(nproc)" >&2
 "$work/bin/examples" --gtest_brief=1
 "$work/bin/package/user"
 # The tests train today's samples, which takes minutes.
-diff -rq -x mil_library "$source/sample" "$here/../../sample" || "$source/test/sample/samples_test.sh" "$work/bin"
+diff -rq -x mil_library "$source/sample" "$here/../../sample" ||
+  OMP_WAIT_POLICY=passive "$source/test/sample/samples_test.sh" "$work/bin"
 python3 -m pytest --quiet -p no:cacheprovider --noconftest "$source/python/tests/test_manual.py"
 
 flags() { grep -ohE -- '--[a-z][a-z-]+' | sort -u; }
