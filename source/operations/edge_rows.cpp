@@ -45,8 +45,6 @@ void OutlineSums(const Sketch& sketch, Outlines& results) {
   if (!results[0].shape.empty()) results[0].shape[0] = sketch.bags[0].size;
 }
 
-void StashResult(const Sketch& /*sketch*/, Stashing& stash) { stash.reads_values = true; }
-
 /// The softmax is the only step with values of its own.
 void StashShares(const Sketch& sketch, Stashing& stash) {
   const BagSizes& bags = sketch.bags[0];
@@ -67,7 +65,7 @@ std::vector<Operation> EdgeRows() {
        .run = RunScores, .outline = OutlineScores},
       {.name = "edge_softmax", .function = "SoftmaxOverEdges",
        .arrays = {{"scores", Operand, true}}, .domain = Domain::Bags,
-       .autocast = Autocast::Widens, .keeps_shape = true, .run = RunEdgeSoftmax, .stash = StashResult},
+       .autocast = Autocast::Widens, .keeps_shape = true, .run = RunEdgeSoftmax, .stash = OwnValues},
       {.name = "edge_attention", .function = "AttendOverEdges",
        .arrays = {{"values", Operand, true}, sources, targets, {"vector"}, {"factors"}},
        .options = Takes({"kind", "slope", "scale", "loops", "dtype"}),

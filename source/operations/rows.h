@@ -14,6 +14,9 @@ ReduceOptions ReduceOptionsOf(const Invocation& invocation, const Tensors& tenso
 /// The bags of an invocation that needs them.
 const Segments& BagsOf(const Invocation& invocation);
 
+/// The `stash` of a row whose gradient reads only its own values.
+inline void OwnValues(const Sketch& /*sketch*/, Stashing& stash) { stash.reads_values = true; }
+
 /// Runs the operation on a tensor for each of its places, in types that it takes.
 Tensors RunRow(const Invocation& invocation, const Tensors& tensors);
 

@@ -145,8 +145,6 @@ void Positions(const Sketch& /*sketch*/, Stashing& stash) {
   stash.Add(stash.slices * kBytes);
 }
 
-void OwnValues(const Sketch& /*sketch*/, Stashing& stash) { stash.reads_values = true; }
-
 bool Omits(const Sketch& sketch) { return sketch.Has("mask") || sketch.options.skip_nan; }
 
 void StashMean(const Sketch& sketch, Stashing& stash) {

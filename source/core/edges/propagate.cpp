@@ -12,6 +12,7 @@
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/math/functions.h"
 #include "sheaf/core/reduce/reduce.h"
+#include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/core/shape/widen.h"
@@ -69,7 +70,7 @@ struct Weights {
     if (options.loop_weight.defined()) of_loops = Reshape(AtLeast32Bits(options.loop_weight), {1});
     if (loops != Loops::Replace || !(of_edges.defined() || of_loops.defined())) return;
     const auto or_ones = [&](const XTensor& given, int64_t count) {
-      return given.defined() ? given : Filled({count}, dtype, graph.device, Number("", 1, dtype));
+      return given.defined() ? given : Ones({count}, graph.device, dtype);
     };
     of_loops =
         GatherRows(Concatenate({or_ones(of_edges, graph.bags->edges()), or_ones(of_loops, 1)}),
@@ -109,7 +110,7 @@ XTensor Convolved(const Graph& graph, Loops loops, WalkInputs in) {
 }
 
 XTensor OnesForRows(const Graph& graph, DataType dtype) {
-  return Filled({graph.bags->rows(), 1, 1}, dtype, graph.device, Number("", 1, dtype));
+  return Ones({graph.bags->rows(), 1, 1}, graph.device, dtype);
 }
 
 /// Each node's factor for `normalize`, or if it does not `take_root` for `average`.
