@@ -1,8 +1,10 @@
 // Bags as a job has read them. Their rows lie either in one table, or in a matrix for each source,
-// which is held in memory or read from its file when it is needed.
+// which is held in memory or read from its file when it is needed. That matrix is one list of a
+// sample's tree. All its other lists and its own fields are in the forest.
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
@@ -72,12 +74,17 @@ struct Spot {
   int64_t source_line = 0;            ///< Source::line of its source.
 };
 
+struct Forest;
+
 /// Plain data, which nothing changes once it is read.
 struct Cohort {
   int64_t size() const { return std::ssize(bags); }
   int64_t width() const { return schema.width; }
   int64_t instances() const;
   bool is_table() const { return table.defined(); }
+  bool has_trees() const { return !schema.tree.empty(); }
+  /// Without a matrix the width is 0, and a bag's size and contents are those of its tree.
+  bool has_matrix() const { return !has_trees() || width() != 0; }
   Place PlaceOf(const Bag& bag) const { return {path, bag.line}; }
 
   void DropEmptyBags();
@@ -101,10 +108,11 @@ struct Cohort {
   int64_t missing = 0;              ///< How many values are.
   int64_t coordinates = 0;          ///< The most that a file gives for an instance.
 
-  XTensor table;                   ///< `[instances, features]`.
-  Indices lines;                   ///< Of each of its rows, if they are from a file.
-  std::vector<std::string> names;  ///< Of each of its rows, if they have names.
-  std::vector<Spot> spots;         ///< Of each of its rows, if they have coordinates.
+  XTensor table;                         ///< `[instances, features]`.
+  Indices lines;                         ///< Of each of its rows, if they are from a file.
+  std::vector<std::string> names;        ///< Of each of its rows, if they have names.
+  std::vector<Spot> spots;               ///< Of each of its rows, if they have coordinates.
+  std::shared_ptr<const Forest> forest;  ///< With a sample for each Bag::position.
   /// Without a table: how a source's file is read. Any thread may call it.
   std::function<Stored(const std::string& path)> read_file;
 };

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "sheaf/mil/base/notices.h"
+#include "sheaf/mil/data/tree_schema.h"
 
 namespace sheaf::mil {
 
@@ -64,6 +65,7 @@ struct Schema {
   std::map<int64_t, std::vector<std::string>> categories = {};  ///< In order, by feature.
   /// Whether names mean only what they spell, as they did for models of formats 1 and 2.
   bool is_literal = false;
+  TreeSchema tree = {};  ///< What the bags hold besides a matrix of instances, if anything.
 };
 
 /// How a table's columns become features.
