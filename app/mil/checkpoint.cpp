@@ -88,21 +88,21 @@ const Variant& VariantOf(Metadata& saved, const std::string& path) {
 }
 
 /// The notes are the predictions, end to end.
-Fitter::Record RecordOf(TensorFile& file, const std::string& path) {
+Fitter::Record RecordOf(TensorFile& file) {
   try {
     const auto text = nlohmann::ordered_json::parse(file.metadata["rehearsals"]);
     Fitter::Record record{text.at("finished").get<size_t>()};
     int64_t end = 0;
     for (const uint32_t size : text.at("sizes").get<std::vector<uint32_t>>()) {
       const int64_t begin = std::exchange(end, end + size);
-      const XTensor& notes = file.tensors[Trainer::kNotes];
-      if (!notes.defined() || notes.size() < end)
-        throw Error(Text(path, ": its inner folds' predictions are missing"));
-      record.predictions.push_back(Slice(notes, begin, end).ToVector<double>());
+      const auto notes = file.tensors.find(Trainer::kNotes);
+      if (notes == file.tensors.end() || notes->second.size() < end)
+        throw Error("its inner folds' predictions are missing");
+      record.predictions.push_back(Slice(notes->second, begin, end).ToVector<double>());
     }
     return record;
   } catch (const nlohmann::ordered_json::exception& error) {
-    throw Error(Text(path, ": ", error.what()));
+    throw Error(error.what());
   }
 }
 
@@ -121,13 +121,13 @@ void SaveFitter(const Fitter& fitter, const std::string& path, Metadata metadata
 
 /// Runs `read`, and says what to do if the checkpoint is damaged.
 template <class Read>
-auto Guarded(const Read& read) {
+auto Guarded(const std::string& prefix, const Read& read) {
   try {
     return read();
   } catch (const InputError&) {
     throw;
   } catch (const Error& error) {
-    throw InputError(Text(error.what(), "; remove the checkpoint to start again"));
+    throw InputError(Text(prefix, error.what(), "; remove the checkpoint to start again"));
   }
 }
 
@@ -181,7 +181,7 @@ Checkpoint::Checkpoint(const std::string& model, bool resume, const Ranks& ranks
   if (resume && !exists)
     notices.Add("resume", "there is no ", Inert(path_), ", so training starts from the beginning");
   ranks.RequireSameFile(path_);
-  if (exists) saved_ = Guarded([&] { return LoadTensors(path_); });
+  if (exists) saved_ = Guarded("", [&] { return LoadTensors(path_); });
   if (!lock_) return;
   running = this;
   for (const int number : HeldInterrupt::kSignals) std::signal(number, Interrupt);
@@ -197,9 +197,9 @@ bool Checkpoint::IsOfEarlierFormat() const {
 void Checkpoint::Resume(Fit& fit) {
   Fitter& fitter = fit.fitter();
   const bool is_current = !IsOfEarlierFormat();
-  Guarded([&] {
-    const Fitter::Record record = is_current ? RecordOf(*saved_, path_) : fitter.record();
-    fitter.Resume(record, path_, saved_->tensors[Trainer::kNotes]);
+  Guarded(path_ + ": ", [&] {
+    const Fitter::Record record = is_current ? RecordOf(*saved_) : fitter.record();
+    fitter.Resume(record, *saved_);
   });
   saved_->tensors.clear();
   notices_.Add(

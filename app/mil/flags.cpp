@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 
@@ -10,6 +11,7 @@
 #include "mil/output.h"
 #include "mil/terminal.h"
 #include "mil/values.h"
+#include "sheaf/mil/jobs/settings.h"
 #include "sheaf/mil/score/validation.h"
 
 namespace sheaf::mil {
@@ -22,26 +24,27 @@ void AddRunning(CLI::App& command, Arguments& arguments) {
   command.option_defaults()->group("Running");
   command.add_option("--device", arguments.device, "Where the network runs")
       ->transform(OneOf({"auto", "cpu", "cuda"}));
+  command.add_option("--batch-rows", arguments.training.batch_rows,
+                     "The most rows in a batch; a larger bag goes alone");
   command
-      .add_option("--batch-rows", arguments.training.batch_rows,
-                  "The most rows in a batch; a larger bag goes alone")
-      ->transform(Counting(kRowBounds));
-  command
-      .add_option("--memory", arguments.memory,
-                  "How much of the bags' files to keep on the GPU, and again in the host's memory; "
-                  "the rest is read as needed")
+      .add_option_function<double>(
+          "--memory", [&](double bytes) { arguments.memory = std::llround(bytes); },
+          "How much of the bags' files to keep on the GPU, and again in the host's memory; "
+          "the rest is read as needed")
       ->type_name("SIZE")
-      ->transform(Bytes());
+      ->transform(Bytes())
+      ->check(CLI::Range(0.0, 1e18).description(""));
   command
       .add_option_function<int>("--threads", SetThreadCount,
                                 "By default, one for each core; ranks share them")
-      ->transform(Counting(1, 1024));
+      ->check(CLI::Range(1, 1024).description(""));
 }
 
 /// Completes what several flags say together, and refuses those that the library would.
 void Settle(Arguments& arguments) {
   try {
     RecipeOf(arguments.training);
+    CheckOptions(arguments.folds);
     Open(arguments.file, arguments.reading);
   } catch (const InputError& error) {
     throw CLI::ValidationError(MessageOf(error));
@@ -70,49 +73,37 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
       ->default_str('[' + Listed(usual.architecture.pools, ",") + ']');
   command.add_option("--hidden", training.hidden, "The widths of the encoder's layers")
       ->delimiter(',')
-      ->allow_extra_args(false)
-      ->transform(Counting(kWidthBounds));
+      ->allow_extra_args(false);
   command.add_option("--dropout", training.dropout, "The share of units left out between layers")
-      ->check(Within(kDropoutBounds))
       ->default_str(Text(usual.architecture.dropout));
   command
       .add_option("--input-dropout", training.input_dropout,
                   "The share of features left out in training; by default less in short bags")
-      ->check(Within(kDropoutBounds))
       ->default_str(Text(usual.architecture.input_dropout));
   command
       .add_option("--centring", training.centring,
                   "The share of its bag's mean that is taken from each instance; 0 with the "
                   "poolings instance and sum, and for survival")
-      ->check(Within(kShareBounds))
       ->default_str(Text(usual.architecture.centring));
   command
       .add_option("--extremes", training.extremes, "What becomes of a feature far from its mean")
       ->transform(OneOf({kExtremesNames.begin(), kExtremesNames.end()}))
       ->default_str("compress");
-  command.add_option("--ensemble", training.ensemble, "How many networks are trained and averaged")
-      ->transform(Counting(kEnsembleBounds));
+  command.add_option("--ensemble", training.ensemble, "How many networks are trained and averaged");
   command.add_option("--epochs", training.epochs, "Passes over the bags")
-      ->transform(Counting(kRunBounds))
       ->default_str(Text(usual.epochs));
   command.add_option("--learning-rate", training.learning_rate, "AdamW's, at the start")
-      ->check(Within(kRateBounds))
       ->default_str(Text(usual.learning_rate));
-  command.add_option("--weight-decay", training.weight_decay, "AdamW's")
-      ->check(Within(kDecayBounds));
-  command.add_option("--batch-bags", training.batch_bags, "The most bags in a step")
-      ->transform(Counting(kRowBounds));
-  command
-      .add_option("--sample-rows", training.sample_rows,
-                  "Train on this many random rows of a larger bag; prediction uses all")
-      ->transform(Counting(kRowBounds));
+  command.add_option("--weight-decay", training.weight_decay, "AdamW's");
+  command.add_option("--batch-bags", training.batch_bags, "The most bags in a step");
+  command.add_option("--sample-rows", training.sample_rows,
+                     "Train on this many random rows of a larger bag; prediction uses all");
   command.add_flag("--balance", training.balance,
                    "Give each class the same weight, however few its bags");
   command.add_option("--precision", training.precision, "Of the matrix products in training")
       ->transform(OneOf({"fp32", "bf16"}))
       ->default_str("fp32");
-  command.add_option("--seed", training.seed, "The same seed gives the same output")
-      ->transform(Counting(0, UINT64_MAX));
+  command.add_option("--seed", training.seed, "The same seed gives the same output");
   AddRunning(command, arguments);
 }
 
@@ -143,10 +134,8 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
                      "  sheaf-mil cv clean1.data --repeats 5 --report report.html\n  sheaf-mil cv "
                      "labels.csv --bags slides --group-column patient --balance");
   CLI::Option* folds = cv.add_option("--folds", arguments.folds.folds, "Stratified folds")
-                           ->transform(Counting(kFoldBounds))
                            ->default_str(Text(ValidationOptions().folds));
-  cv.add_option("--repeats", arguments.folds.repeats, "Cross-validations to average")
-      ->transform(Counting(kRepeatBounds));
+  cv.add_option("--repeats", arguments.folds.repeats, "Cross-validations to average");
   add_file(cv, "--predictions", arguments.predictions, "Write the out-of-fold predictions as CSV");
 
   CLI::App& train =
@@ -162,7 +151,6 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
     command
         ->add_option("--patience", arguments.training.patience,
                      "Stop after this many epochs that validate no better, and keep the best")
-        ->transform(Counting(kRunBounds))
         ->group("Training");
     command
         ->add_option("--threshold", arguments.training.threshold,
@@ -222,10 +210,8 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
         ->add_option("--by", arguments.reading.by,
                      "Also score the bags with each value of this column, such as the site")
         ->type_name("COLUMN");
-    command
-        ->add_option("--bootstrap", arguments.folds.bootstrap,
-                     "Samples for the confidence intervals; 1000 by default, and 0 for none")
-        ->transform(Counting(kBootstrapBounds));
+    command->add_option("--bootstrap", arguments.folds.bootstrap,
+                        "Samples for the confidence intervals; 1000 by default, and 0 for none");
   }
   predict.get_option("--fold-column")
       ->group("")
@@ -242,7 +228,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   AddRecipe(demo, arguments);
   demo.remove_option(demo.get_option("--memory"));
   for (CLI::App* command : {&inspect, &cv, &train, &evaluate, &predict, &demo})
-    RefuseEmptyValues(*command);
+    CheckValues(*command);
 }
 
 bool HaveSameFlags(std::span<char*> words, const Ranks& ranks) {

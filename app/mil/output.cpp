@@ -16,43 +16,18 @@ namespace sheaf::mil {
 
 namespace fs = std::filesystem;
 
-namespace {
-
-constexpr const char* kOpenFiles = "/proc/self/fd";
-
-bool IsDescriptor(const fs::path& path) {
-  std::error_code absent;
-  return fs::equivalent(path.parent_path(), kOpenFiles, absent);
-}
-
-/// Follows the links from `path`, as far as a descriptor of this program.
-fs::path EndOfLinks(const std::string& path) {
-  constexpr int kMostLinks = 40;
-  std::error_code absent;
-  fs::path end = fs::absolute(path);
-  for (int links = 0; links < kMostLinks && fs::is_symlink(end, absent); ++links) {
-    if (IsDescriptor(end)) break;
-    end = end.parent_path() / fs::read_symlink(end);
-  }
-  return end;
-}
-
-}  // namespace
-
-std::string PathOfDescriptor(int descriptor) {
-  return fs::path(kOpenFiles) / std::to_string(descriptor);
-}
+std::string PathOfDescriptor(int descriptor) { return Text("/proc/self/fd/", descriptor); }
 
 bool IsStream(const std::string& path) {
-  std::error_code absent;
-  return fs::is_other(path, absent) || IsDescriptor(EndOfLinks(path));
+  std::error_code error;
+  return SaveTarget(path, error).empty() && !error;
 }
 
 std::string Resolved(const std::string& path) {
   std::error_code error;
-  const fs::path end = fs::weakly_canonical(EndOfLinks(path), error);
+  const fs::path end = SaveTarget(path, error);
   if (error) Place{path}.Refuse(error.message());
-  return end;
+  return end.empty() ? fs::absolute(path) : end;
 }
 
 void CheckOutputs(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs) {

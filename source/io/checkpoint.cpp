@@ -95,8 +95,9 @@ NamedTensors Reordered(NamedTensors state, const std::vector<size_t>& matches) {
   if (steps != state.end() && steps->second.dtype() == DataType::Int64 &&
       steps->second.shape() == Shape{std::ssize(matches)}) {
     const std::vector<int64_t> counts = steps->second.ToVector<int64_t>();
-    for (size_t i = 0; i < counts.size(); ++i)
-      steps->second.data<int64_t>()[matches[i]] = counts[i];
+    std::vector<int64_t> placed(counts.size());
+    for (size_t i = 0; i < counts.size(); ++i) placed[matches[i]] = counts[i];
+    steps->second = FromVector(placed, steps->second.shape());
   }
   moved.merge(state);
   return moved;
@@ -158,37 +159,43 @@ NamedTensors Chosen(const NamedTensors& in_file, const NamedTensors& own,
   return chosen;
 }
 
-LoadResult Read(const std::filesystem::path& path, const nn::Module& module,
-                nn::Optimizer* optimizer, const LoadOptions& options = {}) {
+LoadResult Restore(TensorFile file, const nn::Module& module, nn::Optimizer* optimizer,
+                   const LoadOptions& options = {}) {
   LoadResult result;
-  TensorFile file = LoadTensors(path);
   NamedTensors of_module;
   NamedTensors of_optimizer;
   for (const auto& [name, x] : file.tensors) {
     (name.starts_with(kOptimizer) ? of_optimizer[name.substr(kOptimizer.size())]
                                   : of_module[name]) = x;
   }
-  Naming("Load", path, [&] {
-    const auto format = file.metadata.extract(kFormatKey);
-    if (format && format.mapped() != kFormat)
-      Refuse("format ", Excerpt(format.mapped()), " needs a later version of Sheaf");
-    const auto names = file.metadata.extract(kNamesKey);
-    of_module = Chosen(of_module, module.state(), options, result);
-    if (optimizer == nullptr) return module.set_state(of_module);
-    if (of_optimizer.empty()) Refuse("the file holds no optimiser");
-    if (names)
-      of_optimizer = Reordered(of_optimizer, Match(names.mapped(), *optimizer, module.state()));
-    const NamedTensors before = optimizer->state();
-    optimizer->set_state(of_optimizer);
-    try {
-      module.set_state(of_module);
-    } catch (...) {
-      optimizer->set_state(before);
-      throw;
-    }
-  });
+  const auto format = file.metadata.extract(kFormatKey);
+  if (format && format.mapped() != kFormat)
+    Refuse("format ", Excerpt(format.mapped()), " needs a later version of Sheaf");
+  const auto names = file.metadata.extract(kNamesKey);
+  of_module = Chosen(of_module, module.state(), options, result);
   result.merge(file.metadata);
+  if (optimizer == nullptr) {
+    module.set_state(of_module);
+    return result;
+  }
+  if (of_optimizer.empty()) Refuse("the file holds no optimiser");
+  if (names)
+    of_optimizer = Reordered(of_optimizer, Match(names.mapped(), *optimizer, module.state()));
+  const NamedTensors before = optimizer->state();
+  optimizer->set_state(of_optimizer);
+  try {
+    module.set_state(of_module);
+  } catch (...) {
+    optimizer->set_state(before);
+    throw;
+  }
   return result;
+}
+
+LoadResult Read(const std::filesystem::path& path, const nn::Module& module,
+                nn::Optimizer* optimizer, const LoadOptions& options = {}) {
+  TensorFile file = LoadTensors(path);
+  return Naming("Load", path, [&] { return Restore(std::move(file), module, optimizer, options); });
 }
 
 }  // namespace
@@ -214,6 +221,12 @@ LoadResult Load(const std::filesystem::path& path, const nn::Module& module,
 Metadata Load(const std::filesystem::path& path, const nn::Module& module,
               nn::Optimizer& optimizer) {
   return Read(path, module, &optimizer);
+}
+
+Metadata Load(TensorFile file, const nn::Module& module, nn::Optimizer& optimizer) try {
+  return Restore(std::move(file), module, &optimizer);
+} catch (const Error& error) {
+  Fail("Load", error.what());
 }
 
 }  // namespace sheaf

@@ -49,4 +49,7 @@ LoadResult Load(const std::filesystem::path& path, const nn::Module& module,
 Metadata Load(const std::filesystem::path& path, const nn::Module& module,
               nn::Optimizer& optimizer);
 
+/// The same from a file that LoadTensors has read, for a caller that needs its metadata first.
+Metadata Load(TensorFile file, const nn::Module& module, nn::Optimizer& optimizer);
+
 }  // namespace sheaf

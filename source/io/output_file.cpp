@@ -7,25 +7,16 @@
 
 #include <csignal>
 
+#include "sheaf/io/save_file.h"
+
 namespace sheaf::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kOpenFiles = "/proc/self/fd";
-constexpr int kMostLinks = 40;
-
-/// Where the links from `path` end, even if nothing is there yet. Empty if that is a pipe, a device
-/// or a file that the program has open, as /dev/stdout leads to.
 fs::path TargetOf(const fs::path& path) {
   std::error_code error, absent;
-  if (fs::is_other(path, absent)) return {};
-  fs::path target = fs::absolute(path, error);
-  for (int links = 0; !error && links < kMostLinks && fs::is_symlink(target, absent); ++links) {
-    if (fs::equivalent(target.parent_path(), kOpenFiles, absent)) return {};
-    target = target.parent_path() / fs::read_symlink(target, error);
-  }
-  if (!error) target = fs::weakly_canonical(target, error);
+  fs::path target = SaveTarget(path, error);
   if (error) Refuse(error.message());
   if (fs::is_directory(target, absent)) Refuse("this is not a regular file");
   return target;

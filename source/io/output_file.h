@@ -5,6 +5,8 @@
 
 namespace sheaf::detail {
 
+inline constexpr const char* kOpenFiles = "/proc/self/fd";
+
 /// Writes a draft in its target's folder, which replaces the target in one step once it is on the
 /// disk. Where the file system allows it the draft has no name until then, so that it vanishes with
 /// the program. A pipe or a device has no draft.

@@ -53,4 +53,17 @@ void SaveFile(const std::filesystem::path& path, const std::function<void(std::o
   buffer.Commit();
 }
 
+std::filesystem::path SaveTarget(const std::filesystem::path& path, std::error_code& error) {
+  namespace fs = std::filesystem;
+  constexpr int kMostLinks = 40;
+  std::error_code absent;
+  fs::path target = fs::absolute(path, error);
+  if (fs::is_other(path, absent)) return {};
+  for (int links = 0; !error && links < kMostLinks && fs::is_symlink(target, absent); ++links) {
+    if (fs::equivalent(target.parent_path(), kOpenFiles, absent)) return {};
+    target = target.parent_path() / fs::read_symlink(target, error);
+  }
+  return error ? fs::path() : fs::weakly_canonical(target, error);
+}
+
 }  // namespace sheaf

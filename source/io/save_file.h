@@ -12,4 +12,8 @@ namespace sheaf {
 /// a link still leads to it. A pipe or a device, such as /dev/stdout, is simply written to.
 void SaveFile(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
 
+/// The absolute path that SaveFile would replace: where the links from `path` end, even if nothing
+/// is there yet. It is empty for what is simply written to, and after an `error`.
+std::filesystem::path SaveTarget(const std::filesystem::path& path, std::error_code& error);
+
 }  // namespace sheaf

@@ -111,6 +111,11 @@ class Dropout : public Module {
   /// Keeps the shape.
   XTensor operator()(const XTensor& x) const;
 
+  /// The share of elements that it drops while training.
+  double rate() const { return rate_; }
+  /// Its own generator, from which each call that drops any draws once.
+  Generator& generator() const { return *generator_; }
+
  private:
   double rate_;
   RegisteredGenerator generator_;

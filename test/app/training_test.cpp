@@ -372,7 +372,7 @@ TEST_P(Mil, ResumedTrainingEndsWithTheSameModel) {
       resumed->trainer().SaveCheckpoint(folder / "checkpoint", {});
       const Fitter::Record record = resumed->record();
       resumed.emplace(*problem, Fold{"", Count(24)}, recipe, Workplace{device()});
-      resumed->Resume(record, folder / "checkpoint");
+      resumed->Resume(record, LoadTensors(folder / "checkpoint"));
       EXPECT_EQ(resumed->RunEpoch(), unbroken.RunEpoch());
     }
     EXPECT_TRUE(resumed->done());

@@ -8,7 +8,7 @@ InputError::InputError(const std::string& message)
     : Error(WithArguments(message)), message_(message) {}
 
 void Place::Throw(std::initializer_list<Piece> cause) const {
-  throw InputError(Text(path, line != 0 ? Text(':', line) : "", ": ", Join(cause)));
+  throw InputError(Text(path, line != 0 ? Text(':', line) : "", ": ", TextOf(cause)));
 }
 
 void CheckAmong(const char* option, const std::string& value,

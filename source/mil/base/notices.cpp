@@ -36,10 +36,9 @@ std::string WithArguments(std::string_view message) {
 
 std::string Listed(const std::vector<std::string>& items, std::string_view between) {
   constexpr size_t kMost = 20;
-  std::string list;
-  for (size_t i = 0; i < std::min(items.size(), kMost); ++i)
-    list += Text(i == 0 ? "" : between, items[i]);
-  return items.size() > kMost ? Text(list, between, items.size() - kMost, " more") : list;
+  if (items.size() <= kMost) return Joined(items, between);
+  return Text(Joined({items.begin(), items.begin() + kMost}, between), between,
+              items.size() - kMost, " more");
 }
 
 void Notices::Keep(Notice notice) {

@@ -1,8 +1,10 @@
 #include "sheaf/mil/base/text.h"
 
+#include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdio>
+#include <experimental/iterator>
+#include <locale>
 #include <sstream>
 
 namespace sheaf::mil {
@@ -14,18 +16,15 @@ struct Character {
 };
 
 Character FirstOf(std::string_view text) {
-  constexpr std::array<unsigned, 5> kSmallest = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const size_t size = std::countl_one(lead);
-  if (size == 0) return {lead, 1};
-  if (size == 1 || size > 4 || size > text.size()) return {};
-  unsigned code = lead & 0x7FU >> size;
-  for (const unsigned char next : text.substr(1, size - 1)) {
-    if (next >> 6 != 2) return {};
-    code = code << 6 | (next & 0x3FU);
-  }
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return {code, code < kSmallest[size] || code > 0x10FFFF || is_surrogate ? 0 : size};
+  static const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto *const begin = reinterpret_cast<const char8_t*>(text.data()), *end = begin;
+  if (*begin < 0x80) return {*begin, 1};
+  std::mbstate_t state = {};
+  char32_t code = 0, *filled = nullptr;
+  utf8.in(state, begin, begin + text.size(), end, &code, &code + 1, filled);
+  // GCC 12 lets surrogates through.
+  return {code, code >= 0xD800 && code <= 0xDFFF ? 0 : static_cast<size_t>(end - begin)};
 }
 
 bool IsControl(unsigned code) {
@@ -39,9 +38,15 @@ void Piece::WriteCharacters(std::ostream& out, const void* text) {
   out << static_cast<const char*>(text);
 }
 
-std::string Join(std::initializer_list<Piece> pieces) {
+std::string TextOf(std::initializer_list<Piece> pieces) {
   std::ostringstream text;
   for (const Piece& piece : pieces) piece.WriteTo(text);
+  return text.str();
+}
+
+std::string Joined(const std::vector<std::string>& items, std::string_view between) {
+  std::ostringstream text;
+  std::copy(items.begin(), items.end(), std::experimental::make_ostream_joiner(text, between));
   return text.str();
 }
 

@@ -5,6 +5,7 @@
 #include <ostream>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sheaf::mil {
 
@@ -28,13 +29,15 @@ class Piece {
   void (*write_)(std::ostream&, const void*);
 };
 
-std::string Join(std::initializer_list<Piece> pieces);
+std::string TextOf(std::initializer_list<Piece> pieces);
 
 /// The parts, written one after another.
 template <class... Parts>
 std::string Text(const Parts&... parts) {
-  return Join({parts...});
+  return TextOf({parts...});
 }
+
+std::string Joined(const std::vector<std::string>& items, std::string_view between);
 
 /// `text` with ASCII letters in lower case.
 std::string Lower(std::string_view text);

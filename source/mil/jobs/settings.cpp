@@ -7,6 +7,19 @@
 namespace sheaf::mil {
 namespace {
 
+/// The values that a numeric option may have.
+template <class T>
+struct Bounds {
+  T low, high;
+};
+
+constexpr Bounds<int64_t> kRowBounds = {1, 1'000'000'000}, kRunBounds = {1, 100'000},
+                          kWidthBounds = {1, 16384}, kEnsembleBounds = {1, 100},
+                          kFoldBounds = {2, 100'000}, kRepeatBounds = {1, 1000},
+                          kBootstrapBounds = {0, 100'000};
+constexpr Bounds<double> kDropoutBounds = {0, 0.95}, kShareBounds = {0, 1},
+                         kRateBounds = {1e-12, 1}, kDecayBounds = {0, 100};
+
 template <class T>
 void CheckWithin(const char* name, std::optional<std::type_identity_t<T>> value,
                  const Bounds<T>& bounds) {

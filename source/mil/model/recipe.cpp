@@ -53,11 +53,8 @@ std::string InputDropoutOf(const Recipe& recipe) {
 }
 
 std::string SettingsOf(const Recipe& recipe, const Tasks& tasks) {
-  std::string pools;
-  for (const std::string& pool : recipe.architecture.pools)
-    pools += (pools.empty() ? "" : ",") + pool;
-  return Text("pooling by ", pools, ", centring ", recipe.architecture.centring, ", ",
-              InputDropoutOf(recipe), ", extremes ",
+  return Text("pooling by ", Joined(recipe.architecture.pools, ","), ", centring ",
+              recipe.architecture.centring, ", ", InputDropoutOf(recipe), ", extremes ",
               kExtremesNames[static_cast<int>(recipe.extremes)], ", ",
               recipe.patience > 0 || recipe.StopsEarly(tasks) ? "up to " : "", recipe.epochs,
               " epochs from a rate of ", recipe.learning_rate);

@@ -212,12 +212,14 @@ void Trainer::SaveCheckpoint(const std::string& path, Metadata metadata,
   Save(path, Kept(notes), optimizer_, metadata);
 }
 
-void Trainer::Resume(const std::string& path, const XTensor& notes) {
-  Metadata metadata = Load(path, Kept(notes), optimizer_);
+void Trainer::Resume(TensorFile checkpoint) {
+  const auto notes = checkpoint.tensors.find(kNotes);
+  const nn::Module kept = Kept(notes == checkpoint.tensors.end() ? XTensor() : notes->second);
+  Metadata metadata = Load(std::move(checkpoint), kept, optimizer_);
   const double epoch = ParseNumber(metadata["epoch"]).value_or(-1),
                best = ParseNumber(metadata["best_epoch"]).value_or(0);
   if (epoch < 0 || epoch >= recipe_.epochs || best < 0 || best > epoch)
-    throw Error(path + ": its epoch is not one of this run");
+    throw Error("its epoch is not one of this run");
   epoch_ = static_cast<int>(epoch);
   best_epoch_ = static_cast<int>(best);
   best_loss_ = ParseNumber(metadata["best_loss"]).value_or(INFINITY);

@@ -49,8 +49,8 @@ class Trainer {
   static constexpr const char* kNotes = "notes";
 
   void SaveCheckpoint(const std::string& path, Metadata metadata, const XTensor& notes = {}) const;
-  /// Takes the `notes` that the file holds. Throws an Error if it is damaged.
-  void Resume(const std::string& path, const XTensor& notes = {});
+  /// Throws an Error if the checkpoint is damaged.
+  void Resume(TensorFile checkpoint);
 
  private:
   /// The heads' outputs for `bags`, from those for this rank's own, which alone have links.

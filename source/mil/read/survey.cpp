@@ -65,11 +65,7 @@ class FilesByValue {
     Value value;
     std::vector<std::string> files;
 
-    std::string Named() const {
-      std::string text;
-      for (const std::string& file : files) text += (text.empty() ? "" : ", ") + file;
-      return text;
-    }
+    std::string Named() const { return Joined(files, ", "); }
   };
 
   void Add(const Value& value, const std::string& file) {
@@ -86,12 +82,11 @@ class FilesByValue {
   /// `a, b: what(value); c: what(value)`, without the group `but`.
   template <class What>
   std::string Listed(const What& what, const Group* but = nullptr) const {
-    std::string text;
+    std::vector<std::string> items;
     for (const Group& group : groups) {
-      if (&group != but)
-        text += Text(text.empty() ? "" : "; ", group.Named(), ": ", what(group.value));
+      if (&group != but) items.push_back(Text(group.Named(), ": ", what(group.value)));
     }
-    return text;
+    return Joined(items, "; ");
   }
 
   std::vector<Group> groups;

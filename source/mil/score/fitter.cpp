@@ -130,9 +130,9 @@ Pipeline Fitter::Finish(const Indices& population) {
   return model;
 }
 
-void Fitter::Resume(Record record, const std::string& checkpoint, const XTensor& notes) {
-  const auto require = [&](bool holds) {
-    if (!holds) throw Error(checkpoint + ": its inner folds are not those of this run");
+void Fitter::Resume(Record record, TensorFile checkpoint) {
+  const auto require = [](bool holds) {
+    if (!holds) throw Error("its inner folds are not those of this run");
   };
   require(record.finished <= inner_.size() &&
           record.predictions.size() == record_.predictions.size());
@@ -143,7 +143,7 @@ void Fitter::Resume(Record record, const std::string& checkpoint, const XTensor&
   for (const std::vector<double>& values : record.predictions) require(values.size() >= noted);
   record_ = std::move(record);
   StartTraining();
-  trainer_->Resume(checkpoint, notes);
+  trainer_->Resume(std::move(checkpoint));
 }
 
 void NoteIfUnrehearsed(const Recipe& recipe, const Tasks& tasks, size_t rehearsals,

@@ -39,7 +39,7 @@ class Fitter {
 
   /// Goes on from the record and the trainer's checkpoint, with its `notes`, of an earlier run.
   /// Throws an Error if they are damaged.
-  void Resume(Record record, const std::string& checkpoint, const XTensor& notes = {});
+  void Resume(Record record, TensorFile checkpoint);
 
  private:
   bool HasEnded() const { return trainer_->done() || trainer_->epoch() >= last_epoch_; }
