@@ -1,9 +1,10 @@
-"""Times `sheaf-mil train` on generated slides, beside a PyTorch loop of the same layers.
+"""Times `sheaf-mil train` and `cv` on generated slides, beside a PyTorch loop of the same layers.
 
 That loop has its slides resident, eight to a batch, and on a GPU in BFloat16. It neither scales nor
 centres them, and its epochs are timed after a first one. Each of Sheaf's runs is timed whole, from
-the start of the process to the saved model. An epoch is the difference between a longer run and one
-of one epoch, and the start is the rest of that. All the files are in the system's cache.
+the start of the process to its end. An epoch is the difference between a longer run and a shorter
+one. The start is a run that reads, checks, scales and uploads all the slides, and then trains on
+one row of each. All the files are in the system's cache.
 """
 
 import argparse
@@ -82,6 +83,39 @@ def torch_epoch(paths: list[Path], device: str, rounds: int) -> float:
     return min(batches(epoch, rounds))
 
 
+class Program:
+    """Times sheaf-mil on the slides of a folder, as the quickest of some rounds."""
+
+    def __init__(self, path: str, folder: str, device: str, rounds: int) -> None:
+        self.path, self.folder, self.device, self.rounds = path, folder, device, rounds
+
+    def seconds(self, command: str, epochs: int, *flags: str) -> float:
+        words = [self.path, command, f"{self.folder}/labels.csv", "--bags", self.folder, *flags]
+        words += ["--device", self.device, "--epochs", str(epochs)]
+        words += ["--no-calibration"]  # Its inner folds would count as epochs.
+        # Two folds train on half of the slides each, so their epochs add up to one.
+        words += ["--folds", "2"] if command == "cv" else ["--model", f"{self.folder}/model"]
+        run = partial(subprocess.run, words, check=True, capture_output=True)
+        return min(batches(run, self.rounds))
+
+    def start(self) -> float:
+        return self.seconds("train", 1, "--sample-rows", "1")
+
+    def epoch(self, command: str, *flags: str) -> float:
+        more = 50 if self.device == "cuda" and "--memory" not in flags else 3
+        return (self.seconds(command, 1 + more, *flags) - self.seconds(command, 1, *flags)) / more
+
+
+def plain_read(paths: list[Path], device: str, rounds: int) -> float:
+    command = [sys.executable, "-c", PLAIN_READ, device, *map(str, paths)]
+    return min(float(subprocess.check_output(command)) for _ in range(rounds))
+
+
+def show(name: str, own: float, peer: float, target: float | None) -> None:
+    verdict = "" if target is None else "met" if peer / own >= target else f"misses {target:.2f}x"
+    print(f"| {name} | {1e3 * own:.0f} | {1e3 * peer:.0f} | {peer / own:.2f} | {verdict} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mil", help="the program sheaf-mil")
@@ -90,32 +124,20 @@ def main() -> None:
     parser.add_argument("--streamed", action="store_true", help="also time --memory 0")
     arguments = parser.parse_args()
     device, rounds = arguments.device, arguments.rounds
-    runs = [[]] if device == "cpu" else [["--precision", "bf16"], ["--precision", "fp32"]]
-    runs += [["--memory", "0"]] * arguments.streamed
+    others = [["--precision", "fp32"]] * (device == "cuda") + [
+        ["--memory", "0"]
+    ] * arguments.streamed
 
     with tempfile.TemporaryDirectory() as folder:
         paths = write_slides(Path(folder), 200 if device == "cuda" else 25)
-
-        def train(epochs: int, *flags: str) -> float:
-            command = [arguments.mil, "train", f"{folder}/labels.csv", "--bags", folder, *flags]
-            command += ["--no-calibration"]  # Its inner folds would count as epochs.
-            command += ["--model", f"{folder}/model", "--device", device, "--epochs", str(epochs)]
-            run = partial(subprocess.run, command, check=True, capture_output=True)
-            return min(batches(run, rounds))
-
-        reading = [sys.executable, "-c", PLAIN_READ, device, *map(str, paths)]
-        plain = min(float(subprocess.check_output(reading)) for _ in range(rounds))
+        program = Program(arguments.mil, folder, device, rounds)
+        print("| Row | ms | Peer, ms | Ratio | Target |\n|---|--:|--:|--:|---|")
+        show("cohort/start", program.start(), plain_read(paths, device, rounds), 1 / 1.5)
         peer = torch_epoch(paths, device, rounds)
-        print(f"PyTorch: {peer:.3f} s an epoch; reading and uploading {plain:.2f} s")
-        for flags in runs:
-            more = 50 if device == "cuda" and "--memory" not in flags else 3
-            whole = train(1, *flags)
-            epoch = (train(1 + more, *flags) - whole) / more
-            print(
-                f"{' '.join(['sheaf-mil', *flags])}: {epoch:.3f} s an epoch, a speed-up of"
-                f" {peer / epoch:.2f}; the start takes {whole - epoch:.2f} s, or"
-                f" {(whole - epoch) / plain:.2f} times the plain reading"
-            )
+        for command in "train", "cv":
+            show(f"cohort/{command}", program.epoch(command), peer, 3 if device == "cuda" else 1.2)
+        for flags in others:
+            show(" ".join(["cohort/train", *flags]), program.epoch("train", *flags), peer, None)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ std::string NameOfRun(const Problem& problem, uLong checksum, const Recipe& reci
   if (recipe.patience > 0 || recipe.tunes)
     run.push_back(problem.data.GroupsOf(Count(problem.data.size())).size());
   if (recipe.tunes) run.push_back("tune");
-  if (recipe.is_mixed) run.push_back("bf16");
+  if (recipe.is_mixed && recipe.chosen.precision) run.push_back("bf16");
   if (recipe.calibrates) run.push_back("calibration");
   if (recipe.StopsEarly(problem.tasks)) run.push_back("early stopping");
   return run.dump();
@@ -216,6 +216,7 @@ Checkpoint::Result Checkpoint::TrainAndSave(Setup& setup) {
   const bool is_current = !IsOfEarlierFormat();
   Recipe& recipe = setup.recipe;
   if (!is_current) recipe.calibrates = recipe.stops_survival = false;
+  if (!is_current && !recipe.chosen.precision) recipe.is_mixed = false;
   Fit fit(setup, notices_, saved_ ? &VariantOf(saved_->metadata, path_) : nullptr);
   const char* const variant = fit.variant().name;
   const std::string run =

@@ -14,7 +14,7 @@ struct Arguments {
   TrainOptions training;
   FoldOptions folds;
   PredictOptions predicting;
-  std::string device = "cpu";
+  std::string device = "auto";
   std::optional<int64_t> memory;  ///< In bytes.
   std::string predictions;
   std::string instances;

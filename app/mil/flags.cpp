@@ -22,7 +22,9 @@ constexpr int64_t kCacheBytes = 256 << 20;
 
 void AddRunning(CLI::App& command, Arguments& arguments) {
   command.option_defaults()->group("Running");
-  command.add_option("--device", arguments.device, "Where the network runs")
+  command
+      .add_option("--device", arguments.device,
+                  "Where the network runs; auto takes a GPU where that is quicker")
       ->transform(OneOf({"auto", "cpu", "cuda"}));
   command.add_option("--batch-rows", arguments.training.batch_rows,
                      "The most rows in a batch; a larger bag goes alone");
@@ -100,9 +102,10 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
                      "Train on this many random rows of a larger bag; prediction uses all");
   command.add_flag("--balance", training.balance,
                    "Give each class the same weight, however few its bags");
-  command.add_option("--precision", training.precision, "Of the matrix products in training")
-      ->transform(OneOf({"fp32", "bf16"}))
-      ->default_str("fp32");
+  command
+      .add_option("--precision", training.precision,
+                  "Of the matrix products in training; by default bf16 on a GPU that has it")
+      ->transform(OneOf({"fp32", "bf16"}));
   command.add_option("--seed", training.seed, "The same seed gives the same output");
   AddRunning(command, arguments);
 }

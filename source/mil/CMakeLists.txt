@@ -24,8 +24,15 @@ target_link_libraries(sheaf_mil PUBLIC sheaf
   PRIVATE hwy::hwy $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(sheaf_mil PRIVATE
   SHEAF_CUDA_BUILT=$<BOOL:${SHEAF_CUDA}> "$<$<COMPILE_LANGUAGE:CXX>:${SHEAF_HWY_TARGETS}>")
+set_source_files_properties(data/cpu/examine.cpp model/cpu/normalise.cpp PROPERTIES
+  COMPILE_DEFINITIONS "SHEAF_UNUSED_TARGETS=(${unused})")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Its bits are stored, so they must not depend on whether the processor can fuse two steps.
+  set_property(SOURCE data/cpu/examine.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+endif()
 if(SHEAF_CUDA)
-  target_sources(sheaf_mil PRIVATE model/cuda/input.cu model/cuda/normalise.cu)
+  target_sources(sheaf_mil PRIVATE model/cuda/input.cu model/cuda/junction.cu
+    model/cuda/normalise.cu)
   target_link_libraries(sheaf_mil PRIVATE CUDA::cudart_static)
 endif()
 

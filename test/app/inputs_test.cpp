@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "sheaf/mil/model/network.h"
 #include "sheaf/mil/model/normalise.h"
 #include "support/testing.h"
 
@@ -100,6 +101,75 @@ TEST_P(MilInputs, AreNormalisedAsByPlainOperationsAlsoInTheGradient) {
     OnEachTarget([&] {
       ASSERT_THAT(found(Normalised), testing::Pointwise(testing::DoubleNear(1e-4), wanted));
     });
+  }
+}
+
+TEST_P(MilInputs, TheJunctionGivesTheAnswersAndGradientsOfPlainLayers) {
+  const Tasks tasks = {Task{}};
+  int seed = 0;
+  for (const Indices& hidden : {Indices{1, 2}, {256, 64}, {301, 36, 5}, {520, 8}}) {
+    for (const Indices& lengths : {Indices{1}, {3, 1, 6}, {700, 64, 2, 129}}) {
+      const Architecture architecture{
+          .hidden = hidden, .dropout = ++seed % 4 == 0 ? 0 : 0.25, .members = 1 + seed % 2};
+      const Segments bags = Segments::FromLengths(lengths);
+      Generator generator(seed);
+      const XTensor rounded =
+          Cast(Normal({bags.rows(), 24}, generator, device()), DataType::BFloat16);
+      // The answers, and then each parameter's gradient.
+      const auto found = [&](bool is_fused, DataType dtype) {
+        Generator same(seed);
+        const Network network(24, tasks, architecture, same);
+        network.MoveTo(device());
+        const MixedPrecision precision(dtype);
+        const XTensor inputs = Cast(rounded, dtype);
+        const XTensor heads = is_fused ? network.HeadsOfRows(inputs, bags, lengths)
+                                       : network.Heads(network.Encode(inputs), bags);
+        Backward(ReduceSum(heads * (1 + Uniform(heads.shape(), same, device()))));
+        std::vector<XTensor> all = {Detach(heads)};
+        for (const XTensor& parameter : network.parameters()) all.push_back(parameter.grad());
+        return all;
+      };
+      const auto expect_near = [&](DataType dtype, double share) {
+        const std::vector<XTensor> wanted = found(false, dtype), fused = found(true, dtype);
+        for (size_t i = 0; i < wanted.size(); ++i)
+          ASSERT_LE(ReduceNorm(fused[i] - wanted[i]).Item<float>(),
+                    share * (ReduceNorm(wanted[i]).Item<float>() + 0.01))
+              << "seed " << seed << ", tensor " << i << " in " << dtype;
+      };
+      OnEachTarget([&] { expect_near(DataType::Float32, 1e-4); });
+      // Rounded products move some maxima to other rows.
+      if (device().is_cuda() && hidden[0] > 1) expect_near(DataType::BFloat16, 0.25);
+    }
+  }
+}
+
+TEST_P(MilInputs, SummariesMatchPlainLoopsAndHaveTheSameBitsOnEachTarget) {
+  Generator generator(3);
+  for (const DataType stored : {DataType::Float32, DataType::Float16, DataType::BFloat16}) {
+    for (const auto& [count, width] : {std::pair(1, 1), {7, 37}, {42, 64}}) {
+      const XTensor noise = Normal({count, width}, generator),
+                    matrix = Cast(Where(Greater(noise, 0.8), NAN, 3 * noise + 1), stored);
+      const Instances rows(Cast(matrix, DataType::Float32));
+      std::optional<std::vector<double>> first;
+      OnEachTarget([&] {
+        const Examined examined = Examine(matrix);
+        EXPECT_EQ(examined.contents.digest, ContentsOf(rows).digest);
+        std::vector<double> all = {static_cast<double>(examined.contents.digest >> 12)};
+        for (int64_t f = 0; f < rows.width(); ++f) {
+          FeatureSummary wanted;
+          for (int64_t r = 0; r < rows.size(); ++r) {
+            if (const float x = rows[r][f]; !std::isnan(x)) wanted.Merge({1, x, 0, x, x});
+          }
+          const auto [known, mean, squares, low, high] = examined.summary[f];
+          EXPECT_EQ(std::tie(known, low, high), std::tie(wanted.count, wanted.low, wanted.high));
+          EXPECT_NEAR(mean, wanted.mean, 1e-12);
+          EXPECT_NEAR(squares, wanted.squares, 1e-10);
+          all.insert(all.end(), {mean, squares});
+        }
+        EXPECT_EQ(all, first.value_or(all));
+        first = all;
+      });
+    }
   }
 }
 

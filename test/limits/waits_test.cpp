@@ -1,6 +1,7 @@
 // When the host waits for a GPU, and what deferred checks do with bad input.
 #include <atomic>
 
+#include "sheaf/mil.h"
 #include "support/testing.h"
 
 namespace {
@@ -118,6 +119,22 @@ TEST_F(Waits, NormsPoolingAndMatricesForBagsNeedNoneUnderDeferChecksOnCuda) {
     Backward(ReduceSum(SoftmaxSum(rows, ReduceSum(x, 1), bags)));
     EXPECT_EQ(waits, 0);
   }
+}
+
+TEST_F(Waits, TrainingOnBagsHasNoMoreForMoreStepsOnCuda) {
+  std::vector<XTensor> bags;
+  std::vector<std::string> labels;
+  for (int bag = 0; bag < 32; ++bag) {
+    bags.push_back(Cast(Normal({300 + bag, 16}, generator_), DataType::Float16));
+    labels.emplace_back(bag % 2 == 0 ? "no" : "yes");
+  }
+  const mil::Dataset data(bags, {mil::Label::Classes(labels)});
+  const auto waits_with = [&](int64_t batch_bags) -> int64_t {
+    waits = 0;
+    mil::Train(data, {.epochs = 2, .batch_bags = batch_bags, .calibration = false}, {device()});
+    return waits;
+  };
+  EXPECT_EQ(waits_with(2), waits_with(16));
 }
 
 TEST_F(Waits, BadInputIsHarmlessAndThrownAtTheNextOneOnCuda) {

@@ -141,32 +141,37 @@ struct ProductRule {
     const Factors factors = FactorsFor(step.input, made[kBefore], right, left);
     if (IsRecording())
       return RecordProduct(factors.a, factors.b, {factors.transpose_a, factors.transpose_b});
-    return factors.Product(step.grad.dtype(), step.TakeEarlier());
+    return factors.Product(types.at(step.input), step.TakeEarlier());
   }
 
   bool ta, tb;
   Activation activation;
   DataType factor_type;
+  std::array<DataType, 2> types;  ///< Of `a` and `b`, and so of their gradients.
 };
 
 }  // namespace
 
-XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions& options) {
+XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions& options,
+                      bool narrows) {
   const int64_t longest = std::max(
       {a.dim(-1), a.dim(-2), b.dim(-1), b.dim(-2), SizeBetween(a.shape(), 0, a.order() - 2)});
   if (!std::in_range<int32_t>(longest))
     Fail(kProduct, "BLAS cannot count to a length of ", longest);
-  const ProductRule rule{options.transpose_a, options.transpose_b, options.activation,
-                         FactorTypeFor(b.dtype())};
+  const ProductRule rule{options.transpose_a,
+                         options.transpose_b,
+                         options.activation,
+                         FactorTypeFor(b.dtype()),
+                         {a.dtype(), b.dtype()}};
+  const DataType dtype = narrows ? rule.factor_type : b.dtype();
   const bool is_activated = rule.activation != Activation::None;
   const XTensor left = AsFactor(a, rule.factor_type);
   const XTensor right = AsFactor(b, rule.factor_type);
   const Factors factors{left, right, rule.ta, rule.tb};
   const auto multiply = [&] {
-    return factors.Product(b.dtype(), {}, options.bias, EpilogueOf(rule.activation));
+    return factors.Product(dtype, {}, options.bias, EpilogueOf(rule.activation));
   };
-  const XTensor y =
-      is_activated ? multiply() : MakeValues(factors.shape(), b.dtype(), {}, multiply);
+  const XTensor y = is_activated ? multiply() : MakeValues(factors.shape(), dtype, {}, multiply);
   const auto record = [&](auto second) {
     (void)Record(kProduct, y, {a, b, options.bias},
                  {IsTracked(a) ? right : Nothing(), IsTracked(b) ? left : Nothing(),

@@ -5,7 +5,9 @@
 namespace sheaf::detail {
 
 /// MatrixMul, for matrices or equal batches of them, of a type that their device multiplies. Under
-/// a MixedPrecision on a GPU, an `a` that needs no gradient may be rounded already.
-XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions& options);
+/// a MixedPrecision on a GPU, `a` may be rounded already, and a product that `narrows` is rounded
+/// too; it has no bias. Such tensors have gradients in their own type, and no second derivative.
+XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions& options,
+                      bool narrows = false);
 
 }  // namespace sheaf::detail

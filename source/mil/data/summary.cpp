@@ -1,70 +1,36 @@
 #include "sheaf/mil/data/summary.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
+
+#include "sheaf/mil/data/examine_kernel.h"
 
 namespace sheaf::mil {
 namespace {
 
-/// SplitMix64's finaliser.
-uint64_t Mixed(uint64_t x) {
-  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
-  x = (x ^ x >> 27) * 0x94D049BB133111EB;
-  return x ^ x >> 31;
+/// Runs a kernel that has no sums yet.
+Summary SummaryBy(detail::ExamineKernel kernel) {
+  const int64_t width = kernel.width;
+  std::vector<float> first(width, NAN), low(width, INFINITY), high(width, -INFINITY);
+  std::vector<double> count(width), sum(width), squares(width);
+  const detail::FeatureSums sums{first.data(), low.data(), high.data(),
+                                 count.data(), sum.data(), squares.data()};
+  kernel.sums = &sums;
+  detail::RunOnCpu(kernel);
+  Summary summary(width);
+  for (int64_t f = 0; f < width; ++f) {
+    if (count[f] == 0) continue;
+    const double shift = sum[f] / count[f];
+    summary[f] = {count[f], first[f] + shift, std::max(0.0, squares[f] - sum[f] * shift), low[f],
+                  high[f]};
+  }
+  return summary;
 }
 
-/// With one pattern for both zeros, and one for every NaN.
-uint32_t BitsOf(float value) {
-  return std::isnan(value) ? 0x7FC00000 : std::bit_cast<uint32_t>(value + 0.0F);
+detail::ExamineKernel KernelFor(const Instances& rows, uint64_t* digest = nullptr) {
+  return {rows.data(),   DataType::Float32, rows.size(), rows.width(),
+          rows.picked(), nullptr,           digest};
 }
-
-/// A summary in the making. Checkpoints store a checksum of summaries, so their bits must stay.
-class Sums {
- public:
-  explicit Sums(int64_t width)
-      : first_(width, NAN),
-        low_(width, INFINITY),
-        high_(width, -INFINITY),
-        count_(width),
-        sum_(width),
-        squares_(width) {}
-
-  void Add(const Instances& rows) {
-    const int64_t width = rows.width();
-    for (int64_t r = 0; r < rows.size(); ++r) {
-      const float* row = rows[r];
-      for (int64_t f = 0; f < width; ++f) {
-        first_[f] = std::isnan(first_[f]) ? row[f] : first_[f];
-        low_[f] = std::min(low_[f], row[f]);
-        high_[f] = std::max(high_[f], row[f]);
-      }
-      for (int64_t f = 0; f < width; ++f) {
-        const double step = static_cast<double>(row[f]) - first_[f];
-        const double known = std::isnan(step) ? 0 : step;
-        count_[f] += std::isnan(row[f]) ? 0 : 1;
-        sum_[f] += known;
-        squares_[f] += known * known;
-      }
-    }
-  }
-
-  Summary Finish() const {
-    Summary summary(count_.size());
-    for (size_t f = 0; f < summary.size(); ++f) {
-      if (count_[f] == 0) continue;
-      const double shift = sum_[f] / count_[f];
-      summary[f] = {count_[f], first_[f] + shift, std::max(0.0, squares_[f] - sum_[f] * shift),
-                    low_[f], high_[f]};
-    }
-    return summary;
-  }
-
- private:
-  // Deviations are summed from each feature's first value, so that a large mean costs no digits.
-  std::vector<float> first_, low_, high_;
-  std::vector<double> count_, sum_, squares_;
-};
 
 }  // namespace
 
@@ -79,23 +45,14 @@ void FeatureSummary::Merge(const FeatureSummary& other) {
   count += other.count;
 }
 
-Summary Summarize(const Instances& rows) {
-  Sums sums(rows.width());
-  sums.Add(rows);
-  return sums.Finish();
-}
+Summary Summarize(const Instances& rows) { return SummaryBy(KernelFor(rows)); }
 
 Contents ContentsOf(const Instances& rows) {
   Contents contents;
-  for (int64_t r = 0; r < rows.size(); ++r) {
-    const float* row = rows[r];
-    uint64_t sum = 0;
-    for (int64_t f = 0; f < rows.width(); ++f)
-      sum += Mixed(static_cast<uint64_t>(f + 1) << 32 | BitsOf(row[f]));
-    contents.digest += Mixed(sum);
-    for (int64_t f = 0; f < rows.width() && !contents.has_values; ++f)
-      contents.has_values = !std::isnan(row[f]);
-  }
+  detail::RunOnCpu(KernelFor(rows, &contents.digest));
+  for (int64_t r = 0; r < rows.size() && !contents.has_values; ++r)
+    contents.has_values =
+        std::any_of(rows[r], rows[r] + rows.width(), [](float x) { return !std::isnan(x); });
   return contents;
 }
 
@@ -107,17 +64,11 @@ std::optional<int64_t> Examined::FirstInfinite() const {
 }
 
 Examined Examine(const XTensor& matrix) {
-  constexpr int64_t kCachedValues = 1 << 15;
-  const int64_t step = kCachedValues / matrix.dim(1) + 1;
   Examined examined{matrix.dim(0)};
-  Sums sums(matrix.dim(1));
-  for (int64_t first = 0; first < examined.count; first += step) {
-    const Instances rows(
-        Cast(Slice(matrix, first, std::min(first + step, examined.count)), DataType::Float32));
-    sums.Add(rows);
-    examined.contents.Merge(ContentsOf(rows));
-  }
-  examined.summary = sums.Finish();
+  examined.summary = SummaryBy({matrix.data(), matrix.dtype(), matrix.dim(0), matrix.dim(1),
+                                nullptr, nullptr, &examined.contents.digest});
+  examined.contents.has_values = std::ranges::any_of(
+      examined.summary, [](const FeatureSummary& feature) { return feature.count > 0; });
   return examined;
 }
 

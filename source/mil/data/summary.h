@@ -35,6 +35,9 @@ class Instances {
 
   int64_t size() const { return picked_.empty() ? features_.dim(0) : std::ssize(picked_); }
   int64_t width() const { return width_; }
+  const float* data() const { return data_; }
+  /// Null for all the rows.
+  const int64_t* picked() const { return picked_.empty() ? nullptr : picked_.data(); }
   const float* operator[](int64_t row) const {
     return data_ + width_ * (picked_.empty() ? row : picked_[row]);
   }
@@ -74,7 +77,7 @@ struct Examined {
   Contents contents = {};
 };
 
-/// Reads a matrix of floats on the CPU once, a few rows at a time.
+/// Reads a matrix on the CPU once. It is in Float32 or in 16 bits.
 Examined Examine(const XTensor& matrix);
 
 }  // namespace sheaf::mil

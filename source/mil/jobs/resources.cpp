@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "sheaf/core/kernel/launch.h"
+#include "sheaf/mil/model/input_kernel.h"
+
 namespace sheaf::mil {
 
 int64_t HostMemoryForBags(const Ranks& ranks) {
@@ -37,6 +40,11 @@ bool PaysOnGpu(const Workload& work, const Architecture& architecture, const Bat
   return of_row * static_cast<double>(step) >= kLeastStep &&
          of_row * static_cast<double>(length * work.bags) * work.passes >= kLeastWork &&
          CudaDeviceCount() > 0;
+}
+
+bool MixesByDefault([[maybe_unused]] Device device) {
+  if constexpr (detail::kCudaBuilt) return device.is_cuda() && detail::MultipliesBFloat16(device);
+  return false;
 }
 
 }  // namespace sheaf::mil

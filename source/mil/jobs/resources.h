@@ -23,4 +23,7 @@ struct Workload {
 /// by sizes alone, so that results do not depend on the number of threads.
 bool PaysOnGpu(const Workload& work, const Architecture& architecture, const BatchLimits& limits);
 
+/// Whether training multiplies in BFloat16 unless it is told not to.
+bool MixesByDefault(Device device);
+
 }  // namespace sheaf::mil

@@ -93,7 +93,8 @@ Recipe RecipeOf(const TrainOptions& options) {
                    .input_dropout = options.input_dropout.has_value(),
                    .extremes = !options.extremes.empty(),
                    .epochs = options.epochs.has_value(),
-                   .learning_rate = options.learning_rate.has_value()};
+                   .learning_rate = options.learning_rate.has_value(),
+                   .precision = !options.precision.empty()};
   if (recipe.chosen.pools) {
     architecture.pools = PoolNames();
     std::erase_if(architecture.pools, [&](const std::string& pool) {

@@ -71,6 +71,7 @@ Cohort Setup::Read(const Dataset& bags, const std::optional<FoldOptions>& folds,
             ? Text(", or to draw folds of all the bags pass ", Setting{"no_splits"})
             : "");
   settle_device({cohort.size(), cohort.instances(), cohort.width(), seen.passes});
+  if (!recipe.chosen.precision) recipe.is_mixed = MixesByDefault(workplace.device);
   workplace.team = &purpose.team();
   if (folds) workplace.peers = &job.ranks;
   return cohort;

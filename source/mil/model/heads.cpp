@@ -89,9 +89,14 @@ Head::Head(const std::string& pool, int64_t width, const Tasks& tasks, double us
       positives_(PositiveOutputs(tasks)) {}
 
 XTensor Head::Answer(const XTensor& view, const Segments& bags) const {
-  if (pool_ != kInstanceMax) return linear_(pooling_(view, bags));
+  if (pool_ != kInstanceMax) return AnswerPooled(pooling_(view, bags));
   return pooling_(linear_(view), bags) *
          FromVector(positives_, {std::ssize(positives_)}, view.device());
+}
+
+XTensor Head::AnswerPooled(const XTensor& pooled) const {
+  const MixedPrecision exact(DataType::Float32);  // Rounding so few rows would only cost time.
+  return linear_(pooled);
 }
 
 XTensor Head::Sharpness() const { return Softplus(pooling_.named_parameters().at("sharpness")); }

@@ -26,6 +26,8 @@ class Head {
 
   /// `[bags, outputs]`.
   XTensor Answer(const XTensor& view, const Segments& bags) const;
+  /// The same from what its pooling gives.
+  XTensor AnswerPooled(const XTensor& pooled) const;
 
   /// A few rows that stand for a piece of a long bag. A median and a transformer need them all.
   XTensor Condensed(const XTensor& piece) const;

@@ -27,4 +27,7 @@ struct InputKernel {
 void RunOnCpu(const InputKernel& kernel);
 void RunOnCuda(Device device, const InputKernel& kernel);
 
+/// Whether a GPU has tensor cores for BFloat16.
+bool MultipliesBFloat16(Device gpu);
+
 }  // namespace sheaf::detail

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sheaf/core/matrix/product.h"
+#include "sheaf/mil/model/junction.h"
 #include "sheaf/mil/model/normalise.h"
 
 namespace sheaf::mil {
@@ -12,11 +13,17 @@ namespace {
 
 /// Rows in BFloat16 are multiplied as they are, which MatrixMul would refuse beside Float32
 /// weights.
-XTensor FirstView(const nn::Linear& layer, const XTensor& inputs) {
+XTensor ViewOf(const nn::Linear& layer, const XTensor& inputs) {
   if (inputs.dtype() == DataType::Float32) return layer(inputs);
   return detail::RecordProduct(
       inputs, layer.weight(),
       {.transpose_b = true, .bias = layer.bias(), .activation = Activation::Rectify});
+}
+
+bool TakesEarlyMaxima(const Architecture& architecture) {
+  std::vector<std::string> early = architecture.pools;
+  std::erase_if(early, PoolsOnlyLastView);
+  return architecture.hidden.size() > 1 && early.size() == 1 && early[0] == "max";
 }
 
 }  // namespace
@@ -28,6 +35,7 @@ bool Architecture::Pools(std::string_view name) const {
 Network::Network(int64_t features, const Tasks& tasks, const Architecture& architecture,
                  Generator& generator, double usual_rows)
     : weighs_by_width_(architecture.weighs_by_width),
+      takes_early_maxima_(TakesEarlyMaxima(architecture)),
       dropout_(RegisterModule("dropout", nn::Dropout(architecture.dropout, generator))) {
   for (int64_t member = 0; member < architecture.members; ++member) {
     const std::string prefix = member == 0 ? "" : Text("member", member, '.');
@@ -74,7 +82,7 @@ XTensor Network::InputMask(int64_t rows) const {
 Encoded Network::Encode(const XTensor& inputs) const {
   Encoded views;
   for (const std::vector<nn::Linear>& layers : members_) {
-    views.push_back(FirstView(layers[0], inputs));
+    views.push_back(ViewOf(layers[0], inputs));
     for (size_t layer = 1; layer < layers.size(); ++layer) {
       views.push_back(Normalised(views.back()));
       views.push_back(layers[layer](dropout_(views.back())));
@@ -87,6 +95,32 @@ XTensor Network::Heads(const Encoded& encoded, const Segments& bags) const {
   std::vector<XTensor> outputs;
   outputs.reserve(heads_.size());
   for (const auto& [head, view] : heads_) outputs.push_back(head.Answer(encoded[view], bags));
+  return Stack(outputs);
+}
+
+XTensor Network::HeadsOfRows(const XTensor& inputs, const Segments& bags,
+                             const Indices& lengths) const {
+  if (!takes_early_maxima_) return Heads(Encode(inputs), bags);
+  const Junction junction(lengths, inputs.device());
+  Encoded views;  // All but each member's last are pooled already.
+  for (const std::vector<nn::Linear>& layers : members_) {
+    XTensor rows = inputs;
+    for (const nn::Linear& layer : std::span(layers).first(layers.size() - 1)) {
+      const auto [rectified, normalised, next] =
+          junction(detail::RecordProduct(rows, layer.weight(), {.transpose_b = true},
+                                         rows.dtype() != DataType::Float32),
+                   layer.bias(), dropout_);
+      views.insert(views.end(), {rectified, normalised});
+      rows = next;
+    }
+    views.push_back(ViewOf(layers.back(), rows));
+  }
+  const size_t each = views.size() / members_.size();
+  std::vector<XTensor> outputs;
+  outputs.reserve(heads_.size());
+  for (const auto& [head, view] : heads_)
+    outputs.push_back((view + 1) % each == 0 ? head.Answer(views[view], bags)
+                                             : head.AnswerPooled(views[view]));
   return Stack(outputs);
 }
 

@@ -52,6 +52,9 @@ class Network : public nn::Module {
   /// Each head's outputs, `[heads, bags, outputs]`. Heads are trained apart.
   XTensor Heads(const Encoded& encoded, const Segments& bags) const;
 
+  /// The same from the inputs of bags of these `lengths`, by the quickest way for training.
+  XTensor HeadsOfRows(const XTensor& inputs, const Segments& bags, const Indices& lengths) const;
+
   /// The same for one bag of so many `rows`, from its pieces.
   Condensed Condense(const Encoded& piece) const;
   XTensor HeadsOfPieces(const std::vector<Condensed>& pieces, int64_t rows) const;
@@ -73,6 +76,7 @@ class Network : public nn::Module {
                 const Tasks& tasks, double usual_rows, Generator& generator);
 
   bool weighs_by_width_;
+  bool takes_early_maxima_;  ///< Whether the views before the last have max pooling, and no other.
   nn::Dropout dropout_;
   std::optional<nn::Dropout> input_dropout_;
   std::vector<std::vector<nn::Linear>> members_;  ///< Their layers.

@@ -18,12 +18,19 @@ struct NormaliseKernel {
     float of_row, of_grad;
   };
 
-  /// From the row's products with itself and with its `grad`.
+  /// What multiplies a row, from its product with itself.
+  static SHEAF_SHARED float ScaleOf(int64_t width, float squares) {
+    return std::sqrt(static_cast<float>(width)) / (std::sqrt(squares) + kSlack);
+  }
+
+  /// For the gradient, from the row's products with itself and with the result's gradient.
+  static SHEAF_SHARED Factors SlopesOf(int64_t width, float squares, float along) {
+    const float length = std::sqrt(squares), scale = ScaleOf(width, squares);
+    return {length > 0 ? -(along / length) * (scale / (length + kSlack)) : 0, scale};
+  }
+
   SHEAF_SHARED Factors FactorsOf(float squares, float along) const {
-    const float length = std::sqrt(squares),
-                factor = std::sqrt(static_cast<float>(width)) / (length + kSlack);
-    if (grad == nullptr) return {factor, 0};
-    return {length > 0 ? -(along / length) * (factor / (length + kSlack)) : 0, factor};
+    return grad == nullptr ? Factors{ScaleOf(width, squares), 0} : SlopesOf(width, squares, along);
   }
 
   const float *rows, *grad;

@@ -11,7 +11,7 @@ struct Recipe {
   /// Which settings the user has chosen. No variant changes those.
   struct Chosen {
     bool pools = false, centring = false, input_dropout = false, extremes = false, epochs = false,
-         learning_rate = false;
+         learning_rate = false, precision = false;
   };
 
   /// Whether inner folds of the training bags choose the last epoch.

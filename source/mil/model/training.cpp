@@ -135,7 +135,7 @@ double Trainer::RunEpoch(const Advance& advance) {
     const MixedPrecision precision(recipe_.is_mixed ? DataType::BFloat16 : DataType::Float32);
     const XTensor inputs = inputs_.Whole(batch, model_.network.InputMask(batch.bags.rows()));
     batch.parts.clear();  // Files that were read for it need no memory from here on.
-    return {model_.network.Heads(model_.network.Encode(inputs), batch.bags)};
+    return {model_.network.HeadsOfRows(inputs, batch.bags, batch.lengths)};
   };
   batches.ForEach(order, generator(), [&](Batch& batch) {
     const DeferChecks known_good;

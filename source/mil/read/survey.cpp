@@ -26,7 +26,7 @@ struct Surveyed {
   std::string fault = {};  ///< Why it cannot be used, if it cannot.
 };
 
-Surveyed Survey(const Cohort& data, const std::string& path) {
+Surveyed Survey(const Cohort& data, const std::string& path, bool wants_digest) {
   Surveyed file;
   try {
     file.stored = data.read_file(path);
@@ -36,7 +36,7 @@ Surveyed Survey(const Cohort& data, const std::string& path) {
       file.fault.erase(0, named + path.size() + 2);
     return file;
   }
-  file.digest = file.stored.Digest();
+  if (wants_digest) file.digest = file.stored.Digest();
   if (file.stored.features.size() == 0) return file;
   file.rows = Examine(file.stored.features);
   if (const std::optional<int64_t> feature = file.rows.FirstInfinite())
@@ -118,8 +118,11 @@ std::vector<std::vector<FileFacts>> SurveyOwn(Cohort& data, const ReadOptions& o
       bytes.push_back(BytesIn(paths.emplace_back(source.file)));
   }
   Progress progress(notices, "reading", static_cast<double>(paths.size()));
-  ReadAhead<Surveyed> files(bytes, detail::ThreadsHere(),
-                            [&](size_t i) { return Survey(data, paths[i]); });
+  // A digest serves to compare ranks' copies, and to notice a change in a file that is read again.
+  std::atomic<bool> wants_digests = options.team->are_several();
+  // With a spare reader, no core waits for the longest file.
+  ReadAhead<Surveyed> files(bytes, detail::ThreadsHere() + 1,
+                            [&](size_t i) { return Survey(data, paths[i], wants_digests); });
   int64_t memory = options.memory, id = 0;
   std::vector<std::vector<FileFacts>> facts(data.size());
   FilesByValue<std::string> faults;
@@ -142,7 +145,11 @@ std::vector<std::vector<FileFacts>> SurveyOwn(Cohort& data, const ReadOptions& o
       source.patch = file.stored.patch;
       if (file.stored.coords.defined())
         data.coordinates = std::max(data.coordinates, file.stored.coords.dim(1));
-      if (file.stored.bytes() > memory) continue;
+      if (file.stored.bytes() > memory) {
+        wants_digests = true;
+        if (source.digest == 0) source.digest = file.stored.Digest();
+        continue;
+      }
       memory -= file.stored.bytes();
       source.kept = file.stored;
       // A split may leave many bags out.

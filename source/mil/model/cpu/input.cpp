@@ -12,18 +12,8 @@ HWY_BEFORE_NAMESPACE();
 namespace sheaf::detail::HWY_NAMESPACE {
 namespace {
 
+#include "sheaf/mil/data/cpu/in_floats.inc"
 #include "sheaf/mil/model/input.inc"
-
-/// The row in floats, for which 16-bit ones are written to `room`.
-template <class T>
-HWY_NOINLINE const float* InFloats(const T* row, int64_t width, float* room) {
-  if constexpr (kIsHalf<T>) {
-    for (int64_t f = 0; f < width; ++f) room[f] = static_cast<float>(row[f]);
-    return room;
-  } else {
-    return row;
-  }
-}
 
 HWY_NOINLINE void PrepareRow(const InputKernel& kernel, int64_t r, const float* row, float* out) {
   using V = Pack<float>;

@@ -63,4 +63,11 @@ void RunOnCuda(Device device, const InputKernel& kernel) {
   });
 }
 
+bool MultipliesBFloat16(Device gpu) {
+  int major = 0;
+  cuda::Check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu.index()),
+              "describing a GPU");
+  return major >= 8;
+}
+
 }  // namespace sheaf::detail
