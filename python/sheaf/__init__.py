@@ -16,10 +16,11 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from sheaf import _core, _edges, _functions, _groups, _watch
+from sheaf import _core, _edges, _functions, _groups, _layers, _watch
 from sheaf._edges import *  # noqa: F403
 from sheaf._functions import *  # noqa: F403
 from sheaf._groups import *  # noqa: F403
+from sheaf._layers import *  # noqa: F403
 from sheaf._segments import Segments
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ __all__ += ["set_num_threads", "synchronize"]
 __all__ += _edges.__all__
 __all__ += _functions.__all__
 __all__ += _groups.__all__
+__all__ += _layers.__all__
 
 
 def about() -> str:
