@@ -22,11 +22,6 @@ struct HeldLoan {
 
 constexpr const char* kLoanAttribute = "_sheaf_loan";
 
-nb::object StorageOf(nb::handle table) {
-  static const nb::handle name = PyUnicode_InternFromString("untyped_storage");
-  return table.attr(name)();
-}
-
 /// Has PyTorch's operators find `bags` by these tables of theirs, or by copies.
 void Lend(const Library& library, const Segments& bags, nb::handle tables) {
   const nb::object table = LeadingTable(tables, 0);
@@ -175,6 +170,11 @@ bool Matches(const Library& library, const Fingerprint& print, nb::handle arrays
 }
 
 }  // namespace
+
+nb::object StorageOf(nb::handle tensor) {
+  static const nb::handle name = PyUnicode_InternFromString("untyped_storage");
+  return tensor.attr(name)();
+}
 
 nb::object LeadingTable(nb::handle tables, size_t first) {
   const nb::object offsets = tables[first];

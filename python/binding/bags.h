@@ -15,6 +15,9 @@ void Attach(std::shared_ptr<const operations::Loan> loan, nb::handle table);
 nb::object LeadingTable(nb::handle tables, size_t first);
 
 /// Adds the classes of bags and of fingerprints, and a library's methods that make them.
+/// The storage of a tensor of PyTorch's, which can have attributes for as long as its memory lives.
+nb::object StorageOf(nb::handle tensor);
+
 void BindBags(nb::module_& module, nb::class_<Library>& library);
 
 }  // namespace sheaf::python

@@ -112,15 +112,42 @@ nb::tuple Padded(const Arguments& in, nb::list outputs, bool is_plain) {
   return nb::tuple(outputs);
 }
 
+/// What the storage of a stash has as an attribute, until the first gradient takes it.
+struct HeldTape {
+  static constexpr const char* kAttribute = "_sheaf_tape";
+
+  /// Null unless it is for those bags.
+  static std::shared_ptr<const Tape> Take(nb::handle stash, const Loans& loans) {
+    const nb::object held = nb::getattr(StorageOf(stash), kAttribute, nb::handle());
+    if (!held) return nullptr;
+    HeldTape own = std::exchange(nb::cast<HeldTape&>(held), {});
+    return own.loans == loans ? own.tape : nullptr;
+  }
+
+  std::shared_ptr<const Tape> tape;
+  Loans loans;
+};
+
 nb::tuple Fake(const Library& library, std::string_view name, bool is_plain, const nb::args& all,
                const nb::kwargs& options) {
   const Arguments in(name, all);
   return Padded(in, NewOutputs(library, in, options), is_plain);
 }
 
+/// Compiled code spells the defaults out, and some rows refuse an option that they cannot use.
+void DropDefaults(const Operation& operation, const nb::kwargs& options) {
+  for (const auto& [key, value] : nb::steal<nb::dict>(PyDict_Copy(options.ptr()))) {
+    const auto option =
+        std::ranges::find(operation.options, nb::cast<std::string_view>(key), &Option::name);
+    if (option != operation.options.end() && value.equal(ToPython((*option)->preset)))
+      nb::del(options[key]);
+  }
+}
+
 nb::tuple Kernel(const Library& library, std::string_view name, bool is_plain, const nb::args& all,
                  const nb::kwargs& options) {
   const Arguments in(name, all);
+  DropDefaults(in.operation, options);
   const Borrowed arrays(library, in.arrays), tables(library, in.tables), kept(library, in.kept);
   const Device device = arrays.device();
   // CUDA graphs, which never use the default stream, can only manage outputs that PyTorch made.
@@ -132,12 +159,14 @@ nb::tuple Kernel(const Library& library, std::string_view name, bool is_plain, c
   const auto sizes = nb::cast<std::vector<int64_t>>(in.sizes);
   if (in.axes && !sizes.empty()) Refuse(name, "takes axes or bags, not both");
   if (in.axes) invocation.over = Dims(*in.axes);
-  Job job{.stages = in.stages, .saves = in.saves};
+  Job job{.stages = in.stages, .saves = in.saves, .may_leave_tape = is_plain && !makes_outputs};
   if (!in.shape.is_none()) job.shape = nb::cast<std::vector<int64_t>>(in.shape);
   Loans known;
   for (size_t first = 0; first + kCheckedTables <= nb::len(in.tables); first += kCheckedTables)
     known.push_back(LoanOf(in.tables, first));
   Loans loans = known;
+  if (job.may_leave_tape && in.kept.size() > 0 && !in.kept[1].is_none())
+    job.tape = HeldTape::Take(in.kept[1], known);
   Outcome outcome;
   {
     const Working working(library, device);
@@ -152,6 +181,9 @@ nb::tuple Kernel(const Library& library, std::string_view name, bool is_plain, c
   }
   for (const Array& output : outcome.outputs) outputs.append(library.Give(output));
   if (outcome.loan) Attach(outcome.loan, outputs[0]);
+  if (outcome.tape)
+    StorageOf(outputs[outputs.size() - 1]).attr(HeldTape::kAttribute) =
+        HeldTape{outcome.tape, loans};
   // Others may write again to tables that no operator gave, but not in the midst of a capture.
   for (size_t i = 0; i < loans.size(); ++i) {
     if (loans[i] != known[i] && loans[i]->is_captured() && (!known[i] || known[i]->is_captured()))
@@ -160,9 +192,26 @@ nb::tuple Kernel(const Library& library, std::string_view name, bool is_plain, c
   return Padded(in, outputs, is_plain);
 }
 
+/// Whether each tensor among the arguments, or in their lists, has one of these very types.
+bool AreOfTypes(nb::handle arguments, nb::handle tensor, nb::handle parameter) {
+  for (const nb::handle each : arguments) {
+    if (each.type().is(tensor) || each.type().is(parameter)) {
+      static const nb::handle is_meta = PyUnicode_InternFromString("is_meta");
+      if (each.attr(is_meta).is(Py_True)) return false;
+    } else if (PyList_Check(each.ptr()) || PyTuple_Check(each.ptr())) {
+      if (!AreOfTypes(each, tensor, parameter)) return false;
+    } else if (PyObject_TypeCheck(each.ptr(), reinterpret_cast<PyTypeObject*>(tensor.ptr()))) {
+      return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 void BindOperators(nb::module_& module) {
+  const nb::class_<HeldTape> tape(module, "HeldTape");
+  module.def("are_of_types", AreOfTypes);
   module.def("schema", Schema);
   module.def("fake", Fake);
   module.def("kernel", Kernel);

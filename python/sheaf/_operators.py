@@ -17,6 +17,9 @@ from sheaf._segments import CHECKED
 from sheaf._table import OPERATIONS, Arrays, Axes, Options
 from sheaf._tensors import LIBRARY, is_transformed
 
+# The name, the overload and the kernel of each such operator.
+WITHOUT_GRADIENT: list[tuple[Any, ...]] = []
+
 
 def _call(request: Request, tables: Arrays, arrays: Arrays, kept: Arrays = NOTHING_KEPT) -> Any:
     operation = OPERATIONS[request.name]
@@ -159,11 +162,14 @@ def apply(name: str, options: Options, arrays: Arrays, axes: Axes, *rest: Any) -
 def _define(name: str, suffix: str, has_gradient: bool = False) -> None:
     whole, schema = f"sheaf::{name}{suffix}", _core.schema(name, "_backward" in suffix)
     which = LIBRARY, name, suffix.endswith(".plain")
+    kernel = partial(_core.kernel, *which)
     torch.library.define(whole, schema)
-    torch.library.impl(whole, "CompositeExplicitAutograd", partial(_core.kernel, *which))
+    torch.library.impl(whole, "CompositeExplicitAutograd", kernel)
     torch.library.register_fake(whole, partial(_core.fake, *which))
     if has_gradient:
         torch.library.register_autograd(whole, _backward, setup_context=partial(_setup, name))
+    else:
+        WITHOUT_GRADIENT.append((*(name + suffix).partition(".")[::2], kernel))
 
 
 for _name, _operation in OPERATIONS.items():

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from sheaf import _core
 from sheaf._segments import Segments
-from sheaf._tensors import LIBRARY, has_transforms, is_traced
+from sheaf._tensors import LIBRARY, is_compiled, is_traced
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # For each tensor that counts writes to the arguments: a weak reference, and its version.
@@ -37,15 +37,6 @@ class _Entry:
 _MOST_ENTRIES = 16
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 REMEMBERED: "weakref.WeakKeyDictionary[Any, dict[Any, _Entry]]" = weakref.WeakKeyDictionary()
-
-
-def _is_wrapper(value: Any) -> bool:
-    """As PyTorch Geometric's `EdgeIndex` and `Index` are, which count their own writes."""
-    return (
-        type(value) is not Tensor
-        and isinstance(value, Tensor)
-        and hasattr(type(value), "as_tensor")
-    )
 
 
 def stamp_of(values: Sequence[Any]) -> Stamp | None:
@@ -80,8 +71,11 @@ def remembered(name: str, values: Any, stream: int, stamp: Stamp | None, is_eage
     entry = entries.pop(key, None)
     if entry is None or not _is_current(entry, tensors, stamp, is_eager):
         del entry
-        # What is made for inference may be saved for a gradient later.
-        with torch.inference_mode(False), torch.no_grad():
+        if torch.is_inference_mode_enabled():
+            # What is made for inference may be saved for a gradient later.
+            with torch.inference_mode(False), torch.no_grad():
+                results = FUNCTIONS[name](*values)
+        else:
             results = FUNCTIONS[name](*values)
         for bags in each_of(results):
             if isinstance(bags, Segments):
@@ -110,17 +104,22 @@ def kept(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*given: Any) -> Any:
-        values = [x.as_tensor() if _is_wrapper(x) else x for x in given]
-        tensors = [x for x in values if isinstance(x, Tensor)]
-        inner = [values[i] for i, x in enumerate(given) if _is_wrapper(x)]
+        values, tensors, inner = list(given), [], []
+        for i, x in enumerate(given):
+            if isinstance(x, Tensor):
+                # PyTorch Geometric's `EdgeIndex` and `Index` count their own writes.
+                if type(x) is not Tensor and hasattr(type(x), "as_tensor"):
+                    values[i] = x = cast(Any, x).as_tensor()
+                    inner.append(x)
+                tensors.append(x)
         for x in tensors:
-            if x.device != tensors[0].device or (x.requires_grad and torch.is_grad_enabled()):
+            is_tracked = x.requires_grad and torch.is_grad_enabled()
+            if is_tracked or (x is not tensors[0] and x.device != tensors[0].device):
                 return function(*values)
-        if torch.compiler.is_dynamo_compiling() and not has_transforms():
+        if is_compiled():
             from sheaf import _shared_operator as operator
 
-            if not operator.is_exporting():
-                return operator.call(name, values, not inner)
+            return operator.call(name, values, not inner)
         if is_traced(tensors):
             return function(*values)
         stream = stream_of(tensors[0])
@@ -135,7 +134,8 @@ def kept(function: Function) -> Function:
 def _edges(edge_index: Tensor, rows: int, size: int, flipped: bool) -> Segments:
     if edge_index.dim() != 2 or edge_index.shape[0] != 2:
         raise ValueError(f"edge_index must be of shape [2, edges], not {list(edge_index.shape)}")
-    return Segments.from_edges(edge_index[int(flipped)], edge_index[1 - flipped], rows, size)
+    ends = edge_index.unbind()
+    return Segments._of("edges", ends[::-1] if flipped else ends, size, rows, True)
 
 
 def edges_of(edge_index: Tensor, rows: int, size: int, flipped: bool = False) -> Segments:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
+from sheaf._compiling import shorten
 from sheaf._requests import bits_of
 from sheaf._segments import CHECKED, Segments
 from sheaf._shared import FUNCTIONS, each_of, remembered, stamp_of, stream_of
@@ -21,11 +22,6 @@ from sheaf._torch import tables_of
 # The operator gives copies, as a compiler may overwrite them. Bags are a header, which has no
 # elements and whose shape has their sizes and a bit for each checked table, and then those tables.
 _HEADER = torch.uint32
-
-
-def is_exporting() -> bool:
-    """Dynamo takes PyTorch's own function to be true under torch.compile too."""
-    return bool(torch.compiler.is_exporting())
 
 
 def _is_input(x: Tensor) -> bool:
@@ -93,9 +89,9 @@ def _kernel(is_real: bool, name: str, words: Any, *given: Any) -> list[Tensor]:
 
 
 _ARGUMENTS = "str function, str[] words, Tensor[] tensors, SymInt[] numbers, bool are_counted"
-_real = torch.compiler.disable(_kernel)
+_real = functools.partial(_kernel, True)
 torch.library.define("sheaf::kept", f"({_ARGUMENTS}) -> Tensor[]")
-torch.library.impl("sheaf::kept", "CompositeExplicitAutograd", functools.partial(_real, True))
+torch.library.impl("sheaf::kept", "CompositeExplicitAutograd", torch.compiler.disable(_real))
 torch.library.register_fake("sheaf::kept", functools.partial(_kernel, False))
 torch.compiler.allow_in_graph(_outputs)
-torch.compiler.assume_constant_result(is_exporting)
+shorten(torch.ops.sheaf.kept.default, _real)

@@ -35,17 +35,27 @@ def is_transformed(arrays: Arrays) -> bool:
     """Whether torch.func or forward mode is at work."""
     if has_transforms():
         return True
-    return any(x is not None and forward_ad.unpack_dual(x).tangent is not None for x in arrays)
+    return any(
+        isinstance(x, Tensor) and forward_ad.unpack_dual(x).tangent is not None for x in arrays
+    )
 
 
 def is_traced(arrays: Arrays) -> bool:
     """Whether they only stand for others, or PyTorch must see what is done with them."""
     if torch.compiler.is_dynamo_compiling() or _count_modes() or has_transforms():
         return True
-    for x in arrays:
-        if x is not None and (type(x) not in _PLAIN or x.is_meta):
-            return True
+    if not _core.are_of_types(arrays, *_PLAIN):
+        return True
     return forward_ad._current_level >= 0 and is_transformed(arrays)
+
+
+def is_compiled() -> bool:
+    """Whether torch.compile is tracing, for this process and with no transform around it."""
+    if not torch.compiler.is_dynamo_compiling() or has_transforms():
+        return False
+    from sheaf._compiling import is_exporting
+
+    return not is_exporting()
 
 
 def is_readable(array: Tensor) -> bool:

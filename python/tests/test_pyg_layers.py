@@ -215,7 +215,7 @@ def reasons(model):
 
 
 class Largest(TorchDispatchMode):
-    """Notes the largest tensor. Like a compiler, it has a layer take its steps one by one."""
+    """Notes the largest tensor. Any such mode has a layer take its steps one by one."""
 
     elements = 0
 
@@ -260,6 +260,31 @@ def test_compiled_in_one_graph_for_any_size(name, device):
     ours.compile(fullgraph=True, dynamic=True, backend="aot_eager")
     for nodes, edges in [(12, 50), (9, 31)]:
         assert_agree(ours, theirs, usual(name, device, nodes, edges)[2])
+
+
+@pytest.mark.parametrize("name", ["gcn", "gat"])
+def test_a_compiled_gradient_reads_what_the_forward_pass_left(name, device):
+    torch.compiler.reset()
+    _, ours, (x, edges) = usual(name, device)
+    leaves, compiled = [x, *ours.parameters()], torch.compile(ours, backend="aot_eager")
+    expected = torch.autograd.grad(ours(x, edges).square().sum(), leaves)
+
+    # Where that is gone, or the tensors have moved, it evaluates again.
+    loss = compiled(x, edges).square().sum()
+    with torch.autograd.graph.saved_tensors_hooks(torch.clone, torch.clone):
+        moved = compiled(x, edges).square().sum()
+    for each in (loss, loss, moved):
+        found = torch.autograd.grad(each, leaves, retain_graph=True)
+        torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+    # Evaluating again would give other gradients after a write that autograd does not see.
+    def after_a_write(layer):
+        own = x.detach().clone().requires_grad_()
+        loss = layer(own, edges).square().sum()
+        own.data.zero_()
+        return torch.autograd.grad(loss, [own, *ours.parameters()])
+
+    torch.testing.assert_close(after_a_write(compiled), after_a_write(ours), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("kind", [nn.GATConv, nn.RGCNConv])

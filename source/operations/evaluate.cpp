@@ -147,6 +147,16 @@ Arrays Delivered(const Invocation& invocation, const Job& job, const Compute& co
   return {};
 }
 
+/// The results, an empty stash, and a tape that does not mind what becomes of them.
+Outcome Taped(const Invocation& invocation, const Job& job) {
+  const Device device = job.arrays[0].bits.device();
+  Arrays outputs;
+  auto tape = std::make_shared<const Tape>(invocation, job.arrays, job.saves, outputs);
+  for (Array& y : outputs) y.bits = tape->reads_results() ? CopyTo(y.bits, device) : y.bits;
+  outputs.emplace_back(Empty({0}, DataType::Int32, device));
+  return {.outputs = Apart(std::move(outputs)), .tape = std::move(tape)};
+}
+
 /// The checked tables of new bags, and an empty stash.
 Outcome Grouped(const Invocation& invocation, const Job& job) {
   const std::vector<std::string_view>& names = invocation.operation->results;
@@ -227,6 +237,11 @@ Outcome Perform(const Invocation& invocation, Job job) {
   if (job.arrays.size() != places + job.stages.size())
     Fail(operation.name, "takes ", places + job.stages.size(), " arrays, not ", job.arrays.size());
   if (operation.group != nullptr && job.stages.empty()) return Grouped(invocation, job);
+  if (job.may_leave_tape && job.stages.empty() && job.saves != 0 && operation.stash == nullptr &&
+      !operation.is_linear && IsFloating(job.arrays[0].type))
+    return Taped(invocation, job);
+  if (job.tape && job.stages == std::vector{job.tape->wanted()} && job.tape->Fits(job.arrays))
+    return {Apart(job.tape->Gradients(job.arrays.back()))};
   if (job.stages.empty()) {
     // The stash is made in place, so no result may be made there first.
     job.stash = job.into.empty() ? XTensor() : job.into.back().bits;

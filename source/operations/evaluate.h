@@ -74,6 +74,11 @@ struct Job {
   /// Where the outputs go, if the compiler has set memory aside. A 64-bit output may go into 32
   /// bits; integers that do not fit are an error.
   Arrays into = {};
+  /// Whether more than arrays can outlast the job. Then an operation that has no stash of its own
+  /// leaves a tape,
+  bool may_leave_tape = false;
+  /// which a first gradient reads, if it has the same bags and its arrays have not moved.
+  std::shared_ptr<const Tape> tape = {};
 };
 
 /// What a job gives.
@@ -82,6 +87,7 @@ struct Outcome {
   Arrays outputs;
   /// If they are the tables of new bags: what the memory of the first should hold.
   std::shared_ptr<const Loan> loan = {};
+  std::shared_ptr<const Tape> tape = {};
 };
 
 Outcome Perform(const Invocation& invocation, Job job);

@@ -1,7 +1,7 @@
 """Runs a whole layer as one call each way; source/operations/convolution_rows.cpp has them.
 
-That serves eager code with plain linear layers. Otherwise a layer is several calls, between which
-a compiler, autocast or a hook can do its work.
+That serves plain linear layers, eager or compiled. Otherwise a layer is several calls, between
+which autocast, a hook, a transform or torch.export can do its work.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from sheaf._segments import Segments
-from sheaf._tensors import is_traced
+from sheaf._tensors import is_compiled, is_traced
 from sheaf._torch import run
 from sheaf.pyg._dense import is_plain
 
@@ -21,7 +21,8 @@ _MOST_GPU_ELEMENTS = 1 << 21
 def maps_for(x: Tensor, *linears: Any) -> list[Tensor | None]:
     """The weight and the bias of each of the linear layers, which may be None, if one call can
     serve for these rows; otherwise nothing."""
-    if is_traced((x,)) or x.dtype not in (torch.float32, torch.float64):
+    is_seen = type(x) not in (Tensor, torch.nn.Parameter) if is_compiled() else is_traced((x,))
+    if is_seen or x.dtype not in (torch.float32, torch.float64):
         return []
     if x.is_cuda and x.numel() > _MOST_GPU_ELEMENTS:
         return []
