@@ -32,7 +32,7 @@ def main() -> None:
     bottom = TOP + ROW * len(FAMILIES)
     print(f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{bottom + 28}"')
     print(' font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="#fff"/>')
-    print(text(16, 22, "Times as fast as the best peer, in geometric mean"))
+    print(text(16, 22, "Speed-up over the best peer, in geometric mean"))
     for tick in (1, 2, 4, 8, 16, 32, 64):
         print(f'<path d="M{x_of(tick)} {TOP - 6}V{bottom}" stroke="#ddd"/>')
         print(text(x_of(tick), bottom + 16, f"{tick}x", "middle"))

@@ -13,7 +13,8 @@ function(add_pages_test)
   set_source_files_properties(pages_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md
+  ${PROJECT_SOURCE_DIR}/docs/reference/*.md)
 list(FILTER pages EXCLUDE REGEX "/distributed\\.md$")
 add_pages_test(${pages})
 add_executable(sheaf-test ${sources} pages_test.cpp)

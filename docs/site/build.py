@@ -77,7 +77,7 @@ def contents_of_manual() -> dict[str, dict[Path, str]]:
         if rows := re.findall(r"^\| \[(.*?)\]\(([^)#]*\.md)\) \|", section, re.M):
             parts[section.partition("\n")[0]] = {ROOT / name: title for title, name in rows}
     listed = {page for part in parts.values() for page in part}
-    if rest := sorted({*ROOT.glob("docs/*.md"), ROOT / "CONTRIBUTING.md"} - listed):
+    if rest := sorted({*ROOT.glob("docs/*.md"), *ROOT.glob("docs/reference/*.md")} - listed):
         parts["More"] = {page: page.read_text().partition("\n")[0].lstrip("# ") for page in rest}
     return parts
 
@@ -92,7 +92,7 @@ def write_sources(source: Path) -> None:
         caption: [f"{title} <{page_for(page).with_suffix('')}>" for page, title in part.items()]
         for caption, part in parts.items()
     }
-    trees["Reference"] = ["reference/cpp", "reference/python"]
+    trees["Generated reference"] = ["reference/cpp", "reference/python"]
     with (source / "index.md").open("a") as index:
         for caption, entries in trees.items():
             print("\n```{toctree}\n:hidden:\n:caption:", caption, file=index)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pygments.lexers.special import TextLexer
+
 import sheaf
 
 project = "Sheaf"
@@ -52,6 +54,7 @@ def mend_signature(
 
 
 def setup(app: Any) -> None:
+    app.add_lexer("csv", TextLexer)
     app.connect("autodoc-process-docstring", mend_docstring, priority=0)
     app.connect("autodoc-process-docstring", restore_colons, priority=1000)
     app.connect("autodoc-process-signature", mend_signature)

@@ -1,7 +1,7 @@
 """sheaf.scatter against the real torch_scatter, and sheaf.pyg against PyTorch Geometric.
 
 SHEAF_TEST_PEERS=1 turns this on, and torch_scatter is then needed. The peers run on the CPU.
-What is left out of a comparison is a row of the table of differences in docs/python.md.
+What is left out of a comparison is a row of the table in docs/reference/pyg.md.
 """
 
 import copy

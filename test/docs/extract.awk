@@ -4,6 +4,7 @@ BEGIN { print "#include \"docs/page.h\"" }
 FNR == 1 {
   if (NR > 1) print "}"
   page = FILENAME
+  sub(/\/reference\//, "/reference_", page)
   gsub(/^.*\/|\.md$|-/, "", page)
   print "TEST_F(Page, " page ") {"
 }

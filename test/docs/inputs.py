@@ -39,7 +39,6 @@ def write_cohort(folder: Path) -> None:
     slides.to_csv(folder / "slides.csv", index=False)
     for name in "slides", "features":
         write_slides(folder / name, names, are_tumours)
-    write_slides(folder / "new_slides", ["a", "b", "c"], [False, True, False])
     (folder / "splits").mkdir()
     for split in range(2):
         parts = ((slides["case_id"] // 2 + split) % 5).map({0: "test", 1: "val"}).fillna("train")
@@ -53,6 +52,7 @@ def write_conformers(folder: Path) -> None:
     table = pd.DataFrame(random.normal(size=(len(molecules), 3)), columns=["f1", "f2", "f3"])
     table = table.assign(molecule=[f"m{i}" for i in molecules], active=molecules % 2)
     table.to_csv(folder / "conformers.csv", index=False)
+    table[:12].drop(columns="active").to_csv(folder / "new_conformers.csv", index=False)
 
 
 def write_inputs(folder: Path) -> None:

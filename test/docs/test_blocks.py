@@ -5,7 +5,6 @@ The blocks of C++ are among the C++ tests, and those of Python in python/tests/t
 
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -15,9 +14,13 @@ from inputs import write_inputs
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BUILD = Path(os.environ["SHEAF_BUILD"]).resolve()
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/reference/*.md")])
 CODE = {"cpp", "python", "sh", "cmake"}
 DATA = {"text", "csv", "json"}
+
+
+def name_of(page: Path) -> str:
+    return str(page.relative_to(ROOT))
 
 
 def blocks_in(page: Path) -> list[tuple[str, str]]:
@@ -26,7 +29,7 @@ def blocks_in(page: Path) -> list[tuple[str, str]]:
 
 def scripts_in(language: str) -> list[object]:
     scripts = {
-        page.name: "".join(text for kind, text in blocks_in(page) if kind == language)
+        name_of(page): "".join(text for kind, text in blocks_in(page) if kind == language)
         for page in PAGES
     }
     return [pytest.param(script, id=name) for name, script in scripts.items() if script]
@@ -41,9 +44,9 @@ def run(*command: object, **options: object) -> None:
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_no_block_escapes_the_tests(page: Path) -> None:
-    tested = CODE if page.parent.name == "docs" or page.name == "README.md" else CODE - {"cpp"}
+    tested = CODE if page.parent != ROOT or page.name == "README.md" else CODE - {"cpp"}
     assert {language for language, _ in blocks_in(page)} <= tested | DATA
     assert not re.search(r"^( +```|~~~)", page.read_text(), re.M), "start a fence with ```"
 
@@ -52,9 +55,7 @@ def test_no_block_escapes_the_tests(page: Path) -> None:
 def test_shell(script: str, tmp_path: Path) -> None:
     write_inputs(tmp_path)
     # What the blocks expect of a checkout, without letting them write to it.
-    shutil.copytree(ROOT / "bench", tmp_path / "bench")
-    for folder in "docs", "build":
-        (tmp_path / folder).mkdir()
+    (tmp_path / "build").mkdir()
     for preset in "cpu", "cuda":
         (tmp_path / "build" / preset).symlink_to(BUILD)
     about = subprocess.check_output([BUILD / "bin/sheaf-mil", "--version"], text=True)
