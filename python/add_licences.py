@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Their code is compiled into Sheaf's own files.
-COMPILED_IN = ["libhwy-dev", "nlohmann-json3-dev", "libcli11-dev"]
+COMPILED_IN = ["libhwy-dev", "nlohmann-json3-dev", "libcli11-dev", "libsimdjson-dev"]
 COMPILED_IN_FROM_PIP = ["nanobind", "jaxlib"]
 
 

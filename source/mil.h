@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sheaf/mil/dataset.h"
+#include "sheaf/mil/documents.h"
 #include "sheaf/mil/model.h"
 #include "sheaf/mil/options.h"
 #include "sheaf/mil/results.h"

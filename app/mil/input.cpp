@@ -8,6 +8,7 @@
 #include "mil/output.h"
 #include "mil/pictures.h"
 #include "sheaf/mil/read/folder.h"
+#include "sheaf/mil/read/nested.h"
 #include "sheaf/mil/read/split_files.h"
 
 namespace sheaf::mil {
@@ -22,6 +23,7 @@ std::vector<std::string> InputsOf(const Arguments& arguments) {
   std::vector<std::string> inputs = BagFilesIn(folder.empty() ? arguments.file : folder);
   inputs.push_back(arguments.file == "-" ? PathOfDescriptor(STDIN_FILENO) : arguments.file);
   for (const std::string& path : SplitFilesIn(arguments.reading.splits)) inputs.push_back(path);
+  for (const std::string& link : arguments.reading.link) inputs.push_back(FileOfLink(link));
   return inputs;
 }
 

@@ -55,15 +55,23 @@ CLI::Option* AddSurvival(CLI::App& command, FileOptions& reading) {
 void AddInput(CLI::App& command, Arguments& arguments) {
   FileOptions& reading = arguments.reading;
   command
-      .add_option("FILE", arguments.file,
-                  "Delimited text, relational ARFF, or a table of labels for --bags; it may be "
-                  "gzipped, and - is stdin")
+      .add_option(
+          "FILE", arguments.file,
+          "Delimited text, JSON, relational ARFF, or a table of labels for --bags; it may be "
+          "gzipped, and - is stdin")
       ->required();
   command.option_defaults()->group("Input");
   command
       .add_option("--bags", reading.bags,
-                  "A folder with one .npy, .safetensors, .h5 or .pt file per bag")
+                  "A folder with one .npy, .safetensors, .h5, .pt, .csv or .json file per bag")
       ->type_name("FOLDER");
+  AddColumns(command, "--link", reading.link,
+             "A table to join by its key, which an earlier table may call OTHER; repeat the flag "
+             "for several")
+      ->type_name("FILE:KEY[=OTHER]");
+  AddColumns(command, "--as-of", reading.as_of,
+             "The sample's date, from which linked rows are hidden, or none; repeat the flag to "
+             "choose among a table's dates");
   command.add_flag("--mixed-encoders", reading.mixed_encoders,
                    "Accept files of bags that name different encoders");
   AddColumn(command, "--bag-column", reading.bag_column,
@@ -83,9 +91,9 @@ void AddInput(CLI::App& command, Arguments& arguments) {
   AddSurvival(command, reading)->excludes(label);
   AddColumns(command, "--ignore-column", reading.ignore_column,
              "Not a feature; repeat the flag for several");
-  AddColumns(
-      command, "--feature-column", reading.feature_column,
-      "A feature, though it looks like a label, an outcome or an id; repeat the flag for several");
+  AddColumns(command, "--feature-column", reading.feature_column,
+             "A feature beside --bags, or though it looks like a label, an outcome or an id; "
+             "repeat the flag for several");
   command
       .add_option("--encoding", reading.encoding, "If not UTF-8; such as utf-16 or windows-1252")
       ->check(CLI::Validator(

@@ -5,10 +5,28 @@
 
 #include "mil/commands.h"
 #include "mil/terminal.h"
+#include "sheaf/mil/data/outline.h"
 #include "sheaf/mil/jobs/setup.h"
 
 namespace sheaf::mil {
 namespace {
+
+int64_t FeaturesOf(const Cohort& data) {
+  int64_t features = data.width();
+  for (const TreeLevel& level : data.schema.tree.levels) features += std::ssize(level.fields);
+  return features;
+}
+
+/// The kinds of each field, by its path.
+Results DescribeFields(const TreeSchema& tree) {
+  std::map<std::string, std::vector<std::string_view>> kinds;
+  for (int l = 0; l < std::ssize(tree.levels); ++l) {
+    if (l != 0) kinds[tree.PathOf(l)].emplace_back("list");
+    for (int f = 0; f < std::ssize(tree.levels[l].fields); ++f)
+      kinds[tree.PathOf(l, f)].push_back(NameOf(tree.levels[l].fields[f].kind));
+  }
+  return kinds;
+}
 
 Results DescribeTask(const Problem& problem, size_t t) {
   const Task& task = problem.tasks[t];
@@ -34,13 +52,13 @@ Results DescribeTask(const Problem& problem, size_t t) {
 }  // namespace
 
 Results Describe(const Cohort& data) {
-  return {{"bags", data.size()}, {"instances", data.instances()}, {"features", data.width()}};
+  return {{"bags", data.size()}, {"instances", data.instances()}, {"features", FeaturesOf(data)}};
 }
 
 std::string Overview(const Cohort& data) {
   const Columns& columns = data.schema.columns;
   std::string line = Text(Inert(data.path), ": ", data.size(), " bags, ", data.instances(),
-                          " instances, ", data.width(), " features");
+                          " instances, ", FeaturesOf(data), " features");
   for (const Role role : {kBag, kMerge, kLabel, kInstance}) {
     if (columns.has(role))
       line += Text("; the ", kRoleNames[role], " is ", ColumnName(columns, columns.roles[role]));
@@ -67,6 +85,7 @@ Results DescribeLayout(const Cohort& data) {
     categories.emplace_back(ColumnName(columns, columns.features[feature]), names.size());
   if (!categories.empty()) layout["categories"] = std::move(categories);
   for (const int column : columns.features) is_used[column] = true;
+  for (const int column : columns.fields) is_used[column] = true;
   if (!columns.features.empty())
     layout["columns"]["features"] = ColumnName(columns, columns.features.front()) + " to " +
                                     ColumnName(columns, columns.features.back());
@@ -82,7 +101,7 @@ Results DescribeLayout(const Cohort& data) {
   layout["bag_sizes"] = {{"smallest", std::ranges::min(sizes)},
                          {"median", median},
                          {"largest", std::ranges::max(sizes)}};
-  layout["missing_values"] = data.missing;
+  if (data.has_matrix()) layout["missing_values"] = data.missing;
   return layout;
 }
 
@@ -123,7 +142,9 @@ void InspectCommand(const Arguments& arguments) {
   }
   results["warnings"] = WarningsAmong(notices);
   if (arguments.json) results["notices"] = ResultsOf(notices);
+  if (arguments.json && data.has_trees()) results["fields"] = DescribeFields(data.schema.tree);
   Print(std::cout, results, arguments.json);
+  if (!arguments.json && data.has_trees()) std::cout << '\n' << OutlineOf(data);
 }
 
 }  // namespace sheaf::mil

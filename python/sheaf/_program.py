@@ -14,6 +14,6 @@ def main() -> None:
     if not program.exists():
         sys.exit(
             "Sheaf was built without sheaf-mil. Install libcli11-dev, libcsv-dev, zlib1g-dev,"
-            " libhdf5-dev, libzip-dev and libpng-dev, and then Sheaf again."
+            " libhdf5-dev, libzip-dev, libsimdjson-dev and libpng-dev, and then Sheaf again."
         )
     os.execv(program, ["sheaf-mil", *sys.argv[1:]])

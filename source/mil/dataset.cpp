@@ -7,6 +7,7 @@
 #include "sheaf/mil/data/in_memory.h"
 #include "sheaf/mil/data/names.h"
 #include "sheaf/mil/data/numbers.h"
+#include "sheaf/mil/trees/held_trees.h"
 #include "sheaf/tensor/types.h"
 
 namespace sheaf::mil {
@@ -153,6 +154,19 @@ Dataset::Dataset(const std::vector<XTensor>& bags, std::vector<Label> labels,
 Dataset::Dataset(std::vector<Field> fields, const Segments& bags, std::vector<Label> labels,
                  DatasetOptions options)
     : origin_(Checked(HoldFields(std::move(fields), bags), std::move(labels), std::move(options))) {
+}
+
+Dataset::Dataset(const Documents& documents, std::vector<Label> labels, DatasetOptions options)
+    : Dataset(std::vector<XTensor>(documents.size(), Zeros({0, 0})), documents, std::move(labels),
+              std::move(options)) {}
+
+Dataset::Dataset(const std::vector<XTensor>& bags, const Documents& documents,
+                 std::vector<Label> labels, DatasetOptions options) {
+  if (std::ssize(bags) != documents.size())
+    kDataset.Refuse("there are ", bags.size(), " matrices, but ", documents.size(), " documents");
+  HeldRows rows = HoldMatrices(bags);
+  rows.add_trees = TreesOfDocuments(documents, options);
+  origin_ = Checked(std::move(rows), std::move(labels), std::move(options));
 }
 
 }  // namespace sheaf::mil

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sheaf/core/segment/segments.h"
+#include "sheaf/mil/documents.h"
 
 namespace sheaf::mil {
 
@@ -53,6 +54,9 @@ struct DatasetOptions {
   bool all_features = false;    ///< Keeps every column that looks like an id or a label.
   bool no_groups = false;       ///< Makes no groups of subjects or of copies, beyond `groups`.
   bool keep_spellings = false;  ///< Keeps categories and groups such as `p0` and `P0` apart.
+  /// For documents: the field with each one's date, before which its rows must be. Further names
+  /// are of the dates of lists that have several.
+  std::vector<std::string> as_of = {};
 };
 
 class Origin;
@@ -75,6 +79,13 @@ class Dataset {
   /// The rows of a table, in `bags`. A model finds its features among the fields by their names.
   Dataset(std::vector<Field> fields, const Segments& bags, std::vector<Label> labels = {},
           DatasetOptions options = {});
+  /// A tree for each bag, copied now. A field goes by its own name, or by a path such as
+  /// `visits.ward`.
+  explicit Dataset(const Documents& documents, std::vector<Label> labels = {},
+                   DatasetOptions options = {});
+  /// A matrix for each bag, and what else is known of it.
+  Dataset(const std::vector<XTensor>& bags, const Documents& documents,
+          std::vector<Label> labels = {}, DatasetOptions options = {});
 
   /// For Sheaf's own readers and program.
   explicit Dataset(std::shared_ptr<const Origin> origin) : origin_(std::move(origin)) {}

@@ -102,8 +102,6 @@ def test_accents_may_be_characters_of_their_own():
         ("MATLAB", b"MATLAB 5.0 MAT-file\0\x01IM"),
         ("xlsx", b"PK\x03\x04\x14\0"),
         ("NumPy", b"\x93NUMPY\x01\0"),
-        ("JSON", b'[{"bag": "a", "x": [1, 2]}]\n'),
-        ("JSON", b'{"bag":"a"}\n{"bag":"b"}\n'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -63,6 +63,10 @@ Indices Cohort::CanonicalOrder() const {
   SortBy(order, [&](int64_t a, int64_t b) {
     return std::tie(bags[a].labels, bags[a].name) < std::tie(bags[b].labels, bags[b].name);
   });
+  // The same trees may have other names, or none.
+  if (!has_matrix())
+    SortBy(order,
+           [&](int64_t a, int64_t b) { return bags[a].contents.digest < bags[b].contents.digest; });
   if (!is_table()) return order;
   const RowOrder compare(table);
   SortBy(order, [&](int64_t a, int64_t b) {

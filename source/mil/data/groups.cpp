@@ -5,6 +5,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "sheaf/mil/data/forest.h"
 #include "sheaf/mil/data/numbers.h"
 
 namespace sheaf::mil {
@@ -35,6 +36,14 @@ double SurpriseOfARow(const Cohort& data) {
   return surprise;
 }
 
+/// The same for all the rows of each of `bags`.
+std::vector<double> SurprisesOfRows(const Cohort& data, const Indices& bags) {
+  const double of_row = SurpriseOfARow(data);
+  std::vector<double> surprises;
+  for (const int64_t bag : bags) surprises.push_back(SurpriseOfList(data.bags[bag].size, of_row));
+  return surprises;
+}
+
 /// Bags that hold only a few bits are the same by chance. Keeping them together is safe while they
 /// are few, but it would leave too few groups when they are many, and a given split may well part
 /// them.
@@ -43,13 +52,15 @@ void ForgetChanceCopies(const Cohort& data, std::vector<Indices>& copies) {
   int64_t repeats = 0;
   for (const Indices& set : copies) repeats += std::ssize(set) - 1;
   if (4 * repeats <= data.size() && data.splits.empty() && !data.schema.columns.has(kFold)) return;
-  const double of_row = SurpriseOfARow(data);
+  Indices firsts;
+  for (const Indices& set : copies) firsts.push_back(set[0]);
+  const std::vector<double> surprises =
+      data.is_table() ? SurprisesOfRows(data, firsts) : SurprisesOfTrees(data, firsts);
   const auto bags = static_cast<double>(data.size());
-  std::erase_if(copies, [&](const Indices& set) {
-    // Rows may come in any order, though a long bag is never less telling than a few of its rows.
-    const double rows = std::min(static_cast<double>(data.bags[set[0]].size), std::exp(of_row));
-    return rows * of_row - std::lgamma(rows + 1) < kSurprise + std::log(bags * bags / 2);
-  });
+  for (size_t i = 0; i < copies.size(); ++i) {
+    if (surprises[i] < kSurprise + std::log(bags * bags / 2)) copies[i].clear();
+  }
+  std::erase(copies, Indices());
 }
 
 /// The sets of two or more bags that share a key.
@@ -142,7 +153,7 @@ void JoinCopies(Cohort& data, const FeatureOptions& options, Notices& notices) {
   std::vector<Indices> copies = SetsSharing(data, [](const Bag& bag) {
     return bag.contents.has_values ? std::to_string(bag.contents.digest) : "";
   });
-  if (!copies.empty() && data.is_table()) ForgetChanceCopies(data, copies);
+  if (!copies.empty() && (data.is_table() || !data.has_matrix())) ForgetChanceCopies(data, copies);
   if (!copies.empty())
     notices.Add("copies", "these bags have the same rows, so each set is one group: ",
                 JoinSets(data, copies, "copies of "), "; ", Setting{"no_groups"},

@@ -39,14 +39,22 @@ class HeldBags final : public Origin {
 
   Cohort Read(const Purpose& purpose, Notices& notices) const override {
     const FeatureOptions options = FeatureOptionsFor(purpose);
+    if (options.expected && !options.expected->tree.empty() && !rows_.add_trees)
+      kHeld.Refuse("the model takes documents with fields such as ",
+                   Quoted(*options.expected->tree.Paths().begin()), ", but these bags have none");
+    if (!options_.as_of.empty() && !rows_.add_trees)
+      kHeld.Refuse("only documents have dates; leave out ", Setting{"as_of"});
     const bool is_in_place = IsUsedInPlace(purpose);
     const int fields = is_in_place ? 0 : static_cast<int>(rows_.width());
     Cohort data = DescribeBags(purpose, fields);
     if (!options.keeps_spellings) JoinSpellings(data, notices);
     if (is_in_place) {
       TakeMatrices(data);
-      if (data.width() == 0 && purpose.expected != nullptr)
+      if (rows_.add_trees) {
+        TakeTrees(data, options, notices);
+      } else if (data.width() == 0 && purpose.expected != nullptr) {
         data.schema.width = purpose.expected->width;
+      }
     } else {
       ChooseFeatures(data.schema.columns, purpose.expected);
       FillTable(rows_, options, data, notices);
@@ -56,7 +64,7 @@ class HeldBags final : public Origin {
     NoteEmptyBags(data, notices);
     if (!purpose.needs_labels()) return data;
     if (options.finds_groups) JoinCopies(data, options, notices);
-    if (is_in_place && !options.expected && !options.takes_all_features)
+    if (is_in_place && data.has_matrix() && !options.expected && !options.takes_all_features)
       ScreenFiles(data, Alone(), options, kHeld);
     return data;
   }
@@ -99,7 +107,7 @@ class HeldBags final : public Origin {
   }
 
   bool IsUsedInPlace(const Purpose& purpose) const {
-    if (rows_.width() == 0) return true;
+    if (rows_.width() == 0 || rows_.add_trees) return true;
     if (!rows_.fields.empty() || !options_.ignore_column.empty()) return false;
     if (const Schema* expected = purpose.expected)
       return expected->categories.empty() && expected->width == rows_.width();
@@ -127,7 +135,7 @@ class HeldBags final : public Origin {
     columns.count = fields;
     for (int f = 0; f < fields && has_names(); ++f) columns.names.push_back(rows_.fields[f].name);
     const auto add_column = [&](const std::string& name) {
-      if (fields != 0 && has_names()) columns.names.push_back(name);
+      if ((fields != 0 && has_names()) || rows_.add_trees) columns.names.push_back(name);
       return columns.count++;
     };
     columns.roles[kBag] = add_column("bag");
@@ -192,6 +200,16 @@ class HeldBags final : public Origin {
         if (bag.size < kFewestRowsSummarised) bag.summary = Summary();
       }
     }
+  }
+
+  void TakeTrees(Cohort& data, const FeatureOptions& options, Notices& notices) const {
+    if (options.expected && data.width() != 0 && data.width() != options.expected->width)
+      kHeld.Refuse("the matrices have ", data.width(), " features, but the model takes ",
+                   options.expected->width);
+    for (Bag& bag : data.bags) {
+      if (data.width() == 0) bag.sources.clear();
+    }
+    rows_.add_trees(data, options, notices);
   }
 
   /// By its name, or else by its number from 1.

@@ -90,6 +90,19 @@ bool Name::IsMeasurement() const {
              "pressure price rate score size stage temp temperature total volume weight");
 }
 
+bool Name::IsName() const { return Is("filename filepath name path"); }
+
+bool Name::IsDate() const {
+  return !words_.empty() && (IsAmong(words_.back(), "date datetime timestamp") ||
+                             (words_.size() > 1 && words_[0] == "date" && words_[1] == "of"));
+}
+
+bool Name::IsBirth() const { return Has("birth birthdate birthday born dateofbirth dob"); }
+
+bool Name::IsClock() const {
+  return IsDate() || Is("day hour minute month step t time timestep ts week year");
+}
+
 bool Name::IsSplit() const {
   return IsAmong(WithoutNumber(joined_), "datasplit partition split splits traintest") ||
          Is("traintestsplit trainvaltest");

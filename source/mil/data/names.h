@@ -24,6 +24,16 @@ class Name {
   /// Such as `age` or `tumour_size`.
   bool IsMeasurement() const;
 
+  /// Such as `name` or `filename`.
+  bool IsName() const;
+
+  /// Such as `order_date` or `timestamp`.
+  bool IsDate() const;
+  /// Such as `dob` or `birth_date`.
+  bool IsBirth() const;
+  /// Such as those of dates, `time` or `minute`, which says when, but not `minutes`.
+  bool IsClock() const;
+
   /// Such as `split` or `partition`.
   bool IsSplit() const;
   /// Such as `fold`, `kfold` or `fold_3`.

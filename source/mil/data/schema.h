@@ -43,10 +43,13 @@ struct Columns {
   std::vector<int> features = {};  ///< In the order in which the network takes them.
   std::vector<int> coded = {};  ///< The features that are categories even where they are numbers.
   std::vector<int> spare = {};  ///< Those without a job, which may yet hold subjects or splits.
-  std::set<int> wanted = {};    ///< As features, by a setting or a model.
-  std::set<int> ignored = {};   ///< By a setting.
+  std::vector<int> fields =
+      {};                      ///< Those among them that are features of the bag's tree, in order.
+  std::set<int> wanted = {};   ///< As features, by a setting or a model.
+  std::set<int> ignored = {};  ///< By a setting.
   // These may have another job too, or be features.
   int stratum = kNone;                        ///< By whose values the scores are broken down.
+  int subject = kNone;                        ///< Whose bags have one history.
   std::array<int, 2> place = {kNone, kNone};  ///< An instance's x and y.
 
   bool marks_censoring = false;  ///< For survival: whether 1 stands for a censored time.

@@ -42,7 +42,9 @@ class Screen {
         notices_(notices),
         outcomes_(OutcomesOf(data, options)),
         features_(columns_.features.begin(), columns_.features.end()),
-        tried_(std::max<int64_t>(std::ssize(facts), 1)) {}
+        tried_(std::max<int64_t>(std::ssize(facts), 1)) {
+    features_.insert(columns_.fields.begin(), columns_.fields.end());
+  }
 
   std::set<int> Run(const std::vector<int>& row_ids) {
     for (const int column : FindSplits(data_, facts_, options_, notices_))
@@ -85,7 +87,9 @@ class Screen {
 
   void FindNamedSubjects() {
     for (const Fact& fact : facts_) {
-      if (reasons_.contains(fact.column) || !IsNamedAsSubject(fact, NameOf(fact.column))) continue;
+      if (reasons_.contains(fact.column) ||
+          (fact.column != columns_.subject && !IsNamedAsSubject(fact, NameOf(fact.column))))
+        continue;
       reasons_.emplace(fact.column, Reason::Id);
       if (options_.finds_groups)
         Group(fact, ColumnName(columns_, fact.column) + " names the bags' subjects");
@@ -207,6 +211,7 @@ class Screen {
       notices_.Warn("strong_feature",
                     "these features each tell the label without a mistake: ", Listed(strong, ", "),
                     "; if one was made from it, pass ", Setting{"ignore_column"});
+    std::erase_if(columns_.fields, [&](int column) { return left_out.contains(column); });
     return left_out;
   }
 

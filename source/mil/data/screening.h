@@ -6,7 +6,8 @@
 namespace sheaf::mil {
 
 /// Gives the bags of a table the splits and groups that are among the `facts` of its spare columns,
-/// or among its `features` if it has any. Returns the columns that should be no features.
+/// or among its `features` if it has any. Returns the columns that should be no features, and
+/// takes them from Columns::fields.
 std::set<int> ScreenColumns(Cohort& data, std::vector<Fact> facts, const Features* features,
                             const FeatureOptions& options, Notices& notices);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "sheaf/mil/data/forest.h"
+
 namespace sheaf::mil {
 namespace {
 
@@ -58,9 +60,11 @@ const char* NameOf(Part part) {
 
 void SettleSplits(Cohort& data) {
   if (data.schema.columns.has(kFold)) SplitByFolds(data);
-  for (size_t split = 0; split < data.splits.size(); ++split)
+  for (size_t split = 0; split < data.splits.size(); ++split) {
+    if (FollowsTime(data, split)) continue;
     CheckGroupsAreWhole(data, Text("split ", Quoted(data.splits[split]), "'s part"),
                         [&](const Bag& bag) { return NameOf(bag.parts[split]); });
+  }
 }
 
 Part ScoredPart(const Cohort& data, size_t split) {

@@ -1,8 +1,11 @@
 // The shape of nested samples: which lists there are, and which fields their rows have.
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace sheaf::mil {
@@ -45,11 +48,23 @@ struct TreeSchema {
   /// in their lists, from the outermost list in, it is `atoms[3].bonds[0].charge`.
   std::string PathOf(int level, const std::vector<int>& positions = {}) const;
   std::string PathOf(int level, int field, const std::vector<int>& positions = {}) const;
+  /// Of every field, and of the rows of every list, such as `atoms[]`.
+  std::set<std::string> Paths() const;
 
   /// The samples come first, and every list after its parent. The order depends only on the names.
   std::vector<TreeLevel> levels;
   std::string as_of = {};  ///< The sample's field that holds its date, if it hides later rows.
+  /// Then, what has a date, such as `events[]` or the record `account.`, and that field's name.
+  std::map<std::string, std::string> dated_by = {};
+  /// The name and the key of each table that was linked, so that other files can take their places.
+  std::vector<std::pair<std::string, std::string>> links = {};
 };
+
+/// The path of `name` in the row at `row`, which is empty for a sample or such as `events[]`.
+std::string PathIn(std::string_view row, std::string_view name);
+
+/// Such as `number`.
+std::string_view NameOf(FieldKind kind);
 
 /// As a model's file keeps it. Text that is no schema is refused with a std::invalid_argument.
 std::string TextOf(const TreeSchema& schema);

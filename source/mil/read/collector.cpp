@@ -214,6 +214,7 @@ int64_t Collector::KeyOfRow(bool opens_bag) {
     Bag& bag = data_.bags.emplace_back();
     bag.name = NameFrom(at->first, place);
     bag.line = row_.line;
+    bag.position = rows_;
   }
   Bag& bag = data_.bags[key];
   if (is_merged ? sources_.try_emplace({key, std::string(Field(kBag))}, row_.line).second
@@ -240,6 +241,7 @@ void Collector::Add(const Stretch& stretch) {
     row_.line = row.line;
     for (const auto& [column, field] : texts) row_.fields[column] = field;
     const int64_t key = KeyOfRow(row.opens_bag);
+    ++rows_;
     if (!stretch.strata.empty()) DescribeStratum(data_.bags[key], stretch.strata[r]);
     if (!row.has_values) continue;
     if (columns().has_places())

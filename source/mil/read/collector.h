@@ -24,7 +24,8 @@ class Collector {
   void Add(const std::vector<Lines>& stretches,
            const std::function<void(const Lines&, Stretch&)>& parse);
 
-  /// The bags; without feature columns, they have no rows yet.
+  /// The bags; without feature columns, they have no rows yet. Bag::position is the first row of
+  /// each.
   Cohort Finish(Notices& notices) &&;
 
  private:
@@ -62,7 +63,8 @@ class Collector {
   Accents of_labels_, of_bags_;
   Cohort data_;
   Features features_;
-  Record row_;  ///< The one being added, with the fields that are described.
+  Record row_;        ///< The one being added, with the fields that are described.
+  int64_t rows_ = 0;  ///< How many were added.
   Indices keys_;
   std::unordered_map<std::string, int64_t> key_of_;
   std::pair<std::string, std::string> last_name_;  ///< Of a bag, as written and as settled.

@@ -396,7 +396,7 @@ class Chooser {
                    "and ",
                    Setting{"feature_column"}, " makes a column a feature");
     }
-    if (columns_.features.empty())
+    if (columns_.features.empty() && !heading_.has_trees)
       place_.Refuse(
           "no column is left for features; if this is a table of labels, give the bags' folder "
           "with ",
@@ -428,10 +428,14 @@ bool IsColumnName(std::string_view field, const ReadOptions& options) {
   if (field.empty() || LooksNumeric(field)) return false;
   const auto same = [&](const std::string& name) { return Lower(name) == Lower(field); };
   return std::ranges::any_of(options.columns, same) ||
-         std::ranges::any_of(options.split_columns, same) ||
-         std::ranges::any_of(KnownNames(), [&](const auto& known) {
-           return known.second.contains(PlainName(field));
-         });
+         std::ranges::any_of(options.split_columns, same) || RoleNamed(field);
+}
+
+std::optional<Role> RoleNamed(std::string_view name) {
+  for (const auto& [role, names] : KnownNames()) {
+    if (names.contains(PlainName(name))) return role;
+  }
+  return std::nullopt;
 }
 
 Columns ChooseColumns(const Heading& heading, const ReadOptions& options, const Place& place,

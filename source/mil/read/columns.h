@@ -9,6 +9,9 @@ namespace sheaf::mil {
 /// Whether a field is the name of a column that the options give or that is known by its name.
 bool IsColumnName(std::string_view field, const ReadOptions& options);
 
+/// The role that a column has by its name alone, such as `slide_id` or `label`.
+std::optional<Role> RoleNamed(std::string_view name);
+
 /// What an ARFF file says of its columns. The first is the bag, and the last the label; or all
 /// those after the instances are labels, if each is a yes or a no.
 struct Declaration {

@@ -7,6 +7,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view kBlank = " \t\r\n";
 constexpr const char* kExport = "export the table as CSV, with a row for each instance";
 constexpr const char* kUnpack = "unpack it first, as only gzip is read directly";
 constexpr const char* kConvert =
@@ -71,13 +72,20 @@ void RefuseZeros(std::string_view bytes, const Place& place) {
       Setting{"encoding", "utf-16"});
 }
 
+bool IsJson(std::string_view text) {
+  const size_t first = text.find_first_not_of(kBlank);
+  if (first == std::string_view::npos || (text[first] != '{' && text[first] != '[')) return false;
+  const size_t second = text.find_first_not_of(kBlank, first + 1);
+  // A table's first column may be named [id].
+  return second == std::string_view::npos ||
+         std::string_view("\"{[").find(text[second]) != std::string_view::npos ||
+         text[second] == (text[first] == '{' ? '}' : ']') ||
+         text[text.find_last_not_of(kBlank)] == (text[first] == '{' ? '}' : ']');
+}
+
 void RefuseMarkup(std::string_view text, const Place& place) {
-  constexpr std::string_view kBlank = " \t\r\n";
   const size_t first = text.find_first_not_of(kBlank);
   if (first == std::string_view::npos) return;
-  const char last = text[text.find_last_not_of(kBlank)];
-  if ((text[first] == '{' && last == '}') || (text[first] == '[' && last == ']'))
-    place.Refuse("this is JSON, not a table of text; ", kExport);
   const std::string start = Lower(text.substr(first, 9));
   if (start.starts_with("<?xml") || start.starts_with("<html") || start == "<!doctype")
     place.Refuse("this is XML or a web page, not a table of text; ", kExport);

@@ -11,7 +11,10 @@ void RefuseKnownBinary(std::string_view start, const Place& place);
 /// Refuses zero bytes, which UTF-8 text does not hold.
 void RefuseZeros(std::string_view bytes, const Place& place);
 
-/// Refuses JSON, XML and HTML.
+/// Whether a text starts as JSON does.
+bool IsJson(std::string_view text);
+
+/// Refuses XML and HTML.
 void RefuseMarkup(std::string_view text, const Place& place);
 
 }  // namespace sheaf::mil

@@ -4,6 +4,7 @@
 
 #include "sheaf/mil/read/bag_file.h"
 #include "sheaf/mil/read/survey.h"
+#include "sheaf/mil/read/table_folder.h"
 
 namespace sheaf::mil {
 namespace {
@@ -16,7 +17,7 @@ void RefuseNoFiles(const std::string& folder, const Listing& listing) {
   std::error_code error;
   if (const fs::directory_iterator opened(folder, error); error) place.Refuse(error.message());
   place.Refuse(
-      "the folder has no .npy, .safetensors, .h5 or .pt files",
+      "the folder has no .npy, .safetensors, .h5 or .pt files, and no tables",
       listing.others.empty() ? "" : Text(", only others such as ", Quoted(listing.others[0])));
 }
 
@@ -118,6 +119,7 @@ std::vector<std::string> BagFilesIn(const std::string& folder) {
   std::vector<std::string> paths;
   paths.reserve(listing.bag_files.size());
   for (const auto& [stem, file] : listing.bag_files) paths.push_back(fs::path(folder) / file);
+  for (const std::string& file : TablesIn(folder)) paths.push_back(fs::path(folder) / file);
   return paths;
 }
 

@@ -13,6 +13,7 @@ struct Heading {
   int width = 0;  ///< Without the empty columns that spreadsheets leave at the end.
   std::vector<std::string> names;  ///< Empty without a header.
   bool has_row_names = false;      ///< Whether the first column is pandas' index or R's row names.
+  bool has_trees = false;          ///< Whether there may be features in no column.
   int64_t line = 0;                ///< The header's, or else the first row's.
   std::span<const Sample> rows;    ///< The table's samples that are data; never empty.
 };

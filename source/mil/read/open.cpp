@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sheaf/mil/data/origin.h"
+#include "sheaf/mil/read/nested.h"
 #include "sheaf/mil/read/rank_copies.h"
 #include "sheaf/mil/read/read.h"
 
@@ -59,6 +60,8 @@ ReadOptions ReadOptionsOf(const FileOptions& given) {
   options.coded = given.category_column;
   options.split_columns = given.split_column;
   options.splits = given.splits;
+  options.links = given.link;
+  options.as_of = given.as_of;
   options.stratum = given.by;
   options.place = {given.x_column, given.y_column};
   options.encoding = given.encoding;
@@ -93,8 +96,11 @@ class Files final : public Origin {
   Cohort Read(const Purpose& purpose, Notices& notices) const override {
     CheckEachRankCanRead(path_, purpose.ranks);
     CheckEachRankCanRead(options_.splits, purpose.ranks);
+    for (const std::string& link : options_.links)
+      CheckEachRankCanRead(FileOfLink(link), purpose.ranks);
     Cohort data = ReadCohort(path_, OptionsFor(purpose), notices);
-    if (purpose.ranks.are_several() && !data.is_table()) RequireSameCopies(data, purpose.ranks);
+    if (purpose.ranks.are_several() && !data.is_table() && data.has_matrix())
+      RequireSameCopies(data, purpose.ranks);
     return data;
   }
 

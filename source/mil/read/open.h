@@ -30,6 +30,12 @@ struct FileOptions {
   std::vector<std::string> ignore_column = {};
   std::vector<std::string> feature_column = {};
   std::vector<std::string> category_column = {};
+
+  /// Tables to join, in order, each as `FILE:KEY`, or `FILE:KEY=OTHER` if the key has two names.
+  std::vector<std::string> link = {};
+  /// The sample's date, before which its linked rows must be, or `none`. Further names are of the
+  /// dates of tables that have several.
+  std::vector<std::string> as_of = {};
   std::vector<std::string> split_column = {};
   std::string splits = {};  ///< A file of a split, or a folder of them.
 
@@ -54,8 +60,9 @@ struct FileOptions {
   std::string y_column = {};
 };
 
-/// The bags of delimited text, of a relational ARFF file, of a table of labels for `options.bags`,
-/// or, for predicting, of a folder. Only the options are checked here; each job reads the files.
+/// The bags of delimited text, of JSON, of a relational ARFF file, of a table of labels for
+/// `options.bags`, or, for predicting, of a folder. Only the options are checked here; each job
+/// reads the files.
 Dataset Open(const std::filesystem::path& path, const FileOptions& options = {});
 
 }  // namespace sheaf::mil

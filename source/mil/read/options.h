@@ -23,15 +23,16 @@ struct ReadOptions : FeatureOptions {
   std::optional<bool> header;
   std::array<std::string, kRoleCount> columns;  ///< By name, or by number from 1.
   std::vector<std::string> more_labels, split_columns, ignored, coded;  ///< The same.
-  std::vector<std::string> features;  ///< The same; those that would be left out by default.
-  std::string stratum;                ///< The same.
-  std::array<std::string, 2> place;   ///< The same.
-  std::string bags;                   ///< The folder of a labels table's bags.
-  std::string splits;                 ///< A file of a split, or a folder of them.
-  bool fold_case = false;             ///< Whether labels are read in lower case.
-  bool needs_labels = true;           ///< Without this, labels are not read.
-  bool skips_unlabelled = false;      ///< Otherwise a bag without a label is refused.
-  bool mixes_encoders = false;        ///< Whether files may name different encoders.
+  std::vector<std::string> features;      ///< The same; those that would be left out by default.
+  std::string stratum;                    ///< The same.
+  std::array<std::string, 2> place;       ///< The same.
+  std::string bags;                       ///< The folder of a labels table's bags.
+  std::string splits;                     ///< A file of a split, or a folder of them.
+  std::vector<std::string> links, as_of;  ///< As in FileOptions.
+  bool fold_case = false;                 ///< Whether labels are read in lower case.
+  bool needs_labels = true;               ///< Without this, labels are not read.
+  bool skips_unlabelled = false;          ///< Otherwise a bag without a label is refused.
+  bool mixes_encoders = false;            ///< Whether files may name different encoders.
   std::vector<std::string> expected_classes;  ///< Those of a trained model's first label.
 
   std::optional<bool> marks_censoring;  ///< As in Columns; by default as for the model.

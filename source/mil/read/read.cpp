@@ -10,7 +10,9 @@
 #include "sheaf/mil/read/collector.h"
 #include "sheaf/mil/read/columns.h"
 #include "sheaf/mil/read/folder.h"
+#include "sheaf/mil/read/nested.h"
 #include "sheaf/mil/read/split_files.h"
+#include "sheaf/mil/read/table_folder.h"
 #include "sheaf/mil/read/text_file.h"
 
 namespace sheaf::mil {
@@ -34,6 +36,8 @@ void RefuseSettingsOfText(const ReadOptions& options, const Place& place) {
   RefuseSetting(!options.ignored.empty(), {"ignore_column"}, kReason, place);
   RefuseSetting(!options.features.empty(), {"feature_column"}, kReason, place);
   RefuseSetting(!options.place[0].empty(), {"x_column"}, kReason, place);
+  RefuseSetting(!options.links.empty(), {"link"}, kReason, place);
+  RefuseSetting(!options.as_of.empty(), {"as_of"}, kReason, place);
   for (const Role role : kRoles)
     RefuseSetting(!options.columns[role].empty(), options.SettingOf(role), kReason, place);
 }
@@ -61,13 +65,20 @@ Cohort ReadAny(const std::string& path, const ReadOptions& options, Notices& not
     if (options.needs_labels || !options.bags.empty())
       place.Refuse("this is a folder; give a table of labels, and the folder with ",
                    Setting{"bags"});
+    if (!TablesIn(path).empty()) return ReadTables(path, options, notices);
     RefuseSettingsOfText(options, place);
+    if (options.expected && !options.expected->tree.empty())
+      place.Refuse(
+          "the model takes fields beside the bags' files; give a table of those, and the "
+          "folder with ",
+          Setting{"bags"});
     Cohort unlabelled;
     unlabelled.path = path;
     ReadFolder(path, unlabelled, options, notices);
     return unlabelled;
   }
   std::string text = ReadText(path, options.encoding);
+  if (IsNested(text, options)) return ReadNested(path, std::move(text), options, notices);
   if (IsArff(text)) {
     RefuseSetting(!options.bags.empty(), {"bags"}, "an ARFF file holds its own bags", place);
     RefuseSettingsOfTables(options, "an ARFF file is written in one way", place);
@@ -76,9 +87,7 @@ Cohort ReadAny(const std::string& path, const ReadOptions& options, Notices& not
   if (!options.bags.empty()) {
     constexpr const char* kReason = "instances and their features are in the bags' files";
     RefuseSetting(!options.columns[kInstance].empty(), {"instance_column"}, kReason, place);
-    RefuseSetting(!options.features.empty(), {"feature_column"}, kReason, place);
     RefuseSetting(!options.place[0].empty(), {"x_column"}, kReason, place);
-    RefuseSetting(!options.coded.empty(), {"category_column"}, kReason, place);
   }
   return ReadTable(Table(path, std::move(text), options.separator), options, notices);
 }
@@ -102,8 +111,9 @@ Cohort ReadCohort(const std::string& path, const ReadOptions& asked, Notices& no
   Cohort data = ReadAny(path, options, notices);
   data.schema.is_literal = options.is_literal;
   if (!options.splits.empty()) ReadSplits(options, data, notices);
-  if (!options.bags.empty()) ReadFolder(options.bags, data, options, notices);
-  if (data.is_table()) {
+  const bool has_files = !data.is_table() && !data.bags[0].sources.empty();
+  if (has_files && !options.bags.empty()) ReadFolder(options.bags, data, options, notices);
+  if (!has_files) {
     Indices rows(data.size());
     std::ranges::transform(data.bags, rows.begin(), &Bag::size);
     Deal(data, *options.team, rows);
@@ -122,7 +132,7 @@ Cohort ReadCohort(const std::string& path, const ReadOptions& asked, Notices& no
   NoteEmptyBags(data, notices);
   if (!options.needs_labels) return data;
   if (options.finds_groups) JoinCopies(data, options, notices);
-  if (!data.is_table() && !options.expected && !options.takes_all_features)
+  if (has_files && !options.expected && !options.takes_all_features)
     ScreenFiles(data, *options.team, options, {options.bags});
   return data;
 }

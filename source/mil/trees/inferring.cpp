@@ -1,0 +1,217 @@
+#include "sheaf/mil/trees/inferring.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "sheaf/mil/data/facts.h"
+#include "sheaf/mil/data/names.h"
+#include "sheaf/mil/data/numbers.h"
+
+namespace sheaf::mil {
+namespace {
+
+/// How many rows have each of a field's words, by code.
+Indices UsesOfWords(const Leaf& field, int64_t rows) {
+  Indices uses(field.cells.texts().size());
+  for (int64_t row = 0; row < rows; ++row) {
+    if (field.meanings->IsWord(row)) ++uses[field.cells.CodeAt(row)];
+  }
+  return uses;
+}
+
+/// Whether words that all differ are such as `case_017` or `9f3c2a71`, and not a text.
+bool AreSerial(const Leaf& field, const Indices& uses) {
+  constexpr size_t kShortestHash = 8, kNamesForEachForm = 5;
+  std::unordered_set<std::string> forms;
+  size_t names = 0;
+  for (size_t code = 0; code < uses.size(); ++code) {
+    if (uses[code] == 0) continue;
+    std::string form = field.cells.texts()[code];
+    if (form.find(' ') != std::string::npos) return false;
+    if (form.size() >= kShortestHash &&
+        form.find_first_not_of("0123456789abcdefABCDEF-") == std::string::npos)
+      form.clear();
+    std::erase_if(form, [](char c) { return c >= '0' && c <= '9'; });
+    forms.insert(std::move(form));
+    ++names;
+  }
+  return kNamesForEachForm * forms.size() <= names;
+}
+
+/// A number for each distinct value, or NaN. Codes of words are negative, as no id is.
+double IdentityAt(const Cells& cells, int64_t row) {
+  const double number = cells.NumberAt(row);
+  return std::abs(number) < kLargestExactKey || cells.CodeAt(row) < 0 ? number
+                                                                      : -0.5 - cells.CodeAt(row);
+}
+
+/// Whether an id names most rows, or else an occasion, of which each has its own date.
+bool NamesRowsOrDates(const Leaf& field, int64_t rows, const Leaf* clock) {
+  constexpr int64_t kFewestOccasions = 20;
+  std::unordered_map<double, int64_t> first_of;
+  int64_t filled = 0;
+  bool has_one_date = clock != nullptr;
+  for (int64_t row = 0; row < rows; ++row) {
+    if (!field.cells.Has(row)) continue;
+    ++filled;
+    const int64_t first = first_of.try_emplace(IdentityAt(field.cells, row), row).first->second;
+    has_one_date = has_one_date && clock->cells.AreSame(first, row);
+  }
+  const int64_t distinct = std::ssize(first_of);
+  return 2 * distinct > filled || (has_one_date && distinct >= kFewestOccasions);
+}
+
+bool CountsRows(const Leaf& field, int64_t rows, int64_t tried) {
+  std::unordered_set<double> seen;
+  for (int64_t row = 0; row < rows; ++row) {
+    const double number = field.meanings->NumberAt(row);
+    if (number != std::floor(number) || !seen.insert(number).second) return false;
+  }
+  const auto [low, high] = std::ranges::minmax(seen);
+  return CouldOnlyBeCounting(rows, high - low + 1, tried);
+}
+
+bool IsRowId(const Trail& trail, const Leaf& field, const Leaf* clock) {
+  const Branch& branch = trail.branch();
+  const Name name(field.own_name());
+  if (field.is_element || &field == clock || field.meanings->dates != 0) return false;
+  if (name.IsIndex()) return true;
+  if (name.IsId()) return NamesRowsOrDates(field, branch.rows, clock);
+  if (field.meanings->words == 0)
+    return !name.IsMeasurement() && !name.IsClock() &&
+           CountsRows(field, branch.rows, std::ssize(branch.fields));
+  const Indices uses = UsesOfWords(field, branch.rows);
+  if (std::ranges::max(uses) > 1 || field.meanings->words < field.meanings->numbers) return false;
+  return (trail.is_root() && name.IsName()) || AreSerial(field, uses);
+}
+
+/// Words are a text if new ones keep coming, which the share of those seen only once tells.
+FieldKind KindOfWords(const Leaf& field, int64_t rows) {
+  constexpr int64_t kFewWords = 64;
+  const Indices uses = UsesOfWords(field, rows);
+  const int64_t distinct = std::ssize(uses) - std::ranges::count(uses, 0),
+                once = std::ranges::count(uses, 1);
+  const bool is_open = distinct > kFewWords ? 100 * once > field.meanings->words
+                                            : once > 4 && 2 * once > field.meanings->words;
+  return is_open ? FieldKind::Text : FieldKind::Category;
+}
+
+class Inferrer {
+ public:
+  Inferrer(const SampleDates& dates, const Cohort& data, const TreeOptions& options)
+      : dates_(dates), data_(data), options_(options) {
+    for (const Bag& bag : data.bags) labels_.insert(bag.labels.begin(), bag.labels.end());
+  }
+
+  void Add(const Trail& trail, int parent) {
+    Branch& branch = trail.branch();
+    const Leaf* clock = trail.is_root() ? nullptr : ClockOf(branch);
+    const auto dated = schema.dated_by.find(trail.row_path);
+    if (dated != schema.dated_by.end()) clock = branch.FieldNamed(dated->second);
+    std::map<std::string_view, const Leaf*> by_name;
+    for (const Leaf& field : branch.fields) by_name[field.name] = &field;
+    TreeLevel level = {branch.name, parent};
+    for (const auto& [name, field] : by_name) {
+      if (!IsFeature(trail, *field, clock)) continue;
+      tables.insert(field->table);
+      for (const FieldKind kind : KindsOf(trail, *field)) {
+        const TreeField& added = level.fields.emplace_back(TreeField{field->name, kind});
+        if (field == clock && !added.has_words())
+          level.clock = static_cast<int>(level.fields.size()) - 1;
+      }
+    }
+    const int number = static_cast<int>(schema.levels.size());
+    schema.levels.push_back(std::move(level));
+    tables.insert(branch.table);
+    std::map<std::string_view, Branch*> lists;
+    for (Branch& list : branch.lists) lists[list.name] = &list;
+    for (const auto& [name, list] : lists) {
+      if (!list->is_unused && list->rows != 0) Add(trail.Into(*list), number);
+    }
+  }
+
+  TreeSchema schema;
+  std::set<int> tables;  ///< Those that give something.
+  std::vector<std::string> ids, labels;
+
+ private:
+  /// Whether it is named as a label is, and has none but the samples' labels.
+  bool LabelsRows(const Leaf& field, int64_t rows) const {
+    const Columns& columns = data_.schema.columns;
+    const std::string name = PlainName(field.own_name());
+    const auto has_name = [&](int label) { return PlainName(TitleOf(columns, label)) == name; };
+    if (!name.ends_with("label") && std::ranges::none_of(columns.labels(), has_name)) return false;
+    for (int64_t row = 0; row < rows; ++row) {
+      const double number = field.cells.NumberAt(row);
+      if (field.cells.Has(row) && !labels_.contains(field.cells.TextAt(row)) &&
+          !labels_.contains(Spell(number)))
+        return false;
+    }
+    return true;
+  }
+
+  bool IsFeature(const Trail& trail, const Leaf& field, const Leaf* clock) {
+    const Meanings& holds = *field.meanings;
+    if (field.is_unused || holds.numbers + holds.dates + holds.words == 0) return false;
+    if (field.is_wanted) return true;
+    if (field.is_key || &field == dates_.field) return false;
+    if (options_.features.takes_all_features) return true;
+    const bool is_label = !trail.is_root() && LabelsRows(field, trail.branch().rows);
+    if (!is_label && !IsRowId(trail, field, clock)) return true;
+    (is_label ? labels : ids).push_back(Quoted(trail.PathOf(field)));
+    return false;
+  }
+
+  std::vector<FieldKind> KindsOf(const Trail& trail, const Leaf& field) const {
+    // Among so many words, a number or a date is one more word.
+    constexpr int64_t kWordsForEach = 20;
+    const Meanings& holds = *field.meanings;
+    if (field.is_coded || holds.has_codes ||
+        (Name(field.own_name()).IsId() && !field.is_element && (!field.is_wanted || field.is_key)))
+      return {FieldKind::Category};
+    const auto dates_it = [&](const std::string& owner) {
+      const auto dated = schema.dated_by.find(owner);
+      return dated != schema.dated_by.end() && dated->second == field.name;
+    };
+    const bool is_time = dates_.are_numbers && (dates_it(trail.row_path) ||
+                                                dates_it(PathIn(trail.row_path, field.record())));
+    std::vector<FieldKind> kinds;
+    if (kWordsForEach * holds.numbers > holds.words)
+      kinds.push_back(is_time ? FieldKind::Age : FieldKind::Number);
+    if (kWordsForEach * holds.dates > holds.words) {
+      CheckOrderOfDays(field, trail.PathOf(field), {data_.path});
+      const bool is_age = dates_.field != nullptr && !dates_.are_numbers && &field != dates_.field;
+      kinds.push_back(is_age ? FieldKind::Age : FieldKind::Date);
+    }
+    if (holds.words != 0) kinds.push_back(KindOfWords(field, trail.branch().rows));
+    return kinds;
+  }
+
+  const SampleDates& dates_;
+  const Cohort& data_;
+  const TreeOptions& options_;
+  std::unordered_set<std::string> labels_;
+};
+
+}  // namespace
+
+TreeSchema InferSchema(Branch& root, const SampleDates& dates, const Cohort& data,
+                       const TreeOptions& options, Notices& notices) {
+  Inferrer inferrer(dates, data, options);
+  TreeSchema& schema = inferrer.schema;
+  if (dates.field != nullptr) schema.as_of = dates.field->name;
+  schema.dated_by = ChooseDates(root, dates, data, options, notices);
+  inferrer.Add({{&root}}, TreeLevel::kNone);
+  for (const int table : inferrer.tables) {
+    if (table != 0) schema.links.push_back(options.links[table - 1]);
+  }
+  for (const auto& [kind, what, paths] : {std::tuple("ids", "ids", &inferrer.ids),
+                                          {"other_labels", "labels of rows", &inferrer.labels}}) {
+    if (!paths->empty())
+      notices.Add(kind, "these look like ", what, ", and are no features: ", Listed(*paths, ", "),
+                  "; ", Setting{"feature_column"}, " makes a field one");
+  }
+  return std::move(schema);
+}
+
+}  // namespace sheaf::mil

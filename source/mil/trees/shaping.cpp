@@ -1,0 +1,112 @@
+#include "sheaf/mil/trees/shaping.h"
+
+#include <algorithm>
+
+namespace sheaf::mil {
+namespace {
+
+/// Moves those that are `name` or lie in that record, under the names that they have within it.
+template <class T>
+std::vector<T> TakeMembers(std::vector<T>& members, const std::string& name, bool takes_itself) {
+  const std::string record = name + '.';
+  const auto stays = [&](const T& member) {
+    return !(takes_itself && member.name == name) && !member.record().starts_with(record);
+  };
+  if (std::ranges::all_of(members, stays)) return {};
+  const auto rest = std::ranges::stable_partition(members, stays).begin();
+  std::vector<T> taken(std::make_move_iterator(rest), std::make_move_iterator(members.end()));
+  members.erase(rest, members.end());
+  for (T& member : taken) {
+    member.record_size = member.name == name ? 0 : member.record_size - record.size();
+    member.name.erase(0, record.size());
+  }
+  return taken;
+}
+
+void Enlist(Branch& branch, const std::string& name) {
+  Branch singles;
+  singles.fields = TakeMembers(branch.fields, name, true);
+  singles.lists = TakeMembers(branch.lists, name, false);
+  if (singles.fields.empty() && singles.lists.empty()) return;
+  if (branch.ListNamed(name) == nullptr) {
+    Branch& list = branch.lists.emplace_back();
+    list.name = name;
+    list.ranges.resize(branch.rows);
+  }
+  Branch& list = *branch.ListNamed(name);
+  Indices filled;
+  for (int64_t row = 0; row < branch.rows; ++row) {
+    const auto has_value = [&](const Leaf& field) { return field.cells.Has(row); };
+    const auto has_rows = [&](const Branch& inner) { return inner.ranges[row].size() != 0; };
+    if (list.ranges[row].size() != 0 || (std::ranges::none_of(singles.fields, has_value) &&
+                                         std::ranges::none_of(singles.lists, has_rows)))
+      continue;
+    const int64_t at = list.rows + std::ssize(filled);
+    list.ranges[row] = {at, at + 1};
+    filled.push_back(row);
+  }
+  singles.Select(filled);
+  list.Append(singles);
+}
+
+/// The one length of a list of plain numbers, or 0.
+int64_t WidthAsVector(const Branch& list) {
+  if (!list.lists.empty() || list.fields.size() != 1 || !list.fields[0].name.empty()) return 0;
+  const Meanings meanings(list.fields[0].cells, list.rows, "");
+  int64_t width = 0;
+  for (const RowRange& range : list.ranges) {
+    if (width == 0) width = range.size();
+    if (range.size() != 0 && range.size() != width) return 0;
+  }
+  return width > 1 && meanings.words == 0 && meanings.dates == 0 ? width : 0;
+}
+
+void AddElements(Branch& branch, Branch& list, int64_t width) {
+  const Leaf* const values = list.FieldNamed("");
+  for (int64_t place = 0; values != nullptr && place < width; ++place) {
+    Leaf element = {list};
+    element.name += Text('[', place, ']');
+    element.is_element = true;
+    for (int64_t row = 0; row < branch.rows; ++row) {
+      if (const RowRange range = list.ranges[row]; place < range.size())
+        element.cells.SetNumber(row, values->cells.NumberAt(range.begin + place));
+    }
+    branch.fields.push_back(std::move(element));
+  }
+}
+
+}  // namespace
+
+void Reshape(Branch& root, const TreeSchema* expected) {
+  // So few numbers of a sample could as well be a bag, and are taken in both ways.
+  constexpr int64_t kMostInBag = 100;
+  const std::set<std::string> known =
+      expected != nullptr ? expected->Paths() : std::set<std::string>();
+  int64_t room = kMostPaths - root.Paths();
+  ForEachBranch(root, [&](const Trail& trail) {
+    Branch& branch = trail.branch();
+    std::set<std::string> names;
+    for (const Branch& list : branch.lists) names.insert(list.name);
+    for (int l = 1; expected != nullptr && l < std::ssize(expected->levels); ++l) {
+      const std::string& name = expected->levels[l].name;
+      if (known.contains(PathIn(trail.row_path, name) + "[]")) names.insert(name);
+    }
+    for (const std::string& name : names) Enlist(branch, name);
+
+    std::set<std::string> vectors;
+    for (Branch& list : branch.lists) {
+      const std::string path = trail.PathOf(list);
+      int64_t width = expected != nullptr ? 0 : WidthAsVector(list);
+      while (known.contains(Text(path, '[', width, ']'))) ++width;
+      if (width == 0 || (expected == nullptr && width > room)) continue;
+      room -= width;
+      AddElements(branch, list, width);
+      if (expected != nullptr ? !known.contains(path + "[]")
+                              : !trail.is_root() || width > kMostInBag)
+        vectors.insert(list.name);
+    }
+    std::erase_if(branch.lists, [&](const Branch& list) { return vectors.contains(list.name); });
+  });
+}
+
+}  // namespace sheaf::mil
