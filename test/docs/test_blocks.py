@@ -48,7 +48,8 @@ def run(*command: object, **options: object) -> None:
 def test_no_block_escapes_the_tests(page: Path) -> None:
     tested = CODE if page.parent != ROOT or page.name == "README.md" else CODE - {"cpp"}
     assert {language for language, _ in blocks_in(page)} <= tested | DATA
-    assert not re.search(r"^( +```|~~~)", page.read_text(), re.M), "start a fence with ```"
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    assert not re.search(r"^( +```|~~~|\n {4}|<pre)", prose, re.M), "start a block with ```"
 
 
 @pytest.mark.parametrize("script", scripts_in("sh"))
