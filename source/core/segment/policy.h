@@ -36,6 +36,25 @@ struct SegmentPolicy {
     return keys <= kFewKeys && CeilDiv(bags, RangeOfBlock(keys, bags)) * keys <= kFewKeysReads;
   }
 
+  /// More keys take two rounds, if they make no more tiles than a block has threads and have no
+  /// more than two digits. There are about so many tiles, and groups of about so many keys.
+  static constexpr int kTilePlaceBits = 13;
+  static constexpr int64_t kWantedTiles = 256;
+  static constexpr int64_t kFewestGroups = 128;
+  static constexpr int64_t kGroupKeys = 4096;
+
+  static bool SplitsInTwoRounds(int64_t keys, int64_t bags) {
+    return keys <= kSplitThreads << kTilePlaceBits && bags <= 1 << 2 * kWideDigitBits;
+  }
+  static int TileKeysOf(int64_t keys) {
+    return static_cast<int>(std::min<int64_t>(
+        CeilDiv(keys, kWantedTiles * kSplitThreads) * kSplitThreads, 1 << kTilePlaceBits));
+  }
+  static int LowBitsOf(int64_t keys, int64_t bags) {
+    const int64_t groups = std::clamp<int64_t>(keys / kGroupKeys, kFewestGroups, kSplitThreads);
+    return std::min(BitsFor(CeilDiv(bags, groups)), kWideDigitBits);
+  }
+
   /// One search serves several marks, if they have few bags to walk through and there are many.
   static int64_t MarksPerSearch(const Layout& layout) {
     return std::clamp<int64_t>(std::min(layout.rows / layout.bags / 8, layout.rows >> 23), 1, 8);

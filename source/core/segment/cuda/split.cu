@@ -1,9 +1,11 @@
 // A counting pass for each digit of the keys, the highest first. The keys that agree so far are a
 // *group*, and a pass splits every group by the next digit. A block takes a tile of one group.
 // Counts are laid out group by group, digit by digit and tile by tile, so one scan over them all
-// gives each tile its places, and the next pass its groups.
+// gives each tile its places, and the next pass its groups. Fewer keys take fewer launches, in
+// split_few.cuh or split_twice.cuh.
 #include "sheaf/core/kernel/cuda/radix.cuh"
 #include "sheaf/core/segment/cuda/split_few.cuh"
+#include "sheaf/core/segment/cuda/split_twice.cuh"
 #include "sheaf/core/segment/policy.h"
 #include "sheaf/tensor/storage.h"
 
@@ -207,6 +209,8 @@ void RunOnCuda(Device device, const SplitKernel& kernel) {
   const cuda::Stream stream(device);
   if (SegmentPolicy::SplitsAtOnce(kernel.count, kernel.limit))
     return cuda::SplitAtOnce(stream, kernel);
+  if (SegmentPolicy::SplitsInTwoRounds(kernel.count, kernel.limit))
+    return cuda::twice::Split(stream, kernel);
   kernel.keys.are_bytes ? cuda::Split<uint8_t>(stream, kernel)
                         : cuda::Split<int32_t>(stream, kernel);
 }
