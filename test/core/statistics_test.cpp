@@ -78,6 +78,25 @@ TEST_P(Statistics, RanksLeaveOutWhatTiesWithTheLastInteger) {
   EXPECT_REFUSED(Rank(Vector({1, 2, 3}), Segments::FromLists({{0}, {0}}, 3)), "in two bags");
 }
 
+TEST(ManyThreads, RankAndSortOneLongSliceAsOneThreadDoes) {
+  Generator generator(1);
+  const XTensor normal = Normal({140000}, generator, Device::Cpu(), DataType::Float64);
+  const XTensor mask = Less(Uniform(normal.shape(), generator), 0.7);
+  const XTensor ties = Cast(normal * 2, DataType::Int64);
+  for (const XTensor& x : {Exp(normal * 9), Where(Less(ties, 0), ties, INT64_MAX), normal * 0}) {
+    const auto results = [&](int threads) {
+      const int before = ThreadCount();
+      SetThreadCount(threads);
+      std::vector<XTensor> all = {Cast(Sort(x).indices, DataType::Float64)};
+      for (const RankMethod method : {RankMethod::Average, RankMethod::Dense, RankMethod::Ordinal})
+        all.push_back(Where(mask, Rank(x, {.method = method, .mask = mask}), 0));
+      SetThreadCount(before);
+      return Stack(all).ToVector<double>();
+    };
+    EXPECT_TRUE(results(5) == results(1));
+  }
+}
+
 TEST_P(Statistics, ReduceSeveralTakesMediansAndCounts) {
   using enum Reduction;
   const XTensor x = Leaf({1, kNaN, 4, 10, 7});

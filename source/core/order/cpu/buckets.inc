@@ -2,6 +2,18 @@
 // items, by its own range, so that two or three rounds sort keys of any width. This is included
 // inside the namespace of each target.
 
+/// The lowest key and the highest.
+template <class Key, class Item>
+std::pair<Key, Key> EndsOf(const Item* items, int64_t count) {
+  Key low = kHighestKey<Key>;
+  Key high = ~kHighestKey<Key>;
+  for (int64_t i = 0; i < count; ++i) {
+    low = Least(low, static_cast<Key>(items[i]));
+    high = Greatest(high, static_cast<Key>(items[i]));
+  }
+  return {low, high};
+}
+
 /// How the keys of a stretch fall into buckets, in order.
 template <class Key>
 class Buckets {
@@ -9,15 +21,12 @@ class Buckets {
   /// Floats are spread more evenly by their values than by their bits, unless their tails are
   /// heavy. So rounds take turns at the two.
   template <class Item>
-  Buckets(const Item* items, int64_t count, bool by_value) {
-    Key low = kHighestKey<Key>;
-    Key high = ~kHighestKey<Key>;
-    for (int64_t i = 0; i < count; ++i) {
-      low = Least(low, static_cast<Key>(items[i]));
-      high = Greatest(high, static_cast<Key>(items[i]));
-    }
-    lowest = low;
-    highest = high;
+  Buckets(const Item* items, int64_t count, bool by_value)
+      : Buckets(EndsOf<Key>(items, count), count, by_value) {}
+
+  Buckets(std::pair<Key, Key> ends, int64_t count, bool by_value)
+      : lowest(ends.first), highest(ends.second) {
+    const auto [low, high] = ends;
     const int bits = std::min(OrderPolicy::kMostBucketBits, BitsFor(count));
     const Unsigned span = static_cast<Unsigned>(high) - static_cast<Unsigned>(low);
     shift_ = std::max(0, static_cast<int>(std::bit_width(span)) - bits);
@@ -76,14 +85,20 @@ struct Stretch {
   bool is_float;
 };
 
+template <class Key>
+Stretch<Key> EmptyRoomFor(const KeySlice<Key>& slice, Workspace& workspace) {
+  const int64_t count = slice.length;
+  auto* const items = workspace.Take<Placed<Key>>(2 * count + count / 8 + 2);
+  return {items, items + count + 1, reinterpret_cast<uint16_t*>(items + 2 * count + 1), count,
+          slice.is_float != 0};
+}
+
 /// Room for a slice, with its keys as a plain array in the `spare` half.
 template <class Key>
 Stretch<Key> RoomFor(const KeySlice<Key>& slice, Workspace& workspace) {
-  const int64_t count = slice.length;
-  auto* const items = workspace.Take<Placed<Key>>(2 * count + count / 8 + 2);
-  ReadKeys(slice, 0, count, reinterpret_cast<Key*>(items + count + 1));
-  return {items, items + count + 1, reinterpret_cast<uint16_t*>(items + 2 * count + 1), count,
-          slice.is_float != 0};
+  const Stretch<Key> room = EmptyRoomFor(slice, workspace);
+  ReadKeys(slice, 0, slice.length, reinterpret_cast<Key*>(room.spare));
+  return room;
 }
 
 /// An item of a stretch. A plain key has its own position.
@@ -107,6 +122,17 @@ HWY_INLINE void Insert(const Item* from, int64_t count, Placed<Key>* to) {
   }
 }
 
+/// Sends the items [begin, end) of `from` each to the next of its bucket's `places`.
+template <class Key, class Item>
+HWY_INLINE void Deal(const Stretch<Key> stretch, const Item* from, int64_t begin, int64_t end,
+                     int64_t* places) {
+  for (int64_t i = begin; i < end; ++i) {
+    Placed<Key>* const to = stretch.items + places[stretch.buckets[i]]++;
+    *to = ItemAt<Key>(from, i);
+    __builtin_prefetch(to + 4, 1);
+  }
+}
+
 /// Sorts `from` stably into the stretch's items. It may be in the spare half, which is overwritten.
 template <class Key, class Item>
 void SortInto(const Stretch<Key> stretch, const Item* from, bool by_value) {
@@ -120,11 +146,7 @@ void SortInto(const Stretch<Key> stretch, const Item* from, bool by_value) {
   for (int64_t i = 0; i < count; ++i) ++places[stretch.buckets[i]];
   int64_t begin = 0;
   for (int64_t& place : places) begin += std::exchange(place, begin);
-  for (int64_t i = 0; i < count; ++i) {
-    Placed<Key>* const to = items + places[stretch.buckets[i]]++;
-    *to = ItemAt<Key>(from, i);
-    __builtin_prefetch(to + 4, 1);
-  }
+  Deal(stretch, from, 0, count, places.data());
   if (buckets.is_exact()) return;
   // Runs of small buckets are left to one insertion.
   int64_t done = begin = 0;

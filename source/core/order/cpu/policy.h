@@ -26,7 +26,8 @@ struct OrderPolicy {
   /// With up to so many keys for each of several quantiles, all of them are sorted.
   static constexpr int64_t kSortedPerQuantile = 16;
 
-  static constexpr int64_t kMostUndealt = 16;  ///< So many keys are sorted by insertion.
+  static constexpr int64_t kMostUndealt = 16;      ///< So many keys are sorted by insertion.
+  static constexpr int64_t kSharedKeys = 1 << 14;  ///< At least, for each thread of one sort.
 
   // Gathering scattered members.
   static constexpr int64_t kGatheredRows = 1 << 15;

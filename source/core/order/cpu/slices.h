@@ -8,6 +8,7 @@
 #include "sheaf/core/order/cpu/policy.h"
 #include "sheaf/core/order/kernels.h"
 #include "sheaf/core/segment/plan.h"
+#include "sheaf/tensor/cpu/serial.h"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
@@ -29,6 +30,34 @@ class Workspace {
 };
 
 inline constexpr int64_t kNoSliceIsAlone = std::numeric_limits<int64_t>::max();
+
+/// For ForEachSlice: a slice that is more than one thread's share of the work is alone.
+inline int64_t ShareOfThread(const KeySlices& slices) {
+  return std::max(OrderPolicy::kPartKeys, slices.layout.rows * slices.layout.inner / ThreadsHere());
+}
+
+/// Equal stretches of some items: one for each thread that is free and worth waking.
+class Parts {
+ public:
+  explicit Parts(int64_t items)
+      : items_(items),
+        size_(items < kParallelWork
+                  ? 1
+                  : std::min<int64_t>(ThreadsHere(), items / OrderPolicy::kSharedKeys)) {}
+
+  int64_t size() const { return size_; }
+
+  /// Calls `body(part, begin, end)` for each.
+  template <class Body>
+  void ForEach(const Body& body) const {
+    ParallelFor(size_, items_, [&](int64_t part) {
+      body(part, items_ * part / size_, items_ * (part + 1) / size_);
+    });
+  }
+
+ private:
+  int64_t items_, size_;
+};
 
 /// Calls `body(slice, workspace)` for each slice, on several threads. KeySlices longer than `alone`
 /// come last and one at a time, so that `body` can use the threads itself.

@@ -1,8 +1,8 @@
-// Sorting, one thread to a slice: a few keys are compared each with each, and more are dealt
-// into buckets.
+// Sorting: a few keys are compared each with each, and more are dealt into buckets.
 #include <array>
 #include <cstring>
 #include <numeric>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -18,10 +18,11 @@ HWY_BEFORE_NAMESPACE();
 namespace sheaf::detail::HWY_NAMESPACE {
 namespace {
 
-// The second uses the first.
+// Each uses those above it.
 // clang-format off
 #include "sheaf/core/order/cpu/keys.inc"
 #include "sheaf/core/order/cpu/buckets.inc"
+#include "sheaf/core/order/cpu/together.inc"
 // clang-format on
 
 /// The first few of a slice, which are kept in order as the others go by.
@@ -68,22 +69,26 @@ void SortSlice(const SortKernel& kernel, const KeySlice<Key> slice, Workspace& w
       kernel.top > 0 &&
       kernel.top <= std::max(slice.length / OrderPolicy::kTopShare, OrderPolicy::kMostInserted);
   const Placed<Key>* sorted = nullptr;
+  const auto emit = [&](int64_t /*part*/, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) kernel.Emit(slice, i, sorted[i].position);
+  };
   if (few_wanted) {
     sorted = kernel.top <= OrderPolicy::kMostInserted
                  ? FirstByInsertion(slice, kernel.top, workspace)
                  : FirstInOrder(slice, kernel.top, workspace);
-  } else {
-    sorted = Sorted(slice, workspace);
+    return emit(0, 0, kernel.top);
   }
-  for (int64_t i = 0; i < (few_wanted ? kernel.top : slice.length); ++i)
-    kernel.Emit(slice, i, sorted[i].position);
+  const Parts parts(slice.length);
+  sorted = SortedTogether(slice, parts, workspace);
+  parts.ForEach(emit);
 }
 
 }  // namespace
 
 void RunSort(const SortKernel& kernel) {
   VisitKey(kernel.slices, [&]<class Key>(Key) {
-    ForEachSlice<Key>(kernel.slices, kNoSliceIsAlone,
+    ForEachSlice<Key>(kernel.slices,
+                      kernel.top > 0 ? kNoSliceIsAlone : ShareOfThread(kernel.slices),
                       [&](const KeySlice<Key>& slice, Workspace& workspace) {
                         SortSlice(kernel, slice, workspace);
                       });

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <numeric>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -19,29 +20,79 @@ HWY_BEFORE_NAMESPACE();
 namespace sheaf::detail::HWY_NAMESPACE {
 namespace {
 
-// The second uses the first.
+// Each uses those above it.
 // clang-format off
 #include "sheaf/core/order/cpu/keys.inc"
 #include "sheaf/core/order/cpu/buckets.inc"
+#include "sheaf/core/order/cpu/together.inc"
 // clang-format on
 
+/// Ranks the elements of a sorted slice, a stretch at a time.
 template <class Key>
-void RankSlice(const RankKernel kernel, const KeySlice<Key> slice, Workspace& workspace) {
-  const Placed<Key>* const items = Sorted(slice, workspace);
+struct Ranker {
+  using Standing = RankKernel::Standing;
+  static constexpr Standing kAtStart = {0, 0, 0, -1};
+
+  bool IsRanked(const Placed<Key>& item) const {
+    return has_ranks && (!kernel.kept || slice.Keeps(item.position, item.key));
+  }
+
+  /// `standing` is as the items before `begin` have left it.
+  void Write(int64_t begin, int64_t end, Standing standing) const {
+    for (int64_t i = begin; i < end; ++i) {
+      const Placed<Key> item = items[i];
+      if (i == standing.end && i < kept) {
+        for (standing.first = i; standing.end < kept && items[standing.end].key == item.key;)
+          ++standing.end;
+        ++standing.run;
+      }
+      const bool is_ranked = IsRanked(item);
+      kernel.OutAt(slice, item.position) = is_ranked ? kernel.RankAt(standing) : NAN;
+      standing.own += is_ranked;
+    }
+  }
+
+  /// The run that a stretch ends in, and how many ranked items and runs it has.
+  Standing Survey(int64_t begin, int64_t end) const {
+    const auto run = std::ranges::equal_range(items, items + kept, items[Least(end, kept) - 1].key,
+                                              {}, &Placed<Key>::key);
+    Standing found{run.begin() - items, run.end() - items, 0, 0};
+    if (kernel.method != RankMethod::Dense && kernel.method != RankMethod::Ordinal) return found;
+    for (int64_t i = begin; i < end; ++i) {
+      found.own += IsRanked(items[i]);
+      found.run += i < kept && (i == 0 || items[i].key != items[i - 1].key);
+    }
+    return found;
+  }
+
+  void WriteTogether(const Parts& parts) const {
+    std::vector<Standing> before(parts.size() + 1, kAtStart);
+    parts.ForEach([&](int64_t part, int64_t begin, int64_t end) {
+      if (has_ranks) before[part + 1] = Survey(begin, end);
+    });
+    for (int64_t part = 1; part < parts.size(); ++part) {
+      before[part].own += before[part - 1].own;
+      before[part].run += before[part - 1].run;
+    }
+    parts.ForEach(
+        [&](int64_t part, int64_t begin, int64_t end) { Write(begin, end, before[part]); });
+  }
+
+  const RankKernel& kernel;
+  const KeySlice<Key>& slice;
+  const Placed<Key>* items;
+  int64_t kept;
+  bool has_ranks;
+};
+
+template <class Key>
+void RankSlice(const RankKernel& kernel, const KeySlice<Key>& slice, Workspace& workspace) {
+  const Parts parts(slice.length);
+  const Placed<Key>* const items = SortedTogether(slice, parts, workspace);
   const int64_t kept = kernel.kept ? kernel.kept[slice.cell] : slice.length;
   const bool has_ranks = kept > 0 && !kernel.HasNaN(slice, items[0].key, items[kept - 1].key);
-  RankKernel::Standing standing{0, 0, 0, -1};
-  for (int64_t i = 0; i < slice.length; ++i) {
-    const auto [key, position] = items[i];
-    if (i == standing.end && i < kept) {
-      for (standing.first = i; standing.end < kept && items[standing.end].key == key;)
-        ++standing.end;
-      ++standing.run;
-    }
-    const bool is_ranked = has_ranks && (!kernel.kept || slice.Keeps(position, key));
-    kernel.OutAt(slice, position) = is_ranked ? kernel.RankAt(standing) : NAN;
-    standing.own += is_ranked;
-  }
+  const Ranker<Key> ranker{kernel, slice, items, kept, has_ranks};
+  parts.size() == 1 ? ranker.Write(0, slice.length, ranker.kAtStart) : ranker.WriteTogether(parts);
 }
 
 /// An open hash table that grows, so that few distinct keys stay in the cache. A free slot has 0.
@@ -118,7 +169,7 @@ int64_t CountDistinctIn(const KeySlice<Key>& slice, bool omits, Workspace& works
 
 void RunRank(const RankKernel& kernel) {
   VisitKey(kernel.slices, [&]<class Key>(Key) {
-    ForEachSlice<Key>(kernel.slices, kNoSliceIsAlone,
+    ForEachSlice<Key>(kernel.slices, ShareOfThread(kernel.slices),
                       [&](const KeySlice<Key>& slice, Workspace& workspace) {
                         RankSlice(kernel, slice, workspace);
                       });
