@@ -44,6 +44,22 @@ TEST_P(Indices, NonZeroCountsNanAndNotMinusZero) {
   EXPECT_THAT(NonZero(Vector<int64_t>({0, int64_t{1} << 40})), Holds({1}));
 }
 
+TEST_P(Indices, NonZeroListsFlagsOfAnyDensityAndAlignment) {
+  Generator generator(1);
+  for (const double share : {0.01, 0.6}) {
+    const XTensor all = Less(Uniform({300003}, generator, device()), share);
+    for (const int64_t skipped : {0, 3}) {
+      const XTensor flags = Slice(all, skipped, all.size());
+      std::vector<int64_t> wanted;
+      for (int64_t i = 0; const bool flag : flags.ToVector<bool>()) {
+        if (flag) wanted.push_back(i);
+        ++i;
+      }
+      EXPECT_EQ(NonZero(flags).ToVector<int64_t>(), wanted);
+    }
+  }
+}
+
 TEST_P(Indices, PadFillsBothEnds) {
   EXPECT_THAT(Pad(Vector({1, 2}), 1, 2), Holds({0, 1, 2, 0, 0}));
   EXPECT_THAT(Pad(Ones({2, 1}, device()), 0, 1, -1, {.fill = -kInf}), Holds({1, -kInf, 1, -kInf}));
@@ -57,6 +73,7 @@ TEST_P(Indices, ErrorsNameTheCause) {
   EXPECT_REFUSED(Gather(x, two - 1, {.fill = 0}), "-2 at position 1 is neither -1 nor in [0, 2)");
   EXPECT_REFUSED(Gather(x, two, {.dim = 2}), "dimension 2 is out of range");
   EXPECT_REFUSED(Gather(two, two, {.fill = 0.5}), "0.5");
+  EXPECT_REFUSED(TakeAlong(x, Reshape(two, {2, 1}), 1), "index -1 at position 1 is not in [0, 3)");
   EXPECT_REFUSED(TakeAlong(x, two, 1), "indices of shape [2] do not match shape [2, 3]");
   EXPECT_REFUSED(TakeAlong(x, Reshape(two, {1, 2}), 0), "outside dimension 0");
   EXPECT_REFUSED(Scatter(x, two, Zeros({3}, device())), "Scatter: index -1 at position 1");

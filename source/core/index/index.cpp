@@ -30,7 +30,8 @@ int CheckIndexing(const char* name, const XTensor& x, const XTensor& indices, in
   return CheckDim(name, dim, x.shape());
 }
 
-constexpr int64_t kNarrow = 4;  // Wider rows are copied whole.
+constexpr int64_t kNarrow = 4;   // Wider rows are copied whole.
+constexpr int64_t kFewBits = 3;  // Set in a word, on average, for one thread to list them.
 
 Shape SharedShape(const Shape& shape, int dim, const XTensor& indices) {
   std::vector<int64_t> taken(shape.begin(), shape.end());
@@ -204,15 +205,19 @@ XTensor NonZero(const XTensor& x) {
   const Profiled profiled("NonZero");
   CheckDefined("NonZero", x);
   const Device device = x.device();
+  if (x.size() == 0) return Empty({0}, DataType::Int64, device);
   const XTensor flags = Converted(x, DataType::Bool);
-  const XTensor count = Filled({}, DataType::Int64, device);
-  const int64_t items = CeilDiv(x.size(), NonZeroTally::kFlags);
-  NonZeroTally tally{static_cast<const uint8_t*>(DataOf(flags)), x.size(), count.data<int64_t>(),
-                     nullptr};
-  if (x.size() > 0) Tally(device, items, tally);
+  const int64_t size = CeilDiv(x.size(), kWordFlags);
+  const Scratch<uint32_t> words(device, size);
+  const Scratch<int64_t> before(device, size);
+  const XTensor count = Empty({}, DataType::Int64, device);
+  const auto* const bytes = static_cast<const uint8_t*>(DataOf(flags));
+  LaunchLoop(device, PackFlagsKernel{bytes, x.size(), IsAligned(bytes, 8), words.data()});
+  Tally(device, size, SetBitsTally{words.data(), before.data(), count.data<int64_t>()});
   XTensor positions = Empty({count.Item<int64_t>()}, DataType::Int64, device);
-  tally.positions = positions.data<int64_t>();
-  if (positions.size() > 0) Tally(device, items, tally);
+  const bool by_bits = device.is_cuda() && positions.size() > kFewBits * size;
+  LaunchLoop(device,
+             ListBitsKernel{size, words.data(), before.data(), by_bits, positions.data<int64_t>()});
   return positions;
 }
 

@@ -277,43 +277,90 @@ struct PutRowsKernel {
   void* table;
 };
 
-/// Counts the flags that are set, and with `positions` lists them.
-struct NonZeroTally {
-  static constexpr int kFlags = 8;  ///< In an item.
+/// So many flags are packed into a word.
+inline constexpr int kWordFlags = 32;
 
+struct PackFlagsKernel {
+  void operator()(const std::invocable<int64_t, PackFlagsKernel, int64_t> auto& loop) const {
+    loop(CeilDiv(size, kWordFlags), *this, 4);
+  }
+
+  SHEAF_SHARED void operator()(int64_t i) const {
+    const uint8_t* const own = flags + i * kWordFlags;
+    uint32_t bits = 0;
+    if (are_aligned && (i + 1) * kWordFlags <= size && std::endian::native == std::endian::little) {
+      for (int k = 0; k < kWordFlags; k += 8) {
+        // The top bit of each byte that is not 0, and then those eight bits side by side.
+        constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
+        uint64_t bytes = 0;
+        memcpy(&bytes, __builtin_assume_aligned(own + k, 8), 8);
+        const uint64_t tops = (((bytes & kLow) + kLow) | bytes) & ~kLow;
+        bits |= static_cast<uint32_t>((tops >> 7) * 0x0102040810204080 >> 56) << k;
+      }
+    } else {
+      for (int k = 0; k < Least<int64_t>(kWordFlags, size - i * kWordFlags); ++k)
+        bits |= (own[k] != 0 ? 1U : 0U) << k;
+    }
+    words[i] = bits;
+  }
+
+  const uint8_t* flags;  ///< Any byte but 0 is set.
+  int64_t size;
+  bool are_aligned;  ///< To 8 bytes.
+  uint32_t* words;
+};
+
+/// Counts the bits that are set before each word, and in all.
+struct SetBitsTally {
   struct Total {
     SHEAF_SHARED Total operator+(const Total& b) const { return {set + b.set}; }
     int64_t set = 0;
   };
 
-  SHEAF_SHARED uint32_t Read(int64_t i) const {
-#ifndef __CUDA_ARCH__
-    if ((i + 1) * kFlags <= size && std::endian::native == std::endian::little) {
-      // The top bit of each byte that is not 0, and then those eight bits side by side.
-      constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
-      uint64_t word = 0;
-      std::memcpy(&word, flags + i * kFlags, sizeof word);
-      const uint64_t tops = (((word & kLow) + kLow) | word) & ~kLow;
-      return static_cast<uint32_t>((tops >> 7) * 0x0102040810204080 >> 56);
-    }
-#endif
-    uint32_t bits = 0;
-    for (int k = 0; k < kFlags; ++k)
-      bits |= (i * kFlags + k < size && flags[i * kFlags + k] != 0 ? 1U : 0U) << k;
-    return bits;
+  SHEAF_SHARED uint32_t Read(int64_t i) const { return words[i]; }
+  static SHEAF_SHARED Total Of(int64_t /*i*/, uint32_t bits) {
+    return {bits == 0 ? 0 : CountBits(bits)};
   }
-  static SHEAF_SHARED Total Of(int64_t /*i*/, uint32_t bits) { return {CountBits(bits)}; }
   SHEAF_SHARED void Conclude(const Total& all) const { *count = all.set; }
-  SHEAF_SHARED bool Places(const Total& /*all*/) const { return positions != nullptr; }
-  SHEAF_SHARED void Place(int64_t i, uint32_t bits, const Total& /*own*/, const Total& before,
+  static SHEAF_SHARED bool Places(const Total& /*all*/) { return true; }
+  SHEAF_SHARED void Place(int64_t i, uint32_t /*bits*/, const Total& /*own*/, const Total& earlier,
                           const Total& /*all*/) const {
-    for (int64_t at = before.set; bits != 0; bits &= bits - 1)
-      positions[at++] = i * kFlags + CountBits(~bits & (bits - 1));
+    before[i] = earlier.set;
   }
 
-  const uint8_t* flags;  ///< Any byte but 0 is set.
-  int64_t size;
+  const uint32_t* words;
+  int64_t* before;
   int64_t* count;
+};
+
+/// Lists the positions of those bits. An item is a word, or with `by_bits` one bit, so that a GPU's
+/// neighbouring threads write neighbouring positions.
+struct ListBitsKernel {
+  void operator()(const std::invocable<int64_t, ListBitsKernel, int64_t> auto& loop) const {
+    loop(by_bits ? count * kWordFlags : count, *this, 8);
+  }
+
+  SHEAF_SHARED void operator()(int64_t i) const {
+    const int64_t word = by_bits ? i / kWordFlags : i;
+    uint32_t bits = words[word];
+    if (by_bits) {
+      const uint32_t own = 1U << i % kWordFlags;
+      if ((bits & own) != 0) positions[before[word] + CountBits(bits & (own - 1))] = i;
+      return;
+    }
+    for (int64_t at = before[word]; bits != 0; bits &= bits - 1) {
+#ifdef __CUDA_ARCH__
+      positions[at++] = word * kWordFlags + __ffs(bits) - 1;
+#else
+      positions[at++] = word * kWordFlags + std::countr_zero(bits);
+#endif
+    }
+  }
+
+  int64_t count;  ///< Of the words.
+  const uint32_t* words;
+  const int64_t* before;
+  bool by_bits;
   int64_t* positions;
 };
 

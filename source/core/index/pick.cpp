@@ -11,7 +11,7 @@ namespace sheaf::detail {
 XTensor Pick(const char* operation, const XTensor& x, int dim, const XTensor& indices,
              bool are_shared, const Shape& taken) {
   const auto check = [&] { return CheckedIndices(operation, "index", indices, x.dim(dim)); };
-  const bool checks_first = x.device().is_cuda() || x.size() == 0;
+  const bool checks_first = (x.device().is_cuda() && are_shared) || x.size() == 0;
   const XTensor places = checks_first ? check() : indices;
   XTensor y = Empty(taken, x.dtype(), x.device());
   if (y.size() == 0) return y;
@@ -22,6 +22,16 @@ XTensor Pick(const char* operation, const XTensor& x, int dim, const XTensor& in
                           IndicesIn(places),        are_shared, DataOf(y)};
   if (checks_first) {
     LaunchLoop(x.device(), kernel);
+  } else if (x.device().is_cuda()) {
+    RunCheck(operation, "index", x.device(), [&](const Verdict& verdict) {
+      VisitWidth(kernel.element_bytes, [&]<class Word>(Word) {
+        if constexpr (kCudaBuilt && sizeof(Word) <= 8) {
+          TallyOnCuda(x.device(), y.size(),
+                      PickCheck<Word>{{nullptr, nullptr, kernel.length, verdict, 0},
+                                      kernel.BodyFor<Word>()});
+        }
+      });
+    });
   } else if (!PickOnCpu(kernel)) {
     std::ignore = check();
   }

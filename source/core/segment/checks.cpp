@@ -180,6 +180,13 @@ void CheckWithin(const char* operation, const char* rule, const XTensor& numbers
   });
 }
 
+void RunCheck(const char* operation, const char* role, Device device,
+              const std::function<void(const Verdict&)>& launch) {
+  Checks checks(operation, device, true);
+  launch(checks.NextVerdict(role));
+  checks.Finish();
+}
+
 CheckedOffsets CheckOffsets(const char* operation, const XTensor& integers, bool are_lengths,
                             int64_t rows) {
   const Device device = integers.device();

@@ -2,6 +2,7 @@
 // even if a DeferChecks lets the input be bad.
 #pragma once
 
+#include <functional>
 #include <utility>
 
 #include "sheaf/core/segment/layout.h"
@@ -45,6 +46,12 @@ XTensor CheckedShares(const char* operation, const char* role, const XTensor& nu
 /// literal that says what they must be. Nothing stands in for a bad one.
 void CheckWithin(const char* operation, const char* rule, const XTensor& numbers, double low,
                  double high);
+
+struct Verdict;
+
+/// For a check that is part of another kernel, which `launch` starts. It can be deferred.
+void RunCheck(const char* operation, const char* role, Device device,
+              const std::function<void(const Verdict&)>& launch);
 
 struct CheckedOffsets {
   XTensor offsets;  ///< Int64; they rise from 0 to `rows`.

@@ -12,6 +12,12 @@ template void LoopOnCuda(Device, const PlacesKernel&);
 template void LoopOnCuda(Device, const AddAlongKernel&);
 template void LoopOnCuda(Device, const PaddingKernel&);
 template void LoopOnCuda(Device, const PutRowsKernel&);
-template void TallyOnCuda(Device, int64_t, const NonZeroTally&);
+template void LoopOnCuda(Device, const PackFlagsKernel&);
+template void LoopOnCuda(Device, const ListBitsKernel&);
+template void TallyOnCuda(Device, int64_t, const SetBitsTally&);
+template void TallyOnCuda(Device, int64_t, const PickCheck<uint8_t>&);
+template void TallyOnCuda(Device, int64_t, const PickCheck<uint16_t>&);
+template void TallyOnCuda(Device, int64_t, const PickCheck<uint32_t>&);
+template void TallyOnCuda(Device, int64_t, const PickCheck<uint64_t>&);
 
 }  // namespace sheaf::detail
