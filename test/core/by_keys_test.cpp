@@ -48,6 +48,49 @@ TEST_P(ByKeys, EveryTypeAgreesWithThePlan) {
   }
 }
 
+TEST_P(ByKeys, SixteenBitsAreFoldedAsFloat32IsAndRoundedOnce) {
+  Generator generator(1);
+  const Segments keyed = KeySplit(Mod(Range(3000, device()) * 2, 290), 291);
+  const Segments consecutive = Segments::FromLengths({3, 0, 2990, 7});
+  for (const DataType dtype : {Float16, BFloat16}) {
+    for (const int64_t width : {1, 3, 16, 43}) {
+      // Eighths add up exactly in Float32, in any order.
+      const XTensor eighths =
+          Cast(Cast(Normal({3000, width}, generator, device()) * 30, Int32), Float32) / 8;
+      const XTensor odd = Reshape(Vector({kNaN, kInf, -kInf}), {3, 1});
+      const XTensor x = Cast(Scatter(eighths, Vector<int64_t>({0, 1, 2999}), odd), dtype);
+      const XTensor wide = Cast(x, Float32);
+      const auto same = [&](const XTensor& a, const XTensor& b) {
+        return ReduceMin(LogicalOr(Equal(a, Cast(b, dtype)), LogicalAnd(IsNan(a), IsNan(b))))
+            .Item<bool>();
+      };
+      for (const Segments& bags : {keyed, consecutive}) {
+        EXPECT_TRUE(same(ReduceSum(x, bags), ReduceSum(wide, bags))) << dtype << width;
+        EXPECT_TRUE(same(ReduceMin(x, bags), ReduceMin(wide, bags))) << dtype << width;
+        EXPECT_EQ(ValuesOf(ArgMax(x, bags)), ValuesOf(ArgMax(wide, bags))) << dtype << width;
+      }
+    }
+  }
+  const XTensor huge =
+      BroadcastTo(Reshape(Vector({0x1p127F, 0x1p127F, -0x1p127F}), {3, 1}), {3, 8});
+  EXPECT_EQ(ValuesOf(ReduceSum(Cast(huge, BFloat16), 0)), ValuesOf(ReduceMax(huge, 0)));
+}
+
+TEST(ManyThreads, ShareTheTablesOfKeysAndChangeNoBit) {
+  Generator generator(1);
+  const Segments bags = KeySplit(RandomIntegers({70000}, 0, 20000, generator), 20000);
+  const XTensor x = Normal({70000, 2}, generator, Device::Cpu(), Float64);
+  const auto results = [&](int threads) {
+    const int before = ThreadCount();
+    SetThreadCount(threads);
+    const XTensor all =
+        Stack({ReduceSum(x, bags), ReduceMax(x, bags), ReduceStd(x, bags, {.empty = 0})});
+    SetThreadCount(before);
+    return all.ToVector<double>();
+  };
+  EXPECT_EQ(results(7), results(1));
+}
+
 TEST_P(ByKeys, MomentsAndTheirGradientsAgreeWithThePlan) {
   Generator generator(2);
   const Segments bags = KeySplit(Mod(Range(500, device()) * 2, 14), 15);

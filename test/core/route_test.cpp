@@ -60,6 +60,26 @@ TEST_P(Routes, ByRows) {
   }
 }
 
+TEST_P(Routes, FoldsOfWholeBags) {
+  if (!device().is_cuda()) GTEST_SKIP() << "only a GPU has this route";
+  // Two bags are too long for their teams.
+  std::vector<int64_t> lengths(300, 2);
+  lengths[7] = 0, lengths[8] = 700, lengths[299] = 106;
+  const Segments consecutive = Segments::FromLengths(lengths);
+  const XTensor keys =
+      Gather(BagOfRows(consecutive, device()), Mod(Range(1400, device()) * 3, 1400));
+  for (const Segments& bags : {consecutive, KeySplit(keys, 300), KeySplit(Mod(keys, 2), 2)}) {
+    const std::vector<Function> functions = {
+        [&](const XTensor& x) { return ReduceSum(x, bags); },
+        [&](const XTensor& x) { return ReduceSum(x, bags, {.weights = Slice(x, 0, 1, 1)}); },
+        [&](const XTensor& x) { return ReduceMean(x, bags, {.empty = 0}); },
+        [&](const XTensor& x) { return ReduceMin(x, bags, {.empty = 0}); }};
+    for (const int64_t width : {1, 3, 13, 44}) {
+      for (const Function& function : functions) Expect(Route::Whole, function, {1400, width});
+    }
+  }
+}
+
 TEST_P(Routes, ByWholeBags) {
   for (const int64_t rows : {5, 9000}) {
     const Segments bags = Segments::FromLengths({rows - 3, 0, 3});

@@ -5,7 +5,9 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fold/by_keys.h"
+#include "sheaf/core/fold/cpu/halves.h"
 #include "sheaf/core/fold/omit.h"
+#include "sheaf/core/fold/whole.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/tensor/state.h"
@@ -13,12 +15,28 @@
 namespace sheaf::detail {
 namespace {
 
+/// For more elements, moving them in vectors gains more than two launches cost.
+constexpr int64_t kMostSpreadAtOnce = 1 << 21;
+
 DataType TypeOfValues(const XTensor& x, Fold fold) {
   return GivesInt64(fold) && !IsFloat(x.dtype()) ? DataType::Int64 : x.dtype();
 }
 
-/// A CPU folds a copy of 16-bit floats.
-bool IsUnpackedFirst(const XTensor& x) { return IsHalf(x.dtype()) && !x.device().is_cuda(); }
+Route RouteOf(const Sliced& sliced, const FoldKernel& kernel) {
+  const Slicing& slicing = sliced.slicing;
+  return ChooseRoute({SoughtBy(kernel, slicing), slicing, kernel.dtype, sliced.x.device(),
+                      HasWholeKernel(kernel.fold, kernel.dtype) && !sliced.omits()});
+}
+
+bool AreHalvesOnCpu(const XTensor& x) { return IsHalf(x.dtype()) && !x.device().is_cuda(); }
+
+/// Most folds on a CPU are given a copy of 16-bit floats.
+bool IsUnpackedFirst(const Sliced& sliced, Fold fold) {
+  const Slicing& s = sliced.slicing;
+  if (!AreHalvesOnCpu(sliced.x)) return false;
+  return sliced.omits() || !ReadsHalvesOnCpu(fold, s.sizes, s.bags && s.bags->is_scattered()) ||
+         RouteOf(sliced, {fold, {}, sliced.x.dtype(), {}, nullptr}) == Route::Keys;
+}
 
 XTensor EmptyExtra(const Sliced& sliced, Fold fold, Extra extra) {
   const XTensor& x = sliced.x;
@@ -28,8 +46,8 @@ XTensor EmptyExtra(const Sliced& sliced, Fold fold, Extra extra) {
     return Empty(s.result, extra == Extra::CompactIndices ? IndexTypeOf(s) : DataType::Int64,
                  x.device());
   }
-  return Empty({FieldsOf(fold), s.result.size()},
-               IsUnpackedFirst(x) ? DataType::Float32 : x.dtype(), x.device());
+  return Empty({FieldsOf(fold), s.result.size()}, AreHalvesOnCpu(x) ? DataType::Float32 : x.dtype(),
+               x.device());
 }
 
 /// Returns the values, and fills `into`, which is from EmptyExtra.
@@ -37,7 +55,7 @@ XTensor FoldInto(const Sliced& sliced, Fold fold, const FoldOptions& options, Ex
                  const XTensor& into) {
   const XTensor& x = sliced.x;
   const Slicing& slicing = sliced.slicing;
-  if (IsUnpackedFirst(x)) {
+  if (IsUnpackedFirst(sliced, fold)) {
     const XTensor wide = FoldInto({Unpacked(x), Unpacked(sliced.weights), slicing, sliced.by_member,
                                    sliced.mask, sliced.skips_nan},
                                   fold, options, extra, into);
@@ -57,10 +75,13 @@ XTensor FoldInto(const Sliced& sliced, Fold fold, const FoldOptions& options, Ex
     kernel.indices = IndicesIn(into);
   }
   if (slicing.result.size() == 0) return values;
-  if (ChooseRoute({SoughtBy(kernel, slicing), slicing, x.dtype(), x.device()}) == Route::Keys) {
+  const Route route = RouteOf(sliced, kernel);
+  if (route != Route::Keys) kernel.layout = slicing.layout();
+  if (route == Route::Keys) {
     FoldByKeys(sliced, kernel);
+  } else if (route == Route::Whole) {
+    if constexpr (kCudaBuilt) FoldWholeOnCuda(x.device(), kernel);
   } else {
-    kernel.layout = slicing.layout();
     Launch(x.device(), kernel);
   }
   return values;
@@ -101,6 +122,27 @@ XTensor Spread(const XTensor& values, const Slicing& slicing, const XTensor& ind
   Launch(out.device(), SpreadKernel{out.dtype(), slicing.cells(), DataOf(values),
                                     IndicesIn(indices), DataOf(out)});
   return out;
+}
+
+XTensor SpreadMeans(const XTensor& values, const Slicing& slicing, const XTensor& counts) {
+  const Device device = values.device();
+  const bool is_scattered = slicing.bags && slicing.bags->is_scattered();
+  if (is_scattered && slicing.bags->is_keyed() && !counts.defined() &&
+      slicing.input.size() <= kMostSpreadAtOnce &&
+      ChooseRoute({Sought::Totals, slicing, values.dtype(), device, true}) == Route::Whole) {
+    XTensor out = Empty(slicing.input, values.dtype(), device);
+    LaunchLoop(device,
+               SpreadMeansKernel{out.dtype(), slicing.layout(), slicing.bags->KeysOn(device),
+                                 DataOf(values), DataOf(out)});
+    return out;
+  }
+  const XTensor kept = counts.defined() ? Converted(counts, values.dtype()) : counts;
+  const auto operands = {
+      PerSlice(values, slicing),
+      kept.defined() ? PerSlice(kept, slicing) : SliceLengths(slicing, device, values.dtype())};
+  // Scattered rows would each have to look both up.
+  if (is_scattered) return Spread(MapSlices(values, slicing, Formula::Divide, operands), slicing);
+  return MapElements(values, slicing, Formula::Divide, operands);
 }
 
 XTensor SumBags(const XTensor& x, const Segments& bags) {

@@ -47,6 +47,9 @@ inline XTensor DivideDot(const XTensor& a, const XTensor& b, const Slicing& slic
       .values;
 }
 
+/// Spread of the values over their slices' `counts`, or without those over their lengths.
+XTensor SpreadMeans(const XTensor& values, const Slicing& slicing, const XTensor& counts);
+
 /// A tensor of the input's shape with each slice's value: everywhere, or only at its index. A row
 /// that is in several bags gets the sum.
 XTensor Spread(const XTensor& values, const Slicing& slicing, const XTensor& indices = {});

@@ -16,6 +16,9 @@ struct KeyPolicy {
   /// In a table of more bytes than this, the cells of a row that is so far ahead are prefetched.
   static constexpr int64_t kCachedBytes = 1 << 20;
   static constexpr int64_t kRowsAhead = 32;
+  /// A band has at least so many bags, and its thread picks its rows from so many at a time.
+  static constexpr int64_t kBandBags = 1 << 12;
+  static constexpr size_t kListedRows = 1 << 13;
 
   // On a GPU.
   static constexpr int kThreads = 512;

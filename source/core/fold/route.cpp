@@ -1,7 +1,7 @@
 // A reduction takes the first of these routes that can do it and that pays:
 //
-// - Whole    The teams of fused/team_kernels.h on a GPU's few small bags, in one launch and without
-//            a plan: a block has a whole bag, however long.
+// - Whole    A GPU's small ragged input, in one launch and without a plan: a block has a whole bag,
+//            however long. It serves the folds of whole.h and the teams of fused/team_kernels.h.
 // - Rows     A softmax of consecutive numbers, with a team for each slice, which stays in registers
 //            or in the cache. See fused/row_kernels.h.
 // - Keys     Totals, peaks and softmax of many narrow rows by unsorted keys, and on the CPU their
@@ -25,6 +25,9 @@ struct WholePolicy {
   static constexpr int64_t kMostBags = 256;
   static constexpr int64_t kMeanRows = 512;
   static constexpr int64_t kMostRows = 1 << 13;  ///< One bag may have them all.
+  // For a fold, whose blocks take several bags.
+  static constexpr int64_t kMostFoldedRows = 1 << 14;
+  static constexpr int64_t kMostFoldedBags = 1 << 16;
 };
 
 struct RowsPolicy {
@@ -71,8 +74,8 @@ bool CanDo(Route route, const Reducing& work) {
   if (route == Route::Planned) return true;
   if (sizes.rows == 0 || sizes.inner == 0) return false;
   if (route == Route::Whole) {
-    return work.sought == Sought::Teams && work.device.is_cuda() && bags != nullptr &&
-           std::in_range<int32_t>(2 * sizes.rows);
+    return (work.sought == Sought::Teams || work.has_whole_kernel) && work.device.is_cuda() &&
+           bags != nullptr && std::in_range<int32_t>(2 * sizes.rows);
   }
   if (route == Route::Rows)
     return work.sought == Sought::Softmax && sizes.inner == 1 && is_consecutive;
@@ -84,6 +87,10 @@ bool CanDo(Route route, const Reducing& work) {
 
 bool Pays(Route route, const Reducing& work) {
   const Layout& sizes = work.slicing.sizes;
+  if (route == Route::Whole && work.has_whole_kernel) {
+    return sizes.bags <= WholePolicy::kMostFoldedBags &&
+           sizes.rows <= Least(sizes.bags * WholePolicy::kMeanRows, WholePolicy::kMostFoldedRows);
+  }
   if (route == Route::Whole) {
     return sizes.bags <= WholePolicy::kMostBags &&
            sizes.rows <= Least(sizes.bags * WholePolicy::kMeanRows, WholePolicy::kMostRows);

@@ -25,6 +25,7 @@ struct Reducing {
   const Slicing& slicing;
   DataType dtype;
   Device device;
+  bool has_whole_kernel = false;  ///< For a fold; see whole.h.
 };
 
 /// It depends on shapes alone, and not on which tables the bags happen to have, so the bits of a

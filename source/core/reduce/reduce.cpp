@@ -191,15 +191,7 @@ XTensor ReduceMeanOver(const XTensor& x, const Axes& over, const ReduceOptions& 
   return RecordKept(
       kName, in, out.values, {in.x}, {out.extra},
       [s = in.slicing](const Step& step, Saved counts) {
-        const XTensor kept = counts.defined() ? Cast(counts, step.grad.dtype()) : counts;
-        const Operand lengths = kept.defined()
-                                    ? PerSlice(kept, s)
-                                    : SliceLengths(s, step.grad.device(), step.grad.dtype());
-        const auto operands = {PerSlice(step.grad, s), lengths};
-        // Scattered rows would each have to look both up.
-        if (s.bags && s.bags->is_scattered())
-          return Spread(MapSlices(step.grad, s, Formula::Divide, operands), s);
-        return MapElements(step.grad, s, Formula::Divide, operands);
+        return SpreadMeans(step.grad, s, counts);
       },
       OfSlices(in, false, PlainMean));
 }

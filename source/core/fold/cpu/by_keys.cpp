@@ -1,10 +1,14 @@
 // Each stretch of the rows has a table of states of its own, and the tables are merged in order.
 // How many there are depends on shapes alone. A state's default is neutral, and `+` merges two.
+// Where threads outnumber the tables, each takes a *band* of one table's bags, which changes no
+// sum.
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <limits>
 
 #include "sheaf/core/fold/key_kernels.h"
+#include "sheaf/tensor/cpu/serial.h"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
@@ -48,6 +52,18 @@ struct Deviations {
   SumOf<T> squares = {};
 };
 
+/// Lists those of the rows [begin, end) whose keys are in a band, and returns how many they are.
+int64_t ListRows(Keys keys, int64_t begin, int64_t end, int64_t first_bag, int64_t end_bag,
+                 int32_t* listed) {
+  int64_t count = 0;
+  for (int64_t row = begin; row < end; ++row) {
+    listed[count] = static_cast<int32_t>(row);
+    count +=
+        static_cast<uint64_t>(keys[row] - first_bag) < static_cast<uint64_t>(end_bag - first_bag);
+  }
+  return count;
+}
+
 /// Calls `finish(cell, state)` with the sum of each cell's `term(row, column)`s. Returns whether
 /// every call did. The terms may read an element for each cell from `beside`.
 template <class State, class Term, class Finish>
@@ -61,28 +77,44 @@ bool Scatter(const KeyedElements& elements, const Term& shared_term, const Finis
   // Keeps threads off each other's cache lines, and off those that their neighbours prefetch.
   const int64_t pitch = elements.cells + 128;
   const Scratch<State> memory(Device::Cpu(), tables * pitch);
-  ParallelFor(tables, elements.rows, [&](int64_t part) {
+  const int64_t bags = elements.cells / elements.inner;
+  const int64_t bands = std::clamp<int64_t>(bags / KeyPolicy::kBandBags, 1,
+                                            std::max<int64_t>(ThreadsHere() / tables, 1));
+  ParallelFor(tables * bands, elements.rows, [&](int64_t task) {
     const Term term = shared_term;  // Local copies cannot alias the table.
     const KeyedElements own = elements;
+    const int64_t part = task / bands, band = task % bands;
+    const int64_t first_bag = bags * band / bands, end_bag = bags * (band + 1) / bands;
     State* const table = &memory[part * pitch];
-    std::fill_n(table, own.cells, State{});
-    const int64_t begin = own.rows * part / tables;
-    const int64_t end = own.rows * (part + 1) / tables;
-    const int64_t prefetched_end = own.cells * int64_t{sizeof(State)} > KeyPolicy::kCachedBytes
-                                       ? end - KeyPolicy::kRowsAhead
-                                       : 0;
-    const auto add_rows = [&](auto inner) {
-      for (int64_t row = begin; row < end; ++row) {
-        if (row < prefetched_end) {
-          const int64_t later = own.keys[row + KeyPolicy::kRowsAhead] * inner;
+    std::fill(table + first_bag * own.inner, table + end_bag * own.inner, State{});
+    const bool is_far = own.cells * int64_t{sizeof(State)} > KeyPolicy::kCachedBytes;
+    const auto add_rows = [&](int64_t count, const auto& row_at, auto inner) {
+      const int64_t prefetched = is_far ? count - KeyPolicy::kRowsAhead : 0;
+      for (int64_t i = 0; i < count; ++i) {
+        if (i < prefetched) {
+          const int64_t later = own.keys[row_at(i + KeyPolicy::kRowsAhead)] * inner;
           __builtin_prefetch(table + later, 1);
           if (beside != nullptr) __builtin_prefetch(beside + later * SizeOf(own.dtype));
         }
+        const int64_t row = row_at(i);
         State* const cells = table + own.keys[row] * inner;
         for (int64_t c = 0; c < inner; ++c) cells[c] = cells[c] + term(row, c);
       }
     };
-    own.inner == 1 ? add_rows(std::integral_constant<int64_t, 1>()) : add_rows(own.inner);
+    const int64_t begin = own.rows * part / tables;
+    const int64_t end = own.rows * (part + 1) / tables;
+    if (bands == 1) {
+      const auto row_at = [begin](int64_t i) { return begin + i; };
+      return own.inner == 1 ? add_rows(end - begin, row_at, std::integral_constant<int64_t, 1>())
+                            : add_rows(end - begin, row_at, own.inner);
+    }
+    std::array<int32_t, KeyPolicy::kListedRows> listed;
+    for (int64_t done = begin; done < end; done += std::ssize(listed)) {
+      add_rows(
+          ListRows(own.keys, done, std::min(done + std::ssize(listed), end), first_bag, end_bag,
+                   listed.data()),
+          [&](int64_t i) { return listed[i]; }, own.inner);
+    }
   });
   std::atomic<bool> all = true;
   ParallelRanges(elements.cells, tables, [&](int64_t begin, int64_t end) {

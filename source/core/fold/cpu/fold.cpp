@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "sheaf/core/fold/cpu/halves.h"
 #include "sheaf/core/fold/cpu/job.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -26,6 +27,7 @@ namespace sheaf::detail {
 
 HWY_EXPORT(RunFold);
 void RunOnCpu(const FoldKernel& kernel) {
+  if (IsHalf(kernel.dtype)) return FoldHalvesOnCpu(kernel);
   kernel.omission.any() ? FoldOmitting(kernel) : HWY_DYNAMIC_DISPATCH(RunFold)(kernel);
 }
 

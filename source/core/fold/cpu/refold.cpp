@@ -10,24 +10,25 @@ namespace {
 using Wide = long double;
 
 template <class T>
-T ElementAt(const FoldKernel& kernel, int64_t row, int64_t column) {
-  return static_cast<const T*>(kernel.x)[row * kernel.layout.inner + column];
+Widened<T> ElementAt(const FoldKernel& kernel, int64_t row, int64_t column) {
+  return Widened<T>(static_cast<const T*>(kernel.x)[row * kernel.layout.inner + column]);
 }
 
 /// Calls `visit(x, weight)` for a slice's finite terms, and returns the sum of the others. Long
 /// double is very slow on those, and after a NaN nothing matters.
 template <class T, class Visitor>
-T ForEachFinite(const FoldKernel& kernel, int64_t bag, int64_t column, const Visitor& visit) {
+Widened<T> ForEachFinite(const FoldKernel& kernel, int64_t bag, int64_t column,
+                         const Visitor& visit) {
   const Layout& layout = kernel.layout;
   const auto* const weights = static_cast<const T*>(kernel.weights.data);
   const int64_t head = column / kernel.width;
-  T others = 0;
+  Widened<T> others = 0;
   for (int64_t member = layout.Begin(bag); member < layout.Begin(bag + 1); ++member) {
     const int64_t row = layout.RowOf(member);
-    const T x = ElementAt<T>(kernel, row, column);
-    const T weight = weights ? weights[kernel.weights.Offset(
-                                   bag, kernel.weights.by_member ? member : row, head, column)]
-                             : 1;
+    const Widened<T> x = ElementAt<T>(kernel, row, column);
+    const int64_t at =
+        kernel.weights.Offset(bag, kernel.weights.by_member ? member : row, head, column);
+    const Widened<T> weight = weights ? Widened<T>(weights[at]) : 1;
     if (!kernel.omission.Keeps(x, bag, row, column)) continue;
     if (std::isfinite(x) && std::isfinite(weight)) {
       visit(x, weight);
@@ -53,11 +54,11 @@ template <class T>
 T SumOf(const FoldKernel& kernel, int64_t bag, int64_t column) {
   Wide sum = 0;
   Wide count = 0;
-  const T others = ForEachFinite<T>(kernel, bag, column, [&](Wide x, Wide weight) {
+  const auto others = ForEachFinite<T>(kernel, bag, column, [&](Wide x, Wide weight) {
     sum += x * weight;
     ++count;
   });
-  return others == 0 ? static_cast<T>(kernel.fold == Fold::Mean ? sum / count : sum) : others;
+  return others == 0 ? static_cast<T>(kernel.fold == Fold::Mean ? sum / count : sum) : T(others);
 }
 
 /// Also saves the state, if that is wanted, scaled so that it fits.
@@ -94,13 +95,14 @@ T DispersionOf(const FoldKernel& kernel, int64_t bag, int64_t column) {
 
 void RefoldWhereNotFinite(const FoldKernel& kernel) {
   const Layout& layout = kernel.layout;
-  VisitFloat(kernel.dtype, [&]<class T>(T) {
-    const auto refold = kernel.fold == Fold::Moments ? DispersionOf<T> : SumOf<T>;
+  VisitAmong<float, double, Float16, BFloat16>(kernel.dtype, [&]<class T>(T) {
+    auto refold = SumOf<T>;
+    if constexpr (!kIsHalf<T>) refold = kernel.fold == Fold::Moments ? DispersionOf<T> : refold;
     T* const out = static_cast<T*>(kernel.out);
     const int64_t cost = layout.rows / layout.bags + 1;
     ParallelRanges(layout.bags * layout.inner, cost, [&](int64_t begin, int64_t end) {
       for (int64_t cell = begin; cell < end; ++cell) {
-        if (std::isfinite(out[cell])) continue;
+        if (std::isfinite(Widened<T>(out[cell]))) continue;
         const int64_t bag = cell / layout.inner;
         if (!IsEmpty<T>(kernel, bag, cell % layout.inner))
           out[cell] = refold(kernel, bag, cell % layout.inner);

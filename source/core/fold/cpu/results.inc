@@ -65,6 +65,20 @@ requires(J::kFold == Fold::Several) void EmitValues(const J& job, Planes<T> stat
   }
 }
 
+/// For `count` results from `cell` on, which have been written.
+template <class J, class T = typename J::T>
+void SaveStates(const J& job, Planes<T> states, int64_t cell, int64_t count) {
+  using Out = typename J::Out;
+  const Planes<Out> saved{static_cast<Out*>(job.kernel.states) + cell,
+                          job.layout.bags * job.layout.inner};
+  if constexpr (J::kFold == Fold::WeightedMean) {
+    const Out* const out = static_cast<const Out*>(job.kernel.out) + cell;
+    for (int64_t c = 0; c < count; ++c) states.Plane(WeightedMeanFields::kRest)[c] -= out[c];
+  }
+  for (int f = 0; f < J::kPlainFields; ++f) std::copy_n(states.Plane(f), count, saved.Plane(f));
+  if constexpr (J::kFold == Fold::Moments) std::fill_n(saved.Plane(MomentFields::kScale), count, 1);
+}
+
 template <class J, class T = typename J::T>
 HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& results) {
   using V = typename J::V;
@@ -113,14 +127,9 @@ HWY_NOINLINE void EmitValues(const J& job, Planes<T> states, const Results& resu
     if (length_of(bag + i) == 0)
       std::fill_n(out + i * columns, columns, static_cast<Out>(job.settings.empty));
   }
-  if (job.kernel.states == nullptr) return;
-  const Planes<Out> saved{static_cast<Out*>(job.kernel.states) + cell,
-                          job.layout.bags * job.layout.inner};
-  if constexpr (J::kFold == Fold::WeightedMean) {
-    for (int64_t c = 0; c < count; ++c) states.Plane(WeightedMeanFields::kRest)[c] -= out[c];
+  if constexpr (!kIsHalf<Out>) {
+    if (job.kernel.states) SaveStates(job, states, cell, count);
   }
-  for (int f = 0; f < J::kPlainFields; ++f) std::copy_n(states.Plane(f), count, saved.Plane(f));
-  if constexpr (J::kFold == Fold::Moments) std::fill_n(saved.Plane(MomentFields::kScale), count, 1);
 }
 
 template <class J, class T = typename J::T>

@@ -21,9 +21,7 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
   using T = typename J::T;
   constexpr int kCount = kPerVector<Stored>;
   const Layout& layout = kernel.layout;
-  const bool wide = kernel.width % kCount == 0 && IsAligned(kernel.x, 16) &&
-                    IsVectorAligned<Stored>(kernel.weights) &&
-                    IsVectorAligned<Stored>(kernel.omission.mask);
+  const bool wide = ReadsVectors<Stored>(kernel);
   const bool tiled = FoldPolicy::IsTiled(layout, wide ? kCount : 1);
   const bool scalars = kFoldsScalars<J> && tiled && layout.inner == 1 && layout.offsets;
   const bool streamed = kStreams<J> && FoldPolicy::IsStreamed(layout);
@@ -48,20 +46,7 @@ void FoldAs(const Stream& stream, const FoldKernel& kernel) {
 
   const Scratch<T> partials(
       stream.device(), (J::kJoinedFields + IsIndexed(J::kFold)) * plan.most.slots * layout.inner);
-  J job{{},
-        layout,
-        plan,
-        static_cast<const Stored*>(kernel.x),
-        kernel.weights,
-        Divider(kernel.width),
-        static_cast<Result<J::kFold, Stored>*>(kernel.out),
-        static_cast<Result<J::kFold, Stored>*>(kernel.states),
-        kernel.indices,
-        partials.data(),
-        kernel.options.choice,
-        kernel.omission};
-  static_cast<Settings<T>&>(job.reducer) =
-      SettingsOf<T>(kernel.options, kernel.dtype, kernel.omission.skips_nan);
+  const J job = JobOf<J>(kernel, plan, partials.data());
 
   const int64_t filled_warps = layout.rows / grain.piece_rows * stretches;
   const int64_t piece_warps = plan.most.pieces() * stretches;
@@ -106,19 +91,8 @@ void FoldWords(const Stream& stream, const FoldKernel& kernel) {
 
 template <Omits kWhat>
 void FoldHalves(const Stream& stream, const FoldKernel& kernel) {
-  VisitAmong<Float16, BFloat16>(kernel.dtype, [&]<class Stored>(Stored) {
-    switch (kernel.fold) {
-      case Fold::Sum:
-        return FoldAs<Job<Fold::Sum, Stored, kWhat>>(stream, kernel);
-      case Fold::Dot:
-        return FoldAs<Job<Fold::Dot, Stored, kWhat>>(stream, kernel);
-      case Fold::Extreme:
-        return FoldAs<Job<Fold::Extreme, Stored, kWhat>>(stream, kernel);
-      case Fold::ArgExtreme:
-        return FoldAs<Job<Fold::ArgExtreme, Stored, kWhat>>(stream, kernel);
-      default:
-        Fail("Sheaf", "this operation has no kernel for ", kernel.dtype);
-    }
+  VisitHalfFold(kernel, [&]<class B, class Stored>(B, Stored) {
+    FoldAs<Job<B::kValue, Stored, kWhat>>(stream, kernel);
   });
 }
 

@@ -42,6 +42,52 @@ struct Job {
   Omission omission;
 };
 
+template <class J>
+J JobOf(const FoldKernel& kernel, const Plan& plan, typename J::T* partials) {
+  using Out = Result<J::kFold, typename J::Stored>;
+  J job{{},
+        kernel.layout,
+        plan,
+        static_cast<const typename J::Stored*>(kernel.x),
+        kernel.weights,
+        Divider(kernel.width),
+        static_cast<Out*>(kernel.out),
+        static_cast<Out*>(kernel.states),
+        kernel.indices,
+        partials,
+        kernel.options.choice,
+        kernel.omission};
+  static_cast<Settings<typename J::T>&>(job.reducer) =
+      SettingsOf<typename J::T>(kernel.options, kernel.dtype, kernel.omission.skips_nan);
+  return job;
+}
+
+/// Whether rows can be read in the widest vectors.
+template <class Stored>
+bool ReadsVectors(const FoldKernel& kernel) {
+  return kernel.width % kPerVector<Stored> == 0 && IsAligned(kernel.x, 16) &&
+         IsVectorAligned<Stored>(kernel.weights) && IsVectorAligned<Stored>(kernel.omission.mask);
+}
+
+/// Like VisitFold, for 16-bit floats.
+template <class Visitor>
+void VisitHalfFold(const FoldKernel& kernel, const Visitor& visit) {
+  VisitAmong<Float16, BFloat16>(kernel.dtype, [&](auto stored) {
+    switch (kernel.fold) {
+      case Fold::Sum:
+        return visit(By<Fold::Sum>(), stored);
+      case Fold::Dot:
+        return visit(By<Fold::Dot>(), stored);
+      case Fold::Extreme:
+        return visit(By<Fold::Extreme>(), stored);
+      case Fold::ArgExtreme:
+        return visit(By<Fold::ArgExtreme>(), stored);
+      default:
+        Fail("Sheaf", "this operation has no kernel for ", kernel.dtype);
+    }
+  });
+}
+
 /// One thread's states for kCount adjacent columns.
 template <class J, int kCount, Fold kFold = J::kFold>
 struct Accumulator {

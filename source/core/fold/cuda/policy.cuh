@@ -90,6 +90,15 @@ struct FoldPolicy {
   /// What a thread adds in one go when it folds a piece again, which bounds the rounding error.
   static constexpr int kRefoldedRows = 128;
 
+  // FoldWhole.
+  static constexpr int kWholeThreads = 512;
+  static constexpr int kTeamRows = 4;  ///< For each lane, in a bag of the mean length.
+
+  /// How many of a block's lanes a bag gets.
+  static int TeamOf(const Layout& layout, int lanes) {
+    return Least<int64_t>(lanes, PowerOfTwoAtLeast(CeilDiv(layout.rows, layout.bags * kTeamRows)));
+  }
+
   // JoinPieces.
   static constexpr int kJoinThreads = 1024;
   static constexpr int kFewestJoinThreads = 256;
