@@ -105,18 +105,25 @@ class Scattering {
   Tensors Extremes(bool wants_rows) const {
     const bool are_smallest = ReduceOf(options_).reduction == Reduction::Min;
     const auto limited = Bags::Of(bags_)->is_scattered() ? LimitsAsEmpty : HeldAtLimits;
+    const auto start_wins = [&](const XTensor& values) {
+      const XTensor wins =
+          are_smallest ? LessOrEqual(start_, values) : GreaterOrEqual(start_, values);
+      return IsFloat(start_.dtype()) ? LogicalOr(wins, IsNan(start_)) : wins;
+    };
     if (!wants_rows && !start_.defined())
       return limited(Run(ReduceOf(options_), {.empty = 0}), are_smallest);
+    if (!wants_rows) {
+      // Any start is at least as good as the limit that an empty bag gives.
+      const XTensor values = Run(ReduceOf(options_), {})[0];
+      return {Where(start_wins(values), start_, values)};
+    }
     const Sliced in = SliceUp("scatter", x_, Axes(bags_));
     const Folded found = FoldOnce(in, Fold::ArgExtreme, {.smallest = are_smallest},
                                   IsTracked(x_) ? Extra::OnlyIndices : Extra::CompactIndices);
     const XTensor rows = Converted(found.extra, DataType::Int64);
     const XTensor values = IsTracked(x_) ? Take("scatter", in, rows) : found.values;
     if (!start_.defined()) return limited({values, rows}, are_smallest);
-    const XTensor wins =
-        are_smallest ? LessOrEqual(start_, values) : GreaterOrEqual(start_, values);
-    XTensor stays = LogicalOr(wins, Less(rows, 0));
-    if (IsFloat(start_.dtype())) stays = LogicalOr(stays, IsNan(start_));
+    const XTensor stays = LogicalOr(start_wins(values), Less(rows, 0));
     return {Where(stays, start_, values), Where(stays, -1, rows)};
   }
 

@@ -7,6 +7,7 @@
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/copy/stash.h"
+#include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/cpu/parallel.h"
@@ -19,12 +20,17 @@ using namespace detail;
 
 /// Float64 numbers are added one by one in their own type only in slices up to this length.
 constexpr int64_t kLongestInDouble = 4096;
+/// So many slices of single numbers go side by side if they share their keys.
+constexpr int64_t kAbreast = 4;
 
 /// Elements as `[outer, length, keyed, width]`, keys as `[outer or 1, length, keyed]`, and results
 /// as `[outer, size, keyed, width]`.
 struct KeyedSlices {
   int64_t elements() const { return length * keyed * width; }
   int64_t cells() const { return size * keyed * width; }
+  int64_t abreast() const {
+    return shares_keys && width == 1 && outer >= kAbreast * ThreadCount() ? kAbreast : 1;
+  }
 
   /// Calls `visit(element, cell)` for a slice, in order. Returns whether its keys were in range.
   template <class Key, class Visitor>
@@ -52,9 +58,11 @@ struct KeyedSlices {
     std::atomic<bool> are_good = true;
     VisitAmong<int32_t, int64_t>(keys.dtype(), [&]<class Key>(Key) {
       const Key* const all = keys.data<Key>();
-      ParallelRanges(outer, elements() + cells(), [&](int64_t begin, int64_t end) {
-        if (!work(all, begin, end)) are_good = false;
-      });
+      const int64_t step = abreast();
+      ParallelRanges(CeilDiv(outer, step), step * (elements() + cells()),
+                     [&](int64_t begin, int64_t end) {
+                       if (!work(all, begin * step, std::min(end * step, outer))) are_good = false;
+                     });
     });
     if (!are_good) static_cast<void>(CheckedIndices("KeySplit", "key", keys, size));
   }
@@ -63,6 +71,26 @@ struct KeyedSlices {
   bool shares_keys;
 };
 
+/// Adds up `kSlices` slices, which must share their keys if they are several, in `Sum`. Returns
+/// whether the keys were in range.
+template <int64_t kSlices, class T, class Sum, class Out>
+bool AddUpAbreast(const KeyedSlices& slices, const auto* keys, int64_t first, const T* in,
+                  Sum* table, Out* out) {
+  const int64_t cells = slices.cells();
+  std::fill_n(table, kSlices * cells, 0);
+  const auto add = [table, pitch = slices.elements(), terms = in + first * slices.elements()](
+                       int64_t element, int64_t cell) {
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < kSlices; ++k) table[cell * kSlices + k] += terms[k * pitch + element];
+  };
+  if (!slices.ForEach(keys, first, add)) return false;
+  for (int64_t k = 0; k < kSlices; ++k) {
+    for (int64_t cell = 0; cell < cells; ++cell)
+      out[(first + k) * cells + cell] = static_cast<Out>(table[cell * kSlices + k]);
+  }
+  return true;
+}
+
 /// Adds up in `Sum`. Returns whether all the results are finite.
 template <class T, class Sum, class Out>
 bool AddUp(const KeyedSlices& slices, const XTensor& x, const XTensor& keys, const XTensor& y) {
@@ -70,18 +98,18 @@ bool AddUp(const KeyedSlices& slices, const XTensor& x, const XTensor& keys, con
   Out* const out = y.data<Out>();
   std::atomic<bool> are_finite = true;
   slices.InParallel(keys, [&](const auto* all, int64_t begin, int64_t end) {
-    std::vector<Sum> table(slices.cells());
-    for (int64_t slice = begin; slice < end; ++slice) {
-      std::ranges::fill(table, 0);
-      const auto add = [sums = table.data(), terms = in + slice * slices.elements()](
-                           int64_t element, int64_t cell) { sums[cell] += terms[element]; };
-      if (!slices.ForEach(all, slice, add)) return false;
-      std::ranges::transform(table, out + slice * slices.cells(),
-                             [](Sum sum) { return static_cast<Out>(sum); });
-      if constexpr (std::same_as<T, double>) {
-        if (!std::ranges::all_of(table, [](Sum sum) { return std::isfinite(sum); }))
-          are_finite = false;
-      }
+    std::vector<Sum> table(slices.abreast() * slices.cells());
+    int64_t slice = begin;
+    for (; slices.abreast() > 1 && slice + kAbreast <= end; slice += kAbreast) {
+      if (!AddUpAbreast<kAbreast>(slices, all, slice, in, table.data(), out)) return false;
+    }
+    for (; slice < end; ++slice) {
+      if (!AddUpAbreast<1>(slices, all, slice, in, table.data(), out)) return false;
+    }
+    if constexpr (std::same_as<T, double>) {
+      if (!std::all_of(out + begin * slices.cells(), out + end * slices.cells(),
+                       [](double sum) { return std::isfinite(sum); }))
+        are_finite = false;
     }
     return true;
   });
