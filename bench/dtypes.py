@@ -48,7 +48,7 @@ def _job(job: str, operation: str, sizes: tuple[int, ...], dtype: str, device: s
         return reduce(x, sheaf.Segments.from_offsets(offsets, rows), empty=0)
 
     def index() -> Tensor:
-        return keys if job == "keys" else offsets.diff().repeat_interleave(output_size=rows)
+        return keys if job == "keys" else torch.repeat_interleave(offsets.diff(), output_size=rows)
 
     ways: Ways = {
         "Sheaf": own,

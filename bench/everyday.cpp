@@ -64,6 +64,20 @@ Call CallOf(const Spec& spec, Device device) {
     const XTensor numbers = spec.layout == "integers" ? integers(x.shape(), INT32_MAX) : x * 1000;
     return timed([numbers] { return Mod(numbers, 37); });
   }
+  if (name == "gelu") {
+    return
+        [input = Detach(x).set_requires_grad(true), seed = Normal(x.shape(), generator, device)] {
+          (void)Gradients(Gelu(input), {input}, {.seed = seed});
+        };
+  }
+  if (name == "count") {
+    return timed(
+        [gappy = Where(Greater(x, 1), NAN, x)] { return Count(gappy, 1, {.skip_nan = true}); });
+  }
+  if (name == "rank") return timed([x] { return Rank(x, 1, {.method = RankMethod::Ordinal}); });
+  if (name == "count-distinct") {
+    return timed([labels = integers(x.shape(), spec.count)] { return CountDistinct(labels, 1); });
+  }
   if (name == "search-sorted") {
     const XTensor sorted = Sort(Normal({spec.count}, generator, device)).values;
     return timed([=] { return SearchSorted(sorted, x); });
@@ -100,6 +114,14 @@ void AddEveryday(double scale, std::vector<Spec>& all) {
   add("search-sorted", "1000000", {n / 4}, 1000000);
   add("scan", "1", {1, n});
   add("scan", "4", {4, n / 4});
+  add("gelu", "with-gradient", {n});
+  for (const int64_t length : {32, 4096, 0}) {
+    const std::string layout = length > 0 ? std::to_string(length) : "all";
+    const Lengths shape =
+        length > 0 ? Lengths{std::max<int64_t>(n / 4 / length, 1), length} : Lengths{1, n / 4};
+    for (const char* operation : {"count", "rank"}) add(operation, layout.c_str(), shape);
+    add("count-distinct", layout.c_str(), shape, 1000);
+  }
 }
 
 Job PrepareEveryday(const Spec& spec, Device device) { return {CallOf(spec, device)}; }

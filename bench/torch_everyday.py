@@ -53,4 +53,17 @@ def ways(spec: Spec, device: str) -> Ways:
     if name == "search-sorted":
         among = torch.randn(spec.count, device=device).sort().values
         return {"PyTorch": partial(torch.searchsorted, among, x)}
+    if name == "gelu":
+        seed = torch.randn_like(x.requires_grad_())
+        return {"PyTorch": lambda: torch.autograd.grad(nn.functional.gelu(x), x, seed)}
+    if name == "count":
+        gappy = x.where(x <= 1, torch.nan)
+        return {"PyTorch": lambda: (gappy == gappy).sum(1)}
+    if name == "rank":
+        ranks = torch.arange(1, x.shape[1] + 1, dtype=torch.float64, device=device).expand(x.shape)
+        empty = partial(torch.empty_like, ranks, memory_format=torch.contiguous_format)
+        return {"PyTorch": lambda: empty().scatter_(1, x.argsort(dim=1, stable=True), ranks)}
+    if name == "count-distinct":
+        labels = integers(spec.count, spec.shape)
+        return {"PyTorch": lambda: labels.sort(1).values.diff().count_nonzero(1) + 1}
     return {"PyTorch": partial(x.cumsum, 1)}
