@@ -27,6 +27,7 @@ TEST_P(OverEdges, ArgumentsThatDoNotFitAreRefused) {
   EXPECT_REFUSED(AttendOverEdges(Ones({3, 8}, device()), x, y, edges), "are not [rows, 2, width]");
   EXPECT_REFUSED(AttendOverEdges(x, x, y, edges, {.loops = Loops::Add}), "as many rows as bags");
   EXPECT_REFUSED(AttendOverEdges(x, x, y, edges, {.factors = one}), "the shape [3, 2]");
+  EXPECT_REFUSED(AttendOverEdges(x, x, y, edges, {.bias = x}), "is not like [2, 2, 4] or a row");
   EXPECT_REFUSED(Propagate(x, edges, {.edge_weights = one}), "must have the shape [3]");
   EXPECT_REFUSED(Propagate(x, edges, {.bias = one}), "must have the shape [2, 4]");
   EXPECT_REFUSED(Propagate(x, edges, {.loop_weight = one}), "added or replaced");
@@ -54,6 +55,17 @@ TEST_P(OverEdges, ASumThatFitsIsRightThoughItsPartsDoNot) {
           << dtype;
     });
   }
+}
+
+TEST_P(OverEdges, AttentionTakesExtremeScoresAndValues) {
+  // The last bag is long enough to be cut, and all but one of its edges are hidden.
+  std::vector<int64_t> many(300, 0);
+  many[200] = 1;
+  const Segments edges = Segments::FromLists({{0, 1}, {1, 2, 2, 2, 2}, {0}, {}, {3, 1}, many}, 4);
+  const XTensor values = Reshape(Vector<float>({1, 2, 0x1p127, 4}), {4, 1}) * Ones({4}, device());
+  const XTensor y = AttendOverEdges(values, Vector<float>({-kInf, -1e30, 1e30, NAN}),
+                                    Zeros({6}, device()), edges, {{EdgeScore::Gat}});
+  EXPECT_THAT(Slice(y, 3, 4, 1), Holds({2, 0x1p127, 0, 0, NAN, 2}));
 }
 
 TEST_P(OverEdges, AGraphKeepsWeightsApartForEachKindOfLoopsAndType) {

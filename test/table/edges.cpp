@@ -27,10 +27,12 @@ std::vector<Problem> GraphProblems(bool is_square, const Shapes& shapes) {
                                         {9, 4, 30, 11, 1},
                                         {20, 30, 200, 3, 20},
                                         {6, 9, 25, 1, 83},
+                                        {9, 6, 150, 2, 72},
                                         {7, 5, 40, 2, 264},
                                         {40, 30, 1700, 2, 16},
                                         {50, 70, 2500, 1, 5},
-                                        {1100, 900, 17000, 4, 4}}) {
+                                        {1100, 900, 17000, 4, 4},
+                                        {700, 900, 66000, 2, 4}}) {
     if (is_square) sizes.bags = sizes.rows;
     std::mt19937_64 random(problems.size());
     const auto draw = [&](int64_t count) {
@@ -132,14 +134,18 @@ Array SumsOf(const Problem& problem, const std::vector<Edge>& edges,
              const std::vector<double>& weights, int64_t heads) {
   const Array& x = problem.inputs[0];
   const int64_t inner = x.shape[1] * x.shape[2];
-  Array sums{{BagsIn(problem), x.shape[1], x.shape[2]}};
-  sums.values.resize(sums.shape.size());
+  std::vector<long double> sums(BagsIn(problem) * inner);
   for (int64_t e = 0; e < std::ssize(edges); ++e) {
     for (int64_t c = 0; c < inner; ++c) {
-      sums.values[edges[e].bag * inner + c] +=
+      sums[edges[e].bag * inner + c] +=
           weights[e * heads + c / (inner / heads)] * x.values[edges[e].row * inner + c];
     }
   }
+  return {{BagsIn(problem), x.shape[1], x.shape[2]}, {sums.begin(), sums.end()}};
+}
+
+Array Plus(Array sums, const Array& bias) {
+  for (int64_t i = 0; i < sums.shape.size(); ++i) sums.values[i] += bias.Broadcast(sums.shape, i);
   return sums;
 }
 
@@ -218,6 +224,27 @@ Case Attending(const char* name, EdgeScore kind, Loops loops, bool has_factors) 
   });
 }
 
+/// The inputs are the values, which are also the sources' rows, the targets' rows, any vector, and
+/// a bias for a row or for each bag.
+Case AttendingToValues(const char* name, EdgeScore kind, Loops loops, bool has_bias_for_each) {
+  const auto shapes = [=](const Sizes& s) {
+    std::vector<Shape> all = ScoredShapes(s, kind);
+    all.push_back(has_bias_for_each ? all[1] : Shape{s.heads, s.width});
+    return all;
+  };
+  const auto run = [=](const Call& call) {
+    return AttendOverEdges(call.in[0], call.in[0], call.in[1] * kTurn, GraphOf(call),
+                           {ScoringOf(call, kind, 0), loops, {}, call.in.back()});
+  };
+  return Row(name, loops != Loops::Keep, shapes, run, [=](const Problem& problem) {
+    const std::vector<Edge> edges = EdgesIn(problem, loops);
+    const int64_t heads = problem.inputs[0].shape[1];
+    const std::vector<double> shares =
+        SharesOf(edges, ScoresOf(problem, edges, kind, 0), BagsIn(problem), heads);
+    return Plus(SumsOf(problem, edges, shares, heads), problem.inputs.back());
+  });
+}
+
 /// Which options of Propagate are given. The inputs are x, the bias, the loops' and edges' weights.
 struct Given {
   Loops loops = Loops::Keep;
@@ -247,10 +274,7 @@ Array Propagated(const Problem& problem, const Given& given) {
     weights[e] = both == 0 ? 0 : weights[e] / std::sqrt(both);
   }
   for (size_t e = 0; given.average && e < edges.size(); ++e) weights[e] /= degrees[edges[e].bag];
-  Array sums = SumsOf(problem, edges, weights, 1);
-  for (int64_t i = 0; i < sums.shape.size(); ++i)
-    sums.values[i] += problem.inputs[1].Broadcast(sums.shape, i);
-  return sums;
+  return Plus(SumsOf(problem, edges, weights, 1), problem.inputs[1]);
 }
 
 Case Propagating(const char* name, const Given& given) {
@@ -302,6 +326,10 @@ std::vector<Case> OverEdges() {
       Attending("GatWithNewLoops", Gat, Replace, true),
       Attending("GatV2WithNewLoops", GatV2, Replace, false),
       Attending("DotAttentionWithMoreLoops", Dot, Add, false),
+      Attending("GatOverEdges", Gat, Keep, false),
+      Attending("GatWithNewLoopsOnly", Gat, Replace, false),
+      AttendingToValues("GatV2OfValuesOverEdges", GatV2, Replace, false),
+      AttendingToValues("DotAttentionOfValuesOverEdges", Dot, Keep, true),
       Propagating("Propagate", {}),
       Propagating("PropagateWeighted", {.edge_weights = true}),
       Propagating("PropagateNormalized", {.normalize = true}),

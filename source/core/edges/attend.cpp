@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sheaf/core/copy/stash.h"
+#include "sheaf/core/edges/at_once.h"
 #include "sheaf/core/edges/graph.h"
 #include "sheaf/core/edges/loops.h"
 #include "sheaf/core/index/rows.h"
@@ -53,7 +54,7 @@ int64_t CountScoredHeads(const char* name, const XTensor& sources, const XTensor
 XTensor ScoresOn(const char* name, const Graph& graph, const XTensor& sources,
                  const XTensor& targets, int64_t heads, const EdgeScoreOptions& options,
                  bool hides_loops = false) {
-  const Scoring scoring{options.scale, options.slope.value_or(0.2), hides_loops};
+  const Scoring scoring{options.scale, SlopeOf(options), hides_loops};
   const XTensor others = InHeads(sources, heads);
   const XTensor own = InHeads(targets, heads);
   if (options.kind == EdgeScore::Dot) return WalkDots(name, graph, others, own, scoring);
@@ -75,6 +76,25 @@ XTensor SumsOfShares(const char* name, const Graph& graph, const XTensor& values
 XTensor SharesOfFinite(const XTensor& scores, const Graph& graph) {
   const Stash::Pause pause;
   return Softmax(scores, graph.Groups(), {.mask = NotEqual(scores, -HUGE_VAL)});
+}
+
+/// AttendOverEdges with a score and a share for each edge. The vector and the bias are those of
+/// `in`.
+XTensor AttendInSteps(const char* name, const std::shared_ptr<const Bags>& bags, const Attended& in,
+                      int64_t heads, EdgeAttentionOptions options) {
+  const Device device = in.values.device();
+  const Graph graph = WithLoops(bags, device, options.loops);
+  options.score.vector = in.vector;
+  XTensor shares = Softmax(ScoresOn(name, graph, in.sources, in.targets, heads, options.score,
+                                    options.loops == Loops::Replace),
+                           graph.Groups());
+  if (const XTensor& factors = options.factors; factors.defined()) {
+    const XTensor origins =
+        options.loops == Loops::Keep ? bags->EdgesOn(device) : OriginsWithLoops(*bags, device);
+    shares = shares * AtLeast32Bits(origins.defined() ? GatherRows(factors, origins) : factors);
+  }
+  const XTensor y = SumsOfShares(name, graph, in.values, shares);
+  return in.bias.defined() ? y + in.bias : y;
 }
 
 void CheckRowForEachEdge(const char* name, const XTensor& scores, const Bags& bags) {
@@ -127,22 +147,28 @@ XTensor AttendOverEdges(const XTensor& values, const XTensor& source_rows,
   const int64_t heads = CountScoredHeads(kName, source_rows, target_rows, edges, options.score);
   if (values.order() == 3 ? values.dim(1) != heads : values.order() != 2 || heads != 1)
     Fail(kName, "values of shape ", values.shape(), " are not [rows, ", heads, ", width]");
-  const Device device = values.device();
   CheckLoops(kName, *bags, options.loops);
-  const Graph graph = WithLoops(bags, device, options.loops);
-  XTensor factors = options.factors;
-  if (factors.defined()) {
+  if (const XTensor& factors = options.factors; factors.defined()) {
     CheckAlike(kName, values, factors);
-    if (const Shape wanted{graph.bags->edges(), heads}; factors.shape() != wanted)
+    const Shape wanted{bags->edges() + (options.loops == Loops::Keep ? 0 : bags->size()), heads};
+    if (factors.shape() != wanted)
       Fail(kName, "factors must have the shape ", wanted, ", not ", factors.shape());
-    const XTensor origins =
-        options.loops == Loops::Keep ? bags->EdgesOn(device) : OriginsWithLoops(*bags, device);
-    factors = AtLeast32Bits(origins.defined() ? GatherRows(factors, origins) : factors);
   }
-  const XTensor shares = Softmax(ScoresOn(kName, graph, source_rows, target_rows, heads,
-                                          options.score, options.loops == Loops::Replace),
-                                 graph.Groups());
-  return SumsOfShares(kName, graph, values, factors.defined() ? shares * factors : shares);
+  if (const XTensor& bias = options.bias; bias.defined()) {
+    CheckAlike(kName, values, bias);
+    const Shape all = WithLength(values.shape(), 0, bags->size());
+    if (bias.shape() != all && bias.shape() != WithRows(all, {}))
+      Fail(kName, "a bias of shape ", bias.shape(), " is not like ", all, " or a row of that");
+  }
+  const Attended in{values, source_rows, target_rows, options.score.vector, options.bias};
+  EdgeAttentionOptions rest = options;
+  rest.score.vector = rest.bias = {};
+  const auto in_steps = [bags, heads, rest](const Attended& given) {
+    return AttendInSteps(kName, bags, given, heads, rest);
+  };
+  return AttendsAtOnce(in, heads, options)
+             ? AttendAtOnce(kName, {bags, values.device()}, in, heads, options, in_steps)
+             : in_steps(in);
 }
 
 }  // namespace sheaf

@@ -50,6 +50,8 @@ struct EdgeAttentionOptions {
   /// What the shares are multiplied by after the softmax, as for dropout: `[edges, heads]`, with
   /// a row for each added loop at the end.
   XTensor factors = {};
+  /// In the shape of a row of the result, or of all of it; it is added to that.
+  XTensor bias = {};
 };
 
 /// ScoreEdges, SoftmaxOverEdges and the weighted sum of `values`, in one call. The values are

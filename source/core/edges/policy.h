@@ -17,10 +17,25 @@ struct WalkPolicy {
   }
 
   static constexpr int kThreads = 128;
-  static constexpr int kRowsAtOnce = 4;  ///< That a thread has asked for.
   static constexpr int kJoinThreads = 512;
   static constexpr int64_t kJoinBlocks = 512;
-  static constexpr int64_t kLineBytes = 128;  ///< Across a team that gives no dots.
+
+  /// How many blocks a multiprocessor should have registers for, with elements of so many bytes.
+  static constexpr int BlocksFor(bool has_own_row, int bytes) {
+    return (has_own_row ? 7 : 8) - (bytes == 4 ? 0 : 2);
+  }
+  static constexpr int AttentionBlocksFor(bool scores_rows, bool is_gradient, int bytes) {
+    return 8 - (scores_rows ? 2 : 0) - (is_gradient ? 1 : 0) - (bytes == 8 ? 2 : 0);
+  }
+
+  // Across a team, without rounds and with them.
+  static constexpr int64_t kLineBytes = 512;
+  static constexpr int64_t kRoundBytes = 128;
+  static bool GoesInRounds(const Layout&, int64_t) { return false; }
+
+  /// Up to so many edges there is no plan, and a block shares a bag of more than kUnsharedRows.
+  static constexpr int64_t kFewEdges = 1 << 16;
+  static constexpr int64_t kUnsharedRows = 48;
 
   /// A thread takes a piece's members in turn, so a small graph must not wait for long pieces.
   static Grain GpuGrain(const Layout& layout) {

@@ -9,6 +9,18 @@ std::shared_ptr<const Bags> Graph::Walked() const {
   return is_reversed ? bags->TransposedOn(device) : bags;
 }
 
+Layout Graph::LayoutFor(int64_t inner) const {
+  // A GPU counts in 32 bits.
+  constexpr int64_t kMostCount = (int64_t{1} << 32) - 1024;
+  constexpr int64_t kMostColumns = 1 << 28;
+  if (device.is_cuda() &&
+      (std::max(bags->edges(), bags->rows()) > kMostCount || inner > kMostColumns)) {
+    Fail("Segments", bags->edges(), " edges from ", bags->rows(), " rows of ", inner,
+         " elements are too many for a GPU's graph layers");
+  }
+  return Walked()->LayoutOn(device, inner);
+}
+
 XTensor Graph::Places() const {
   // The edges of the transposed bags are the members of the others.
   XTensor given = order == Order::AsGiven ? bags->EdgesOn(device) : XTensor();
@@ -40,7 +52,7 @@ WalkResults Walk(WalkPass pass, const Graph& graph, const WalkInputs& in, const 
     const XTensor places = HasDots(pass) || in.weights.defined() ? graph.Places() : XTensor();
     Launch(graph.device, WalkKernel{pass,
                                     x.dtype(),
-                                    graph.Walked()->LayoutOn(graph.device, heads * x.dim(2)),
+                                    graph.LayoutFor(heads * x.dim(2)),
                                     heads,
                                     x.dim(2),
                                     static_cast<const int64_t*>(DataOrNull(places)),

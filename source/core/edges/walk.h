@@ -17,6 +17,8 @@ struct Graph {
   Graph Reversed() const { return {bags, device, order, !is_reversed}; }
   /// The bags that a walk goes through.
   std::shared_ptr<const Bags> Walked() const;
+  /// Their layout, for rows of `inner` elements.
+  Layout LayoutFor(int64_t inner) const;
   /// For each of their members, the row of what its edge has; undefined if that is its own number.
   XTensor Places() const;
   /// The targets, as bags of those rows.

@@ -2,7 +2,7 @@
 // into two TF32 numbers, and three products of those keep about 21 bits.
 #pragma once
 
-#include "sheaf/core/attention/cuda/instructions.cuh"
+#include "sheaf/core/kernel/cuda/instructions.cuh"
 #include "sheaf/core/kernel/cuda/warp.cuh"
 
 namespace sheaf::detail::cuda {
