@@ -84,7 +84,8 @@ def test_opcheck_of_grouping(device):
     opcheck(noted.calls)
     seen = {function.__name__.split(".")[0] for function, _, _ in noted.calls}
     only_for_jax = {"split_keys", "split_edges", "transpose_edges"}
-    seen |= {"convolve", "attend", "principal"}  # They are in test_pyg_layers.py.
+    # These are in test_pyg_layers.py.
+    seen |= {"convolve", "isomorphic", "relate", "attend", "principal"}
     assert seen >= sheaf._table.OPERATIONS.keys() - sheaf._signatures.KEYWORDS.keys() - only_for_jax
 
 

@@ -166,7 +166,9 @@ USUAL = {
     "gcn": lambda n: nn.GCNConv(n, n),
     "sage": lambda n: nn.SAGEConv(n, n, "max"),
     "graph": lambda n: nn.GraphConv(n, n // 2, "mean"),
-    "gin": lambda n: nn.GINConv(torch.nn.Linear(n, n), train_eps=True),
+    "gin": lambda n: nn.GINConv(
+        torch.nn.Sequential(nn.Linear(n, n), torch.nn.ReLU(), nn.Linear(n, n)), train_eps=True
+    ),
     "gat": lambda n: nn.GATConv(n, n // 2, 2),
     "gatv2": lambda n: nn.GATv2Conv(n, n // 2, 2),
     "transformer": lambda n: nn.TransformerConv(n, n // 2, 2),
@@ -298,16 +300,16 @@ def test_compiled_where_sizes_depend_on_the_edges(kind, device):
     assert_agree(ours, theirs, [pair, edges % 7, types if kind is nn.RGCNConv else None])
 
 
-@pytest.mark.parametrize("name", ["sage", "gat", "pna"])
+@pytest.mark.parametrize("name", ["sage", "gin", "rgcn", "gat", "pna"])
 def test_the_operator_of_a_whole_layer(name, device, monkeypatch):
     """Checkpoints and second derivatives call it."""
     _, ours, arguments = usual(name, device)
     monkeypatch.setattr(pyg._whole, "is_traced", lambda _: False)
-    calls = []
+    calls, rows = [], ("convolve", "isomorphic", "relate", "attend", "principal")
 
     class Noting(TorchDispatchMode):
         def __torch_dispatch__(self, operator, types, given=(), options=None):
-            if operator.__name__.split(".")[0] in ("convolve", "attend", "principal"):
+            if operator.__name__.split(".")[0] in rows:
                 calls.append((operator, given, options))
             return operator(*given, **(options or {}))
 
@@ -358,7 +360,7 @@ def test_no_tensor_has_a_row_for_each_edge(name, device):
     assert sizes[1] < edges * width // 4 < sizes[0]
 
 
-@pytest.mark.parametrize("name", ["gcn", "sage", "gat", "gatv2", "transformer", "pna"])
+@pytest.mark.parametrize("name", [name for name in USUAL if name != "graph"])
 def test_a_small_layer_is_one_step_of_autograd(name, device):
     _, ours, arguments = usual(name, device)
     y = ours(*arguments)

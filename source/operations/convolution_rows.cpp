@@ -5,7 +5,7 @@
 #include "sheaf/core/copy/stash.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
-#include "sheaf/core/matrix/matrix.h"
+#include "sheaf/core/matrix/product.h"
 #include "sheaf/core/reduce/several.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/create.h"
@@ -19,21 +19,26 @@ namespace {
 
 using namespace detail;
 
-/// A linear layer, whose weight is `[outputs, inputs]`.
+/// A linear layer, whose weight is `[outputs, inputs]` unless it `is_turned`.
 struct Map {
-  XTensor operator()(const XTensor& x) const {
-    return MatrixMul(x, weight, {.transpose_b = true, .bias = bias});
-  }
-
-  /// `y` plus the layer's result, of which the weight or the bias may be missing.
-  XTensor AddedTo(const XTensor& y, const XTensor& x) const {
-    if (weight.defined()) return y + (*this)(x);
-    return bias.defined() ? y + bias : y;
+  XTensor operator()(const XTensor& x, Activation activation = Activation::None) const {
+    return MatrixMul(x, weight, {false, !is_turned, bias, activation});
   }
 
   XTensor weight;
   XTensor bias = {};
+  bool is_turned = false;
 };
+
+/// `map(find()) + own(x)`, where `own` may have no weight. Its product is recorded first, so that
+/// the gradient comes to it last, and it adds to what `x` has from `find` without another pass.
+template <class Finder>
+XTensor BothMapped(const Map& map, const Finder& find, Map own, const XTensor& x) {
+  if (map.bias.defined()) own.bias = own.bias.defined() ? own.bias + map.bias : map.bias;
+  if (!own.weight.defined()) return Map{map.weight, own.bias, map.is_turned}(find());
+  XTensor y = own(x);
+  return AddProduct(std::move(y), find(), map.weight, !map.is_turned);
+}
 
 /// Hands out a row's arrays in their order.
 class Arguments {
@@ -50,16 +55,43 @@ class Arguments {
   Tensors::const_iterator next_;
 };
 
-/// GCN, GraphSAGE and GraphConv. Without a reduction, the rows are propagated.
+/// Without a reduction, the rows are propagated.
+XTensor Aggregated(const XTensor& x, const Segments& edges, const Options& options,
+                   const XTensor& edge_weights = {}, const XTensor& loop_weight = {}) {
+  return options.reductions.empty()
+             ? Propagate(
+                   x, edges,
+                   {edge_weights, options.loops, loop_weight, options.normalize, options.average})
+             : ReduceSegmented(x, edges, options.reductions[0], {.empty = 0});
+}
+
+/// GCN, GraphSAGE and GraphConv.
 XTensor Convolve(const Options& options, const Segments& edges, Arguments in) {
   const XTensor x = in.Next(), targets = in.NextOr(x);
   const Map map = in.NextMap(), own = in.NextMap();
-  const PropagateOptions how{in.Next(), options.loops, in.Next(), options.normalize,
-                             options.average};
-  const XTensor found = options.reductions.empty()
-                            ? Propagate(x, edges, how)
-                            : ReduceSegmented(x, edges, options.reductions[0], {.empty = 0});
-  return own.AddedTo(map(found), targets);
+  const XTensor edge_weights = in.Next(), loop_weight = in.Next();
+  const auto find = [&] { return Aggregated(x, edges, options, edge_weights, loop_weight); };
+  return BothMapped(map, find, own, targets);
+}
+
+/// GIN, whose network is two linear layers with a rectifier between them.
+XTensor Isomorphic(const Options& /*options*/, const Segments& edges, Arguments in) {
+  const XTensor x = in.Next(), epsilon = in.Next();
+  const Map last = in.NextMap(), first = in.NextMap();
+  const XTensor sums = Propagate(x, edges, {.loops = Loops::Add, .loop_weight = epsilon + 1});
+  return last(first(sums, Activation::Rectify));
+}
+
+/// R-GCN. Each target has a bag for each relation, and the matrices are `[relations, inputs,
+/// outputs]`.
+XTensor Relate(const Options& options, const Segments& edges, Arguments in) {
+  const XTensor x = in.Next(), targets = in.NextOr(x), matrices = in.Next();
+  const int64_t depth = matrices.dim(0) * matrices.dim(1);
+  const Map map{Reshape(matrices, Shape{depth, matrices.dim(2)}), in.Next(), true};
+  const auto find = [&] {
+    return Reshape(Aggregated(x, edges, options), Shape{targets.dim(0), depth});
+  };
+  return BothMapped(map, find, {in.Next(), {}, true}, targets);
 }
 
 /// GAT's `[nodes, heads]`: the products of `vector` and the heads of `x` mapped by `weight`.
@@ -96,9 +128,12 @@ XTensor Attend(const Options& options, const Segments& edges, Arguments in) {
     if (of_targets.weight.defined()) received = in_heads(of_targets(targets));
     if (vector.defined()) how.score.vector = Reshape(vector, {heads, width});
   }
+  const XTensor rest = own.weight.defined() ? own(targets) : own.bias;
+  if (rest.defined() && !options.average)
+    how.bias = own.weight.defined() ? in_heads(rest) : Reshape(rest, {heads, width});
   const XTensor y = AttendOverEdges(values, sent, received, edges, how);
-  return own.AddedTo(
-      options.average ? ReduceMean(y, 1) : Reshape(y, Shape{y.dim(0), heads * width}), targets);
+  if (!options.average) return Reshape(y, Shape{y.dim(0), heads * width});
+  return rest.defined() ? ReduceMean(y, 1) + rest : ReduceMean(y, 1);
 }
 
 /// The statistics of `rows` over the edges, side by side, as if each target's `shift` were added to
@@ -135,7 +170,7 @@ XTensor Principal(const Options& options, const Segments& edges, Arguments in) {
   const XTensor products = Reshape(Map{Reshape(parts[1], {-1, found.dim(1)})}(found),
                                    Shape{x.dim(0), after.weight.dim(0), scales.dim(1)});
   const XTensor scaled = ReduceSum(products, 2, {.weights = Unsqueeze(scales, 1)});
-  return last(Map{parts[0], after.bias}.AddedTo(scaled, x));
+  return last(scaled + Map{parts[0], after.bias}(x));
 }
 
 /// The rules read the values of most steps, so a gradient without a tape evaluates them all again.
@@ -149,6 +184,11 @@ Tensors Run(const Invocation& call, const Tensors& in) {
 void OutlineLayer(const Sketch& sketch, std::vector<Outline>& results) {
   const Length width = sketch.arrays.at(2).value().shape.at(0);
   results[0].shape = {sketch.bags[0].size, width};
+}
+
+void OutlineRelations(const Sketch& sketch, std::vector<Outline>& results) {
+  results[0].shape = {sketch.arrays.at(sketch.Has("targets") ? 1 : 0).value().shape.at(0),
+                      sketch.arrays.at(2).value().shape.at(2)};
 }
 
 void OutlineAttention(const Sketch& sketch, std::vector<Outline>& results) {
@@ -168,6 +208,14 @@ std::vector<Operation> ConvolutionRows() {
                   {"loop_weight"}},
        .options = Takes({"loops", "normalize", "average", "reductions"}), .domain = Domain::Bags,
        .run = Run<Convolve>, .outline = OutlineLayer},
+      {.name = "isomorphic",
+       .arrays = {x, {"eps", Operand, true}, weight, {"bias"}, {"first_weight", Operand, true},
+                  {"first_bias"}},
+       .domain = Domain::Bags, .run = Run<Isomorphic>, .outline = OutlineLayer},
+      {.name = "relate",
+       .arrays = {x, {"targets"}, weight, {"bias"}, {"own_weight"}},
+       .options = Takes({"average", "reductions"}), .domain = Domain::Bags, .run = Run<Relate>,
+       .outline = OutlineRelations},
       {.name = "attend",
        .arrays = {x, {"targets"}, weight, {"bias"}, {"own_weight"}, {"own_bias"}, {"source_weight"},
                   {"source_bias"}, {"target_weight"}, {"target_bias"}, {"vector"},

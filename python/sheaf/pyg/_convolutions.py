@@ -22,13 +22,9 @@ from sheaf.pyg._layer import (
     projects_first,
     statistic_of,
 )
-from sheaf.pyg._whole import maps_for, whole
+from sheaf.pyg._whole import AGGREGATIONS, maps_for, whole
 
 __all__ = ["GCNConv", "GINConv", "GraphConv", "SAGEConv"]
-
-# The options of a whole layer with that aggregation.
-_WHOLE: dict[str, dict[str, Any]] = {"sum": {}, "mean": {"average": True}}
-_WHOLE |= {name: {"reductions": [name]} for name in ("max", "min")}
 
 
 @replaces(nn.GCNConv)
@@ -110,10 +106,10 @@ class _WithRoot(Layer):
         is_first = is_own and self._is_linear()
         is_first = is_first and projects_first(near.weight, *counts, edge_index.shape[1])
         root = None if own is None else root
-        is_whole = name in _WHOLE and not is_first and weights is None
+        is_whole = name in AGGREGATIONS and not is_first and weights is None
         if is_whole and (maps := maps_for(rows, near, root)):
             targets = None if own is rows or root is None else own
-            return whole("convolve", edges, _WHOLE[name], rows, targets, *maps)
+            return whole("convolve", edges, AGGREGATIONS[name], rows, targets, *maps)
         y: Tensor
         if not is_own:
             y = near(self._aggregated(rows, edges, weights))
@@ -177,13 +173,18 @@ class GINConv(Layer, nn.GINConv):
         return through(self.nn, y if own is None else torch.addcmul(y, 1 + self.eps, own))
 
     def _with_loops(self, x: Tensor, edges: Segments) -> Any:
-        """If the network starts with a linear layer, that is in the same call."""
-        network, weight = self.nn, 1 + self.eps
+        """If the network starts with a linear layer, that is in the same call, and so are a
+        rectifier and another linear layer after it."""
+        network, epsilon = self.nn, self.eps
         is_chain = type(network) is torch.nn.Sequential and is_unhooked(network) and len(network)
         first, *rest = network if is_chain else [network]
-        if not (maps := maps_for(x, first, None)):
-            return through(network, sheaf.propagate(x, edges, loops="add", loop_weight=weight))
-        y = whole("convolve", edges, {"loops": "add"}, x, None, *maps, None, weight)
+        is_rectified = len(rest) > 1 and type(rest[0]) is torch.nn.ReLU and is_unhooked(rest[0])
+        if is_rectified and epsilon.dtype == x.dtype and (maps := maps_for(x, rest[1], first)):
+            y, rest = whole("isomorphic", edges, {}, x, epsilon, *maps), rest[2:]
+        elif maps := maps_for(x, first, None):
+            y = whole("convolve", edges, {"loops": "add"}, x, None, *maps, None, 1 + epsilon)
+        else:
+            return through(network, sheaf.propagate(x, edges, loops="add", loop_weight=1 + epsilon))
         for module in rest:
             y = through(module, y)
         return y

@@ -1,7 +1,8 @@
 """The matrix products of the fused layers.
 
-On the CPU they are Sheaf's, whose bits do not depend on the number of threads, and which use the
-widest vectors on any make of processor. On a GPU they are PyTorch's, under its setting for TF32.
+They are Sheaf's, whose bits do not depend on the number of threads, and which use the widest
+vectors on any make of processor. On a GPU, those of few rows are PyTorch's, whose calls take less
+time, and so are all if its setting allows TF32.
 """
 
 from typing import Any
@@ -16,6 +17,24 @@ import sheaf
 from sheaf._tensors import is_traced
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+# Above this a GPU's kernels take longer than their calls.
+_FEW_ELEMENTS = 1 << 21
+
+
+def is_large_on_gpu(x: Tensor) -> bool:
+    return x.is_cuda and x.numel() > _FEW_ELEMENTS
+
+
+@torch.compiler.assume_constant_result
+def _allows_tf32() -> bool:
+    """Once the newer setting has been used, PyTorch may refuse to tell the older."""
+    setting = getattr(torch.backends.cuda.matmul, "fp32_precision", None)
+    return bool(setting == "tf32" if setting else torch.backends.cuda.matmul.allow_tf32)
+
+
+def takes_tf32(x: Tensor) -> bool:
+    """Whether products of these rows are left to PyTorch, which has been allowed to round them."""
+    return is_large_on_gpu(x) and x.dtype == torch.float32 and _allows_tf32()
 
 
 def is_unhooked(module: torch.nn.Module) -> bool:
@@ -36,14 +55,14 @@ def is_plain(linear: torch.nn.Module) -> bool:
 
 def _suits_sheaf(x: Tensor, weight: Tensor) -> bool:
     return (
-        x.is_cpu
+        (x.is_cpu or (is_large_on_gpu(x) and x.dtype == torch.float32 and not _allows_tf32()))
         and x.dtype == weight.dtype
         and x.dtype in (torch.float32, torch.float64)
         and x.dim() == weight.dim() == 2
         and x.layout == weight.layout == torch.strided
         and type(x) in _PLAIN
         and type(weight) in _PLAIN
-        and not torch.is_autocast_enabled("cpu")
+        and not torch.is_autocast_enabled(x.device.type)
     )
 
 
@@ -77,7 +96,7 @@ class _Products(TorchFunctionMode):
 
 def through(network: Any, x: Tensor) -> Any:
     """`network(x)`, with `product` for the linear layers in it."""
-    if not x.is_cpu:
+    if not (x.is_cpu or is_large_on_gpu(x)):
         return network(x)
     with _Products():
         return network(x)

@@ -11,7 +11,8 @@ from sheaf._segments import Segments
 from sheaf._shared import kept
 from sheaf.pyg._convert import replaces
 from sheaf.pyg._dense import add_product, product
-from sheaf.pyg._layer import Layer, aggregated, unless_edge_list
+from sheaf.pyg._layer import Layer, aggregated, statistic_of, unless_edge_list
+from sheaf.pyg._whole import AGGREGATIONS, takes_whole, whole
 
 __all__ = ["RGCNConv"]
 
@@ -93,7 +94,13 @@ class RGCNConv(Layer, nn.RGCNConv):
             table = weight if x is None else weight[:, sent]
             y = sheaf.sum(aggregated(self.aggr_module, table.flatten(0, 1), edges), by_target)
         elif size * self.num_relations <= most:
-            y = self._dense(aggregated(self.aggr_module, sent, _every_pair(*graph)), weight, size)
+            edges, options = _every_pair(*graph), AGGREGATIONS.get(statistic_of(self.aggr_module))
+            is_alike = sent.dtype == own.dtype == weight.dtype and weight.dim() == 3
+            if options is not None and is_alike and takes_whole(sent):
+                targets = None if own is sent else own
+                y = whole("relate", edges, options, sent, targets, weight, bias, root)
+                return y.to(torch.promote_types(y.dtype, torch.get_default_dtype()))
+            y = self._dense(aggregated(self.aggr_module, sent, edges), weight, size)
         else:
             edges, by_type, by_target = _present_pairs(*graph, False)
             found = aggregated(self.aggr_module, sent, edges)

@@ -12,21 +12,25 @@ from torch import Tensor
 from sheaf._segments import Segments
 from sheaf._tensors import is_compiled, is_traced
 from sheaf._torch import run
-from sheaf.pyg._dense import is_plain
+from sheaf.pyg._dense import is_plain, takes_tf32
 
-# Above this a GPU's kernels take longer than their calls, and PyTorch's products may use TF32.
-_MOST_GPU_ELEMENTS = 1 << 21
+# The options of a whole layer with that aggregation.
+AGGREGATIONS: dict[str, dict[str, Any]] = {"sum": {}, "mean": {"average": True}}
+AGGREGATIONS |= {name: {"reductions": [name]} for name in ("max", "min")}
+
+
+def takes_whole(x: Tensor) -> bool:
+    """Whether one call can serve for these rows."""
+    is_seen = type(x) not in (Tensor, torch.nn.Parameter) if is_compiled() else is_traced((x,))
+    if is_seen or x.dtype not in (torch.float32, torch.float64) or takes_tf32(x):
+        return False
+    return not torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
 
 
 def maps_for(x: Tensor, *linears: Any) -> list[Tensor | None]:
     """The weight and the bias of each of the linear layers, which may be None, if one call can
     serve for these rows; otherwise nothing."""
-    is_seen = type(x) not in (Tensor, torch.nn.Parameter) if is_compiled() else is_traced((x,))
-    if is_seen or x.dtype not in (torch.float32, torch.float64):
-        return []
-    if x.is_cuda and x.numel() > _MOST_GPU_ELEMENTS:
-        return []
-    if torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu"):
+    if not takes_whole(x):
         return []
     maps: list[Tensor | None] = []
     for linear in linears:

@@ -5,6 +5,7 @@
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/copy/stash.h"
 #include "sheaf/core/fused/columns.h"
+#include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/unary.h"
 #include "sheaf/core/matrix/kernels.h"
 #include "sheaf/core/shape/sum_back.h"
@@ -189,6 +190,28 @@ XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions
   return is_activated
              ? Record(OperationOf(rule.activation).name, Detach(y), {y}, {}, PassOn, kRecorded)
              : y;
+}
+
+XTensor AddProduct(XTensor y, const XTensor& a, const XTensor& b, bool transpose_b) {
+  const DataType dtype = y.dtype();
+  const Factors factors{a, b, false, transpose_b};
+  const auto fits = [&](const XTensor& x) {
+    return x.order() == 2 && x.dtype() == dtype && x.device() == y.device() &&
+           std::in_range<int32_t>(std::max(x.dim(0), x.dim(1)));
+  };
+  if (!fits(a) || !fits(b) || a.dim(1) != b.dim(transpose_b ? 1 : 0) ||
+      factors.shape() != y.shape() || IsHalf(FactorTypeFor(dtype)) ||
+      !TensorState::IsSoleOwner(y) || Stash::Current() != nullptr)
+    return y + MatrixMul(a, b, {.transpose_b = transpose_b});
+  // The rule sees only the factors.
+  const ProductRule rule{false, transpose_b, Activation::None, dtype, {dtype, dtype}};
+  return Record(
+      kProduct, factors.Product(dtype, Detach(y)), {a, b, Nothing(), y},
+      {IsTracked(a) ? b : Nothing(), IsTracked(b) ? a : Nothing()},
+      [rule](const Step& step, Saved right, Saved left) {
+        return step.input > ProductRule::kBias ? step.grad : rule(step, right, left, {});
+      },
+      kRecorded);
 }
 
 }  // namespace sheaf::detail

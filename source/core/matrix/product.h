@@ -10,4 +10,7 @@ namespace sheaf::detail {
 XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions& options,
                       bool narrows = false);
 
+/// `y + MatrixMul(a, b)`, in the memory of `y` if nothing else can see that.
+XTensor AddProduct(XTensor y, const XTensor& a, const XTensor& b, bool transpose_b);
+
 }  // namespace sheaf::detail
