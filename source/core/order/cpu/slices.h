@@ -37,9 +37,9 @@ inline int64_t ShareOfThread(const KeySlices& slices) {
 }
 
 /// Equal stretches of some items: one for each thread that is free and worth waking.
-class Parts {
+class ThreadParts {
  public:
-  explicit Parts(int64_t items)
+  explicit ThreadParts(int64_t items)
       : items_(items),
         size_(items < kParallelWork
                   ? 1

@@ -78,7 +78,7 @@ void SortSlice(const SortKernel& kernel, const KeySlice<Key> slice, Workspace& w
                  : FirstInOrder(slice, kernel.top, workspace);
     return emit(0, 0, kernel.top);
   }
-  const Parts parts(slice.length);
+  const ThreadParts parts(slice.length);
   sorted = SortedTogether(slice, parts, workspace);
   parts.ForEach(emit);
 }

@@ -65,7 +65,7 @@ struct Ranker {
     return found;
   }
 
-  void WriteTogether(const Parts& parts) const {
+  void WriteTogether(const ThreadParts& parts) const {
     std::vector<Standing> before(parts.size() + 1, kAtStart);
     parts.ForEach([&](int64_t part, int64_t begin, int64_t end) {
       if (has_ranks) before[part + 1] = Survey(begin, end);
@@ -87,7 +87,7 @@ struct Ranker {
 
 template <class Key>
 void RankSlice(const RankKernel& kernel, const KeySlice<Key>& slice, Workspace& workspace) {
-  const Parts parts(slice.length);
+  const ThreadParts parts(slice.length);
   const Placed<Key>* const items = SortedTogether(slice, parts, workspace);
   const int64_t kept = kernel.kept ? kernel.kept[slice.cell] : slice.length;
   const bool has_ranks = kept > 0 && !kernel.HasNaN(slice, items[0].key, items[kept - 1].key);

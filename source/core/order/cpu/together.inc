@@ -5,7 +5,7 @@
 template <class Key, class Item>
 void SortTogether(const Stretch<Key> stretch, const Item* from, bool by_value) {
   const int64_t count = stretch.count;
-  const Parts parts(count);
+  const ThreadParts parts(count);
   if (parts.size() == 1) return SortInto(stretch, from, by_value);
   std::vector<Key> ends(2 * parts.size());
   parts.ForEach([&](int64_t part, int64_t begin, int64_t end) {
@@ -42,7 +42,7 @@ void SortTogether(const Stretch<Key> stretch, const Item* from, bool by_value) {
 
 /// Like Sorted, on all the threads unless the slice is short or they have other slices.
 template <class Key>
-const Placed<Key>* SortedTogether(const KeySlice<Key>& slice, const Parts& parts,
+const Placed<Key>* SortedTogether(const KeySlice<Key>& slice, const ThreadParts& parts,
                                   Workspace& workspace) {
   if (parts.size() == 1) return Sorted(slice, workspace);
   const Stretch<Key> room = EmptyRoomFor(slice, workspace);
