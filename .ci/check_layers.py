@@ -7,12 +7,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# docs/architecture.md says what each is for.
+# docs/reference/source.md says what each is for.
 RAW_FAMILIES = ["kernel", "copy", "segment", "map", "fold", "fused", "update"]
 FAMILIES = ["group", "index", "shape", "math", "reduce", "scan", "order", "matrix"]
 FAMILIES += ["edges", "image", "attention", "recurrent", "random"]
-MIL_PARTS = ["results.h", "options.h", "dataset.h", "base/", "data/", "dataset.", "model/"]
-MIL_PARTS += ["score/", "report/", "jobs/", "model.", "train.", "read/"]
+MIL_PARTS = ["results.h", "options.h", "documents.h", "dataset.h", "base/", "data/", "trees/"]
+MIL_PARTS += ["dataset.", "nested/", "ridge/", "model/", "score/", "report/", "jobs/", "model."]
+MIL_PARTS += ["train.", "read/"]
 ORDER = [
     "tensor/",
     *(f"core/{family}/" for family in RAW_FAMILIES + FAMILIES),
