@@ -141,13 +141,6 @@ nb::tuple SkipKeys(const Library& library, nb::handle arrays, nb::handle size, n
   });
 }
 
-nb::tuple MakeRanges(const Library& library, nb::handle arrays, nb::handle rows) {
-  const int64_t count = CountFrom(rows, "rows");
-  return Made(library, arrays, [&](const Arrays& in) {
-    return ColumnGroups{{}, RangesFrom(in, count)};
-  });
-}
-
 nb::tuple MakeWindows(const Library& library, nb::handle arrays,
                       const std::optional<std::variant<int64_t, double>>& span) {
   std::optional<Scalar> number;
@@ -209,7 +202,6 @@ void BindBags(nb::module_& module, nb::class_<Library>& library) {
       .def("recipe", Recipe)
       .def("group_ids", GroupIds)
       .def("skip_keys", SkipKeys)
-      .def("ranges", MakeRanges)
       .def("windows", MakeWindows, "arrays"_a, "span"_a.none())
       .def("fingerprint", FingerprintOf)
       .def("matches", Matches);

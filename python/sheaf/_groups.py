@@ -9,7 +9,7 @@ from sheaf import _arrays
 from sheaf import _signatures as takes
 from sheaf._columns import Column, both_known, column_of
 from sheaf._functions import _run
-from sheaf._segments import Segments, made_eagerly
+from sheaf._segments import Segments, made_eagerly, of_one_library
 from sheaf._signatures import Over, Unpack, like_input
 from sheaf._table import kind_of
 
@@ -104,7 +104,8 @@ def _common_times(times: Column, at_times: Column, span: Any) -> list[Any]:
 def windows(keys: Any, times: Any, at_keys: Any, at_times: Any, *, span: Any = None) -> Segments:
     """A bag for each query: the rows with its key that are strictly before its time, in order.
 
-    The bags are ranges, as of `Segments.from_ranges`. A missing key or time matches nothing.
+    The bags are ranges, as of `Segments.from_ranges`. A missing key or time matches nothing. In
+    compiled code the keys must be integers.
 
     Args:
         keys: Each row's key, of any kind that `group_by` takes. Nothing need be sorted.
@@ -118,6 +119,11 @@ def windows(keys: Any, times: Any, at_keys: Any, at_times: Any, *, span: Any = N
         >>> sheaf.sum([10, 20, 40], before)
         array([10, 30,  0])
     """
+    given = (keys, times, at_keys, at_times)
+    if any([kind_of(x).is_traced([x]) for x in given]):
+        arrays = of_one_library(given)
+        sizes = arrays[2].shape[0], arrays[0].shape[0]
+        return Segments._traced("from_windows", {"span": span}, arrays, *sizes)
     rows, queries = [_column(keys), _column(times)], [_column(at_keys), _column(at_times)]
     known = [_known_rows("windows", each) for each in (rows, queries)]
     codes = _common_codes(rows[0], queries[0])

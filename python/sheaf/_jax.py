@@ -49,8 +49,8 @@ def adopted(results: list[Any], like: Any = None) -> list[Any]:
 
 def completed(bags: Segments) -> Segments:
     """Gives new bags their other tables, as XLA's calls can share nothing but arrays."""
-    _, keys, sources = tables = list(bags._tables or ())
-    steps = ["split_keys"] * (keys is not None) if sources is None else _EDGE_STEPS
+    offsets, keys, sources = tables = list(bags._tables or ())
+    steps = [] if offsets is not None else ["split_keys"] if sources is None else _EDGE_STEPS
     bags._tables = tables = tables + [None] * (len(_core.tables) - len(tables))
     for step in steps:
         found = execute(step, {}, [keys if sources is None else sources], None, (bags,))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sheaf import _arrays, _core, _lists
-from sheaf._table import OPERATIONS, Arrays, evaluate, kind_of
+from sheaf._table import OPERATIONS, Arrays, Options, evaluate, kind_of
 
 # The tables that say what the bags are. Others are worked out from them.
 CHECKED = _core.tables[:3]
@@ -65,9 +65,15 @@ class Segments:
             return Segments._held(like, size, *made)
         rows = math.prod(like.shape) if kind == "keys" else rows
         options = {key: size if key == "size" else rows for key in OPERATIONS[name].options}
+        return Segments._traced(name, options, arrays, size, rows)
+
+    @staticmethod
+    def _traced(name: str, options: Options, arrays: Arrays, size: int, rows: Any) -> "Segments":
+        """Bags in compiled code, from the tables that an operation gives."""
+        library = kind_of(arrays[0])
         found = library.execute(name, options, arrays, None, ())
         named = dict(zip(OPERATIONS[name].results, found, strict=True))
-        made = Segments._held(like, size, rows, None, [named.get(key) for key in CHECKED])
+        made = Segments._held(arrays[0], size, rows, None, [named.get(key) for key in CHECKED])
         return library.completed(made)  # type: ignore[no-any-return]
 
     @staticmethod
@@ -78,8 +84,8 @@ class Segments:
             keys: A vector of integers. Row i is in bag `keys[i]`.
             size: The number of bags; by default, as many as the keys need, for which a GPU is
                 waited for. `jax.jit` needs it.
-            skip: A key, such as -1, that puts its row in no bag. Such bags cannot be made in
-                compiled code, and a GPU is waited for.
+            skip: A key, such as -1, that puts its row in no bag. A GPU is then waited for, and
+                `jax.jit` cannot make the bags.
 
         Example:
             >>> sheaf.Segments.from_keys([2, 0, 2], 4).lengths()
@@ -90,6 +96,9 @@ class Segments:
             if size is None:
                 highest = evaluate("max", keys, {"mask": keys != skip, "empty": 0})[0].item()
                 size = max(int(highest), 0) + 1
+            if hasattr(keys, "is_cuda") and kind_of(keys).is_traced([keys]):
+                rows = (keys != skip).nonzero()[:, 0]
+                return Segments.from_edges(rows, keys[rows], keys.shape[0], size)
             return made_eagerly("skip_keys", [keys], number(size), number(skip))[1]
         count = size_for(keys) if size is None else size if type(size) is int else number(size)
         return Segments._of("keys", (keys,), count, None, size is not None)
@@ -158,7 +167,7 @@ class Segments:
 
     @staticmethod
     def from_ranges(begins: Any, ends: Any, rows: int) -> "Segments":
-        """Ranges of rows, which may overlap. They cannot be made in compiled code.
+        """Ranges of rows, which may overlap.
 
         Sums, means, moments, extremes, counts, `logsumexp`, `first` and `last` take memory for the
         rows and the ranges, and none for each member. Other operations list the members.
@@ -172,12 +181,9 @@ class Segments:
             >>> sheaf.sum([1, 2, 4], sheaf.Segments.from_ranges([0, 1, 3], [2, 3, 3], 3))
             array([3, 6, 0])
         """
-        return Segments._ranges((begins, ends), number(rows))
-
-    @staticmethod
-    def _ranges(arrays: Arrays, rows: int) -> "Segments":
-        """Stored pickles call this. A third array has the row at each place of the ranges."""
-        return made_eagerly("ranges", arrays, rows)[1]
+        arrays = of_one_library((begins, ends))
+        size = arrays[0].shape[0] if arrays[0].ndim else 0
+        return Segments._of("ranges", arrays, size, number(rows))
 
     @staticmethod
     def from_arrow(column: Any) -> tuple[Any, "Segments"]:
@@ -223,8 +229,6 @@ class Segments:
         library, bags = kind_of(self._like), self._made()
         name, arrays = library.library_for(self._like).recipe(bags)
         arrays = library.adopted(arrays, self._like)
-        if name == "from_ranges":
-            return Segments._ranges, (tuple(arrays), self._rows)
         return Segments._of, (name.removeprefix("from_"), tuple(arrays), *bags.sizes[:2])
 
     def _settled(self, rows: Any = None) -> "Segments":
@@ -260,13 +264,19 @@ def flattened(name: str, arrays: Arrays, bags: Any, tables_of: Any) -> tuple[lis
     return tables, sizes
 
 
-def made_eagerly(method: str, values: Sequence[Any], *more: Any) -> tuple[list[Any], Segments]:
-    """Bags that no compiler can make, by that method of the binding's, and what comes with them."""
+def of_one_library(values: Sequence[Any]) -> list[Any]:
+    """Arrays like the first that is of a library other than NumPy, if any is."""
     is_own = [kind_of(x) is not _arrays or _arrays.is_foreign(x) for x in values]
     first = values[is_own.index(True) if any(is_own) else 0]
-    library = kind_of(first)
+    library = kind_of(first, True)
     like = library.take(first)
-    arrays = [x if x is None else library.take(x, like) for x in values]
+    return [x if x is None else library.take(x, like) for x in values]
+
+
+def made_eagerly(method: str, values: Sequence[Any], *more: Any) -> tuple[list[Any], Segments]:
+    """Bags that no compiler can make, by that method of the binding's, and what comes with them."""
+    arrays = of_one_library(values)
+    like, library = arrays[0], kind_of(arrays[0])
     if library.is_traced(arrays):
         arrays = [x if x is None else library.untraced(x) for x in arrays]
     found, bags = getattr(library.library_for(like), method)(arrays, *more)

@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -170,25 +171,40 @@ def test_windows_are_pandass_rolling_ones(events):
     assert_allclose(sheaf.mean(frame.x, windows), wanted)
 
 
-def test_ranges_in_compiled_code(device):
+MAKERS = {
+    "windows": lambda keys, times: sheaf.windows(keys, times, keys[1:], times[1:] + 1, span=2),
+    "ranges": lambda keys, times: Segments.from_ranges(keys + 1, times, 4),
+    "skip": lambda keys, _: Segments.from_keys(keys, 2, skip=-1),
+}
+KEYS, TIMES, VALUES = [0, -1, 0, 1], [3, 1, 2, 4], [1.0, 2, 5, 9]
+
+
+def spread_and_peaks(x, bags):
+    return ((sheaf.std(x, bags, empty=0) + sheaf.max(x, bags, empty=0)) ** 2).sum()
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_bags_are_made_in_compiled_code_or_passed_to_it(kind, device):
     torch = pytest.importorskip("torch")
-    times = torch.tensor([3, 1, 2], device=device)
-    keys = torch.zeros_like(times)
-    for bags in (
-        sheaf.windows(keys, times, keys, times),
-        Segments.from_ranges(keys[:1] + 1, times[:1], 3),
-    ):
-
-        def loss(x, bags=bags):
-            return (sheaf.std(x, bags, empty=0) + sheaf.max(x, bags, empty=0)).square().sum()
-
-        x = torch.tensor([1.0, 2, 5], device=device, requires_grad=True)
-        compiled = torch.compile(loss, fullgraph=True, backend="aot_eager")
-        assert torch.equal(*(torch.autograd.grad(f(x), x)[0] for f in (loss, compiled)))
+    keys, times = (torch.tensor(each, device=device) for each in (KEYS, TIMES))
+    x = torch.tensor(VALUES, device=device, requires_grad=True)
+    make, compile = MAKERS[kind], partial(torch.compile, fullgraph=True, backend="aot_eager")
+    losses = [
+        spread_and_peaks(x, make(keys, times)),
+        compile(spread_and_peaks)(x, make(keys, times)),
+        compile(lambda x, *given: spread_and_peaks(x, make(*given)))(x, keys, times),
+        spread_and_peaks(x, compile(make)(keys, times)),
+    ]
+    wanted, *found = (torch.cat([loss[None], *torch.autograd.grad(loss, x)]) for loss in losses)
+    assert wanted.count_nonzero() > 2 and all(torch.equal(each, wanted) for each in found)
 
 
-def test_ranges_under_jit():
+@pytest.mark.parametrize("kind", ["windows", "ranges"])
+def test_ranges_are_made_under_jit_or_passed_to_it(kind):
     jax = pytest.importorskip("jax")
-    bags = Segments.from_ranges([0, 1], [2, 3], 3)
-    slopes = jax.jit(jax.grad(lambda x, over: sheaf.mean(x, over).sum()))(jax.numpy.ones(3), bags)
-    assert slopes.tolist() == [0.5, 1, 0.5]
+    keys, times, x = map(jax.numpy.array, (KEYS, TIMES, VALUES))
+    make, slopes = MAKERS[kind], jax.grad(spread_and_peaks)
+    wanted = slopes(x, make(keys, times))
+    assert wanted.any()
+    assert_array_equal(jax.jit(slopes)(x, make(keys, times)), wanted)
+    assert_array_equal(jax.jit(lambda x, *given: slopes(x, make(*given)))(x, keys, times), wanted)

@@ -7,7 +7,6 @@
 #include "sheaf/core/math/compare.h"
 #include "sheaf/core/order/search.h"
 #include "sheaf/core/reduce/reduce.h"
-#include "sheaf/core/segment/ranges.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/scopes.h"
 #include "sheaf/tensor/state.h"
@@ -71,11 +70,6 @@ ColumnGroups GroupColumns(const Arrays& columns, XTensor known) {
   groups.bags =
       Segments::FromEdges(rows, BagOfRows(bags, rows.device()), first.size(), bags.size());
   return groups;
-}
-
-Segments RangesFrom(const Arrays& arrays, int64_t rows) {
-  return RangesOf("Segments::FromRanges", IntegersOf(arrays.at(0)), IntegersOf(arrays.at(1)), rows,
-                  arrays.size() > 2 ? IntegersOf(arrays[2]) : XTensor());
 }
 
 Segments WindowsFrom(const Arrays& arrays, const std::optional<Scalar>& span) {

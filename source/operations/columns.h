@@ -18,9 +18,6 @@ struct ColumnGroups {
 /// the Bool vector `known` is given and false for it.
 ColumnGroups GroupColumns(const Arrays& columns, XTensor known = {});
 
-/// Segments::FromRanges of the first two arrays. A third has the row at each place of the ranges.
-Segments RangesFrom(const Arrays& arrays, int64_t rows);
-
 /// Windows of its four arrays. The times take a common type.
 Segments WindowsFrom(const Arrays& arrays, const std::optional<Scalar>& span);
 

@@ -24,9 +24,10 @@ void Set(Options& options, const Value& value) {
   options.*field = std::get<T>(value);
 }
 
-void SetEmpty(Options& options, const Value& value) {
+template <auto field>
+void SetNumber(Options& options, const Value& value) {
   const auto* const whole = std::get_if<int64_t>(&value);
-  options.empty = whole ? Scalar(*whole) : Scalar(std::get<double>(value));
+  options.*field = whole ? Scalar(*whole) : Scalar(std::get<double>(value));
 }
 
 void SetMethod(Options& options, const Value& value) {
@@ -80,7 +81,8 @@ const Option& OptionNamed(std::string_view name) {
                               {"normalize", Flag, Set<bool, &Options::normalize>, false},
                               {"average", Flag, Set<bool, &Options::average>, false},
                               {"truncates", Flag, Set<bool, &Options::truncates>, false},
-                              {"empty", Number, SetEmpty},
+                              {"empty", Number, SetNumber<&Options::empty>},
+                              {"span", Number, SetNumber<&Options::span>},
                               {"correction", Real, Set<double, &Options::correction>, 0.0, "ddof"},
                               {"p", Real, Set<double, &Options::p>, 2.0},
                               {"scale", Real, Set<double, &Options::scale>},

@@ -29,6 +29,7 @@ struct Options {
   bool average = false;
   bool truncates = false;  ///< A scatter rounds a mean of integers towards 0, and not down.
   std::optional<Scalar> empty = {};
+  std::optional<Scalar> span = {};  ///< Of windows.
   double epsilon = 1e-5;
   std::optional<double> correction = {};
   std::optional<double> p = {};

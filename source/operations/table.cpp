@@ -16,6 +16,7 @@
 #include "sheaf/operations/convolution_rows.h"
 #include "sheaf/operations/edge_rows.h"
 #include "sheaf/operations/layer_rows.h"
+#include "sheaf/operations/range_rows.h"
 #include "sheaf/operations/rank_rows.h"
 #include "sheaf/operations/rows.h"
 #include "sheaf/operations/scatter_rows.h"
@@ -373,8 +374,8 @@ std::vector<Operation> Rows() {
 const std::vector<Operation>& Operations() {
   static const auto* const table = [] {
     auto* const all = new std::vector<Operation>;
-    for (const auto& rows :
-         {Rows(), RankRows(), LayerRows(), EdgeRows(), ConvolutionRows(), ScatterRows()})
+    for (const auto& rows : {Rows(), RankRows(), RangeRows(), LayerRows(), EdgeRows(),
+                             ConvolutionRows(), ScatterRows()})
       all->insert(all->end(), rows.begin(), rows.end());
     return all;
   }();

@@ -68,7 +68,7 @@ Length WordsOfKeys(const Length& count, const Length& bags) {
 Tensors CheckedTables(const Segments& bags, const std::vector<std::string_view>& names) {
   const Bags& inside = *Bags::Of(bags);
   const Tables all = TablesOf(bags, false);
-  if (const XTensor& keys = all[kKeys]; keys.defined() && AreBytes(bags.size())) {
+  if (const XTensor& keys = inside.given().keys; keys.defined() && AreBytes(bags.size())) {
     LaunchLoop(inside.device(), FillKernel{static_cast<char*>(DataOf(keys)) + inside.edges(),
                                            DataType::Bool,
                                            BytesOf(keys) - inside.edges(),
