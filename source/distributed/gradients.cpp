@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/group/group.h"
 #include "sheaf/core/index/sparse.h"
+#include "sheaf/core/order/search.h"
 #include "sheaf/distributed/agreement.h"
 #include "sheaf/distributed/exchange.h"
 #include "sheaf/distributed/peers.h"
@@ -20,7 +23,7 @@ namespace {
 
 constexpr const char* kAverageGradients = "AverageGradients";
 
-/// Parameters of one type and device, whose gradients travel end to end.
+/// Gradients of one type and device, which travel end to end.
 struct Bucket {
   bool Takes(const XTensor& x) const {
     return x.dtype() == members[0].dtype() && x.device() == members[0].device() &&
@@ -52,23 +55,53 @@ void DescribeParameters(std::ostream& out, const std::vector<XTensor>& distinct,
 
 void Average(const Bucket& bucket, const std::vector<double>& shares, const Group& group) {
   const XTensor& like = bucket.members[0];
-  const bool is_whole =
-      std::ranges::all_of(bucket.members, [](const XTensor& x) { return x.grad().defined(); });
-  XTensor flat =
-      is_whole ? Empty({bucket.size}, like.dtype(), like.device()) : ZerosLike(like, {bucket.size});
+  XTensor flat = Empty({bucket.size}, like.dtype(), like.device());
   int64_t first = 0;
-  for (const XTensor& x : bucket.members) {
-    if (x.grad().defined()) CopyElements(View(flat, x.shape(), first), x.grad());
-    first += x.size();
+  for (const XTensor& grad : bucket.members) {
+    CopyElements(View(flat, grad.shape(), first), grad);
+    first += grad.size();
   }
   flat = Combined(flat, Reduction::Sum, group, FromVector(shares, {group.size()}, like.device()));
   first = 0;
-  for (const XTensor& x : bucket.members) {
-    XTensor& grad = TensorState::Of(x).grad;
-    if (!grad.defined()) grad = EmptyLike(x);
-    CopyElements(grad, View(flat, x.shape(), first));
+  for (const XTensor& grad : bucket.members) {
+    CopyElements(grad, View(flat, grad.shape(), first));
     MarkChanged(grad);
-    first += x.size();
+    first += grad.size();
+  }
+}
+
+/// The average takes the last of these that any rank has.
+enum class GradientKind : int32_t { Missing, Sparse, Dense };
+
+/// This rank's gradient, which is sparse or missing, for all the rows that any rank has used.
+XTensor WithRowsOfAll(const XTensor& x, const Group& group) {
+  const XTensor grad = x.grad();
+  const XTensor own =
+      grad.defined() ? TensorState::Of(grad).sparse_rows : Empty({0}, DataType::Int64, x.device());
+  const std::vector<int64_t> sizes = Gathered(std::vector{own.size()}, group);
+  const int64_t total = std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
+  const XTensor rows = GroupBy(Gathered(own, sizes, {total}, group)).keys;
+  const XTensor values = ZerosLike(x, WithRows(x.shape(), {rows.size()}));
+  if (grad.defined()) PutRows(values, SearchSorted(rows, own), grad);
+  return WithSparseRows(values, rows);
+}
+
+/// Gives the ranks' gradients of each parameter the same shape, unless all are missing.
+void Align(const std::vector<XTensor>& parameters, const Group& group) {
+  using enum GradientKind;
+  std::vector<int32_t> kinds;
+  for (const XTensor& x : parameters)
+    kinds.push_back(static_cast<int32_t>(IsSparse(x.grad())   ? Sparse
+                                         : x.grad().defined() ? Dense
+                                                              : Missing));
+  kinds =
+      Combined(FromVector(kinds, {std::ssize(kinds)}), Reduction::Max, group).ToVector<int32_t>();
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const XTensor& x = parameters[i];
+    const auto kind = static_cast<GradientKind>(kinds[i]);
+    XTensor& grad = TensorState::Of(x).grad;
+    if (kind == Sparse) grad = WithRowsOfAll(x, group);
+    if (kind == Dense) grad = grad.defined() ? Densified(grad, x.shape()) : ZerosLike(x, x.shape());
   }
 }
 
@@ -94,20 +127,15 @@ void AverageGradients(const std::vector<XTensor>& parameters, const Group& group
   if (total == 0) return;
   for (double& share : shares) share = static_cast<double>(share / total);
 
-  // The ranks have used different rows, so the average has all of them.
-  for (const XTensor& x : distinct) TensorState::Of(x).grad = Densified(x.grad(), x.shape());
-  std::vector<bool> has_gradient(distinct.size());
-  for (size_t i = 0; i < distinct.size(); ++i) has_gradient[i] = distinct[i].grad().defined();
-  has_gradient = Combined(FromVector(has_gradient, {std::ssize(distinct)}), Reduction::Max, group)
-                     .ToVector<bool>();
+  Align(distinct, group);
   std::vector<Bucket> buckets;
-  for (size_t i = 0; i < distinct.size(); ++i) {
-    if (!has_gradient[i]) continue;
-    const auto open =
-        std::ranges::find_if(buckets, [&](const Bucket& b) { return b.Takes(distinct[i]); });
+  for (const XTensor& x : distinct) {
+    const XTensor grad = TensorState::Of(x).grad;
+    if (!grad.defined()) continue;
+    const auto open = std::ranges::find_if(buckets, [&](const Bucket& b) { return b.Takes(grad); });
     Bucket& bucket = open != buckets.end() ? *open : buckets.emplace_back();
-    bucket.members.push_back(distinct[i]);
-    bucket.size += distinct[i].size();
+    bucket.members.push_back(grad);
+    bucket.size += grad.size();
   }
   for (const Bucket& bucket : buckets) Average(bucket, shares, group);
 }

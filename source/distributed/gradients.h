@@ -17,7 +17,8 @@ struct AverageGradientsOptions {
 
 /// Replaces each parameter's gradient with the weighted mean of the ranks', to the same bits on
 /// each. One that is missing on a rank counts as 0 there. A parameter that has none on any rank
-/// with a weight ends without one.
+/// with a weight ends without one. Sparse gradients stay sparse, with the rows that any rank has
+/// used, unless one rank's is dense.
 void AverageGradients(const std::vector<XTensor>& parameters, const Group& group,
                       const AverageGradientsOptions& options = {});
 

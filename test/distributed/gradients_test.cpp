@@ -39,6 +39,33 @@ TEST_P(DataParallel, ParametersOfSeveralBuffersAreAllAveraged) {
     EXPECT_TRUE(ReduceMin(Equal(parameters[i].grad(), size + i)).Item<bool>()) << i;
 }
 
+TEST_P(DataParallel, SparseGradientsKeepOnlyTheRowsThatAnyRankHasUsed) {
+  Generator generator(1);
+  const nn::Embedding table(1000, 2, generator, {.sparse = true});
+  table.MoveTo(device());
+  const XTensor weight = table.parameters()[0];
+  // The first of several ranks has no gradient, and each other one a row of its own.
+  const auto backward = [&] {
+    weight.ClearGrad();
+    if (rank > 0 || size == 1) Backward(ReduceSum(table(Vector<int64_t>({900, rank, 900}))) * size);
+  };
+  backward();
+  AverageGradients({weight}, group);
+  std::vector<int64_t> rows;
+  for (int64_t row = size == 1 ? 0 : 1; row < size; ++row) rows.push_back(row);
+  std::vector<float> values(2 * rows.size(), 1);
+  values.insert(values.end(), 2, 2.0F * static_cast<float>(rows.size()));
+  rows.push_back(900);
+  EXPECT_EQ(GradientRows(weight).ToVector<int64_t>(), rows);
+  EXPECT_EQ(weight.grad().ToVector<float>(), values);
+
+  backward();
+  if (rank == 0) Backward(ReduceSum(weight) * 0);
+  AverageGradients({weight}, group);
+  EXPECT_FALSE(GradientRows(weight).defined());
+  EXPECT_EQ(Gather(weight.grad(), Vector(rows)).ToVector<float>(), values);
+}
+
 struct BagClassifier : nn::Module {
   explicit BagClassifier(Generator generator)
       : encode(RegisterModule("encode",
