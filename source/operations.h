@@ -6,6 +6,7 @@
 #include "sheaf/operations/evaluate.h"
 #include "sheaf/operations/fingerprint.h"
 #include "sheaf/operations/hosted.h"
+#include "sheaf/operations/in_place.h"
 #include "sheaf/operations/length.h"
 #include "sheaf/operations/operation.h"
 #include "sheaf/operations/options.h"

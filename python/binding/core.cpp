@@ -71,6 +71,15 @@ nb::list Replay(const Library& library, const Tape& tape, nb::handle arrays) {
   });
 }
 
+/// The arrays are the target, which must be dense, its elements and their keys.
+void ScatterInto(const Library& library, std::string_view reduce, int dim, nb::handle arrays) {
+  const Borrowed in(library, arrays);
+  const Working working(library, in.device());
+  const Arrays given = in.Wrapped();
+  ScatterInPlace(given.at(0).bits, given.at(1).bits, IntegersOf(given.at(2)), dim,
+                 OperationNamed(reduce).reduction.value());
+}
+
 /// The places of PyTorch's tensors that require a gradient.
 Places Wanted(nb::handle arrays) {
   static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
@@ -115,6 +124,7 @@ NB_MODULE(_core, module) {
       .def_rw("always_makes_outputs", &Library::always_makes_outputs)
       .def("run", Run, "name"_a, "options"_a, "over"_a.none(), "arrays"_a)
       .def("record", RunWithTape, "name"_a, "options"_a, "over"_a.none(), "wanted"_a, "arrays"_a)
+      .def("scatter_in_place", ScatterInto)
       .def("stream",
            [](const Library& self, int gpu) {
              return reinterpret_cast<uintptr_t>(self.StreamOf(Device::Cuda(gpu)));

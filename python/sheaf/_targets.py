@@ -8,11 +8,29 @@ from torch import Tensor
 
 from sheaf import _torch
 from sheaf._layouts import Layout, by_keys, in_slices, keys_in, reduced, spread, surely
-from sheaf._tensors import is_readable
+from sheaf._tensors import LIBRARY, is_readable
 
 # With so many times more places than members, and so many elements in all, it is quicker to visit
 # only the places that are named.
 _SPARSE, _MANY = 4, 1 << 16
+_IN_PLACE = (torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.int32, torch.int64)
+
+
+def changed_in_place(reduce: str, out: Tensor, src: Tensor, index: Tensor, dim: int) -> bool:
+    """Scatters straight into `out`, if that is quicker and PyTorch need not follow the steps."""
+    if not (is_readable(out) and is_readable(src) and is_readable(index)) or torch.jit.is_tracing():
+        return False
+    is_tracked = torch.is_grad_enabled() and (out.requires_grad or src.requires_grad)
+    is_locked = out.is_inference() and not torch.is_inference_mode_enabled()
+    if is_tracked or is_locked or not out.is_contiguous() or out.is_neg():
+        return False
+    # With many members to a place, a reduction of whole bags is quicker.
+    is_sparse = _SPARSE * out.shape[dim] > src.shape[dim]
+    if reduce not in ("sum", "max", "min") or out.dtype not in _IN_PLACE or not is_sparse:
+        return False
+    LIBRARY.scatter_in_place(reduce, dim, (out, src, keys_in(index, src.shape, dim)))
+    torch.autograd.graph.increment_version(out)
+    return True
 
 
 class Target:

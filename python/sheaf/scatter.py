@@ -15,7 +15,7 @@ from torch import Tensor
 from sheaf._layouts import Layout, axis_of, by_keys, by_offsets, reduced, spread
 from sheaf._segments import number, size_for
 from sheaf._signatures import Method
-from sheaf._targets import Target
+from sheaf._targets import Target, changed_in_place
 
 __all__ = [
     "broadcast",
@@ -96,11 +96,15 @@ def _layout(src: Tensor, index: Tensor, dim: int, out: Out, size: Size) -> Layou
     return by_keys(src.shape, index, dim, _size_of(src, dim, out, size))
 
 
-def _target(src: Tensor, index: Tensor, dim: int, out: Tensor, size: Size) -> Target:
+def _axis_of_out(src: Tensor, dim: int, out: Tensor, size: Size) -> int:
+    """Checks that the result fits."""
     dim = axis_of(src, dim)
-    size = _size_of(src, dim, out, size)
-    _check_fit(out, _resized(src.shape, dim, size), src.dtype)
-    return Target(src.shape, index, dim, size, out.numel())
+    _check_fit(out, _resized(src.shape, dim, _size_of(src, dim, out, size)), src.dtype)
+    return dim
+
+
+def _target(src: Tensor, index: Tensor, dim: int, out: Tensor) -> Target:
+    return Target(src.shape, index, dim, out.shape[dim], out.numel())
 
 
 def _reduced(
@@ -108,7 +112,10 @@ def _reduced(
 ) -> Tensor:
     if out is None:
         return reduced(reduce, src, index, axis_of(src, dim), size, **options)
-    target = _target(src, index, dim, out, size)
+    dim = _axis_of_out(src, dim, out, size)
+    if changed_in_place(reduce, out, src, index, dim):
+        return out
+    target = _target(src, index, dim, out)
     if reduce == "sum":
         return target.add(out, src)
     return target.write(out, target.layout().values(reduce, src, target.read(out, src), **options))
@@ -117,7 +124,7 @@ def _reduced(
 def _extremes(reduce: str, src: Tensor, index: Tensor, dim: int, out: Out, size: Size) -> Chosen:
     if out is None:
         return _layout(src, index, dim, None, size).chosen(reduce, src)
-    target = _target(src, index, dim, out, size)
+    target = _target(src, index, _axis_of_out(src, dim, out, size), out)
     values, places = target.layout().chosen(reduce, src, target.read(out, src))
     return target.write(out, values), target.placed(out, places, src.shape[dim])
 

@@ -289,6 +289,34 @@ def test_a_few_rows_into_a_large_out(name, is_shared, device):
     assert torch.equal(out[:, 1::stretch], start) and results[-1][:, 1].ne(0).all()
 
 
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16, torch.int32])
+@pytest.mark.parametrize("width", [1, 3, 70])
+def test_out_changes_in_place_as_its_copy_in_float64_does(dtype, width):
+    random = torch.Generator().manual_seed(width)
+    src, start = ((torch.randn(2, n, width, generator=random) * 99).round() for n in (900, 400))
+    src[0, 5] = start[1, 7] = math.nan if dtype.is_floating_point else 0
+    src, start = src.to(dtype), start.to(dtype)
+    for shape in ((900,), (2, 900), (2, 900, width)):
+        index = (torch.rand(shape, generator=random) ** 3 * 400).long()
+        full = scatter.broadcast(index, src, 1)
+        for ours, theirs in (("sum", "sum"), ("max", "amax"), ("min", "amin")):
+            wanted = start.double().scatter_reduce(1, full, src.double(), theirs).to(dtype)
+            found = scatter.scatter(src, index, 1, start.clone(), reduce=ours)
+            torch.testing.assert_close(found, wanted, rtol=0, atol=0, equal_nan=True)
+
+
+def test_a_change_in_place_is_whole_and_seen():
+    out, index = torch.tensor([1.0, 2, 4], dtype=torch.float64), torch.tensor([1, 2, 2])
+    with pytest.raises(IndexError, match="key 3 at position 1"):
+        scatter.scatter_add(out.clone(), index + 1, out=out)
+    product = (out * torch.ones(3, requires_grad=True)).sum()
+    assert scatter.scatter_add(out, index, out=out).tolist() == [1, 3, 10]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
+    huge = 2.0**1023
+    assert one_group(scatter.scatter_add, [huge, -huge], torch.float64, "cpu", huge) == huge
+
+
 def test_a_large_size_changes_no_softmax_and_no_gather(device):
     src = torch.rand(6, 50, generator=torch.Generator().manual_seed(0)).to(device)
     index = torch.tensor([2, 0, 2, 2, 0, 1], device=device)

@@ -9,6 +9,7 @@
 #include "sheaf/core/copy/stash.h"
 #include "sheaf/core/kernel/arithmetic.h"
 #include "sheaf/core/segment/checks.h"
+#include "sheaf/operations/keyed_sizes.h"
 #include "sheaf/tensor/checks.h"
 #include "sheaf/tensor/cpu/parallel.h"
 #include "sheaf/tensor/record.h"
@@ -23,11 +24,9 @@ constexpr int64_t kLongestInDouble = 4096;
 /// So many slices of single numbers go side by side if they share their keys.
 constexpr int64_t kAbreast = 4;
 
-/// Elements as `[outer, length, keyed, width]`, keys as `[outer or 1, length, keyed]`, and results
-/// as `[outer, size, keyed, width]`.
-struct KeyedSlices {
-  int64_t elements() const { return length * keyed * width; }
-  int64_t cells() const { return size * keyed * width; }
+struct KeyedSlices : KeyedSizes {
+  using KeyedSizes::KeyedSizes;
+
   int64_t abreast() const {
     return shares_keys && width == 1 && outer >= kAbreast * ThreadCount() ? kAbreast : 1;
   }
@@ -66,9 +65,6 @@ struct KeyedSlices {
     });
     if (!are_good) static_cast<void>(CheckedIndices("KeySplit", "key", keys, size));
   }
-
-  int64_t outer, length, size, keyed, width;
-  bool shares_keys;
 };
 
 /// Adds up `kSlices` slices, which must share their keys if they are several, in `Sum`. Returns
@@ -159,22 +155,7 @@ XTensor SpreadBack(const KeyedSlices& slices, const XTensor& y, const XTensor& k
 
 XTensor SumsInSlices(const XTensor& x, const XTensor& keys, int dim, int64_t size) {
   constexpr const char* kName = "scatter";
-  CheckSameDevice(kName, x, keys);
-  CheckInteger("KeySplit", "keys", keys);
-  if (size < 0) Fail("KeySplit", "the limit ", size, " is negative");
-  const Shape& own = keys.shape();
-  const bool is_vector = own == Shape{x.dim(dim)};
-  const bool leads = own.order() > dim && own.order() <= x.order() &&
-                     std::equal(own.begin(), own.end(), x.shape().begin());
-  if (x.device().is_cuda() || (!is_vector && !leads))
-    Fail(kName, "keys of shape ", own, " do not lead those of ", x.shape(), " on the CPU");
-  const int last = is_vector ? dim + 1 : own.order();
-  const KeyedSlices slices{SizeBetween(x.shape(), 0, dim),
-                           x.dim(dim),
-                           size,
-                           SizeBetween(x.shape(), dim + 1, last),
-                           SizeBetween(x.shape(), last, x.order()),
-                           is_vector};
+  const KeyedSlices slices(x, keys, dim, size);
   const Shape shape = WithLength(x.shape(), dim, size);
   const XTensor y =
       MakeValues(shape, x.dtype(), {}, [&] { return Summed(slices, x, keys, shape); });
