@@ -35,10 +35,22 @@ def library_of(value: Any) -> str:
 
 
 def is_column(value: Any) -> bool:
-    """Whether it may hold nulls or dates."""
+    """Whether it may hold nulls, dates or text. A frame is its columns side by side."""
     if type(value) is np.ndarray:
-        return value.dtype.kind in "mM"
-    return library_of(value) in _LIBRARIES and len(getattr(value, "shape", (0,))) == 1
+        return value.dtype.kind in "mMOSUT"
+    return library_of(value) in _LIBRARIES and len(getattr(value, "shape", (0,))) <= 2
+
+
+def columns_in(value: Any) -> list[Any] | None:
+    """Those of a frame, or the levels of a MultiIndex; None for anything else."""
+    library = library_of(value)
+    if library == "pandas" and getattr(value, "nlevels", 1) > 1:
+        return [value.get_level_values(level) for level in range(value.nlevels)]
+    if library not in _LIBRARIES or len(getattr(value, "shape", ())) != 2:
+        return None
+    if library == "pandas":
+        return [column for _, column in value.items()]
+    return list(value.get_columns() if library == "polars" else value.columns)
 
 
 def both_known(a: Any, b: Any) -> Any:
@@ -87,12 +99,23 @@ def _of_numpy(values: Any) -> Column:
     return Column(codes, labels=labels)
 
 
+def _without_views(array: Any) -> Any:
+    """Arrow cannot sort its views of text."""
+    name = str(array.type)
+    is_view = name in ("string_view", "binary_view")
+    return array.cast("large_" + name.removesuffix("_view")) if is_view else array
+
+
 def _of_arrow(array: Any) -> Column:
     import pyarrow.compute
 
     types = pyarrow.types
     if types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+        if array.type.ordered:
+            codes = array.indices.cast(pyarrow.int64()).fill_null(-1).to_numpy()
+            return _of_codes(codes, array.dictionary.to_numpy(zero_copy_only=False))
+        return _of_arrow(_without_views(array.dictionary).take(array.indices))
+    array = _without_views(array)
     kind = array.type
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
         return _of_numpy(array.to_numpy(zero_copy_only=False))
@@ -144,8 +167,30 @@ def _of_polars(column: Any) -> Column:
     return _of_numpy(column.to_numpy())
 
 
+def _of_frame(frame: Any, parts: list[Any]) -> Column:
+    """Only numbers with nulls need more than NumPy's own conversion."""
+    is_plain = library_of(frame) == "pandas" and all(isinstance(x.dtype, np.dtype) for x in parts)
+    columns = [] if is_plain else [column_of(part) for part in parts]
+    if not columns or any(x.time is not None or x.labels is not None for x in columns):
+        return _of_numpy(as_numpy(frame))
+    known = [np.ones(len(x.numbers), bool) if x.known is None else x.known for x in columns]
+    return Column(np.stack([x.numbers for x in columns], 1), _unless_all(np.stack(known, 1)))
+
+
+def _of_list(items: Any) -> Column:
+    """NumPy would make text of a NaN among words, and floats of integers that no one type holds."""
+    values = as_numpy(items)
+    is_rounded = values.dtype.kind == "f" and all(type(item) is int for item in items)
+    is_changed = values.ndim == 1 and len(values) > 0 and (values.dtype.kind in "SU" or is_rounded)
+    return _of_numpy(np.array(items, object) if is_changed else values)
+
+
 def column_of(value: Any) -> Column:
-    """A column, a NumPy array or a list. Its own library turns text into codes."""
+    """A column, a frame, a NumPy array or a list. Its own library turns text into codes."""
+    if isinstance(value, list | tuple):
+        return _of_list(value)
+    if (parts := columns_in(value)) is not None:
+        return _of_frame(value, parts)
     library = library_of(value) if is_column(value) else "numpy"
     if library == "pandas":
         return _of_pandas(value)

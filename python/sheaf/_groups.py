@@ -1,5 +1,6 @@
 """Bags from columns of keys, and the statistics that only count."""
 
+from datetime import timedelta
 from types import EllipsisType
 from typing import Any, Literal, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from sheaf import _arrays
 from sheaf import _signatures as takes
-from sheaf._columns import Column, both_known, column_of
+from sheaf._columns import Column, both_known, column_of, columns_in
 from sheaf._functions import _run
 from sheaf._segments import Segments, made_eagerly, of_one_library
 from sheaf._signatures import Over, Unpack, like_input
@@ -53,7 +54,7 @@ def group_by(ids: Any, *more: Any) -> Groups:
 
     Args:
         ids: A vector or a column of integers, floats, Booleans, dates, text or categories.
-        more: More such columns. The keys are then a tuple.
+        more: More such columns. The keys are then a tuple, as they are for a whole frame.
 
     Example:
         >>> keys, bags = sheaf.group_by([900, -4, 900])
@@ -63,11 +64,11 @@ def group_by(ids: Any, *more: Any) -> Groups:
         >>> shops.tolist(), is_open.tolist()
         (['a', 'b', 'b'], [True, False, True])
     """
-    columns = [_column(each) for each in (ids, *more)]
+    columns = [_column(x) for each in (ids, *more) for x in columns_in(each) or [each]]
     known = _known_rows("group_by", columns)
     found, bags = made_eagerly("group_ids", [*(each.numbers for each in columns), known])
     keys = tuple(column.restored(each) for column, each in zip(columns, found, strict=True))
-    return Groups(keys if more else keys[0], bags)
+    return Groups(keys if more or columns_in(ids) else keys[0], bags)
 
 
 def _common_codes(rows: Column, queries: Column) -> list[Any]:
@@ -94,8 +95,8 @@ def _common_times(times: Column, at_times: Column, span: Any) -> list[Any]:
         raise ValueError("windows: the rows and the queries must both have dates, or both numbers")
     dtype = np.result_type(times.time, at_times.time)
     if span is not None:
-        if isinstance(span, int | float | np.integer) and not isinstance(span, np.timedelta64):
-            raise ValueError(f"windows: with dates the span is a duration, not {span}")
+        if not isinstance(span, timedelta | np.timedelta64):
+            raise ValueError(f"windows: with dates the span is a duration, not {span!r}")
         span = span.to_timedelta64() if hasattr(span, "to_timedelta64") else np.timedelta64(span)
         span = int(span // np.timedelta64(*np.datetime_data(dtype)[::-1]))
     return [*(x.restored(x.numbers).astype(dtype).view(np.int64) for x in (times, at_times)), span]

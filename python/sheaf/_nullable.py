@@ -13,6 +13,7 @@ Options = dict[str, Any]
 Run = Callable[..., list[Any]]
 
 _CHOOSING = ("max", "min", "first", "last", "mode", "topk", "sort", "expand")
+_NAMING = ("max", "min", "first", "last", "mode")
 _COUNTING = ("argmax", "argmin", "count", "count_distinct", "rank")
 
 
@@ -76,11 +77,20 @@ def _of_times(name: str, column: Column, options: Options, run: Run) -> list[Any
     return [column.restored(np.asarray(results[0]))[()], *results[1:]]
 
 
+def _flags_in(mask: Any) -> Any:
+    """A null leaves its element out, as it does in a filter."""
+    column = column_of(mask)
+    return column.numbers if column.labels is None and column.time is None else as_numpy(mask)
+
+
 def evaluate_column(name: str, x: Any, options: Options, takes_mask: bool, plain: Run) -> list[Any]:
     """`plain(name, numbers, options)` is the same call for an array of numbers."""
     column = column_of(x)
-    if column.labels is not None and name not in _COUNTING:
+    is_text = column.labels is not None and column.labels.dtype.kind not in "biuf"
+    if column.labels is not None and name not in _COUNTING + _NAMING * is_text:
         return plain(name, as_numpy(x), options)
+    if is_column(options.get("mask")):
+        options["mask"] = _flags_in(options["mask"])
     known = column.known
     if is_column(weights := options.get("weights")):
         options["weights"], also, *_ = column_of(weights)
@@ -100,6 +110,12 @@ def evaluate_column(name: str, x: Any, options: Options, takes_mask: bool, plain
     def run(operation: str, numbers: Any, **more: Any) -> list[Any]:
         return plain(operation, numbers, shared | more)
 
+    if is_text and name in _NAMING:
+        labels = np.append(
+            column.labels.astype(object), np.array([options.pop("empty", None)], object)
+        )
+        codes, *more = run(name, column.numbers.astype(np.int64), **options, empty=-1)
+        return [labels[codes], *more]
     if column.time is None:
         return run(name, column.numbers, **options)
     return _of_times(name, column, options, run)

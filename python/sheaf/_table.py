@@ -33,6 +33,7 @@ class Operation(NamedTuple):
 
 
 OPERATIONS = {fields["name"]: Operation(**fields) for fields in _core.operations()}
+_BESIDE = ("weights", "mask")
 LOADED: dict[str, Any] = {}
 
 
@@ -57,7 +58,9 @@ def kind_of(value: Any, is_index: bool = False) -> Any:
 def evaluate(name: str, x: Any, options: Options, axes: Axes = None, bags: Any = ()) -> list[Any]:
     """The results of an operation. Its other arrays are taken out of `options`."""
     kind = kind_of(x)
-    if kind is _arrays and (is_column(x) or is_column(options.get("weights"))):
+    if kind is _arrays and (
+        is_column(x) or (options and any(map(is_column, map(options.get, _BESIDE))))
+    ):
 
         def plain(operation: str, numbers: Any, given: Options) -> list[Any]:
             return _evaluate_arrays(kind, operation, numbers, given, axes, bags)

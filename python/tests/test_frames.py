@@ -101,6 +101,44 @@ def test_text_of_numpy_and_the_order_of_categories():
         sheaf.group_by([1], ["a", "b"])
 
 
+FRAMES = {"pandas": lambda frame: frame, "arrow": pa.table, "polars": pl.from_pandas}
+
+
+@pytest.mark.parametrize("library", FRAMES)
+@given(frames())
+def test_a_frame_is_its_columns(library, drawn):
+    frame, x = drawn
+    keys, bags = sheaf.group_by(FRAMES[library](frame))
+    apart = sheaf.group_by(*(frame[name] for name in frame), np.zeros(len(frame)))
+    assert [pd.Series(each).tolist() for each in keys] == [
+        pd.Series(each).tolist() for each in apart.keys[:-1]
+    ]
+    values = pd.DataFrame({"x": x, "back": x.array[::-1]})
+    wanted = np.stack([sheaf.mean(values[name], apart.bags) for name in values], 1)
+    assert_allclose(sheaf.mean(FRAMES[library](values), bags), wanted, 1e-14)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_text_as_values_and_nulls_in_a_mask(library):
+    convert, bags = LIBRARIES[library], Segments.from_keys([0, 0, 0, 0, 1])
+    words = convert(pd.Series([None, "b", "c", "b", None]))
+    found = [f(words, bags) for f in (sheaf.first, sheaf.max, lambda *a: sheaf.mode(*a).values)]
+    assert np.array(found).tolist() == [["b", None], ["c", None], ["b", None]]
+    assert sheaf.last(words, bags, empty="?").tolist() == ["b", "?"]
+    mask = convert(pd.Series([True, None, False, True, None], dtype="boolean"))
+    assert sheaf.sum([1, 2, 4, 8, 16], bags, mask=mask).tolist() == [9, 0]
+
+
+def test_keys_that_numpy_or_arrow_would_mistake():
+    assert sheaf.group_by(["a", np.nan, "a"]).keys.tolist() == ["a"]
+    assert len(sheaf.group_by([2**63, 2**63 + 1, -1]).bags) == 3
+    assert sheaf.group_by(pa.array(["b", None, "a"], pa.string_view())).keys.tolist() == ["a", "b"]
+    sizes = pd.Categorical(["large", "small"], ["small", "large"], ordered=True)
+    assert sheaf.group_by(pa.array(sizes)).keys.tolist() == ["small", "large"]
+    words, numbers = sheaf.group_by(pd.MultiIndex.from_tuples([("b", 1), ("a", 2)])).keys
+    assert words.tolist() == ["a", "b"] and numbers.tolist() == [2, 1]
+
+
 def test_tensors_and_text_group_together(device):
     torch = pytest.importorskip("torch")
     (numbers, words), bags = sheaf.group_by(
