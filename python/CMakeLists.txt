@@ -20,7 +20,7 @@ target_link_libraries(_core PRIVATE Sheaf::sheaf)
 target_compile_definitions(_core PRIVATE SHEAF_VERSION="${PROJECT_VERSION}")
 target_compile_options(nanobind-static PRIVATE -w)
 # Apart, so that `import sheaf` does not load Sheaf::mil.
-nanobind_add_module(_mil NB_SUPPRESS_WARNINGS binding/mil.cpp)
+nanobind_add_module(_mil NB_SUPPRESS_WARNINGS binding/mil.cpp binding/mil_documents.cpp)
 target_link_libraries(_mil PRIVATE Sheaf::mil)
 set(parts _core _mil)
 set(libraries sheaf sheaf_mil)

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "errors.h"
+#include "mil_documents.h"
 
 namespace {
 
@@ -29,6 +30,12 @@ XTensor Borrow(const Given& array) {
   if (shape.size() == 0) return Zeros(shape, Device::Cpu(), dtype);
   return Wrap(const_cast<void*>(array.data()), shape, Device::Cpu(), dtype,
               std::make_shared<Given>(array));
+}
+
+std::vector<XTensor> BorrowEach(const std::vector<Given>& arrays) {
+  std::vector<XTensor> tensors(arrays.size());
+  std::ranges::transform(arrays, tensors.begin(), Borrow);
+  return tensors;
 }
 
 /// A NumPy array on the memory of a Float32 or Float64 tensor; None for an undefined one.
@@ -94,9 +101,14 @@ struct Run {
 
 mil::Dataset OfMatrices(const std::vector<Given>& bags, std::vector<mil::Label> labels,
                         mil::DatasetOptions options) {
-  std::vector<XTensor> matrices(bags.size());
-  std::ranges::transform(bags, matrices.begin(), Borrow);
-  return mil::Dataset(matrices, std::move(labels), std::move(options));
+  return mil::Dataset(BorrowEach(bags), std::move(labels), std::move(options));
+}
+
+/// There may be no `bags`.
+mil::Dataset OfDocuments(const mil::Documents& documents, const std::vector<Given>& bags,
+                         std::vector<mil::Label> labels, mil::DatasetOptions options) {
+  if (bags.empty()) return mil::Dataset(documents, std::move(labels), std::move(options));
+  return {BorrowEach(bags), documents, std::move(labels), std::move(options)};
 }
 
 mil::Dataset OfFields(
@@ -159,7 +171,8 @@ void BindOptions(nb::module_& module) {
       .def_rw("category_column", &Data::category_column)
       .def_rw("all_features", &Data::all_features)
       .def_rw("no_groups", &Data::no_groups)
-      .def_rw("keep_spellings", &Data::keep_spellings);
+      .def_rw("keep_spellings", &Data::keep_spellings)
+      .def_rw("as_of", &Data::as_of);
 }
 
 void BindResults(nb::module_& module) {
@@ -265,7 +278,9 @@ NB_MODULE(_mil, module) {
       .def_rw("name", &mil::Label::name)
       .def_rw("event_name", &mil::Label::event_name)
       .def_rw("positive_class", &mil::Label::positive_class);
+  python::BindDocuments(module);
   nb::class_<mil::Dataset>(module, "Dataset")
+      .def_static("of_documents", OfDocuments)
       .def_static("of_matrices", OfMatrices)
       .def_static("of_fields", OfFields);
   BindJobs(module);

@@ -53,7 +53,30 @@ class Label:
     @staticmethod
     def survival(times: NDArray[np.float64], events: NDArray[np.float64], /) -> Label: ...
 
+class Column:
+    @staticmethod
+    def of_numbers(numbers: NDArray[np.float64], /) -> Column: ...
+    @staticmethod
+    def of_texts(places: NDArray[np.int64], texts: Sequence[str], /) -> Column: ...
+    @staticmethod
+    def of_lists(offsets: NDArray[np.int64], items: Column, /) -> Column: ...
+    @staticmethod
+    def of_records(fields: Sequence[tuple[str, Column]], /) -> Column: ...
+    @staticmethod
+    def of_objects(objects: list[Any], /) -> Column: ...
+
+class Documents:
+    def __init__(self, column: Column, count: int, plain: Callable[[Any], Any], /) -> None: ...
+
 class Dataset:
+    @staticmethod
+    def of_documents(
+        documents: Documents,
+        bags: Sequence[NDArray[Any]],
+        labels: Sequence[Label],
+        options: DatasetOptions,
+        /,
+    ) -> Dataset: ...
     @staticmethod
     def of_matrices(
         bags: Sequence[NDArray[Any]], labels: Sequence[Label], options: DatasetOptions, /

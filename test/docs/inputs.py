@@ -1,5 +1,7 @@
 """Small files under the names that the manual's commands read."""
 
+import gzip
+import json
 from pathlib import Path
 
 import h5py
@@ -37,6 +39,8 @@ def write_cohort(folder: Path) -> None:
     slides[patients >= PATIENTS].to_csv(folder / "external.csv", index=False)
     slides = slides[patients < PATIENTS]
     slides.to_csv(folder / "slides.csv", index=False)
+    clinical = pd.DataFrame({"case_id": range(PATIENTS), "age": 50 + np.arange(PATIENTS) % 7 * 4})
+    clinical.to_csv(folder / "clinical.csv", index=False)
     for name in "slides", "features":
         write_slides(folder / name, names, are_tumours)
     (folder / "splits").mkdir()
@@ -55,6 +59,35 @@ def write_conformers(folder: Path) -> None:
     table[:12].drop(columns="active").to_csv(folder / "new_conformers.csv", index=False)
 
 
+def write_molecules(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    with gzip.open(folder / "molecules.jsonl.gz", "wt") as file:
+        for _ in range(40):
+            atoms = [
+                {
+                    "element": str(random.choice(["c", "n", "o"])),
+                    "bonds": [{"order": 1 + b % 2} for b in range(random.integers(1, 4))],
+                }
+                for _ in range(random.integers(2, 6))
+            ]
+            label = any(atom["element"] == "n" for atom in atoms)
+            print(json.dumps({"label": label, "logp": random.normal(), "atoms": atoms}), file=file)
+
+
+def write_loans(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    accounts, first = np.arange(40), np.datetime64("2020-01-01")
+    loans = {"account": accounts, "date": first + 50 + accounts, "label": accounts % 2}
+    owners = accounts.repeat(8)
+    days, amounts = random.integers(100, size=len(owners)), random.normal(owners % 2)
+    moves = {"account": owners, "date": first + days, "amount": amounts}
+    kinds = {"account": accounts, "kind": random.choice(["private", "firm"], len(accounts))}
+    for name, table in ("loans", loans), ("moves", moves), ("accounts", kinds):
+        pd.DataFrame(table).to_csv(folder / f"{name}.csv", index=False)
+
+
 def write_inputs(folder: Path) -> None:
     write_cohort(folder)
     write_conformers(folder)
+    write_molecules(folder)
+    write_loans(folder)

@@ -1,5 +1,5 @@
 // libFuzzer's entry for the reader that SHEAF_FUZZ_READER names: safetensors, npy, torch, arff,
-// table or splits. A reader may accept or refuse its input; anything else is a fault.
+// table, splits, json or links. A reader may accept or refuse its input; anything else is a fault.
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -8,8 +8,10 @@
 #include <sstream>
 
 #include "mil/inspect.h"
+#include "sheaf/mil/data/outline.h"
 #include "sheaf/mil/data/split.h"
 #include "sheaf/mil/data/task.h"
+#include "sheaf/mil/data/tree.h"
 #include "sheaf/mil/read/read.h"
 #include "sheaf/mil/read/split_files.h"
 #include "sheaf/mil/read/torch_file.h"
@@ -18,9 +20,11 @@ namespace {
 
 namespace mil = sheaf::mil;
 
-/// The path of a file in memory that holds `bytes`.
-std::string FileOf(std::string_view bytes) {
-  static const int file = memfd_create("input", 0);
+/// The path of one of three files in memory, which holds `bytes`.
+std::string FileOf(std::string_view bytes, size_t number = 0) {
+  static const std::array files = {memfd_create("input", 0), memfd_create("input", 0),
+                                   memfd_create("input", 0)};
+  const int file = files.at(number);
   if (ftruncate(file, 0) != 0 || pwrite(file, bytes.data(), bytes.size(), 0) != std::ssize(bytes))
     std::abort();
   return "/proc/self/fd/" + std::to_string(file);
@@ -96,6 +100,40 @@ mil::ReadOptions OptionsFor(size_t size) {
   return options;
 }
 
+/// Reads the trees to train on, and again as the model would, which must give the same. With
+/// `links`, form feeds part a table from two that are linked to it.
+void ReadTrees(std::string_view bytes, bool links) {
+  mil::ReadOptions options = bytes.size() % 2 == 0 ? mil::ReadOptions() : OptionsFor(bytes.size());
+  options.expected.reset();
+  if (bytes.size() % 3 == 0) options.as_of = {"date"};
+  if (bytes.size() % 9 == 0) options.as_of.emplace_back("t");
+  for (const char* key : {":j", ":k"}) {
+    const size_t cut = bytes.rfind('\f');
+    if (!links || cut == std::string_view::npos) break;
+    options.links.insert(options.links.begin(),
+                         FileOf(bytes.substr(cut + 1), options.links.size() + 1) + key);
+    bytes = bytes.substr(0, cut);
+  }
+  const std::string path = FileOf(bytes);
+  mil::Notices notes;
+  mil::Cohort data = mil::ReadCohort(path, options, notes);
+  if (!data.has_trees()) return;
+  mil::DescribeLayout(data).dump();
+  mil::OutlineOf(data);
+  if (mil::TreeSchemaFrom(mil::TextOf(data.schema.tree)) != data.schema.tree) std::abort();
+  options.expected = data.schema;
+  const mil::Cohort again = mil::ReadCohort(path, options, notes);
+  for (int64_t bag = 0; bag < data.size(); ++bag) {
+    constexpr int64_t kMostRows = 1 << 16;
+    if (mil::RowsInTree(data, bag) > kMostRows) continue;
+    int64_t rows = 0;
+    for (const mil::TreeRows& level : mil::TreesOf(data, {&bag, 1})) rows += level.size();
+    if (rows != mil::RowsInTree(data, bag)) std::abort();
+    if (again.size() == data.size() && rows != mil::RowsInTree(again, bag)) std::abort();
+  }
+  mil::SettleSplits(data);
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
@@ -117,6 +155,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {
     if (kReader == "torch") {
       mil::ReadTorchFile(FileOf(size % 2 == 0 ? bytes : Archived(bytes)), {"features", "coords"});
+    } else if (kReader == "json" || kReader == "links") {
+      ReadTrees(bytes, kReader == "links");
     } else if (kReader == "splits") {
       mil::ReadOptions options = OptionsFor(size);
       options.splits = FileOf(bytes);

@@ -34,7 +34,28 @@ def torch():
 
 
 ROWS = "".join(f"{i % 2},b{i},{i}.5,{i % 3}\n" for i in range(12))
+DOCUMENTS = [
+    {"id": "a", "label": 1, "date": "2020-01-05", "r": {"t": "1/13/2020 6:00 PM", "l": [1, "x"]}},
+    {"id": "b", "label": 0, "date": "2020-01-02T03:04:05.6+01:00", "v": [[1, 2], [3, 4]]},
+    {"id": "c", "label": 0, "date": "3.1.2020", "l": [{"t": "2020-01-01", "x": float("nan")}, {}]},
+    {"id": "d", "label": 1, "date": 20200104, "l": {"t": "2020-01-09", "m": ["007", "7:30", None]}},
+]
+LINKED = (
+    "k,date,label,split\n1,2020-01-05,0,train\n1,2020-01-09,1,test\n2,2020-01-07,1,train\n\f"
+    "k,j,t,x\n1,a,2020-01-01,1\n1,b,2020-01-06,high\n2,a,,3\n\f"
+)
 SEEDS = {
+    # The length chooses the flags.
+    "json": [
+        (text + " " * spaces).encode()
+        for text in (json.dumps(DOCUMENTS), "\n".join(map(json.dumps, DOCUMENTS)))
+        for spaces in range(6)
+    ],
+    "links": [
+        (LINKED + last + "\n" * blanks).encode()
+        for last in ("j,date,y\na,2020-01-02,1\nb,2020-01-08,2", '{"j":"a","l":[1]}{"j":"a"}')
+        for blanks in range(6)
+    ],
     "torch": list(torch()),
     "splits": [
         b",train,val,test\n0,a,7.0,07\n1,A,,\n",

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sheaf import _mil
-from sheaf.mil._bags import array_of, dataset, names_of, text_of
+from sheaf.mil._bags import dataset, names_of
 from sheaf.mil._model import Model
 from sheaf.mil._running import Progress, filled, gpu_of, running
+from sheaf.mil._values import array_of, text_of
 
 if sys.version_info >= (3, 11):
     from typing import Self
@@ -87,6 +88,7 @@ class Estimator:
     ignore_column: Columns = None
     feature_column: Columns = None
     category_column: Columns = None
+    as_of: str | Sequence[str] | None = None
     all_features: bool = False
     no_groups: bool = False
     keep_spellings: bool = False
@@ -133,7 +135,8 @@ class Estimator:
         """Trains on a list of bags. The `groups`, such as patients, stay whole in the inner folds.
 
         Matrices in a dictionary by name, or of 16-bit floats, are trained on as the files of a
-        folder are, without a copy. Other bags are trained on as a table is.
+        folder are, without a copy. Dictionaries of fields, and the rows of a frame with nested
+        columns, are trained on as JSON is. Other bags are trained on as a table is.
         """
         with self._running() as run:
             model = _mil.train(self._dataset(bags, y, groups), self._train_options(), run)

@@ -161,10 +161,10 @@ void SetForest(Cohort& data, TreeSchema schema, Forest forest, bool has_matrix) 
     const auto [rows, digest] = meter.OfRow(0, sample, date);
     bag.position = sample;
     forest.sizes.push_back(std::llround(rows));
+    forest.digests.push_back(digest + Stirred(std::bit_cast<uint64_t>(date)));
     if (has_matrix) continue;
     bag.size = forest.sizes.back();
-    bag.contents = {digest + Stirred(std::bit_cast<uint64_t>(date)),
-                    rows > 1 || meter.HasValues(sample)};
+    bag.contents = {forest.digests.back(), rows > 1 || meter.HasValues(sample)};
   }
   data.forest = std::make_shared<Forest>(std::move(forest));
 }

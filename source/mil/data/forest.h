@@ -42,9 +42,10 @@ struct Forest {
 
   double DateOf(int64_t sample) const { return dates.empty() ? 0 : dates[sample]; }
 
-  std::vector<Level> levels;  ///< As TreeSchema::levels.
-  std::vector<double> dates;  ///< Of each sample, with TreeSchema::as_of.
-  Indices sizes;              ///< How many rows each sample sees.
+  std::vector<Level> levels;      ///< As TreeSchema::levels.
+  std::vector<double> dates;      ///< Of each sample, with TreeSchema::as_of.
+  Indices sizes;                  ///< How many rows each sample sees.
+  std::vector<uint64_t> digests;  ///< Of those rows, and of its date.
 };
 
 /// Gives the cohort its forest, which has a sample for each bag, and unless it `has_matrix` gives

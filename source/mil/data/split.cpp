@@ -101,6 +101,11 @@ void KeepBags(Cohort& data, const Uses& uses, Notices& notices) {
         place.Refuse("the split ", Quoted(data.splits[split]), " marks no bag as ", NameOf(part),
                      otherwise);
     }
+    if (data.schema.columns.has(kGroup) && FollowsTime(data, split))
+      notices.Add(
+          "splits", "the split ", Quoted(data.splits[split]),
+          " follows time, so a group's earlier samples may be trained on and its later ones "
+          "scored");
     if (parts.contains(Part::Validation))
       notices.Add(
           "splits", "the split ", Quoted(data.splits[split]),

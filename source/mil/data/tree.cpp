@@ -93,6 +93,10 @@ int64_t RowsInTree(const Cohort& data, int64_t bag) {
   return data.forest->sizes[data.bags[bag].position];
 }
 
+uint64_t DigestOfTree(const Cohort& data, int64_t bag) {
+  return data.has_trees() ? data.forest->digests[data.bags[bag].position] : 0;
+}
+
 const std::vector<std::string>& WordsOf(const Cohort& data, int level, int field) {
   return data.forest->levels[level].columns[field].words;
 }

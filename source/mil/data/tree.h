@@ -38,6 +38,9 @@ Tree TreesOf(const Cohort& data, std::span<const int64_t> bags, int64_t most_row
 /// How many rows a bag's tree has, with the sample's own.
 int64_t RowsInTree(const Cohort& data, int64_t bag);
 
+/// As Contents::digest is for a matrix. It is 0 without trees.
+uint64_t DigestOfTree(const Cohort& data, int64_t bag);
+
 /// A field's distinct words in all the cohort's bags, in the order of their bytes.
 const std::vector<std::string>& WordsOf(const Cohort& data, int level, int field);
 

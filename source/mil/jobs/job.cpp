@@ -1,5 +1,6 @@
 #include "sheaf/mil/jobs/job.h"
 
+#include "sheaf/mil/data/tree.h"
 #include "sheaf/mil/jobs/resources.h"
 
 namespace sheaf::mil {
@@ -13,6 +14,10 @@ void RequireSameData(Cohort& data, const Ranks& ranks) {
   for (Bag& bag : data.bags)
     all(bag.name, bag.group, bag.fold, bag.labels, bag.parts, bag.size, bag.rows,
         bag.contents.digest);
+  for (int64_t bag = 0; bag < data.size() && data.has_trees(); ++bag) {
+    uint64_t digest = DigestOfTree(data, bag);
+    all(digest);
+  }
   ranks.RequireSame(data.path, Text(data.size(), " bags of ", data.instances(), " rows and ",
                                     data.width(), " features, with the ", all.Checksum()));
 }

@@ -96,7 +96,7 @@ Branch BranchOf(const Table& table, const BranchFile& file, const ReadOptions& o
 
 Branch ReadBranch(const std::string& path, std::string text, const BranchFile& file,
                   const ReadOptions& options) {
-  if (IsJson(text)) return ReadJson(path, text, options.ignored);
+  if (IsJson(path, text)) return ReadJson(path, text, options.ignored);
   if (IsArff(text)) Place{path}.Refuse("an ARFF file cannot be a part of nested data; use CSV");
   return BranchOf(Table(path, std::move(text), options.separator), file, options);
 }

@@ -72,7 +72,9 @@ void RefuseZeros(std::string_view bytes, const Place& place) {
       Setting{"encoding", "utf-16"});
 }
 
-bool IsJson(std::string_view text) {
+bool IsJson(std::string_view path, std::string_view text) {
+  if (path.ends_with(".gz")) path.remove_suffix(3);
+  if (path.ends_with(".json") || path.ends_with(".jsonl")) return true;
   const size_t first = text.find_first_not_of(kBlank);
   if (first == std::string_view::npos || (text[first] != '{' && text[first] != '[')) return false;
   const size_t second = text.find_first_not_of(kBlank, first + 1);

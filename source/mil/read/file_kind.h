@@ -11,8 +11,8 @@ void RefuseKnownBinary(std::string_view start, const Place& place);
 /// Refuses zero bytes, which UTF-8 text does not hold.
 void RefuseZeros(std::string_view bytes, const Place& place);
 
-/// Whether a text starts as JSON does.
-bool IsJson(std::string_view text);
+/// Whether a file is named as JSON is, or its text starts so.
+bool IsJson(std::string_view path, std::string_view text);
 
 /// Refuses XML and HTML.
 void RefuseMarkup(std::string_view text, const Place& place);

@@ -17,6 +17,7 @@ class ObjectFinder {
 
   void ForEach(const std::function<void(std::string_view, const Place&)>& visit) {
     const auto take_object = [&] {
+      if (Peek() != '{') RefuseNext("an object, which is one sample,");
       const Place start = place_;
       visit(TakeObject(), start);
     };
@@ -74,7 +75,6 @@ class ObjectFinder {
 
   std::string_view TakeObject() {
     constexpr size_t kLongestObject = 1 << 28;
-    if (Peek() != '{') RefuseNext("an object, which is one sample,");
     const Place start = place_;
     const size_t first = at_, end = std::min(text_.size(), first + kLongestObject);
     for (int64_t depth = 0; at_ < end; ++at_) {

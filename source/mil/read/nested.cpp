@@ -4,6 +4,7 @@
 
 #include "sheaf/mil/data/numbers.h"
 #include "sheaf/mil/read/branch_file.h"
+#include "sheaf/mil/read/columns.h"
 #include "sheaf/mil/read/file_kind.h"
 #include "sheaf/mil/read/sample_table.h"
 #include "sheaf/mil/read/table_folder.h"
@@ -59,6 +60,32 @@ std::vector<Link> LinksOf(const ReadOptions& options) {
   return links;
 }
 
+/// One object such as `{"data": [...]}` is no sample, but holds them.
+Branch Unwrapped(Branch root, const ReadOptions& options, Notices& notices) {
+  const auto holds_samples = [&](const Branch& list) {
+    const auto is_named = [](const Member& member) { return !member.name.empty(); };
+    return std::ranges::any_of(list.fields, is_named) || std::ranges::any_of(list.lists, is_named);
+  };
+  if (root.rows != 1 || std::ranges::count_if(root.lists, holds_samples) != 1) return root;
+  std::set<std::string> known;
+  if (options.expected) {
+    for (const std::string& path : options.expected->tree.Paths()) known.insert(Lower(path));
+  }
+  const auto is_known = [&](const Member& member) {
+    return known.contains(Lower(member.name)) || known.contains(Lower(member.name) + "[]") ||
+           RoleNamed(member.name) == kLabel ||
+           IsCalled(options.columns[kLabel], member.name, member);
+  };
+  if (std::ranges::any_of(root.fields, is_known) || std::ranges::any_of(root.lists, is_known))
+    return root;
+  Branch samples = std::move(*std::ranges::find_if(root.lists, holds_samples));
+  notices.Add("wrapped", "the file has one object, so the items of its ", Quoted(samples.name),
+              " are taken for the samples");
+  samples.ranges.clear();
+  samples.lines.assign(samples.rows, root.lines[0]);
+  return samples;
+}
+
 Cohort Assemble(const std::string& path, Branch root, bool is_json, const ReadOptions& options,
                 Notices& notices) {
   const Place place{path};
@@ -99,8 +126,8 @@ Cohort Assemble(const std::string& path, Branch root, bool is_json, const ReadOp
 
 }  // namespace
 
-bool IsNested(std::string_view text, const ReadOptions& options) {
-  return IsJson(text) || !options.links.empty() || !options.as_of.empty() ||
+bool IsNested(std::string_view path, std::string_view text, const ReadOptions& options) {
+  return IsJson(path, text) || !options.links.empty() || !options.as_of.empty() ||
          (options.expected && !options.expected->tree.empty()) ||
          (!options.bags.empty() &&
           (!options.features.empty() || !options.coded.empty() || !TablesIn(options.bags).empty()));
@@ -111,14 +138,15 @@ Cohort ReadNested(const std::string& path, std::string text, const ReadOptions& 
   if (options.header == false)
     Place{path}.Refuse("nested data goes by the names of its columns; leave out ",
                        Setting{"no_header"});
-  const bool is_json = IsJson(text);
+  const bool is_json = IsJson(path, text);
   BranchFile file = {options.features, true};
   file.names.insert(file.names.end(), options.columns.begin(), options.columns.end());
   std::erase_if(file.names, LooksNumeric);
   for (const Link& link : LinksOf(options))
     file.names.insert(file.names.end(), {link.key, link.other});
-  return Assemble(path, ReadBranch(path, std::move(text), file, options), is_json, options,
-                  notices);
+  return Assemble(path,
+                  Unwrapped(ReadBranch(path, std::move(text), file, options), options, notices),
+                  is_json, options, notices);
 }
 
 Cohort ReadTables(const std::string& folder, const ReadOptions& options, Notices& notices) {

@@ -7,7 +7,7 @@
 namespace sheaf::mil {
 
 /// Whether a file's `text` is to be read so, with these options.
-bool IsNested(std::string_view text, const ReadOptions& options);
+bool IsNested(std::string_view path, std::string_view text, const ReadOptions& options);
 
 /// With files of matrices, the bags have no rows yet.
 Cohort ReadNested(const std::string& path, std::string text, const ReadOptions& options,

@@ -78,7 +78,7 @@ Cohort ReadAny(const std::string& path, const ReadOptions& options, Notices& not
     return unlabelled;
   }
   std::string text = ReadText(path, options.encoding);
-  if (IsNested(text, options)) return ReadNested(path, std::move(text), options, notices);
+  if (IsNested(path, text, options)) return ReadNested(path, std::move(text), options, notices);
   if (IsArff(text)) {
     RefuseSetting(!options.bags.empty(), {"bags"}, "an ARFF file holds its own bags", place);
     RefuseSettingsOfTables(options, "an ARFF file is written in one way", place);

@@ -71,14 +71,11 @@ std::vector<BagColumn> BagColumnsOf(Branch& root,
   std::vector<BagColumn> columns;
   ForEachBranch(root, [&](const Trail& trail) {
     for (Leaf& field : trail.branch().fields) {
+      if (field.is_element || (field.repeats_key && !field.is_wanted)) continue;
       if (trail.is_root()) {
-        if (!field.is_element) columns.push_back({&field, field.name});
+        columns.push_back({&field, field.name});
         continue;
       }
-      // A list's copy of its key says nothing new.
-      if (field.is_element || (field.is_key && field.table != 0 && !field.is_wanted &&
-                               field.record_size == 0 && !Name(field.name).IsSubjectId()))
-        continue;
       const Cells& cells = field.cells;
       Indices rows = OneRowOfEach(
           trail, [&](int64_t row) { return cells.Has(row); },

@@ -32,6 +32,7 @@ struct Member {
 struct Leaf : Member {
   Cells cells = {};
   bool is_key = false;
+  bool repeats_key = false;  ///< Whether it is a linked table's copy of its key.
   bool is_element = false;   ///< Whether it is one number of a vector.
   bool is_instance = false;  ///< Whether it is from the file of a bag.
   bool is_label = false;

@@ -62,7 +62,7 @@ void Cells::SetText(int64_t row, std::string_view text, std::optional<double> nu
   }
   if (number || Has(row)) SetNumber(row, number.value_or(NAN));
   // Na is sodium.
-  if (keeps_spelling && (!IsMissing(text) || text == "Na")) Put(codes_, row, CodeOf(text), -1);
+  if (keeps_spelling && (!IsMissingLabel(text) || text == "Na")) Put(codes_, row, CodeOf(text), -1);
 }
 
 std::string Cells::TextAt(int64_t row) const {

@@ -1,8 +1,12 @@
 #include "sheaf/mil/trees/dates.h"
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <chrono>
 #include <cmath>
+
+#include "sheaf/mil/base/text.h"
 
 namespace sheaf::mil {
 namespace {
@@ -36,6 +40,23 @@ class DateScanner {
     rest_.remove_prefix(count);
     is_sound_ = is_sound_ && count >= fewest && number <= largest;
     return number;
+  }
+
+  /// The number of a month that is named in English, in full or by three letters; or 0.
+  int TakeMonth() {
+    constexpr std::array<std::string_view, 12> kMonths = {
+        "january", "february", "march",     "april",   "may",      "june",
+        "july",    "august",   "september", "october", "november", "december"};
+    const auto letters =
+        std::ranges::find_if(rest_, [](unsigned char c) { return std::isalpha(c) == 0; });
+    if (letters == rest_.begin()) return 0;
+    const std::string word = Lower({rest_.begin(), letters});
+    for (size_t month = 0; month < kMonths.size(); ++month) {
+      if (word != kMonths[month] && word != kMonths[month].substr(0, 3)) continue;
+      rest_.remove_prefix(word.size());
+      return static_cast<int>(month) + 1;
+    }
+    return 0;
   }
 
   /// Of `h:mm`, `h:mm:ss` or `h:mm:ss.fff`.
@@ -83,25 +104,38 @@ std::optional<double> DaysOf(int year, unsigned month, unsigned day) {
   return std::chrono::sys_days(date).time_since_epoch().count();
 }
 
+std::optional<double> TakeDay(DateScanner& scanner, bool day_comes_first) {
+  if (const int month = scanner.TakeMonth()) {
+    scanner.Require(" ");
+    const int day = scanner.Number(1, 2);
+    scanner.Take(",");
+    scanner.Require(" ");
+    return DaysOf(scanner.Number(4, 4), month, day);
+  }
+  const bool starts_with_year = scanner.digits() == 4;
+  const int first = starts_with_year ? scanner.Number(4, 4) : scanner.Number(1, 2);
+  const char mark = scanner.Take("-/. ");
+  if (const int month = scanner.TakeMonth()) {
+    scanner.Take({&mark, 1});
+    return DaysOf(scanner.Number(4, 4), month, first);
+  }
+  if (mark == 0 || mark == ' ') return std::nullopt;
+  const int second = scanner.Number(1, 2);
+  scanner.Require({&mark, 1});
+  if (starts_with_year) return DaysOf(first, second, scanner.Number(1, 2));
+  const int year = scanner.Number(4, 4);
+  return day_comes_first || mark == '.' ? DaysOf(year, second, first) : DaysOf(year, first, second);
+}
+
 }  // namespace
 
 std::optional<double> ParseDate(std::string_view text, bool day_comes_first) {
   constexpr size_t kShortest = 8, kLongest = 48;
   if (text.size() < kShortest || text.size() > kLongest) return std::nullopt;
   DateScanner scanner(text);
-  const bool starts_with_year = scanner.digits() == 4;
-  const int first = starts_with_year ? scanner.Number(4, 4) : scanner.Number(1, 2);
-  const char mark = scanner.Require("-/.");
-  const int second = scanner.Number(1, 2);
-  scanner.Require({&mark, 1});
-  const int third = starts_with_year ? scanner.Number(1, 2) : scanner.Number(4, 4);
+  const std::optional<double> days = TakeDay(scanner, day_comes_first);
   const double seconds = scanner.Take("T ") != 0 ? scanner.SecondsInZone() : 0;
-  if (!scanner.is_done()) return std::nullopt;
-  const std::optional<double> days = starts_with_year ? DaysOf(first, second, third)
-                                     : day_comes_first || mark == '.'
-                                         ? DaysOf(third, second, first)
-                                         : DaysOf(third, first, second);
-  return days ? std::optional(*days + seconds / 86400) : std::nullopt;
+  return days && scanner.is_done() ? std::optional(*days + seconds / 86400) : std::nullopt;
 }
 
 std::optional<double> DateOfDigits(double number) {

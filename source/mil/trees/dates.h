@@ -6,8 +6,9 @@
 
 namespace sheaf::mil {
 
-/// Days since 1970 of a date such as `2024-03-31`, `31.03.2024` or `3/31/2024`, which a time of day
-/// and a zone may follow. Only for the last form does it matter whether the `day_comes_first`.
+/// Days since 1970 of a date such as `2024-03-31`, `31.03.2024`, `31 Mar 2024` or `3/31/2024`,
+/// which a time of day and a zone may follow. Only for the last form does it matter whether the
+/// `day_comes_first`.
 std::optional<double> ParseDate(std::string_view text, bool day_comes_first);
 
 /// The same of a number such as 20240331.

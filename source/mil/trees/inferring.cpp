@@ -1,6 +1,7 @@
 #include "sheaf/mil/trees/inferring.h"
 
 #include <algorithm>
+#include <cctype>
 #include <unordered_set>
 
 #include "sheaf/mil/data/facts.h"
@@ -49,16 +50,16 @@ double IdentityAt(const Cells& cells, int64_t row) {
 bool NamesRowsOrDates(const Leaf& field, int64_t rows, const Leaf* clock) {
   constexpr int64_t kFewestOccasions = 20;
   std::unordered_map<double, int64_t> first_of;
-  int64_t filled = 0;
-  bool has_one_date = clock != nullptr;
+  int64_t filled = 0, on_other_dates = 0;
   for (int64_t row = 0; row < rows; ++row) {
     if (!field.cells.Has(row)) continue;
     ++filled;
     const int64_t first = first_of.try_emplace(IdentityAt(field.cells, row), row).first->second;
-    has_one_date = has_one_date && clock->cells.AreSame(first, row);
+    on_other_dates += clock != nullptr && clock->cells.AreSame(first, row) ? 0 : 1;
   }
   const int64_t distinct = std::ssize(first_of);
-  return 2 * distinct > filled || (has_one_date && distinct >= kFewestOccasions);
+  return 2 * distinct > filled ||
+         (distinct >= kFewestOccasions && 20 * on_other_dates < filled - distinct);
 }
 
 bool CountsRows(const Leaf& field, int64_t rows, int64_t tried) {
@@ -85,6 +86,45 @@ bool IsRowId(const Trail& trail, const Leaf& field, const Leaf* clock) {
   return (trail.is_root() && name.IsName()) || AreSerial(field, uses);
 }
 
+/// What stands around the number in `$5` or `12 mg`, which is nothing in `1,250.5`. Other words
+/// have no unit.
+std::optional<std::string> UnitOf(const std::string& word) {
+  const size_t first = word.find_first_of("0123456789"), end = word.find_last_of("0123456789") + 1;
+  if (first == std::string::npos || std::isalpha(static_cast<unsigned char>(word[0])) != 0)
+    return std::nullopt;
+  std::string digits = word.substr(first, end - first),
+              unit = word.substr(0, first) + word.substr(end);
+  std::erase(digits, ' ');
+  std::erase(unit, '-');
+  const bool is_amount =
+      LooksNumeric(digits) && !(unit.empty() && ParseNumber(word)) &&
+      (std::ranges::count(digits, '.') < 2 || digits.find(',') != std::string::npos);
+  return is_amount ? std::optional(unit) : std::nullopt;
+}
+
+/// As words, amounts would lose their order.
+void RefuseSpoiltNumbers(const Trail& trail, const Leaf& field, const Place& place) {
+  constexpr int64_t kFewestAmounts = 10;
+  const Indices uses = UsesOfWords(field, trail.branch().rows);
+  std::optional<std::string> unit;
+  std::string example;
+  int64_t amounts = 0;
+  for (size_t code = 0; code < uses.size(); ++code) {
+    if (uses[code] == 0) continue;
+    example = field.cells.texts()[code];
+    if (amounts++ == 0) unit = UnitOf(example);
+    if (!unit || UnitOf(example) != unit) return;
+  }
+  if (!unit || (amounts < kFewestAmounts && !(unit->empty() && field.meanings->numbers != 0)))
+    return;
+  const std::string path = trail.PathOf(field);
+  place.Refuse(
+      Quoted(path), " holds amounts such as ", Quoted(example), "; write plain numbers",
+      LooksNumeric(example) ? Text(", name a table's decimal mark with ", Setting{"decimal"}) : "",
+      ", or pass ", Setting{"ignore_column", Inert(path)}, " or ",
+      Setting{"category_column", Inert(path)});
+}
+
 /// Words are a text if new ones keep coming, which the share of those seen only once tells.
 FieldKind KindOfWords(const Leaf& field, int64_t rows) {
   constexpr int64_t kFewWords = 64;
@@ -99,7 +139,7 @@ FieldKind KindOfWords(const Leaf& field, int64_t rows) {
 class Inferrer {
  public:
   Inferrer(const SampleDates& dates, const Cohort& data, const TreeOptions& options)
-      : dates_(dates), data_(data), options_(options) {
+      : dates_(dates), data_(data), options_(options), groups_(data.GroupsOf(Count(data.size()))) {
     for (const Bag& bag : data.bags) labels_.insert(bag.labels.begin(), bag.labels.end());
   }
 
@@ -132,7 +172,7 @@ class Inferrer {
 
   TreeSchema schema;
   std::set<int> tables;  ///< Those that give something.
-  std::vector<std::string> ids, labels;
+  std::vector<std::string> ids, outcomes;
 
  private:
   /// Whether it is named as a label is, and has none but the samples' labels.
@@ -150,15 +190,40 @@ class Inferrer {
     return true;
   }
 
+  /// Whether nearly each group of samples has a short word of its own, as a driver has a surname.
+  bool NamesGroups(const Leaf& field) const {
+    constexpr size_t kFewestGroups = 10;
+    if (groups_.size() < kFewestGroups || groups_.size() == data_.bags.size()) return false;
+    std::set<int32_t> codes;
+    size_t named = 0;
+    for (const Indices& group : groups_) {
+      const auto differs = [&](int64_t sample) { return !field.cells.AreSame(group[0], sample); };
+      if (std::ranges::any_of(group, differs)) return false;
+      if (!field.meanings->IsWord(group[0])) continue;
+      if (std::ranges::count(field.cells.TextAt(group[0]), ' ') > 2) return false;
+      codes.insert(field.cells.CodeAt(group[0]));
+      ++named;
+    }
+    return named >= kFewestGroups && 5 * codes.size() > 4 * named;
+  }
+
   bool IsFeature(const Trail& trail, const Leaf& field, const Leaf* clock) {
     const Meanings& holds = *field.meanings;
     if (field.is_unused || holds.numbers + holds.dates + holds.words == 0) return false;
+    if (holds.words != 0 && !field.is_coded && !field.is_key && !Name(field.own_name()).IsId())
+      RefuseSpoiltNumbers(trail, field, {data_.path});
     if (field.is_wanted) return true;
     if (field.is_key || &field == dates_.field) return false;
     if (options_.features.takes_all_features) return true;
-    const bool is_label = !trail.is_root() && LabelsRows(field, trail.branch().rows);
-    if (!is_label && !IsRowId(trail, field, clock)) return true;
-    (is_label ? labels : ids).push_back(Quoted(trail.PathOf(field)));
+    const Name name(field.own_name());
+    // Whether there is a date of death tells the outcome, unless later dates are hidden.
+    const bool dates_outcome = holds.dates != 0 && (name.IsEvent() || name.IsOutcome()) &&
+                               (dates_.field == nullptr || field.record_size == 0);
+    const bool is_outcome =
+        trail.is_root() ? dates_outcome : LabelsRows(field, trail.branch().rows);
+    const bool names_subject = trail.is_root() && field.record_size != 0 && NamesGroups(field);
+    if (!is_outcome && !names_subject && !IsRowId(trail, field, clock)) return true;
+    (is_outcome ? outcomes : ids).push_back(Quoted(trail.PathOf(field)));
     return false;
   }
 
@@ -190,6 +255,7 @@ class Inferrer {
   const SampleDates& dates_;
   const Cohort& data_;
   const TreeOptions& options_;
+  std::vector<Indices> groups_;
   std::unordered_set<std::string> labels_;
 };
 
@@ -205,8 +271,9 @@ TreeSchema InferSchema(Branch& root, const SampleDates& dates, const Cohort& dat
   for (const int table : inferrer.tables) {
     if (table != 0) schema.links.push_back(options.links[table - 1]);
   }
-  for (const auto& [kind, what, paths] : {std::tuple("ids", "ids", &inferrer.ids),
-                                          {"other_labels", "labels of rows", &inferrer.labels}}) {
+  for (const auto& [kind, what, paths] :
+       {std::tuple("ids", "ids", &inferrer.ids),
+        {"outcomes", "outcomes or labels of rows", &inferrer.outcomes}}) {
     if (!paths->empty())
       notices.Add(kind, "these look like ", what, ", and are no features: ", Listed(*paths, ", "),
                   "; ", Setting{"feature_column"}, " makes a field one");

@@ -150,7 +150,7 @@ void JoinTable(Branch& root, Branch table, const Link& link, const TreeSchema* e
                    ", but some have several here");
     is_list = is_list || known.contains(path + "[]");
   }
-  key->is_key = found.field->is_key = true;
+  key->repeats_key = key->is_key = found.field->is_key = true;
   if (!is_list) {
     Indices row_of(numbers.size()), rows;
     for (int64_t row = 0; row < table.rows; ++row) {

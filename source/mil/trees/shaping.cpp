@@ -49,6 +49,43 @@ void Enlist(Branch& branch, const std::string& name) {
   list.Append(singles);
 }
 
+/// Gives those whose names differ from a model's only in letter case the model's `spellings`.
+template <class T>
+void Respell(std::vector<T>& members, const std::map<std::string, std::string>& spellings) {
+  std::set<std::string> names;
+  for (const T& member : members) names.insert(member.name);
+  for (T& member : members) {
+    const auto known = spellings.find(Lower(member.name));
+    if (known != spellings.end() && names.insert(known->second).second) member.name = known->second;
+  }
+}
+
+/// What a model has in the rows of one level.
+struct ModelsLevel {
+  std::map<std::string, std::string> spellings;  ///< By their lower case.
+  std::set<std::string> lists;
+};
+
+/// By the paths of their rows.
+std::map<std::string, ModelsLevel> LevelsOf(const TreeSchema& schema) {
+  std::map<std::string, ModelsLevel> levels;
+  std::vector<std::string> paths;
+  const auto add = [](ModelsLevel& level, const std::string& name) {
+    // Of two that differ only so, neither can be told.
+    const auto [at, is_new] = level.spellings.emplace(Lower(name), name);
+    if (!is_new && at->second != name) level.spellings.erase(at);
+  };
+  for (const TreeLevel& level : schema.levels) {
+    const bool is_list = !paths.empty();
+    paths.push_back(is_list ? PathIn(paths[level.parent], level.name) + "[]" : "");
+    for (const TreeField& field : level.fields) add(levels[paths.back()], field.name);
+    if (!is_list) continue;
+    add(levels[paths[level.parent]], level.name);
+    levels[paths[level.parent]].lists.insert(level.name);
+  }
+  return levels;
+}
+
 /// The one length of a list of plain numbers, or 0.
 int64_t WidthAsVector(const Branch& list) {
   if (!list.lists.empty() || list.fields.size() != 1 || !list.fields[0].name.empty()) return 0;
@@ -80,17 +117,17 @@ void AddElements(Branch& branch, Branch& list, int64_t width) {
 void Reshape(Branch& root, const TreeSchema* expected) {
   // So few numbers of a sample could as well be a bag, and are taken in both ways.
   constexpr int64_t kMostInBag = 100;
-  const std::set<std::string> known =
-      expected != nullptr ? expected->Paths() : std::set<std::string>();
+  const TreeSchema schema = expected != nullptr ? *expected : TreeSchema();
+  const std::set<std::string> known = schema.Paths();
+  std::map<std::string, ModelsLevel> levels = LevelsOf(schema);
   int64_t room = kMostPaths - root.Paths();
   ForEachBranch(root, [&](const Trail& trail) {
     Branch& branch = trail.branch();
-    std::set<std::string> names;
+    const ModelsLevel& of_model = levels[trail.row_path];
+    Respell(branch.fields, of_model.spellings);
+    Respell(branch.lists, of_model.spellings);
+    std::set<std::string> names = of_model.lists;
     for (const Branch& list : branch.lists) names.insert(list.name);
-    for (int l = 1; expected != nullptr && l < std::ssize(expected->levels); ++l) {
-      const std::string& name = expected->levels[l].name;
-      if (known.contains(PathIn(trail.row_path, name) + "[]")) names.insert(name);
-    }
     for (const std::string& name : names) Enlist(branch, name);
 
     std::set<std::string> vectors;

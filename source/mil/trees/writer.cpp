@@ -105,6 +105,9 @@ void DocumentWriter::Set(int path, int64_t row, double number) {
 }
 
 void DocumentWriter::Set(int path, int64_t row, std::string_view text) {
+  // As a table's cells lose theirs.
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  text.remove_suffix(text.size() - (text.find_last_not_of(' ') + 1));
   if (path != kNone) CellsAt(path).SetText(row, text, ParseNumber(text), paths_[path].list == 0);
 }
 
