@@ -16,15 +16,12 @@ SHEAF_ON_BOTH_DEVICES(Statistics);
 
 TEST_P(Statistics, GroupByNumbersManyIdsInEachOfItsWays) {
   std::mt19937_64 random(1);
-  // Marked, hashed in the cache, hashed beyond it, hashed again for its rare ids, by parts
-  // with and without repeats, and sorted, as one id crowds its part.
-  for (const auto& [bits, kinds, rare] : std::vector<std::tuple<int, int64_t, int>>{{19, 50000, 0},
-                                                                                    {64, 3, 0},
-                                                                                    {64, 40000, 0},
-                                                                                    {40, 5, 8},
-                                                                                    {64, 900000, 0},
-                                                                                    {64, 1, 1},
-                                                                                    {64, 1, -9}}) {
+  // Marked, guessed in bytes and in words, guessed in vain, hashed, hashed again for its rare ids,
+  // by parts with and without repeats, and sorted, as one id crowds its part.
+  const std::vector<std::tuple<int, int64_t, int>> ways = {
+      {19, 50000, 0}, {64, 3, 0},      {40, 300, 0}, {40, 300, 100000}, {64, 40000, 0},
+      {40, 5, 8},     {64, 900000, 0}, {64, 1, 1},   {64, 1, -9}};
+  for (const auto& [bits, kinds, rare] : ways) {
     Integers pool(kinds), ids(530000);
     const auto draw = [&, shift = 64 - bits] { return static_cast<int64_t>(random()) >> shift; };
     std::ranges::generate(pool, draw);

@@ -22,8 +22,13 @@ struct IdPolicy {
   static constexpr int64_t kGrowth = 8;    ///< and one that is so much larger is tried.
   static constexpr int64_t kPrefetched = 24;
 
-  /// The CPU numbers more distinct ids than this by parts, unless one would have this share of all.
-  static constexpr int64_t kMostHashed = 1 << 17;
+  /// A guess draws so many ids for each that is expected, and no more than this share of all.
+  static constexpr int64_t kDrawsPerId = 32;
+  static constexpr int64_t kDrawnShare = 32;
+
+  /// The CPU numbers more distinct ids than this by parts, as each new one in a shared table costs
+  /// every thread a miss in its cache; unless one part would have this share of all.
+  static int64_t MostHashed(int threads) { return (1 << 18) / std::max(threads, 2); }
   static constexpr int64_t kCrowdedShare = 16;
 };
 
@@ -139,6 +144,16 @@ struct IdTable {
     return Raise(size() + 1);
   }
 
+  /// The id's slot or -1, once nothing more is inserted.
+  int64_t Find(int64_t id) const {
+    if (id == kFree) return slots[size()] == kFree ? -1 : size();
+    int64_t slot = HomeOf(id);
+    for (int probe = 0; slots[slot] != id; slot = (slot + 1) & (size() - 1)) {
+      if (slots[slot] == kFree || ++probe == IdPolicy::kMostProbes) return -1;
+    }
+    return slot;
+  }
+
   SHEAF_SHARED int64_t Raise(int64_t flag) const {
     if (LoadAtomically(slots + flag) == kFree) Replace(slots + flag, kFree, int64_t{0});
     return flag;
@@ -162,6 +177,26 @@ struct InsertIds {
   int64_t last;
   IdTable table;
   int32_t* slots;
+};
+
+/// On the CPU, writes the keys of some rows from the numbers of their ids' slots. It is false if an
+/// id is not in the table.
+template <class Key>
+struct FindIds {
+  bool operator()(int64_t begin, int64_t end) const {
+    const FindIds own = *this;  // A local copy cannot alias what it writes.
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t slot = own.table.Find(own.ids[i]);
+      if (slot < 0) return false;
+      own.keys[i] = static_cast<Key>(own.numbers[slot]);
+    }
+    return true;
+  }
+
+  Indices ids;
+  IdTable table;
+  const int32_t* numbers;
+  Key* keys;
 };
 
 /// Lists the ids in a table, and their slots.

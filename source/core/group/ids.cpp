@@ -1,11 +1,13 @@
 // A sample of the ids chooses the first of these ways that suits them. All give the same result.
 // - Marking: a table with a place for each id of their range, if that is small.
 // - Parts: on the CPU, a small table for each part of their range, if many differ.
+// - Guessing: on the CPU, one pass through the table of a larger sample, if that has all the ids.
 // - Hashing: a hash table, if many ids repeat. Only the distinct ones are sorted.
 // - Sorting: all the ids are sorted, which also splits them.
 #include "sheaf/core/group/ids.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <optional>
 
@@ -13,6 +15,7 @@
 #include "sheaf/core/group/id_kernels.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/segment/checks.h"
+#include "sheaf/tensor/cpu/serial.h"
 #include "sheaf/tensor/scopes.h"
 #include "sheaf/tensor/state.h"
 
@@ -73,6 +76,11 @@ GroupByResult BySorting(const XTensor& ids, const Span& span) {
   return {View(distinct, {bags}), WithKeys(owners, bags, View(split, {bags + 1 + count}))};
 }
 
+/// Bags from memory of EmptyKeys.
+Segments WithCheckedKeys(const XTensor& keys, int64_t rows, int64_t bags) {
+  return Bags::Make({.bags = bags, .rows = rows, .edges = rows, .longest = rows, .keys = keys});
+}
+
 /// Bags in which row i has the key `numbers[places[i] - lowest]`.
 Segments LookedUp(const XTensor& places, int64_t lowest, const int32_t* numbers, int64_t bags) {
   const int64_t count = places.size();
@@ -82,7 +90,7 @@ Segments LookedUp(const XTensor& places, int64_t lowest, const int32_t* numbers,
     LaunchLoop(places.device(), Each<LookUpIds<Key>>{count, body});
   };
   AreBytes(bags) ? look_up(uint8_t{}) : look_up(int32_t{});
-  return Bags::Make({.bags = bags, .rows = count, .edges = count, .longest = count, .keys = keys});
+  return WithCheckedKeys(keys, count, bags);
 }
 
 GroupByResult ByMarking(const XTensor& ids, const Span& span) {
@@ -102,6 +110,23 @@ GroupByResult ByMarking(const XTensor& ids, const Span& span) {
 /// The distinct ids in no order, the slots that they have in a hash table, and each row's slot.
 struct Hashed {
   XTensor ids, slots, slots_of_rows;
+  XTensor table;
+};
+
+/// The ids of a hash table in order, and each slot's place among those.
+struct Ranked {
+  Ranked(const Hashed& hashed, DataType dtype)
+      : distinct(Empty(hashed.ids.shape(), dtype, hashed.ids.device())),
+        numbers(distinct.device(), hashed.table.size()) {
+    const SortedIds sorted(hashed.ids, SpanOf(hashed.ids));
+    LaunchLoop(distinct.device(),
+               Each<RankSlots>{distinct.size(),
+                               {hashed.ids.data<int64_t>(), hashed.slots.data<int32_t>(),
+                                sorted.positions.data(), numbers.data(), IndicesIn(distinct)}});
+  }
+
+  XTensor distinct;
+  Scratch<int32_t> numbers;
 };
 
 /// Nothing if a table of 2^bits slots is too small.
@@ -121,30 +146,50 @@ std::optional<Hashed> InTable(const XTensor& ids, int bits) {
   Tally(device, table.size() + 1,
         SlotsTally{{found.data<int64_t>()}, table, listed.data<int64_t>(), slots.data<int32_t>()});
   const auto count = found.Item<int64_t>();
-  return Hashed{View(listed, {count}), View(slots, {count}), of_rows};
+  return Hashed{View(listed, {count}), View(slots, {count}), of_rows, memory};
+}
+
+int64_t SlotsFor(int64_t expected, int64_t most) {
+  const int64_t cached =
+      std::min({expected * IdPolicy::kCachedSlotsPerId, IdPolicy::kCachedSlots, most});
+  return std::max(cached, expected * IdPolicy::kSlotsPerId);
 }
 
 std::optional<GroupByResult> ByHashing(const XTensor& ids, int64_t expected) {
-  const Device device = ids.device();
   const int64_t most_slots = std::min<int64_t>(ids.size(), 1 << 30);
-  const int64_t cached =
-      std::min({expected * IdPolicy::kCachedSlotsPerId, IdPolicy::kCachedSlots, most_slots});
-  for (int64_t slots = std::max(cached, expected * IdPolicy::kSlotsPerId); slots <= most_slots;
+  for (int64_t slots = SlotsFor(expected, most_slots); slots <= most_slots;
        slots *= IdPolicy::kGrowth) {
-    const int bits = BitsFor(slots);
-    const std::optional<Hashed> hashed = InTable(ids, bits);
+    const std::optional<Hashed> hashed = InTable(ids, BitsFor(slots));
     if (!hashed) continue;
-    const int64_t bags = hashed->ids.size();
-    const SortedIds sorted(hashed->ids, SpanOf(hashed->ids));
-    const XTensor distinct = Empty({bags}, ids.dtype(), device);
-    const Scratch<int32_t> numbers(device, (int64_t{1} << bits) + 1);
-    LaunchLoop(device,
-               Each<RankSlots>{bags,
-                               {hashed->ids.data<int64_t>(), hashed->slots.data<int32_t>(),
-                                sorted.positions.data(), numbers.data(), IndicesIn(distinct)}});
-    return GroupByResult{distinct, LookedUp(hashed->slots_of_rows, 0, numbers.data(), bags)};
+    const Ranked ranked(*hashed, ids.dtype());
+    return GroupByResult{ranked.distinct, LookedUp(hashed->slots_of_rows, 0, ranked.numbers.data(),
+                                                   ranked.distinct.size())};
   }
   return std::nullopt;
+}
+
+/// It gives up at the first id that the sample lacks.
+std::optional<GroupByResult> ByGuessing(const XTensor& ids, const XTensor& sample,
+                                        int64_t expected) {
+  const int bits = BitsFor(SlotsFor(expected, ids.size()));
+  const std::optional<Hashed> hashed = InTable(sample, bits);
+  if (!hashed) return std::nullopt;
+  const Ranked ranked(*hashed, ids.dtype());
+  const int64_t count = ids.size(), bags = ranked.distinct.size();
+  const XTensor keys = EmptyKeys(count, bags, ids.device());
+  std::atomic<bool> has_all = true;
+  const auto find = [&]<class Key>(Key) {
+    const FindIds<Key> body{IndicesIn(ids),
+                            {hashed->table.data<int64_t>(), bits},
+                            ranked.numbers.data(),
+                            static_cast<Key*>(DataOf(keys))};
+    ParallelRanges(count, 1, [&](int64_t begin, int64_t end) {
+      if (has_all && !body(begin, end)) has_all = false;
+    });
+  };
+  AreBytes(bags) ? find(uint8_t{}) : find(int32_t{});
+  if (!has_all) return std::nullopt;
+  return GroupByResult{ranked.distinct, WithCheckedKeys(keys, count, bags)};
 }
 
 std::optional<GroupByResult> ByParts(const XTensor& ids, const Span& span, const XTensor& sample) {
@@ -160,8 +205,7 @@ std::optional<GroupByResult> ByParts(const XTensor& ids, const Span& span, const
 }
 
 /// On the CPU.
-XTensor SampleOf(const XTensor& ids) {
-  const auto size = IdPolicy::kSampleFactor * static_cast<int64_t>(std::sqrt(ids.size()));
+XTensor SampleOf(const XTensor& ids, int64_t size) {
   const XTensor sample = Empty({size}, DataType::Int64, ids.device());
   LaunchLoop(ids.device(),
              Each<SampleIds>{size, {IndicesIn(ids), ids.size(), sample.data<int64_t>()}});
@@ -182,16 +226,21 @@ int64_t DistinctBehind(const XTensor& sample) {
 GroupByResult GroupIds(const XTensor& ids) {
   if (ids.size() <= (ids.device().is_cuda() ? IdPolicy::kSortedOnGpu : IdPolicy::kSorted))
     return BySorting(ids, SpanOf(ids));
-  const XTensor sample = SampleOf(ids);
+  const XTensor sample =
+      SampleOf(ids, IdPolicy::kSampleFactor * static_cast<int64_t>(std::sqrt(ids.size())));
   const auto most_places = static_cast<uint64_t>(IdPolicy::kPlacesPerId * ids.size());
   std::optional<Span> span;
   if (SpanOf(sample).width() < most_places) span = SpanOf(ids);
   if (span && span->width() < most_places) return ByMarking(ids, *span);
   const int64_t expected = DistinctBehind(sample);
   std::optional<GroupByResult> groups;
-  if (!ids.device().is_cuda() && std::min(expected, ids.size()) > IdPolicy::kMostHashed) {
+  const bool is_on_cpu = !ids.device().is_cuda();
+  const int64_t draws = expected * IdPolicy::kDrawsPerId;
+  if (is_on_cpu && std::min(expected, ids.size()) > IdPolicy::MostHashed(ThreadsHere())) {
     if (!span) span = SpanOf(ids);
     groups = ByParts(ids, *span, sample);
+  } else if (is_on_cpu && draws <= ids.size() / IdPolicy::kDrawnShare) {
+    groups = ByGuessing(ids, draws > sample.size() ? SampleOf(ids, draws) : sample, expected);
   }
   if (!groups) groups = ByHashing(ids, expected);
   return groups ? *groups : BySorting(ids, span ? *span : SpanOf(ids));
