@@ -115,7 +115,8 @@ class Scattering {
     if (!wants_rows) {
       // Any start is at least as good as the limit that an empty bag gives.
       const XTensor values = Run(ReduceOf(options_), {})[0];
-      return {Where(start_wins(values), start_, values)};
+      if (IsTracked(x_) || IsTracked(start_)) return {Where(start_wins(values), start_, values)};
+      return {are_smallest ? Minimum(start_, values) : Maximum(start_, values)};
     }
     const Sliced in = SliceUp("scatter", x_, Axes(bags_));
     const Folded found = FoldOnce(in, Fold::ArgExtreme, {.smallest = are_smallest},
