@@ -25,6 +25,7 @@ struct KeyPolicy {
   static constexpr int kLoads = 8;
   static constexpr int kMostBlocks = 1024;
   static constexpr int kCachedCounters = 2048;
+  static constexpr int kAdjacentCounters = 8;
 };
 
 /// Elements in `[rows, inner]`, each of which goes to a cell of `[bags, inner]`.

@@ -40,6 +40,7 @@ struct RowsPolicy {
 
 struct KeysPolicy {
   static constexpr int64_t kWidest = 4;
+  static constexpr int64_t kWidestIntegers = 8;  ///< That a GPU adds up, with one atomic each.
   static constexpr int64_t kMostCells = 1 << 26;
   static constexpr int64_t kFewestRows = 1 << 15;  ///< Fewer are split in one launch.
   /// At least so many rows for each bag, as each result has a few states or counters.
@@ -62,7 +63,9 @@ bool KeysFit(const Layout& sizes, DataType dtype, bool is_cuda) {
 
 bool KeysPay(const Layout& sizes, DataType dtype, Sought sought, bool is_cuda) {
   const int64_t factor = sought == Sought::Peaks ? 1 : CountersFactor(dtype, is_cuda);
-  return sizes.inner <= KeysPolicy::kWidest && sizes.rows > KeysPolicy::kFewestRows &&
+  const bool adds_integers = is_cuda && sought == Sought::Totals && !IsFloat(dtype);
+  return sizes.inner <= (adds_integers ? KeysPolicy::kWidestIntegers : KeysPolicy::kWidest) &&
+         sizes.rows > KeysPolicy::kFewestRows &&
          sizes.rows >=
              sizes.bags * factor * (is_cuda ? KeysPolicy::kGpuRowsPerBag : KeysPolicy::kRowsPerBag);
 }

@@ -36,15 +36,16 @@ struct SegmentPolicy {
     return keys <= kFewKeys && CeilDiv(bags, RangeOfBlock(keys, bags)) * keys <= kFewKeysReads;
   }
 
-  /// More keys take two rounds, if they make no more tiles than a block has threads and have no
-  /// more than two digits. There are about so many tiles, and groups of about so many keys.
+  /// More keys take two rounds, if they have two digits and make no more tiles than a block has
+  /// threads. There are about so many tiles, and groups of about so many keys.
   static constexpr int kTilePlaceBits = 13;
   static constexpr int64_t kWantedTiles = 256;
   static constexpr int64_t kFewestGroups = 128;
   static constexpr int64_t kGroupKeys = 4096;
 
   static bool SplitsInTwoRounds(int64_t keys, int64_t bags) {
-    return keys <= kSplitThreads << kTilePlaceBits && bags <= 1 << 2 * kWideDigitBits;
+    return keys <= kSplitThreads << kTilePlaceBits && bags > 1 << kWideDigitBits &&
+           bags <= 1 << 2 * kWideDigitBits;
   }
   static int TileKeysOf(int64_t keys) {
     return static_cast<int>(std::min<int64_t>(

@@ -44,7 +44,10 @@ struct CounterCache {
   }
   /// False if the counter has no place here.
   __device__ bool Takes(int counter, Counter value) {
-    const int slot = counter * 0x9e3779b1U >> (32 - BitsIn(kSize));
+    // Neighbours stay neighbours, so that a row's counters are flushed in one access.
+    constexpr unsigned kRun = KeyPolicy::kAdjacentCounters;
+    const int slot =
+        (counter / kRun * 0x9e3779b1U >> (32 - BitsIn(kSize / kRun))) * kRun + counter % kRun;
     int tag = static_cast<volatile int&>(tags[slot]);
     if (tag < 0) tag = atomicCAS(&tags[slot], -1, counter);
     if (tag >= 0 && tag != counter) return false;

@@ -46,14 +46,18 @@ __device__ T SumBefore(T own) {
 }
 
 /// Calls `visit(i, place)` with the whole warp for this thread's items, of `size` in the block. A
-/// warp's places are consecutive, and the last ones can be past the end.
+/// warp's places are consecutive, and the last ones can be past the end. A few calls at a time have
+/// no branch between them, so that their loads overlap.
 template <class Visitor>
 __device__ __forceinline__ void ForEachItem(int size, const Visitor& visit) {
-  const int each = (size + kThreads - 1) / kThreads;
-  const int first = threadIdx.x / kWarp * each * kWarp + Lane();
+  constexpr int kAtOnce = 4;
+  const int each = (size + kThreads * kAtOnce - 1) / (kThreads * kAtOnce) * kAtOnce;
+  const int begin = threadIdx.x / kWarp * each * kWarp;
 #pragma unroll
-  for (int i = 0; i < kCapacity / kThreads; ++i) {
-    if (i < each) visit(i, first + i * kWarp);
+  for (int done = 0; done < kCapacity / kThreads; done += kAtOnce) {
+    if (done >= each || begin + done * kWarp >= size) break;
+#pragma unroll
+    for (int i = done; i < done + kAtOnce; ++i) visit(i, begin + i * kWarp + Lane());
   }
 }
 
@@ -109,16 +113,15 @@ struct BlockSorter {
   };
 };
 
-template <class Key>
-__global__ void __launch_bounds__(kThreads, 2) SortTiles(const __grid_constant__ Rounds job) {
+static __global__ void __launch_bounds__(kThreads, 2)
+    SortTiles(const __grid_constant__ Rounds job) {
   __shared__ BlockSorter sorter;
   const int begin = blockIdx.x * job.tile_keys;
   const int size = Least<int>(job.tile_keys, job.kernel.count - begin);
-  const Key* const keys = static_cast<const Key*>(job.kernel.keys.data) + begin;
+  const int32_t* const keys = static_cast<const int32_t*>(job.kernel.keys.data) + begin;
   Items items;
-  ForEachItem(size, [&](int i, int place) {
-    items[i] = uint32_t(keys[Least(place, size - 1)]) << kPlaceBits | Least(place, size - 1);
-  });
+  ForEachItem(size, [&](int i, int place) { items[i] = keys[Least(place, size - 1)]; });
+  ForEachItem(size, [&](int i, int place) { items[i] = items[i] << kPlaceBits | place; });
   const auto [first, count] = sorter.Sort(items, size, kPlaceBits + job.low_bits);
   if (threadIdx.x < job.groups) job.starts[threadIdx.x * job.tiles + blockIdx.x] = first;
   if (threadIdx.x == 0) job.starts[job.groups * job.tiles + blockIdx.x] = size;
@@ -243,8 +246,7 @@ inline void Split(const Stream& stream, const SplitKernel& kernel) {
                    tiles,         tile_keys,    reinterpret_cast<int*>(words.data() + kernel.count),
                    halves.data(), words.data(), halves.data() + (groups + 1) * tiles};
   Check(cudaMemsetAsync(job.sizes, 0, groups * sizeof(int), stream), "clearing memory");
-  Queue(stream, kernel.keys.are_bytes ? SortTiles<uint8_t> : SortTiles<int32_t>, tiles, kThreads,
-        job);
+  Queue(stream, SortTiles, tiles, kThreads, job);
   Queue(stream, CountPieces, pieces, kThreads, job);
   Queue(stream, SortPieces, pieces, kThreads, job);
 }
