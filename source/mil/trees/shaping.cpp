@@ -13,7 +13,7 @@ std::vector<T> TakeMembers(std::vector<T>& members, const std::string& name, boo
     return !(takes_itself && member.name == name) && !member.record().starts_with(record);
   };
   if (std::ranges::all_of(members, stays)) return {};
-  const auto rest = std::ranges::stable_partition(members, stays).begin();
+  const auto rest = std::stable_partition(members.begin(), members.end(), stays);
   std::vector<T> taken(std::make_move_iterator(rest), std::make_move_iterator(members.end()));
   members.erase(rest, members.end());
   for (T& member : taken) {
