@@ -57,6 +57,9 @@ target_link_libraries(sheaf PRIVATE Sheaf::blas OpenMP::OpenMP_CXX hwy::hwy
 if(SHEAF_CUDA)
   find_package(CUDAToolkit 12.0 REQUIRED)
   target_link_libraries(sheaf PRIVATE CUDA::cudart_static CUDA::cublas ${CMAKE_DL_LIBS})
+  # Hopper's tensor cores have instructions that no other target of the compiler offers.
+  set_source_files_properties(core/matrix/cuda/split.cu PROPERTIES COMPILE_OPTIONS
+    "$<$<CUDA_COMPILER_ID:NVIDIA>:--generate-code=arch=compute_90a,code=sm_90a>")
 endif()
 
 set(targets sheaf)

@@ -433,6 +433,8 @@ std::vector<Problem> ProductProblems(bool transpose_a, bool transpose_b, bool bi
                                                    {8, 300, 40},
                                                    {9, 5, 130},
                                                    {290, 210, 280},
+                                                   {516, 76, 132},
+                                                   {36, 1100, 60},
                                                    {33, 9000, 30}}) {
     const int64_t rows = sizes[0];
     const int64_t depth = sizes[1];

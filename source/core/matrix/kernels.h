@@ -51,10 +51,15 @@ struct ProductKernel {
   bool accumulates;  ///< What `out` holds is added to the product; there is no bias then.
   bool tf32;
   void* out;
+  void* row_sums = nullptr;  ///< Of a transposed `a`, if the product IsSplit; or null.
 };
 
 void RunOnCpu(const ProductKernel& kernel);
 void RunOnCuda(Device device, const ProductKernel& kernel);
+
+/// Whether a GPU does a Float32 product on its tensor cores, as cuda/split.cu describes.
+bool IsSplit(Device device, const ProductKernel& kernel);
+void MultiplySplit(Device device, const ProductKernel& kernel);
 
 /// A GPU's one launch for all the gradients of a small product in Float32. They are products in
 /// which `grad` stands for the gradient before the epilogue, and a null `a` for ones.

@@ -30,6 +30,14 @@ struct ProductPolicy {
   static constexpr int kLaneDepth = 8;  ///< For each lane of a result, up to a warp.
 };
 
+/// How a product on split factors is divided.
+struct SplitPolicy {
+  /// A product has at least so many rows or such a depth, as its tiles are large.
+  static constexpr int64_t kShortestSide = 512;
+  static constexpr int kBlocks = 132;      ///< The depth is cut until there are so many tasks,
+  static constexpr int kLeastDepth = 128;  ///< or they are no deeper than this.
+};
+
 /// How the CPU's own kernel divides a product.
 struct PackedPolicy {
   static constexpr int kRows = 6;         ///< Of the results that are held in registers.

@@ -45,7 +45,7 @@ struct Factors {
 
   /// If `earlier` is defined, the product is added to it in place.
   XTensor Product(DataType dtype, XTensor earlier, const XTensor& bias = {},
-                  Formula epilogue = Formula::Add) const {
+                  Formula epilogue = Formula::Add, const XTensor& row_sums = {}) const {
     const bool accumulates = earlier.defined();
     XTensor out = accumulates    ? std::move(earlier)
                   : depth() == 0 ? Filled(shape(), dtype, a.device())
@@ -54,8 +54,19 @@ struct Factors {
     ProductKernel kernel = Into(out, accumulates);
     kernel.bias = DataOrNull(bias);
     kernel.epilogue = epilogue;
+    kernel.row_sums = DataOrNull(row_sums);
     depth() == 0 ? kernel.Finish(a.device(), kernel.bias) : Launch(a.device(), kernel);
     return out;
+  }
+
+  /// Whether the product's kernel can also add up the rows of `a`, as it is stored.
+  bool CanSumToo() const {
+    if (!a.device().is_cuda() || a.order() != 2 || !transpose_a) return false;
+    const ProductKernel kernel{a.dtype(), a.dtype(), 1,         a.dim(1),      shape()[1],
+                               depth(),   DataOf(a), DataOf(b), true,          transpose_b,
+                               nullptr,   {},        false,     Tf32Allowed(), nullptr};
+    if constexpr (kCudaBuilt) return IsSplit(a.device(), kernel);
+    return false;
   }
 
   const XTensor& a;
@@ -112,6 +123,22 @@ struct ProductRule {
     return true;
   }
 
+  /// Hands on the gradients before the activation, of `b` and of the bias, if one product can give
+  /// the last two.
+  bool FindWithBias(const Step& step, Saved left, Saved y) const {
+    const XTensor& g = step.grad;
+    constexpr unsigned kBoth = 2 | 1 << kBias;
+    if ((step.wanted & kBoth) != kBoth || !tb || factor_type != g.dtype() ||
+        !FactorsFor(1, g, {}, left).CanSumToo())
+      return false;
+    std::vector<XTensor>& made = step.handed_on;
+    made[kBefore] = Unactivated(g, y);
+    made[kBias] = Empty({g.dim(1)}, g.dtype(), g.device());
+    made[1] = FactorsFor(1, made[kBefore], {}, left)
+                  .Product(g.dtype(), {}, {}, Formula::Add, made[kBias]);
+    return true;
+  }
+
   /// Hands on the gradient before the activation, and the bias's.
   void FindBefore(const Step& step, Saved y) const {
     std::vector<XTensor>& made = step.handed_on;
@@ -133,7 +160,7 @@ struct ProductRule {
       made.resize(kBefore + 1);
       if (IsRecording()) {
         made[kBefore] = Unactivated(step.grad, y);
-      } else if (!FindAllAtOnce(step, right, left, y)) {
+      } else if (!FindAllAtOnce(step, right, left, y) && !FindWithBias(step, left, y)) {
         FindBefore(step, y);
       }
     }

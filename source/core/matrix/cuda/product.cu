@@ -1,4 +1,4 @@
-// Products that are not small are cuBLAS's, and then one pass for the epilogue.
+// Products that are neither small nor split are cuBLAS's, and then one pass for the epilogue.
 #include <cublas_v2.h>
 
 #include <mutex>
@@ -105,6 +105,8 @@ void Multiply(const Stream& stream, const ProductKernel& kernel) {
 }  // namespace cuda
 
 void RunOnCuda(Device device, const ProductKernel& kernel) {
+  if (IsSplit(device, kernel)) return MultiplySplit(device, kernel);
+  if (kernel.row_sums != nullptr) Fail("MatrixMul", "cuBLAS cannot add up the rows of a factor");
   const cuda::Stream stream(device);
   if (kernel.factor_type != kernel.dtype) return cuda::Multiply<BFloat16, float>(stream, kernel);
   VisitAmong<float, double, Float16, BFloat16>(
