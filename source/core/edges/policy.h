@@ -22,7 +22,7 @@ struct WalkPolicy {
 
   /// How many blocks a multiprocessor should have registers for, with elements of so many bytes.
   static constexpr int BlocksFor(bool has_own_row, int bytes) {
-    return (has_own_row ? 7 : 8) - (bytes == 4 ? 0 : 2);
+    return (has_own_row ? 8 : 9) - (bytes == 4 ? 0 : 2);
   }
   static constexpr int AttentionBlocksFor(bool scores_rows, bool is_gradient, int bytes) {
     return 8 - (scores_rows ? 2 : 0) - (is_gradient ? 1 : 0) - (bytes == 8 ? 2 : 0);
@@ -31,7 +31,6 @@ struct WalkPolicy {
   // Across a team, without rounds and with them.
   static constexpr int64_t kLineBytes = 512;
   static constexpr int64_t kRoundBytes = 128;
-  static bool GoesInRounds(const Layout&, int64_t) { return false; }
 
   /// Up to so many edges there is no plan, and a block shares a bag of more than kUnsharedRows.
   static constexpr int64_t kFewEdges = 1 << 16;

@@ -124,9 +124,9 @@ XTensor FactorsOf(const Graph& graph, const Weights& weights, bool takes_root) {
                                              .weights = weights.of_edges,
                                              .loop_weights = weights.of_loops});
     XTensor factors = Empty({graph.bags->size()}, weights.dtype, graph.device);
-    LaunchLoop(graph.device, NodeFactorsKernel{weights.dtype, factors.size(), DataOrNull(degrees),
-                                               graph.bags->OffsetsOn(graph.device).data<int64_t>(),
-                                               takes_root, DataOf(factors)});
+    LaunchLoop(graph.device,
+               NodeFactorsKernel{weights.dtype, factors.size(), DataOrNull(degrees),
+                                 graph.LayoutFor(1).offsets, takes_root, DataOf(factors)});
     return factors;
   };
   return is_unweighted ? KeptFor(*graph.bags, EdgeTable::Factors, graph.device, make, weights.dtype,

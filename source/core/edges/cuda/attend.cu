@@ -107,8 +107,8 @@ struct SoftMean {
     const T peak = fmax(fields[kPeak], other.fields[kPeak]);
     const T own = fields[kTotal] * Decay(peak - fields[kPeak]);
     const T its = other.fields[kTotal] * Decay(peak - other.fields[kPeak]);
-    const T total = own + its, divisor = total == 0 ? 1 : total;
-    fields[kMean] = fields[kMean] * (own / divisor) + other.fields[kMean] * (its / divisor);
+    const T total = own + its, inverse = total == 0 ? 0 : 1 / total;
+    fields[kMean] = fields[kMean] * (own * inverse) + other.fields[kMean] * (its * inverse);
     fields[kPeak] = peak;
     fields[kTotal] = total;
   }
@@ -333,7 +333,8 @@ void AttendAs(const Stream& stream, const Attention& kernel) {
                       kernel.width,
                       nullptr,
                       kernel.loops != Loops::Keep,
-                      kernel.loops == Loops::Replace};
+                      kernel.loops == Loops::Replace,
+                      true};
   if (kernel.walk == Forward)
     return Traverse<ForwardPass<kKind, S>, MeansKeeper<S>>(stream, kernel, course);
   kernel.walk == OfSources

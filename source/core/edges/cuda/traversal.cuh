@@ -32,6 +32,7 @@ struct Course {
   const int64_t* places;  ///< As in a WalkKernel.
   bool adds_loops;        ///< Each bag gets a last member, which is its own row.
   bool skips_loops;       ///< No other member counts that is.
+  bool has_rounds;  ///< It is worth going through the members again for each part of the columns.
 };
 
 /// How the teams are laid out. A unit of work has a team for each part. The units are the slots
@@ -217,17 +218,18 @@ __device__ __forceinline__ void GoThrough(const Crew& crew, const Stint& stint, 
     Member member{crew.adds_loops ? static_cast<uint32_t>(Greatest(stint.bag, 0)) : 0};
     if (number >= stint.given) return member;
     const uint32_t at = stint.begin + number;
-    member.row = crew.layout.members[at];
-    member.place = Pass::kHasPlaces && crew.places ? crew.places[at] : at;
+    member.row = __ldg(crew.layout.members + at);
+    member.place = Pass::kHasPlaces && crew.places ? __ldcs(crew.places + at) : at;
     return member;
   };
   int number = threadIdx.x % kQuad;
-  Member next = look_up(number);
+  Member next = look_up(number), later = look_up(number + kQuad);
   pass.Start(Greatest(stint.bag, 0), stint.bag >= 0, length);
 #pragma unroll 1
   for (int done = 0; done < longest; done += kQuad, number += kQuad) {
     Member member = next;
-    next = look_up(number + kQuad);
+    next = later;
+    later = look_up(number + 2 * kQuad);
     member.is_added_loop = number >= stint.given;
     member.counts = number < length && (member.is_added_loop || !crew.skips_loops ||
                                         member.row != uint32_t(stint.bag));
@@ -253,16 +255,16 @@ __device__ inline Stint NextShare(const Crew& crew, int64_t bag) {
 template <class State, int kCount>
 __device__ __forceinline__ void MergeTeams(const Crew& crew, State (&states)[kCount]) {
   auto* const all = reinterpret_cast<State(*)[WalkPolicy::kThreads]>(SharedBytes());
-  const unsigned lanes = 1 << crew.lane_bits;
   __syncthreads();
-#pragma unroll
-  for (int k = 0; k < kCount; ++k) all[k][threadIdx.x] = states[k];
-  __syncthreads();
-  if (threadIdx.x >= lanes) return;
 #pragma unroll 1
-  for (unsigned other = threadIdx.x + lanes; other < WalkPolicy::kThreads; other += lanes) {
+  for (unsigned half = WalkPolicy::kThreads / 2; half >= 1U << crew.lane_bits; half /= 2) {
 #pragma unroll
-    for (int k = 0; k < kCount; ++k) states[k].Merge(all[k][other]);
+    for (int k = 0; k < kCount && threadIdx.x >= half && threadIdx.x < 2 * half; ++k)
+      all[k][threadIdx.x] = states[k];
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < kCount && threadIdx.x < half; ++k)
+      states[k].Merge(all[k][threadIdx.x + half]);
   }
 }
 
@@ -387,7 +389,7 @@ inline Crew CrewFor(Device device, const Course& course, int count, int64_t byte
   const int64_t head_lanes =
       has_dots ? Least<int64_t>(PowerOfTwoAtLeast(quads) * kQuad, kWarp) : quads * kQuad;
   const int64_t lanes = course.heads * head_lanes;
-  crew.in_rounds = crew.shares || Policy::GoesInRounds(layout, bytes);
+  crew.in_rounds = crew.shares || course.has_rounds;
   const int64_t line =
       (crew.in_rounds ? Policy::kRoundBytes : Policy::kLineBytes) / (count * bytes);
   crew.lane_bits = BitsFor(

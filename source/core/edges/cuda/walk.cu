@@ -138,12 +138,14 @@ void WalkAs(const Stream& stream, const WalkKernel& kernel) {
        {kernel.others, kernel.own, kernel.vector, kernel.bias,
         static_cast<const void*>(kernel.sums), static_cast<const void*>(kernel.second_sums)})
     wide = wide && IsAligned(rows, 16);
+  // Rounds would each go to scattered weights again, or write parts of the dots' sectors.
   const Course course{kernel.layout,
                       kernel.heads,
                       kernel.width,
                       kernel.places,
                       kConvolves && kernel.own,
-                      kConvolves && kernel.hides_loops};
+                      kConvolves && kernel.hides_loops,
+                      !HasDots(kPass) && !kernel.places};
   using Keeper = SumsKeeper<Stored, SumsOf(kPass)>;
   wide ? Traverse<PlainPass<kPass, Stored, kCount>, Keeper>(stream, kernel, course)
        : Traverse<PlainPass<kPass, Stored, 1>, Keeper>(stream, kernel, course);
