@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "sheaf/core/kernel/wide_sum.h"
 #include "sheaf/core/segment/plan.h"
 
 namespace sheaf::detail {
@@ -42,26 +43,6 @@ void VisitPass(WalkPass pass, const Visitor& visit) {
   if constexpr (kFirst != WalkPass::SlopesAndSums)
     VisitPass<static_cast<WalkPass>(static_cast<int>(kFirst) + 1)>(pass, visit);
 }
-
-/// A sum of products of two `T`, in which nothing overflows unless the total does.
-template <class T>
-class WideSum {
- public:
-  SHEAF_SHARED void Add(double a, double b) {
-    const bool is_finite = fabs(a) < HUGE_VAL && fabs(b) < HUGE_VAL;
-    sum_ += is_finite ? (a * kFactor) * (b * kFactor) : a * b;
-  }
-  /// If so, no further term can change it.
-  SHEAF_SHARED bool is_nan() const { return !(fabs(sum_) <= HUGE_VAL); }
-  SHEAF_SHARED T Total(double scale, double bias) const {
-    return static_cast<T>((sum_ * scale + bias * kFactor * kFactor) / kFactor / kFactor);
-  }
-
- private:
-  static constexpr double kFactor = sizeof(T) == 4 ? 1 : 0x1p-540;
-
-  double sum_ = 0;
-};
 
 /// `others`, `own`, `bias` and `sums` are of `dtype`, which only on a GPU may have 16 bits. The
 /// other arrays have at least 32.

@@ -10,7 +10,6 @@
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/math/compare.h"
-#include "sheaf/core/math/functions.h"
 #include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
@@ -109,79 +108,87 @@ XTensor Convolved(const Graph& graph, Loops loops, WalkInputs in) {
       kRecorded);
 }
 
-XTensor OnesForRows(const Graph& graph, DataType dtype) {
-  return Ones({graph.bags->rows(), 1, 1}, graph.device, dtype);
+/// The same in steps that give every tensor a gradient. Loops that are replaced must weigh 0.
+XTensor InSteps(const Graph& graph, Loops loops, WalkInputs in) {
+  const auto times = [](const XTensor& rows, const XTensor& factors) {
+    return factors.defined() ? rows * Unsqueeze(Unsqueeze(factors, 1), 1) : rows;
+  };
+  const XTensor x = times(in.others, in.row_factors);
+  XTensor y =
+      WalkSums(kPropagate, graph, x, in.weights.defined() ? Unsqueeze(in.weights, 1) : in.weights);
+  if (loops != Loops::Keep) y = y + times(x, in.loop_weights);
+  y = times(y, in.bag_factors);
+  return in.bias.defined() ? y + Reshape(in.bias, WithRows(y.shape(), {})) : y;
+}
+
+/// Gives the self-loops that were given the weight 0, for which the edges go in the order of the
+/// members.
+void ZeroLoops(Graph& graph, Weights& weights) {
+  XTensor& of_edges = weights.of_edges;
+  const XTensor edges = graph.bags->EdgesOn(graph.device);
+  if (of_edges.defined() && edges.defined()) of_edges = GatherRows(of_edges, edges);
+  of_edges = of_edges.defined() ? Where(AreLoops(graph), 0, of_edges)
+                                : Cast(LogicalNot(AreLoops(graph)), weights.dtype);
+  graph.order = Graph::Order::OfMembers;
+}
+
+/// A NodeFactorsKernel's results, recorded.
+XTensor Inverted(const Graph& graph, const XTensor& degrees, DataType dtype, bool takes_root) {
+  const XTensor factors = Empty({graph.bags->size()}, dtype, graph.device);
+  LaunchLoop(graph.device,
+             NodeFactorsKernel{dtype, factors.size(), DataOrNull(degrees),
+                               graph.LayoutFor(1).offsets, takes_root, DataOf(factors)});
+  return Record(
+      kPropagate, factors, {degrees}, {factors},
+      [takes_root](const Step& step, Saved y) {
+        const XTensor slope = takes_root ? y * y * y * -0.5 : -(y * y);
+        return Reshape(step.grad * slope, step.shape);
+      },
+      kRecorded);
 }
 
 /// Each node's factor for `normalize`, or if it does not `take_root` for `average`.
-XTensor FactorsOf(const Graph& graph, const Weights& weights, bool takes_root) {
+XTensor FactorsOf(const Graph& graph, const Weights& weights, bool takes_root,
+                  decltype(Convolved)& convolve) {
   const bool is_unweighted = !weights.of_edges.defined() && !weights.of_loops.defined();
   const auto make = [&] {
-    const XTensor degrees = is_unweighted && weights.loops == Loops::Keep
-                                ? XTensor()
-                                : Convolved(graph, weights.loops,
-                                            {.others = OnesForRows(graph, weights.dtype),
-                                             .weights = weights.of_edges,
-                                             .loop_weights = weights.of_loops});
-    XTensor factors = Empty({graph.bags->size()}, weights.dtype, graph.device);
-    LaunchLoop(graph.device,
-               NodeFactorsKernel{weights.dtype, factors.size(), DataOrNull(degrees),
-                                 graph.LayoutFor(1).offsets, takes_root, DataOf(factors)});
-    return factors;
+    const XTensor degrees =
+        is_unweighted && weights.loops == Loops::Keep
+            ? XTensor()
+            : convolve(graph, weights.loops,
+                       {.others = Ones({graph.bags->rows(), 1, 1}, graph.device, weights.dtype),
+                        .weights = weights.of_edges,
+                        .loop_weights = weights.of_loops});
+    return Inverted(graph, degrees, weights.dtype, takes_root);
   };
   return is_unweighted ? KeptFor(*graph.bags, EdgeTable::Factors, graph.device, make, weights.dtype,
                                  2 * static_cast<int>(weights.loops) + static_cast<int>(takes_root))
                        : make();
 }
 
-/// The convolution of `x` without the bias, in steps that give every weight a gradient.
-XTensor InSteps(Graph graph, const XTensor& x, Weights weights, const PropagateOptions& options) {
-  XTensor& of_edges = weights.of_edges;
-  if (weights.loops == Loops::Replace) {
-    const XTensor edges = graph.bags->EdgesOn(graph.device);
-    if (of_edges.defined() && edges.defined()) of_edges = GatherRows(of_edges, edges);
-    of_edges = of_edges.defined() ? Where(AreLoops(graph), 0, of_edges)
-                                  : Cast(LogicalNot(AreLoops(graph)), weights.dtype);
-    graph.order = Graph::Order::OfMembers;
-  }
-  const auto sum = [&](const XTensor& rows) {
-    XTensor sums =
-        WalkSums(kPropagate, graph, rows, of_edges.defined() ? Unsqueeze(of_edges, 1) : of_edges);
-    if (weights.loops == Loops::Keep) return sums;
-    return sums + (weights.of_loops.defined() ? rows * Unsqueeze(Unsqueeze(weights.of_loops, 1), 1)
-                                              : rows);
-  };
-  if (!options.normalize && !options.average) return sum(x);
-  const XTensor degrees = sum(OnesForRows(graph, weights.dtype));
-  const XTensor is_alone = Equal(degrees, 0);
-  const XTensor factors =
-      Where(is_alone, 0, Power(Where(is_alone, 1, degrees), options.normalize ? -0.5 : -1));
-  return sum(options.normalize ? x * factors : x) * factors;
-}
-
 }  // namespace
 
 XTensor Propagate(const XTensor& x, const Segments& edges, const PropagateOptions& options) {
-  const Graph graph{EdgesOf(kPropagate, edges, x), x.device(), Graph::Order::AsGiven};
+  Graph graph{EdgesOf(kPropagate, edges, x), x.device(), Graph::Order::AsGiven};
   CheckOptions(x, *graph.bags, options);
   const Shape shape = WithLength(x.shape(), 0, edges.size());
   const bool divides = options.normalize || options.average;
   // A compiled gradient reads what leads up to the last walk, so it makes that again.
   std::optional<Stash::Pause> pause(std::in_place);
-  const Weights weights(graph, options, IsHalf(x.dtype()) ? DataType::Float32 : x.dtype());
-  if (IsTracked(weights.of_edges) ||
-      (IsTracked(weights.of_loops) && (divides || options.loops == Loops::Replace))) {
-    const XTensor y =
-        Reshape(InSteps(graph, InHeads(AtLeast32Bits(x), 1), weights, options), shape);
-    return Cast(options.bias.defined() ? y + AtLeast32Bits(options.bias) : y, x.dtype());
-  }
-  WalkInputs in{
-      .others = InHeads(x, 1), .weights = weights.of_edges, .loop_weights = weights.of_loops};
-  if (divides) in.bag_factors = FactorsOf(graph, weights, options.normalize);
+  Weights weights(graph, options, IsHalf(x.dtype()) ? DataType::Float32 : x.dtype());
+  const bool is_replaced = options.loops == Loops::Replace;
+  const bool takes_steps =
+      IsTracked(weights.of_edges) || (IsTracked(weights.of_loops) && (divides || is_replaced));
+  if (takes_steps && is_replaced) ZeroLoops(graph, weights);
+  auto& convolve = takes_steps ? InSteps : Convolved;
+  WalkInputs in{.others = InHeads(takes_steps ? AtLeast32Bits(x) : x, 1),
+                .weights = weights.of_edges,
+                .loop_weights = weights.of_loops};
+  if (divides) in.bag_factors = FactorsOf(graph, weights, options.normalize, convolve);
   if (options.normalize) in.row_factors = in.bag_factors;
   if (options.bias.defined()) in.bias = Cast(options.bias, in.others.dtype());
-  pause.reset();
-  return Cast(Reshape(Convolved(graph, options.loops, std::move(in)), shape), x.dtype());
+  if (!takes_steps) pause.reset();
+  return Cast(Reshape(convolve(graph, options.loops, std::move(in)), shape), x.dtype());
 }
 
 }  // namespace sheaf

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "sheaf/core/fold/slicing.h"
+#include "sheaf/core/kernel/wide_sum.h"
 
 namespace sheaf::detail {
 
@@ -27,17 +28,16 @@ struct DotsKernel {
   /// The sum in a wider range.
   template <class T>
   SHEAF_SHARED T Again(const T* from, int64_t cell) const {
-    constexpr double kFactor = sizeof(T) == 4 ? 1 : 0x1p-540;
-    double sum = 0;
+    // The difference of two halves cannot overflow.
+    const auto half_of = [&](const void* part, int64_t c) {
+      return centre ? static_cast<const T*>(part)[cell + c] / 2.0 : 0;
+    };
+    WideSum<T> sum;
     for (int64_t c = 0; c < width; ++c) {
-      const auto of_mean = [&](const void* part) {
-        return centre ? static_cast<const T*>(part)[cell + c] * kFactor : 0;
-      };
-      const double factor = static_cast<const T*>(grad)[cell + c];
-      sum += (from[c] * kFactor - of_mean(centre) - of_mean(rest)) *
-             (fabs(from[c]) < HUGE_VAL ? factor * kFactor : factor);
+      sum.Add(from[c] / 2.0 - half_of(centre, c) - half_of(rest, c),
+              static_cast<const T*>(grad)[cell + c]);
     }
-    return static_cast<T>(sum / kFactor / kFactor);
+    return sum.Total(2, 0);
   }
 
   DataType dtype;
