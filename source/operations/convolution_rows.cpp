@@ -4,15 +4,12 @@
 
 #include "sheaf/core/copy/stash.h"
 #include "sheaf/core/math/arithmetic.h"
-#include "sheaf/core/math/compare.h"
 #include "sheaf/core/matrix/product.h"
-#include "sheaf/core/reduce/several.h"
-#include "sheaf/core/segment/bags.h"
-#include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/shape.h"
 #include "sheaf/operations/rows.h"
 #include "sheaf/operations/segmented.h"
+#include "sheaf/operations/shifted_statistics.h"
 
 namespace sheaf::operations {
 namespace {
@@ -136,41 +133,24 @@ XTensor Attend(const Options& options, const Segments& edges, Arguments in) {
   return rest.defined() ? ReduceMean(y, 1) + rest : ReduceMean(y, 1);
 }
 
-/// The statistics of `rows` over the edges, side by side, as if each target's `shift` were added to
-/// every row. A deviation is 0 up to that of a variance of `epsilon`.
-XTensor ShiftedStatistics(const XTensor& rows, const XTensor& shift, const Segments& edges,
-                          const Options& options) {
-  const Device device = rows.device();
-  const XTensor degrees = Bags::Of(edges)->LengthsOn(device, rows.dtype());
-  const XTensor has_any = Minimum(degrees, 1), none = Zeros(degrees.shape(), device, rows.dtype());
-  XTensor found = ReduceSeveral(rows, options.reductions, edges, {.empty = 0});
-  const int64_t count = found.dim(1);
-  Tensors times;
-  for (const Reduction reduction : options.reductions) {
-    if (reduction == Reduction::Std) {
-      const XTensor is_it = Unsqueeze(Equal(Range(count, device), std::ssize(times)), 1);
-      found = Where(LogicalAnd(is_it, LessOrEqual(found, std::sqrt(options.epsilon))), 0, found);
-    }
-    const bool is_spread = reduction == Reduction::Std || reduction == Reduction::Variance;
-    times.push_back(is_spread ? none : reduction == Reduction::Sum ? degrees : has_any);
-  }
-  return Reshape(found + Unsqueeze(Stack(times, 1), 2) * Unsqueeze(shift, 1),
-                 Shape{found.dim(0), count * rows.dim(1)});
-}
-
 /// PNA with one tower, and one layer before and after. The scales are `[nodes, scalers]`.
 XTensor Principal(const Options& options, const Segments& edges, Arguments in) {
   const XTensor x = in.Next(), scales = in.Next();
   const Map last = in.NextMap(), before = in.NextMap(), after = in.NextMap();
   const Tensors halves = Split(before.weight, {x.dim(1), x.dim(1)}, 1);
-  const XTensor found =
-      ShiftedStatistics(Map{halves[1], before.bias}(x), Map{halves[0]}(x), edges, options);
+  const XTensor shift = Map{halves[0]}(x);
+  const XTensor found = Reshape(ShiftedStatistics(Map{halves[1], before.bias}(x), shift, edges,
+                                                  options.reductions, std::sqrt(options.epsilon)),
+                                Shape{x.dim(0), std::ssize(options.reductions) * x.dim(1)});
   const Tensors parts = Split(after.weight, {x.dim(1), scales.dim(1) * found.dim(1)}, 1);
-  // Each output has a product for each scaler.
-  const XTensor products = Reshape(Map{Reshape(parts[1], {-1, found.dim(1)})}(found),
-                                   Shape{x.dim(0), after.weight.dim(0), scales.dim(1)});
-  const XTensor scaled = ReduceSum(products, 2, {.weights = Unsqueeze(scales, 1)});
-  return last(scaled + Map{parts[0], after.bias}(x));
+  // Each scaler has a product for each output.
+  const int64_t outputs = after.weight.dim(0), scalers = scales.dim(1);
+  const XTensor stacked = Transpose(Reshape(parts[1], Shape{outputs, scalers, found.dim(1)}), 0, 1);
+  const XTensor products =
+      Reshape(Map{Reshape(stacked, Shape{scalers * outputs, found.dim(1)})}(found),
+              Shape{x.dim(0), scalers, outputs});
+  return last(ReduceSum(products, 1, {.weights = Unsqueeze(scales, 2)}) +
+              Map{parts[0], after.bias}(x));
 }
 
 /// The rules read the values of most steps, so a gradient without a tape evaluates them all again.

@@ -13,6 +13,8 @@ struct MapPolicy {
   static constexpr int64_t kGatheredElements =
       1024;                                     ///< Of narrow rows, that a CPU lines up at once.
   static constexpr int64_t kSummedEdges = 128;  ///< By a GPU's thread.
+  static constexpr int64_t kRoundVectors = 8;   ///< Of each row that is summed, at a time.
+  static constexpr int kSummingThreads = 128;
   static constexpr int kCellThreads = 256;
   static constexpr int kSingleElements = 4;  ///< For a GPU's thread that cannot read vectors.
 };

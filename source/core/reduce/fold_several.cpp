@@ -82,7 +82,17 @@ XTensor GradientOfSeveral(const Slicing& s, const FoldOptions& options, const XT
                                static_cast<const float*>(DataOrNull(saved)),
                                static_cast<const int64_t*>(DataOrNull(counts)),
                                factors.data<float>()};
+  kernel.takes_rest = s.sizes.overlaps && grad.device().is_cuda() && s.input.size() > 0 &&
+                      (saved.defined() || indices.defined());
   LaunchLoop(grad.device(), kernel);
+  if (kernel.takes_rest) {
+    XTensor all = Empty(s.input, grad.dtype(), grad.device());
+    kernel.indices = IndicesIn(indices);
+    const SeveralOverEdgesKernel sums{kernel, static_cast<const float*>(DataOrNull(x)),
+                                      all.data<float>()};
+    if constexpr (kCudaBuilt) RunOnCuda(grad.device(), sums);
+    return all;
+  }
   XTensor total =
       !saved.defined()
           ? Spread(View(factors, s.result), s)

@@ -1,6 +1,7 @@
 // The steps of ReduceSeveral's gradient that take one slice each.
 #pragma once
 
+#include <cmath>
 #include <concepts>
 
 #include "sheaf/core/fold/kernels.h"
@@ -28,7 +29,9 @@ struct SeveralGradientKernel {
                 (freedom * saved[Summary::kScale * cells + cell]);
     if (choice.place[Summary::kStd] >= 0)
       factor += GradOf(Summary::kStd, cell) / (root * sqrt(freedom));
-    out[cells + cell] = root == 0 ? 0 : static_cast<float>(factor);
+    const float rounded = out[cells + cell] = root == 0 ? 0 : static_cast<float>(factor);
+    if (takes_rest && std::isfinite(rounded))
+      out[cell] -= rounded * saved[Summary::kCentreRest * cells + cell];
   }
 
   /// Adds the gradients of the extremes to their elements in `out`.
@@ -60,6 +63,16 @@ struct SeveralGradientKernel {
   const int64_t* counts;  ///< If elements are left out, how many are kept.
   float* out;
   Indices indices = {};
+  bool takes_rest = false;  ///< What each element gets has the part of the centre's rest.
 };
+
+/// A GPU's whole gradient for overlapping bags in one pass over the edges, from factors in `out`
+/// that took the rest.
+struct SeveralOverEdgesKernel : SeveralGradientKernel {
+  const float* x;
+  float* x_grad;
+};
+
+void RunOnCuda(Device device, const SeveralOverEdgesKernel& kernel);
 
 }  // namespace sheaf::detail

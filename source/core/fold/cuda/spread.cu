@@ -40,11 +40,12 @@ struct AtIndices {
   }
 
   template <int kCount>
-  __device__ Vector<Word, kCount> Compute(Inputs<kCount> inputs, const Cell& cell) const {
+  __device__ Vector<Word, kCount> Compute(Inputs<kCount> inputs, const Cell& cell,
+                                          bool repeats = false) const {
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       const Index here = values.per_column ? cell.row - cell.bag * length : cell.column + k;
-      if (inputs.indices.at[k] != here) inputs.values.at[k] = 0;
+      if (inputs.indices.at[k] != here || repeats) inputs.values.at[k] = 0;
     }
     return inputs.values;
   }
@@ -137,7 +138,7 @@ void SumAtIndices(const Stream& stream, const SpreadKernel& kernel) {
   Operand indices = values;
   indices.data = kernel.indices.data;
   SumCells(stream, layout, layout.inner, IsVectorAligned<T>(values) && IsAligned(indices.data, 16),
-           true, static_cast<T*>(kernel.out), AtIndices<T, Index>{values, indices, 0});
+           static_cast<T*>(kernel.out), AtIndices<T, Index>{values, indices, 0});
 }
 
 }  // namespace cuda

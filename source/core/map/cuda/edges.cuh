@@ -31,8 +31,10 @@ struct EdgeSums {
 
   Layout back;
   Plan plan;
-  Divider vectors, by_width;
-  bool once;
+  /// All the rows take a few vectors of columns before any takes the next, so that what they read
+  /// of the bags stays in the cache.
+  Divider round_threads, round_vectors;
+  Divider by_width;
   double* partials;
   T* out;
 };
@@ -42,10 +44,21 @@ template <int kCount, class T, class Body>
 struct SumEdges {
   static constexpr int kLoads = sizeof(typename Body::template Inputs<kCount>) > 48 ? 2 : 4;
 
+  /// A body may ask whether the bag `repeats`, as it has the row more than once.
+  template <class Inputs>
+  __device__ auto TermsOf(const Inputs& inputs, const Cell& cell, bool repeats) const {
+    if constexpr (requires { body.template Compute<kCount>(inputs, cell, repeats); }) {
+      return body.template Compute<kCount>(inputs, cell, repeats);
+    } else {
+      return body.template Compute<kCount>(inputs, cell);
+    }
+  }
+
   __device__ void operator()(int64_t i) const {
     const Layout& back = sums.back;
-    const int64_t unit = i / sums.vectors;
-    const int64_t column = (i - unit * sums.vectors.divisor()) * kCount;
+    const int64_t round = i / sums.round_threads, thread = i - round * sums.round_threads.divisor();
+    const int64_t unit = thread / sums.round_vectors;
+    const int64_t column = (thread + (round - unit) * sums.round_vectors.divisor()) * kCount;
     const int64_t row = unit - sums.plan.most.slots;
     if (row < 0 && unit >= sums.plan.exactly().slots) return;
     const Piece piece = row < 0 ? sums.plan.PieceAt(back, unit)
@@ -65,9 +78,9 @@ struct SumEdges {
       for (int k = 0; k < kLoads; ++k) inputs[k] = body.template Read<kCount>(cells[k]);
 #pragma unroll
       for (int k = 0; k < kLoads; ++k) {
-        if (m + k >= piece.end || (sums.once && cells[k].bag == last)) continue;
+        if (m + k >= piece.end) continue;
+        const auto terms = TermsOf(inputs[k], cells[k], cells[k].bag == last);
         last = cells[k].bag;
-        const auto terms = body.template Compute<kCount>(inputs[k], cells[k]);
 #pragma unroll
         for (int c = 0; c < kCount; ++c) total.at[c] += terms.at[c];
       }
@@ -83,10 +96,10 @@ struct SumEdges {
   Body body;
 };
 
-/// Its arguments are ForEachCell's. With `once`, a bag counts once however often it has the row.
+/// Its arguments are ForEachCell's.
 template <class T, class Body>
-void SumCells(const Stream& stream, const Layout& layout, int64_t width, bool aligned, bool once,
-              T* out, const Body& body) {
+void SumCells(const Stream& stream, const Layout& layout, int64_t width, bool aligned, T* out,
+              const Body& body) {
   constexpr int kCount = kPerVector<T>;
   const Layout back = TransposedLayout(layout, stream.device());
   const Plan plan =
@@ -94,10 +107,16 @@ void SumCells(const Stream& stream, const Layout& layout, int64_t width, bool al
   const Scratch<double> partials(stream.device(), plan.most.slots * back.inner);
   const bool wide = aligned && width % kCount == 0 && IsAligned(out, 16);
   const int64_t vectors = wide ? back.inner / kCount : back.inner;
-  const EdgeSums<T> sums{back, plan, Divider(vectors), Divider(width), once, partials.data(), out};
-  const int64_t threads = (plan.most.slots + back.bags) * vectors;
-  wide ? Loop(stream, threads, SumEdges<kCount, T, Body>{sums, body})
-       : Loop(stream, threads, SumEdges<1, T, Body>{sums, body});
+  const int64_t across =
+      vectors % MapPolicy::kRoundVectors == 0 && wide ? MapPolicy::kRoundVectors : vectors;
+  const int64_t units = plan.most.slots + back.bags, threads = units * vectors;
+  const EdgeSums<T> sums{
+      back, plan, Divider(units * across), Divider(across), Divider(width), partials.data(), out};
+  const auto queue = [&]<class Sum>(const Sum& sum) {
+    Queue(stream, LoopKernel<Sum>, CeilDiv(threads, MapPolicy::kSummingThreads),
+          MapPolicy::kSummingThreads, threads, sum);
+  };
+  wide ? queue(SumEdges<kCount, T, Body>{sums, body}) : queue(SumEdges<1, T, Body>{sums, body});
   Loop(stream, plan.most.cuts * back.inner, sums);
 }
 

@@ -84,7 +84,7 @@ void MapAs(const Stream& stream, const MapKernel& kernel, std::index_sequence<kO
         kernel.formula};
     T* const out = static_cast<T*>(kernel.out);
     if constexpr (kSums) {
-      SumCells(stream, kernel.layout, kernel.width, aligned, false, out, body);
+      SumCells(stream, kernel.layout, kernel.width, aligned, out, body);
     } else {
       ForEachCell(stream, kernel.layout, kernel.width, aligned, out, body);
     }
