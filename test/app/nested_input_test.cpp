@@ -327,6 +327,27 @@ TEST_F(NestedJson, GivesTheTreesOfLinkedTablesAndOfDocuments) {
   }
 }
 
+TEST_F(NestedJson, AListThatNeverHasTwoRowsIsARecordAsItsTableIs) {
+  std::string documents, samples = "id,label\n", table = "id,dose\n";
+  for (int i = 0; i < 30; ++i) {
+    documents += Text(R"({"label": )", i % 2, R"(, "cure": [)",
+                      i % 5 == 0 ? "" : Text(R"({"dose": )", i % 3, '}'), "]}\n");
+    samples += Text(i, ',', i % 2, '\n');
+    if (i % 5 != 0) table += Text(i, ',', i % 3, '\n');
+  }
+  const std::vector<std::string> trees = Trees(documents);
+  EXPECT_EQ(trees[1], "cure.dose=1");
+  Link("cure.csv", "id", table);
+  EXPECT_EQ(Trees(samples), trees);
+  Learn(samples);
+  options.links.clear();
+  EXPECT_EQ(Trees(documents), trees);
+  const std::string longer = R"({"cure": [{"dose": 1}, {"dose": 2}]})";
+  EXPECT_THAT(Refusal(longer), HasSubstr("takes one row of \"cure\""));
+  options.allows_unseen = true;
+  EXPECT_THAT(Trees(longer), ElementsAre("cure.dose=2"));
+}
+
 TEST(NestedSchema, IsCheckedWhenItIsRead) {
   TreeSchema schema = {{{}, {"l", 0, {{"t", FieldKind::Number}}, 0}}};
   EXPECT_EQ(TreeSchemaFrom(TextOf(schema)), schema);

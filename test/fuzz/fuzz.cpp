@@ -118,8 +118,7 @@ void ReadTrees(std::string_view bytes, bool links) {
   mil::Notices notes;
   mil::Cohort data = mil::ReadCohort(path, options, notes);
   if (!data.has_trees()) return;
-  mil::DescribeLayout(data).dump();
-  mil::OutlineOf(data);
+  if (mil::DescribeLayout(data).dump().empty() || !mil::IsUtf8(mil::OutlineOf(data))) std::abort();
   if (mil::TreeSchemaFrom(mil::TextOf(data.schema.tree)) != data.schema.tree) std::abort();
   options.expected = data.schema;
   const mil::Cohort again = mil::ReadCohort(path, options, notes);

@@ -27,7 +27,7 @@ Twig& AddTwig(Twig& row, std::string_view name, const std::string& what) {
 
 std::string AboutField(FieldKind kind, const Forest::Column& column) {
   const auto& [numbers, codes] = column.values;
-  double low = INFINITY, high = -INFINITY;
+  double low = HUGE_VAL, high = -HUGE_VAL;
   int64_t missing = std::ranges::count(codes, -1);
   for (const double number : numbers) {
     missing += std::isnan(number) ? 1 : 0;

@@ -67,13 +67,15 @@ Branch Unwrapped(Branch root, const ReadOptions& options, Notices& notices) {
     return std::ranges::any_of(list.fields, is_named) || std::ranges::any_of(list.lists, is_named);
   };
   if (root.rows != 1 || std::ranges::count_if(root.lists, holds_samples) != 1) return root;
+  const auto first_of = [](const std::string& path) {
+    return Lower(path.substr(0, path.find_first_of(".[")));
+  };
   std::set<std::string> known;
   if (options.expected) {
-    for (const std::string& path : options.expected->tree.Paths()) known.insert(Lower(path));
+    for (const std::string& path : options.expected->tree.Paths()) known.insert(first_of(path));
   }
   const auto is_known = [&](const Member& member) {
-    return known.contains(Lower(member.name)) || known.contains(Lower(member.name) + "[]") ||
-           RoleNamed(member.name) == kLabel ||
+    return known.contains(first_of(member.name)) || RoleNamed(member.name) == kLabel ||
            IsCalled(options.columns[kLabel], member.name, member);
   };
   if (std::ranges::any_of(root.fields, is_known) || std::ranges::any_of(root.lists, is_known))
@@ -106,7 +108,7 @@ Cohort Assemble(const std::string& path, Branch root, bool is_json, const ReadOp
     JoinTable(root, std::move(table), link, tree.expected(), notices);
     tree.links.emplace_back(link.name, KeysOf(link));
   }
-  Reshape(root, tree.expected());
+  Reshape(root, tree, place);
   const TreeOptions unknown = FollowSettings(root, tree);
   const Branch* const instances = has_tables ? root.ListNamed(kInstances) : nullptr;
   const bool is_flat = instances != nullptr &&

@@ -100,6 +100,7 @@ void AddTables(Branch& root, const Cells& names, const std::string& path, const 
     return ReadBranch(files[i], ReadText(files[i], options.encoding), {}, options);
   });
   Branch list = {{std::string(kInstances)}};
+  list.is_of_files = true;
   double given = 0;
   for (const std::string& file : files) {
     const Branch table = tables.Next();

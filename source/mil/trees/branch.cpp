@@ -77,6 +77,24 @@ void Branch::Append(const Branch& other) {
   lines.insert(lines.end(), other.lines.begin(), other.lines.end());
 }
 
+void Branch::AddRecord(Branch record, const Indices& chosen, const Place& place) {
+  const auto width = static_cast<double>(record.fields.size() + 2 * record.lists.size());
+  if (width * static_cast<double>(rows) > 1 << 30)
+    place.Refuse("a copy of ", Quoted(record.name), " for each of ", rows,
+                 " rows would be more than 2^30 values; remove some of its fields");
+  record.lines.clear();
+  record.Select(chosen);
+  for (Leaf& field : record.fields) {
+    Leaf& added = fields.emplace_back(std::move(field));
+    if (added.name.empty()) {
+      static_cast<Member&>(added) = record;
+    } else {
+      added.Enclose(record.name + '.');
+    }
+  }
+  for (Branch& list : record.lists) lists.emplace_back(std::move(list)).Enclose(record.name + '.');
+}
+
 std::vector<RowRange> Branch::GroupBy(const Indices& keys, int64_t count) {
   std::vector<RowRange> of_keys(count);
   for (const int64_t key : keys) {
@@ -123,7 +141,9 @@ Indices OneRowOfEach(const Trail& trail, const std::function<bool(int64_t)>& has
       }
       for (int64_t row = range.begin; row < range.end; ++row) {
         const int64_t next = of_row(depth, row);
-        if (next >= 0 && (best = best < 0 ? next : choose(best, next)) < 0) return {};
+        if (next < 0) continue;
+        best = best < 0 ? next : choose(best, next);
+        if (best < 0) return {};
       }
       if (range.size() >= kLong) of_range[range.begin] = best;
     }

@@ -53,6 +53,8 @@ struct Branch : Member {
   void Select(const Indices& kept);
   /// Adds another's rows after these, matching fields and lists by name.
   void Append(const Branch& other);
+  /// Gives each row the fields and lists of the `chosen` row of `record`, if that is not negative.
+  void AddRecord(Branch record, const Indices& chosen, const Place& place);
   /// Makes it a list whose rows are sorted by their `keys`, and gives each key's range. Keys are
   /// less than `count`, and rows with a negative one are dropped.
   std::vector<RowRange> GroupBy(const Indices& keys, int64_t count);
@@ -61,7 +63,8 @@ struct Branch : Member {
   std::vector<RowRange> ranges = {};  ///< For each row of the parent. Two are equal or apart.
   std::vector<Leaf> fields = {};
   std::vector<Branch> lists = {};
-  Indices lines = {};  ///< Of each sample, if they are from a file.
+  Indices lines = {};        ///< Of each sample, if they are from a file.
+  bool is_of_files = false;  ///< Whether its rows are those of a file for each sample.
 };
 
 /// The way from the samples down to a branch.

@@ -183,10 +183,10 @@ class Filler {
     bool is_told = false;
     for (const int64_t code : order) {
       std::string& word = column.words[code];
-      places[code] =
-          !words.empty() && words.back() == word ? std::ssize(words) - 1 : std::ssize(words);
+      const auto next = static_cast<int32_t>(words.size());
+      places[code] = next != 0 && words.back() == word ? next - 1 : next;
       if (joins) places[code] = place_of.try_emplace(CategoryKey(word), places[code]).first->second;
-      if (places[code] == std::ssize(words)) {
+      if (places[code] == next) {
         words.push_back(std::move(word));
       } else if (words[places[code]] != word && !std::exchange(is_told, true)) {
         notices_.Add("spellings", "in ", Quoted(path), ", categories such as ",

@@ -43,7 +43,7 @@ AddTrees TreesOfDocuments(const Documents& documents, const DatasetOptions& give
                                          Notices& notices) {
     const TreeOptions options = {features, as_of, ignored, wanted, coded};
     Branch root = *held;
-    Reshape(root, options.expected());
+    Reshape(root, options, {data.path});
     const TreeOptions unknown = FollowSettings(root, options);
     for (const auto& [setting, names] : {std::pair("ignore_column", &unknown.ignored),
                                          {"feature_column", &unknown.wanted},

@@ -89,18 +89,6 @@ void NoteUnmatched(const Indices& keys, const FoundKey& found, const Link& link,
   }
 }
 
-void AddRecord(Branch& parent, Branch table, const Indices& rows, const std::string& name,
-               const Place& place) {
-  const auto width = static_cast<double>(table.fields.size() + 2 * table.lists.size());
-  if (width * static_cast<double>(parent.rows) > 1 << 30)
-    place.Refuse("a copy of its fields for each of ", parent.rows,
-                 " rows would be more than 2^30 values; remove some of its columns");
-  table.lines.clear();
-  table.Select(rows);
-  for (Leaf& field : table.fields) parent.fields.emplace_back(std::move(field)).Enclose(name + '.');
-  for (Branch& list : table.lists) parent.lists.emplace_back(std::move(list)).Enclose(name + '.');
-}
-
 }  // namespace
 
 void JoinTable(Branch& root, Branch table, const Link& link, const TreeSchema* expected,
@@ -140,16 +128,9 @@ void JoinTable(Branch& root, Branch table, const Link& link, const TreeSchema* e
   });
   const std::string record(found.field->record());
   const std::string name = FreeName(parent, record + link.name, key->name);
-  bool is_list = numbers.size() + std::ranges::count(of_rows, -1) < table.rows;
-  if (expected != nullptr) {
-    const std::set<std::string> known = expected->Paths();
-    const std::string path = PathIn(found.trail.row_path, name);
-    const auto next = known.lower_bound(path + '.');
-    if (is_list && next != known.end() && next->starts_with(path + '.'))
-      place.Refuse("the model takes one row for each ", Quoted(key->name),
-                   ", but some have several here");
-    is_list = is_list || known.contains(path + "[]");
-  }
+  const bool is_list = numbers.size() + std::ranges::count(of_rows, -1) < table.rows ||
+                       (expected != nullptr &&
+                        expected->Paths().contains(PathIn(found.trail.row_path, name) + "[]"));
   key->repeats_key = key->is_key = found.field->is_key = true;
   if (!is_list) {
     Indices row_of(numbers.size()), rows;
@@ -157,7 +138,8 @@ void JoinTable(Branch& root, Branch table, const Link& link, const TreeSchema* e
       if (of_rows[row] >= 0) row_of[of_rows[row]] = row;
     }
     for (const int64_t number : of_parents) rows.push_back(number < 0 ? -1 : row_of[number]);
-    return AddRecord(parent, std::move(table), rows, name, place);
+    table.name = name;
+    return parent.AddRecord(std::move(table), rows, place);
   }
   const std::vector<RowRange> ranges = table.GroupBy(of_rows, numbers.size());
   for (const int64_t number : of_parents)

@@ -14,8 +14,8 @@ struct Link {
 };
 
 /// Joins `table` to the first of the tables in `root` that has the key: as a record if no two of
-/// its rows have the same key, and otherwise as a list. A model's `expected` schema, unless that is
-/// null, decides which.
+/// its rows have the same key, and otherwise as a list. It is a list too if a model's
+/// `expected` schema, which may be null, has it so.
 void JoinTable(Branch& root, Branch table, const Link& link, const TreeSchema* expected,
                Notices& notices);
 

@@ -80,7 +80,6 @@ void Plant(Branch root, Cohort& data, const TreeOptions& options, Notices& notic
   if (expected != nullptr && !has_matrix && options.features.expected->width != 0)
     place.Refuse("the model takes bags of instances with ", options.features.expected->Sources(),
                  " features, but these samples have none");
-  if (expected != nullptr && expected->empty()) return;
 
   Indices samples;
   for (const Bag& bag : data.bags) samples.push_back(bag.position);
@@ -92,6 +91,7 @@ void Plant(Branch root, Cohort& data, const TreeOptions& options, Notices& notic
       field.meanings.emplace(field.cells, branch.rows, field.own_name());
   });
   const SampleDates dates = DatesOfSamples(root, data, options);
+  if (expected != nullptr && expected->empty()) return;
   if (expected != nullptr) CompareWithModel(root, dates, options, place, notices);
   TreeSchema schema =
       expected != nullptr ? *expected : InferSchema(root, dates, data, options, notices);

@@ -49,6 +49,43 @@ void Enlist(Branch& branch, const std::string& name) {
   list.Append(singles);
 }
 
+/// Whether a list is to be a record, as a linked table with unique keys is. A model that has these
+/// `known` paths, unless that is null, decides.
+bool IsRecord(const Branch& list, const std::string& path, const std::set<std::string>* known) {
+  // Fewer lists may be so short by chance.
+  constexpr int64_t kFewestRows = 20;
+  if (list.name.empty() || list.is_of_files ||
+      std::ranges::count(list.lists, "", &Branch::name) != 0)
+    return false;
+  if (known == nullptr)
+    return std::ranges::count(list.ranges, 1, &RowRange::size) >= kFewestRows &&
+           std::ranges::max(list.ranges, {}, &RowRange::size).size() == 1;
+  const auto next = known->lower_bound(path + '.');
+  return !known->contains(path + "[]") &&
+         (known->contains(path) || (next != known->end() && next->starts_with(path + '.')));
+}
+
+/// Returns whether any list became a record.
+bool MakeRecords(const Trail& trail, const std::set<std::string>* known, bool takes_last,
+                 const Place& place) {
+  Branch& branch = trail.branch();
+  std::vector<Branch> records;
+  for (Branch& list : std::exchange(branch.lists, {}))
+    (IsRecord(list, trail.PathOf(list), known) ? records : branch.lists).push_back(std::move(list));
+  for (Branch& record : records) {
+    Indices rows;
+    for (const RowRange& range : record.ranges) {
+      if (range.size() > 1 && !takes_last)
+        place.Refuse("the model takes one row of ", Quoted(trail.PathOf(record)),
+                     ", but here there are ", range.size(), "; ", Setting{"allow_unseen"},
+                     " takes the last");
+      rows.push_back(range.size() == 0 ? -1 : range.end - 1);
+    }
+    branch.AddRecord(std::move(record), rows, place);
+  }
+  return !records.empty();
+}
+
 /// Gives those whose names differ from a model's only in letter case the model's `spellings`.
 template <class T>
 void Respell(std::vector<T>& members, const std::map<std::string, std::string>& spellings) {
@@ -114,7 +151,8 @@ void AddElements(Branch& branch, Branch& list, int64_t width) {
 
 }  // namespace
 
-void Reshape(Branch& root, const TreeSchema* expected) {
+void Reshape(Branch& root, const TreeOptions& options, const Place& place) {
+  const TreeSchema* const expected = options.expected();
   // So few numbers of a sample could as well be a bag, and are taken in both ways.
   constexpr int64_t kMostInBag = 100;
   const TreeSchema schema = expected != nullptr ? *expected : TreeSchema();
@@ -124,11 +162,14 @@ void Reshape(Branch& root, const TreeSchema* expected) {
   ForEachBranch(root, [&](const Trail& trail) {
     Branch& branch = trail.branch();
     const ModelsLevel& of_model = levels[trail.row_path];
-    Respell(branch.fields, of_model.spellings);
-    Respell(branch.lists, of_model.spellings);
-    std::set<std::string> names = of_model.lists;
-    for (const Branch& list : branch.lists) names.insert(list.name);
-    for (const std::string& name : names) Enlist(branch, name);
+    do {
+      Respell(branch.fields, of_model.spellings);
+      Respell(branch.lists, of_model.spellings);
+      std::set<std::string> names = of_model.lists;
+      for (const Branch& list : branch.lists) names.insert(list.name);
+      for (const std::string& name : names) Enlist(branch, name);
+    } while (MakeRecords(trail, expected != nullptr ? &known : nullptr,
+                         options.features.allows_unseen, place));
 
     std::set<std::string> vectors;
     for (Branch& list : branch.lists) {
