@@ -52,15 +52,15 @@ foreach(shard RANGE 4)
     ENVIRONMENT "GTEST_TOTAL_SHARDS=5;GTEST_SHARD_INDEX=${shard}")
 endforeach()
 
-add_test(NAME toolkit COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/toolkit_test.sh)
-add_test(NAME dropped COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/dropped_test.sh
-  ${CMAKE_CXX_COMPILER} ${PROJECT_BINARY_DIR}/include)
-
 # Tests that run the programs as a user does.
 function(add_program_test name path)
   add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E env SHEAF_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
     python3 -m pytest --quiet -rs ${CMAKE_CURRENT_SOURCE_DIR}/${path})
 endfunction()
+
+add_program_test(toolkit package/test_toolkit.py)
+add_program_test(dropped package/test_dropped.py)
+set_tests_properties(dropped PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
 
 # All that the tests run.
 add_custom_target(sheaf-tested DEPENDS sheaf-test)
@@ -71,10 +71,8 @@ if(SHEAF_SAMPLES)
   add_dependencies(sheaf-tested sheaf-mil sheaf-samples)
   add_program_test(command_line app)
   add_program_test(resume formats)
-  add_test(NAME samples
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sample/samples_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-  add_test(NAME package
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.sh ${PROJECT_BINARY_DIR})
+  add_program_test(samples sample)
+  add_program_test(package package/test_install.py)
   set_tests_properties(package PROPERTIES
     ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS_RELEASE}")
 endif()

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 TESTS = Path(__file__).parent
 BIN = Path(os.environ.get("SHEAF_BIN", TESTS.parent / "build/cpu/bin")).absolute()
+BUILD = BIN.parent
 MIL = BIN / "sheaf-mil"
 Rows = list[list[Any]]
 
@@ -67,6 +68,12 @@ def run(
 def mil(arguments: str, **wanted: Any) -> Said:
     """The arguments are split as by a shell."""
     return run([MIL, *shlex.split(arguments)], **wanted)
+
+
+def build_project(source: Path, folder: str | Path, *options: str) -> None:
+    """Configures and builds a CMake project."""
+    run(["cmake", "-S", source, "-B", folder, "-G", "Ninja", "--log-level=WARNING", *options])
+    run(["cmake", "--build", folder, "--parallel", len(os.sched_getaffinity(0))])
 
 
 def refuses(arguments: str, cause: str, code: int = 3, **more: Any) -> Said:

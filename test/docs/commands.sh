@@ -7,7 +7,7 @@ set -euo pipefail
 # The packages must exist.
 sudo() { [ "$1" = apt ] && apt-get --simulate -qq "${@:2}" >/dev/null; }
 
-# The package's description and requirements must be good. test/package/wheel_test.sh installs it.
+# The package's description and requirements must be good. test/package/test_wheel.py installs it.
 pip() { (cd "$CHECKOUT" && python3 -m pip "$@" --quiet --dry-run --no-build-isolation); }
 
 # The tests are listed, as they have a run of their own, and the benchmark is made small.

@@ -23,6 +23,7 @@ namespace {
 
 /// So many rows are added while a feature's sums are in registers.
 constexpr int kTogether = 4;
+constexpr size_t kCacheLine = 64;
 
 template <int kRows>
 HWY_NOINLINE void AddRows(const float* const* some, int64_t width, float* HWY_RESTRICT firsts,
@@ -69,7 +70,12 @@ const float* RowOf(const ExamineKernel& kernel, int64_t r, float* room) {
   const int64_t start = (kernel.picked ? kernel.picked[r] : r) * kernel.width;
   const float* row = nullptr;
   VisitAmong<float, Float16, BFloat16>(kernel.stored, [&]<class T>(T) {
-    row = InFloats(static_cast<const T*>(kernel.rows) + start, kernel.width, room);
+    const T* const stored = static_cast<const T*>(kernel.rows) + start;
+    row = InFloats(stored, kernel.width, room);
+    // The arithmetic on these rows hides the wait for the next ones.
+    if (kernel.picked || r + kTogether >= kernel.count) return;
+    for (int64_t f = 0; f < kernel.width; f += kCacheLine / sizeof(T))
+      __builtin_prefetch(stored + kTogether * kernel.width + f, 0, 2);
   });
   return row;
 }

@@ -76,8 +76,9 @@ HWY_NOINLINE void JoinPiece(const JunctionKernel kernel, int64_t piece) {
     const float scale = NormaliseKernel::ScaleOf(width, DotOf(row, row, width));
     Raise(rectified.values, rectified.rows, row, 1, r, width);
     Raise(normalised.values, normalised.rows, row, scale, r, width);
+    const float kept = kernel.kept;
     for (int64_t f = 0; f < width; ++f)
-      row[f] = row[f] * scale * (kernel.kept * static_cast<float>(kernel.Keeps(r * width + f)));
+      row[f] = row[f] * scale * (kernel.Keeps(r * width + f) ? kept : 0);
   }
 }
 
