@@ -1,7 +1,7 @@
 """Times `sheaf-mil train` and `cv` on generated slides, beside a PyTorch loop of the same layers.
 
 That loop has its slides resident, eight to a batch, and on a GPU in BFloat16. It neither scales nor
-centres them, and its epochs are timed after a first one. Each of Sheaf's runs is timed whole, from
+centres them, and its epochs are timed after a warm-up. Each of Sheaf's runs is timed whole, from
 the start of the process to its end. An epoch is the difference between a longer run and a shorter
 one. The start is a run that reads, checks, scales and uploads all the slides, and then trains on
 one row of each. All the files are in the system's cache.
@@ -11,6 +11,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,27 +45,31 @@ def write_slides(folder: Path, slides: int) -> list[Path]:
     return paths
 
 
-def torch_epoch(paths: list[Path], device: str, rounds: int) -> float:
+def torch_epoch(arrays: Iterable[Any], device: str, rounds: int) -> float:
     dtype = torch.bfloat16 if device == "cuda" else torch.float32
-    slides = [torch.from_numpy(np.load(path)).to(device).to(dtype) for path in paths]
+    slides = [torch.from_numpy(array).to(device).to(dtype) for array in arrays]
     shapes = [(WIDTH, WIDE), (WIDE, NARROW), (NARROW, GATE), (NARROW, GATE), (GATE, 1)]
     shapes += [(WIDE, 2), (WIDE, 2), (NARROW, 2), (NARROW, 2)]
     layers = torch.nn.ModuleList(Linear(*shape) for shape in shapes).to(device)
     first, second, value, gate, score, *heads = layers
     optimizer = torch.optim.AdamW(layers.parameters(), 2e-3, fused=True)
     labels = (torch.arange(len(slides), device=device) % 2).unbind()
+    zeros = slides[0].new_zeros(2048, WIDTH)
 
     def logits_of(batch: list[Any]) -> Any:
         lengths = [len(slide) for slide in batch]
-        wide = first(torch.cat(batch)).relu()
+        # cuBLAS is slow to choose a kernel for a new shape, so zeros round the rows up.
+        spare = zeros[: -sum(lengths) % len(zeros) if device == "cuda" else 0]
+        wide = first(torch.cat([*batch, spare])).relu()
+        lengths.append(len(spare))
         unit = wide * (WIDE**0.5 / (wide.norm(dim=1, keepdim=True) + 0.1)).to(dtype)
         narrow = second(functional.dropout(unit, 0.25)).relu()
         scores = score(value(narrow).tanh() * gate(narrow).sigmoid())
         pooled = [
-            torch.stack([part.max(0).values for part in view.split(lengths)])
+            torch.stack([part.max(0).values for part in view.split(lengths)[:-1]])
             for view in (wide, unit, narrow)
         ]
-        parts = zip(scores.split(lengths), narrow.split(lengths), strict=True)
+        parts = zip(scores.split(lengths)[:-1], narrow.split(lengths)[:-1], strict=True)
         pooled.append(torch.cat([part.softmax(0).T @ rows for part, rows in parts]))
         return torch.cat([head(rows) for head, rows in zip(heads, pooled, strict=True)])
 
@@ -79,7 +84,7 @@ def torch_epoch(paths: list[Path], device: str, rounds: int) -> float:
             optimizer.step()
         return float(loss.detach())
 
-    epoch()
+    batches(epoch, 3 if device == "cuda" else 1)
     return min(batches(epoch, rounds))
 
 
@@ -133,7 +138,7 @@ def main() -> None:
         program = Program(arguments.mil, folder, device, rounds)
         print("| Row | ms | Peer, ms | Ratio | Target |\n|---|--:|--:|--:|---|")
         show("cohort/start", program.start(), plain_read(paths, device, rounds), 1 / 1.5)
-        peer = torch_epoch(paths, device, rounds)
+        peer = torch_epoch(map(np.load, paths), device, rounds)
         for command in "train", "cv":
             show(f"cohort/{command}", program.epoch(command), peer, 3 if device == "cuda" else 1.2)
         for flags in others:

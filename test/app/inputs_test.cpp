@@ -122,8 +122,10 @@ TEST_P(MilInputs, TheJunctionGivesTheAnswersAndGradientsOfPlainLayers) {
         network.MoveTo(device());
         const MixedPrecision precision(dtype);
         const XTensor inputs = Cast(rounded, dtype);
-        const XTensor heads = is_fused ? network.HeadsOfRows(inputs, bags, lengths)
-                                       : network.Heads(network.Encode(inputs), bags);
+        const XTensor spare = Full({seed % 3 * 50, 24}, 7, device(), dtype);
+        const XTensor heads = is_fused
+                                  ? network.HeadsOfRows(Concatenate({inputs, spare}), bags, lengths)
+                                  : network.Heads(network.Encode(inputs), bags);
         Backward(ReduceSum(heads * (1 + Uniform(heads.shape(), same, device()))));
         std::vector<XTensor> all = {Detach(heads)};
         for (const XTensor& parameter : network.parameters()) all.push_back(parameter.grad());

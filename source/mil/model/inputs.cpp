@@ -1,6 +1,7 @@
 #include "sheaf/mil/model/inputs.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "sheaf/core/kernel/launch.h"
 #include "sheaf/mil/model/input_kernel.h"
@@ -17,6 +18,15 @@ float LimitOf(Extremes extremes) {
   return extremes == Extremes::Compress ? 2.5F : extremes == Extremes::Clip ? 3 : 1e12F;
 }
 
+/// For each new shape of a product in 16 bits, cuBLAS takes longer to choose a kernel than to run
+/// it. So batches come in only a few sizes for each doubling.
+int64_t WithSpareRows(int64_t rows) {
+  constexpr uint64_t kSizes = 16, kLeastStep = 64;
+  const auto step =
+      static_cast<int64_t>(std::max(std::bit_floor<uint64_t>(rows) / kSizes, kLeastStep));
+  return (rows + step - 1) / step * step;
+}
+
 const float* FloatsOf(const XTensor& x) { return static_cast<const float*>(detail::DataOrNull(x)); }
 
 }  // namespace
@@ -28,12 +38,14 @@ Inputs::Inputs(const Scaling& scaling, Device device, const Options& options)
       options_(options) {}
 
 XTensor Inputs::Room(const Batch& batch, int64_t rows) {
+  const bool pads = options_.dtype == DataType::BFloat16;
   if (!room_.defined() || room_.dim(0) < rows) {
     room_ = {};  // Before the larger one is made.
-    room_ = detail::Empty({std::max(rows, batch.usual_rows), mean_.size()}, options_.dtype,
-                          mean_.device());
+    const int64_t most = std::max(rows, batch.usual_rows);
+    room_ = pads ? Zeros({WithSpareRows(most), mean_.size()}, mean_.device(), options_.dtype)
+                 : detail::Empty({most, mean_.size()}, options_.dtype, mean_.device());
   }
-  return Slice(room_, 0, rows);
+  return Slice(room_, 0, pads ? WithSpareRows(rows) : rows);
 }
 
 void Inputs::Write(const Batch& batch, int64_t first, const Steps& steps,
@@ -87,7 +99,8 @@ XTensor Inputs::ShiftOf(const Batch& batch, size_t member, int64_t first) {
 
 XTensor Inputs::Whole(const Batch& batch, const XTensor& mask) {
   const int64_t rows = batch.bags.rows();
-  XTensor out = Room(batch, rows);
+  XTensor room = Room(batch, rows);
+  const XTensor out = Slice(room, 0, rows);
   if (options_.centring == 0) {
     Write(batch, 0, {.mask = mask}, out);
   } else if (rows >= kBagWorthLaunches * batch.bags.size()) {
@@ -107,7 +120,7 @@ XTensor Inputs::Whole(const Batch& batch, const XTensor& mask) {
            FromVector(bag_of, {rows}, out.device()), mask},
           out);
   }
-  return out;
+  return room;
 }
 
 XTensor Inputs::ShiftOfOnly(const Batch& batch) {
@@ -115,7 +128,7 @@ XTensor Inputs::ShiftOfOnly(const Batch& batch) {
 }
 
 XTensor Inputs::Piece(const Batch& batch, int64_t first, int64_t end, const XTensor& shift) {
-  XTensor out = Room(batch, end - first);
+  XTensor out = Slice(Room(batch, end - first), 0, end - first);
   Write(batch, first, {.shifts = shift}, out);
   return out;
 }

@@ -21,7 +21,8 @@ class Inputs {
 
   Inputs(const Scaling& scaling, Device device, const Options& options);
 
-  /// All the rows. Those of `mask`, if it is defined, multiply them in turn.
+  /// All the rows. Those of `mask`, if it is defined, multiply them in turn. In BFloat16
+  /// some spare rows follow, which are finite.
   XTensor Whole(const Batch& batch, const XTensor& mask = {});
 
   /// What centring takes from the rows of a batch of one bag. It is undefined without centring.

@@ -35,18 +35,20 @@ Loss::Loss(const Problem& problem, const Indices& bags, const Scaling& scaling, 
 XTensor Loss::OfTask(size_t task, const XTensor& outputs, std::span<const int64_t> bags) const {
   const bool is_regression = problem_.tasks[task].is_regression();
   const auto& [weights, shares] = classes_[task];
+  const auto heads = static_cast<float>(outputs.dim(0));
   std::vector<float> wanted;
   for (const int64_t bag : bags) {
     const double target = problem_.targets[task][bag];
     if (is_regression)
       wanted.push_back(static_cast<float>((target - scales_[task].mean) / scales_[task].deviation));
     for (int64_t c = 0, label = std::llround(target); c < std::ssize(shares); ++c)
-      wanted.push_back(weights[label] * std::lerp(c == label ? 1.0F : 0.0F, shares[c], kSmoothing));
+      wanted.push_back(weights[label] * std::lerp(c == label ? 1.0F : 0.0F, shares[c], kSmoothing) /
+                       -heads);
   }
   const XTensor targets = FromVector(wanted, {std::ssize(bags), outputs.dim(2)}, outputs.device());
   if (is_regression)
     return nn::MeanSquaredError(outputs, BroadcastTo(targets, outputs.shape())) * std::ssize(bags);
-  return ReduceSum(LogSoftmax(outputs, -1) * targets) / -outputs.dim(0);
+  return ReduceSum(LogSoftmax(outputs, -1) * targets);
 }
 
 XTensor Loss::Cox(const XTensor& outputs, std::span<const int64_t> bags) {

@@ -100,6 +100,11 @@ XTensor Network::Heads(const Encoded& encoded, const Segments& bags) const {
 
 XTensor Network::HeadsOfRows(const XTensor& inputs, const Segments& bags,
                              const Indices& lengths) const {
+  if (const int64_t spare = inputs.dim(0) - bags.rows(); spare > 0) {
+    Indices padded = lengths;
+    padded.push_back(spare);
+    return Slice(HeadsOfRows(inputs, Segments::FromLengths(padded), padded), 0, bags.size(), 1);
+  }
   if (!takes_early_maxima_) return Heads(Encode(inputs), bags);
   const Junction junction(lengths, inputs.device());
   Encoded views;  // All but each member's last are pooled already.

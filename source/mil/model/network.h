@@ -52,7 +52,8 @@ class Network : public nn::Module {
   /// Each head's outputs, `[heads, bags, outputs]`. Heads are trained apart.
   XTensor Heads(const Encoded& encoded, const Segments& bags) const;
 
-  /// The same from the inputs of bags of these `lengths`, by the quickest way for training.
+  /// The same from the inputs of bags of these `lengths`, by the quickest way for training. Any
+  /// rows after the bags' own must be finite, and change nothing.
   XTensor HeadsOfRows(const XTensor& inputs, const Segments& bags, const Indices& lengths) const;
 
   /// The same for one bag of so many `rows`, from its pieces.
