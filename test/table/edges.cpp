@@ -327,7 +327,7 @@ std::vector<Case> OverEdges() {
       Attending("GatV2WithNewLoops", GatV2, Replace, false),
       Attending("DotAttentionWithMoreLoops", Dot, Add, false),
       Attending("GatOverEdges", Gat, Keep, false),
-      Attending("GatWithNewLoopsOnly", Gat, Replace, false),
+      WithFixedInputs(Attending("GatWithNewLoopsAndDropout", Gat, Replace, true), 3, 4),
       AttendingToValues("GatV2OfValuesOverEdges", GatV2, Replace, false),
       AttendingToValues("DotAttentionOfValuesOverEdges", Dot, Keep, true),
       Propagating("Propagate", {}),

@@ -23,7 +23,7 @@ void RunWalk(EdgeAttentionKernel kernel, AttentionWalk walk, const Graph& graph,
              const XTensor& means, const XTensor& norms) {
   const Graph walked = walk == AttentionWalk::OfSources ? graph.Reversed() : graph;
   const Attended aligned{Aligned(in.values), Aligned(in.sources), Aligned(in.targets),
-                         Aligned(in.vector), Aligned(in.bias)};
+                         Aligned(in.vector), Aligned(in.bias),    in.factors};
   kernel.walk = walk;
   kernel.layout = walked.LayoutFor(kernel.heads * kernel.width);
   kernel.values = DataOf(aligned.values);
@@ -31,17 +31,21 @@ void RunWalk(EdgeAttentionKernel kernel, AttentionWalk walk, const Graph& graph,
   kernel.targets = DataOf(aligned.targets);
   kernel.vector = DataOrNull(aligned.vector);
   kernel.bias = DataOrNull(aligned.bias);
+  kernel.factors = DataOrNull(in.factors);
+  if (in.factors.defined())
+    kernel.places = static_cast<const int64_t*>(DataOrNull(walked.Places()));
   kernel.means = DataOrNull(means);
   kernel.norms = DataOrNull(norms);
   if constexpr (kCudaBuilt) RunOnCuda(graph.device, kernel);
 }
 
-/// The inputs are the tensors of an Attended, without the sources if they are the values.
+/// The inputs are the tensors of an Attended, without the factors, and without the sources if they
+/// are the values.
 struct AtOnceRule {
   enum { kValues, kSources, kTargets, kVector, kBias };
 
   XTensor operator()(const Step& step, Saved values, Saved sources, Saved targets, Saved vector,
-                     Saved means, Saved norms) const {
+                     Saved factors, Saved means, Saved norms) const {
     if (step.input == kBias) return SumBack(step.grad, step.shape);
     std::vector<XTensor>& made = step.handed_on;
     if (made.empty()) {
@@ -59,7 +63,7 @@ struct AtOnceRule {
         back.terms = DataOf(terms);
         back.score_grad = DataOrNull(of_scores);
         back.other_grad = DataOrNull(other);
-        RunWalk(back, which, graph, {values, sources, targets, vector, {}}, means, norms);
+        RunWalk(back, which, graph, {values, sources, targets, vector, {}, factors}, means, norms);
       };
       walk(AttentionWalk::OfTargets, made[kTargets], made[kVector]);
       if (made[kValues].defined() || made[kSources].defined())
@@ -77,7 +81,7 @@ struct AtOnceRule {
 
 bool AttendsAtOnce(const Attended& in, int64_t heads, const EdgeAttentionOptions& options) {
   const XTensor& values = in.values;
-  if (!values.device().is_cuda() || options.factors.defined() || values.size() == 0 ||
+  if (!values.device().is_cuda() || IsTracked(in.factors) || values.size() == 0 ||
       in.targets.size() == 0)
     return false;
   const int64_t width = values.size() / values.dim(0) / heads;
@@ -95,8 +99,9 @@ XTensor AttendAtOnce(const char* name, const Graph& graph, const Attended& in, i
   const XTensor& values = in.values;
   const bool is_shared =
       score.kind != EdgeScore::Gat && &TensorState::Of(in.sources) == &TensorState::Of(values);
-  const Attended own{values, is_shared ? XTensor() : in.sources, in.targets,
-                     AtLeast32Bits(in.vector), in.bias};
+  const Attended own{values,     is_shared ? XTensor() : in.sources,
+                     in.targets, AtLeast32Bits(in.vector),
+                     in.bias,    in.factors};
   const Shape shape = WithLength(values.shape(), 0, graph.bags->size());
   const int64_t inner = shape.size() / shape[0];
   const XTensor out = Empty(shape, values.dtype(), graph.device);
@@ -120,12 +125,14 @@ XTensor AttendAtOnce(const char* name, const Graph& graph, const Attended& in, i
   RunWalk(forward, AttentionWalk::Forward, graph, own, means, norms);
   return Record(
       name, out, {values, own.sources, own.targets, own.vector, own.bias},
-      {values, own.sources, own.targets, own.vector, means, norms}, AtOnceRule{graph, kernel},
-      PlainForm({values, own.sources, own.targets, own.vector, own.bias},
-                [in_steps, is_shared](Saved rows, Saved sources, Saved targets, Saved vector,
-                                      Saved bias) {
-                  return in_steps({rows, is_shared ? rows : sources, targets, vector, bias});
-                }));
+      {values, own.sources, own.targets, own.vector, own.factors, means, norms},
+      AtOnceRule{graph, kernel},
+      PlainForm(
+          {values, own.sources, own.targets, own.vector, own.bias},
+          [in_steps, is_shared, factors = in.factors](Saved rows, Saved sources, Saved targets,
+                                                      Saved vector, Saved bias) {
+            return in_steps({rows, is_shared ? rows : sources, targets, vector, bias, factors});
+          }));
 }
 
 }  // namespace sheaf::detail

@@ -10,7 +10,7 @@ namespace sheaf::detail {
 
 /// The checked tensors of AttendOverEdges.
 struct Attended {
-  XTensor values, sources, targets, vector, bias;
+  XTensor values, sources, targets, vector, bias, factors;
 };
 
 inline double SlopeOf(const EdgeScoreOptions& options) { return options.slope.value_or(0.2); }

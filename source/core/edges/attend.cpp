@@ -78,8 +78,7 @@ XTensor SharesOfFinite(const XTensor& scores, const Graph& graph) {
   return Softmax(scores, graph.Groups(), {.mask = NotEqual(scores, -HUGE_VAL)});
 }
 
-/// AttendOverEdges with a score and a share for each edge. The vector and the bias are those of
-/// `in`.
+/// AttendOverEdges with a score and a share for each edge. All its tensors are in `in`.
 XTensor AttendInSteps(const char* name, const std::shared_ptr<const Bags>& bags, const Attended& in,
                       int64_t heads, EdgeAttentionOptions options) {
   const Device device = in.values.device();
@@ -88,7 +87,7 @@ XTensor AttendInSteps(const char* name, const std::shared_ptr<const Bags>& bags,
   XTensor shares = Softmax(ScoresOn(name, graph, in.sources, in.targets, heads, options.score,
                                     options.loops == Loops::Replace),
                            graph.Groups());
-  if (const XTensor& factors = options.factors; factors.defined()) {
+  if (const XTensor& factors = in.factors; factors.defined()) {
     const XTensor origins =
         options.loops == Loops::Keep ? bags->EdgesOn(device) : OriginsWithLoops(*bags, device);
     shares = shares * AtLeast32Bits(origins.defined() ? GatherRows(factors, origins) : factors);
@@ -160,14 +159,16 @@ XTensor AttendOverEdges(const XTensor& values, const XTensor& source_rows,
     if (bias.shape() != all && bias.shape() != WithRows(all, {}))
       Fail(kName, "a bias of shape ", bias.shape(), " is not like ", all, " or a row of that");
   }
-  const Attended in{values, source_rows, target_rows, options.score.vector, options.bias};
+  const Attended in{values,       source_rows,    target_rows, options.score.vector,
+                    options.bias, options.factors};
   EdgeAttentionOptions rest = options;
-  rest.score.vector = rest.bias = {};
+  rest.score.vector = rest.bias = rest.factors = {};
   const auto in_steps = [bags, heads, rest](const Attended& given) {
     return AttendInSteps(kName, bags, given, heads, rest);
   };
   return AttendsAtOnce(in, heads, options)
-             ? AttendAtOnce(kName, {bags, values.device()}, in, heads, options, in_steps)
+             ? AttendAtOnce(kName, {bags, values.device(), Graph::Order::AsGiven}, in, heads,
+                            options, in_steps)
              : in_steps(in);
 }
 

@@ -8,8 +8,8 @@
 
 namespace sheaf::detail {
 
-/// The rows, their gradients and the bias are of `dtype`, and the other arrays have at least 32
-/// bits. All start on a multiple of 16 bytes.
+/// The rows, their gradients, the factors and the bias are of `dtype`, and the other arrays have at
+/// least 32 bits. All but the factors start on a multiple of 16 bytes.
 struct EdgeAttentionKernel {
   enum class Walk { Forward, OfTargets, OfSources };
   /// What a target has for each head. The last two are only among the `terms`.
@@ -30,6 +30,9 @@ struct EdgeAttentionKernel {
   double slope, scale;
   /// `sources` is null if they are the values.
   const void *values = nullptr, *sources = nullptr, *targets = nullptr, *vector = nullptr;
+  /// Those of AttendOverEdges, or null; and each member's row of them, unless that is its number.
+  const void* factors = nullptr;
+  const int64_t* places = nullptr;
   /// The results before the bias and rounding, and `[targets, heads, kNorms]`. They are null if no
   /// gradient follows.
   void *means = nullptr, *norms = nullptr;

@@ -17,7 +17,7 @@ class Scorer {
   using Stored = S;
   using T = Widened<S>;
   static constexpr int kCount = Attention::ColumnsFor(sizeof(S));
-  static constexpr bool kStretches = false, kHasPlaces = false;
+  static constexpr bool kStretches = false, kHasPlaces = true;
 
   __device__ __forceinline__ Scorer(const Kernel& kernel, const Seat& seat)
       : kernel_(kernel), seat_(seat) {}
@@ -66,6 +66,12 @@ class Scorer {
   /// For Gat, the source's number that its scores are made of.
   __device__ __forceinline__ T NumberOf(const Member& member) const {
     return kHasRows ? 0 : static_cast<T>(*scored_.At(member.row));
+  }
+
+  __device__ __forceinline__ T FactorOf(const Member& member) const {
+    if (kernel_.factors == nullptr || !member.counts) return 1;
+    const int64_t place = member.is_added_loop ? kernel_.layout.rows + member.row : member.place;
+    return WidenedAt<S, 1>(kernel_.factors, kernel_.heads, place, seat_.head).at[0];
   }
 
   /// The score of the lane's member. It is rounded, so that all the walks find the same.
@@ -158,11 +164,12 @@ class ForwardPass : public Scorer<kKind, S, false> {
   }
 
   __device__ __forceinline__ void Add(const Member& member, uint32_t /*number*/) {
-    const T number = this->NumberOf(member);
+    const T number = this->NumberOf(member), factor = this->FactorOf(member);
     const auto others = this->Read(member);
     const T score = this->ScoreOf(others, number);
     const auto scores = OfQuad(member.counts ? score : -Infinity<T>());
     const unsigned counted = CountedInQuad(member);
+    const auto factors = this->kernel_.factors ? OfQuad(factor) : Vector<T, kQuad>{1, 1, 1, 1};
     T peak = peak_;
 #pragma unroll
     for (const T each : scores.at) peak = fmax(peak, each);
@@ -178,7 +185,7 @@ class ForwardPass : public Scorer<kKind, S, false> {
 #pragma unroll
       for (int k = 0; k < kCount; ++k) {
         const auto value = static_cast<T>(others.carried[i].at[k]);
-        if (counted >> i & 1) sums_[k] += term * value;
+        if (counted >> i & 1) sums_[k] += term * factors.at[i] * value;
       }
     }
   }
@@ -228,7 +235,7 @@ struct GradientsKeeper {
 };
 
 /// With g for the gradient of a target's result, a score's is its share times the dot product of g
-/// and the source's values, less that of g and the mean.
+/// and the source's values with the edge's factor, less that of g and the mean.
 template <EdgeScore kKind, class S, bool kOfSources>
 class GradientPass : public Scorer<kKind, S, kOfSources> {
   using Base = Scorer<kKind, S, kOfSources>;
@@ -261,6 +268,7 @@ class GradientPass : public Scorer<kKind, S, kOfSources> {
   __device__ __forceinline__ void Add(const Member& member, uint32_t /*number*/) {
     const Terms terms = kOfSources ? Terms::Load(all_terms_.At(member.row)) : terms_;
     const T number = kOfSources ? terms.at[Attention::kOwnScore] : this->NumberOf(member);
+    const T factor = this->FactorOf(member);
     const auto others = this->Read(member);
     T parts[kQuad];
 #pragma unroll
@@ -268,10 +276,10 @@ class GradientPass : public Scorer<kKind, S, kOfSources> {
     const T share = Decay(terms.at[Attention::kPeak] - this->ScoreOf(others, number)) *
                     terms.at[Attention::kInverseTotal];
     const T of_score =
-        share * (SumOfOwnInHead(parts, seat_) - terms.at[Attention::kGradientOfMean]);
+        share * (SumOfOwnInHead(parts, seat_) * factor - terms.at[Attention::kGradientOfMean]);
     if (!kHasRows && member.counts) walkers_[0].Add(number, of_score, slope_, 0);
     const auto of_scores = kHasRows ? OfQuad(of_score) : Vector<T, kQuad>{};
-    const auto shares = kOfSources ? OfQuad(share) : Vector<T, kQuad>{};
+    const auto shares = kOfSources ? OfQuad(share * factor) : Vector<T, kQuad>{};
     const unsigned counted = CountedInQuad(member);
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
@@ -331,10 +339,10 @@ void AttendAs(const Stream& stream, const Attention& kernel) {
   const Course course{kernel.layout,
                       kernel.heads,
                       kernel.width,
-                      nullptr,
+                      kernel.places,
                       kernel.loops != Loops::Keep,
                       kernel.loops == Loops::Replace,
-                      true};
+                      kernel.factors == nullptr};
   if (kernel.walk == Forward)
     return Traverse<ForwardPass<kKind, S>, MeansKeeper<S>>(stream, kernel, course);
   kernel.walk == OfSources
