@@ -45,11 +45,14 @@ void OutlineSums(const Sketch& sketch, Outlines& results) {
   if (!results[0].shape.empty()) results[0].shape[0] = sketch.bags[0].size;
 }
 
-/// The softmax is the only step with values of its own.
+/// There is room for the shares of the edges, or for the means and norms of a walk that does all.
 void StashShares(const Sketch& sketch, Stashing& stash) {
   const BagSizes& bags = sketch.bags[0];
+  const Length heads = HeadsOf(sketch, 3);
   const Length loops = sketch.options.loops == Loops::Keep ? 0 : bags.size;
-  stash.slices = (bags.edges + loops) * HeadsOf(sketch, 3);
+  const Length at_once = stash.slices + bags.size * heads * 2 + 1;
+  // Lengths cannot be compared, so one is rounded up to a multiple of the other.
+  stash.slices = ((bags.edges + loops) * heads / at_once + 1) * at_once;
   stash.reads_values = true;
 }
 

@@ -93,8 +93,6 @@ bool AttendsAtOnce(const Attended& in, int64_t heads, const EdgeAttentionOptions
 XTensor AttendAtOnce(const char* name, const Graph& graph, const Attended& in, int64_t heads,
                      const EdgeAttentionOptions& options,
                      const std::function<XTensor(const Attended&)>& in_steps) {
-  // The room that a stash has is for the shares of the edges.
-  const Stash::Pause pause;
   const EdgeScoreOptions& score = options.score;
   const XTensor& values = in.values;
   const bool is_shared =
@@ -122,7 +120,8 @@ XTensor AttendAtOnce(const char* name, const Graph& graph, const Attended& in, i
   EdgeAttentionKernel forward = kernel;
   forward.bias_stride = in.bias.defined() && in.bias.shape() == shape ? inner : 0;
   forward.out = DataOf(out);
-  RunWalk(forward, AttentionWalk::Forward, graph, own, means, norms);
+  FillSaved({&means, &norms},
+            [&] { RunWalk(forward, AttentionWalk::Forward, graph, own, means, norms); });
   return Record(
       name, out, {values, own.sources, own.targets, own.vector, own.bias},
       {values, own.sources, own.targets, own.vector, own.factors, means, norms},
