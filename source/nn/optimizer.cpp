@@ -12,6 +12,7 @@
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/update/kernels.h"
 #include "sheaf/nn/checks.h"
+#include "sheaf/tensor/shapes.h"
 #include "sheaf/tensor/state.h"
 #include "sheaf/tensor/xlink.h"
 
@@ -146,8 +147,8 @@ std::shared_ptr<Optimization> MakeCustom(const std::vector<XTensor>& parameters,
   return custom;
 }
 
-/// What a step changes: a parameter and its moments or, for a sparse gradient, copies of their
-/// rows.
+/// What a user's rule changes: a parameter and its moments or, for a sparse gradient, copies of
+/// their rows.
 struct Stepped {
   explicit Stepped(const Optimization::Entry& whole)
       : entry(whole),
@@ -158,8 +159,6 @@ struct Stepped {
     parameter = TakeRows(parameter, rows);
     for (XTensor& moment : moments) moment = TakeRows(moment, rows);
   }
-
-  void* Moment(size_t k) const { return k < moments.size() ? DataToChange(moments[k]) : nullptr; }
 
   /// Puts copies back, once the step has been launched.
   void Finish() const {
@@ -258,16 +257,20 @@ void Optimizer::Step() {
       return entry.moments.size() == 2 ? 1 - std::pow(beta, entry.steps) : 1;
     };
     const double root_bias = std::sqrt(reached(kernel.rule.beta2));
-    const Stepped stepped(entry);
-    kernel.parameters[kernel.count++] = {DataToChange(stepped.parameter),
+    const auto moment = [&](size_t k) {
+      return k < entry.moments.size() ? DataToChange(entry.moments[k]) : nullptr;
+    };
+    const XTensor& rows = TensorState::Of(grad).sparse_rows;
+    kernel.parameters[kernel.count++] = {DataToChange(x),
                                          DataOf(grad),
-                                         stepped.Moment(0),
-                                         stepped.Moment(1),
+                                         moment(0),
+                                         moment(1),
                                          grad.size(),
                                          rate * root_bias / reached(kernel.rule.beta1),
-                                         shared_->epsilon * root_bias};
-    if (stepped.rows.defined()) flush();
-    stepped.Finish();
+                                         shared_->epsilon * root_bias,
+                                         static_cast<const int64_t*>(DataOrNull(rows)),
+                                         rows.defined() ? SizeBetween(x.shape(), 1, x.order()) : 1};
+    MarkChanged(x);
   }
   flush();
 }

@@ -32,10 +32,13 @@ struct UpdateKernel {
   struct Parameter {
     void* value;
     const void* grad;
-    void* mean;    ///< Null without momentum.
-    void* square;  ///< Null for SGD.
-    int64_t size;
+    void* mean;            ///< Null without momentum.
+    void* square;          ///< Null for SGD.
+    int64_t size;          ///< Of the gradient.
     double rate, epsilon;  ///< With the moments' biases corrected.
+    /// If the gradient is sparse, the distinct rows that it is for, each of `width` elements.
+    const int64_t* rows = nullptr;
+    int64_t width = 1;
   };
 
   UpdateRule<double> rule = {};

@@ -15,6 +15,8 @@ namespace {
 
 #include "sheaf/core/update/rules.inc"
 
+constexpr int64_t kRowsAhead = 4;
+
 template <class T>
 HWY_NOINLINE void Update(const UpdateRule<double>& r, const UpdateKernel::Parameter& parameter,
                          int64_t begin, int64_t end) {
@@ -27,15 +29,31 @@ HWY_NOINLINE void Update(const UpdateRule<double>& r, const UpdateKernel::Parame
   T* const values = static_cast<T*>(parameter.value);
   T* const means = static_cast<T*>(parameter.mean);
   T* const squares = static_cast<T*>(parameter.square);
-  for (int64_t i = begin; i < end; i += V::kLanes) {
-    V value = V::Load(values + i, end - i);
-    V mean = means ? V::Load(means + i, end - i) : V(0);
-    V square = squares ? V::Load(squares + i, end - i) : V(0);
-    ApplyUpdate(rule, squares != nullptr, rate, epsilon, V::Load(grads + i, end - i), value, mean,
-                square);
-    value.Store(values + i, end - i);
-    if (means) mean.Store(means + i, end - i);
-    if (squares) square.Store(squares + i, end - i);
+  // The gradient's elements [first, first + count) are for those from `at` on.
+  const auto update = [&](int64_t first, int64_t at, int64_t count) SHEAF_IN_LANES {
+    for (int64_t i = at, stop = at + count; i < stop; i += V::kLanes) {
+      V value = V::Load(values + i, stop - i);
+      V mean = means ? V::Load(means + i, stop - i) : V(0);
+      V square = squares ? V::Load(squares + i, stop - i) : V(0);
+      ApplyUpdate(rule, squares != nullptr, rate, epsilon,
+                  V::Load(grads + (first + i - at), stop - i), value, mean, square);
+      value.Store(values + i, stop - i);
+      if (means) mean.Store(means + i, stop - i);
+      if (squares) square.Store(squares + i, stop - i);
+    }
+  };
+  const int64_t* const rows = parameter.rows;
+  const int64_t width = rows ? parameter.width : parameter.size, last = (end - 1) / width;
+  for (int64_t row = begin / width; row <= last; ++row) {
+    if (rows && row + kRowsAhead <= last) {
+      for (const T* const table : {values, means, squares}) {
+        for (int64_t c = 0; table && c < width; c += 64 / sizeof(T))
+          __builtin_prefetch(table + rows[row + kRowsAhead] * width + c, 1);
+      }
+    }
+    const int64_t first = std::max(begin, row * width);
+    update(first, first + (rows ? rows[row] - row : 0) * width,
+           std::min(end, (row + 1) * width) - first);
   }
 }
 
