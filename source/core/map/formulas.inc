@@ -100,7 +100,10 @@ template <Real V> SHEAF_LANES V Apply(Is<Formula::Leak>, V value, V x, V slope) 
 template <Real V> SHEAF_LANES V NormalCdf(V x) { return Erfc(x * V(-0.70710678118654752)) * V(0.5); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Gelu>, V x) { return Apply(Is<Formula::Mask>(), x, NormalCdf(x)); }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::GeluGradient>, V g, V x) {
-  const V density = Exp(x * x * V(-0.5)) * V(0.39894228040143268);
+  // In float this is the very term that Erfc needs, so it is worked out once.
+  const V z = x * V(-0.70710678118654752), square = z * z;
+  const V bell = sizeof(LaneOf<V>) == 4 ? Only(square < 60, Decay(square)) : Exp(-square);
+  const V density = bell * V(0.39894228040143268);
   return g * (NormalCdf(x) + Apply(Is<Formula::Mask>(), x, density));
 }
 template <Real V> SHEAF_LANES V Apply(Is<Formula::Silu>, V x) {

@@ -138,10 +138,10 @@ SHEAF_LANES V Erfc(V x) {
     return EachLane(x, x, [](double a, double) { return std::erfc(a); });
   } else {
     const V t = V(1) / (Abs(x) * 0.3275911 + 1);
-    const V series = ((((t * 1.061405429 - 1.453152027) * t + 1.421413741) * t - 0.284496736) * t +
-                      0.254829592) *
-                     t;
-    const V tail = series * Exp(-x * x);
+    const V square = t * t;
+    const V high = square * 1.061405429 + (t * -1.453152027 + 1.421413741);
+    const V series = high * square + (t * -0.284496736 + 0.254829592);
+    const V tail = series * (t * Only(x * x < 60, Decay(x * x)));
     return Select(x < 0, V(2) - tail, tail);
   }
 }
