@@ -269,7 +269,8 @@ __device__ __forceinline__ void MergeTeams(const Crew& crew, State (&states)[kCo
 }
 
 template <class Pass, class T = typename Pass::T>
-__global__ void __launch_bounds__(WalkPolicy::kThreads, Pass::kBlocks)
+__global__ void __launch_bounds__(WalkPolicy::kThreads,
+                                  ResidentBlocks(Pass::kBlocks, WalkPolicy::kThreads))
     Walk(const __grid_constant__ typename Pass::Kernel kernel, const __grid_constant__ Crew crew,
          T* partials) {
   using State = typename Pass::State;
