@@ -139,8 +139,8 @@ struct SplitBlock {
         low[k] = x - high[k];
       }
       const int row = PanelRow(ColumnOf(i) + (kTurnsB ? 0 : i % 4)), vector = DepthOf(i) / 4;
-      stage.high.At(row, vector) = {high[0], high[1], high[2], high[3]};
-      stage.low.At(row, vector) = {low[0], low[1], low[2], low[3]};
+      stage.high.At(row, vector) = make_float4(high[0], high[1], high[2], high[3]);
+      stage.low.At(row, vector) = make_float4(low[0], low[1], low[2], low[3]);
     }
   }
 
