@@ -1,11 +1,13 @@
 """The columns of pandas, Polars and Arrow, and NumPy's dates and text, as arrays of numbers."""
 
 import sys
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sheaf._arrays import as_numpy
+from sheaf._zones import Zone, in_arrow, in_pandas, in_polars
 
 _LIBRARIES = ("pandas", "polars", "pyarrow")
 NOT_A_TIME = np.iinfo(np.int64).min
@@ -20,6 +22,8 @@ class Column(NamedTuple):
     """NumPy's type of the dates or durations."""
     labels: Any = None
     """The text of each code, in ascending order, or the categories in theirs."""
+    zone: Zone | None = None
+    """For dates with a time zone, whose ticks are in UTC."""
 
     def restored(self, numbers: Any) -> Any:
         """Some of the column's numbers as what they stand for."""
@@ -27,7 +31,9 @@ class Column(NamedTuple):
             return numbers
         if not isinstance(numbers, np.ndarray | np.generic):
             numbers = np.array(numbers.tolist(), np.int64)
-        return self.labels[numbers] if self.time is None else numbers.view(self.time)
+        if self.time is None:
+            return self.labels[numbers]
+        return numbers.view(self.time) if self.zone is None else self.zone(numbers.view(self.time))
 
 
 def library_of(value: Any) -> str:
@@ -51,6 +57,13 @@ def columns_in(value: Any) -> list[Any] | None:
     if library == "pandas":
         return [column for _, column in value.items()]
     return list(value.get_columns() if library == "polars" else value.columns)
+
+
+def can_hold_nulls(value: Any) -> bool:
+    """Whether its type has them. NumPy's types do not, in pandas either."""
+    if library_of(value) != "pandas":
+        return library_of(value) in _LIBRARIES
+    return any(not isinstance(x.dtype, np.dtype) for x in columns_in(value) or [value])
 
 
 def both_known(a: Any, b: Any) -> Any:
@@ -118,7 +131,8 @@ def _of_arrow(array: Any) -> Column:
     array = _without_views(array)
     kind = array.type
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
-        return _of_numpy(array.to_numpy(zero_copy_only=False))
+        zone = partial(in_arrow, kind) if getattr(kind, "tz", None) else None
+        return _of_numpy(array.to_numpy(zero_copy_only=False))._replace(zone=zone)
     if types.is_null(kind):
         return _of_arrow(array.cast(pyarrow.float64()))
     if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
@@ -138,11 +152,14 @@ def _of_pandas(column: Any) -> Column:
     if isinstance(dtype, np.dtype):
         return _of_numpy(column.to_numpy())
     if isinstance(dtype, pandas.ArrowDtype):
-        return _of_arrow(arrow_of(array))
+        own = _of_arrow(arrow_of(array))
+        return own._replace(zone=partial(in_pandas, dtype.pyarrow_dtype.tz)) if own.zone else own
     if isinstance(dtype, pandas.CategoricalDtype):
         return _of_codes(array.codes, dtype.categories.to_numpy())
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return _of_numpy(array.tz_convert(None).to_numpy())
+        return _of_numpy(array.tz_convert(None).to_numpy())._replace(
+            zone=partial(in_pandas, dtype.tz)
+        )
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         numbers = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Column(numbers, _unless_all(~array.isna()))
@@ -164,7 +181,8 @@ def _of_polars(column: Any) -> Column:
             column if known is None else column.fill_null(False if dtype == polars.Boolean else 0)
         )
         return Column(filled.to_numpy(), known)
-    return _of_numpy(column.to_numpy())
+    zone = getattr(dtype, "time_zone", None)
+    return _of_numpy(column.to_numpy())._replace(zone=zone and partial(in_polars, zone))
 
 
 def _of_frame(frame: Any, parts: list[Any]) -> Column:

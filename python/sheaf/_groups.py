@@ -71,12 +71,20 @@ def group_by(ids: Any, *more: Any) -> Groups:
     return Groups(keys if more or columns_in(ids) else keys[0], bags)
 
 
+def _check_zones(role: str, rows: Column, queries: Column) -> None:
+    if (rows.zone is None) != (queries.zone is None):
+        which = "rows" if queries.zone is None else "queries"
+        raise ValueError(f"windows: only the {role} of the {which} have a time zone; give both one")
+
+
 def _common_codes(rows: Column, queries: Column) -> list[Any]:
     """Integers that are equal where the keys of the rows and of the queries are."""
     pair = (rows, queries)
     if all("int" in str(x.numbers.dtype) and x.time is None and x.labels is None for x in pair):
         return [rows.numbers, queries.numbers]
-    keys = [x.labels if x.labels is not None else x.restored(np.asarray(x.numbers)) for x in pair]
+    _check_zones("keys", rows, queries)
+    plain = [x._replace(zone=None) for x in pair]
+    keys = [x.labels if x.labels is not None else x.restored(np.asarray(x.numbers)) for x in plain]
     if len({x.dtype.kind in "OSU" for x in keys if len(x)}) > 1:
         raise ValueError(f"windows: keys of {keys[0].dtype} cannot equal those of {keys[1].dtype}")
     codes = np.unique(np.concatenate(keys), return_inverse=True, equal_nan=False)[1]
@@ -93,13 +101,14 @@ def _common_times(times: Column, at_times: Column, span: Any) -> list[Any]:
         return [times.numbers, at_times.numbers, span.item() if hasattr(span, "item") else span]
     if times.time is None or at_times.time is None or times.time.kind != at_times.time.kind:
         raise ValueError("windows: the rows and the queries must both have dates, or both numbers")
+    _check_zones("times", times, at_times)
     dtype = np.result_type(times.time, at_times.time)
     if span is not None:
         if not isinstance(span, timedelta | np.timedelta64):
             raise ValueError(f"windows: with dates the span is a duration, not {span!r}")
         span = span.to_timedelta64() if hasattr(span, "to_timedelta64") else np.timedelta64(span)
         span = int(span // np.timedelta64(*np.datetime_data(dtype)[::-1]))
-    return [*(x.restored(x.numbers).astype(dtype).view(np.int64) for x in (times, at_times)), span]
+    return [*(x.numbers.view(x.time).astype(dtype).view(np.int64) for x in (times, at_times)), span]
 
 
 def windows(keys: Any, times: Any, at_keys: Any, at_times: Any, *, span: Any = None) -> Segments:

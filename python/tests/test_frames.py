@@ -37,6 +37,8 @@ STATISTICS = {
     "sum": (sheaf.sum, lambda x: x.sum()),
     "mean": (sheaf.mean, lambda x: x.mean()),
     "max": (lambda x, bags: sheaf.max(x, bags, empty=-9), lambda x: x.max().fillna(-9)),
+    "min": (sheaf.min, lambda x: x.min()),
+    "lower": (partial(sheaf.median, method="lower"), lambda x: x.quantile(0.5, "lower")),
     "std": (lambda x, bags: sheaf.std(x, bags, ddof=1), lambda x: x.std()),
     "median": (sheaf.median, lambda x: x.median()),
     "quantiles": (
@@ -44,7 +46,7 @@ STATISTICS = {
         lambda x: x.quantile([0.1, 0.5, 1]),
     ),
     "first": (lambda x, bags: sheaf.first(x, bags, empty=-9), lambda x: x.first().fillna(-9)),
-    "last": (lambda x, bags: sheaf.last(x, bags, empty=-9), lambda x: x.last().fillna(-9)),
+    "last": (sheaf.last, lambda x: x.last()),
     "count": (sheaf.count, lambda x: x.count()),
     "distinct": (sheaf.count_distinct, lambda x: x.nunique()),
     "several": (
@@ -173,6 +175,54 @@ def test_nullable_integers_keep_their_digits():
     assert sheaf.sum(x) == 2**62 + 3 and sheaf.min(x, mask=[True, True, False]) == 2**62 + 1
     assert sheaf.mean([1.0, 2, 7], weights=pd.Series([1, None, 2], dtype="Float64")) == 5
     assert sheaf.several(x, ["count", "min"]).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_nullable_column_gives_a_null_for_no_values(library):
+    bags = Segments.from_keys([0, 0, 1], 3)
+    small, large = (LIBRARIES[library](pd.Series([n, 1, None], dtype="Int64")) for n in (7, 2**62))
+    assert_array_equal(sheaf.mode(small, bags).values, [1, np.nan, np.nan])
+    assert_array_equal(sheaf.topk(small, 2, bags).values[:2], [[7, 1], [np.nan, np.nan]])
+    assert sheaf.max(large, bags).tolist() == [2**62, None, None]
+    assert sheaf.max(small, Segments.from_keys([0, 1, 1])).dtype == np.int64
+    assert_array_equal(sheaf.max(pd.Series([7, 1, 2]), bags, empty=np.nan), [7, 2, np.nan])
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_dates_keep_their_zone(library):
+    hours = pd.Series(pd.to_datetime([1, 5, None], unit="h", utc=True)).dt.tz_convert("Asia/Tokyo")
+    x, bags = LIBRARIES[library](hours), Segments.from_keys([0, 0, 1])
+
+    def series(y):
+        return y.to_pandas() if hasattr(y, "to_pandas") else pd.Series(y)
+
+    latest = sheaf.max(x, bags)
+    for found, rows in [
+        (latest, [1, 2]),
+        (sheaf.expand(latest, bags), [1, 1, 2]),
+        (sheaf.first(x, bags, empty=hours[1]), [0, 1]),
+        (sheaf.group_by(x).keys, [0, 1]),
+    ]:
+        assert str(series(found).dt.tz) == "Asia/Tokyo"
+        assert series(found).tolist() == hours[rows].tolist()
+    assert len(sheaf.quantile(x, [0, 0.5, 1], bags)) == 3
+    earliest = sheaf.min(x)
+    assert (earliest.as_py() if hasattr(earliest, "as_py") else earliest) == hours[0]
+    keys = [0, 0, 0]
+    assert sheaf.windows(keys, x, keys, hours.dt.tz_convert("UTC")).lengths().tolist() == [0, 1, 0]
+    with pytest.raises(ValueError, match="only the times of the rows have a time zone"):
+        sheaf.windows(keys, x, keys, hours.dt.tz_localize(None))
+
+
+def test_expand_takes_text_and_nulls():
+    bags = Segments.from_keys([1, 0, 1])
+    modes = sheaf.mode(pd.Series(["b", None, "b"]), bags).values
+    assert sheaf.expand(modes, bags).tolist() == ["b", None, "b"]
+    assert sheaf.expand(np.array(["a", "b"]), bags).tolist() == ["b", "a", "b"]
+    assert sheaf.expand(pl.Series([None, 2**62 + 1]), bags).tolist() == [2**62 + 1, None, 2**62 + 1]
+    assert_array_equal(sheaf.expand(pd.array([None, 3], "Int64"), bags), [3, np.nan, 3])
+    with pytest.raises(ValueError, match="sum: .* text and other objects can only be counted"):
+        sheaf.sum(modes)
 
 
 def test_a_skipped_key():
