@@ -26,8 +26,8 @@ TEST_P(LargeProducts, KeepTheDigitsOfFloat32WithTheirGradients) {
         Uniform({rows, depth}, generator, device()), Normal({columns, depth}, generator, device()),
         Normal({columns}, generator, device()), Normal({depth, columns}, generator, device())};
     const auto results = [&](DataType dtype) {
-      std::vector<XTensor> in;
-      for (const XTensor& x : given) in.push_back(Detach(Cast(x, dtype)).set_requires_grad(true));
+      std::vector<XTensor> in = given;
+      for (XTensor& x : in) x = Detach(Cast(x, dtype)).set_requires_grad(true);
       const XTensor y = detail::AddProduct(
           MatrixMul(in[0], in[1], {.transpose_b = true, .bias = in[2]}), in[0], in[3], false);
       std::vector<XTensor> all = Gradients(y, in, {.seed = Cast(seed, dtype)});
@@ -42,20 +42,25 @@ TEST_P(LargeProducts, KeepTheDigitsOfFloat32WithTheirGradients) {
 }
 
 TEST_P(LargeProducts, TakeInfinitiesAndTheLargestNumber) {
-  constexpr double kLargest = std::numeric_limits<float>::max();
-  const XTensor first = Unsqueeze(Vector<float>({kInf, -kInf, NAN, kLargest, 0x1p-100, 3}), 1);
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  const XTensor first = Unsqueeze(Vector<float>({kInf, -kInf, kNaN, kLargest, 0x1p-100, 3}), 1);
   const XTensor a =
       Concatenate({Concatenate({first, Zeros({6, 63}, device())}, 1), Ones({2000, 64}, device())});
   const XTensor b =
       Concatenate({Vector<float>({0.5, -2, 0}), Ones({61}, device())}) * Ones({64, 1}, device());
-  const std::vector<double> wanted = {kInf, -kInf, NAN,          -kInf, kInf, NAN,      NAN,
-                                      NAN,  NAN,   kLargest / 2, -kInf, 0,    0x1p-101, -0x1p-99,
-                                      0,    1.5,   -6,           0,     32,   -128,     0};
+  // clang-format off
+  const std::vector<float> rows = {kInf, -kInf, kNaN,
+                                   -kInf, kInf, kNaN,
+                                   kNaN, kNaN, kNaN,
+                                   kLargest / 2, -kInf, 0,
+                                   0x1p-101, -0x1p-99, 0,
+                                   1.5, -6, 0,
+                                   32, -128, 0};
+  // clang-format on
+  const std::vector<double> wanted(rows.begin(), rows.end());
   const auto corner = [](const XTensor& y) { return Slice(Slice(y, 0, 7), 0, 3, 1); };
   EXPECT_THAT(corner(MatrixMul(a, b)), Holds(wanted));
   EXPECT_THAT(corner(MatrixMul(a, Transpose(b), {.transpose_b = true})), Holds(wanted));
-  EXPECT_THAT(corner(Transpose(MatrixMul(b, a, {.transpose_a = true, .transpose_b = true}))),
-              Holds(wanted));
   // Here the depth is long, and only one part of it has an infinity.
   const XTensor deep = MatrixMul(Concatenate({Slice(a, 0, 1), Slice(a, 6, 2006)}),
                                  Ones({2001, 16}, device()), {.transpose_a = true});

@@ -22,14 +22,16 @@ _FEW_ELEMENTS = 1 << 21
 
 
 def is_large_on_gpu(x: Tensor) -> bool:
-    return x.is_cuda and x.numel() > _FEW_ELEMENTS
+    return bool(x.is_cuda and x.numel() > _FEW_ELEMENTS)
 
 
-@torch.compiler.assume_constant_result
 def _allows_tf32() -> bool:
     """Once the newer setting has been used, PyTorch may refuse to tell the older."""
     setting = getattr(torch.backends.cuda.matmul, "fp32_precision", None)
     return bool(setting == "tf32" if setting else torch.backends.cuda.matmul.allow_tf32)
+
+
+torch.compiler.assume_constant_result(_allows_tf32)
 
 
 def takes_tf32(x: Tensor) -> bool:

@@ -113,10 +113,10 @@ XTensor InSteps(const Graph& graph, Loops loops, WalkInputs in) {
   const auto times = [](const XTensor& rows, const XTensor& factors) {
     return factors.defined() ? rows * Unsqueeze(Unsqueeze(factors, 1), 1) : rows;
   };
-  const XTensor x = times(in.others, in.row_factors);
-  XTensor y =
-      WalkSums(kPropagate, graph, x, in.weights.defined() ? Unsqueeze(in.weights, 1) : in.weights);
-  if (loops != Loops::Keep) y = y + times(x, in.loop_weights);
+  in.others = times(in.others, in.row_factors);
+  XTensor y = WalkSums(kPropagate, graph, in.others,
+                       in.weights.defined() ? Unsqueeze(in.weights, 1) : in.weights);
+  if (loops != Loops::Keep) y = y + times(in.others, in.loop_weights);
   y = times(y, in.bag_factors);
   return in.bias.defined() ? y + Reshape(in.bias, WithRows(y.shape(), {})) : y;
 }
