@@ -107,7 +107,7 @@ def _common_times(times: Column, at_times: Column, span: Any) -> list[Any]:
         if not isinstance(span, timedelta | np.timedelta64):
             raise ValueError(f"windows: with dates the span is a duration, not {span!r}")
         span = span.to_timedelta64() if hasattr(span, "to_timedelta64") else np.timedelta64(span)
-        span = int(span // np.timedelta64(*np.datetime_data(dtype)[::-1]))
+        span = int(span // (np.array(1, dtype) - np.array(0, dtype)))
     return [*(x.numbers.view(x.time).astype(dtype).view(np.int64) for x in (times, at_times)), span]
 
 

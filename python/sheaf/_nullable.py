@@ -29,9 +29,10 @@ def _ticks(value: Any, column: Column) -> int:
 
 def _with_nulls(values: Any, is_null: Any) -> Any:
     """Floats with NaN, or where those would lose digits, Python's own objects with None."""
-    values, is_null = np.broadcast_arrays(values, is_null)
+    values = np.asarray(values)
+    is_null = np.broadcast_to(is_null, values.shape)
     if not is_null.any():
-        return values.copy()[()]
+        return values[()]
     kept = values[~is_null]
     if values.dtype.kind in "biuf" and (
         values.dtype.kind == "f" or ((kept <= 2**53) & (kept >= -(2**53))).all()
