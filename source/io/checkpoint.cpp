@@ -117,15 +117,16 @@ void Write(const std::filesystem::path& path, const nn::Module& module,
   SaveTensors(path, tensors, metadata);
 }
 
+bool IsConvertible(DataType from, DataType to) {
+  return (IsFloat(from) && IsFloat(to)) || (IsInteger(from) && IsInteger(to));
+}
+
 /// `x` in the type of `like`, if they are both floats or both integers.
 XTensor InTypeOf(const XTensor& like, const XTensor& x, const std::string& name) {
-  const bool are_floats = IsFloat(x.dtype()) && IsFloat(like.dtype());
-  if (x.dtype() == like.dtype() ||
-      !(are_floats || (IsInteger(x.dtype()) && IsInteger(like.dtype()))))
-    return x;
+  if (x.dtype() == like.dtype() || !IsConvertible(x.dtype(), like.dtype())) return x;
   XTensor converted = Cast(x, like.dtype());
-  const XTensor is_lost = are_floats ? Abs(converted) == HUGE_VAL && Abs(x) != HUGE_VAL
-                                     : Cast(converted, x.dtype()) != x;
+  const XTensor is_lost = IsFloat(x.dtype()) ? Abs(converted) == HUGE_VAL && Abs(x) != HUGE_VAL
+                                             : Cast(converted, x.dtype()) != x;
   if (NonZero(is_lost).size() > 0)
     Refuse("the tensor ", Excerpt(name), " has values that do not fit ", like.dtype());
   return converted;
@@ -159,6 +160,25 @@ NamedTensors Chosen(const NamedTensors& in_file, const NamedTensors& own,
   return chosen;
 }
 
+/// Names the option that helps, if only convertible types differ. set_state lists any other faults.
+void CheckTypes(const NamedTensors& chosen, const NamedTensors& own) {
+  if (chosen.size() != own.size()) return;
+  std::vector<std::string> differing;
+  for (const auto& [name, x] : chosen) {
+    const auto like = own.find(name);
+    if (like == own.end() || like->second.shape() != x.shape()) return;
+    if (like->second.dtype() == x.dtype()) continue;
+    if (!IsConvertible(x.dtype(), like->second.dtype())) return;
+    differing.push_back(name);
+  }
+  if (differing.empty()) return;
+  const XTensor &given = chosen.at(differing[0]), &wanted = own.at(differing[0]);
+  Refuse("the tensor `", differing[0], "` is ", given.dtype(), ' ', given.shape(),
+         ", but should be ", wanted.dtype(), ' ', wanted.shape(),
+         differing.size() > 1 ? ", and others differ in type too" : "",
+         "; Load(path, module, {.convert_types = true}) converts types");
+}
+
 LoadResult Restore(TensorFile file, const nn::Module& module, nn::Optimizer* optimizer,
                    const LoadOptions& options = {}) {
   LoadResult result;
@@ -173,6 +193,7 @@ LoadResult Restore(TensorFile file, const nn::Module& module, nn::Optimizer* opt
     Refuse("format ", Excerpt(format.mapped()), " needs a later version of Sheaf");
   const auto names = file.metadata.extract(kNamesKey);
   of_module = Chosen(of_module, module.state(), options, result);
+  CheckTypes(of_module, module.state());
   result.merge(file.metadata);
   if (optimizer == nullptr) {
     module.set_state(of_module);

@@ -50,9 +50,8 @@ Embedding::Embedding(int64_t count, int64_t width, Generator& generator,
       is_sparse_(options.sparse) {}
 
 XTensor Embedding::operator()(const XTensor& indices) const {
-  if (!is_sparse_) return Gather(weight_, indices);
-  const Lookup lookup = LookupIn("Embedding", weight_, indices, true);
-  return GatherRows(lookup.table, lookup.indices);
+  const Lookup lookup = LookupIn("Embedding", weight_, indices, is_sparse_);
+  return CopiedBy("Embedding", GatherRows(lookup.table, lookup.indices));
 }
 
 EmbeddingBag::EmbeddingBag(int64_t count, int64_t width, Generator& generator,

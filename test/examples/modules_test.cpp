@@ -64,10 +64,18 @@ TEST_P(EverydayModules, LoadConvertsTypesOnRequest) {
   layer.MoveTo(device());
   SaveTensors(folder / "double", {{"weight", FromVector<double>({1, 1e5}, {1, 2})}});
   EXPECT_REFUSED(Load(folder / "double", layer), "is Float64 [1, 2], but should be Float32");
+  EXPECT_REFUSED(Load(folder / "double", layer), "{.convert_types = true}");
   Load(folder / "double", layer, {.convert_types = true});
   EXPECT_THAT(layer.weight().ToVector<float>(), ElementsAre(1, 1e5));
   layer.CastTo(DataType::Float16);
   EXPECT_REFUSED(Load(folder / "double", layer, {.convert_types = true}), "do not fit Float16");
+}
+
+TEST_P(EverydayModules, AnEmbeddingNamesItselfForABadIndex) {
+  Generator generator(1);
+  const nn::Embedding table(3, 2, generator);
+  table.MoveTo(device());
+  EXPECT_REFUSED(table(FromVector({0, 3}, device())), "Embedding: index 3");
 }
 
 TEST_P(EverydayModules, APoolingKnowsItsWidth) {
