@@ -81,7 +81,7 @@ void AddInput(CLI::App& command, Arguments& arguments) {
             "Bags of one group, such as a patient, share a fold");
   AddColumn(command, "--fold-column", reading.fold_column, "Each bag's fold, for cv");
   AddColumn(command, "--x-column", reading.x_column,
-            "With --y-column, where a table's instances lie; they are then no features");
+            "With --y-column, where a table's instances lie; they are then not features");
   AddColumn(command, "--y-column", reading.y_column, "For heat maps; by default x and y");
   AddColumn(command, "--merge-by", reading.merge_by,
             "Bags with the same value here, such as a patient's slides, become one");
@@ -146,7 +146,7 @@ void AddTask(CLI::App& command, Arguments& arguments) {
   command.add_flag("--all-features", arguments.reading.all_features,
                    "Keep the features that look like ids, outcomes or copies of a label");
   command.option_defaults()->group("Task");
-  command.add_option("--task", arguments.reading.task, "By default, told from the labels")
+  command.add_option("--task", arguments.reading.task, "By default, inferred from the labels")
       ->transform(OneOf({"classification", "regression"}))
       ->excludes("--time-column");
   command

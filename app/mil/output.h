@@ -22,7 +22,7 @@ std::string Resolved(const std::string& path);
 /// another output under any of its names.
 void CheckOutputs(const std::vector<std::string>& outputs, const std::vector<std::string>& inputs);
 
-/// SaveFile, with Ctrl-C held back so that it leaves no draft on any file system.
+/// SaveFile, with Ctrl-C held back so that it leaves no temporary file on any file system.
 void WriteFile(const std::string& path, const std::function<void(std::ostream&)>& write);
 
 }  // namespace sheaf::mil

@@ -68,7 +68,7 @@ def edge_attention(
 
     Args:
         values: `[rows, heads, width]`, or for one head `[rows, width]`.
-        factors: What the shares are multiplied by after the softmax, as for dropout:
+        factors: What the weights are multiplied by after the softmax, as for dropout:
             `[edges, heads]`, with a row for each added loop at the end.
 
     Example:

@@ -3,7 +3,7 @@
 x: An array of NumPy, PyTorch, JAX or another library with DLPack, a list of numbers, or a column
     of pandas, Polars or Arrow, whose nulls are left out.
 over: An axis, a tuple of them, a `Segments`, or None for all the elements. Sorts, softmaxes and
-    scans of an array with several axes must be given it.
+    cumulative sums of an array with several axes need it.
 axis: NumPy's name for `over`.
 keepdims: Keeps the reduced axes, with length 1. It is not for bags.
 empty: The result for a bag or slice without elements.

@@ -10,7 +10,7 @@ namespace sheaf {
 
 /// The options of AverageGradients, given by name.
 struct AverageGradientsOptions {
-  /// This rank's say, such as the number of bags that its loss is the mean of. With 0, its
+  /// This rank's weight, such as the number of bags that its loss is the mean of. With 0, its
   /// gradients count for nothing, whatever they hold.
   double weight = 1;
 };

@@ -51,7 +51,7 @@ XTensor Portion::Lengths() const {
               WithLength(WithOrder({}, s.result.order()), 0, s.result[0]));
 }
 
-XTensor Portion::Kept() const { return sliced.omits() ? CountKept(sliced) : Lengths(); }
+XTensor Portion::IncludedCounts() const { return sliced.omits() ? CountKept(sliced) : Lengths(); }
 
 XTensor Portion::Extreme(bool smallest) const {
   const XTensor own = (smallest ? ReduceMinOver : ReduceMaxOver)(
@@ -59,7 +59,8 @@ XTensor Portion::Extreme(bool smallest) const {
   XTensor best = Combined(own, smallest ? Reduction::Min : Reduction::Max, group);
   if (!IsTracked(own)) return best;
   // The gradient goes to the first rank that has the extreme.
-  const XTensor has_it = LogicalAnd(LogicalOr(Equal(own, best), IsNan(own)), Greater(Kept(), 0));
+  const XTensor has_it =
+      LogicalAnd(LogicalOr(Equal(own, best), IsNan(own)), Greater(IncludedCounts(), 0));
   const XTensor rank = Full({}, group.rank(), x.device(), DataType::Int32);
   const XTensor first = Combined(Where(has_it, rank, group.size()), Reduction::Min, group);
   return Where(Equal(first, group.size()), best,

@@ -17,7 +17,7 @@ struct Portion {
   /// How many elements of each slice this rank has; in Int64, and able to broadcast to the result.
   XTensor Lengths() const;
   /// The same without those that are left out.
-  XTensor Kept() const;
+  XTensor IncludedCounts() const;
 
   /// The largest or smallest element of each slice on any rank; recorded.
   XTensor Extreme(bool smallest) const;

@@ -71,7 +71,7 @@ class Selector {
     const XTensor sought = Zeros({cells, sides_, 3}, device, DataType::Int64);
     const XTensor totals = Empty(shape_, DataType::Int64, device);
     XTensor shares = Empty(shape_, DataType::Float64, device);
-    DigitKernel digits{{static_cast<Sought*>(DataOf(sought)), sides_, nullptr, false, 0, 0},
+    DigitKernel digits{{static_cast<QuantileSearch*>(DataOf(sought)), sides_, nullptr, false, 0, 0},
                        cells,
                        true,
                        masses_.has_value(),

@@ -24,7 +24,9 @@ namespace {
 XTensor Wide(const XTensor& x) { return x.defined() ? Cast(x, DataType::Float64) : x; }
 XTensor IsFinite(const XTensor& x) { return Less(Abs(x), HUGE_VAL); }
 
-XTensor CountOf(const Portion& in) { return Combined(in.Kept(), Reduction::Sum, in.group); }
+XTensor CountOf(const Portion& in) {
+  return Combined(in.IncludedCounts(), Reduction::Sum, in.group);
+}
 
 /// For results that are right for an empty slice as they are, unless the options give another
 /// value.
@@ -80,7 +82,7 @@ XTensor DispersionAcross(const Portion& in, double correction, bool root) {
   const XTensor states = Wide(FoldSlices(in.sliced, Fold::Moments, {}, Extra::States).extra);
   const Shape& shape = in.sliced.slicing.result;
   const auto field = [&](int i) { return View(states, shape, i * shape.size()); };
-  const XTensor scale = field(MomentFields::kScale), own = Wide(in.Kept()),
+  const XTensor scale = field(MomentFields::kScale), own = Wide(in.IncludedCounts()),
                 has_some = Greater(own, 0);
   const XTensor count = Combined(own, Reduction::Sum, in.group), share = own / NonzeroOr1(count);
   const XTensor pivot = Where(has_some, field(MomentFields::kPivot) * 0.5 / scale, -HUGE_VAL);

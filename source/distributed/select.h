@@ -11,7 +11,7 @@
 namespace sheaf::detail {
 
 /// What is known of the element at which a slice's cumulative mass reaches a goal.
-struct Sought {
+struct QuantileSearch {
   uint64_t key;  ///< The digits found so far, as an unsigned number in the order of the values.
   uint64_t
       place;      ///< The same of where it is, which orders equal keys: its rank, and its position.
@@ -29,14 +29,14 @@ SHEAF_SHARED uint64_t Unsigned(Key key) {
 struct Round {
   /// While a slice's two searches have the same digits, the first one's histogram serves both.
   SHEAF_SHARED bool HasOwnBins(int64_t cell, int side) const {
-    const Sought *first = sought + cell * sides, *own = first + side;
+    const QuantileSearch *first = sought + cell * sides, *own = first + side;
     return side == 0 || own->key != first->key || own->place != first->place;
   }
   SHEAF_SHARED uint64_t* BinsOf(int64_t cell, int side) const {
     return bins + ((cell * sides + side) << bits);
   }
 
-  Sought* sought;  ///< `[slices, sides]`.
+  QuantileSearch* sought;  ///< `[slices, sides]`.
   int sides;
   uint64_t* bins;  ///< `[slices, sides, 2^bits]`.
   bool of_places;  ///< Otherwise the digit is of the keys.
@@ -68,7 +68,7 @@ struct HistogramKernel {
   template <class Key, class Add>
   SHEAF_SHARED void Count(const KeySlice<Key>& slice, int side, int64_t begin, int64_t end,
                           const Add& add) const {
-    const Sought sought = round.sought[slice.cell * round.sides + side];
+    const QuantileSearch sought = round.sought[slice.cell * round.sides + side];
     const bool of_places = round.of_places;
     const int shift = round.shift;
     const uint64_t digits = uint64_t{1} << round.bits,
@@ -108,7 +108,7 @@ struct DigitKernel {
     if (is_first) Start(cell);
     for (int side = round.sides - 1; side >= 0; --side) {
       const uint64_t* bins = round.BinsOf(cell, round.HasOwnBins(cell, side) ? side : 0);
-      Sought& sought = round.sought[cell * round.sides + side];
+      QuantileSearch& sought = round.sought[cell * round.sides + side];
       uint64_t digit = 0;
       for (; (digit + 1) >> round.bits == 0 && bins[digit] < sought.mass; ++digit)
         sought.mass -= bins[digit];
@@ -122,7 +122,7 @@ struct DigitKernel {
     totals[cell] = static_cast<int64_t>(total);
     shares[cell] = 0;
     if (total == 0) return;
-    Sought* const sought = round.sought + cell * round.sides;
+    QuantileSearch* const sought = round.sought + cell * round.sides;
     if (is_weighted) {
       sought->mass = MassToReach(wanted.QOf(cell), total);
       return;
@@ -141,7 +141,7 @@ struct DigitKernel {
   Round round;
   int64_t cells;
   bool is_first, is_weighted;
-  Wanted wanted;
+  QuantileRequest wanted;
   int64_t* totals;
   double* shares;  ///< How far each quantile lies from the first element to the second.
 };
@@ -150,7 +150,7 @@ struct DigitKernel {
 /// rank has, and else -1.
 struct FoundKernel {
   SHEAF_SHARED void operator()(int64_t cell) const {
-    const Sought& found = round.sought[cell * round.sides + side];
+    const QuantileSearch& found = round.sought[cell * round.sides + side];
     if (!round.of_places)
       return slices.key_bytes == 4 ? Write<int32_t>(cell, found) : Write<int64_t>(cell, found);
     const uint64_t position = found.place - first_place;
@@ -162,7 +162,7 @@ struct FoundKernel {
   }
 
   template <class Key>
-  SHEAF_SHARED void Write(int64_t cell, const Sought& found) const {
+  SHEAF_SHARED void Write(int64_t cell, const QuantileSearch& found) const {
     const auto key = static_cast<Key>(Unsigned(static_cast<Key>(found.key)));
     const auto size = static_cast<Key>(0 - static_cast<uint64_t>(key));
     static_cast<Key*>(out)[cell] = slices.is_float && key < 0 ? size | ~kHighestKey<Key> : key;

@@ -25,7 +25,7 @@ Metadata Load(const std::filesystem::path& path, const nn::Module& module);
 /// The options of Load, given by name.
 struct LoadOptions {
   /// With false, a tensor that only the module has keeps its values, and one that only the file has
-  /// is passed over. Those that both have must still match, and there must be one.
+  /// is skipped. Those that both have must still match, and there must be one.
   bool strict = true;
   /// Only the file's names that begin with this count, without it and a dot that follows it.
   std::string prefix = {};

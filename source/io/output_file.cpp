@@ -62,7 +62,7 @@ OutputFile::OutputFile(const fs::path& path)
     : target_(TargetOf(path)), file_(target_.empty() ? OpenStream(path) : OpenDraft()) {}
 
 OutputFile::~OutputFile() {
-  if (!draft_.empty()) unlink(draft_.c_str());
+  if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
 int OutputFile::OpenDraft() {
@@ -73,8 +73,8 @@ int OutputFile::OpenDraft() {
   if (access(kOpenFiles, X_OK) == 0)
     file = open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
   if (file < 0) {
-    draft_ = DraftName(target_);
-    file = Checked(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    temporary_ = DraftName(target_);
+    file = Checked(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   }
   if (replaces) {
     // The mode speaks of the old file's group, which a member of it may keep.
@@ -90,13 +90,13 @@ void OutputFile::Commit() {
   const Descriptor folder(open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   {
     const HeldSignals held;
-    if (draft_.empty()) {
-      draft_ = DraftName(target_);
+    if (temporary_.empty()) {
+      temporary_ = DraftName(target_);
       const fs::path nameless = fs::path(kOpenFiles) / std::to_string(file_);
-      Checked(linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, draft_.c_str(), AT_SYMLINK_FOLLOW));
+      Checked(linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW));
     }
-    Checked(rename(draft_.c_str(), target_.c_str()));
-    draft_.clear();
+    Checked(rename(temporary_.c_str(), target_.c_str()));
+    temporary_.clear();
   }
   fsync(folder);  // Some file systems refuse this, and the file is whole either way.
 }

@@ -7,9 +7,9 @@ namespace sheaf::detail {
 
 inline constexpr const char* kOpenFiles = "/proc/self/fd";
 
-/// Writes a draft in its target's folder, which replaces the target in one step once it is on the
-/// disk. Where the file system allows it the draft has no name until then, so that it vanishes with
-/// the program. A pipe or a device has no draft.
+/// Writes a temporary file in its target's folder, which replaces the target in one step once it is
+/// on the disk. Where the file system allows it, that file has no name until then, so that it
+/// vanishes with the program. A pipe or a device is written directly.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path);
@@ -23,8 +23,8 @@ class OutputFile {
  private:
   int OpenDraft();
 
-  std::filesystem::path target_;  ///< Empty for a pipe or a device.
-  std::filesystem::path draft_;   ///< Empty while the draft has no name.
+  std::filesystem::path target_;     ///< Empty for a pipe or a device.
+  std::filesystem::path temporary_;  ///< Empty while the file has no name.
   Descriptor file_;
 };
 

@@ -10,7 +10,7 @@
 
 namespace sheaf::mil {
 
-/// A value for each bag, which a model is to tell.
+/// A value for each bag, which a model is to predict.
 struct Label {
   enum class Kind { Classes, Regression, Survival };
 
@@ -45,10 +45,10 @@ struct Field {
 
 /// The options of a Dataset, given by name. A column goes by its name, or by its number from 1.
 struct DatasetOptions {
-  std::vector<std::string> names = {};   ///< Each bag's; by default its position.
-  std::vector<std::string> groups = {};  ///< Each bag's patient, say. A group stays in one fold.
-  std::vector<std::string> folds = {};   ///< Each bag's fold in a cross-validation.
-  std::vector<std::string> ignore_column = {};   ///< No features.
+  std::vector<std::string> names = {};           ///< Each bag's; by default its position.
+  std::vector<std::string> groups = {};          ///< Such as patients; each stays in one fold.
+  std::vector<std::string> folds = {};           ///< Each bag's fold in a cross-validation.
+  std::vector<std::string> ignore_column = {};   ///< Columns that are not features.
   std::vector<std::string> feature_column = {};  ///< Features, though they look like ids or labels.
   std::vector<std::string> category_column = {};  ///< Categories, though they hold numbers.
   bool all_features = false;    ///< Keeps every column that looks like an id or a label.

@@ -15,7 +15,7 @@ struct SelfAttentionOptions {
 /// `output`.
 class SelfAttention : public Module {
  public:
-  /// For rows of `width` features, which the heads share out equally.
+  /// For rows of `width` features, which are divided equally among the heads.
   SelfAttention(int64_t width, int64_t heads, Generator& generator,
                 const SelfAttentionOptions& options = {});
 

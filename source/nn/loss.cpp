@@ -94,7 +94,7 @@ XTensor EachLogistic(const char* name, const XTensor& x, const XTensor& y) {
         if (step.input == 1) return -(step.grad * logit);
         return Map(name, Formula::LogisticLossGradient, {step.grad, logit, target});
       },
-      Slower([](const Step& step, Saved logit, Saved target) {
+      ComposedGradient([](const Step& step, Saved logit, Saved target) {
         return step.grad * (step.input == 1 ? -logit : Sigmoid(logit) - target);
       }));
 }

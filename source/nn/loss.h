@@ -14,7 +14,7 @@ namespace sheaf::nn {
 struct CrossEntropyOptions {
   /// A vector with a weight for each class; the mean then divides by integer labels' total weight.
   XTensor class_weights = {};
-  /// The share of each target that is spread evenly over the classes.
+  /// The fraction of each target that is spread evenly over the classes.
   double label_smoothing = 0;
   /// An integer label whose rows have no loss, and do not count in the mean.
   std::optional<int64_t> ignored_label = {};

@@ -29,7 +29,7 @@ class BagNorm : public Module {
 /// The options of BatchNorm, given by name.
 struct BatchNormOptions {
   double epsilon = 1e-5;  ///< Added to the variance.
-  double momentum = 0.1;  ///< The share that a batch gets in the running statistics.
+  double momentum = 0.1;  ///< A batch's weight in the running statistics.
 };
 
 /// Brings each feature to mean 0 and variance 1, then applies a learnt weight and bias. In training

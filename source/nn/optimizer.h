@@ -77,7 +77,7 @@ class Optimizer {
 struct SgdOptions {
   double learning_rate = 1e-3;  ///< What the gradient is multiplied by.
   double weight_decay = 0;      ///< This times a parameter is added to its gradient.
-  double momentum = 0;          ///< The share of its velocity that a parameter keeps.
+  double momentum = 0;          ///< The fraction of its velocity that a parameter keeps.
   bool nesterov = false;        ///< Whether a step looks ahead along the velocity.
 };
 

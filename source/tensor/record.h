@@ -149,8 +149,8 @@ inline constexpr Second<std::nullptr_t> kSelfAdjoint{Form::Adjoint};
 
 /// `rule` gives the gradient with recorded operations. The values are still the first rule's.
 template <class Rule>
-Second<Rule> Slower(Rule rule) {
-  return {Form::Slower, std::move(rule)};
+Second<Rule> ComposedGradient(Rule rule) {
+  return {Form::ComposedGradient, std::move(rule)};
 }
 
 /// `function(arguments...)` is the operation made of simpler recorded ones, up to a constant and in

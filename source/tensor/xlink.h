@@ -29,7 +29,7 @@ struct SavedTensor {
 };
 
 /// How a gradient is recorded, so that it has gradients of its own. record.h describes each.
-enum class Form { Recorded, Adjoint, Slower, Plain };
+enum class Form { Recorded, Adjoint, ComposedGradient, Plain };
 
 }  // namespace detail
 

@@ -91,7 +91,7 @@ TEST_P(Writer, LeavesOnlyTheOldFileIfItFailsOrIsStopped) {
   EXPECT_EQ(save_with_little_room([](int) { std::raise(SIGKILL); }), SIGKILL);
   EXPECT_EQ(BytesIn(path), "old");
   const int nameless = open((folder / "").c_str(), O_TMPFILE | O_WRONLY, 0600);
-  if (nameless < 0) GTEST_SKIP() << "this file system has no O_TMPFILE, so a kill leaves a draft";
+  if (nameless < 0) GTEST_SKIP() << "this file system has no O_TMPFILE, so a kill leaves a file";
   close(nameless);
   EXPECT_EQ(CountFiles(), 1);
 }

@@ -140,7 +140,7 @@ class VarAggregation(_Spread, aggr.VarAggregation):
 
 @replaces(aggr.StdAggregation, unless=_has_semi_grad)
 class StdAggregation(_Spread, aggr.StdAggregation):
-    """Each feature's deviation; as in PyTorch Geometric, 0 for a variance of up to 1e-5."""
+    """Each feature's standard deviation; as in PyTorch Geometric, 0 up to a variance of 1e-5."""
 
     _statistic = "std"
 
@@ -271,7 +271,7 @@ def _is_plain(part: torch.nn.Module) -> bool:
 class MultiAggregation(aggr.MultiAggregation):
     """Several aggregations, for which the rows are grouped once.
 
-    Sums, means, extremes, variances and deviations also share one pass.
+    Sums, means, extremes, variances and standard deviations also share one pass.
     """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:

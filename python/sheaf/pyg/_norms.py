@@ -22,7 +22,7 @@ def _standardized(module: Any, bags: Segments | None, *arrays: Tensor | None) ->
 
 @replaces(norm.GraphNorm)
 class GraphNorm(norm.GraphNorm):
-    """Standardises each feature in each graph, subtracting a learnt share of its mean."""
+    """Standardises each feature in each graph, subtracting a learnt fraction of its mean."""
 
     def forward(
         self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None

@@ -47,8 +47,8 @@ enum class Loops {
 struct EdgeAttentionOptions {
   EdgeScoreOptions score = {};
   Loops loops = Loops::Keep;
-  /// What the shares are multiplied by after the softmax, as for dropout: `[edges, heads]`, with
-  /// a row for each added loop at the end.
+  /// What the attention weights are multiplied by after the softmax, as for dropout: `[edges,
+  /// heads]`, with a row for each added loop at the end.
   XTensor factors = {};
   /// In the shape of a row of the result, or of all of it; it is added to that.
   XTensor bias = {};

@@ -59,8 +59,8 @@ enum class EdgeTable { BackPlaces, Origins, LastLoops, Factors };
 template <class Maker>
 XTensor KeptFor(const Bags& bags, EdgeTable table, Device device, const Maker& make,
                 DataType dtype = DataType::Int64, int variant = 0) {
-  return bags.Kept({Bags::Table::ForEdges, device, {}, dtype, static_cast<int>(table) + variant},
-                   make);
+  return bags.Cached({Bags::Table::ForEdges, device, {}, dtype, static_cast<int>(table) + variant},
+                     make);
 }
 
 }  // namespace sheaf::detail

@@ -112,7 +112,7 @@ Sought SoughtBy(const FoldKernel& kernel, const Slicing& slicing) {
 }
 
 XTensor CountKeys(const Slicing& slicing, DataType dtype) {
-  return slicing.bags->Kept({Bags::Table::Lengths, slicing.device, {}, dtype}, [&] {
+  return slicing.bags->Cached({Bags::Table::Lengths, slicing.device, {}, dtype}, [&] {
     return dtype == DataType::Int64 ? CountsOf(ElementsOf(slicing, 1), slicing.device)
                                     : Converted(CountKeys(slicing, DataType::Int64), dtype);
   });

@@ -19,7 +19,7 @@ GroupByResult GroupBy(const XTensor& ids);
 
 /// What GroupBy gives for several columns.
 struct GroupByColumnsResult {
-  std::vector<XTensor> keys;  ///< For each column, each bag's id. They ascend as words do.
+  std::vector<XTensor> keys;  ///< For each column, each bag's id. The bags ascend by them.
   Segments bags;              ///< Bag k is the ascending rows that have the ids of place k.
 };
 

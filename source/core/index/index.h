@@ -27,14 +27,14 @@ struct TakeAlongOptions {
   std::optional<Scalar> fill = {};
 };
 
-/// For each index, the element at that place along `dim` in the index's own slice. `indices` has
-/// the order of `x`, as from Sort or TopK, and broadcasts to it in the other dimensions.
+/// For each index, the element at that place along `dim` in the index's own slice. `indices` has as
+/// many dimensions as `x`, as from Sort or TopK, and broadcasts to it in the other dimensions.
 XTensor TakeAlong(const XTensor& x, const XTensor& indices, int dim,
                   const TakeAlongOptions& options = {});
 
 /// A copy of `x` with `values` at the places along `dim` that a vector of `indices` names, as for
-/// Gather, or a tensor of the order of `x`, as for TakeAlong. `values` broadcasts to what those
-/// would give. Of equal indices the last wins, and alone gets a gradient.
+/// Gather, or a tensor with as many dimensions as `x`, as for TakeAlong. `values` broadcasts to
+/// what those would give. Of equal indices the last wins, and alone gets a gradient.
 XTensor Scatter(const XTensor& x, const XTensor& indices, const XTensor& values, int dim = 0);
 
 /// The ascending row-major positions of the elements that are not 0 or false, as an Int64 vector.

@@ -8,7 +8,7 @@ namespace sheaf {
 /// The activations that MatrixMul can apply as it goes.
 enum class Activation { None, Rectify, Sigmoid, Tanh };
 
-/// max(x, 0), whose gradient at 0 is 0.
+/// The ReLU: max(x, 0), whose gradient at 0 is 0.
 XTensor Rectify(const XTensor& x);
 
 /// 1 / (1 + exp(-x)).

@@ -61,7 +61,7 @@ XTensor Divide(const Term& a, const Term& b) {
         if (step.input == 0) return MapAndSumTo(step.shape, Formula::Divide, step.grad, divisor);
         return MapAndSumTo(step.shape, Formula::DivisorGradient, step.grad, quotient, divisor);
       },
-      Slower([number = b.number](const Step& step, Saved right, Saved quotient) {
+      ComposedGradient([number = b.number](const Step& step, Saved right, Saved quotient) {
         const XTensor share = Divide(step.grad, Restore(right, number));
         return SumBack(step.input == 0 ? share : -share * quotient, step.shape);
       }));

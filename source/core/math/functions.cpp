@@ -32,7 +32,7 @@ XTensor Raise(const Term& base, const Term& exponent) {
         return MapAndSumTo(step.shape, formula, step.grad, Restore(bases, number),
                            Restore(exponents, number));
       },
-      Slower([number](const Step& step, Saved bases, Saved exponents) {
+      ComposedGradient([number](const Step& step, Saved bases, Saved exponents) {
         const XTensor& g = step.grad;
         const XTensor given = Filled({}, g.dtype(), g.device(), {kName, number, g.dtype()});
         const XTensor& x = bases.defined() ? bases : given;

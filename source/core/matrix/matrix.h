@@ -11,14 +11,14 @@ struct MatrixMulOptions {
   bool transpose_a = false;
   /// Uses the transpose of `b`, without making it.
   bool transpose_b = false;
-  /// A vector that is added to every row of the product.
+  /// A vector that is added to every row of the result.
   XTensor bias = {};
   /// Applied after the bias, without a tensor in between.
   Activation activation = Activation::None;
 };
 
-/// The product of two matrices of floats. As in NumPy, dimensions before the last two are batches,
-/// which broadcast, and a vector is a row on the left and a column on the right.
+/// The matrix product of two tensors of floats. As in NumPy, dimensions before the last two are
+/// batches, which broadcast, and a vector is a row on the left and a column on the right.
 XTensor MatrixMul(const XTensor& a, const XTensor& b, const MatrixMulOptions& options = {});
 
 /// Lets GPUs round the Float32 factors of MatrixMul to TF32's 11 bits, for the whole process. It is

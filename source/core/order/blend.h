@@ -13,7 +13,7 @@ namespace sheaf::detail {
 struct BlendKernel {
   struct Arguments {
     Layout layout;
-    Wanted wanted;
+    QuantileRequest wanted;
     const Neighbours* neighbours;
     void* elements;
     void* quantiles;

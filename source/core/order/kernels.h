@@ -95,7 +95,7 @@ struct SelectKernel {
     }
 
     const FloatOf<Key>* weights;
-    Whereabouts where;
+    SlicePositions where;
     MassScale scale;
   };
 
@@ -107,7 +107,7 @@ struct SelectKernel {
   }
 
   KeySlices slices;
-  Wanted wanted = {};
+  QuantileRequest wanted = {};
   Neighbours* out = nullptr;
   const void* weights = nullptr;  ///< Laid out as the slices are.
   const void* mean_weights = nullptr;

@@ -53,8 +53,9 @@ class Quantiles {
   Quantiles(std::initializer_list<double> list) : list_(list) {}
   Quantiles(std::vector<double> list) : list_(std::move(list)) {}
   /// Floats on the input's device: a vector along dimension 0 of the result, or a tensor that is
-  /// one number or has the result's order, and broadcasts to it. Where the result lies between two
-  /// values, by Linear or Weibull, they get a gradient. On a GPU they are checked as indices are.
+  /// one number or has as many dimensions as the result, and broadcasts to it. Where the result
+  /// lies between two values, by Linear or Weibull, they get a gradient. On a GPU they are checked
+  /// as indices are.
   Quantiles(const XTensor& tensor);
 
   /// The quantiles.

@@ -55,7 +55,7 @@ namespace {
 struct Request {
   int64_t size() const { return std::ssize(list); }
 
-  Wanted At(int64_t i) const {
+  QuantileRequest At(int64_t i) const {
     return {method, list[i], static_cast<const double*>(DataOrNull(own_qs)),
             static_cast<const int64_t*>(DataOrNull(kept))};
   }

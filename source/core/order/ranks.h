@@ -32,7 +32,7 @@ SHEAF_SHARED QuantileRank RankOf(QuantileMethod method, double q, int64_t length
 }
 
 /// Which quantile is wanted of each slice.
-struct Wanted {
+struct QuantileRequest {
   SHEAF_SHARED double QOf(int64_t cell) const { return own_qs ? own_qs[cell] : q; }
   SHEAF_SHARED int64_t KeptOf(int64_t cell, int64_t length) const {
     return kept ? kept[cell] : length;

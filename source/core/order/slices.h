@@ -34,7 +34,7 @@ struct Placed {
 };
 
 /// Where the elements of a slice are: side by side, or in the rows that `members` names.
-struct Whereabouts {
+struct SlicePositions {
   SHEAF_SHARED int64_t operator[](int64_t position) const {
     return members ? members[position] * inner : position;
   }
@@ -81,7 +81,7 @@ struct KeySlice {
   SHEAF_SHARED bool IsNaN(Key key) const { return is_float && key == kHighestKey<Key>; }
 
   const Key* bits;
-  Whereabouts where;
+  SlicePositions where;
   Key is_float, descending;  ///< All bits set, or none.
   int64_t bag, column;
   int64_t begin, length;  ///< The bag's members.

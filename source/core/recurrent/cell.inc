@@ -41,13 +41,13 @@ SHEAF_LANES V Advance(const GruKernel& gru, const Units& units, int64_t row,
 
 /// What a step's gradient reads.
 template <class V>
-struct Recalled {
+struct SavedStep {
   Gates<V> gates;
   V state_part, before, grad;
 };
 
 template <class Units, class V = typename Units::V>
-SHEAF_LANES Recalled<V> Recall(const GruKernel& gru, const Units& units, int64_t row) {
+SHEAF_LANES SavedStep<V> Recall(const GruKernel& gru, const Units& units, int64_t row) {
   const int64_t first = row * gru.width;
   return {LoadGates(units, gru.gates, 4 * first, gru.width),
           units.Load(gru.gates, 4 * first + 3 * gru.width), units.Load(gru.before, first),
@@ -59,7 +59,7 @@ SHEAF_LANES Recalled<V> Recall(const GruKernel& gru, const Units& units, int64_t
 /// gates.
 template <class Units, class V>
 SHEAF_LANES Gates<V> Retreat(const GruKernel& gru, const Units& units, int64_t row,
-                             const Recalled<V>& step, V& carried) {
+                             const SavedStep<V>& step, V& carried) {
   const Gates<V>& gates = step.gates;
   const V grad = step.grad + carried;
   const V candidate =

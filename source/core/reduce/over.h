@@ -59,10 +59,10 @@ struct ReduceOptions {
   Flag keep_dim = false;
   /// The result for an empty bag or dimension.
   std::optional<Scalar> empty = {};
-  /// For sums, means, moments and quantiles: a vector along what is reduced, or a tensor of the
-  /// input's order that broadcasts to its shape.
+  /// For sums, means, moments and quantiles: a vector along what is reduced, or a tensor that has
+  /// as many dimensions as the input and broadcasts to its shape.
   XTensor weights = {};
-  /// Variances and deviations divide by n - correction; 0 by default.
+  /// Variances and standard deviations divide by n - correction; 0 by default.
   std::optional<double> correction = {};
   /// The order of a norm, above 0 and possibly infinite; 2 by default.
   std::optional<double> p = {};
@@ -96,7 +96,7 @@ struct Axes {
   const Segments* segments = nullptr;
 };
 
-/// All the elements of a number or a vector. Of more dimensions, other libraries would keep the
+/// All the elements of a number or a vector. With more dimensions, other libraries would keep the
 /// rows apart, so that is refused.
 Axes OnlyAxis(const char* operation, const XTensor& x);
 

@@ -33,7 +33,7 @@ XTensor RecordedSpread(const char* name, const XTensor& y, const Slicing& slicin
       [slicing](const Step& step) { return RecordedSum(step.grad, slicing); }, kRecorded);
 }
 
-XTensor KeptIn(const XTensor& like, const XTensor& mask, const XTensor& numbers) {
+XTensor InclusionMask(const XTensor& like, const XTensor& mask, const XTensor& numbers) {
   const XTensor ones = Ones(like.shape(), like.device(), like.dtype());
   return Converted(BlankInto(ones, ones, mask, numbers), DataType::Bool);
 }
@@ -45,7 +45,7 @@ PlainSlices::PlainSlices(const Sliced& in) {
   x = own.x;
   weights = own.weights;
   slicing = own.slicing;
-  Keep(KeptIn(x, own.mask, own.skips_nan ? x : Nothing()));
+  Keep(InclusionMask(x, own.mask, own.skips_nan ? x : Nothing()));
 }
 
 void PlainSlices::Keep(const XTensor& flags) {

@@ -11,7 +11,7 @@ XTensor RecordedSum(const XTensor& x, const Slicing& slicing);
 XTensor RecordedSpread(const char* name, const XTensor& y, const Slicing& slicing);
 
 /// Flags of the shape of `like`: false where `mask` is, or `numbers` has a NaN.
-XTensor KeptIn(const XTensor& like, const XTensor& mask, const XTensor& numbers);
+XTensor InclusionMask(const XTensor& like, const XTensor& mask, const XTensor& numbers);
 
 /// `x` with 1 in place of 0, to divide by or to take the root of. An empty slice then sends no NaN
 /// to the gradient of its seed.

@@ -37,13 +37,13 @@ class RangeTree {
     if (ranges_.given().order.defined()) order_ = To(ranges_.given().order, device_);
     if (!in.omits()) return;
     const XTensor flags = in.mask.defined() ? Broadcast(in.mask, in.x.shape()) : in.mask;
-    kept_ = in.skips_nan ? KeptIn(in.x, flags, in.x) : flags;
+    kept_ = in.skips_nan ? InclusionMask(in.x, flags, in.x) : flags;
   }
 
   const Segments& cover() const { return cover_; }
 
   /// `x` with `fill` for what is left out.
-  XTensor Kept(const XTensor& x, Scalar fill = 0) const {
+  XTensor Masked(const XTensor& x, Scalar fill = 0) const {
     return kept_.defined() ? Where(kept_, x, fill) : x;
   }
 
@@ -94,7 +94,7 @@ class RangeTree {
     const NoGrad no_grad;
     const DeferChecks known_good;
     const Shape shape = WithRows(leaves.shape(), {ranges_.rows()});
-    const XTensor rows = Leaves(Kept(Rising(shape), -1));
+    const XTensor rows = Leaves(Masked(Rising(shape), -1));
     const auto find = [&](const XTensor& x, const XTensor& its_rows, const auto& over) {
       const XTensor mask = kept_.defined() ? GreaterOrEqual(its_rows, 0) : XTensor();
       return smallest ? ArgMin(x, over, {.mask = mask}) : ArgMax(x, over, {.mask = mask});
@@ -125,8 +125,8 @@ class RangeTree {
 /// In Float64 for each element, and 0 for what is left out.
 XTensor WeightsIn(const RangeTree& tree, const Sliced& in) {
   const Shape& shape = in.x.shape();
-  return tree.Kept(in.weights.defined() ? BroadcastTo(Cast(in.weights, DataType::Float64), shape)
-                                        : Ones(shape, in.x.device(), DataType::Float64));
+  return tree.Masked(in.weights.defined() ? BroadcastTo(Cast(in.weights, DataType::Float64), shape)
+                                          : Ones(shape, in.x.device(), DataType::Float64));
 }
 
 }  // namespace
@@ -137,7 +137,7 @@ XTensor SumOfRanges(const Sliced& in, bool is_mean, const Number& empty) {
   const RangeTree tree(in);
   const bool is_float = IsFloat(in.x.dtype());
   const DataType wide = is_float ? DataType::Float64 : DataType::Int64;
-  XTensor terms = tree.Kept(Cast(in.x, wide));
+  XTensor terms = tree.Masked(Cast(in.x, wide));
   XTensor count;
   if (in.weights.defined()) {
     const XTensor weights = WeightsIn(tree, in);
@@ -154,7 +154,7 @@ XTensor SumOfRanges(const Sliced& in, bool is_mean, const Number& empty) {
 
 XTensor DispersionOfRanges(const Sliced& in, double correction, bool root, const Number& empty) {
   const RangeTree tree(in);
-  const XTensor x = tree.Leaves(tree.Kept(Cast(in.x, DataType::Float64)));
+  const XTensor x = tree.Leaves(tree.Masked(Cast(in.x, DataType::Float64)));
   // A node's mean is measured from its pivot, which is one of its values and a constant. So equal
   // values have no deviation at all, and none loses digits to their common part.
   enum { kCount, kPivot, kMean, kSquares };
@@ -190,7 +190,7 @@ XTensor DispersionOfRanges(const Sliced& in, double correction, bool root, const
 XTensor LogSumExpOfRanges(const Sliced& in, const Number& empty) {
   const RangeTree tree(in);
   const auto join = [](const auto& pairs) { return std::vector{ReduceLogSumExp(pairs[0], 1)}; };
-  const XTensor leaves = tree.Leaves(tree.Kept(Cast(in.x, DataType::Float64), -HUGE_VAL));
+  const XTensor leaves = tree.Leaves(tree.Masked(Cast(in.x, DataType::Float64), -HUGE_VAL));
   const XTensor y = ReduceLogSumExp(tree.Grow({leaves}, join)[0], tree.cover());
   return Cast(Where(Equal(tree.Count(in), 0), empty.real, y), in.x.dtype());
 }

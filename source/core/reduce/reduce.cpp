@@ -106,7 +106,7 @@ XTensor EndsOfKept(const Sliced& in, bool is_last) {
   const Sliced own = is_listed ? GatherMembers(in) : in;
   const DataType dtype = std::in_range<int32_t>(own.x.size()) ? DataType::Int32 : DataType::Int64;
   const XTensor rising = View(Counting(own.x.size(), dtype, device), own.x.shape());
-  const XTensor kept = in.skips_nan ? KeptIn(own.x, own.mask, own.x) : own.mask;
+  const XTensor kept = in.skips_nan ? InclusionMask(own.x, own.mask, own.x) : own.mask;
   const XTensor places = FoldSlices({rising, {}, own.slicing, false, kept}, Fold::ArgExtreme,
                                     {.smallest = !is_last}, Extra::OnlyIndices)
                              .extra;

@@ -89,11 +89,11 @@ XTensor Normalize(const char* name, bool logarithm, const XTensor& x, const Axes
                            logarithm ? Formula::LogSoftmaxGradient : Formula::SoftmaxGradient,
                            {PerElement(grad, s), PerElement(result, s), PerSlice(sum, s)});
       },
-      Slower([s, logarithm, omits = in.omits()](const Step& step, Saved result) {
+      ComposedGradient([s, logarithm, omits = in.omits()](const Step& step, Saved result) {
         XTensor grad = step.grad;
         if (omits)
-          grad =
-              Where(KeptIn(grad, SavedOmission(step).mask, SavedOmission(step).numbers), grad, 0);
+          grad = Where(InclusionMask(grad, SavedOmission(step).mask, SavedOmission(step).numbers),
+                       grad, 0);
         const XTensor sum =
             RecordedSpread("Expand", RecordedSum(logarithm ? grad : grad * result, s), s);
         return logarithm ? grad - Exp(result) * sum : result * (grad - sum);

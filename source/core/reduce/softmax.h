@@ -9,7 +9,8 @@ namespace sheaf {
 /// The options of Softmax and LogSoftmax, which leave elements out as those of reductions do. Such
 /// an element's softmax is 0.
 struct SoftmaxOptions {
-  /// Bool: a vector along what is normalised, or a tensor of the input's order that broadcasts.
+  /// Bool: a vector along what is normalised, or a tensor that has as many dimensions as the input
+  /// and broadcasts to it.
   XTensor mask = {};
   /// Leaves out each element that is NaN.
   Flag skip_nan = false;

@@ -75,7 +75,7 @@ XTensor RunningLogSum(const XTensor& x, const Slicing& s, bool backward) {
       [s, backward](const Step& step, Saved input, Saved sums) {
         return WeighShares(step.grad, sums, input, s, !backward);
       },
-      Slower([s, backward](const Step& step, Saved input, Saved sums) {
+      ComposedGradient([s, backward](const Step& step, Saved input, Saved sums) {
         // From the running peaks, which are exact, and not from the result, which is rounded.
         const XTensor peaks = View(Slice(sums, 0, 1, 1), s.input);
         const XTensor ones = Ones(s.input, input.device(), input.dtype());

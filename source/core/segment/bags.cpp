@@ -75,8 +75,8 @@ Bags::Entry Bags::Keep(Entry entry) const {
 
 XTensor Bags::CopyOn(Device device, Table table, const XTensor& given) const {
   if (!given.defined() || (given.device() == device && !is_captured_)) return given;
-  return Kept({table, device},
-              [&] { return given.device() == device ? given : CopyTo(given, device); });
+  return Cached({table, device},
+                [&] { return given.device() == device ? given : CopyTo(given, device); });
 }
 
 Keys Bags::KeysOn(Device device) const {
@@ -85,7 +85,7 @@ Keys Bags::KeysOn(Device device) const {
 
 XTensor Bags::SplitOn(Device device) const {
   if (given_.split.defined()) return CopyOn(device, Table::Split, given_.split);
-  return Kept({Table::Split, device}, [&] { return SplitOf(*this, device); });
+  return Cached({Table::Split, device}, [&] { return SplitOf(*this, device); });
 }
 
 XTensor Bags::OffsetsOn(Device device) const {
@@ -104,15 +104,15 @@ XTensor Bags::EdgesOn(Device device) const {
 XTensor Bags::MembersOn(Device device) const {
   if (!has_sources()) return EdgesOn(device);
   if (is_ranged())
-    return Kept({Table::Members, device}, [&] { return ListMembers(*this, device); });
+    return Cached({Table::Members, device}, [&] { return ListMembers(*this, device); });
   if (!given_.keys.defined()) return CopyOn(device, Table::Members, given_.sources);
   if (given_.members.defined()) return CopyOn(device, Table::Members, given_.members);
-  return Kept({Table::Members, device}, [&] {
+  return Cached({Table::Members, device}, [&] {
     const XTensor sources =
         given_.sources.device() == device ? given_.sources : CopyTo(given_.sources, device);
     XTensor members;
     if (!given_.split.defined() && HasFewEdgesOn(*this, device)) {
-      std::ignore = Kept({Table::Split, device}, [&] {
+      std::ignore = Cached({Table::Split, device}, [&] {
         members = EmptyLike(sources);
         return SplitOf(*this, device, sources, members);
       });
@@ -148,7 +148,7 @@ Layout Bags::CellsOn(Device device, int64_t inner) const {
 
 Keys Bags::OwnersOn(Device device) const {
   if (is_keyed()) return KeysOn(device);
-  return {DataOf(Kept({Table::Owners, device}, [&] { return OwnersOf(device); }))};
+  return {DataOf(Cached({Table::Owners, device}, [&] { return OwnersOf(device); }))};
 }
 
 XTensor Bags::OwnersOf(Device device) const {
@@ -160,7 +160,7 @@ XTensor Bags::OwnersOf(Device device) const {
 }
 
 XTensor Bags::LengthsOn(Device device, DataType dtype) const {
-  return Kept({.table = Table::Lengths, .device = device, .dtype = dtype}, [&] {
+  return Cached({.table = Table::Lengths, .device = device, .dtype = dtype}, [&] {
     XTensor lengths = Empty({size()}, dtype, device);
     LaunchLoop(device,
                LengthsKernel{size(), OffsetsOn(device).data<int64_t>(), dtype, DataOf(lengths)});
@@ -170,7 +170,7 @@ XTensor Bags::LengthsOn(Device device, DataType dtype) const {
 
 int64_t Bags::Longest() const {
   if (given_.longest < edges()) return given_.longest;
-  const XTensor longest = Kept({Table::Longest, Device::Cpu()}, [&] {
+  const XTensor longest = Cached({Table::Longest, Device::Cpu()}, [&] {
     return FromVector<int64_t>(
         {CheckOffsets("Segments", OffsetsOn(device()), false, kUnknownRows).longest}, {});
   });
@@ -230,7 +230,7 @@ Layout TransposedLayout(const Layout& layout, Device device) {
 BagFinder FinderFor(const Layout& layout, Device device) {
   BagFinder finder{nullptr, layout.offsets, layout.bags};
   if (layout.rows == 0) return finder;
-  const XTensor marks = layout.source->Kept({Bags::Table::Marks, device}, [&] {
+  const XTensor marks = layout.source->Cached({Bags::Table::Marks, device}, [&] {
     XTensor made = Empty({CeilDiv(layout.rows, 32)}, DataType::Int64, device);
     LaunchLoop(device, MarksKernel{finder, layout.rows, SegmentPolicy::MarksPerSearch(layout),
                                    static_cast<BagFinder::Mark*>(DataOf(made))});

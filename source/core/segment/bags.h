@@ -119,7 +119,7 @@ class Bags {
 
   /// The table under `key`, which `make` makes if there is none yet.
   template <class Maker>
-  XTensor Kept(const TableKey& key, const Maker& make) const {
+  XTensor Cached(const TableKey& key, const Maker& make) const {
     const Entry found = Find(key);
     if (found.tensor.defined()) return found.tensor;
     const Outlasting outlasting(is_lent_);

@@ -67,7 +67,7 @@ Plan PlanRagged(const Layout& layout, Device device, const Grain& grain) {
   plan.most = BoundsOf(layout, grain);
   plan.piece_rows = grain.piece_rows;
   if (plan.most.tiles + plan.most.wholes == 0) return plan;
-  const XTensor memory = layout.source->Kept({Bags::Table::Plan, device, grain}, [&] {
+  const XTensor memory = layout.source->Cached({Bags::Table::Plan, device, grain}, [&] {
     XTensor made = Empty({LayOut(plan, nullptr)}, DataType::Int64, device);
     LayOut(plan, made.data<int64_t>());
     Tally(device, layout.bags + 1,

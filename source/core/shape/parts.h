@@ -11,7 +11,7 @@ namespace sheaf {
 /// shares the memory of `x`, and any other is a copy.
 XTensor Slice(const XTensor& x, int64_t begin, int64_t end, int dim = 0);
 
-/// The same, and lets go of a temporary, so that an update can tell that nothing else sees it.
+/// The same, and releases a temporary, so that an update in place can tell that it would be lost.
 XTensor Slice(XTensor&& x, int64_t begin, int64_t end, int dim = 0);
 
 /// Consecutive slices of these lengths, which add up to that of dimension `dim`.

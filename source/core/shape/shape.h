@@ -18,7 +18,7 @@ XTensor Squeeze(const XTensor& x, int dim);
 /// The same memory with a new dimension of length 1, which is dimension `dim` of the result.
 XTensor Unsqueeze(const XTensor& x, int dim);
 
-/// These let go of a temporary, so that an update can tell that nothing else sees it.
+/// These release a temporary, so that an update in place can tell that it would be lost.
 XTensor Reshape(XTensor&& x, const Shape& shape);
 XTensor Reshape(XTensor&& x, std::initializer_list<int64_t> dims);
 XTensor Squeeze(XTensor&& x, int dim);

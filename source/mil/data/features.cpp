@@ -16,7 +16,7 @@ constexpr size_t kMostCategories = 100;
 constexpr int64_t kMostAddedValues = 1 << 30;
 
 /// A column of the finished table, or several.
-struct Kept {
+struct OutputColumn {
   int64_t feature;
   int categories = 0;
   std::vector<int> places = {};  ///< Of each code among them, or -1.
@@ -254,7 +254,7 @@ std::vector<int> Features::Settle(int64_t feature, std::vector<std::string>& nam
 }
 
 void Features::Finish(const std::set<int>& left_out, Notices& notices) && {
-  std::vector<Kept> kept;
+  std::vector<OutputColumn> kept;
   std::vector<Fault> faults;
   for (int64_t f = 0; f < sources(); ++f) {
     if (left_out.contains(columns().features[f])) continue;

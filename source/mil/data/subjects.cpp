@@ -27,8 +27,8 @@ bool AreScattered(const Fact& fact, const std::vector<Indices>& sets) {
 }
 
 /// How the labels lie among the bags that share a value.
-struct Likeness {
-  Likeness(const std::vector<Indices>& sets, const Outcome& outcome) {
+struct LabelAgreement {
+  LabelAgreement(const std::vector<Indices>& sets, const Outcome& outcome) {
     double pairs = 0, surprise = 0;
     for (const Indices& set : sets) {
       const auto others = static_cast<double>(set.size() - 1);
@@ -96,7 +96,7 @@ double EvidenceOfSubject(const Fact& fact, const Name& name, const Outcome& outc
       std::ranges::all_of(sets, [&](const Indices& set) { return set.size() == sets[0].size(); });
   const bool is_numbering =
       !name.IsMeasurement() && size <= kMostBags / 2 && (is_even || (has_many && CountsUp(fact)));
-  const Likeness likeness(sets, outcome);
+  const LabelAgreement likeness(sets, outcome);
   const bool is_pure = likeness.spread == 0;
   // Some subjects have bags of both kinds, such as a tumour and the tissue beside it.
   if (!is_pure && !(has_many && (is_code || (is_numbering && !fact.has_words())) &&

@@ -60,7 +60,7 @@ bool AsksForRegression(const LabelColumn& label, const std::vector<std::string>&
                  Setting{"time_column"}, " and ", Setting{"event_column"});
   if (labels.size() > 2)
     notices.Add("task", label.Prefix(), "the labels are read as ", labels.size(),
-                " classes; for amounts, pass ", Setting{"task", "regression"});
+                " classes; for a regression, pass ", Setting{"task", "regression"});
   return false;
 }
 

@@ -131,7 +131,7 @@ class ClassFit {
 
   double Measure(double scale, Numbers& slopes, Numbers& curvatures) const {
     // As in Platt's method, n bags that are all right do not warrant odds of more than about n.
-    const double doubt = 2 / (static_cast<double>(cases_.size()) + 2);
+    const double smoothing = 2 / (static_cast<double>(cases_.size()) + 2);
     Numbers starts = offsets_, logits(shares_.size());
     for (size_t c = 0; c < starts.size(); ++c) starts[c] += std::log(shares_[c]);
     double likelihood = 0;
@@ -141,7 +141,7 @@ class ClassFit {
       for (const double logit : logits) total += std::exp(logit);
       total = std::log(total);
       for (int64_t c = 0; c < std::ssize(logits); ++c) {
-        const double wanted = (c == label ? 1 - doubt : 0) + doubt * shares_[c],
+        const double wanted = (c == label ? 1 - smoothing : 0) + smoothing * shares_[c],
                      said = std::exp(logits[c] - total);
         likelihood += weight * wanted * (logits[c] - total);
         slopes[c] += weight * (wanted - said);

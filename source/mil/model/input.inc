@@ -2,7 +2,7 @@
 
 /// A value in standard units. A missing one, and any of a feature that was constant, become 0.
 template <class V>
-SHEAF_LANES V Tamed(V x, V limit, bool compresses) {
+SHEAF_LANES V LimitExtremes(V x, V limit, bool compresses) {
   // Even what is compressed must leave room for the network's sums.
   const V largest = 1e12F;
   x = Only(IsNumber(x), x);

@@ -8,7 +8,7 @@
 
 namespace sheaf::detail {
 
-/// out = (Tamed((rows - mean) * scale) - shift) * mask, as input.inc has it. No size is 0.
+/// out = (LimitExtremes((rows - mean) * scale) - shift) * mask, as input.inc has it. No size is 0.
 struct InputKernel {
   const void* rows;
   DataType stored;  ///< Float32, Float16 or BFloat16.

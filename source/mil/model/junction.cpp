@@ -29,7 +29,7 @@ detail::JunctionRows JunctionRowsOf(Saved products, Saved bias, Saved starts, fl
 }
 
 auto NoSecondForm() {
-  return detail::Slower(
+  return detail::ComposedGradient(
       [](const detail::Step&) -> XTensor { detail::Fail("Junction", "it has no second form"); });
 }
 

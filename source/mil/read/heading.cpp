@@ -35,9 +35,9 @@ Sample Padded(Sample row) {
 }
 
 /// What the first rows of a table look like.
-class Looks {
+class FirstRows {
  public:
-  Looks(std::span<const Sample> rows, const ReadOptions& options)
+  FirstRows(std::span<const Sample> rows, const ReadOptions& options)
       : rows_(rows), options_(options), width_(WidthOf(rows)), numeric_(width_) {
     for (const Sample& row : rows.subspan(rows.size() / 2)) {
       for (int c = 0; c < std::min(width_, Extent(row)); ++c)
@@ -114,7 +114,7 @@ bool CountsColumns(const Sample& row, int skipped) {
 
 Heading FindHeading(const Table& table, const ReadOptions& options, Notices& notices) {
   const std::span<const Sample> rows = table.samples();
-  const Looks looks(rows, options);
+  const FirstRows looks(rows, options);
   const Sample* header = nullptr;
   bool is_named = false;
   size_t first = 0;

@@ -12,7 +12,7 @@ namespace sheaf::mil {
 
 /// How a file is written, and what its columns are. The options are named as sheaf-mil's flags are,
 /// and its manual says more of each. A column goes by its name, or by its number from 1. Whatever
-/// is left open is told from the file.
+/// is left open is inferred from the file.
 struct FileOptions {
   std::string bags = {};  ///< A folder with a file for each bag that the table names.
   bool mixed_encoders = false;

@@ -32,7 +32,7 @@ class Sampling {
 };
 
 /// Leaves one space between the fields of a line, and none around them.
-class Squeezer {
+class SpaceCollapser {
  public:
   std::string_view operator()(std::string_view line) {
     text_.clear();
@@ -147,7 +147,7 @@ int64_t Table::Parse(const Lines& lines, char separator, bool is_aligned,
   csv_set_delim(&parser, separator);
   csv_set_blk_size(&parser, size_t{1} << 16);
   PendingRow row;
-  Squeezer squeeze;
+  SpaceCollapser squeeze;
   size_t fed = 0;
   const auto hand_on = [&] {
     if (!std::exchange(row.complete, false)) return true;

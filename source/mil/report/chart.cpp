@@ -42,9 +42,9 @@ class Axis {
 };
 
 /// The points with a corner before each, where the one before ends.
-std::vector<Banded> Stepped(const std::vector<Banded>& points) {
-  std::vector<Banded> corners;
-  for (const Banded& point : points) {
+std::vector<BandedPoint> Stepped(const std::vector<BandedPoint>& points) {
+  std::vector<BandedPoint> corners;
+  for (const BandedPoint& point : points) {
     if (!corners.empty()) {
       corners.push_back(corners.back());
       corners.back().x = point.x;
@@ -81,7 +81,7 @@ class Plot {
                                   kind == std::string_view("band") ? "fill" : "stroke", "='",
                                   colour, "' d='", moves, "'/>\n");
     };
-    const auto corners = [&](const std::vector<Banded>& points) {
+    const auto corners = [&](const std::vector<BandedPoint>& points) {
       return series.style == Steps ? Stepped(points) : points;
     };
     std::string svg = path("band", Outline(corners(series.band)));
@@ -110,19 +110,20 @@ class Plot {
     return Text(move, across_(x), ' ', up_(y));
   }
 
-  std::string Through(const std::vector<Banded>& points) const {
+  std::string Through(const std::vector<BandedPoint>& points) const {
     std::string moves;
-    for (const Banded& point : points) moves += At(moves.empty() ? 'M' : 'L', point.x, point.y);
+    for (const BandedPoint& point : points)
+      moves += At(moves.empty() ? 'M' : 'L', point.x, point.y);
     return moves;
   }
 
-  std::string AtEach(const std::vector<Banded>& points, const char* shape) const {
+  std::string AtEach(const std::vector<BandedPoint>& points, const char* shape) const {
     std::string moves;
-    for (const Banded& point : points) moves += At('M', point.x, point.y) + shape;
+    for (const BandedPoint& point : points) moves += At('M', point.x, point.y) + shape;
     return moves;
   }
 
-  std::string Intervals(const std::vector<Banded>& points) const {
+  std::string Intervals(const std::vector<BandedPoint>& points) const {
     std::string moves;
     for (const auto& [x, y, low, high] : points) {
       if (!std::isnan(low)) moves += At('M', x, low) + At('L', x, high);
@@ -130,8 +131,8 @@ class Plot {
     return moves;
   }
 
-  std::string Outline(const std::vector<Banded>& band) const {
-    std::vector<Banded> edge(2 * band.size());
+  std::string Outline(const std::vector<BandedPoint>& band) const {
+    std::vector<BandedPoint> edge(2 * band.size());
     for (size_t i = 0; i < band.size(); ++i) {
       edge[i] = {band[i].x, band[i].high};
       edge[edge.size() - 1 - i] = {band[i].x, band[i].low};
@@ -198,7 +199,7 @@ std::string ColourBar(const Task& task) {
   const std::string title = Html(Text("Score", task.name.empty() ? "" : " for " + task.name,
                                       task.has_classes() ? " (log-odds)"
                                       : task.is_survival ? " (log of the relative hazard)"
-                                                         : " (deviations from the mean)"));
+                                                         : " (standard deviations)"));
   std::string svg = Text(
       "<svg xmlns='http://www.w3.org/2000/svg' class='bar' viewBox='0 0 300 56' width='300' "
       "font-family='sans-serif' font-size='12' text-anchor='middle' role='img' aria-label='",
@@ -222,7 +223,7 @@ std::string Chart(const std::string& title, const std::string& x_name, const std
   constexpr int kHeight = 340, kRow = 18;
   std::vector<double> xs, ys;
   for (const Series& one : series) {
-    for (const Banded& point : one.points) {
+    for (const BandedPoint& point : one.points) {
       xs.push_back(point.x);
       ys.push_back(point.y);
     }

@@ -30,10 +30,10 @@ struct Series {
   enum class Style { Line, Dots, Guide, Bars, Steps };
 
   std::string name;  ///< For the legend, unless it is empty.
-  std::vector<Banded> points = {};
+  std::vector<BandedPoint> points = {};
   Style style = Style::Line;
-  std::vector<Banded> band = {};   ///< A shade between their bounds.
-  std::vector<Banded> marks = {};  ///< Crosses, as for censored times.
+  std::vector<BandedPoint> band = {};   ///< A shade between their bounds.
+  std::vector<BandedPoint> marks = {};  ///< Crosses, as for censored times.
   /// The number at risk at some x, to be written under each tick.
   std::function<int64_t(double)> at_risk = {};
 };

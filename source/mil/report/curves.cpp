@@ -37,7 +37,7 @@ std::vector<ShownClass> ClassesToShow(const Problem& problem, const Trial& all) 
 }
 
 /// Where the calls of a threshold lie among the ROC curve's axes.
-Banded OperatingPoint(const Outcomes& outcomes) {
+BandedPoint OperatingPoint(const Outcomes& outcomes) {
   const std::vector<Indices> counts = Confusion(2, outcomes);
   const auto called_positive = [](const Indices& row) {
     return static_cast<double>(row[1]) / static_cast<double>(row[0] + row[1]);
@@ -75,10 +75,10 @@ std::string ClassCurves(const Findings& findings, const Trial& all) {
   const bool has_bands = !rocs[1].band.empty();
   return Chart("ROC curve", "False positive rate", "True positive rate", rocs,
                Text(has_bands ? "The band is a 95% interval at each false positive rate. " : "",
-                    all.thresholds.empty() ? "" : "The cross shows the calls at the threshold.")) +
+                    all.thresholds.empty() ? "" : "The cross marks the threshold.")) +
          Chart("Precision and recall", "Recall", "Precision", precisions) +
-         Chart("Calibration", "Mean predicted probability", "Observed share", bins,
-               Text("Each point stands for an even share of the predictions",
+         Chart("Calibration", "Mean predicted probability", "Observed fraction", bins,
+               Text("Each point stands for an equal number of predictions",
                     has_bands ? ", and has a 95% interval." : "."));
 }
 
@@ -92,7 +92,7 @@ std::string Scatter(const Task& task, const Outcomes& outcomes) {
 }
 
 Series SurvivalCurve(const char* name, const Times& times, const char* unit) {
-  const std::vector<Banded> curve = KaplanMeier(times);
+  const std::vector<BandedPoint> curve = KaplanMeier(times);
   Series series{Text(name, " the training median: ", times.size(), ' ', unit, ", ",
                      std::ranges::count(times, true, &Times::value_type::second), " events"),
                 curve, Series::Style::Steps, curve};
@@ -100,7 +100,7 @@ Series SurvivalCurve(const char* name, const Times& times, const char* unit) {
   for (const auto& [time, is_event] : times) {
     if (!is_event) censored.insert(time);
   }
-  for (const Banded& point : std::span(curve).subspan(1)) {
+  for (const BandedPoint& point : std::span(curve).subspan(1)) {
     if (censored.contains(point.x)) series.marks.push_back(point);
   }
   series.at_risk = [&times](double from) {
@@ -121,7 +121,7 @@ std::string SurvivalCurves(const Findings& findings, const RiskGroups& risks) {
                ? "These are of the first repeat, and allow for the variance of training. "
                : "",
            "Crosses are censored times, and the bands are Greenwood's 95% intervals.");
-  return Chart("Kaplan-Meier curves", "Time", "Share without the event",
+  return Chart("Kaplan-Meier curves", "Time", "Fraction without the event",
                {{"", {{0, 0}, {0, 1}}, Series::Style::Guide},
                 SurvivalCurve("risk up to", risks.halves[0], unit),
                 SurvivalCurve("risk above", risks.halves[1], unit)},

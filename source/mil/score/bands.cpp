@@ -66,7 +66,7 @@ OneClass::OneClass(const Problem& problem, size_t task, int64_t positive, const 
   }
 }
 
-void OneClass::Fill(std::vector<Banded>& points,
+void OneClass::Fill(std::vector<BandedPoint>& points,
                     const std::function<Values(const Values&)>& measure,
                     const std::vector<Indices>& supports) const {
   const Values heights = measure(Values(bags_.size(), 1));
@@ -88,8 +88,8 @@ void OneClass::Fill(std::vector<Banded>& points,
   }
 }
 
-std::vector<Banded> OneClass::RocBand() const {
-  std::vector<Banded> band(kRocSteps + 1);
+std::vector<BandedPoint> OneClass::RocBand() const {
+  std::vector<BandedPoint> band(kRocSteps + 1);
   for (int step = 0; step <= kRocSteps; ++step) band[step].x = 1.0 * step / kRocSteps;
   Indices positives = Count(std::ssize(bags_));
   std::erase_if(positives, [&](int64_t i) { return truths_[i] == 0; });
@@ -100,18 +100,18 @@ std::vector<Banded> OneClass::RocBand() const {
   // The true curve never falls, so the bounds are widened until they do not either.
   for (int step = 1; step <= kRocSteps; ++step) {
     band[step].high = std::max(band[step].high, band[step - 1].high);
-    Banded& left = band[kRocSteps - step];
+    BandedPoint& left = band[kRocSteps - step];
     left.low = std::min(left.low, band[kRocSteps - step + 1].low);
   }
   return band;
 }
 
-std::vector<Banded> OneClass::Reliability() const {
+std::vector<BandedPoint> OneClass::Reliability() const {
   const auto bags = std::ssize(std::set(bags_.begin(), bags_.end()));
   const std::vector<Indices> bins =
       BinsOf(probabilities_, std::clamp<int64_t>(bags / kBagsInBin, 2, kMostBins));
   const Values ones(bags_.size(), 1);
-  std::vector<Banded> points(bins.size());
+  std::vector<BandedPoint> points(bins.size());
   for (size_t b = 0; b < bins.size(); ++b) points[b].x = MeanOver(bins[b], probabilities_, ones);
   const auto shares = [&](const Values& weights) {
     Values found(bins.size());

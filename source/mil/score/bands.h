@@ -6,7 +6,7 @@
 namespace sheaf::mil {
 
 /// A point of a curve, with the 95% interval of its `y`. That is NaN without a bootstrap.
-struct Banded {
+struct BandedPoint {
   double x = 0, y = 0, low = NAN, high = NAN;
 };
 
@@ -20,11 +20,11 @@ class OneClass {
 
   /// The true positive rate at each hundredth of the false positive rate. The band holds point by
   /// point, and is empty without a bootstrap.
-  std::vector<Banded> RocBand() const;
+  std::vector<BandedPoint> RocBand() const;
 
   /// For up to ten bins with even shares of the predictions: their mean, and the share of their
   /// bags that are of the class.
-  std::vector<Banded> Reliability() const;
+  std::vector<BandedPoint> Reliability() const;
 
   /// The mean squared error of the probabilities.
   double Brier() const;
@@ -35,7 +35,7 @@ class OneClass {
   /// Gives each point the `y` that `measure` finds from a weight for each prediction, and its
   /// interval. A point rests on the predictions that its list of `supports` names, or the last
   /// list.
-  void Fill(std::vector<Banded>& points, const std::function<Values(const Values&)>& measure,
+  void Fill(std::vector<BandedPoint>& points, const std::function<Values(const Values&)>& measure,
             const std::vector<Indices>& supports) const;
 
   const Cohort& data_;

@@ -75,8 +75,8 @@ double LogHazardRatioOf(const std::map<double, RiskSet>& sets) {
 
 }  // namespace
 
-std::vector<Banded> KaplanMeier(Times times) {
-  std::vector<Banded> curve = {{0, 1, 1, 1}};
+std::vector<BandedPoint> KaplanMeier(Times times) {
+  std::vector<BandedPoint> curve = {{0, 1, 1, 1}};
   double share = 1, greenwood = 0;
   for (const auto& [time, set] : RiskSetsOf({std::move(times), {}})) {
     const double at_risk = set.at_risk[0], events = set.events[0];

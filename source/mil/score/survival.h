@@ -12,7 +12,7 @@ using Times = std::vector<std::pair<double, bool>>;
 
 /// Kaplan and Meier's estimate of survival: 1 at time 0, and its value after each of the times. The
 /// intervals are Greenwood's, on the scale of log(-log(y)).
-std::vector<Banded> KaplanMeier(Times times);
+std::vector<BandedPoint> KaplanMeier(Times times);
 
 /// The predictions with a risk up to the median of their model's training bags, and those above.
 /// A statistic that the times do not determine is NaN.

@@ -50,7 +50,7 @@ void NoteFewPositives(const Recipe& recipe, const Problem& problem, const Indice
     notices.Warn("few_positives", "a model has too few training bags of the class ",
                  Quoted(task.classes[1]), task.name.empty() ? "" : " of " + Quoted(task.name),
                  " to choose a threshold for a sensitivity of ", *recipe.sensitivity,
-                 "; its threshold finds them all, but will find a smaller share of new ones");
+                 "; its threshold finds them all, but will find a smaller fraction of new ones");
   }
 }
 

@@ -12,8 +12,8 @@
 namespace sheaf::detail {
 namespace {
 
-using cuda::BesideCaptures;
 using cuda::Check;
+using cuda::RelaxedCapture;
 using cuda::Stream;
 using cuda::StreamTimeline;
 
@@ -35,7 +35,7 @@ class Gpu final : public Backend {
 
   cudaStream_t Start() {
     std::call_once(started_, [&] {
-      const BesideCaptures allowed;
+      const RelaxedCapture allowed;
       Check(cudaStreamCreate(&stream_), "creating a stream");
       int has_pools = 0;
       Check(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device_.index()),
@@ -57,7 +57,7 @@ class Gpu final : public Backend {
 
   void* Allocate(int64_t bytes) override {
     const Stream stream(device_);
-    const BesideCaptures allowed;
+    const RelaxedCapture allowed;
     if (static_cast<size_t>(bytes) > capacity_) return nullptr;
     void* block = nullptr;
     const cudaError_t status =
@@ -73,13 +73,13 @@ class Gpu final : public Backend {
   // Fails only once the runtime has shut down or broken, when the memory is gone anyway.
   void Free(void* block) noexcept override {
     const cuda::Selection selection(device_);
-    const BesideCaptures allowed;
+    const RelaxedCapture allowed;
     pool_ ? cudaFreeAsync(block, stream_) : cudaFree(block);
   }
 
   void Trim() override {
     const Stream stream(device_);
-    const BesideCaptures allowed;
+    const RelaxedCapture allowed;
     Check(cudaStreamSynchronize(stream_), "running kernels");
     if (pool_) Check(cudaMemPoolTrimTo(pool_, 0), "releasing memory");
   }
@@ -105,7 +105,7 @@ class Gpu final : public Backend {
   void Synchronize(bool every_stream) override {
     RefuseWaitInCapture();
     const Stream stream(device_);
-    const BesideCaptures allowed;
+    const RelaxedCapture allowed;
     if (every_stream) {
       for (const TimelinePtr& timeline : OtherStreams()) timeline->Drain();
     }
@@ -156,7 +156,7 @@ class Gpu final : public Backend {
 
   std::shared_ptr<void> AllocatePinned(int64_t bytes) override {
     const Stream stream(device_);
-    const BesideCaptures allowed;
+    const RelaxedCapture allowed;
     void* block = nullptr;
     const auto release = [device = device_](void* memory) {
       const cuda::Selection selection(device);

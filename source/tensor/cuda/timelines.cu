@@ -117,7 +117,7 @@ Timeline::State StreamTimeline::state() {
 }
 
 bool StreamTimeline::IsIdle() {
-  const BesideCaptures allowed;
+  const RelaxedCapture allowed;
   const std::lock_guard lock(mutex_);
   if (scopes_ > 0 || is_ahead_) return false;
   return cudaEventQuery(event_) == cudaSuccess;
@@ -129,7 +129,7 @@ void StreamTimeline::Follow(Timeline& other) {
                                     : static_cast<StreamTimeline&>(other);
   if (&leader == this) return;
   const Selection selection(device_);
-  const BesideCaptures allowed;
+  const RelaxedCapture allowed;
   const std::lock_guard lock(leader.mutex_);
   leader.Mark();
   Check(cudaStreamWaitEvent(stream_, leader.event_), "ordering two streams");
@@ -137,7 +137,7 @@ void StreamTimeline::Follow(Timeline& other) {
 
 void StreamTimeline::Drain() noexcept {
   const Selection selection(device_);
-  const BesideCaptures allowed;
+  const RelaxedCapture allowed;
   {
     const std::lock_guard lock(mutex_);
     if (scopes_ > 0 && IsCapturing()) return;

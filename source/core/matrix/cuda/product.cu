@@ -51,7 +51,7 @@ void Multiply(const Stream& stream, const ProductKernel& kernel) {
   Blas& blas = (*all)[stream.device().index()];
   const std::lock_guard lock(blas.mutex);
   if (blas.handle == nullptr) {
-    const BesideCaptures allowed;
+    const RelaxedCapture allowed;
     int major = 0;
     Check(
         cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, stream.device().index()),

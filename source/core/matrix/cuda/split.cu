@@ -27,7 +27,7 @@ std::array<SplitLaunch, 3> LaunchesFor() {
 /// How many blocks a GPU runs at once, which is 0 if it cannot run them.
 int CountBlocks(Device device) {
   const Stream stream(device);
-  const BesideCaptures allowed;
+  const RelaxedCapture allowed;
   cudaFuncAttributes built;
   Check(cudaFuncGetAttributes(&built, LaunchesFor<64>()[0].kernel), "asking about a kernel");
   if (built.maxThreadsPerBlock < kSplitThreads) return 0;

@@ -26,7 +26,7 @@ namespace {
 
 /// The first element in order at which the cumulative mass reaches `mass`, and where its position
 /// goes.
-struct Sought {
+struct QuantileGoal {
   void Set(int64_t position) const {
     if (is_lower) out->lower = position;
     if (is_upper) out->upper = position;
@@ -90,23 +90,23 @@ class Selections {
   }
 
   /// In the order of their masses.
-  std::vector<Sought> AllSought(uint64_t total) const {
-    std::vector<Sought> all;
+  std::vector<QuantileGoal> AllSought(uint64_t total) const {
+    std::vector<QuantileGoal> all;
     all.reserve(2 * kernel_.count);
     for (int64_t i = 0; i < kernel_.count; ++i) {
       const auto [mass, next] = GoalOf(i, total);
       all.push_back({mass, &OutOf(i), true, !next});
       if (next) all.push_back({mass + 1, &OutOf(i), false, true});
     }
-    std::ranges::sort(all, {}, &Sought::mass);
+    std::ranges::sort(all, {}, &QuantileGoal::mass);
     return all;
   }
 
   /// For items in order, which come after the mass `before`.
   template <class Item>
-  void Walk(const Item* items, std::span<const Sought> all, uint64_t before) const {
+  void Walk(const Item* items, std::span<const QuantileGoal> all, uint64_t before) const {
     int64_t passed = 0;
-    for (const Sought& sought : all) {
+    for (const QuantileGoal& sought : all) {
       if (!is_weighted_) passed = static_cast<int64_t>(sought.mass - before);
       while (is_weighted_ && before < sought.mass)
         before += masses_[ItemAt<Key>(items, passed++).position];
@@ -116,7 +116,7 @@ class Selections {
 
   /// `from` is in the stretch's spare half.
   template <class Item>
-  void Narrow(const Stretch<Key> stretch, const Item* from, std::span<const Sought> all,
+  void Narrow(const Stretch<Key> stretch, const Item* from, std::span<const QuantileGoal> all,
               uint64_t before, bool by_value) const {
     const int64_t count = stretch.count;
     if (count <= OrderPolicy::kSortedPerQuantile * std::ssize(all)) {
@@ -150,7 +150,8 @@ class Selections {
     }
     for (const Bucket& bucket : table) {
       if (bucket.is_wanted) {
-        const auto end = std::ranges::upper_bound(all, before + bucket.mass, {}, &Sought::mass);
+        const auto end =
+            std::ranges::upper_bound(all, before + bucket.mass, {}, &QuantileGoal::mass);
         const Stretch<Key> part = stretch.Part(bucket.place - bucket.count, bucket.place).Swapped();
         Narrow(part, part.spare, {all.begin(), end}, before, !buckets.is_by_value());
         all = {end, all.end()};

@@ -121,7 +121,7 @@ __global__ void __launch_bounds__(GruPolicy::kMostWholeWidth)
   const Unit<T> own{group.unit};
   T carried[kBags] = {};
   int64_t rows[kBags] = {};
-  Recalled<T> recalled[kBags] = {};
+  SavedStep<T> recalled[kBags] = {};
   // A step's values are fetched while the product of the step before is taken.
   const auto fetch = [&](int64_t step) {
 #pragma unroll

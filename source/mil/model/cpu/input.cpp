@@ -27,8 +27,9 @@ HWY_NOINLINE void PrepareRow(const InputKernel& kernel, int64_t r, const float* 
   const bool compresses = kernel.compresses;
   for (int64_t f = 0; f < width; f += V::kLanes) {
     const int64_t left = width - f;
-    V x = Tamed((V::Load(row + f, left) - V::Load(mean + f, left)) * V::Load(scale + f, left),
-                limit, compresses);
+    V x =
+        LimitExtremes((V::Load(row + f, left) - V::Load(mean + f, left)) * V::Load(scale + f, left),
+                      limit, compresses);
     if (shift) x = x - V::Load(shift + f, left);
     if (mask) x = x * V::Load(mask + f, left);
     x.Store(out + f, left);

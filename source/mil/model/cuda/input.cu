@@ -28,9 +28,9 @@ struct PrepareRows {
     Vector<Out, kCount> out;
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
-      const float x =
-          Tamed((float(values.at[k]) - mean.at[k]) * scale.at[k], kernel.limit, kernel.compresses) -
-          shift.at[k];
+      const float x = LimitExtremes((float(values.at[k]) - mean.at[k]) * scale.at[k], kernel.limit,
+                                    kernel.compresses) -
+                      shift.at[k];
       out.at[k] = Out(kernel.mask ? x * mask.at[k] : x);
     }
     out.Store(static_cast<Out*>(kernel.out) + i * kCount);
