@@ -12,10 +12,14 @@ namespace {
 constexpr int64_t kWords = 12;
 constexpr int64_t kWidth = 16;
 
+/// A word is one token, a sentence has a list of words, and a document a list of sentences.
+nn::RecordLayout Layout() {
+  const nn::RecordLayout word{.tokens = kWords}, sentence{.lists = {word}};
+  return {.lists = {sentence}};
+}
+
 struct Documents {
-  XTensor words;
-  Segments sentences;  // Over the words.
-  Segments documents;  // Over the sentences.
+  nn::Records records;
   XTensor labels;
 };
 
@@ -30,28 +34,21 @@ Documents Write(int64_t count, Generator& generator) {
   const XTensor words = Cast(Uniform({sentences.rows()}, generator) * kWords, DataType::Int64);
   const XTensor both =
       LogicalAnd(ReduceMax(Equal(words, 0), sentences), ReduceMax(Equal(words, 1), sentences));
-  return {words, sentences, documents,
+  const nn::Records of_words{.bags = sentences, .tokens = words},
+      of_sentences{.bags = documents, .lists = {of_words}};
+  return {{.lists = {of_sentences}},
           Unsqueeze(Cast(ReduceMax(both, documents), DataType::Float32), 1)};
 }
 
+/// Each kind of record gets an encoder, and each list is pooled into the record that holds it.
 struct Reader : nn::Module {
   explicit Reader(Generator& generator)
-      : embed(RegisterModule("embed", nn::Embedding(kWords, kWidth, generator))),
-        pool_words(RegisterModule("pool_words", nn::LearntEmptyPooling(nn::MaxPooling(), kWidth))),
-        encode(RegisterModule("encode", nn::Linear(kWidth, kWidth, generator))),
-        pool_sentences(RegisterModule(
-            "pool_sentences", nn::ConcatenatedPooling({nn::MaxPooling(), nn::MeanPooling()}))),
-        classify(RegisterModule("classify", nn::Linear(2 * kWidth, 1, generator))) {}
+      : encode(RegisterModule("encode", nn::RecordEncoder(Layout(), kWidth, generator))),
+        classify(RegisterModule("classify", nn::Linear(kWidth, 1, generator))) {}
 
-  XTensor operator()(const Documents& batch) const {
-    const XTensor sentences = Rectify(encode(pool_words(embed(batch.words), batch.sentences)));
-    return classify(pool_sentences(sentences, batch.documents));
-  }
+  XTensor operator()(const Documents& batch) const { return classify(encode(batch.records)); }
 
-  nn::Embedding embed;
-  nn::Pooling pool_words;
-  nn::Linear encode;
-  nn::Pooling pool_sentences;
+  nn::RecordEncoder encode;
   nn::Linear classify;
 };
 

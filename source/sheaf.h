@@ -48,6 +48,7 @@
 #include "sheaf/nn/norms.h"
 #include "sheaf/nn/optimizer.h"
 #include "sheaf/nn/pooling.h"
+#include "sheaf/nn/records.h"
 #include "sheaf/nn/schedule.h"
 #include "sheaf/operations/segmented.h"
 #include "sheaf/tensor/data_type.h"
