@@ -17,3 +17,8 @@ if(SHEAF_MPI)
   add_executable(sheaf-bench-ranks ranks/exchange.cpp)
   target_link_libraries(sheaf-bench-ranks PRIVATE Sheaf::distributed)
 endif()
+
+if(TARGET sheaf_mil_read)
+  add_executable(sheaf-bench-aggregates aggregates/main.cpp)
+  target_link_libraries(sheaf-bench-aggregates PRIVATE Sheaf::mil_read nlohmann_json::nlohmann_json)
+endif()

@@ -11,12 +11,13 @@
 #include <utility>
 
 #include "mil/interrupt.h"
+#include "sheaf/mil/data/tree.h"
 
 namespace sheaf::mil {
 namespace {
 
 constexpr const char* kCheckpointKey = "sheaf-mil.checkpoint";
-constexpr const char* kCheckpointFormat = "4";
+constexpr const char* kCheckpointFormat = "5";
 
 /// Of each bag's targets and its features' summaries; and in the current format of its rows and its
 /// group.
@@ -36,6 +37,8 @@ uLong ChecksumOf(const Setup& setup, const Fold& fold, bool is_current) {
                      if (bags == &fold.validation) add("v", 1);
                      add(summary.data(), summary.size());
                      if (is_current) add(&problem.data.bags[bag].contents.digest, 1);
+                     if (const uint64_t tree = DigestOfTree(problem.data, bag); tree != 0)
+                       add(&tree, 1);
                    });
   }
   if (!is_current) return sum;
@@ -66,6 +69,7 @@ std::string NameOfRun(const Problem& problem, uLong checksum, const Recipe& reci
     run.push_back(problem.data.GroupsOf(Count(problem.data.size())).size());
   if (recipe.tunes) run.push_back("tune");
   if (recipe.is_mixed && recipe.chosen.precision) run.push_back("bf16");
+  if (recipe.parts != Parts::Network) run.push_back(kPartsNames[static_cast<int>(recipe.parts)]);
   if (recipe.calibrates) run.push_back("calibration");
   if (recipe.StopsEarly(problem.tasks)) run.push_back("early stopping");
   return run.dump();
@@ -78,7 +82,7 @@ const Variant& VariantOf(Metadata& saved, const std::string& path) {
     Place{path}.Refuse(
         "this checkpoint has format 3, which no release wrote; remove it to start again");
   const Variant* variant = format == "1" ? &FirstVariant()
-                           : format == "2" || format == kCheckpointFormat
+                           : format == "2" || format == "4" || format == kCheckpointFormat
                                ? VariantNamed(saved["recipe"])
                                : nullptr;
   if (variant == nullptr)
@@ -190,8 +194,8 @@ Checkpoint::Checkpoint(const std::string& model, bool resume, const Ranks& ranks
 Checkpoint::~Checkpoint() { running = nullptr; }
 
 bool Checkpoint::IsOfEarlierFormat() const {
-  return saved_ && !(saved_->metadata.contains(kCheckpointKey) &&
-                     saved_->metadata.at(kCheckpointKey) == kCheckpointFormat);
+  return saved_ &&
+         !(saved_->metadata.contains(kCheckpointKey) && saved_->metadata.at(kCheckpointKey) >= "4");
 }
 
 void Checkpoint::Resume(Fit& fit) {
@@ -217,6 +221,11 @@ Checkpoint::Result Checkpoint::TrainAndSave(Setup& setup) {
   Recipe& recipe = setup.recipe;
   if (!is_current) recipe.calibrates = recipe.stops_survival = false;
   if (!is_current && !recipe.chosen.precision) recipe.is_mixed = false;
+  // Before format 5, a model was its network alone.
+  const std::string format = !saved_      ? kCheckpointFormat
+                             : is_current ? saved_->metadata[kCheckpointKey]
+                                          : "2";
+  if (format < "5") recipe.parts = Parts::Network;
   Fit fit(setup, notices_, saved_ ? &VariantOf(saved_->metadata, path_) : nullptr);
   const char* const variant = fit.variant().name;
   const std::string run =
@@ -231,10 +240,7 @@ Checkpoint::Result Checkpoint::TrainAndSave(Setup& setup) {
   const auto save = [&] {
     if (!lock_ || !pace.IsDue()) return;
     const HeldInterrupt held;
-    SaveFitter(fit.fitter(), path_,
-               {{kCheckpointKey, is_current ? kCheckpointFormat : "2"},
-                {"recipe", variant},
-                {"run", run}});
+    SaveFitter(fit.fitter(), path_, {{kCheckpointKey, format}, {"recipe", variant}, {"run", run}});
     pace.NoteSaved();
   };
   try {
@@ -245,11 +251,12 @@ Checkpoint::Result Checkpoint::TrainAndSave(Setup& setup) {
       SaveModel(model_, model);
       std::filesystem::remove(path_);
     }
+    return {fit.loss(), fit.fitter().trainer().kept_epoch(), &fit.variant(),
+            model.important_fields};
   } catch (const Diverged&) {
     if (lock_) std::filesystem::remove(path_);  // Resuming would only diverge again.
     throw;
   }
-  return {fit.loss(), fit.fitter().trainer().kept_epoch(), &fit.variant()};
 }
 
 }  // namespace sheaf::mil

@@ -24,6 +24,7 @@ class Checkpoint {
     double loss = 0;  ///< The last epoch's.
     int epoch = 0;    ///< The one that was kept.
     const Variant* variant = nullptr;
+    std::vector<Importance> important_fields;
   };
 
   /// Trains, saves the model and removes the checkpoint. An unfinished run keeps its own recipe.

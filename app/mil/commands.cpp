@@ -58,7 +58,9 @@ struct Application {
     inputs.insert(inputs.end(), {arguments.model, Checkpoint::PathFor(arguments.model)});
     if (arguments.predictions.empty()) inputs.push_back(PathOfDescriptor(STDOUT_FILENO));
     if (arguments.ranks->is_first())
-      CheckOutputs({arguments.predictions, arguments.instances, arguments.report}, inputs);
+      CheckOutputs(
+          {arguments.predictions, arguments.instances, arguments.explanations, arguments.report},
+          inputs);
     arguments.ranks->RequireSameFile(arguments.model);
     return {model, Open(arguments.file, arguments.reading), arguments.predicting, scores, job};
   }
@@ -111,15 +113,17 @@ void CvCommand(const Arguments& arguments) {
   Notices notices = PrintedNotices();
   const Job job = JobOf(arguments, notices);
   if (job.ranks.is_first())
-    CheckOutputs({arguments.predictions, arguments.instances, arguments.report},
-                 InputsOf(arguments));
+    CheckOutputs(
+        {arguments.predictions, arguments.instances, arguments.explanations, arguments.report},
+        InputsOf(arguments));
   const int64_t repeats = arguments.folds.repeats;
-  const Study study(Open(arguments.file, arguments.reading), arguments.training, arguments.folds,
-                    {.traces = !arguments.report.empty(),
-                     .repeats = !arguments.instances.empty() ? repeats
-                                : job.locates                ? 1
-                                                             : 0},
-                    job);
+  const Study study(
+      Open(arguments.file, arguments.reading), arguments.training, arguments.folds,
+      {.traces = !arguments.report.empty(),
+       .repeats = !arguments.instances.empty() || !arguments.explanations.empty() ? repeats
+                  : job.locates                                                   ? 1
+                                                                                  : 0},
+      job);
   if (!job.ranks.is_first()) return;
   const Setup& setup = study.setup;
   Results results = Describe(setup.data);
@@ -165,8 +169,9 @@ void TrainCommand(const Arguments& arguments) {
   const bool chooses_epoch =
       setup.recipe.patience > 0 || setup.recipe.StopsEarly(setup.problem.tasks);
   Results results = Describe(setup.data);
-  const auto [loss, epoch, variant] = checkpoint.TrainAndSave(setup);
-  results["training_loss"] = loss;
+  const auto [loss, epoch, variant, fields] = checkpoint.TrainAndSave(setup);
+  if (setup.recipe.parts != Parts::Ridge) results["training_loss"] = loss;
+  if (!fields.empty()) results["important_fields"] = ResultsOf(fields);
   if (setup.recipe.tunes) results["recipe"] = variant->name;
   if (chooses_epoch) results["best_epoch"] = epoch;
   if (!arguments.training.threshold.empty() && job.ranks.is_first()) {
@@ -186,6 +191,7 @@ void EvaluateCommand(const Arguments& arguments) {
   if (arguments.ranks->is_first()) {
     findings.emplace(problem, trials, Bootstrap{arguments.predicting.bootstrap},
                      inference.Scores(arguments.predicting, applied.notices));
+    findings->insights.important_fields = inference.model.important_fields;
     Results results = Describe(inference.data);
     results["bags"] = inference.trial.bags.size();
     results.update(ResultsOf(*findings, false));

@@ -18,6 +18,7 @@ struct Arguments {
   std::optional<int64_t> memory;  ///< In bytes.
   std::string predictions;
   std::string instances;
+  std::string explanations;
   std::string report;
   std::string heatmaps;
   std::string geojson;

@@ -86,6 +86,18 @@ void WriteFoldPredictions(std::ostream& out, const Problem& problem, const Valid
   for (const auto& row : rows) out << row.second << '\n';
 }
 
+void WriteReasons(std::ostream& out, const Cohort& data, const Indices& bags,
+                  const std::vector<std::vector<Reason>>& reasons, int64_t repeat,
+                  const std::optional<std::string>& fold) {
+  for (size_t i = 0; i < bags.size(); ++i) {
+    for (const auto& [path, value, effect, task] : reasons[i])
+      out << CsvText(data.bags[bags[i]].name)
+          << (fold ? Text(',', repeat + 1, ',', CsvText(*fold)) : "")
+          << (task.empty() ? "" : ',' + CsvText(task)) << ',' << CsvText(path) << ','
+          << CsvText(value) << ',' << Spell(effect) << '\n';
+  }
+}
+
 InstanceWriter::InstanceWriter(std::ostream& out, const Cohort& data, const Tasks& tasks,
                                bool has_attention, bool has_folds)
     : out_(out),

@@ -20,6 +20,11 @@ void WritePredictions(std::ostream& out, const Cohort& data, const Tasks& tasks,
 /// A row for each repeat and bag, and each fold that scored it.
 void WriteFoldPredictions(std::ostream& out, const Problem& problem, const Validation& validation);
 
+/// A row for each of the `reasons` of each of `bags`. Those of a cross-validation have a `fold`.
+void WriteReasons(std::ostream& out, const Cohort& data, const Indices& bags,
+                  const std::vector<std::vector<Reason>>& reasons, int64_t repeat,
+                  const std::optional<std::string>& fold);
+
 class InstanceWriter {
  public:
   /// Writes the header. With `has_folds`, each row says its repeat and its fold.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <sstream>
 
 #include "mil/csv.h"
 #include "mil/interrupt.h"
@@ -9,8 +10,25 @@
 #include "mil/pictures.h"
 #include "mil/terminal.h"
 #include "sheaf/mil/base/progress.h"
+#include "sheaf/mil/model/reasons.h"
 
 namespace sheaf::mil {
+namespace {
+
+void WriteAllReasons(const Arguments& arguments, const Cohort& data, const Workplace& workplace,
+                     const std::vector<Explained>& jobs) {
+  constexpr int64_t kReasons = 10;
+  std::ostringstream rows;
+  rows << (jobs[0].fold ? "bag,repeat,fold" : "bag")
+       << (jobs[0].model->tasks.size() > 1 ? ",task" : "") << ",path,value,effect\n";
+  for (const auto& [model, bags, repeat, fold] : jobs)
+    WriteReasons(rows, data, bags, ReasonsFor(*model, data, bags, workplace, kReasons).reasons,
+                 repeat, fold);
+  if (arguments.ranks->is_first())
+    WriteFile(arguments.explanations, [&](std::ostream& out) { out << rows.str(); });
+}
+
+}  // namespace
 
 bool OptionalOutputs::Try(const std::function<void()>& write) {
   try {
@@ -31,7 +49,11 @@ void WriteExplanations(const Arguments& arguments, const Cohort& data, const Wor
                        const Notices& notices, const std::vector<Explained>& jobs,
                        OptionalOutputs& outputs, const Show& show) {
   bool draws = !arguments.heatmaps.empty(), outlines = !arguments.geojson.empty(), has_run = false;
-  if (arguments.instances.empty() && !draws && !outlines && !show) return;
+  if (!arguments.explanations.empty())
+    outputs.Try([&] { WriteAllReasons(arguments, data, workplace, jobs); });
+  if (arguments.instances.empty() && !draws && !outlines &&
+      !(show && ScoresInstances(*jobs[0].model)))
+    return;
   if (draws && arguments.ranks->is_first())
     outputs.Try([&] { SaveColourBars(arguments.heatmaps, jobs[0].model->tasks); });
   const auto explain_all = [&](const InstanceWriter* writer) {

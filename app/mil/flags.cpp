@@ -53,7 +53,8 @@ void Settle(Arguments& arguments) {
   }
   arguments.predicting.batch_rows = arguments.training.batch_rows;
   arguments.predicting.bootstrap = arguments.folds.bootstrap;
-  for (std::string* output : {&arguments.predictions, &arguments.instances, &arguments.report}) {
+  for (std::string* output :
+       {&arguments.predictions, &arguments.instances, &arguments.explanations, &arguments.report}) {
     if (*output == "-") *output = PathOfDescriptor(STDOUT_FILENO);
   }
 }
@@ -96,8 +97,10 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
       ->default_str(Text(usual.epochs));
   command.add_option("--learning-rate", training.learning_rate, "AdamW's, at the start")
       ->default_str(Text(usual.learning_rate));
-  command.add_option("--weight-decay", training.weight_decay, "AdamW's");
-  command.add_option("--batch-bags", training.batch_bags, "The most bags in a step");
+  command.add_option("--weight-decay", training.weight_decay,
+                     "AdamW's; by default 0.05, and 0.5 for nested samples");
+  command.add_option("--batch-bags", training.batch_bags,
+                     "The most bags in a step; by default 8, and up to 64 of many nested samples");
   command.add_option("--sample-rows", training.sample_rows,
                      "Train on this many random rows of a larger bag; prediction uses all");
   command.add_flag("--balance", training.balance,
@@ -152,6 +155,12 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
     AddTask(*command, arguments);
     AddRecipe(*command, arguments);
     command
+        ->add_option("--parts", arguments.training.parts,
+                     "What answers: the network, ridge on aggregates, or both. Flat bags with "
+                     "--pool or --no-calibration get the network, and all else both")
+        ->transform(OneOf({kPartsNames.begin(), kPartsNames.end()}))
+        ->group("Training");
+    command
         ->add_option("--patience", arguments.training.patience,
                      "Stop after this many epochs that validate no better, and keep the best")
         ->group("Training");
@@ -200,6 +209,8 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   for (CLI::App* command : {&cv, &evaluate, &predict}) {
     command->option_defaults()->group("Options");
     add_file(*command, "--instances", arguments.instances, "Write each instance's score as CSV");
+    add_file(*command, "--explanations", arguments.explanations,
+             "Write the paths that moved each bag's answer most as CSV");
     command
         ->add_option("--heatmaps", arguments.heatmaps,
                      "Draw the scores of each bag with coordinates as a PNG here")

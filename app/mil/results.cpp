@@ -96,10 +96,29 @@ Results WithScores(Results results, const std::vector<Estimate>& estimates, bool
   return results;
 }
 
+Results ResultsOf(const std::vector<Comparison>& comparisons) {
+  Results results;
+  for (const auto& [name, task, score, gain, low, high] : comparisons)
+    PartOf(results, task)
+        .update({{name, score},
+                 {name + "_gain", gain},
+                 {name + "_gain_ci_low", low},
+                 {name + "_gain_ci_high", high}});
+  return results;
+}
+
 }  // namespace
 
 Results& PartOf(Results& results, const std::string& task) {
   return task.empty() ? results : results["tasks"][task];
+}
+
+Results ResultsOf(const std::vector<Importance>& fields) {
+  constexpr size_t kMostFields = 10;
+  Results results;
+  for (const auto& [field, share] : std::span(fields).first(std::min(fields.size(), kMostFields)))
+    results[field] = share;
+  return results;
 }
 
 Results ResultsOf(const Findings& findings, bool has_folds) {
@@ -119,6 +138,10 @@ Results ResultsOf(const Findings& findings, bool has_folds) {
     results["by_group"] = WithScores({{"groups", groups->size}}, groups->estimates, false);
   for (const auto& [name, size, estimates] : findings.strata)
     results["by_column"][name] = WithScores({{"bags", size}}, estimates, false);
+  const auto& [baseline, fields_alone, important_fields] = findings.insights;
+  if (!baseline.empty()) results["baseline"] = ResultsOf(baseline);
+  if (!fields_alone.empty()) results["fields_alone"] = ResultsOf(fields_alone);
+  if (!important_fields.empty()) results["important_fields"] = ResultsOf(important_fields);
   return results;
 }
 
@@ -135,7 +158,8 @@ void Print(std::ostream& out, const Results& results, bool as_json) {
   } else {
     // The overall intervals stand before the scores of the parts.
     Results overall = results, parts = Results::object();
-    for (const char* key : {"by_group", "by_column"}) {
+    for (const char* key :
+         {"by_group", "by_column", "baseline", "fields_alone", "important_fields"}) {
       if (overall.erase(key) != 0) parts[key] = results[key];
     }
     PrintLines(out, overall, 0);

@@ -14,6 +14,9 @@ using Results = nlohmann::ordered_json;
 /// `tasks`, the groups' scores under `by_group`, and the strata's under `by_column`.
 Results ResultsOf(const Findings& findings, bool has_folds);
 
+/// The few greatest, each under its path.
+Results ResultsOf(const std::vector<Importance>& fields);
+
 /// Where a task's results go among all.
 Results& PartOf(Results& results, const std::string& task);
 

@@ -146,7 +146,8 @@ void BindOptions(nb::module_& module) {
       .def_rw("calibration", &Train::calibration)
       .def_rw("early_stopping", &Train::early_stopping)
       .def_rw("seed", &Train::seed)
-      .def_rw("threshold", &Train::threshold);
+      .def_rw("threshold", &Train::threshold)
+      .def_rw("parts", &Train::parts);
   nb::class_<mil::FoldOptions>(module, "FoldOptions")
       .def(nb::init<>())
       .def_rw("folds", &mil::FoldOptions::folds)
@@ -159,6 +160,7 @@ void BindOptions(nb::module_& module) {
       .def_rw("allow_unseen", &Predict::allow_unseen)
       .def_rw("allow_training_bags", &Predict::allow_training_bags)
       .def_rw("instances", &Predict::instances)
+      .def_rw("reasons", &Predict::reasons)
       .def_rw("bootstrap", &Predict::bootstrap);
   using Data = mil::DatasetOptions;
   nb::class_<Data>(module, "DatasetOptions")
@@ -192,8 +194,24 @@ void BindResults(nb::module_& module) {
       .def_ro("high", &mil::Estimate::high)
       .def_ro("fold_deviation", &mil::Estimate::fold_deviation)
       .def_ro("repeat_deviation", &mil::Estimate::repeat_deviation);
+  nb::class_<mil::Comparison>(module, "Comparison")
+      .def_ro("name", &mil::Comparison::name)
+      .def_ro("task", &mil::Comparison::task)
+      .def_ro("score", &mil::Comparison::score)
+      .def_ro("gain", &mil::Comparison::gain)
+      .def_ro("low", &mil::Comparison::low)
+      .def_ro("high", &mil::Comparison::high);
+  nb::class_<mil::Importance>(module, "Importance")
+      .def_ro("field", &mil::Importance::field)
+      .def_ro("share", &mil::Importance::share);
+  nb::class_<mil::Reason>(module, "Reason")
+      .def_ro("path", &mil::Reason::path)
+      .def_ro("value", &mil::Reason::value)
+      .def_ro("effect", &mil::Reason::effect)
+      .def_ro("task", &mil::Reason::task);
   using Predictions = mil::Predictions;
   nb::class_<Predictions>(module, "Predictions")
+      .def_ro("reasons", &Predictions::reasons)
       .def_prop_ro("values", [](const Predictions& self) { return Lend(self.values); })
       .def_prop_ro("novelty", [](const Predictions& self) { return Lend(self.novelty); })
       .def_prop_ro("instance_scores",
@@ -226,6 +244,7 @@ void BindJobs(nb::module_& module) {
       .def_prop_ro("tasks", &Model::tasks, nb::rv_policy::copy)
       .def_prop_ro("width", &Model::width)
       .def_prop_ro("features", &Model::features)
+      .def_prop_ro("important_fields", &Model::important_fields, nb::rv_policy::copy)
       .def("predict",
            [](const Model& self, const Dataset& data, const PredictOptions& options, Run& run) {
              return run([&](const RunOptions& how) { return self.Predict(data, options, how); });
@@ -237,6 +256,10 @@ void BindJobs(nb::module_& module) {
   nb::class_<mil::CrossValidation>(module, "CrossValidation")
       .def_prop_ro("scores", &mil::CrossValidation::scores, nb::rv_policy::copy)
       .def_prop_ro("tasks", &mil::CrossValidation::tasks, nb::rv_policy::copy)
+      .def_prop_ro("baseline", &mil::CrossValidation::baseline, nb::rv_policy::copy)
+      .def_prop_ro("fields_alone", &mil::CrossValidation::fields_alone, nb::rv_policy::copy)
+      .def_prop_ro("important_fields", &mil::CrossValidation::important_fields, nb::rv_policy::copy)
+      .def("reasons", &mil::CrossValidation::Reasons, Released())
       .def("folds", &mil::CrossValidation::folds)
       .def("save_report", &mil::CrossValidation::SaveReport, Released());
   module.def("train", [](const Dataset& data, const TrainOptions& options, Run& run) {

@@ -30,7 +30,26 @@ class Estimate:
     fold_deviation: float
     repeat_deviation: float
 
+class Comparison:
+    name: str
+    task: str
+    score: float
+    gain: float
+    low: float
+    high: float
+
+class Importance:
+    field: str
+    share: float
+
+class Reason:
+    path: str
+    value: str
+    effect: float
+    task: str
+
 class Predictions:
+    reasons: list[list[Reason]]
     values: NDArray[np.float64]
     novelty: NDArray[np.float64] | None
     instance_scores: list[NDArray[np.float32]]
@@ -100,6 +119,7 @@ class Model:
     tasks: list[Task]
     width: int
     features: list[str]
+    important_fields: list[Importance]
     @staticmethod
     def load(path: str | PathLike[str], gpu: int, /) -> Model: ...
     def save(self, path: str | PathLike[str], /) -> None: ...
@@ -109,6 +129,10 @@ class Model:
 class CrossValidation:
     scores: list[Estimate]
     tasks: list[Task]
+    baseline: list[Comparison]
+    fields_alone: list[Comparison]
+    important_fields: list[Importance]
+    def reasons(self, count: int, /) -> list[list[Reason]]: ...
     def folds(self) -> list[FoldResult]: ...
     def save_report(self, path: str | PathLike[str], /) -> None: ...
 

@@ -1,6 +1,7 @@
 #include "sheaf/mil/model.h"
 
 #include "sheaf/mil/jobs/inference.h"
+#include "sheaf/mil/model/reasons.h"
 
 namespace sheaf::mil {
 namespace {
@@ -44,6 +45,10 @@ const std::vector<Task>& Model::tasks() const { return pipeline_->tasks; }
 int64_t Model::width() const { return pipeline_->schema.Sources(); }
 const std::vector<std::string>& Model::features() const { return pipeline_->schema.features; }
 
+const std::vector<Importance>& Model::important_fields() const {
+  return pipeline_->important_fields;
+}
+
 XTensor Model::Predict(const XTensor& rows, const Segments& bags, const PredictOptions& options,
                        const RunOptions& run) const {
   const Place place{"Model::Predict"};
@@ -51,6 +56,7 @@ XTensor Model::Predict(const XTensor& rows, const Segments& bags, const PredictO
     place.Refuse("the rows are on ", rows.device(), ", but the model runs on ",
                  run.device.value_or(device()), "; move one with To");
   if (options.instances) place.Refuse("for the scores of instances, give it a Dataset");
+  if (options.reasons != 0) place.Refuse("for reasons, give it a Dataset");
   return sheaf::To(Cast(Predict(Dataset(rows, bags), options, run).values, DataType::Float32),
                    rows.device());
 }
@@ -67,6 +73,14 @@ Predictions Model::Predict(const Dataset& data, const PredictOptions& options,
   for (const Bag& bag : inference.data.bags) predictions.names.push_back(bag.name);
   predictions.values = TensorOf(inference.predictions, tasks());
   if (pipeline_->profile) predictions.novelty = FromVector(inference.novelty, {bags});
+  if (options.reasons > 0) {
+    const Indices& answered = inference.trial.bags;
+    Reasoning found =
+        ReasonsFor(inference.model, inference.data, answered, inference.workplace, options.reasons);
+    predictions.reasons.resize(bags);
+    for (size_t i = 0; i < answered.size(); ++i)
+      predictions.reasons[answered[i]] = std::move(found.reasons[i]);
+  }
   if (!options.instances) return predictions;
   Complete(predictions.instance_scores, bags, {0, std::ssize(tasks())});
   if (pipeline_->architecture.Pools("attention")) Complete(predictions.attention, bags, {0});
@@ -76,6 +90,7 @@ Predictions Model::Predict(const Dataset& data, const PredictOptions& options,
 std::vector<Estimate> Model::Evaluate(const Dataset& data, const PredictOptions& options,
                                       const RunOptions& run) const {
   if (options.instances) Place{"Model::Evaluate"}.Refuse("Predict gives the scores of instances");
+  if (options.reasons != 0) Place{"Model::Evaluate"}.Refuse("Predict gives the reasons");
   Notices notices = NoticesFor(run);
   return Inference(*pipeline_, data, options, true,
                    {notices, run.device.value_or(device()), run.memory})

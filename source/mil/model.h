@@ -26,12 +26,15 @@ struct Predictions {
   std::vector<XTensor> instance_scores;
   /// With that option and the pooling `attention`, each row's share of its bag's attention.
   std::vector<XTensor> attention;
+  /// With PredictOptions::reasons, what moved each bag's answer most, for each task in
+  /// turn and the largest effect first.
+  std::vector<std::vector<Reason>> reasons;
 };
 
 struct Pipeline;
 
-/// An immutable handle to a network with its scaling and calibration. Any number of threads may use
-/// one at once.
+/// An immutable handle to a network and a ridge model, with their scaling and calibration. Any
+/// number of threads may use one at once.
 class Model {
  public:
   /// Reads a file that Save or sheaf-mil wrote, in any release.
@@ -48,6 +51,9 @@ class Model {
   int64_t width() const;
   /// Their names, if the training data had any.
   const std::vector<std::string>& features() const;
+  /// The fields that moved the training bags' answers, the greatest first. Flat bags have none,
+  /// unless they are a table of at most 256 named features.
+  const std::vector<Importance>& important_fields() const;
 
   /// Float32 `[bags, outputs]`, as in Predictions::values and on the device of `rows`. That is the
   /// CPU or the model's.

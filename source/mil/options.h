@@ -42,8 +42,8 @@ struct TrainOptions {
   int64_t ensemble = 1;                      ///< How many networks are trained and averaged.
   std::optional<int> epochs = {};
   std::optional<double> learning_rate = {};
-  double weight_decay = 0.05;
-  int64_t batch_bags = 8;
+  std::optional<double> weight_decay = {};
+  std::optional<int64_t> batch_bags = {};   ///< By default 8, and more of many nested samples.
   int64_t batch_rows = 32768;               ///< A larger bag is a batch of its own.
   std::optional<int64_t> sample_rows = {};  ///< How many rows of a larger bag an epoch draws.
   bool balance = false;                     ///< Whether each class weighs the same.
@@ -56,6 +56,9 @@ struct TrainOptions {
   /// Of two classes, from which probability a bag is called positive: such as `0.3`, or
   /// `sensitivity=0.95` for the one that finds this share of the positive bags in the inner folds.
   std::string threshold = {};
+  /// What answers: the `network`, the `ridge` model on aggregates, or `both`, weighed by the inner
+  /// folds. That is the default, but for flat bags with a chosen `pool` or without calibration.
+  std::string parts = {};
 };
 
 /// The options of CrossValidate, beside those of the training in each fold.
@@ -75,6 +78,7 @@ struct PredictOptions {
   bool instances = false;            ///< Has Predict of a Dataset score each instance too.
   int64_t batch_rows = 32768;        ///< The most rows at once. A longer bag is taken in pieces.
   std::optional<int64_t> bootstrap = {};  ///< For Evaluate, as in FoldOptions.
+  int64_t reasons = 0;  ///< How many Predict gives for each bag and task, at most.
 };
 
 }  // namespace sheaf::mil

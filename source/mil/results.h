@@ -61,4 +61,31 @@ struct Estimate {
   double low = NAN, high = NAN;   ///< The mean's 95% confidence interval.
 };
 
+/// A simpler model's score on the same folds, beside the whole model's.
+struct Comparison {
+  std::string name;              ///< `accuracy`, `auc`, `r2` or `c_index`.
+  std::string task = {};         ///< As in Estimate.
+  double score = 0;              ///< The simpler model's.
+  double gain = 0;               ///< The whole model's score less that.
+  double low = NAN, high = NAN;  ///< The gain's 95% confidence interval.
+};
+
+/// How much a field moves a model's answers.
+struct Importance {
+  /// Such as `age`, `events[].value` or `events[name=pH].value`. A list's own path stands for its
+  /// length, and a bag's matrix is the list `instances`.
+  std::string field;
+  /// In proportion to the deviation of its effect among the samples. The shares add up to 1.
+  double share = 0;
+};
+
+/// One value of a sample that has moved its answer.
+struct Reason {
+  std::string path = {};   ///< Such as `events[17].value`. Positions count from 0.
+  std::string value = {};  ///< What is there. It is empty if that is missing.
+  /// What it adds to the log-odds of the positive or the predicted class, the value or the risk.
+  double effect = 0;
+  std::string task = {};  ///< Of several.
+};
+
 }  // namespace sheaf::mil

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "sheaf/mil/jobs/fit.h"
+#include "sheaf/mil/jobs/settings.h"
 #include "sheaf/mil/jobs/study.h"
+#include "sheaf/mil/model/reasons.h"
 #include "sheaf/mil/report/report.h"
 
 namespace sheaf::mil {
@@ -53,6 +55,30 @@ const Estimate& CrossValidation::score(std::string_view name, std::string_view t
   place.Refuse(Quoted(name), " is not among ", Listed(known, ", "));
 }
 
+const std::vector<Comparison>& CrossValidation::baseline() const {
+  return state_->study->insights.baseline;
+}
+const std::vector<Comparison>& CrossValidation::fields_alone() const {
+  return state_->study->insights.fields_alone;
+}
+const std::vector<Importance>& CrossValidation::important_fields() const {
+  return state_->study->insights.important_fields;
+}
+
+std::vector<std::vector<Reason>> CrossValidation::Reasons(int64_t count) const {
+  CheckOptions(PredictOptions{.reasons = count});
+  const Setup& setup = state_->study->setup;
+  std::vector<std::vector<Reason>> reasons(names().size());
+  for (const Explained& fold : state_->study->FoldsToExplain()) {
+    Reasoning found = ReasonsFor(*fold.model, setup.data, fold.bags, setup.workplace, count);
+    for (size_t i = 0; i < fold.bags.size(); ++i) {
+      std::vector<Reason>& own = reasons[setup.data.bags[fold.bags[i]].position];
+      if (own.empty()) own = std::move(found.reasons[i]);
+    }
+  }
+  return reasons;
+}
+
 const std::vector<Task>& CrossValidation::tasks() const {
   return state_->study->setup.problem.tasks;
 }
@@ -79,6 +105,7 @@ void CrossValidation::SaveReport(const std::filesystem::path& path) const {
   Report report(setup.problem, study.validation.trials);
   std::vector<bool> is_shown(setup.data.size());
   for (Explained& fold : study.FoldsToExplain()) {
+    if (!ScoresInstances(*fold.model)) continue;
     std::erase_if(fold.bags, [&](int64_t bag) { return is_shown[bag]; });
     Predict(*fold.model, setup.data, fold.bags, setup.workplace,
             {setup.recipe.limits.rows, [&](const Explanation& explanation) {

@@ -33,6 +33,17 @@ class CrossValidation {
   /// One of those, such as `auc`.
   const Estimate& score(std::string_view name, std::string_view task = "") const;
 
+  /// The main scores of ridge on aggregates alone, on the same folds.
+  const std::vector<Comparison>& baseline() const;
+  /// The same for ridge on the bags' own fields, so that a gain is what their instances and
+  /// lists add. It is empty unless they have both.
+  const std::vector<Comparison>& fields_alone() const;
+  /// As for a Model, but among the held-out answers.
+  const std::vector<Importance>& important_fields() const;
+  /// For each sample in the Dataset, at most `count` reasons for each task, as in
+  /// Predictions::reasons. They are those of the first model that held the sample out.
+  std::vector<std::vector<Reason>> Reasons(int64_t count) const;
+
   const std::vector<Task>& tasks() const;
   /// Of all the bags in the Dataset.
   const std::vector<std::string>& names() const;

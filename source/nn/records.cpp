@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "sheaf/core/index/index.h"
 #include "sheaf/core/math/arithmetic.h"
 #include "sheaf/core/reduce/several.h"
+#include "sheaf/core/reduce/standardize.h"
 #include "sheaf/core/shape/create.h"
 #include "sheaf/core/shape/parts.h"
 #include "sheaf/core/shape/shape.h"
@@ -74,7 +74,7 @@ RecordEncoder::RecordEncoder(const RecordLayout& layout, int64_t width, Generato
   }
   if (inputs > 0) {
     dense_.emplace(RegisterModule("dense", Linear(inputs, width, generator)));
-  } else {
+  } else if (tokens_) {
     bias_ = RegisterParameter("bias", bias_);
   }
   for (int64_t layer = 1; layer < Positive(kRecordEncoder, "layers", options.layers); ++layer) {
@@ -94,7 +94,7 @@ XTensor RecordEncoder::Pooled(size_t list, const Records& records) const {
   CheckSameRecords(rows.dim(0), bags.rows());
   const XTensor pooled = Reshape(ReduceSeveral(rows, reductions_, bags, {.empty = 0}),
                                  {bags.size(), std::ssize(reductions_) * rows.dim(1)});
-  return Concatenate({dropout_(pooled), size}, 1);
+  return Concatenate({dropout_(Standardize(pooled, 1)), size}, 1);
 }
 
 XTensor RecordEncoder::operator()(const Records& records) const {
@@ -117,6 +117,12 @@ XTensor RecordEncoder::operator()(const Records& records) const {
     x = sums + x;
   }
   x = Rectify(x);
+  // This short way keeps a deep list's gradient alive, whatever becomes of the units above it.
+  for (size_t list = 0; list < lists_.size(); ++list) {
+    const XTensor& pooled = inputs[inputs.size() - lists_.size() + list];
+    if (const int64_t end = pooled.dim(1) - 1; end > 0)
+      x = x + Slice(pooled, end - x.dim(1), end, 1);
+  }
   for (const Linear& layer : layers_) x = layer(dropout_(x));
   return x;
 }

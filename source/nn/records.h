@@ -31,15 +31,17 @@ struct Records {
 
 /// The options of RecordEncoder, given by name.
 struct RecordEncoderOptions {
-  /// How a list is pooled: any of Sum, Mean, Max and Min. Its length is always added.
+  /// How a list is pooled: any of Sum, Mean, Max and Min. The logarithm of 1 plus its length
+  /// follows.
   std::vector<Reduction> reductions = {Reduction::Mean, Reduction::Max};
   int64_t layers = 1;  ///< At each level.
   double dropout = 0;  ///< Of the pooled lists, and between layers.
 };
 
 /// Turns each record into a vector (Pevny and Somol, 2017). The records of a list have an encoder
-/// of their own, and are pooled; an empty list gives 0. A linear map of the numbers and the pooled
-/// lists is then added to the tokens' vectors, and rectified.
+/// of their own. They are pooled, and the result is standardised; an empty list gives 0. A linear
+/// map of the numbers and the pooled lists is added to the tokens' vectors and rectified. Each
+/// list's last reduction is then added to that.
 class RecordEncoder : public Module {
  public:
   /// Every level has the same `width`.

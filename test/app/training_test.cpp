@@ -404,7 +404,7 @@ TEST(ModelFile, IsRefusedWithItsFault) {
     SaveTensors(folder / "changed", file.tensors, file.metadata);
     return RefusalOf([&] { LoadModel(folder / "changed"); });
   };
-  EXPECT_THAT(with("sheaf-mil.format", "4"), HasSubstr("needs a newer sheaf-mil"));
+  EXPECT_THAT(with("sheaf-mil.format", "5"), HasSubstr("needs a newer sheaf-mil"));
   EXPECT_THAT(with("tasks", "{"), HasSubstr("changed: the model is damaged"));
   EXPECT_THAT(with("architecture",
                    R"({"hidden":[4000000000],"pools":["max"],"dropout":0,"centring":0,)"

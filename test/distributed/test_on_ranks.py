@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from planted import write_samples
 from programs import (
     BIN,
     MIL,
@@ -128,6 +129,18 @@ def test_training_follows_one_process(flags):
     wanted = mil(train, out="training_loss").out + mil(predict).out
     for ranks in (2, 3):
         assert_close(on(ranks, train).out + mil(predict).out, wanted)
+
+
+def test_nested_samples_follow_one_process():
+    write_samples("nested.jsonl", "inner", 24)
+    cv = f"cv nested.jsonl --folds 3 {QUICK} --explanations why.csv"
+    wanted = mil(cv, out="^important_fields").out + read("why.csv")
+    assert on(2, cv).out + read("why.csv") == wanted
+    train = f"train nested.jsonl {QUICK} {UNDROPPED} --batch-bags 2 --json --model model"
+    predict = "predict nested.jsonl --model model --explanations why.csv"
+    wanted = mil(train, out="important_fields").out + mil(predict).out
+    assert_close(on(3, train).out + on(2, predict).out, wanted)
+    assert len(read("why.csv").splitlines()) == 1 + 24 * 10
 
 
 def test_the_default_recipe_learns_on_ranks():

@@ -71,7 +71,7 @@ def test_format_4_goes_on_in_an_inner_fold():
     # Cox's loss gives a head's bias a gradient of mere rounding, which Adam makes into whole steps.
     assert_predicts("model", "mil-3", "mil-checkpoint-3", 1e-3)
     # The last network is trained after the checkpoint, so an unbroken run gives the same one.
-    mil(f"train '{SAVED}/mil-3.csv' {flags} --model unbroken")
+    mil(f"train '{SAVED}/mil-3.csv' {flags} --parts network --model unbroken")
     predict = f"predict '{SAVED}/mil-3.csv' --model"
     assert mil(f"{predict} model").out == mil(f"{predict} unbroken").out
 

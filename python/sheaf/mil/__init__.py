@@ -8,12 +8,12 @@ with NaN or None for a missing value and words for categories.
 """
 
 from sheaf.mil._estimators import Classifier, Regressor, Survival
-from sheaf.mil._model import Label, Model, load
+from sheaf.mil._model import Label, Model, Reason, load
 from sheaf.mil._running import Notice
-from sheaf.mil._validation import CrossValidation, Score, cross_validate
+from sheaf.mil._validation import Comparison, CrossValidation, Score, cross_validate
 
 __all__ = ["Classifier", "CrossValidation", "Label", "Model", "Notice", "Regressor", "Score"]
-__all__ += ["Survival", "cross_validate", "load"]
+__all__ += ["Survival", "Comparison", "Reason", "cross_validate", "load"]
 
 # Pickles name them so.
 for _name in __all__:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sheaf import _mil
 from sheaf.mil._bags import dataset, names_of
-from sheaf.mil._model import Model
+from sheaf.mil._model import Model, Reason
 from sheaf.mil._running import Progress, filled, gpu_of, running
 from sheaf.mil._values import array_of, text_of
 
@@ -66,6 +66,7 @@ class Estimator:
     long job draws a bar in a notebook or on a terminal.
     """
 
+    parts: str | None = None
     recipe: str | None = None
     pool: str | Sequence[str] | None = None
     hidden: int | Sequence[int] | None = None
@@ -143,6 +144,7 @@ class Estimator:
         # A pickle is opened on the CPU, unless the user has named a GPU.
         gpu = gpu_of(self.device)
         self.model_ = Model(model, -1 if gpu is None else gpu, self.allow_shift, self.allow_unseen)
+        self.important_fields_ = self.model_.important_fields
         self._learn_labels(y, model.tasks)
         return self
 
@@ -157,6 +159,10 @@ class Estimator:
     def novelty(self, bags: Iterable[Any]) -> NDArray[np.float64]:
         """Each bag's distance from the training bags, where theirs is about 1."""
         return self._fitted().novelty(bags)
+
+    def explain(self, bags: Iterable[Any], count: int = 10) -> list[list[Reason]]:
+        """For each bag, the paths that moved its answer most; see `Model`."""
+        return self._fitted().explain(bags, count)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as sheaf-mil does."""

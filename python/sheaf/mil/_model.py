@@ -24,8 +24,25 @@ class Label(NamedTuple):
     is_survival: bool
 
 
+class Reason(NamedTuple):
+    """One value of a bag that has moved its answer."""
+
+    path: str
+    """Such as `events[17].value`. A list's own path stands for its length."""
+    value: str
+    """What is there; empty if that is missing."""
+    effect: float
+    """What it adds to the log-odds of the positive or predicted class, the value or the risk."""
+    label: str
+    """Its name, if the model has several."""
+
+
+def reasons_of(found: list[list[_mil.Reason]]) -> list[list[Reason]]:
+    return [[Reason(r.path, r.value, r.effect, r.task) for r in reasons] for reasons in found]
+
+
 class Model:
-    """A trained network, from `load` or as an estimator's `model_`.
+    """A trained model, from `load` or as an estimator's `model_`.
 
     A bag is a matrix with a row for each instance, in the units of the training data; NaN is a
     missing value. A data frame's columns are found by their names, if the training data had names.
@@ -42,6 +59,8 @@ class Model:
         self.labels = tuple(Label(t.name, tuple(t.classes), t.is_survival) for t in model.tasks)
         self.thresholds = tuple(task.threshold for task in model.tasks)
         """For each label, the probability from which a bag is positive, if training set one."""
+        self.important_fields = {each.field: each.share for each in model.important_fields}
+        """Each field's share in the training answers, the greatest first."""
 
     def predict(self, bags: Iterable[Any]) -> NDArray[np.float64]:
         """A row for each bag: each class's probability, the value or the risk, label by label.
@@ -76,6 +95,12 @@ class Model:
             raise ValueError("the model does not pool by attention")
         return predictions.attention
 
+    def explain(self, bags: Iterable[Any], count: int = 10) -> list[list[Reason]]:
+        """For each bag, the `count` paths that moved its answer most, label by label."""
+        if count < 1:
+            raise ValueError(f"count is {count}, but must be at least 1")
+        return reasons_of(self._predict(bags, reasons=count).reasons)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the file that `load`, sheaf-mil and `mil::Model::Load` read."""
         self._model.save(path)
@@ -83,7 +108,7 @@ class Model:
     def _options(self, **options: Any) -> _mil.PredictOptions:
         return filled(_mil.PredictOptions(), **self._allowed | options)
 
-    def _predict(self, bags: Iterable[Any], **options: bool) -> _mil.Predictions:
+    def _predict(self, bags: Iterable[Any], **options: int) -> _mil.Predictions:
         data = dataset(bags, features=self._names)
         with running() as run:
             return self._model.predict(data, self._options(**options), run)

@@ -9,6 +9,7 @@ import numpy as np
 
 from sheaf import _mil
 from sheaf.mil._estimators import Estimator
+from sheaf.mil._model import Reason, reasons_of
 from sheaf.mil._running import Notice, filled
 
 
@@ -22,6 +23,21 @@ class Score(NamedTuple):
     high: float
     fold_deviation: float
     repeat_deviation: float
+
+
+class Comparison(NamedTuple):
+    """A simpler model's metric on the same folds, beside the whole model's."""
+
+    score: float
+    gain: float
+    """The whole model's score less that."""
+    low: float
+    """With `high`, the gain's 95% confidence interval."""
+    high: float
+
+
+def _comparisons(found: list[_mil.Comparison]) -> dict[str, Comparison]:
+    return {c.name: Comparison(c.score, c.gain, c.low, c.high) for c in found if not c.task}
 
 
 class CrossValidation:
@@ -39,6 +55,12 @@ class CrossValidation:
         """By name, such as `auc`. With several labels they are the means over those."""
         self.label_scores = by_label
         """With several labels, the same for each."""
+        self.baseline = _comparisons(found.baseline)
+        """The main scores of ridge on aggregates alone, by name."""
+        self.fields_alone = _comparisons(found.fields_alone)
+        """Those of the bags' own fields, if they have any: the gain is what all else adds."""
+        self.important_fields = {each.field: each.share for each in found.important_fields}
+        """Each field's share in the held-out answers, the greatest first."""
         self.notices = notices
 
         folds = found.folds()
@@ -56,15 +78,25 @@ class CrossValidation:
         self.classes = getattr(model, "classes_", None)
         """Those of the probabilities."""
 
+    def explain(self, count: int = 10) -> list[list[Reason]]:
+        """For each bag, the paths that moved its first held-out answer most."""
+        return reasons_of(self._found.reasons(count))
+
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes one HTML page with the scores, curves, worst mistakes and top instances."""
         self._found.save_report(path)
 
     def __repr__(self) -> str:
-        return "\n".join(
+        lines = [
             f"{name:18} {score.mean:.3f}  ({score.low:.3f} to {score.high:.3f})"
             for name, score in self.scores.items()
-        )
+        ]
+        for title, comparisons in ("baseline", self.baseline), ("fields", self.fields_alone):
+            lines += [
+                f"{f'{title} {name}':18} {score:.3f}  gain {gain:+.3f} ({low:+.3f} to {high:+.3f})"
+                for name, (score, gain, low, high) in comparisons.items()
+            ]
+        return "\n".join(lines)
 
 
 def cross_validate(

@@ -44,13 +44,13 @@ Indices OwnOf(const Cohort& data, const Ranks& team, std::span<const int64_t> so
 void ForEachSummary(const Cohort& data, const Ranks& team, const Indices& some,
                     const std::function<void(size_t, const Summary&)>& visit) {
   constexpr size_t kSharedBytes = 16 << 20;
-  const bool is_shared = team.are_several() && !data.is_table();
+  const bool is_shared = team.are_several() && data.has_matrix() && !data.is_table();
   const size_t step = is_shared ? kSharedBytes / (data.width() * sizeof(FeatureSummary)) + 1 : 1;
   for (size_t first = 0; first < some.size(); first += step) {
     std::vector<Summary> summaries(std::min(step, some.size() - first));
     for (size_t i = 0; i < summaries.size(); ++i) {
       const Bag& bag = data.bags[some[first + i]];
-      if (is_shared && bag.owner != team.rank) continue;
+      if (!data.has_matrix() || (is_shared && bag.owner != team.rank)) continue;
       summaries[i] = bag.summary.empty() ? Summarize(RowsOf(data, some[first + i])) : bag.summary;
     }
     if (is_shared) {

@@ -1,6 +1,7 @@
 #include "sheaf/mil/jobs/fit.h"
 
 #include "sheaf/mil/base/progress.h"
+#include "sheaf/mil/model/reasons.h"
 #include "sheaf/mil/score/threshold.h"
 #include "sheaf/mil/score/tuning.h"
 
@@ -25,7 +26,7 @@ Fit::Fit(const Setup& setup, Notices& notices, const Variant* variant)
       recipe_(variant_.Of(setup.recipe)),
       fitter_(setup.problem, fold_, recipe_, setup.workplace) {
   NoteChoice(variant_, setup.recipe, setup.problem.tasks, notices);
-  NoteIfUnrehearsed(recipe_, setup.problem.tasks, fitter_.rehearsals(), notices);
+  NoteIfUnrehearsed(recipe_, setup.problem.tasks, fitter_.inner_folds(), notices);
   NoteFewPositives(recipe_, setup.problem, fold_.training, notices);
 }
 
@@ -35,7 +36,11 @@ Pipeline Fit::Run(const std::function<void()>& before_epoch) {
     if (before_epoch) before_epoch();
     loss_ = fitter_.RunEpoch([&](double share) { progress.Advance(share); });
   }
-  Pipeline model = fitter_.Finish();
+  std::optional<Baseline> baseline;
+  if (recipe_.parts != Parts::Network)
+    baseline = fitter_.FitBaseline({}, true, [&](double share) { progress.Advance(share); });
+  Pipeline model = fitter_.Finish({}, baseline ? &*baseline : nullptr);
+  model.important_fields = ImportantFields(model, setup_.data, fold_.training, setup_.workplace);
   Indices used = fold_.training;
   if (recipe_.patience > 0 || recipe_.tunes)
     used.insert(used.end(), fold_.validation.begin(), fold_.validation.end());

@@ -34,6 +34,7 @@ void CheckEach(const TrainOptions& options) {
     CheckAmong("pool", pool.empty() ? "\"\"" : pool, PoolNames());
   CheckAmong("extremes", options.extremes, {kExtremesNames.begin(), kExtremesNames.end()});
   CheckAmong("precision", options.precision, {"fp32", "bf16"});
+  CheckAmong("parts", options.parts, {kPartsNames.begin(), kPartsNames.end()});
   if (options.hidden.empty()) throw InputError(Text(Setting{"hidden"}, " gives no layer"));
   for (const int64_t width : options.hidden) CheckWithin("hidden", width, kWidthBounds);
   CheckWithin("dropout", options.dropout, kDropoutBounds);
@@ -57,6 +58,9 @@ void CheckTogether(const TrainOptions& options, const Recipe& recipe) {
     throw InputError(Text(Setting{"sample_rows"}, ": the pooling sum needs all of a bag's rows"));
   if (options.tune && !options.recipe.empty())
     throw InputError(Text(Setting{"recipe"}, " excludes ", Setting{"tune"}));
+  if (options.parts == "ridge" && (options.tune || options.patience))
+    throw InputError(Text(Setting{options.tune ? "tune" : "patience"}, " is for a network, which ",
+                          Setting{"parts", "ridge"}, " leaves out"));
   if (options.patience && !options.early_stopping)
     throw InputError(Text(Setting{"patience"}, " needs ", Setting{"early_stopping"}));
 }
@@ -107,12 +111,12 @@ Recipe RecipeOf(const TrainOptions& options) {
   architecture.centring = options.centring.value_or(architecture.centring);
   architecture.members = options.ensemble;
   recipe.extremes = ExtremesNamed(options.extremes).value_or(recipe.extremes);
-  recipe.limits = {options.batch_bags, options.batch_rows,
+  recipe.limits = {options.batch_bags.value_or(recipe.limits.bags), options.batch_rows,
                    options.sample_rows.value_or(recipe.limits.sample)};
   recipe.epochs = options.epochs.value_or(recipe.epochs);
   recipe.patience = options.patience.value_or(0);
   recipe.learning_rate = options.learning_rate.value_or(recipe.learning_rate);
-  recipe.weight_decay = options.weight_decay;
+  recipe.weight_decay = options.weight_decay.value_or(recipe.weight_decay);
   recipe.balance = options.balance;
   recipe.is_mixed = options.precision == "bf16";
   recipe.tunes = options.tune;
@@ -124,6 +128,39 @@ Recipe RecipeOf(const TrainOptions& options) {
   return recipe;
 }
 
+void SuitToData(const TrainOptions& options, const Cohort& data, Recipe& recipe, Notices& notices) {
+  const bool blends = data.has_trees() || (options.pool.empty() && options.calibration);
+  recipe.parts =
+      options.parts.empty()
+          ? (blends ? Parts::Both : Parts::Network)
+          : static_cast<Parts>(std::ranges::find(kPartsNames, options.parts) - kPartsNames.begin());
+  if (data.has_trees() && data.has_matrix() && recipe.parts == Parts::Network)
+    notices.Warn("unused_fields", "with ", Setting{"parts", "network"},
+                 " the model sees only the instances, and none of the bags' fields or lists");
+  if (data.has_matrix()) return;
+  for (const auto& [name, is_given] : {std::pair("recipe", !options.recipe.empty()),
+                                       {"tune", options.tune},
+                                       {"pool", !options.pool.empty()},
+                                       {"centring", options.centring.has_value()},
+                                       {"extremes", !options.extremes.empty()},
+                                       {"sample_rows", options.sample_rows.has_value()}}) {
+    if (is_given)
+      Place{data.path}.Refuse(Setting{name},
+                              " is for a matrix of instances, which nested samples lack");
+  }
+  recipe.variant = NestedVariant().name;
+  // An epoch keeps to some dozens of steps, until batches are large enough to be quick. A small
+  // cohort gets more epochs, since a cause deep in a tree takes many steps to find.
+  constexpr int64_t kSteps = 40, kMostBags = 64, kVisits = 30'000, kMostEpochs = 40;
+  constexpr double kWeightDecay = 0.5;
+  recipe.weight_decay = options.weight_decay.value_or(kWeightDecay);
+  if (!std::exchange(recipe.chosen.epochs, true))
+    recipe.epochs =
+        static_cast<int>(std::clamp<int64_t>(kVisits / data.size(), recipe.epochs, kMostEpochs));
+  if (!options.batch_bags)
+    recipe.limits.bags = std::clamp(data.size() / kSteps, recipe.limits.bags, kMostBags);
+}
+
 void CheckOptions(const FoldOptions& options) {
   CheckWithin("folds", options.folds, kFoldBounds);
   CheckWithin("repeats", options.repeats, kRepeatBounds);
@@ -131,6 +168,7 @@ void CheckOptions(const FoldOptions& options) {
 }
 
 void CheckOptions(const PredictOptions& options) {
+  CheckWithin("reasons", options.reasons, Bounds<int64_t>{0, kRowBounds.high});
   CheckWithin("batch_rows", options.batch_rows, kRowBounds);
   CheckWithin("bootstrap", options.bootstrap, kBootstrapBounds);
 }

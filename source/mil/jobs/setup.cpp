@@ -30,6 +30,7 @@ Setup::Setup(const Dataset& bags, const TrainOptions& options,
     : recipe(RecipeOf(options)),
       data(Read(bags, folds, job)),
       problem(ProblemOf(data, bags.origin(), recipe.balance, job.notices)) {
+  SuitToData(options, data, recipe, job.notices);
   if (!options.threshold.empty() && std::ranges::none_of(problem.tasks, &Task::is_binary))
     Place{data.path}.Refuse(Setting{"threshold"}, " needs a label with two classes");
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sheaf/mil/model/reasons.h"
+
 namespace sheaf::mil {
 
 Study::Study(const Dataset& bags, const TrainOptions& options, const FoldOptions& folds,
@@ -12,7 +14,23 @@ Study::Study(const Dataset& bags, const TrainOptions& options, const FoldOptions
                                 kept.traces, kept.repeats},
                                setup.workplace, job.notices)),
       bootstrap{folds.bootstrap, options.seed},
-      estimates(Estimates(setup.problem, validation.trials, bootstrap, job.notices, job.ranks)) {}
+      estimates(Estimates(setup.problem, validation.trials, bootstrap, job.notices, job.ranks)) {
+  const auto compare = [&](const std::vector<Trial>& simpler) {
+    return Comparisons(setup.problem, validation.trials, simpler, bootstrap, job.notices,
+                       job.ranks);
+  };
+  std::vector<std::vector<Importance>> fields;
+  fields.reserve(validation.fittings.size());
+  for (const Fitting& fitting : validation.fittings) fields.push_back(fitting.important_fields);
+  insights = {compare(validation.baseline), compare(validation.fields_alone),
+              MeanImportances(fields)};
+}
+
+Findings Study::Assess() const {
+  Findings findings(setup.problem, validation.trials, bootstrap, estimates);
+  findings.insights = insights;
+  return findings;
+}
 
 std::vector<Explained> Study::FoldsToExplain() const {
   std::vector<Explained> folds;

@@ -30,12 +30,13 @@ struct Study {
   std::vector<Explained> FoldsToExplain() const;
 
   /// Only one rank need call it.
-  Findings Assess() const { return {setup.problem, validation.trials, bootstrap, estimates}; }
+  Findings Assess() const;
 
   Setup setup;
   Validation validation;
   Bootstrap bootstrap;
   std::vector<Estimate> estimates;
+  Insights insights;
 };
 
 }  // namespace sheaf::mil

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sheaf/mil/base/threads.h"
+#include "sheaf/mil/nested/coding.h"
 
 namespace sheaf::mil {
 
@@ -14,6 +15,10 @@ XTensor Take(const XTensor& from, const Indices& rows) {
 }
 
 }  // namespace
+
+int64_t Batches::LengthOf(int64_t bag) const {
+  return data_.has_matrix() ? std::min(data_.bags[bag].size, limits_.sample) : RowsIn(data_, bag);
+}
 
 std::vector<std::span<const int64_t>> Batches::Cut(std::span<const int64_t> bags) const {
   std::vector<std::span<const int64_t>> cuts;
@@ -126,11 +131,11 @@ void Batches::ForEach(const Indices& bags, uint64_t seed,
     Indices lengths;
     for (const int64_t bag : members) lengths.push_back(LengthOf(bag));
     Batch batch{joint, members, lengths, Segments::FromLengths(lengths), most};
-    if (!data_.is_table()) {
+    if (data_.has_matrix() && !data_.is_table()) {
       for (const int64_t bag : members)
         AddSources(
             bag, [&] { return files.Next(); }, generator, batch);
-    } else if (!members.empty()) {
+    } else if (data_.is_table() && !members.empty()) {
       AddTableRows(generator, batch);
     }
     visit(batch);

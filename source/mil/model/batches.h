@@ -48,7 +48,7 @@ class Batches {
   void ForEach(const Indices& bags, uint64_t seed, const std::function<void(Batch&)>& visit) const;
 
  private:
-  int64_t LengthOf(int64_t bag) const { return std::min(data_.bags[bag].size, limits_.sample); }
+  int64_t LengthOf(int64_t bag) const;
   std::vector<std::span<const int64_t>> Cut(std::span<const int64_t> bags) const;
   /// Which of a bag's rows are used, in order.
   Indices Draw(int64_t bag, Generator& generator) const;

@@ -4,11 +4,13 @@
 
 namespace sheaf::mil {
 
-Forward::Forward(const Pipeline& model, Device device, int64_t batch_rows)
+Forward::Forward(const Pipeline& model, const Cohort& data, Device device, int64_t batch_rows)
     : network_(model.network),
       // More rows would be no quicker on a CPU, and their views take over 3 kB each.
       most_rows_(device.is_cuda() ? batch_rows : std::min<int64_t>(batch_rows, 8192)),
-      inputs_(model.scaling, device, {.centring = model.architecture.centring}) {}
+      inputs_(model.scaling, device, {.centring = model.architecture.centring}) {
+  if (!data.has_matrix()) records_.emplace(model.coding, data, device);
+}
 
 void Forward::Encode(const Batch& batch, bool centres, const Visit& visit) {
   const int64_t rows = batch.bags.rows();
@@ -20,6 +22,7 @@ void Forward::Encode(const Batch& batch, bool centres, const Visit& visit) {
 }
 
 XTensor Forward::Heads(const Batch& batch, const Visit& visit) {
+  if (records_) return network_.Heads(records_->Take(batch.members));
   const bool is_whole = batch.bags.rows() <= most_rows_;
   XTensor outputs;
   std::vector<Condensed> pieces;

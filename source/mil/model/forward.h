@@ -4,6 +4,7 @@
 
 #include "sheaf/mil/model/inputs.h"
 #include "sheaf/mil/model/pipeline.h"
+#include "sheaf/mil/nested/inputs.h"
 
 namespace sheaf::mil {
 
@@ -13,7 +14,7 @@ class Forward {
   /// Gets the views of a batch's rows from `first` on.
   using Visit = std::function<void(int64_t first, const Encoded& views)>;
 
-  Forward(const Pipeline& model, Device device, int64_t batch_rows);
+  Forward(const Pipeline& model, const Cohort& data, Device device, int64_t batch_rows);
 
   /// The most rows that it takes at once. A batch of more must be one bag.
   int64_t most_rows() const { return most_rows_; }
@@ -29,6 +30,7 @@ class Forward {
   const Network& network_;
   int64_t most_rows_;
   Inputs inputs_;
+  std::optional<NestedInputs> records_;  ///< For samples without a matrix, which have no views.
 };
 
 }  // namespace sheaf::mil

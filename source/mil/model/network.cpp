@@ -6,6 +6,7 @@
 #include "sheaf/core/matrix/product.h"
 #include "sheaf/mil/model/junction.h"
 #include "sheaf/mil/model/normalise.h"
+#include "sheaf/mil/nested/inputs.h"
 
 namespace sheaf::mil {
 
@@ -54,6 +55,19 @@ Network::Network(int64_t features, const Tasks& tasks, const Architecture& archi
   if (architecture.input_dropout > 0)
     input_dropout_ =
         RegisterModule("input_dropout", nn::Dropout(architecture.input_dropout, generator));
+}
+
+Network Network::For(const Schema& schema, const Coding& coding, const Tasks& tasks,
+                     const Architecture& architecture, Generator& generator, double usual_rows) {
+  if (schema.width > 0) return {schema.width, tasks, architecture, generator, usual_rows};
+  Network network(0, tasks, {.input_dropout = 0, .members = 0}, generator);
+  network.nested_.emplace(network.RegisterModule(
+      "nested", NestedNetwork(LayoutOf(schema.tree, coding), FirstOutput(tasks, tasks.size()),
+                              {architecture.hidden.back(), architecture.members,
+                               architecture.dropout, architecture.input_dropout},
+                              generator)));
+  network.says_.assign(architecture.members, 1);
+  return network;
 }
 
 /// For the last member, whose views have these `widths`.

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "sheaf/mil/model/heads.h"
+#include "sheaf/mil/nested/coding.h"
+#include "sheaf/mil/nested/nested_network.h"
 
 namespace sheaf::mil {
 
@@ -38,9 +40,13 @@ class Network : public nn::Module {
   /// A sum is divided by `usual_rows`, which is kept with the weights.
   Network(int64_t features, const Tasks& tasks, const Architecture& architecture,
           Generator& generator, double usual_rows = 1);
+  /// The same for a schema's matrix. Without one, it is a nested network for the schema's tree,
+  /// which has a head for each member and takes only records.
+  static Network For(const Schema& schema, const Coding& coding, const Tasks& tasks,
+                     const Architecture& architecture, Generator& generator, double usual_rows = 1);
 
-  Device device() const { return members_[0][0].weight().device(); }
-  int64_t heads() const { return std::ssize(heads_); }
+  Device device() const { return nested_ ? nested_->device() : members_[0][0].weight().device(); }
+  int64_t heads() const { return std::ssize(says_); }
 
   /// In training, what multiplies a batch of so many `rows` to leave some features out. The rows
   /// take the mask's in turn. It is undefined if none are left out.
@@ -55,6 +61,8 @@ class Network : public nn::Module {
   /// The same from the inputs of bags of these `lengths`, by the quickest way for training. Any
   /// rows after the bags' own must be finite, and change nothing.
   XTensor HeadsOfRows(const XTensor& inputs, const Segments& bags, const Indices& lengths) const;
+
+  XTensor Heads(const nn::Records& records) const { return nested_->Heads(records); }
 
   /// The same for one bag of so many `rows`, from its pieces.
   Condensed Condense(const Encoded& piece) const;
@@ -82,6 +90,7 @@ class Network : public nn::Module {
   std::optional<nn::Dropout> input_dropout_;
   std::vector<std::vector<nn::Linear>> members_;  ///< Their layers.
   std::vector<PlacedHead> heads_;
+  std::optional<NestedNetwork> nested_;
   std::vector<float> says_;  ///< Each head's weight in the answer.
 };
 

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "sheaf/mil/ridge/ridge_file.h"
+
 namespace sheaf::mil {
 
 namespace {
 
 constexpr const char* kFormatKey = "sheaf-mil.format";
-constexpr const char* kFormat = "3";
+constexpr const char* kFormat = "4";
 
 using Json = nlohmann::ordered_json;
 
@@ -36,7 +38,8 @@ void CheckSchema(const Schema& schema) {
   for (const auto& [feature, names] : schema.categories)
     Require(feature >= 0 && feature < sources && !names.empty() && std::ranges::is_sorted(names),
             "the categories do not fit the features");
-  Require(schema.width > 0 && (schema.features.empty() || std::ssize(schema.features) == sources),
+  Require((schema.width > 0 || (schema.width == 0 && !schema.tree.empty())) &&
+              (schema.features.empty() || std::ssize(schema.features) == sources),
           "the features' names do not fit their number");
   Require((columns.names.empty() || std::ssize(columns.names) == columns.count) &&
               std::ranges::all_of(columns.features, is_column) &&
@@ -50,6 +53,8 @@ void CheckArchitecture(const Architecture& architecture, int64_t inputs, int64_t
   double held = 0;
   for (const auto& named : tensors) held += static_cast<double>(named.second.size());
   std::vector<int64_t> widths = architecture.hidden;
+  // A nested network has only the last width.
+  if (inputs == 0 && !widths.empty()) widths = {inputs = widths.back()};
   widths.push_back(outputs);
   for (const int64_t width : widths) {
     held -= static_cast<double>(inputs) * static_cast<double>(width) *
@@ -153,6 +158,7 @@ Pipeline ModelFrom(TensorFile& file) {
   // Formats 1 and 2 have neither.
   schema.columns.marks_censoring = of_columns.value("marks_censoring", false);
   schema.is_literal = of_schema.value("is_literal", true);
+  if (file.metadata.contains("tree")) schema.tree = TreeSchemaFrom(file.metadata["tree"]);
   const Tasks tasks = TasksFrom(Json::parse(file.metadata["tasks"]));
   Architecture architecture;
   const Json of_architecture = Json::parse(file.metadata["architecture"]);
@@ -167,6 +173,7 @@ Pipeline ModelFrom(TensorFile& file) {
       ExtremesNamed(of_architecture.at("extremes").get<std::string>());
   Require(extremes.has_value(), "the treatment of extremes is unknown");
   CheckSchema(schema);
+  const Coding coding = TakeCoding(file, schema);
   Require(schema.columns.more_labels.size() + 1 == (tasks[0].is_survival ? 2 : tasks.size()),
           "the labels do not fit the tasks");
   CheckArchitecture(architecture, schema.width, FirstOutput(tasks, tasks.size()), file.tensors);
@@ -179,15 +186,26 @@ Pipeline ModelFrom(TensorFile& file) {
   for (size_t i = 0; i < targets.size(); i += 2)
     scaling.targets.push_back({targets[i], targets[i + 1]});
   Generator unused(0);
-  Pipeline model{schema, tasks, scaling, architecture,
-                 Network(schema.width, tasks, architecture, unused)};
-  model.centres_scores =
-      of_architecture.value("centres_scores", file.metadata[kFormatKey] != kFormat);
-  if (file.metadata[kFormatKey] == kFormat)
+  Pipeline model{schema,
+                 tasks,
+                 scaling,
+                 architecture,
+                 Network::For(schema, coding, tasks, architecture, unused),
+                 coding};
+  const bool is_early = file.metadata[kFormatKey] < "3";
+  model.centres_scores = of_architecture.value("centres_scores", is_early);
+  if (!is_early)
     model.calibration = {
         TakeVector<double>(file.tensors, "calibration.scale", std::ssize(tasks)),
         TakeVector<double>(file.tensors, "calibration.shift", FirstOutput(tasks, tasks.size()))};
-  if (file.metadata.contains("profile")) model.profile = TakeProfile(file, schema.width);
+  if (file.metadata.contains("profile")) model.profile = TakeProfile(file, ProfiledIn(schema));
+  model.ridge = TakeRidge(file, schema, coding, FirstOutput(tasks, tasks.size()));
+  if (model.ridge)
+    model.network_shares = TakeVector<double>(file.tensors, "network.shares", std::ssize(tasks));
+  if (file.metadata.contains("important_fields")) {
+    for (const Json& pair : Json::parse(file.metadata["important_fields"]))
+      model.important_fields.push_back({pair.at(0).get<std::string>(), pair.at(1).get<double>()});
+  }
   model.network.set_state(file.tensors);
   model.network.set_training(false);
   return model;
@@ -251,6 +269,16 @@ TensorFile FileOf(const Pipeline& model) {
                    {"tasks", tasks.dump()},
                    {"architecture", architecture.dump()}}};
   if (model.profile) AddProfile(*model.profile, file);
+  if (model.ridge) {
+    AddRidge(*model.ridge, file);
+    file.tensors["network.shares"] = FromVector(model.network_shares);
+  }
+  if (!model.schema.tree.empty()) file.metadata["tree"] = TextOf(model.schema.tree);
+  AddCoding(model.coding, file);
+  Json fields = Json::array();
+  for (const auto& [field, share] : model.important_fields)
+    fields.push_back(Json::array({field, share}));
+  file.metadata["important_fields"] = fields.dump();
   return file;
 }
 
@@ -279,7 +307,7 @@ Pipeline LoadModel(const std::string& path) {
   if (!file.metadata.contains(kFormatKey))
     place.Refuse("this is not a model that sheaf-mil train finished");
   if (const std::string& format = file.metadata[kFormatKey];
-      format != "1" && format != "2" && format != kFormat)
+      format != "1" && format != "2" && format != "3" && format != kFormat)
     place.Refuse("the model has format ", Quoted(format),
                  ", which needs a newer sheaf-mil than this one, with format ", kFormat);
   try {

@@ -5,6 +5,7 @@
 #include "sheaf/mil/model/network.h"
 #include "sheaf/mil/model/profile.h"
 #include "sheaf/mil/model/scaling.h"
+#include "sheaf/mil/ridge/ridge.h"
 
 namespace sheaf::mil {
 
@@ -14,7 +15,12 @@ struct Pipeline {
   Scaling scaling;
   Architecture architecture;
   Network network;
-  Calibration calibration = Calibration::None(tasks);
+  Coding coding = {};                                  ///< Of the schema's tree.
+  Calibration calibration = Calibration::None(tasks);  ///< The network's.
+  /// An answer is the calibrated network's times its task's share, plus the ridge model's.
+  std::vector<double> network_shares = std::vector<double>(tasks.size(), 1);
+  std::optional<Ridge> ridge = {};
+  std::vector<Importance> important_fields = {};  ///< Among the training bags, if it has reasons.
   std::optional<Profile> profile = {};
   /// Whether an instance is scored as centred within its bag, as in formats 1 and 2.
   bool centres_scores = false;

@@ -34,6 +34,15 @@ std::vector<XTensor> Answers(const Pipeline& model, const XTensor& heads) {
   return answers;
 }
 
+/// Makes the whole model's `answers` of its network's, for bags that this rank owns.
+void AddRidgeAnswers(const Pipeline& model, const Coder& coder, const Indices& bags,
+                     std::vector<XTensor>& answers) {
+  const XTensor own = model.ridge->Answer(DesignOf(model.ridge->regressors, coder, Alone(), bags));
+  for (int64_t task = 0, first = 0; task < std::ssize(answers); first += answers[task++].dim(1))
+    answers[task] = answers[task] * model.network_shares[task] +
+                    Slice(own, first, first + answers[task].dim(1), 1);
+}
+
 /// Each row's logit of the class that it is `about`, against all the others'.
 XTensor LogOdds(const XTensor& logits, const XTensor& about) {
   const XTensor is_about = Equal(Range(logits.dim(1)), about);
@@ -127,9 +136,10 @@ std::vector<Prediction> PredictOwn(const Pipeline& model, const Cohort& data, co
   // Other threads may be using a finished model, which is in that mode already.
   if (model.network.training()) model.network.set_training(false);
   std::vector<Prediction> predictions;
-  Forward forward(model, workplace.device, options.batch_rows);
+  Forward forward(model, data, workplace.device, options.batch_rows);
   const Batches batches(data, {.bags = kBatchBags, .rows = forward.most_rows()}, workplace,
                         options.explain != nullptr);
+  const Coder coder(model.coding, data);
   batches.ForEach(bags, 0, [&](const Batch& batch) {
     Traces traces;
     std::vector<XTensor> parts =
@@ -138,6 +148,7 @@ std::vector<Prediction> PredictOwn(const Pipeline& model, const Cohort& data, co
           traces.attention.push_back(model.network.AttentionScores(views));
           if (!ScoresApart(model) && views[0].dim(0) == batch.bags.rows()) traces.whole = views;
         }));
+    if (model.ridge) AddRidgeAnswers(model, coder, batch.members, parts);
     for (size_t task = 0; task < parts.size(); ++task) {
       if (model.tasks[task].has_classes()) parts[task] = Softmax(parts[task], 1);
     }
@@ -191,6 +202,10 @@ std::vector<Prediction> PredictTogether(const Pipeline& model, const Cohort& dat
 
 }  // namespace
 
+bool ScoresInstances(const Pipeline& model) {
+  return model.schema.width > 0 && std::ranges::max(model.network_shares) > 0;
+}
+
 Prediction PartOf(const Prediction& prediction, const Tasks& tasks, size_t task) {
   if (prediction.empty()) return {};
   const auto first = prediction.begin() + FirstOutput(tasks, task);
@@ -233,6 +248,11 @@ int64_t Called(const Prediction& prediction, Threshold threshold) {
 std::vector<Prediction> Predict(const Pipeline& model, const Cohort& data, const Indices& bags,
                                 const Workplace& workplace, const Predicting& options) {
   const Ranks& team = *workplace.team;
+  if (options.explain && !ScoresInstances(model))
+    Place{data.path}.Refuse(
+        data.has_matrix()
+            ? "the model has no network to score instances"
+            : "nested samples have no instances to score; ask for their explanations");
   if (!team.are_several()) return PredictOwn(model, data, bags, workplace, options);
   std::vector<Prediction> predictions;
   for (auto next = bags.begin(); next != bags.end();) {

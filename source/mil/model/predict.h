@@ -49,6 +49,9 @@ struct Whereabouts {
 
 Whereabouts WhereaboutsOf(const Cohort& data, const Explanation& explanation, int64_t instance);
 
+/// Whether a model has a matrix of instances, and a network that has learnt from them.
+bool ScoresInstances(const Pipeline& model);
+
 using Explain = std::function<void(const Explanation&)>;
 
 struct Predicting {

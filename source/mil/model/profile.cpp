@@ -4,6 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "sheaf/mil/data/tree.h"
+
 namespace sheaf::mil {
 namespace {
 
@@ -12,6 +14,46 @@ constexpr int64_t kFewestProfiled = 20;
 
 /// What fewer bags than this show of a feature, whether training bags or new ones, may be chance.
 constexpr double kFewestWitnesses = 12;
+
+/// The level and the field of each. Dates and ages are left out, as they move on with time.
+std::vector<std::pair<int, int>> NumbersIn(const TreeSchema& tree) {
+  std::vector<std::pair<int, int>> numbers;
+  for (int level = 0; level < std::ssize(tree.levels); ++level) {
+    for (int f = 0; f < std::ssize(tree.levels[level].fields); ++f) {
+      if (tree.levels[level].fields[f].kind == FieldKind::Number) numbers.emplace_back(level, f);
+    }
+  }
+  return numbers;
+}
+
+std::string NameOfProfiled(const Schema& schema, int64_t feature) {
+  if (feature >= schema.width) {
+    const auto [level, field] = NumbersIn(schema.tree)[feature - schema.width];
+    return "field " + Quoted(schema.tree.PathOf(level, field));
+  }
+  const int64_t source = schema.SourceOf(feature);
+  return "feature " +
+         (schema.features.empty() ? Text(source + 1) : Quoted(schema.features[source]));
+}
+
+/// As ForEachSummary, with the numbers of a bag's tree.
+void ForEachProfile(const Cohort& data, const Ranks& team, const Indices& some,
+                    const std::function<void(size_t, const Summary&)>& visit) {
+  constexpr int64_t kEnoughRows = 1024;
+  const std::vector<std::pair<int, int>> numbers = NumbersIn(data.schema.tree);
+  if (numbers.empty()) return ForEachSummary(data, team, some, visit);
+  ForEachSummary(data, team, some, [&](size_t i, Summary summary) {
+    const Tree tree = TreesOf(data, {&some[i], 1}, kEnoughRows);
+    for (const auto& [level, field] : numbers) {
+      FeatureSummary& own = summary.emplace_back();
+      for (const double number : tree[level].columns[field].numbers) {
+        const auto narrow = static_cast<float>(number);
+        if (!std::isnan(number)) own.Merge({1, number, 0, narrow, narrow});
+      }
+    }
+    visit(i, summary);
+  });
+}
 
 /// The root mean square distance of some rows from `point`.
 double SpreadAbout(const FeatureSummary& rows, double point) {
@@ -97,9 +139,7 @@ class Departures {
       // A few values can all be near 0 by chance.
       const bool has_shrunk = small > bags && small >= 3 && small_rows >= 10;
       if ((!has_grown && !has_shrunk) || ++faults > 1) continue;
-      const int64_t source = schema.SourceOf(f);
-      first = Text("feature ",
-                   schema.features.empty() ? Text(source + 1) : Quoted(schema.features[source]),
+      first = Text(NameOfProfiled(schema, f),
                    has_shrunk ? " is far smaller than in any training bag"
                               : " lies far outside the training bags' values",
                    of_bags(has_shrunk ? small : wide));
@@ -132,7 +172,7 @@ void Object(const Cohort& data, const char* kind, const std::string& fault, cons
 bool HasDistinctive(const Cohort& data, const Ranks& team, const Indices& bags) {
   constexpr size_t kManyValues = 12;
   bool has = false;
-  ForEachSummary(data, team, bags, [&](size_t, const Summary& summary) {
+  ForEachProfile(data, team, bags, [&](size_t, const Summary& summary) {
     std::set<float> values;
     for (size_t f = 0; f < summary.size() && !has; ++f) {
       values.insert({summary[f].low, summary[f].high, static_cast<float>(summary[f].mean)});
@@ -160,9 +200,13 @@ Indices DigestsOf(const Cohort& data, const Indices& bags) {
 
 }  // namespace
 
+int64_t ProfiledIn(const Schema& schema) {
+  return schema.width + std::ssize(NumbersIn(schema.tree));
+}
+
 Profile ProfileOf(const Cohort& data, const Ranks& team, const Indices& bags) {
-  Summary all(data.width());
-  ForEachSummary(data, team, bags, [&](size_t, const Summary& bag) {
+  Summary all(ProfiledIn(data.schema));
+  ForEachProfile(data, team, bags, [&](size_t, const Summary& bag) {
     for (size_t f = 0; f < all.size(); ++f) {
       if (bag[f].count > 0) all[f].Merge({1, bag[f].mean, bag[f].squares / bag[f].count});
     }
@@ -184,7 +228,7 @@ Profile ProfileOf(const Cohort& data, const Ranks& team, const Indices& bags) {
     }
     for (size_t c = 0; c < found->second.size(); ++c) profile.features[input++].least = 0;
   }
-  ForEachSummary(data, team, bags, [&](size_t, const Summary& bag) {
+  ForEachProfile(data, team, bags, [&](size_t, const Summary& bag) {
     const auto [whole, broad] = DistanceOf(profile, bag);
     profile.usual += whole * whole / static_cast<double>(bags.size());
     profile.furthest = std::max(profile.furthest, broad);
@@ -217,7 +261,7 @@ std::vector<double> NoveltyOf(const Profile& profile, const Cohort& data, const 
   std::vector<double> novelty;
   Departures departures(profile, std::ssize(bags));
   Indices far;
-  ForEachSummary(data, team, bags, [&](size_t i, const Summary& summary) {
+  ForEachProfile(data, team, bags, [&](size_t i, const Summary& summary) {
     const auto [whole, broad] = DistanceOf(profile, summary);
     novelty.push_back(whole / std::max(profile.usual, 1e-3));
     if (departures.Add(summary, static_cast<double>(data.bags[bags[i]].size), broad))

@@ -7,7 +7,8 @@
 namespace sheaf::mil {
 
 struct Profile {
-  /// Of one of the network's inputs. Each bag counts the same, whatever its rows.
+  /// Of one of the matrix's columns, or after those of a tree's numbers. Each bag counts the same,
+  /// whatever its rows.
   struct Feature {
     double mean = 0, deviation = 0;
     /// Above every bag's root mean square distance from the mean, in deviations. It is 0 if too few
@@ -25,6 +26,9 @@ struct Profile {
   Indices digests;  ///< Of each bag's contents, in order.
   std::string encoder;
 };
+
+/// How many features the profile of such data has.
+int64_t ProfiledIn(const Schema& schema);
 
 // Every rank of the `team` takes part in these.
 

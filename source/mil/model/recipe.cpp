@@ -30,6 +30,7 @@ const std::vector<Variant>& Variants() {
 
 const Variant* VariantNamed(std::string_view name) {
   if (name == FirstVariant().name) return &FirstVariant();
+  if (name == NestedVariant().name) return &NestedVariant();
   const auto at = std::ranges::find_if(
       Variants(), [&](const Variant& variant) { return variant.name == name; });
   return at == Variants().end() ? nullptr : &*at;
@@ -39,6 +40,12 @@ const Variant& DefaultVariant(const Recipe& recipe, const Tasks& tasks) {
   return *VariantNamed(!recipe.variant.empty() ? recipe.variant
                        : tasks[0].is_survival  ? "shares"
                                                : "standard");
+}
+
+const Variant& NestedVariant() {
+  static const Variant nested = {
+      .name = "nested", .pools = {"max", "mean"}, .centring = 0, .learning_rate = 0.01};
+  return nested;
 }
 
 const Variant& FirstVariant() {
@@ -53,11 +60,13 @@ std::string InputDropoutOf(const Recipe& recipe) {
 }
 
 std::string SettingsOf(const Recipe& recipe, const Tasks& tasks) {
+  if (recipe.parts == Parts::Ridge) return "ridge on aggregates alone";
   return Text("pooling by ", Joined(recipe.architecture.pools, ","), ", centring ",
               recipe.architecture.centring, ", ", InputDropoutOf(recipe), ", extremes ",
               kExtremesNames[static_cast<int>(recipe.extremes)], ", ",
               recipe.patience > 0 || recipe.StopsEarly(tasks) ? "up to " : "", recipe.epochs,
-              " epochs from a rate of ", recipe.learning_rate);
+              " epochs from a rate of ", recipe.learning_rate,
+              recipe.parts == Parts::Both ? "; blended with ridge on aggregates" : "");
 }
 
 }  // namespace sheaf::mil

@@ -7,6 +7,11 @@
 
 namespace sheaf::mil {
 
+/// Which of a model's parts answer.
+enum class Parts { Both, Network, Ridge };
+
+inline constexpr std::array kPartsNames = {"both", "network", "ridge"};
+
 struct Recipe {
   /// Which settings the user has chosen. No variant changes those.
   struct Chosen {
@@ -16,9 +21,10 @@ struct Recipe {
 
   /// Whether inner folds of the training bags choose the last epoch.
   bool StopsEarly(const Tasks& tasks) const {
-    return stops_survival && tasks[0].is_survival && patience == 0;
+    return stops_survival && tasks[0].is_survival && patience == 0 && parts != Parts::Ridge;
   }
 
+  Parts parts = Parts::Network;
   Architecture architecture;
   Extremes extremes = Extremes::Compress;
   BatchLimits limits;
@@ -65,6 +71,9 @@ const Variant* VariantNamed(std::string_view name);
 
 /// The one that the user has named, or else the usual one for the tasks.
 const Variant& DefaultVariant(const Recipe& recipe, const Tasks& tasks);
+
+/// The only one for samples without a matrix.
+const Variant& NestedVariant();
 
 /// That of format 1's checkpoints.
 const Variant& FirstVariant();

@@ -16,7 +16,7 @@ namespace {
 Architecture ArchitectureFor(const Problem& problem, const Indices& bags, const Recipe& recipe) {
   constexpr double kLongBag = 200;
   Architecture architecture = recipe.architecture;
-  if (recipe.chosen.input_dropout) return architecture;
+  if (recipe.chosen.input_dropout || !problem.data.has_matrix()) return architecture;
   Indices sizes;
   for (const int64_t bag : bags) sizes.push_back(problem.data.bags[bag].size);
   std::ranges::sort(sizes);
@@ -31,14 +31,19 @@ Pipeline NewModel(const Problem& problem, const Indices& bags, const Recipe& rec
   double rows = 0;
   for (const int64_t bag : bags) rows += static_cast<double>(problem.data.bags[bag].size);
   Generator generator(recipe.seed);
-  Network network(problem.data.width(), problem.tasks, architecture, generator,
-                  rows / static_cast<double>(bags.size()));
+  const Coding coding = problem.data.has_matrix() ? Coding() : CodingOf(problem.data, bags);
+  Network network = Network::For(problem.data.schema, coding, problem.tasks, architecture,
+                                 generator, rows / static_cast<double>(bags.size()));
   for (const auto& [name, weights] : network.named_parameters()) {
     if (name.ends_with("layer0.weight")) Detach(weights) *= recipe.first_weights;
   }
   network.MoveTo(workplace.device);
-  return {problem.data.schema, problem.tasks,
-          FitScaling(problem, *workplace.team, bags, recipe.extremes), architecture, network};
+  return {problem.data.schema,
+          problem.tasks,
+          FitScaling(problem, *workplace.team, bags, recipe.extremes),
+          architecture,
+          network,
+          coding};
 }
 
 bool DrawsWithinBags(const Architecture& architecture, const BatchLimits& limits) {
@@ -80,9 +85,12 @@ Trainer::Trainer(const Problem& problem, Indices bags, Indices validation, const
                .remembers = !recipe.limits.draws_rows()}),
       optimizer_(model_.network.parameters(), {.weight_decay = recipe.weight_decay}),
       loss_(problem, bags_, model_.scaling, recipe.balance) {
+  if (!problem.data.has_matrix()) records_.emplace(model_.coding, problem.data, workplace.device);
   if (recipe.patience == 0) return;
   Generator unused(0);
-  best_.emplace(problem.data.width(), problem.tasks, model_.architecture, unused)
+  best_
+      .emplace(
+          Network::For(model_.schema, model_.coding, model_.tasks, model_.architecture, unused))
       .MoveTo(workplace.device);
   best_->set_state(model_.network.state());
 }
@@ -133,6 +141,7 @@ double Trainer::RunEpoch(const Advance& advance) {
   const auto forward = [&](Batch& batch) -> std::vector<XTensor> {
     if (batch.members.empty()) return {};
     const MixedPrecision precision(recipe_.is_mixed ? DataType::BFloat16 : DataType::Float32);
+    if (records_) return {model_.network.Heads(records_->Take(batch.members))};
     const XTensor inputs = inputs_.Whole(batch, model_.network.InputMask(batch.bags.rows()));
     batch.parts.clear();  // Files that were read for it need no memory from here on.
     return {model_.network.HeadsOfRows(inputs, batch.bags, batch.lengths)};
@@ -170,7 +179,7 @@ double Trainer::LossOn(const Indices& bags) const {
   const NoGrad no_grad;
   model_.network.set_training(false);
   std::vector<XTensor> outputs;
-  Forward forward(model_, workplace_.device, recipe_.limits.rows);
+  Forward forward(model_, problem_.data, workplace_.device, recipe_.limits.rows);
   Batches(problem_.data, {.rows = forward.most_rows()}, workplace_)
       .ForEach(OwnOf(problem_.data, *workplace_.team, bags), 0,
                [&](const Batch& batch) { outputs.push_back(forward.Heads(batch)); });

@@ -7,6 +7,7 @@
 #include "sheaf/mil/model/loss.h"
 #include "sheaf/mil/model/pipeline.h"
 #include "sheaf/mil/model/recipe.h"
+#include "sheaf/mil/nested/inputs.h"
 
 namespace sheaf::mil {
 
@@ -26,6 +27,8 @@ class Trainer {
   /// that of them all, and each works on its own bags of it.
   Trainer(const Problem& problem, Indices bags, Indices validation, const Recipe& recipe,
           const Workplace& workplace);
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
 
   /// As it is after the latest epoch.
   const Pipeline& model() const { return model_; }
@@ -65,6 +68,7 @@ class Trainer {
   Workplace workplace_;
   Pipeline model_;
   Inputs inputs_;
+  std::optional<NestedInputs> records_;  ///< For samples without a matrix.
   nn::AdamW optimizer_;
   Loss loss_;  ///< Before any bag.
   int epoch_ = 0;

@@ -179,6 +179,7 @@ std::string Report::Mistakes() const {
 }
 
 std::string Report::TopInstances() const {
+  if (top_.empty()) return "";
   const bool has_classes = std::ranges::any_of(problem_.tasks, &Task::has_classes);
   std::vector<Cells> rows = {{"Bag", "Label", "Instance", "Score"}};
   if (has_classes) rows[0].emplace_back("For class");
@@ -210,9 +211,11 @@ std::string Report::Page(const char* kind, const std::string& method, const Find
   const Cohort& data = problem_.data;
   const std::string title =
       Html(Text(kind, " of ", std::filesystem::path(data.path).filename().string()));
-  std::string html = Text(kHead, "<title>", title, "</title>\n<h1>", title, "</h1>\n<p>",
-                          data.size(), " bags of ", data.instances(), " instances with ",
-                          data.width(), " features; ", Html(method), ".</p>\n");
+  std::string html =
+      Text(kHead, "<title>", title, "</title>\n<h1>", title, "</h1>\n<p>", data.size(), " bags of ",
+           data.instances(),
+           data.has_matrix() ? Text(" instances with ", data.width(), " features") : " rows", "; ",
+           Html(method), ".</p>\n");
   for (const Notice& notice : notices)
     html += Text(notice.is_warning ? "<p class='warning'>Warning: " : "<p class='notice'>",
                  Html(notice.message), "</p>\n");
@@ -230,7 +233,8 @@ void Report::Write(std::ostream& out, const Findings& findings, const std::vecto
                    : SettingsOf(DefaultVariant(recipe, tasks).Of(recipe), tasks),
       recipe.calibrates ? "" : "; not calibrated",
       recipe.sensitivity ? Text("; thresholds for a sensitivity of ", *recipe.sensitivity) : "");
-  out << Page("Cross-validation", method, findings, notices, LearningCurves(validation.fittings))
+  out << Page("Cross-validation", method, findings, notices,
+              recipe.parts == Parts::Ridge ? "" : LearningCurves(validation.fittings))
       << Choices(recipe, tasks, validation) << "</html>\n";
 }
 

@@ -38,6 +38,36 @@ std::string OverallScores(const Findings& findings) {
               : "");
 }
 
+std::string ComparedScores(const char* title, const char* note,
+                           const std::vector<Comparison>& comparisons) {
+  std::vector<Cells> rows = {{"Metric", "Its score", "The model's gain", "95% interval"}};
+  for (const auto& [name, task, score, gain, low, high] : comparisons) {
+    if (task.empty()) rows.push_back({name, Figure(score), Figure(gain), Interval(low, high)});
+  }
+  return rows.size() == 1 ? "" : Section(title, note, rows);
+}
+
+std::string InsightTables(const Insights& insights) {
+  constexpr size_t kMostFields = 20;
+  const std::string html =
+      ComparedScores("Baseline",
+                     "Ridge on aggregates, such as counts, means and extremes, on the same folds.",
+                     insights.baseline) +
+      ComparedScores("The bags' own fields alone",
+                     "Ridge on those fields, on the same folds. The gain is what the "
+                     "instances and lists add to them.",
+                     insights.fields_alone);
+  std::vector<Cells> rows = {{"Field", "Share"}};
+  for (const auto& [field, share] : insights.important_fields) {
+    if (rows.size() <= kMostFields) rows.push_back({field, Figure(share)});
+  }
+  if (rows.size() == 1) return html;
+  return html + Section("Important fields",
+                        "A share is in proportion to how much the field's effect on the answer "
+                        "varies among the bags. It describes the model, and shows no cause.",
+                        rows);
+}
+
 /// For each subset a row of its scores, and one of their intervals if it has any.
 std::vector<Cells> RowsOf(std::span<const Subset> subsets, const std::string& name,
                           const char* unit) {
@@ -93,7 +123,8 @@ std::string Thresholds(const Findings& findings) {
 
 std::string ScoreTables(const Findings& findings) {
   const Columns& columns = findings.problem.data.schema.columns;
-  std::string html = OverallScores(findings) + Thresholds(findings);
+  std::string html =
+      OverallScores(findings) + Thresholds(findings) + InsightTables(findings.insights);
   if (findings.groups) html += GroupScores(columns, *findings.groups);
   if (findings.strata.empty()) return html;
   const std::string title = TitleOf(columns, columns.stratum);

@@ -65,12 +65,25 @@ class Panel {
   std::vector<size_t> tasks_;  ///< Whose it is.
 };
 
+std::vector<Panel> PanelsOfRepeats(const Problem& problem, std::span<const Trial> trials) {
+  std::vector<Panel> repeats;
+  for (const Trial& repeat : Repeats(trials)) repeats.emplace_back(problem, repeat);
+  return repeats;
+}
+
 std::vector<Values> MeasureEach(const std::vector<Panel>& panels,
                                 const Values& weight_of_bag = {}) {
   std::vector<Values> rows;
   rows.reserve(panels.size());
   for (const Panel& panel : panels) rows.push_back(panel.Measure(weight_of_bag));
   return rows;
+}
+
+Values MeanOfEach(const std::vector<Panel>& panels, const Values& weight_of_bag) {
+  const std::vector<Values> rows = MeasureEach(panels, weight_of_bag);
+  Values means(rows[0].size());
+  for (size_t m = 0; m < means.size(); ++m) means[m] = Mean(ColumnOf(rows, m));
+  return means;
 }
 
 }  // namespace
@@ -81,20 +94,14 @@ std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> t
   for (const Trial& trial : trials) {
     if (trials.size() > 1) by_fold.push_back(Panel(problem, trial).Measure());
   }
-  std::vector<Panel> repeats;
-  for (const Trial& repeat : Repeats(trials)) repeats.emplace_back(problem, repeat);
+  const std::vector<Panel> repeats = PanelsOfRepeats(problem, trials);
   const Resampler resampler(problem.data, trials, bootstrap);
   if (!bootstrap.samples && bootstrap.SamplesFor(trials) == 0)
     notices.Add("no_intervals", "confidence intervals would take long for so many predictions; ",
                 Setting{"bootstrap", Text(Bootstrap::kUsualSamples)}, " asks for them");
   const Values supports = repeats[0].Supports(problem, resampler.groups());
   const std::vector<Values> by_repeat = MeasureEach(repeats);
-  const auto mean_of_repeats = [&](const Values& weight_of_bag) {
-    const std::vector<Values> rows = MeasureEach(repeats, weight_of_bag);
-    Values means(rows[0].size());
-    for (size_t m = 0; m < means.size(); ++m) means[m] = Mean(ColumnOf(rows, m));
-    return means;
-  };
+  const auto mean_of_repeats = [&](const Values& weights) { return MeanOfEach(repeats, weights); };
   const std::vector<Values> by_sample = resampler.Measure(mean_of_repeats, notices, ranks);
   std::vector<Estimate> estimates = repeats[0].names();
   for (size_t m = 0; m < estimates.size(); ++m) {
@@ -106,6 +113,34 @@ std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> t
         {estimate.name, estimate.mean}, ColumnOf(by_sample, m), resampler.EvidenceOf(supports[m]));
   }
   return estimates;
+}
+
+std::vector<Comparison> Comparisons(const Problem& problem, std::span<const Trial> trials,
+                                    std::span<const Trial> simpler, const Bootstrap& bootstrap,
+                                    const Notices& notices, const Ranks& ranks) {
+  if (simpler.empty()) return {};
+  const std::vector<Panel> whole = PanelsOfRepeats(problem, trials),
+                           others = PanelsOfRepeats(problem, simpler);
+  const auto differences_of = [&](const Values& weights) {
+    Values differences = MeanOfEach(whole, weights);
+    std::ranges::transform(differences, MeanOfEach(others, weights), differences.begin(),
+                           std::minus());
+    return differences;
+  };
+  const Resampler resampler(problem.data, trials, bootstrap);
+  const std::vector<Values> by_sample = resampler.Measure(differences_of, notices, ranks);
+  const Values scores = MeanOfEach(others, {}), differences = differences_of({});
+  std::vector<Comparison> comparisons;
+  for (size_t m = 0; m < scores.size(); ++m) {
+    const Estimate& named = whole[0].names()[m];
+    // Only the whole model has a threshold.
+    const bool is_alike = named.name == "accuracy" && trials[0].thresholds.empty();
+    if (!is_alike && named.name != "auc" && named.name != "r2" && named.name != "c_index") continue;
+    const double reach = resampler.EvidenceOf(0).Reach() * Deviation(ColumnOf(by_sample, m));
+    comparisons.push_back({named.name, named.task, scores[m], differences[m],
+                           differences[m] - reach, differences[m] + reach});
+  }
+  return comparisons;
 }
 
 }  // namespace sheaf::mil

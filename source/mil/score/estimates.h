@@ -13,4 +13,10 @@ std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> t
                                 const Bootstrap& bootstrap, Notices& notices,
                                 const Ranks& ranks = Alone());
 
+/// The main scores of the `simpler` model's trials, which are of the same bags as `trials`. Each
+/// sample of the bootstrap measures both.
+std::vector<Comparison> Comparisons(const Problem& problem, std::span<const Trial> trials,
+                                    std::span<const Trial> simpler, const Bootstrap& bootstrap,
+                                    const Notices& notices, const Ranks& ranks = Alone());
+
 }  // namespace sheaf::mil

@@ -13,6 +13,12 @@ struct Subset {
   std::vector<Estimate> estimates = {};
 };
 
+/// What a cross-validation says of where a model's skill comes from.
+struct Insights {
+  std::vector<Comparison> baseline = {}, fields_alone = {};  ///< As in Validation.
+  std::vector<Importance> important_fields = {};
+};
+
 struct Findings {
   /// The `folds` are those of each repeat in turn, and `overall` is what Estimates gave for them.
   Findings(const Problem& asked, std::span<const Trial> folds, const Bootstrap& drawing,
@@ -33,6 +39,7 @@ struct Findings {
   /// For survival. They are of the groups' mean risks in the first repeat, since a patient's bags
   /// are not independent.
   std::optional<RiskGroups> risks;
+  Insights insights;
 };
 
 }  // namespace sheaf::mil

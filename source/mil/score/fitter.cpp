@@ -41,36 +41,30 @@ Fitter::Fitter(const Problem& problem, Fold fold, const Recipe& recipe, const Wo
       recipe_(recipe),
       workplace_(workplace),
       chooses_epoch_(recipe.StopsEarly(problem.tasks)),
-      last_epoch_(recipe.epochs) {
+      last_epoch_(recipe.parts == Parts::Ridge ? 0 : recipe.epochs) {
   if (recipe.patience > 0) DrawValidation(problem, recipe.seed, fold_);
-  if (recipe.calibrates || chooses_epoch_)
-    inner_ = RehearsalsOf(problem, fold_.training, recipe.seed);
+  inner_ = RehearsalsOf(problem, fold_.training, recipe.seed);
+  if (last_epoch_ > 0 && (recipe.calibrates || chooses_epoch_)) rehearsals_ = inner_.size();
   record_.predictions.resize(chooses_epoch_ ? recipe.epochs : 1);
   StartTraining();
 }
 
 double Fitter::ShareOf(size_t stage) const {
   size_t all = fold_.training.size();
-  for (const Fold& fold : inner_) all += fold.training.size();
-  return static_cast<double>((stage < inner_.size() ? inner_[stage] : fold_).training.size()) /
+  for (const Fold& fold : std::span(inner_).first(rehearsals_)) all += fold.training.size();
+  return static_cast<double>((stage < rehearsals_ ? inner_[stage] : fold_).training.size()) /
          static_cast<double>(all);
 }
 
 double Fitter::share_done() const {
-  double share = ShareOf(record_.finished) * trainer_->epoch() / last_epoch_;
+  double share = ShareOf(record_.finished) * trainer_->epoch() / std::max(last_epoch_, 1);
   for (size_t stage = 0; stage < record_.finished; ++stage) share += ShareOf(stage);
   return share;
 }
 
-std::vector<HeldOut> Fitter::PartsOf(const std::vector<double>& predictions) const {
-  const int64_t outputs = FirstOutput(problem_.tasks, problem_.tasks.size());
-  std::vector<HeldOut> parts;
-  std::span<const double> rest = predictions;
-  for (const Fold& fold : inner_) {
-    parts.push_back({fold.training, fold.scored, rest.first(fold.scored.size() * outputs)});
-    rest = rest.subspan(fold.scored.size() * outputs);
-  }
-  return parts;
+Rehearsed Fitter::RehearsedFor(const Indices& population) const {
+  return {problem_, recipe_, fold_.training, inner_,
+          population.empty() ? fold_.training : population};
 }
 
 void Fitter::StartTraining() {
@@ -86,7 +80,7 @@ void Fitter::StartTraining() {
   std::vector<double> likelihoods;
   likelihoods.reserve(record_.predictions.size());
   for (const std::vector<double>& risks : record_.predictions)
-    likelihoods.push_back(CoxLikelihood(problem_, PartsOf(risks)));
+    likelihoods.push_back(CoxLikelihood(problem_, RehearsedFor({}).PartsOf(risks)));
   // Of equals the last, since bags too few to compare give no cause to stop.
   last_epoch_ = static_cast<int>(likelihoods.rend() -
                                  std::max_element(likelihoods.rbegin(), likelihoods.rend()));
@@ -113,19 +107,30 @@ double Fitter::RunEpoch(const Advance& advance) {
   return loss;
 }
 
-Pipeline Fitter::Finish(const Indices& population) {
+Baseline Fitter::FitBaseline(const Indices& population, bool lists, const Advance& advance) const {
+  return mil::FitBaseline(RehearsedFor(population), workplace_, lists, [&] {
+    if (advance) advance(0);
+  });
+}
+
+Pipeline Fitter::Finish(const Indices& population, const Baseline* baseline) {
   Pipeline model = trainer_->Finish();
-  const std::vector<HeldOut> parts =
-      PartsOf(record_.predictions[chooses_epoch_ ? last_epoch_ - 1 : 0]);
-  if (recipe_.calibrates && !parts.empty())
-    model.calibration =
-        FitCalibration(problem_, parts, fold_.training,
-                       population.empty() ? fold_.training : population, recipe_.balance);
+  const Rehearsed bags = RehearsedFor(population);
+  Blended said{record_.predictions[chooses_epoch_ ? last_epoch_ - 1 : 0], {}};
+  said.calibration = model.calibration = bags.Calibrate(said.predictions);
+  // A matrix's network needs no coding, but its reasons do.
+  if (baseline != nullptr) {
+    model.coding = baseline->coding;
+  } else if (problem_.data.has_matrix()) {
+    model.coding = CodingOf(problem_.data, fold_.training);
+  }
+  if (recipe_.parts != Parts::Network) said = Blend(bags, *baseline, said.predictions, model);
   for (size_t task = 0; task < model.tasks.size(); ++task) {
     if (!model.tasks[task].is_binary()) continue;
-    model.tasks[task].threshold = recipe_.sensitivity ? ThresholdFor(*recipe_.sensitivity, problem_,
-                                                                     task, parts, model.calibration)
-                                                      : recipe_.threshold;
+    model.tasks[task].threshold =
+        recipe_.sensitivity ? ThresholdFor(*recipe_.sensitivity, problem_, task,
+                                           bags.PartsOf(said.predictions), said.calibration)
+                            : recipe_.threshold;
   }
   return model;
 }
@@ -134,7 +139,7 @@ void Fitter::Resume(Record record, TensorFile checkpoint) {
   const auto require = [](bool holds) {
     if (!holds) throw Error("its inner folds are not those of this run");
   };
-  require(record.finished <= inner_.size() &&
+  require(record.finished <= rehearsals_ &&
           record.predictions.size() == record_.predictions.size());
   const size_t outputs = FirstOutput(problem_.tasks, problem_.tasks.size());
   size_t noted = 0;
@@ -146,9 +151,9 @@ void Fitter::Resume(Record record, TensorFile checkpoint) {
   trainer_->Resume(std::move(checkpoint));
 }
 
-void NoteIfUnrehearsed(const Recipe& recipe, const Tasks& tasks, size_t rehearsals,
+void NoteIfUnrehearsed(const Recipe& recipe, const Tasks& tasks, size_t inner_folds,
                        Notices& notices) {
-  if (rehearsals == 0 && (recipe.calibrates || recipe.StopsEarly(tasks)))
+  if (inner_folds == 0 && (recipe.calibrates || recipe.StopsEarly(tasks)))
     notices.Warn("uncalibrated",
                  "a model's training bags are all of one group, so none could be held out to "
                  "calibrate it, and it may be overconfident");

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "sheaf/mil/model/training.h"
-#include "sheaf/mil/score/folds.h"
+#include "sheaf/mil/score/blend.h"
 
 namespace sheaf::mil {
 
 /// First rehearses on inner folds of the training bags. What those models say of the bags that they
-/// did not see calibrates the final one, and chooses its threshold, or for survival its last epoch.
+/// did not see calibrates the final one, weighs it against the ridge model, and chooses its
+/// threshold, or for survival its last epoch.
 class Fitter {
  public:
   /// All that is kept of the rehearsals.
@@ -21,9 +22,9 @@ class Fitter {
   /// Draws bags to validate on, if the recipe needs them and the fold has none.
   Fitter(const Problem& problem, Fold fold, const Recipe& recipe, const Workplace& workplace);
 
-  /// There are none if the recipe needs none, or if the training bags are all of one group.
-  size_t rehearsals() const { return inner_.size(); }
-  bool is_rehearsing() const { return record_.finished < inner_.size(); }
+  /// There are none if the training bags are all of one group.
+  size_t inner_folds() const { return inner_.size(); }
+  bool is_rehearsing() const { return record_.finished < rehearsals_; }
   const Record& record() const { return record_; }
   /// That of the rehearsal under way, or of the final model.
   const Trainer& trainer() const { return *trainer_; }
@@ -33,9 +34,14 @@ class Fitter {
   /// Returns the mean loss.
   double RunEpoch(const Advance& advance = {});
 
-  /// The model's probabilities are those for the classes' shares of the `population`, which by
-  /// default is its training bags.
-  Pipeline Finish(const Indices& population = {});
+  /// The ridge model of the same bags and inner folds; without `lists`, of their own fields alone.
+  /// It needs no checkpoint, since it is quick and depends on no epoch.
+  Baseline FitBaseline(const Indices& population, bool lists, const Advance& advance) const;
+
+  /// The model's probabilities are those for the classes' shares of the `population`, which if it
+  /// is empty is the training bags. Unless the recipe is of the network alone, it needs a
+  /// `baseline` for the same population.
+  Pipeline Finish(const Indices& population = {}, const Baseline* baseline = nullptr);
 
   /// Goes on from the record and the trainer's checkpoint, with its `notes`, of an earlier run.
   /// Throws an Error if they are damaged.
@@ -45,7 +51,7 @@ class Fitter {
   bool HasEnded() const { return trainer_->done() || trainer_->epoch() >= last_epoch_; }
   /// The part of all the work that is a rehearsal, or after those the final training.
   double ShareOf(size_t stage) const;
-  std::vector<HeldOut> PartsOf(const std::vector<double>& predictions) const;
+  Rehearsed RehearsedFor(const Indices& population) const;
   void StartTraining();
   void Note(const Pipeline& model, size_t slot);
 
@@ -55,13 +61,14 @@ class Fitter {
   Workplace workplace_;
   bool chooses_epoch_;
   std::vector<Fold> inner_;
+  size_t rehearsals_ = 0;  ///< How many of them a network is trained on: all or none.
   Record record_;
   std::optional<Trainer> trainer_;
   int last_epoch_;
 };
 
 /// Says so if the recipe called for rehearsals and a model has had none.
-void NoteIfUnrehearsed(const Recipe& recipe, const Tasks& tasks, size_t rehearsals,
+void NoteIfUnrehearsed(const Recipe& recipe, const Tasks& tasks, size_t inner_folds,
                        Notices& notices);
 
 }  // namespace sheaf::mil

@@ -50,6 +50,8 @@ double Evidence::Inflation() const {
   return 1 + reuse / (1 + 0.5 / repeats);
 }
 
+double Evidence::Reach() const { return StudentQuantile(groups - 1) * std::sqrt(Inflation()); }
+
 double SupportOf(const std::string& metric, const Problem& problem, size_t task,
                  const std::vector<Indices>& groups) {
   const Task& asked = problem.tasks[task];
@@ -79,7 +81,7 @@ std::pair<double, double> ConfidenceInterval(const Metric& metric,
                                              const std::vector<double>& samples,
                                              const Evidence& evidence) {
   if (samples.size() < 2 || std::isnan(metric.value)) return {NAN, NAN};
-  const double reach = StudentQuantile(evidence.groups - 1) * std::sqrt(evidence.Inflation());
+  const double reach = evidence.Reach();
   const XTensor values = FromVector(samples, {std::ssize(samples)});
   if (metric.name == "rmse") return IntervalOfError(metric.value, values, reach);
   if (metric.name != "r2")

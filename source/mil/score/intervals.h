@@ -12,6 +12,8 @@ inline constexpr double kNormalQuantile = 1.959964;
 struct Evidence {
   /// By how much the variance of training multiplies that of fixed predictions.
   double Inflation() const;
+  /// How many of a bootstrap's deviations an interval reaches to each side.
+  double Reach() const;
 
   double groups = 0;  ///< The scored groups, or without groups the bags.
   /// How many of them the metric depends on, as sensitivity does on the positive ones alone.

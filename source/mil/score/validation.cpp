@@ -1,6 +1,7 @@
 #include "sheaf/mil/score/validation.h"
 
 #include "sheaf/mil/base/progress.h"
+#include "sheaf/mil/model/reasons.h"
 #include "sheaf/mil/score/fitter.h"
 #include "sheaf/mil/score/threshold.h"
 #include "sheaf/mil/score/tuning.h"
@@ -28,6 +29,11 @@ Validation CrossValidate(const Problem& problem, const Recipe& recipe,
   const Indices population =
       data.splits.empty() && !data.schema.columns.has(kFold) ? Count(data.size()) : Indices();
 
+  validation.baseline = validation.trials;
+  if (const std::vector<TreeLevel>& levels = data.schema.tree.levels;
+      !levels.empty() && !levels[0].fields.empty() && (levels.size() > 1 || data.has_matrix()))
+    validation.fields_alone = validation.trials;
+
   // About how many times as long as the rest tuning takes.
   const double tuning =
       !recipe.tunes ? 0
@@ -50,9 +56,15 @@ Validation CrossValidate(const Problem& problem, const Recipe& recipe,
       fitting.training_losses.push_back(fitter.RunEpoch(advance));
       if (options.traces) fitting.held_out_losses.push_back(fitter.trainer().LossOn(fold.scored));
     }
-    fitting.rehearsals = fitter.rehearsals();
+    fitting.inner_folds = fitter.inner_folds();
     fitting.epoch = fitter.trainer().kept_epoch();
-    const Pipeline model = fitter.Finish(population);
+    const Baseline baseline = fitter.FitBaseline(population, true, advance);
+    validation.baseline[i].predictions = baseline.Predict(problem, *workplace.team, fold.scored);
+    if (!validation.fields_alone.empty())
+      validation.fields_alone[i].predictions = fitter.FitBaseline(population, false, advance)
+                                                   .Predict(problem, *workplace.team, fold.scored);
+    const Pipeline model = fitter.Finish(population, &baseline);
+    fitting.important_fields = ImportantFields(model, data, fold.scored, workplace);
     validation.trials[i].predictions =
         Predict(model, problem.data, fold.scored, workplace, {.batch_rows = recipe.limits.rows});
     validation.trials[i].SetThresholds(model.tasks);
@@ -60,8 +72,14 @@ Validation CrossValidate(const Problem& problem, const Recipe& recipe,
   };
   const auto carry = [&](size_t i, Parcel& parcel) {
     Fitting& fitting = validation.fittings[i];
-    parcel(validation.trials[i].predictions, validation.trials[i].thresholds, fitting.rehearsals,
+    parcel(validation.trials[i].predictions, validation.trials[i].thresholds, fitting.inner_folds,
            fitting.epoch, fitting.training_losses, fitting.held_out_losses);
+    parcel(validation.baseline[i].predictions);
+    if (!validation.fields_alone.empty()) parcel(validation.fields_alone[i].predictions);
+    size_t fields = fitting.important_fields.size();
+    parcel(fields);
+    fitting.important_fields.resize(fields);
+    for (auto& [field, share] : fitting.important_fields) parcel(field, share);
     if (!keeps_model(i)) return;
     TensorFile file = parcel.is_packing() ? FileOf(*fitting.model) : TensorFile();
     parcel(file.tensors, file.metadata);
@@ -72,7 +90,7 @@ Validation CrossValidate(const Problem& problem, const Recipe& recipe,
             [&](double share) { progress.Advance(share); });
   for (const Fitting& fitting : validation.fittings) {
     NoteChoice(*fitting.variant, recipe, problem.tasks, notices);
-    NoteIfUnrehearsed(recipe, problem.tasks, fitting.rehearsals, notices);
+    NoteIfUnrehearsed(recipe, problem.tasks, fitting.inner_folds, notices);
   }
   return validation;
 }

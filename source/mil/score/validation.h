@@ -18,16 +18,20 @@ struct ValidationOptions {
 struct Fitting {
   std::string fold;
   const Variant* variant = nullptr;
-  size_t rehearsals = 0;
+  size_t inner_folds = 0;
   int epoch = 0;                                                   ///< The one that was kept.
   std::vector<double> training_losses = {}, held_out_losses = {};  ///< After each epoch, if traced.
+  std::vector<Importance> important_fields = {};  ///< Among the scored bags, if it has reasons.
   std::optional<Pipeline> model = {};
 };
 
-/// Both have the folds of each repeat in turn.
+/// All have the folds of each repeat in turn.
 struct Validation {
   std::vector<Trial> trials;
   std::vector<Fitting> fittings;
+  std::vector<Trial> baseline = {};  ///< Of the ridge model alone.
+  /// Of a ridge model of the bags' own fields, if they have both those and instances or lists.
+  std::vector<Trial> fields_alone = {};
 };
 
 /// Of several ranks, only the first gets all the models.
