@@ -136,9 +136,17 @@ TEST_F(NestedJson, WithARowForEachInstanceIsATable) {
   EXPECT_THAT(data.table.ToVector<float>(), ElementsAre(1, 2, 0.5));
 }
 
+TEST_F(NestedJson, NamesItsSamplesByASerialField) {
+  std::string text;
+  for (int i = 0; i < 9; ++i)
+    text += Text(R"({"label": 0, "day": "2020-01-1)", i, R"(", "stay": "s)", i, "\"}");
+  EXPECT_EQ(Read(text).bags[4].name, "s4");
+}
+
 TEST_F(NestedJson, MayWrapItsSamples) {
   const std::string text = R"({"version": 2, "data": [{"label": 0, "x": 0.5}, {"label": 1}]})";
   EXPECT_THAT(Trees(text), ElementsAre("x=0.5", ""));
+  EXPECT_THAT(Refusal(R"({"a": {"label": 0}, "b": {"label": 1}})"), HasSubstr("only one sample"));
   Learn(text);
   EXPECT_THAT(Trees(R"({"data": [{"x": 3}]})"), ElementsAre("x=3"));
   EXPECT_THAT(Trees(R"({"x": 1, "data": [{"x": 3}]})"), ElementsAre("x=1"));

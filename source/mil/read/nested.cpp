@@ -61,12 +61,12 @@ std::vector<Link> LinksOf(const ReadOptions& options) {
 }
 
 /// One object such as `{"data": [...]}` is no sample, but holds them.
-Branch Unwrapped(Branch root, const ReadOptions& options, Notices& notices) {
+Branch Unwrapped(Branch root, const Place& place, const ReadOptions& options, Notices& notices) {
   const auto holds_samples = [&](const Branch& list) {
     const auto is_named = [](const Member& member) { return !member.name.empty(); };
     return std::ranges::any_of(list.fields, is_named) || std::ranges::any_of(list.lists, is_named);
   };
-  if (root.rows != 1 || std::ranges::count_if(root.lists, holds_samples) != 1) return root;
+  if (root.rows != 1) return root;
   const auto first_of = [](const std::string& path) {
     return Lower(path.substr(0, path.find_first_of(".[")));
   };
@@ -80,6 +80,10 @@ Branch Unwrapped(Branch root, const ReadOptions& options, Notices& notices) {
   };
   if (std::ranges::any_of(root.fields, is_known) || std::ranges::any_of(root.lists, is_known))
     return root;
+  if (std::ranges::count_if(root.lists, holds_samples) != 1) {
+    if (options.expected) return root;
+    place.Refuse("there is only one sample; write an object for each, a line each or in an array");
+  }
   Branch samples = std::move(*std::ranges::find_if(root.lists, holds_samples));
   notices.Add("wrapped", "the file has one object, so the items of its ", Quoted(samples.name),
               " are taken for the samples");
@@ -146,9 +150,9 @@ Cohort ReadNested(const std::string& path, std::string text, const ReadOptions& 
   std::erase_if(file.names, LooksNumeric);
   for (const Link& link : LinksOf(options))
     file.names.insert(file.names.end(), {link.key, link.other});
-  return Assemble(path,
-                  Unwrapped(ReadBranch(path, std::move(text), file, options), options, notices),
-                  is_json, options, notices);
+  Branch root = ReadBranch(path, std::move(text), file, options);
+  if (is_json) root = Unwrapped(std::move(root), {path}, options, notices);
+  return Assemble(path, std::move(root), is_json, options, notices);
 }
 
 Cohort ReadTables(const std::string& folder, const ReadOptions& options, Notices& notices) {

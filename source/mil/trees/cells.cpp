@@ -1,6 +1,7 @@
 #include "sheaf/mil/trees/cells.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "sheaf/mil/data/names.h"
 #include "sheaf/mil/data/numbers.h"
@@ -94,20 +95,18 @@ void Cells::Append(int64_t rows, const Cells& other) {
 }
 
 Meanings::Meanings(const Cells& cells, int64_t rows, std::string_view name)
-    : cells_(&cells), is_word_(cells.texts().size()), has_digit_dates_(Name(name).IsDate()) {
+    : uses(cells.texts().size()), cells_(&cells), has_digit_dates_(Name(name).IsDate()) {
   const std::vector<std::string>& texts = cells.texts();
-  Indices uses(texts.size());
   for (int64_t row = 0; row < rows; ++row) {
     if (const double number = cells.NumberAt(row); !std::isnan(number)) {
       ++numbers;
       has_digit_dates_ = has_digit_dates_ && DateOfDigits(number);
     } else if (const int32_t code = cells.CodeAt(row); code >= 0) {
       ++uses[code];
-      is_word_[code] = 1;
     }
   }
   if (has_digit_dates_) dates = std::exchange(numbers, 0);
-  ReadDates(is_word_);
+  ReadDates();
   hours_.assign(texts.size(), NAN);
   bool are_hours = true;
   for (size_t code = 0; code < texts.size() && are_hours; ++code) {
@@ -118,19 +117,19 @@ Meanings::Meanings(const Cells& cells, int64_t rows, std::string_view name)
   for (size_t code = 0; code < texts.size(); ++code) {
     const bool is_date = !std::isnan(dates_[code]);
     (is_date ? dates : are_hours ? numbers : words) += uses[code];
-    if (is_date || are_hours) is_word_[code] = 0;
-    has_codes = has_codes || (is_word_[code] != 0 && IsCode(texts[code]));
+    if (is_date || are_hours) uses[code] = 0;
+    has_codes = has_codes || (uses[code] != 0 && IsCode(texts[code]));
   }
 }
 
 /// Of `3/4/2024`, the reading holds that suits more of the texts.
-void Meanings::ReadDates(const std::vector<char>& is_used) {
+void Meanings::ReadDates() {
   const std::vector<std::string>& texts = cells_->texts();
   dates_.assign(texts.size(), NAN);
   std::vector<double> day_first = dates_;
   int64_t lead = 0;
   for (size_t code = 0; code < texts.size(); ++code) {
-    if (is_used[code] == 0) continue;
+    if (uses[code] == 0) continue;
     const std::optional<double> one = ParseDate(texts[code], false),
                                 other = ParseDate(texts[code], true);
     dates_[code] = one.value_or(NAN);
@@ -140,6 +139,24 @@ void Meanings::ReadDates(const std::vector<char>& is_used) {
   }
   if (lead < 0) dates_ = std::move(day_first);
   if (lead != 0) doubtful_date.clear();
+}
+
+bool Meanings::AreSerial() const {
+  constexpr size_t kShortestHash = 8, kNamesForEachForm = 5;
+  std::unordered_set<std::string> forms;
+  size_t names = 0;
+  for (size_t code = 0; code < uses.size(); ++code) {
+    if (uses[code] == 0) continue;
+    std::string form = cells_->texts()[code];
+    if (form.find(' ') != std::string::npos) return false;
+    if (form.size() >= kShortestHash &&
+        form.find_first_not_of("0123456789abcdefABCDEF-") == std::string::npos)
+      form.clear();
+    std::erase_if(form, [](char c) { return c >= '0' && c <= '9'; });
+    forms.insert(std::move(form));
+    ++names;
+  }
+  return names != 0 && kNamesForEachForm * forms.size() <= names;
 }
 
 double Meanings::NumberAt(int64_t row) const {
@@ -156,7 +173,7 @@ double Meanings::DateAt(int64_t row) const {
 
 bool Meanings::IsWord(int64_t row) const {
   const int32_t code = cells_->CodeAt(row);
-  return code >= 0 && is_word_[code] != 0 && std::isnan(cells_->NumberAt(row));
+  return code >= 0 && uses[code] != 0 && std::isnan(cells_->NumberAt(row));
 }
 
 }  // namespace sheaf::mil

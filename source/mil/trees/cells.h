@@ -63,20 +63,22 @@ class Meanings {
   double NumberAt(int64_t row) const;
   double DateAt(int64_t row) const;
   bool IsWord(int64_t row) const;
+  /// Whether words that all differ are such as `case_017` or `9f3c2a71`, and not a text.
+  bool AreSerial() const;
 
   // How many rows hold each.
   int64_t numbers = 0, dates = 0, words = 0;
+  Indices uses;            ///< How many rows have each text as a word.
   bool has_codes = false;  ///< Whether a word is such as 007.
   /// One of the dates, if all could have the day or the month first.
   std::string doubtful_date;
 
  private:
-  void ReadDates(const std::vector<char>& is_used);
+  void ReadDates();
 
   const Cells* cells_;
   // By code, NaN for other texts:
   std::vector<double> dates_, hours_;
-  std::vector<char> is_word_;
   bool has_digit_dates_ = false;
 };
 

@@ -11,34 +11,6 @@
 namespace sheaf::mil {
 namespace {
 
-/// How many rows have each of a field's words, by code.
-Indices UsesOfWords(const Leaf& field, int64_t rows) {
-  Indices uses(field.cells.texts().size());
-  for (int64_t row = 0; row < rows; ++row) {
-    if (field.meanings->IsWord(row)) ++uses[field.cells.CodeAt(row)];
-  }
-  return uses;
-}
-
-/// Whether words that all differ are such as `case_017` or `9f3c2a71`, and not a text.
-bool AreSerial(const Leaf& field, const Indices& uses) {
-  constexpr size_t kShortestHash = 8, kNamesForEachForm = 5;
-  std::unordered_set<std::string> forms;
-  size_t names = 0;
-  for (size_t code = 0; code < uses.size(); ++code) {
-    if (uses[code] == 0) continue;
-    std::string form = field.cells.texts()[code];
-    if (form.find(' ') != std::string::npos) return false;
-    if (form.size() >= kShortestHash &&
-        form.find_first_not_of("0123456789abcdefABCDEF-") == std::string::npos)
-      form.clear();
-    std::erase_if(form, [](char c) { return c >= '0' && c <= '9'; });
-    forms.insert(std::move(form));
-    ++names;
-  }
-  return kNamesForEachForm * forms.size() <= names;
-}
-
 /// A number for each distinct value, or NaN. Codes of words are negative, as no id is.
 double IdentityAt(const Cells& cells, int64_t row) {
   const double number = cells.NumberAt(row);
@@ -81,9 +53,9 @@ bool IsRowId(const Trail& trail, const Leaf& field, const Leaf* clock) {
   if (field.meanings->words == 0)
     return !name.IsMeasurement() && !name.IsClock() &&
            CountsRows(field, branch.rows, std::ssize(branch.fields));
-  const Indices uses = UsesOfWords(field, branch.rows);
+  const Indices& uses = field.meanings->uses;
   if (std::ranges::max(uses) > 1 || field.meanings->words < field.meanings->numbers) return false;
-  return (trail.is_root() && name.IsName()) || AreSerial(field, uses);
+  return (trail.is_root() && name.IsName()) || field.meanings->AreSerial();
 }
 
 /// What stands around the number in `$5` or `12 mg`, which is nothing in `1,250.5`. Other words
@@ -105,7 +77,7 @@ std::optional<std::string> UnitOf(const std::string& word) {
 /// As words, amounts would lose their order.
 void RefuseSpoiltNumbers(const Trail& trail, const Leaf& field, const Place& place) {
   constexpr int64_t kFewestAmounts = 10;
-  const Indices uses = UsesOfWords(field, trail.branch().rows);
+  const Indices& uses = field.meanings->uses;
   std::optional<std::string> unit;
   std::string example;
   int64_t amounts = 0;
@@ -126,9 +98,9 @@ void RefuseSpoiltNumbers(const Trail& trail, const Leaf& field, const Place& pla
 }
 
 /// Words are a text if new ones keep coming, which the share of those seen only once tells.
-FieldKind KindOfWords(const Leaf& field, int64_t rows) {
+FieldKind KindOfWords(const Leaf& field) {
   constexpr int64_t kFewWords = 64;
-  const Indices uses = UsesOfWords(field, rows);
+  const Indices& uses = field.meanings->uses;
   const int64_t distinct = std::ssize(uses) - std::ranges::count(uses, 0),
                 once = std::ranges::count(uses, 1);
   const bool is_open = distinct > kFewWords ? 100 * once > field.meanings->words
@@ -248,7 +220,7 @@ class Inferrer {
       const bool is_age = dates_.field != nullptr && !dates_.are_numbers && &field != dates_.field;
       kinds.push_back(is_age ? FieldKind::Age : FieldKind::Date);
     }
-    if (holds.words != 0) kinds.push_back(KindOfWords(field, trail.branch().rows));
+    if (holds.words != 0) kinds.push_back(KindOfWords(field));
     return kinds;
   }
 
