@@ -88,6 +88,27 @@ def _listed(columns: Any) -> list[str]:
     return [str(name) for name in ([columns] if isinstance(columns, str | int) else columns)]
 
 
+def _by_group(grouped: Any) -> dict[str, Any]:
+    """The frames of a `groupby`, in its order and without the keys' columns."""
+    if library_of(grouped) == "polars":
+        if not grouped.maintain_order:
+            raise ValueError("these groups come in any order; group with maintain_order=True")
+        keys = [key for by in grouped.by for key in _listed(by)]
+        return {_name_of(key): rows.drop(keys, strict=False) for key, rows in grouped}
+    keys = grouped.keys if isinstance(grouped.keys, list) else [grouped.keys]
+    keys = [key for key in keys if isinstance(key, str | int)]
+    return {
+        _name_of(key): (rows.to_frame() if rows.ndim == 1 else rows).drop(
+            columns=keys, errors="ignore"
+        )
+        for key, rows in grouped
+    }
+
+
+def _name_of(key: Any) -> str:
+    return ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+
+
 def _of_documents(
     documents: _mil.Documents,
     matrices: list[NDArray[Any]],
@@ -108,6 +129,8 @@ def dataset(
     """Of frames it takes a model's `features`, if those have names."""
     for name in ("ignore_column", "feature_column", "category_column", "as_of"):
         options[name] = _listed(options.get(name))
+    if library_of(bags) and type(bags).__name__.endswith("GroupBy"):
+        bags = _by_group(bags)
     if (documents := _documents.of_frame(bags)) is not None:
         return _of_documents(documents, [], labels, options)
     if columns_of(bags) is not None:
@@ -115,6 +138,8 @@ def dataset(
     if isinstance(bags, Mapping):
         options["names"], bags = [str(name) for name in bags], bags.values()
     bags = list(bags)
+    if not features and _documents.have_dates(bags, options["ignore_column"]):
+        bags = _documents.as_records(bags)
     if (nested := _documents.of_objects(bags)) is not None:
         return _of_documents(*nested, labels, options)
     names = _wanted_names(bags, features)

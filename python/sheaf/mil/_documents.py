@@ -140,6 +140,23 @@ def _is_nested(bag: Any) -> bool:
     return isinstance(bag, Mapping) or (is_list and isinstance(bag[0], Mapping | str))
 
 
+def as_records(bags: list[Any]) -> list[dict[str, Any]]:
+    """Samples whose one field is the list that each bag is."""
+    return [{_INSTANCES: bag} for bag in bags]
+
+
+def have_dates(bags: list[Any], ignored: list[str]) -> bool:
+    """Whether the bags are frames with a column of dates, which no matrix can hold."""
+    frame = next((bag for bag in bags if columns_of(bag) and len(bag)), None)
+    if frame is None:
+        return False
+    kinds = frame.schema.types if library_of(frame) == "pyarrow" else frame.dtypes
+    return any(
+        str(kind).lower().startswith(("date", "timestamp")) and not {name, str(n)} & set(ignored)
+        for n, (name, kind) in enumerate(zip(columns_of(frame) or [], kinds, strict=True), 1)
+    )
+
+
 def of_objects(bags: list[Any]) -> tuple[_mil.Documents, list[NDArray[Any]]] | None:
     """The documents of a list of dictionaries; None for other bags.
 
@@ -148,7 +165,7 @@ def of_objects(bags: list[Any]) -> tuple[_mil.Documents, list[NDArray[Any]]] | N
     if not any(map(_is_nested, bags)):
         return None
     if not any(isinstance(bag, Mapping) for bag in bags):
-        bags = [{_INSTANCES: bag} for bag in bags]
+        bags = as_records(bags)
     for number, bag in enumerate(bags):
         if not isinstance(bag, Mapping):
             raise ValueError(f"bag {number} is a {type(bag).__name__}, but others are dictionaries")

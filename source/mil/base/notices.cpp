@@ -8,6 +8,25 @@ namespace {
 // The user's own text has none of these once it is inert.
 constexpr char kOpensSetting = '\x02', kPartsSetting = '\x1f', kClosesSetting = '\x03';
 
+/// Where a flag is repeated, an argument takes a list.
+std::string WithLists(std::string_view message) {
+  std::string text;
+  while (true) {
+    const size_t open = message.find(kOpensSetting), middle = message.find(kPartsSetting, open);
+    if (message.find(kClosesSetting, middle) == std::string_view::npos) return text.append(message);
+    const std::string again = Text(kClosesSetting, ' ', message.substr(open, middle + 1 - open));
+    text += message.substr(0, middle + 1);
+    message.remove_prefix(middle + 1);
+    std::vector<std::string> values;
+    do {
+      if (!values.empty()) message.remove_prefix(again.size());
+      message.remove_prefix(
+          values.emplace_back(message.substr(0, message.find(kClosesSetting))).size());
+    } while (message.starts_with(again));
+    text += values.size() == 1 ? values[0] : Text('[', Joined(values, ", "), ']');
+  }
+}
+
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Setting& setting) {
@@ -29,7 +48,7 @@ std::string Spelled(std::string_view message, std::string (*spell)(const Setting
 }
 
 std::string WithArguments(std::string_view message) {
-  return Spelled(message, [](const Setting& setting) {
+  return Spelled(WithLists(message), [](const Setting& setting) {
     return Text(setting.name, setting.value.empty() ? "" : "=", setting.value);
   });
 }

@@ -43,7 +43,9 @@ class HeldBags final : public Origin {
       kHeld.Refuse("the model takes documents with fields such as ",
                    Quoted(*options.expected->tree.Paths().begin()), ", but these bags have none");
     if (!options_.as_of.empty() && !rows_.add_trees)
-      kHeld.Refuse("only documents have dates; leave out ", Setting{"as_of"});
+      kHeld.Refuse(Setting{"as_of"},
+                   " names a date of the whole bag, which only documents have; give each bag as a "
+                   "record with that date and a list of its rows");
     const bool is_in_place = IsUsedInPlace(purpose);
     const int fields = is_in_place ? 0 : static_cast<int>(rows_.width());
     Cohort data = DescribeBags(purpose, fields);
