@@ -90,6 +90,7 @@ XTensor WithRowsOfAll(const XTensor& x, const Group& group) {
 void Align(const std::vector<XTensor>& parameters, const Group& group) {
   using enum GradientKind;
   std::vector<int32_t> kinds;
+  kinds.reserve(parameters.size());
   for (const XTensor& x : parameters)
     kinds.push_back(static_cast<int32_t>(IsSparse(x.grad())   ? Sparse
                                          : x.grad().defined() ? Dense

@@ -30,7 +30,7 @@ struct InPlacePolicy {
 
 /// Each item's place, in the slice or slices that the keys cover.
 XTensor PlacesOfItems(const KeyedSizes& sizes, const XTensor& keys) {
-  const XTensor wide = Converted(keys, DataType::Int64);
+  XTensor wide = Converted(keys, DataType::Int64);
   const auto* const all = wide.data<int64_t>();
   // A key is in range if it is not negative, and is so once the size is taken off.
   int64_t signs = -1;
