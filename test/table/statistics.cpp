@@ -1,4 +1,5 @@
-// Counts, ranks, lists of quantiles, weighted moments, searches, and reductions over ranges.
+// Counts, ranks, lists of quantiles, weighted moments, searches, reductions over ranges and
+// windows, and changes of rows in place.
 #include "table/statistics.h"
 
 #include <algorithm>
@@ -85,6 +86,72 @@ Case OverRanges(Case row, bool is_weighted = false) {
   row.problems = [is_weighted] { return RangeProblems(is_weighted); };
   row.run = AsRanges(row.run);
   return row.WithoutThreads();
+}
+
+// Each row is also a query.
+int64_t KeyOfRow(int64_t row) { return row % 3 - 1; }
+int64_t TimeOfRow(int64_t row) { return row * 7 % 11; }
+constexpr int64_t kSpan = 4;
+
+std::vector<Problem> WindowProblems() {
+  std::vector<Problem> problems;
+  for (const Shape& shape : {Shape{1}, Shape{16, 3}, Shape{150, 2}}) {
+    BagLists bags{BagLists::Lists, {}, false};
+    for (int64_t query = 0; query < shape[0]; ++query) {
+      std::vector<int64_t>& list = bags.lists.emplace_back();
+      for (int64_t time = TimeOfRow(query) - kSpan; time < TimeOfRow(query); ++time) {
+        for (int64_t row = 0; row < shape[0]; ++row) {
+          if (KeyOfRow(row) == KeyOfRow(query) && TimeOfRow(row) == time) list.push_back(row);
+        }
+      }
+    }
+    problems.push_back({{{shape}}, bags});
+  }
+  return problems;
+}
+
+XTensor ForEachRow(const XTensor& x, int64_t (*of)(int64_t)) {
+  std::vector<int64_t> numbers(x.dim(0));
+  for (int64_t row = 0; row < x.dim(0); ++row) numbers[row] = of(row);
+  return FromVector(numbers, {x.dim(0)}, x.device());
+}
+
+Case OverWindows(Case row) {
+  row.name += "OverWindows";
+  row.problems = WindowProblems;
+  row.run = [run = row.run](Call call) {
+    const XTensor keys = ForEachRow(call.in[0], KeyOfRow),
+                  times = ForEachRow(call.in[0], TimeOfRow);
+    call.over = Windows(keys, times, keys, times, {.span = kSpan});
+    return run(call);
+  };
+  return row.WithoutThreads();
+}
+
+int64_t TargetOfRow(int64_t row) { return row * row % 7 + row / 50; }
+
+/// Each row of the input goes to its target in a copy.
+Case InRows(const char* name, bool adds) {
+  const auto problems = [] {
+    return std::vector<Problem>{{{{Shape{9}}}}, {{{Shape{16, 3}}}}, {{{Shape{700, 2, 4}}}}};
+  };
+  const auto run = [adds](const Call& call) {
+    const XTensor x = Detach(call.in[0]), rows = ForEachRow(x, TargetOfRow);
+    XTensor y = Clone(x);
+    adds ? AddToRows(y, rows, x) : AssignRows(y, rows, x);
+    return y;
+  };
+  const auto reference = [adds](const Problem& problem) {
+    const Array& x = problem.inputs[0];
+    const int64_t width = x.shape.size() / x.shape[0];
+    Array y = x;
+    for (int64_t i = 0; i < x.shape.size(); ++i) {
+      double& to = y.values[TargetOfRow(i / width) * width + i % width];
+      to = adds ? to + x.values[i] : x.values[i];
+    }
+    return y;
+  };
+  return Case{name, problems, run, reference}.WithoutGradient().WithoutThreads();
 }
 
 Array Searched(const Problem& problem, bool right) {
@@ -178,6 +245,9 @@ std::vector<Case> Statistics(const std::vector<Case>& earlier) {
     rows.push_back(
         OverRanges(*std::ranges::find(earlier, name, &Case::name), name.starts_with("Weighted")));
   }
+  for (const std::string name : {"ReduceSum", "ReduceLast"})
+    rows.push_back(OverWindows(*std::ranges::find(earlier, name, &Case::name)));
+  rows.insert(rows.end(), {InRows("AddToRows", true), InRows("AssignRows", false).Exact()});
   return rows;
 }
 
