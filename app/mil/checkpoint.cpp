@@ -137,7 +137,7 @@ auto Guarded(const std::string& prefix, const Read& read) {
 
 /// An epoch on a GPU can be as short as the writing of a checkpoint. So from the second epoch on,
 /// checkpoints get only a small share of the time.
-class Pace {
+class CheckpointTimer {
  public:
   bool IsDue() {
     start_ = Clock::now();
@@ -236,7 +236,7 @@ Checkpoint::Result Checkpoint::TrainAndSave(Setup& setup) {
         "this checkpoint is of other data or other flags; repeat its command, or remove it to "
         "start again");
   if (saved_) Resume(fit);
-  Pace pace;
+  CheckpointTimer pace;
   const auto save = [&] {
     if (!lock_ || !pace.IsDue()) return;
     const HeldInterrupt held;

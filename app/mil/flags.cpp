@@ -69,7 +69,7 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
       ->transform(OneOf(RecipeNames()));
   command
       .add_option("--pool", training.pool,
-                  "How instances become a bag; with several, their answers are averaged")
+                  "The poolings, between commas; their heads' outputs are averaged")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->transform(OneOf(PoolNames()))
@@ -77,16 +77,17 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
   command.add_option("--hidden", training.hidden, "The widths of the encoder's layers")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command.add_option("--dropout", training.dropout, "The share of units left out between layers")
+  command.add_option("--dropout", training.dropout, "The dropout rate between layers")
       ->default_str(Text(usual.architecture.dropout));
   command
       .add_option("--input-dropout", training.input_dropout,
-                  "The share of features left out in training; by default less in short bags")
+                  "The dropout rate of the features; by default lower for short bags")
       ->default_str(Text(usual.architecture.input_dropout));
   command
-      .add_option("--centring", training.centring,
-                  "The share of its bag's mean that is taken from each instance; 0 with the "
-                  "poolings instance and sum, and for survival")
+      .add_option(
+          "--centring", training.centring,
+          "The fraction of its bag's mean that is subtracted from each instance; 0 with the "
+          "poolings instance and sum, and for survival")
       ->default_str(Text(usual.architecture.centring));
   command
       .add_option("--extremes", training.extremes, "What becomes of a feature far from its mean")
@@ -95,10 +96,10 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
   command.add_option("--ensemble", training.ensemble, "How many networks are trained and averaged");
   command.add_option("--epochs", training.epochs, "Passes over the bags")
       ->default_str(Text(usual.epochs));
-  command.add_option("--learning-rate", training.learning_rate, "AdamW's, at the start")
+  command.add_option("--learning-rate", training.learning_rate, "AdamW's initial learning rate")
       ->default_str(Text(usual.learning_rate));
   command.add_option("--weight-decay", training.weight_decay,
-                     "AdamW's; by default 0.05, and 0.5 for nested samples");
+                     "AdamW's weight decay; by default 0.05, and 0.5 for nested samples");
   command.add_option("--batch-bags", training.batch_bags,
                      "The most bags in a step; by default 8, and up to 64 of many nested samples");
   command.add_option("--sample-rows", training.sample_rows,
@@ -106,8 +107,9 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
   command.add_flag("--balance", training.balance,
                    "Give each class the same weight, however few its bags");
   command
-      .add_option("--precision", training.precision,
-                  "Of the matrix products in training; by default bf16 on a GPU that has it")
+      .add_option(
+          "--precision", training.precision,
+          "The type of the matrix products in training; by default bf16 on a GPU that has it")
       ->transform(OneOf({"fp32", "bf16"}));
   command.add_option("--seed", training.seed, "The same seed gives the same output");
   AddRunning(command, arguments);
@@ -131,16 +133,17 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   };
 
   CLI::App& inspect =
-      add("inspect", InspectCommand, "Say how a file is understood",
+      add("inspect", InspectCommand, "Show how a file is understood",
           "  sheaf-mil inspect conformers.csv --bag-column molecule --label-column active");
   AddLabelled(inspect, arguments);
   AddTask(inspect, arguments);
 
-  CLI::App& cv = add("cv", CvCommand, "Score the recipe by cross-validation",
+  CLI::App& cv = add("cv", CvCommand, "Estimate the model's scores by cross-validation",
                      "  sheaf-mil cv clean1.data --repeats 5 --report report.html\n  sheaf-mil cv "
                      "labels.csv --bags slides --group-column patient --balance");
-  CLI::Option* folds = cv.add_option("--folds", arguments.folds.folds, "Stratified folds")
-                           ->default_str(Text(ValidationOptions().folds));
+  CLI::Option* folds =
+      cv.add_option("--folds", arguments.folds.folds, "The number of stratified folds")
+          ->default_str(Text(ValidationOptions().folds));
   cv.add_option("--repeats", arguments.folds.repeats, "Cross-validations to average");
   add_file(cv, "--predictions", arguments.predictions, "Write the out-of-fold predictions as CSV");
 
@@ -156,13 +159,14 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
     AddRecipe(*command, arguments);
     command
         ->add_option("--parts", arguments.training.parts,
-                     "What answers: the network, ridge on aggregates, or both. Flat bags with "
+                     "What predicts: the network, ridge on aggregates, or both. Flat bags with "
                      "--pool or --no-calibration get the network, and all else both")
         ->transform(OneOf({kPartsNames.begin(), kPartsNames.end()}))
         ->group("Training");
     command
-        ->add_option("--patience", arguments.training.patience,
-                     "Stop after this many epochs that validate no better, and keep the best")
+        ->add_option(
+            "--patience", arguments.training.patience,
+            "Stop after this many epochs without a lower validation loss, and keep the best")
         ->group("Training");
     command
         ->add_option("--threshold", arguments.training.threshold,
@@ -171,13 +175,13 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
         ->group("Training");
     command
         ->add_flag("--tune", arguments.training.tune,
-                   "Choose among a few recipes by validation, and say which")
+                   "Choose among a few recipes by validation, and report it")
         ->excludes("--recipe")
         ->group("Training");
     command
         ->add_flag_callback(
             "--no-calibration", [&] { arguments.training.calibration = false; },
-            "Keep the network's own, overconfident answers; about four times as quick")
+            "Keep the network's overconfident outputs; about four times as fast")
         ->group("Training");
     command
         ->add_flag_callback(
@@ -210,7 +214,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
     command->option_defaults()->group("Options");
     add_file(*command, "--instances", arguments.instances, "Write each instance's score as CSV");
     add_file(*command, "--explanations", arguments.explanations,
-             "Write the paths that moved each bag's answer most as CSV");
+             "Write the paths that moved each bag's prediction most as CSV");
     command
         ->add_option("--heatmaps", arguments.heatmaps,
                      "Draw the scores of each bag with coordinates as a PNG here")
@@ -231,7 +235,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
       ->group("")
       ->check(CLI::Validator(
           [](const std::string&) {
-            return "predict answers for every bag; evaluate takes a split, and --ignore-column "
+            return "predict takes every bag; evaluate takes a split, and --ignore-column "
                    "leaves "
                    "its column out";
           },

@@ -50,7 +50,7 @@ def test_flags_that_cannot_be_honoured():
     trains("folds.csv", "--ignore-column split")
     rest = "folds.csv --fold-column split --model folds.csv.model"
     refuses(f"evaluate {rest}", "only cv can use")
-    refuses(f"predict {rest}", "answers for every bag", code=2)
+    refuses(f"predict {rest}", "takes every bag", code=2)
     split_table((1, 2, "Test"), "mixed.csv")
     refuses("cv mixed.csv --fold-column split", "mark every bag")
     slides()

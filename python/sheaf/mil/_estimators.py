@@ -62,7 +62,7 @@ def texts_of(values: Any) -> list[str] | None:
 class Estimator:
     """The parameters are sheaf-mil's flags, and None leaves a flag out.
 
-    `progress` is True or False, or a function of a stage's name and its share done. By default a
+    `progress` is True or False, or a function of a stage's name and the fraction done. By default a
     long job draws a bar in a notebook or on a terminal.
     """
 
@@ -149,11 +149,11 @@ class Estimator:
         return self
 
     def instance_scores(self, bags: Iterable[Any]) -> list[NDArray[np.float32]]:
-        """For each bag, the answer if the model sees only one instance; see `Model`."""
+        """For each bag, the output if the model sees only one instance; see `Model`."""
         return self._fitted().instance_scores(bags)
 
     def attention(self, bags: Iterable[Any]) -> list[NDArray[np.float32]]:
-        """For each bag, each instance's share of its attention."""
+        """For each bag, each instance's fraction of its attention."""
         return self._fitted().attention(bags)
 
     def novelty(self, bags: Iterable[Any]) -> NDArray[np.float64]:
@@ -161,7 +161,7 @@ class Estimator:
         return self._fitted().novelty(bags)
 
     def explain(self, bags: Iterable[Any], count: int = 10) -> list[list[Reason]]:
-        """For each bag, the paths that moved its answer most; see `Model`."""
+        """For each bag, the paths that moved its prediction most; see `Model`."""
         return self._fitted().explain(bags, count)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -231,7 +231,7 @@ class Classifier(Estimator):
         return self._arranged(self._fitted().predict(bags))
 
     def predict(self, bags: Iterable[Any]) -> NDArray[Any]:
-        """Each bag's likeliest class, or with a `threshold` the class that it gives."""
+        """Each bag's most probable class, or with a `threshold` the class that it gives."""
         values = self._fitted().predict(bags)
         if (empty := np.flatnonzero(np.isnan(values[:, 0]))).size:
             raise ValueError(f"bag {empty[0]} has no rows, and so no class")
@@ -246,7 +246,7 @@ class Classifier(Estimator):
         return np.stack(found, 1, dtype=None if is_alike else object)
 
     def score(self, bags: Iterable[Any], y: Any, sample_weight: Any = None) -> float:
-        """The share of the bags whose classes are all predicted."""
+        """The fraction of the bags whose classes are all predicted."""
         wanted = [values for _, values in _label_columns(y)]
         found = self.predict(bags).reshape(-1, len(self._orders)).T
         if np.shape(wanted) != found.shape:

@@ -25,7 +25,7 @@ class Label(NamedTuple):
 
 
 class Reason(NamedTuple):
-    """One value of a bag that has moved its answer."""
+    """One value of a bag that has moved its prediction."""
 
     path: str
     """Such as `events[17].value`. A list's own path stands for its length."""
@@ -46,7 +46,7 @@ class Model:
 
     A bag is a matrix with a row for each instance, in the units of the training data; NaN is a
     missing value. A data frame's columns are found by their names, if the training data had names.
-    Bags that are far from the training bags raise a ValueError, and lesser doubts a Notice.
+    Bags that are far from the training bags raise a ValueError, and nearer ones a Notice.
     """
 
     def __init__(self, model: _mil.Model, gpu: int, allow_shift: bool, allow_unseen: bool) -> None:
@@ -60,7 +60,7 @@ class Model:
         self.thresholds = tuple(task.threshold for task in model.tasks)
         """For each label, the probability from which a bag is positive, if training set one."""
         self.important_fields = {each.field: each.share for each in model.important_fields}
-        """Each field's share in the training answers, the greatest first."""
+        """Each field's importance on the training bags, the greatest first."""
 
     def predict(self, bags: Iterable[Any]) -> NDArray[np.float64]:
         """A row for each bag: each class's probability, the value or the risk, label by label.
@@ -80,7 +80,7 @@ class Model:
         return novelty
 
     def instance_scores(self, bags: Iterable[Any]) -> list[NDArray[np.float32]]:
-        """For each bag, the model's answer if it sees only one instance, as `--instances` has it.
+        """For each bag, the model's output if it sees only one instance, as `--instances` has it.
 
         That is the log-odds of the positive or predicted class, the value or the risk: a vector,
         or with several labels a column for each.
@@ -89,14 +89,14 @@ class Model:
         return [rows[:, 0] for rows in scores] if len(self.labels) == 1 else scores
 
     def attention(self, bags: Iterable[Any]) -> list[NDArray[np.float32]]:
-        """For each bag, each instance's share of its attention."""
+        """For each bag, each instance's fraction of its attention."""
         predictions = self._predict(bags, instances=True)
         if len(predictions.attention) < len(predictions.values):
             raise ValueError("the model does not pool by attention")
         return predictions.attention
 
     def explain(self, bags: Iterable[Any], count: int = 10) -> list[list[Reason]]:
-        """For each bag, the `count` paths that moved its answer most, label by label."""
+        """For each bag, the `count` paths that moved its prediction most, label by label."""
         if count < 1:
             raise ValueError(f"count is {count}, but must be at least 1")
         return reasons_of(self._predict(bags, reasons=count).reasons)
@@ -141,7 +141,7 @@ def load(
 ) -> Model:
     """Reads a model, onto "cpu", "cuda" or a GPU such as "cuda:1".
 
-    With `allow_shift` it answers even for features that are far from the training bags', and with
+    With `allow_shift` it predicts even for features that are far from the training bags', and with
     `allow_unseen` even if a column is mostly of categories that it has not seen.
     """
     gpu = gpu_of(device)

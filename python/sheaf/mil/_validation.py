@@ -60,7 +60,7 @@ class CrossValidation:
         self.fields_alone = _comparisons(found.fields_alone)
         """Those of the bags' own fields, if they have any: the gain is what all else adds."""
         self.important_fields = {each.field: each.share for each in found.important_fields}
-        """Each field's share in the held-out answers, the greatest first."""
+        """Each field's importance on the held-out bags, the greatest first."""
         self.notices = notices
 
         folds = found.folds()
@@ -79,7 +79,7 @@ class CrossValidation:
         """Those of the probabilities."""
 
     def explain(self, count: int = 10) -> list[list[Reason]]:
-        """For each bag, the paths that moved its first held-out answer most."""
+        """For each bag, the paths that moved its first held-out prediction most."""
         return reasons_of(self._found.reasons(count))
 
     def report(self, path: str | os.PathLike[str]) -> None:

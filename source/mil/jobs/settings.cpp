@@ -71,7 +71,7 @@ void SetThreshold(std::string_view text, Recipe& recipe) {
   const double share = ParseNumber(text.substr(is_chosen ? kWanted.size() : 0)).value_or(NAN);
   if (!(share > 0 && share < 1))
     throw InputError(Text(Setting{"threshold"}, ": ", Quoted(text),
-                          " is neither a probability such as 0.3 nor a wanted share such as "
+                          " is neither a probability such as 0.3 nor a sensitivity such as "
                           "sensitivity=0.95; both lie between 0 and 1"));
   if (is_chosen && !recipe.calibrates)
     throw InputError(Text(Setting{"threshold"},

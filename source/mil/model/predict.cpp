@@ -154,7 +154,7 @@ std::vector<Prediction> PredictOwn(const Pipeline& model, const Cohort& data, co
     }
     const XTensor answers = Concatenate(parts, 1);
     if (!std::isfinite(ReduceSum(answers).Item<double>()))
-      throw InputError("the model's weights give no finite answer; train it again");
+      throw InputError("the model's weights give no finite prediction; train it again");
     for (int64_t b = 0; b < batch.bags.size(); ++b)
       predictions.push_back(Slice(answers, b, b + 1).ToVector<double>());
     if (options.explain)

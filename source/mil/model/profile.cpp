@@ -96,9 +96,9 @@ double FurthestOf(const Profile& profile, double rows, double bags) {
 }
 
 /// Counts the new bags that lie outside what the training bags cover.
-class Departures {
+class OutlierCounts {
  public:
-  Departures(const Profile& profile, int64_t bags)
+  OutlierCounts(const Profile& profile, int64_t bags)
       : profile_(profile), bags_(static_cast<double>(bags)), counts_(profile.features.size()) {
     const auto known = std::ranges::count_if(
         profile.features, [](const Profile::Feature& feature) { return feature.reach > 0; });
@@ -259,7 +259,7 @@ std::vector<double> NoveltyOf(const Profile& profile, const Cohort& data, const 
                 ", but the model was trained on those of ", Quoted(profile.encoder)),
            "extract them with that one", allow, allows_shift, notices);
   std::vector<double> novelty;
-  Departures departures(profile, std::ssize(bags));
+  OutlierCounts departures(profile, std::ssize(bags));
   Indices far;
   ForEachProfile(data, team, bags, [&](size_t i, const Summary& summary) {
     const auto [whole, broad] = DistanceOf(profile, summary);

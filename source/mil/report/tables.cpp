@@ -12,7 +12,7 @@ std::string OverallScores(const Findings& findings) {
   const Cohort& data = findings.problem.data;
   const bool has_folds = findings.trials.size() > 1;
   std::vector<Cells> overall = {{"Metric", has_folds ? "Mean" : "Score", "95% interval"}};
-  if (has_folds) overall[0].insert(overall[0].end(), {"Deviation among folds", "Among repeats"});
+  if (has_folds) overall[0].insert(overall[0].end(), {"SD among folds", "SD among repeats"});
   std::vector<Cells> by_task = {{"Label", "Metric", "Mean", "95% interval"}};
   for (const Estimate& estimate : findings.estimates) {
     const std::string interval = Interval(estimate.low, estimate.high);
