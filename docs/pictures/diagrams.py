@@ -77,13 +77,13 @@ def bags() -> Drawing:
 
 
 def network() -> Drawing:
-    """The default network of sheaf-mil."""
+    """The default model of sheaf-mil."""
     drawing = Drawing(820, 390)
     for y, words in (45, "Each\ninstance"), (150, "Pooling over\nthe bag"), (285, "The bag"):
         drawing.text(48, y, words, FAINT)
     encoder = {
-        165: "Standardise,\ncentre, dropout",
-        320: "Linear to 256,\nReLU",
+        165: "The input\nfeatures",
+        320: "Scale, linear\nto 256, ReLU",
         475: "Normalise\neach row",
         685: "Dropout, linear\nto 64, ReLU",
     }
@@ -102,7 +102,12 @@ def network() -> Drawing:
         drawing.text(x + 48, 85, f"embedding {number}", FAINT)
     drawing.box(534, 285, 544, 36, "Weighted mean of the heads' logits", GREEN)
     drawing.arrow((534, 303), (534, 332))
-    drawing.box(534, 350, 250, 36, "Calibration, then the prediction", GREY)
+    drawing.arrow((165, 70), (165, 125))
+    drawing.box(165, 150, 124, 50, "Aggregates of\nthe features", ORANGE)
+    drawing.arrow((165, 175), (165, 267))
+    drawing.box(165, 285, 124, 36, "Ridge model", GREEN)
+    drawing.arrow((165, 303), (165, 350), (369, 350))
+    drawing.box(534, 350, 330, 36, "Calibrated, weighted mean: the prediction", GREY)
     return drawing
 
 
