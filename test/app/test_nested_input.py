@@ -101,6 +101,17 @@ def test_a_model_predicts_unseen_missing_and_reordered_fields(reads_json):
     assert answers("new.jsonl --model m") == answers("null.jsonl --model m")
 
 
+def test_a_field_of_mostly_unseen_categories_is_refused():
+    linked = link_stays(list(enumerate(stays())))
+    mil(f"train {linked} --model m {QUICK}")
+    wanted, events = answers(f"{linked} --model m"), Path("events.csv").read_text()
+    write("events.csv", events.replace("temp", "Temp"))
+    assert answers(f"{linked} --model m") == wanted
+    write("events.csv", events.replace("hr", "pulse").replace("bp", "pressure"))
+    refuses(f"predict {linked} --model m", r'events\[\].name" has 2 categories .* --allow-unseen')
+    mil(f"predict {linked} --model m --allow-unseen --allow-shift", err="count as missing")
+
+
 def test_a_label_in_later_rows_is_not_seen():
     """Each account's rows tell its label from the sample's own day on."""
     draw = random.Random(2)

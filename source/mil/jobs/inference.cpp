@@ -3,6 +3,7 @@
 #include "sheaf/mil/base/progress.h"
 #include "sheaf/mil/jobs/resources.h"
 #include "sheaf/mil/jobs/settings.h"
+#include "sheaf/mil/jobs/unseen.h"
 
 namespace sheaf::mil {
 namespace {
@@ -17,6 +18,7 @@ Cohort ReadToApply(const Pipeline& model, const Dataset& bags, const PredictOpti
                          .allows_unseen = options.allow_unseen,
                          .ranks = job.ranks},
                         job);
+  CheckCategories(model, data, options.allow_unseen, job.notices);
   // Features without names were matched by position, so the model's names are theirs.
   if (data.schema.features.empty()) data.schema.features = model.schema.features;
   return data;
