@@ -45,6 +45,13 @@ def in_pandas(rows: pd.DataFrame, blocks: list[dict[str, Any]]) -> np.ndarray:
     from_end = by_sample.cumcount(ascending=False)
     windows, groupings, parts = {0: rows}, {(0, None): by_sample}, []
     for block in blocks:
+        if "bands" in block:
+            count, centre, spread = block["bands"]
+            bands = ((rows[block["by"]] - centre) * (2 / spread) + count / 2).clip(0, count - 1)
+            codes = pd.Categorical.from_codes(bands.astype(np.int8), range(count))
+            sizes = rows.groupby(["sample_id", codes], observed=False).size()
+            parts.append(sizes.to_numpy().reshape(-1, count))
+            continue
         latest, by = block["latest"], block.get("by")
         if latest not in windows:
             windows[latest] = rows[from_end < latest]

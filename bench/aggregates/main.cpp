@@ -28,8 +28,10 @@ nlohmann::json Described(const Block& block, const TreeSchema& schema, const Cod
   for (const int number : block.numbers) described["numbers"] += fields[number].name;
   if (block.by == kNoField) return described;
   described["by"] = fields[block.by].name;
-  for (int64_t c = 0; c < block.categories; ++c)
-    described["categories"] += coding[block.level].fields[block.by].words.at(c);
+  const FieldCoding& by = coding[block.level].fields[block.by];
+  if (by.bands > 0) described["bands"] = {by.bands, by.centres[0], by.spreads[0]};
+  for (int64_t c = 0; c < block.categories && by.bands == 0; ++c)
+    described["categories"] += by.words.at(c);
   return described;
 }
 

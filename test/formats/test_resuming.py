@@ -10,7 +10,7 @@ from programs import TESTS, cells, has, mil, read, refuses, same
 SAVED = TESTS / "formats"
 
 
-def assert_predicts(model, data, run=None, tolerance=1e-5):
+def assert_predicts(model, data, run=None, tolerance=1e-5, suffix="csv"):
     """As the stored predictions of `run` have it, which by default has the name of the data."""
 
     def fields(text):
@@ -20,16 +20,16 @@ def assert_predicts(model, data, run=None, tolerance=1e-5):
             for i, f in enumerate(row)
         ]
 
-    found = mil(f"predict '{SAVED}/{data}.csv' --model '{model}'").out
+    found = mil(f"predict '{SAVED}/{data}.{suffix}' --model '{model}'").out
     assert fields(found) == pytest.approx(
         fields(read(SAVED / f"{run or data}.predictions.csv")), abs=tolerance
     )
 
 
-def resume(checkpoint, data, flags, place):
+def resume(checkpoint, data, flags, place, suffix="csv"):
     shutil.copy(SAVED / f"{checkpoint}.safetensors", "model.checkpoint")
     return mil(
-        f"train '{SAVED}/{data}.csv' {flags} --model model --resume",
+        f"train '{SAVED}/{data}.{suffix}' {flags} --model model --resume",
         err=f"resuming after epoch {place}",
     ).out
 
@@ -82,3 +82,15 @@ def test_a_model_of_format_3_knows_its_training_bags():
         f"evaluate '{SAVED}/mil-3.csv' --model '{SAVED}/mil-3.safetensors'",
         "24 of the 24 bags.*same rows as a training bag",
     )
+
+
+def test_models_of_format_4_predict_as_they_did():
+    assert_predicts(SAVED / "mil-4.safetensors", "mil-4", suffix="jsonl")
+    assert_predicts(SAVED / "mil-flat-4.safetensors", "mil-3", "mil-flat-4")
+
+
+def test_format_5_goes_on_with_nested_samples():
+    flags = "--hidden 2 --epochs 200 --seed 7 --device cpu"
+    resume("mil-checkpoint-5", "mil-4", flags, "46 of 200, in inner fold 4", "jsonl")
+    # The ridge model's steps end by a rule that another processor's rounding can tip.
+    assert_predicts("model", "mil-4", tolerance=0.03, suffix="jsonl")

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "sheaf/tensor/state.h"
+
 namespace sheaf::mil {
 namespace {
 
@@ -136,19 +138,28 @@ const std::vector<double>& Aggregates::NumbersOf(int level, int number) const {
                                       : inner_[level][number - columns.size()];
 }
 
-Aggregates::Cells Aggregates::CellsOf(const Block& block, bool wants_members) const {
+const Aggregates::Cells& Aggregates::CellsOf(const Block& block) const {
+  const auto [known, is_new] =
+      cells_.try_emplace({block.level, block.is_inner, block.latest, block.by, block.categories});
+  Cells& cells = known->second;
+  if (!is_new) return cells;
   const CodedRows& rows = tree_[block.level];
+  if (block.by != kNoField) {
+    const Cells& whole =
+        CellsOf({.level = block.level, .is_inner = block.is_inner, .latest = block.latest});
+    return cells = SplitBy(whole, rows.categories[block.by], block.categories);
+  }
   const Indices& groups = block.is_inner ? rows.offsets : rows.starts;
-  Cells cells;
   if (block.latest == 0) {
     cells.offsets = groups;
     cells.members = Count(rows.size());
   } else {
     for (size_t group = 1, list = 0; group < groups.size(); ++group) {
       for (; list + 1 < rows.offsets.size() && rows.offsets[list + 1] <= groups[group]; ++list) {
-        const int64_t end = rows.offsets[list + 1];
-        for (int64_t row = std::max(rows.offsets[list], end - block.latest); row < end; ++row)
-          cells.members.push_back(row);
+        const int64_t end = rows.offsets[list + 1],
+                      count = std::min(block.latest, end - rows.offsets[list]);
+        cells.members.resize(cells.members.size() + count);
+        std::iota(cells.members.end() - count, cells.members.end(), end - count);
       }
       cells.offsets.push_back(std::ssize(cells.members));
     }
@@ -156,32 +167,36 @@ Aggregates::Cells Aggregates::CellsOf(const Block& block, bool wants_members) co
   cells.totals.resize(groups.size() - 1);
   for (size_t group = 0; group < cells.totals.size(); ++group)
     cells.totals[group] = cells.offsets[group + 1] - cells.offsets[group];
-  if (block.by == kNoField) return cells;
+  return cells;
+}
 
-  // A counting sort within each group, which drops the rows of other categories.
-  const int32_t* const places = rows.categories[block.by].data();
-  const auto count = static_cast<uint32_t>(block.categories);
-  Indices offsets(cells.totals.size() * count + 1), members(cells.members.size()), next(count);
-  for (size_t group = 0; group < cells.totals.size(); ++group) {
-    const std::span own(cells.members.data() + cells.offsets[group], cells.totals[group]);
-    int64_t* const ends = &offsets[group * count + 1];
-    for (const int64_t row : own) {
-      if (static_cast<uint32_t>(places[row]) < count) ++ends[places[row]];
-    }
-    for (int64_t c = 0, end = ends[-1]; c < count; ++c) {
-      next[c] = end;
-      ends[c] = end += ends[c];
-    }
-    for (const int64_t row : wants_members ? own : own.first(0)) {
-      if (static_cast<uint32_t>(places[row]) < count) members[next[places[row]]++] = row;
-    }
+/// A counting sort within each group. The rows of other categories are dropped.
+Aggregates::Cells Aggregates::SplitBy(const Cells& whole, const std::vector<int32_t>& places,
+                                      int64_t categories) {
+  const auto count = static_cast<uint32_t>(categories);
+  const auto cell_of = [&](int64_t row) {
+    return std::min(static_cast<uint32_t>(places[row]), count);
+  };
+  Cells cells{Indices(whole.totals.size() * count + 1), Indices(whole.members.size()),
+              whole.totals};
+  Indices next(count + 1);
+  for (size_t group = 0; group < whole.totals.size(); ++group) {
+    const std::span own(whole.members.data() + whole.offsets[group], whole.totals[group]);
+    std::ranges::fill(next, 0);
+    for (const int64_t row : own) ++next[cell_of(row)];
+    int64_t* const offsets = &cells.offsets[group * count];
+    for (uint32_t c = 0; c < count; ++c)
+      offsets[c + 1] = offsets[c] + std::exchange(next[c], offsets[c]);
+    // Those others land where the next group's rows will be.
+    next[count] = offsets[count];
+    for (const int64_t row : own) cells.members[next[cell_of(row)]++] = row;
   }
-  members.resize(offsets.back());
-  return {std::move(offsets), std::move(members), std::move(cells.totals)};
+  cells.members.resize(cells.offsets.back());
+  return cells;
 }
 
 std::vector<double> Aggregates::Reduce(const Block& block) const {
-  const Cells cells = CellsOf(block, !block.numbers.empty());
+  const Cells& cells = CellsOf(block);
   const int64_t count = std::ssize(cells.offsets) - 1, width = block.cell_width(),
                 numbers = std::ssize(block.numbers), members = std::ssize(cells.members);
   std::vector<double> out(count * width);
@@ -196,14 +211,15 @@ std::vector<double> Aggregates::Reduce(const Block& block) const {
     ++column;
   }
   if (numbers == 0) return out;
-  const XTensor x = Zeros({members, numbers}, Device::Cpu(), DataType::Float64);
+  const XTensor x = detail::Empty({members, numbers}, DataType::Float64, Device::Cpu());
   double* const gathered = x.data<double>();
-  bool has_gaps = false;
   for (int64_t n = 0; n < numbers; ++n) {
     const double* const values = NumbersOf(block.level, block.numbers[n]).data();
-    for (int64_t m = 0; m < members; ++m)
-      has_gaps |= std::isnan(gathered[m * numbers + n] = values[cells.members[m]]);
+    const int64_t* const rows = cells.members.data();
+    for (int64_t m = 0; m < members; ++m) gathered[m * numbers + n] = values[rows[m]];
   }
+  const bool has_gaps = std::any_of(gathered, gathered + members * numbers,
+                                    [](double value) { return std::isnan(value); });
   const std::vector<Reduced> reduced =
       ReduceEach(x, block.statistics, Segments::FromOffsets(cells.offsets), has_gaps);
   for (size_t s = 0; s < reduced.size(); ++s, column += numbers) {
@@ -266,7 +282,7 @@ std::optional<double> Aggregates::CreditRows(double effect, Statistic statistic,
 
 void Aggregates::CreditBlock(const Block& block, const double* effects, const double* sides,
                              int64_t stride, Credits& credits) const {
-  const Cells cells = CellsOf(block, true);
+  const Cells& cells = CellsOf(block);
   LevelCredits& own = credits[block.level];
   const int parent = schema_.levels[block.level].parent;
   const std::vector<FieldCoding>& fields = coding_[block.level].fields;

@@ -1,6 +1,9 @@
 // Exact aggregates of a tree's lists, made with segmented reductions.
 #pragma once
 
+#include <map>
+#include <tuple>
+
 #include "sheaf/mil/nested/credits.h"
 
 namespace sheaf::mil {
@@ -31,7 +34,7 @@ struct Block {
 /// How many columns some blocks give a sample.
 int64_t WidthOf(const std::vector<Block>& blocks);
 
-/// The aggregates of some samples. It refers to its arguments.
+/// The aggregates of some samples. It refers to its arguments, and serves one thread.
 class Aggregates {
  public:
   /// An inner block comes before those that take its columns.
@@ -51,7 +54,8 @@ class Aggregates {
     Indices totals = {};  ///< The rows of each sample or parent row, of whatever category.
   };
 
-  Cells CellsOf(const Block& block, bool wants_members) const;
+  const Cells& CellsOf(const Block& block) const;
+  static Cells SplitBy(const Cells& whole, const std::vector<int32_t>& places, int64_t categories);
   const std::vector<double>& NumbersOf(int level, int number) const;
   /// `[cells, cell_width]`.
   std::vector<double> Reduce(const Block& block) const;
@@ -68,6 +72,8 @@ class Aggregates {
   const std::vector<Block>& blocks_;
   const CodedTree& tree_;
   std::vector<std::vector<std::vector<double>>> inner_;  ///< By level, its further numbers.
+  /// Blocks that differ only in their statistics share their cells.
+  mutable std::map<std::tuple<int, bool, int64_t, int, int64_t>, Cells> cells_;
 };
 
 }  // namespace sheaf::mil

@@ -361,7 +361,7 @@ CodedTree Coder::Take(std::span<const int64_t> bags, int64_t history) const {
 }
 
 std::vector<std::span<const int64_t>> ChunksOf(const Cohort& data, std::span<const int64_t> bags) {
-  constexpr int64_t kRows = 1 << 14;
+  constexpr int64_t kRows = 1 << 13;
   constexpr size_t kBags = 256;
   std::vector<std::span<const int64_t>> chunks;
   while (!bags.empty()) {
