@@ -27,14 +27,14 @@ DesignMatrix::DesignMatrix(const Design& design, int64_t regressors, Device devi
 }
 
 XTensor DesignMatrix::Times(const XTensor& weights) const {
-  const XTensor product = MatrixMul(dense_, Slice(weights, 0, dense_.dim(1)));
+  XTensor product = MatrixMul(dense_, Slice(weights, 0, dense_.dim(1)));
   if (!weights_.defined()) return product;
   return product + ReduceSum(Slice(weights, dense_.dim(1), weights.dim(0)), by_bag_,
                              {.edge_weights = weights_});
 }
 
 XTensor DesignMatrix::TransposedTimes(const XTensor& slopes) const {
-  const XTensor product = MatrixMul(dense_, slopes, {.transpose_a = true});
+  XTensor product = MatrixMul(dense_, slopes, {.transpose_a = true});
   if (!weights_.defined()) return product;
   return Concatenate({product, ReduceSum(slopes, by_term_, {.edge_weights = weights_})});
 }

@@ -14,10 +14,12 @@ double NormalShare(double score) { return std::erfc(-score / std::numbers::sqrt2
 
 /// Its inverse. From 0, Newton's steps never overshoot.
 double NormalScore(double share) {
-  double score = 0;
-  for (double step = 1; std::abs(step) > 1e-7; score += step)
+  double score = 0, step = 1;
+  while (std::abs(step) > 1e-7) {
     step = (share - NormalShare(score)) * std::sqrt(2 * std::numbers::pi) *
            std::exp(score * score / 2);
+    score += step;
+  }
   return score;
 }
 

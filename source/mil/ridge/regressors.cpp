@@ -11,7 +11,7 @@ namespace sheaf::mil {
 namespace {
 
 /// So many bags show well enough how an aggregate is distributed.
-constexpr size_t kRankedBags = 2048;
+constexpr int64_t kRankedBags = 2048;
 
 /// A wide matrix gets fewer statistics, so that they cost little beside its network.
 std::vector<Statistic> StatisticsOfMatrix(int64_t features) {
@@ -80,8 +80,7 @@ Design DesignOf(const Regressors& regressors, const Coder& coder, const Ranks& t
   Design design{Ones({count, width}), std::vector<std::vector<Term>>(count)};
   // A stretch at a time, so that only the scores are held for all the bags.
   for (int64_t start = 0; start < count; start += kRankedBags) {
-    const Indices some(bags.begin() + start,
-                       bags.begin() + std::min<int64_t>(start + kRankedBags, count));
+    const Indices some(bags.begin() + start, bags.begin() + std::min(start + kRankedBags, count));
     const XTensor aggregates = AggregatesOf(regressors, coder, team, some);
     ForEachChunk(coder.data(), some, [&](int64_t first, std::span<const int64_t> chunk) {
       for (int64_t i = first; i < first + std::ssize(chunk); ++i) {

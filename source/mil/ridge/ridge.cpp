@@ -111,15 +111,16 @@ class PenaltySearch {
 
   /// Relaxes the penalty until no task gains by that. `best` gets each task's best weights.
   std::vector<Posterior> FollowPath(const XTensor& deviations, XTensor& best) {
-    constexpr double kLeastScale = 0.125, kMostScale = 300;
+    // The powers of 2 that are an answer's prior deviation.
+    constexpr int kLeastPower = -3, kMostPower = 8;
     Descent descent(design_, fits_, deviations);
     std::vector<Posterior> found(judges_.size());
     best = Zeros(deviations.shape(), design_.device());
     std::vector<bool> goes_on(found.size(), true);
-    for (double scale = held_out_.empty() ? 1 : kLeastScale;
-         scale < kMostScale && std::ranges::count(goes_on, true) > 0; scale *= 2) {
+    for (int power = held_out_.empty() ? 0 : kLeastPower;
+         power <= kMostPower && std::ranges::count(goes_on, true) > 0; ++power) {
       if (options_.check) options_.check();
-      descent.Solve(scale);
+      descent.Solve(std::exp2(power));
       const XTensor weights = descent.weights(), on_host = To(weights, Device::Cpu()),
                     products = To(design_.Times(weights), Device::Cpu());
       std::vector<bool> is_best;
