@@ -1,5 +1,7 @@
 """What a model's answers can be trusted for."""
 
+import random
+import re
 from statistics import fmean
 
 import pytest
@@ -65,6 +67,23 @@ def test_intervals_at_the_edges():
         "rare.csv", [[f"b{n}", int(n > 28), n * 7 % 30 + 0.5] for n in range(1, 31)], "bag,label,x"
     )
     mil("cv rare.csv --folds 2", out=r"^  balanced_accuracy +0\.5 to 0\.5$")
+
+
+def test_given_folds_with_uneven_classes_are_noticed():
+    def cv(positives, flags=""):
+        """Three folds of ten bags of noise, with so many positive ones."""
+        bags = [(fold, int(i < count)) for fold, count in enumerate(positives) for i in range(10)]
+        draw = random.Random(1).random
+        lines = [[f"b{n}", label, fold, draw()] for n, (fold, label) in enumerate(bags)]
+        write("folds.csv", lines, "bag,label,part,x")
+        return mil(f"cv folds.csv --fold-column part --hidden 4 {flags}")
+
+    # Of the 225 pairs, 24 are ranked rightly by the training bags' shares, and 57 tie.
+    said = cv([2, 5, 8])
+    found = re.search(r"shares would score 0\.23\. Among .* the AUC is ([\d.]+)", said.err)
+    assert float(found[1]) > float(re.search(r"^auc +(\S+)", said.out, re.MULTILINE)[1])
+    assert "With --balance" in cv([0, 10, 10, 0]).err
+    assert "given folds" not in cv([5, 5, 5]).err + cv([2, 5, 8], "--balance").err
 
 
 def test_other_data_is_refused():

@@ -5,6 +5,7 @@
 #include "sheaf/mil/score/fitter.h"
 #include "sheaf/mil/score/threshold.h"
 #include "sheaf/mil/score/tuning.h"
+#include "sheaf/mil/score/uneven_folds.h"
 
 namespace sheaf::mil {
 
@@ -92,6 +93,9 @@ Validation CrossValidate(const Problem& problem, const Recipe& recipe,
     NoteChoice(*fitting.variant, recipe, problem.tasks, notices);
     NoteIfUnrehearsed(recipe, problem.tasks, fitting.inner_folds, notices);
   }
+  if (population.empty() && !recipe.balance)
+    NoteUnevenFolds(problem, std::span(validation.trials).first(folds.size() / options.repeats),
+                    notices);
   return validation;
 }
 
