@@ -126,6 +126,25 @@ def test_a_remedy_for_several_columns_is_a_list():
         classifier().fit(frame.groupby("card"), Y)
 
 
+def test_a_search_routes_groups_to_fit():
+    sklearn = pytest.importorskip("sklearn")
+    from sklearn.model_selection import GridSearchCV, GroupKFold
+
+    given = []
+
+    class Watched(sheaf.mil.Classifier):
+        def fit(self, bags, y, groups=None):
+            given.append(groups)
+            return super().fit(bags, y, groups)
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        for asks in True, False:
+            model = Watched(hidden=4, epochs=1, device="cpu").set_fit_request(groups=asks)
+            search = GridSearchCV(model, {"seed": [0]}, cv=GroupKFold(2), refit=False)
+            search.fit(patients(), Y, groups=np.arange(len(Y)) // 2)
+    assert [groups is not None for groups in given] == [True, True, False, False]
+
+
 def test_what_is_no_document_is_refused():
     endless = {}
     endless["more"] = [endless]

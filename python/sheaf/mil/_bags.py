@@ -138,9 +138,8 @@ def dataset(
     if isinstance(bags, Mapping):
         options["names"], bags = [str(name) for name in bags], bags.values()
     bags = list(bags)
-    if not features and _documents.have_dates(bags, options["ignore_column"]):
-        bags = _documents.as_records(bags)
-    if (nested := _documents.of_objects(bags)) is not None:
+    are_dated = not features and _documents.have_dates(bags, options["ignore_column"])
+    if nested := _documents.of_objects(_documents.as_records(bags) if are_dated else bags):
         return _of_documents(*nested, labels, options)
     names = _wanted_names(bags, features)
     frames = [bag for bag in bags if names_of(bag) and len(bag)]

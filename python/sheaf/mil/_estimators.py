@@ -1,5 +1,6 @@
 """Estimators that follow scikit-learn's conventions, without needing it."""
 
+import copy
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -61,6 +62,9 @@ def texts_of(values: Any) -> list[str] | None:
 @dataclass(kw_only=True, eq=False, repr=False)
 class Estimator:
     """The parameters are sheaf-mil's flags, and None leaves a flag out.
+
+    A bag is a matrix, a frame, or a dictionary of numbers, texts, dates, dictionaries and lists.
+    `as_of` names the field of such a dictionary that holds its date, and hides its later rows.
 
     `progress` is True or False, or a function of a stage's name and the fraction done. By default a
     long job draws a bar in a notebook or on a terminal.
@@ -131,6 +135,22 @@ class Estimator:
             regressor_tags=utils.RegressorTags() if kind == "regressor" else None,
             input_tags=utils.InputTags(two_d_array=False, three_d_array=True, allow_nan=True),
         )
+
+    def set_fit_request(self, *, groups: bool | str | None = True) -> Self:
+        """Says whether scikit-learn's metadata routing gives `groups` to `fit`, as by default."""
+        self._metadata_request = self._requests(groups)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """For scikit-learn's metadata routing."""
+        return copy.deepcopy(vars(self).get("_metadata_request")) or self._requests(True)
+
+    def _requests(self, groups: bool | str | None) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        requests = MetadataRequest(owner=type(self).__name__)
+        requests.fit.add_request(param="groups", alias=groups)
+        return requests
 
     def fit(self, bags: Iterable[Any], y: Any, groups: Any = None) -> Self:
         """Trains on a list of bags. The `groups`, such as patients, stay whole in the inner folds.
