@@ -81,7 +81,7 @@ def main(program: Path, pictures: Path) -> None:
         flags = "--bags features --folds 5 --hidden 64,32 --report report.html --heatmaps maps"
         subprocess.run([str(program), "cv", "slides.csv", *flags.split()], cwd=folder, check=True)
         (folder / "panels.html").write_text(PANELS)
-        photograph(folder / "report.html", 1000, 1650, pictures / "report.png")
+        photograph(folder / "report.html", 1000, 1638, pictures / "report.png")
         photograph(folder / "panels.html", 830, 385, pictures / "heat-map.png")
 
 
