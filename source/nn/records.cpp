@@ -88,7 +88,7 @@ RecordEncoder::RecordEncoder(const RecordLayout& layout, int64_t width, Generato
 XTensor RecordEncoder::Pooled(size_t list, const Records& records) const {
   const Segments& bags = records.bags;
   const XTensor& like = dense_->weight();
-  const XTensor size = SizePooling()(Zeros({bags.rows(), 0}, like.device(), like.dtype()), bags);
+  XTensor size = SizePooling()(Zeros({bags.rows(), 0}, like.device(), like.dtype()), bags);
   if (HoldsNothing(layout_.lists[list])) return size;
   const XTensor rows = lists_[list](records);
   CheckSameRecords(rows.dim(0), bags.rows());
