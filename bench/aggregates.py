@@ -77,7 +77,7 @@ def compare(program: Path, kind: str, samples: int, folder: Path) -> str:
     rows.to_csv(folder / "rows.csv", index=False)
     labels = {"sample_id": range(samples), "label": np.arange(samples) % 2}
     pd.DataFrame(labels).to_csv(folder / "samples.csv", index=False)
-    command = [program, "samples.csv", "rows.csv:sample_id", "found.npy"]
+    command = [str(program), "samples.csv", "rows.csv:sample_id", "found.npy"]
     ours = json.loads(
         subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
     )
