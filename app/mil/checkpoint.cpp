@@ -183,7 +183,8 @@ Checkpoint::Checkpoint(const std::string& model, bool resume, const Ranks& ranks
     Place{path_}.Refuse(
         "an unfinished run is kept here; go on with --resume, or remove it to start again");
   if (resume && !exists)
-    notices.Add("resume", "there is no ", Inert(path_), ", so training starts from the beginning");
+    notices.Add("resume", "there is no ", EscapeControls(path_),
+                ", so training starts from the beginning");
   ranks.RequireSameFile(path_);
   if (exists) saved_ = Guarded("", [&] { return LoadTensors(path_); });
   if (!lock_) return;

@@ -50,7 +50,7 @@ std::string CsvText(const std::string& name) {
   const size_t first = name.find_first_not_of(" \t\r\n");
   const bool is_formula = first != std::string::npos && name.find_first_of("=+-@") == first &&
                           !std::isfinite(ParseNumber(name).value_or(NAN));
-  const std::string text = (is_formula ? "'" : "") + Inert(name, "\t\r\n");
+  const std::string text = (is_formula ? "'" : "") + EscapeControls(name, "\t\r\n");
   return text.find_first_of(",;\" \t\r\n") == std::string::npos ? text
                                                                 : Text(std::quoted(text, '"', '"'));
 }
@@ -125,7 +125,7 @@ void InstanceWriter::Write(const Explanation& explanation, int64_t repeat,
       about[t] = ',' + CsvText(tasks_[t].classes[explanation.scores[t].about]);
   }
   for (int64_t i = 0; i < bag.size; ++i) {
-    const Whereabouts place = WhereaboutsOf(data_, explanation, i);
+    const InstanceLocation place = LocationOf(data_, explanation, i);
     out_ << start << (has_sources_ ? ',' + CsvText(place.source->name) : "") << ',' << place.row;
     if (data_.is_table()) out_ << ',' << data_.lines[explanation.table_rows[i]];
     if (!data_.names.empty()) out_ << ',' << CsvText(data_.names[explanation.table_rows[i]]);

@@ -90,7 +90,7 @@ void AddRecipe(CLI::App& command, Arguments& arguments) {
           "poolings instance and sum, and for survival")
       ->default_str(Text(usual.architecture.centring));
   command
-      .add_option("--extremes", training.extremes, "What becomes of a feature far from its mean")
+      .add_option("--extremes", training.extremes, "How outlying values of a feature are treated")
       ->transform(OneOf({kExtremesNames.begin(), kExtremesNames.end()}))
       ->default_str("compress");
   command.add_option("--ensemble", training.ensemble, "How many networks are trained and averaged");
@@ -255,7 +255,7 @@ bool HaveSameFlags(std::span<char*> words, const Ranks& ranks) {
   try {
     ranks.RequireSame("the flags", flags);
   } catch (const InputError& error) {
-    std::cerr << "sheaf-mil: " << Inert(error.what()) << '\n';
+    std::cerr << "sheaf-mil: " << EscapeControls(error.what()) << '\n';
     return false;
   }
   return true;
@@ -272,7 +272,7 @@ bool RunCommandLine(int argc, char** argv, const Ranks& ranks) {
   app.option_defaults()->always_capture_default();
   app.set_version_flag("--version", About);
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
-    return Inert(error.what()) + "\nRun with --help for more information.\n";
+    return EscapeControls(error.what()) + "\nRun with --help for more information.\n";
   });
   AddCommands(app, arguments);
   app.footer(

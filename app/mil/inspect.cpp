@@ -57,7 +57,7 @@ Results Describe(const Cohort& data) {
 
 std::string Overview(const Cohort& data) {
   const Columns& columns = data.schema.columns;
-  std::string line = Text(Inert(data.path), ": ", data.size(), " bags, ", data.instances(),
+  std::string line = Text(EscapeControls(data.path), ": ", data.size(), " bags, ", data.instances(),
                           " instances, ", FeaturesOf(data), " features");
   for (const Role role : {kBag, kMerge, kLabel, kInstance}) {
     if (columns.has(role))

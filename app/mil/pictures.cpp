@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 /// URL.
 std::string Escaped(const std::string& name) {
   constexpr std::string_view kDigits = "0123456789ABCDEF";
-  const bool is_plain = Inert(name) == name;
+  const bool is_plain = EscapeControls(name) == name;
   std::string escaped;
   for (const unsigned char c : name)
     escaped += (c >= 0x80 ? is_plain : std::isalnum(c) != 0 || c == '-' || c == '_')

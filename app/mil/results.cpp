@@ -8,9 +8,9 @@
 namespace sheaf::mil {
 namespace {
 
-/// JSON escapes only some control characters, and Inert writes the rest as JSON would.
+/// JSON escapes only some control characters, and EscapeControls writes the rest as JSON would.
 std::string JsonText(const Results& value) {
-  return Inert(value.dump(-1, ' ', false, Results::error_handler_t::replace));
+  return EscapeControls(value.dump(-1, ' ', false, Results::error_handler_t::replace));
 }
 
 std::string JsonFloat(double value) {
@@ -19,7 +19,7 @@ std::string JsonFloat(double value) {
 }
 
 std::string Shown(const Results& value) {
-  if (value.is_string()) return Inert(value.get_ref<const std::string&>());
+  if (value.is_string()) return EscapeControls(value.get_ref<const std::string&>());
   if (!value.is_number_float()) return JsonText(value);
   return std::isnan(value.get<double>()) ? "n/a" : Text(std::setprecision(4), value.get<double>());
 }
@@ -47,7 +47,7 @@ void PrintIntervals(std::ostream& out, const Results& results, int indent) {
 /// A metric's deviations follow it on its line, and the intervals follow all the metrics.
 void PrintLines(std::ostream& out, const Results& results, int indent) {
   for (const auto& item : results.items()) {
-    const std::string name = Inert(item.key());
+    const std::string name = EscapeControls(item.key());
     const Results& value = item.value();
     if (Qualifies(name, value) || value.empty()) continue;
     out << std::string(indent, ' ');

@@ -19,7 +19,7 @@ std::string WithFlags(std::string_view message) {
 
 std::string MessageOf(const std::exception& error) {
   const auto* input = dynamic_cast<const InputError*>(&error);
-  return Inert(WithFlags(input != nullptr ? input->message() : error.what()));
+  return EscapeControls(WithFlags(input != nullptr ? input->message() : error.what()));
 }
 
 Notices PrintedNotices(bool prints_warnings) {

@@ -1,4 +1,4 @@
-// A trained model, and what it says of bags.
+// A trained model, and its predictions.
 #pragma once
 
 #include <filesystem>
@@ -11,7 +11,8 @@
 
 namespace sheaf::mil {
 
-/// What a model says of a Dataset. The tensors are on the CPU, and a bag without rows gets NaN.
+/// A model's predictions for a Dataset. The tensors are on the CPU, and a bag without rows gets
+/// NaN.
 struct Predictions {
   std::vector<std::string> names;  ///< Of the bags.
   /// Float64 `[bags, outputs]`: each class's probability, the value or the logarithm of the
@@ -20,13 +21,13 @@ struct Predictions {
   /// Float64 `[bags]`: the distance from the training bags, where theirs is about 1. It is
   /// undefined for a model of format 1 or 2.
   XTensor novelty;
-  /// With PredictOptions::instances, Float32 `[rows, tasks]` for each bag: the answer if the
-  /// poolings see only that row. For classes it is the log-odds of the positive or the predicted
-  /// one.
+  /// With PredictOptions::instances, Float32 `[rows, tasks]` for each bag: the network's output if
+  /// the poolings see only that row. For classes it is the log-odds of the positive or the
+  /// predicted one.
   std::vector<XTensor> instance_scores;
-  /// With that option and the pooling `attention`, each row's share of its bag's attention.
+  /// With that option and the pooling `attention`, each row's fraction of its bag's attention.
   std::vector<XTensor> attention;
-  /// With PredictOptions::reasons, what moved each bag's answer most, for each task in
+  /// With PredictOptions::reasons, what moved each bag's prediction most, for each task in
   /// turn and the largest effect first.
   std::vector<std::vector<Reason>> reasons;
 };
@@ -51,7 +52,7 @@ class Model {
   int64_t width() const;
   /// Their names, if the training data had any.
   const std::vector<std::string>& features() const;
-  /// The fields that moved the training bags' answers, the greatest first. Flat bags have none,
+  /// The fields that moved the training bags' predictions, the greatest first. Flat bags have none,
   /// unless they are a table of at most 256 named features.
   const std::vector<Importance>& important_fields() const;
 

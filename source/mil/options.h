@@ -24,7 +24,7 @@ struct RunOptions {
   /// default it is about half of what each has. It changes no result.
   std::optional<int64_t> memory = {};
   std::function<void(const Notice&)> on_notice = {};
-  /// Gets the name of a stage, such as `training`, and the share of it that is done.
+  /// Gets the name of a stage, such as `training`, and the fraction of it that is done.
   std::function<void(std::string_view stage, double share)> on_progress = {};
   /// Makes the job throw Cancelled after its current batch.
   std::stop_token stop = {};
@@ -35,9 +35,9 @@ struct TrainOptions {
   std::string recipe = {};                   ///< `standard`, `shares` or `totals`.
   std::vector<std::string> pool = {};        ///< Such as `attention`, `max` and `mean`.
   std::vector<int64_t> hidden = {256, 64};   ///< The widths of the encoder's layers.
-  std::optional<double> dropout = {};        ///< The share of units left out between layers.
-  std::optional<double> input_dropout = {};  ///< The share of features left out.
-  std::optional<double> centring = {};       ///< The share of its bag's mean that a row loses.
+  std::optional<double> dropout = {};        ///< The dropout rate between layers.
+  std::optional<double> input_dropout = {};  ///< The dropout rate of the features.
+  std::optional<double> centring = {};       ///< How much of its bag's mean a row loses.
   std::string extremes = {};                 ///< `compress`, `clip` or `keep`.
   int64_t ensemble = 1;                      ///< How many networks are trained and averaged.
   std::optional<int> epochs = {};
@@ -48,15 +48,16 @@ struct TrainOptions {
   std::optional<int64_t> sample_rows = {};  ///< How many rows of a larger bag an epoch draws.
   bool balance = false;                     ///< Whether each class weighs the same.
   std::string precision = {};               ///< Of the matrix products: `fp32` or `bf16`.
-  std::optional<int> patience = {};         ///< How many epochs may validate no better.
+  std::optional<int> patience = {};         ///< Epochs without a lower validation loss.
   bool tune = false;                        ///< Whether validation chooses the recipe.
-  bool calibration = true;                  ///< Whether inner folds calibrate the answers.
+  bool calibration = true;                  ///< Whether inner folds calibrate the outputs.
   bool early_stopping = true;               ///< For survival: whether they choose the last epoch.
   uint64_t seed = 0;
   /// Of two classes, from which probability a bag is called positive: such as `0.3`, or
-  /// `sensitivity=0.95` for the one that finds this share of the positive bags in the inner folds.
+  /// `sensitivity=0.95` for the one that finds this fraction of the positive bags in the inner
+  /// folds.
   std::string threshold = {};
-  /// What answers: the `network`, the `ridge` model on aggregates, or `both`, weighed by the inner
+  /// What predicts: the `network`, the `ridge` model on aggregates, or `both`, weighed by the inner
   /// folds. That is the default, but for flat bags with a chosen `pool` or without calibration.
   std::string parts = {};
 };

@@ -29,7 +29,7 @@ class Cancelled : public Error {
   Cancelled() : Error("the job was cancelled") {}
 };
 
-/// Something that was assumed, passed over or put right.
+/// Something that was assumed, skipped or corrected.
 struct Notice {
   std::string kind;         ///< A name that programs can rely on, such as `groups`.
   std::string message;      ///< A sentence for the user.
@@ -70,16 +70,17 @@ struct Comparison {
   double low = NAN, high = NAN;  ///< The gain's 95% confidence interval.
 };
 
-/// How much a field moves a model's answers.
+/// How much a field moves a model's predictions.
 struct Importance {
   /// Such as `age`, `events[].value` or `events[name=pH].value`. A list's own path stands for its
   /// length, and a bag's matrix is the list `instances`.
   std::string field;
-  /// In proportion to the deviation of its effect among the samples. The shares add up to 1.
+  /// In proportion to the standard deviation of its effect among the samples. The shares add up
+  /// to 1.
   double share = 0;
 };
 
-/// One value of a sample that has moved its answer.
+/// One value of a sample that has moved its prediction.
 struct Reason {
   std::string path = {};   ///< Such as `events[17].value`. Positions count from 0.
   std::string value = {};  ///< What is there. It is empty if that is missing.

@@ -29,7 +29,7 @@ CrossValidation CrossValidate(const Dataset& data, const TrainOptions& options,
   const auto keep_names = [&](const Cohort& all) {
     for (const Bag& bag : all.bags) state->names.push_back(bag.name);
   };
-  state->study.emplace(data, options, folds, Study::Kept{.traces = true, .repeats = 1},
+  state->study.emplace(data, options, folds, Study::Retention{.traces = true, .repeats = 1},
                        Job{.notices = notices,
                            .device = run.device,
                            .memory = run.memory,

@@ -16,7 +16,7 @@ namespace sheaf::mil {
 /// model is on the device that trained it.
 Model Train(const Dataset& data, const TrainOptions& options = {}, const RunOptions& run = {});
 
-/// What the model of one fold said of the bags that it had not seen.
+/// The predictions of one fold's model for the bags that it had not seen.
 struct FoldResult {
   std::string name;
   int64_t repeat = 0;
@@ -38,7 +38,7 @@ class CrossValidation {
   /// The same for ridge on the bags' own fields, so that a gain is what their instances and
   /// lists add. It is empty unless they have both.
   const std::vector<Comparison>& fields_alone() const;
-  /// As for a Model, but among the held-out answers.
+  /// As for a Model, but among the held-out predictions.
   const std::vector<Importance>& important_fields() const;
   /// For each sample in the Dataset, at most `count` reasons for each task, as in
   /// Predictions::reasons. They are those of the first model that held the sample out.

@@ -111,7 +111,7 @@ class Dropout : public Module {
   /// Keeps the shape.
   XTensor operator()(const XTensor& x) const;
 
-  /// The share of elements that it drops while training.
+  /// The fraction of elements that it drops while training.
   double rate() const { return rate_; }
   /// Its own generator, from which each call that drops any draws once.
   Generator& generator() const { return *generator_; }

@@ -144,7 +144,7 @@ TEST(Names, StayTextInSpreadsheetsAndPages) {
   EXPECT_EQ(CsvText("-1"), "-1");
   EXPECT_EQ(CsvText("a-é"), "a-é");
   EXPECT_EQ(CsvText("a\033[2J"), "a\\u001b[2J");
-  EXPECT_EQ(Inert("é\u009b\x7f\xff\xc0\x80\xed\xa0\x80\xe2\x82"),
+  EXPECT_EQ(EscapeControls("é\u009b\x7f\xff\xc0\x80\xed\xa0\x80\xe2\x82"),
             R"(é\u009b\u007f\xff\xc0\x80\xed\xa0\x80\xe2\x82)");
   EXPECT_EQ(Quoted(std::string(59, 'a') + "éé"), '"' + std::string(59, 'a') + "é...\"");
   EXPECT_EQ(Html("<b>&'é"), "&#60;b&#62;&#38;&#39;é");

@@ -30,7 +30,7 @@ std::string WithLists(std::string_view message) {
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Setting& setting) {
-  return out << kOpensSetting << setting.name << kPartsSetting << Inert(setting.value)
+  return out << kOpensSetting << setting.name << kPartsSetting << EscapeControls(setting.value)
              << kClosesSetting;
 }
 

@@ -64,7 +64,7 @@ bool IsUtf8(std::string_view text) {
   return true;
 }
 
-std::string Inert(std::string_view text, std::string_view kept) {
+std::string EscapeControls(std::string_view text, std::string_view kept) {
   std::string shown;
   while (!text.empty()) {
     const auto [code, size] = FirstOf(text);
@@ -86,7 +86,7 @@ std::string Quoted(std::string_view text) {
   size_t end = 0;
   while (end < text.size() && end < kLongest)
     end += std::max<size_t>(FirstOf(text.substr(end)).size, 1);
-  return Text('"', Inert(text.substr(0, end)), end < text.size() ? "...\"" : "\"");
+  return Text('"', EscapeControls(text.substr(0, end)), end < text.size() ? "...\"" : "\"");
 }
 
 }  // namespace sheaf::mil

@@ -46,7 +46,7 @@ bool IsUtf8(std::string_view text);
 
 /// `text` with nothing that a terminal would act on. Characters that control it or turn the line
 /// round, but for those in `kept`, are written as `\u001b`, and bytes that are not UTF-8 as `\xe9`.
-std::string Inert(std::string_view text, std::string_view kept = "");
+std::string EscapeControls(std::string_view text, std::string_view kept = "");
 
 /// The user's text for a message: in quotes, abridged and inert.
 std::string Quoted(std::string_view text);

@@ -17,8 +17,9 @@ struct Twig {
 Twig& AddTwig(Twig& row, std::string_view name, const std::string& what) {
   const size_t point = name.find('.', 1);
   if (point == std::string_view::npos)
-    return row.twigs.emplace_back(Twig{Text(name.empty() ? "(item)" : Inert(name), ": ", what)});
-  const std::string record = Inert(name.substr(0, point)) + ": record";
+    return row.twigs.emplace_back(
+        Twig{Text(name.empty() ? "(item)" : EscapeControls(name), ": ", what)});
+  const std::string record = EscapeControls(name.substr(0, point)) + ": record";
   const auto known = std::find_if(row.twigs.rbegin(), row.twigs.rend(),
                                   [&](const Twig& twig) { return twig.text == record; });
   return AddTwig(known != row.twigs.rend() ? *known : row.twigs.emplace_back(Twig{record}),

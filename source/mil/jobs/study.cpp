@@ -7,7 +7,7 @@
 namespace sheaf::mil {
 
 Study::Study(const Dataset& bags, const TrainOptions& options, const FoldOptions& folds,
-             const Kept& kept, const Job& job)
+             const Retention& kept, const Job& job)
     : setup(bags, options, folds, job),
       validation(CrossValidate(setup.problem, setup.recipe,
                                {folds.folds.value_or(ValidationOptions().folds), folds.repeats,

@@ -17,14 +17,14 @@ struct Explained {
 
 struct Study {
   /// What is kept beyond the predictions, as in ValidationOptions.
-  struct Kept {
+  struct Retention {
     bool traces = false;
     int64_t repeats = 0;
   };
 
   /// Runs it all.
   Study(const Dataset& bags, const TrainOptions& options, const FoldOptions& folds,
-        const Kept& kept, const Job& job);
+        const Retention& kept, const Job& job);
 
   /// Each fold's model that was kept, with the bags that it scored in the data's order.
   std::vector<Explained> FoldsToExplain() const;

@@ -69,7 +69,7 @@ Stored Batches::AtHand(const Source& source) const {
   return stored;
 }
 
-XTensor Batches::Kept(int64_t id, const XTensor& rows) const {
+XTensor Batches::Cached(int64_t id, const XTensor& rows) const {
   return workplace_.cache && !rows.device().is_cuda() ? workplace_.cache->Keep(id, rows) : rows;
 }
 
@@ -79,7 +79,7 @@ void Batches::AddTableRows(Generator& generator, Batch& batch) const {
   for (const int64_t bag : batch.members) {
     for (const int64_t r : Draw(bag, generator)) rows.push_back(data_.bags[bag].rows[r]);
   }
-  batch.parts = {To(Take(Kept(GpuCache::kTable, data_.table), rows), workplace_.device)};
+  batch.parts = {To(Take(Cached(GpuCache::kTable, data_.table), rows), workplace_.device)};
 }
 
 void Batches::AddSources(int64_t bag, const std::function<Stored()>& next_file,
@@ -93,7 +93,7 @@ void Batches::AddSources(int64_t bag, const std::function<Stored()>& next_file,
     if (source.size != 0 && !stored.features.defined()) stored = next_file();
     coords.push_back(stored.coords);
     if (source.size == 0) continue;
-    const XTensor features = Kept(source.id, stored.features);
+    const XTensor features = Cached(source.id, stored.features);
     Indices rows(std::ranges::lower_bound(drawn, passed),
                  std::ranges::lower_bound(drawn, passed + source.size));
     for (int64_t& row : rows) row -= passed;

@@ -54,7 +54,7 @@ class Batches {
   Indices Draw(int64_t bag, Generator& generator) const;
   /// What is in memory of a source, with its features on the GPU if they are kept there.
   Stored AtHand(const Source& source) const;
-  XTensor Kept(int64_t id, const XTensor& rows) const;
+  XTensor Cached(int64_t id, const XTensor& rows) const;
   void AddTableRows(Generator& generator, Batch& batch) const;
   void AddSources(int64_t bag, const std::function<Stored()>& next_file, Generator& generator,
                   Batch& batch) const;

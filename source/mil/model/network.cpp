@@ -66,7 +66,7 @@ Network Network::For(const Schema& schema, const Coding& coding, const Tasks& ta
                               {architecture.hidden.back(), architecture.members,
                                architecture.dropout, architecture.input_dropout},
                               generator)));
-  network.says_.assign(architecture.members, 1);
+  network.head_weights_.assign(architecture.members, 1);
   return network;
 }
 
@@ -80,8 +80,8 @@ void Network::AddHeads(const std::string& prefix, const std::string& pool, const
     RegisterModule(name, head.pooling());
     RegisterModule(name + "_head", head.linear());
     heads_.push_back({head, (members_.size() - 1) * widths.size() + view});
-    says_.push_back(weighs_by_width_ ? std::sqrt(static_cast<float>(widths[view]))
-                                     : 1 / static_cast<float>(count));
+    head_weights_.push_back(weighs_by_width_ ? std::sqrt(static_cast<float>(widths[view]))
+                                             : 1 / static_cast<float>(count));
   }
 }
 
@@ -161,7 +161,9 @@ XTensor Network::HeadsOfPieces(const std::vector<Condensed>& pieces, int64_t row
 }
 
 XTensor Network::Answer(const XTensor& heads) const {
-  return ReduceMean(heads, 0, {.weights = FromVector(says_, {std::ssize(says_)}, heads.device())});
+  return ReduceMean(
+      heads, 0,
+      {.weights = FromVector(head_weights_, {std::ssize(head_weights_)}, heads.device())});
 }
 
 XTensor Network::AttentionScores(const Encoded& encoded) const {

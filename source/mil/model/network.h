@@ -46,7 +46,7 @@ class Network : public nn::Module {
                      const Architecture& architecture, Generator& generator, double usual_rows = 1);
 
   Device device() const { return nested_ ? nested_->device() : members_[0][0].weight().device(); }
-  int64_t heads() const { return std::ssize(says_); }
+  int64_t heads() const { return std::ssize(head_weights_); }
 
   /// In training, what multiplies a batch of so many `rows` to leave some features out. The rows
   /// take the mask's in turn. It is undefined if none are left out.
@@ -91,7 +91,7 @@ class Network : public nn::Module {
   std::vector<std::vector<nn::Linear>> members_;  ///< Their layers.
   std::vector<PlacedHead> heads_;
   std::optional<NestedNetwork> nested_;
-  std::vector<float> says_;  ///< Each head's weight in the answer.
+  std::vector<float> head_weights_;  ///< Each head's weight in the answer.
 };
 
 }  // namespace sheaf::mil

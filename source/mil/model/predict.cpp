@@ -220,7 +220,7 @@ XTensor TensorOf(const std::vector<Prediction>& predictions, const Tasks& tasks)
   return FromVector(values, {std::ssize(predictions), outputs});
 }
 
-Whereabouts WhereaboutsOf(const Cohort& data, const Explanation& explanation, int64_t instance) {
+InstanceLocation LocationOf(const Cohort& data, const Explanation& explanation, int64_t instance) {
   const std::vector<Source>& sources = data.bags[explanation.bag].sources;
   if (data.is_table()) {
     if (data.spots.empty()) return {instance + 1};

@@ -41,13 +41,13 @@ struct Explanation {
   std::vector<XTensor> coords;   ///< otherwise each source's, as in Stored.
 };
 
-struct Whereabouts {
+struct InstanceLocation {
   int64_t row = 0;  ///< From 1, in its bag of a table or else in its source.
   const Source* source = nullptr;
   std::span<const double> coords = {};
 };
 
-Whereabouts WhereaboutsOf(const Cohort& data, const Explanation& explanation, int64_t instance);
+InstanceLocation LocationOf(const Cohort& data, const Explanation& explanation, int64_t instance);
 
 /// Whether a model has a matrix of instances, and a network that has learnt from them.
 bool ScoresInstances(const Pipeline& model);

@@ -6,7 +6,8 @@
 
 namespace sheaf::mil {
 
-/// What becomes of a feature far from its mean, so that a wild value cannot swamp its row's others.
+/// How outlying values of a feature are treated, so that a wild value cannot swamp its row's
+/// others.
 enum class Extremes {
   Compress,  ///< Beyond 2.5 deviations, it grows by the logarithm of 1 plus its excess.
   Clip,      ///< At 3 deviations.

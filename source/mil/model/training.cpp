@@ -201,14 +201,14 @@ Pipeline Trainer::Finish() {
   return model_;
 }
 
-nn::Module Trainer::Kept(const XTensor& notes) const {
+nn::Module Trainer::CheckpointModule(const XTensor& notes) const {
   struct Annotated : nn::Module {
     Annotated(const nn::Module& trained, const XTensor& values) {
       RegisterModule("trained", trained);
       RegisterBuffer(kNotes, values);
     }
   };
-  if (notes.defined()) return Annotated(Kept({}), notes);
+  if (notes.defined()) return Annotated(CheckpointModule({}), notes);
   if (best_) return LastAndBest(model_.network, *best_);
   return model_.network;
 }
@@ -218,12 +218,13 @@ void Trainer::SaveCheckpoint(const std::string& path, Metadata metadata,
   metadata.insert({{"epoch", Text(epoch_)},
                    {"best_epoch", Text(best_epoch_)},
                    {"best_loss", Spell(best_loss_)}});
-  Save(path, Kept(notes), optimizer_, metadata);
+  Save(path, CheckpointModule(notes), optimizer_, metadata);
 }
 
 void Trainer::Resume(TensorFile checkpoint) {
   const auto notes = checkpoint.tensors.find(kNotes);
-  const nn::Module kept = Kept(notes == checkpoint.tensors.end() ? XTensor() : notes->second);
+  const nn::Module kept =
+      CheckpointModule(notes == checkpoint.tensors.end() ? XTensor() : notes->second);
   Metadata metadata = Load(std::move(checkpoint), kept, optimizer_);
   const double epoch = ParseNumber(metadata["epoch"]).value_or(-1),
                best = ParseNumber(metadata["best_epoch"]).value_or(0);

@@ -60,7 +60,7 @@ class Trainer {
   XTensor Joined(const std::vector<XTensor>& own, std::span<const int64_t> bags) const;
 
   /// All that a checkpoint keeps but the optimiser.
-  nn::Module Kept(const XTensor& notes) const;
+  nn::Module CheckpointModule(const XTensor& notes) const;
 
   const Problem& problem_;
   Indices bags_, validation_;

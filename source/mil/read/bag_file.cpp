@@ -45,7 +45,7 @@ std::string EncoderIn(Metadata& said) {
       name.resize(dash);
   }
   name.erase(name.find_last_not_of(' ') + 1);
-  return name == "none" ? "" : Inert(name);
+  return name == "none" ? "" : EscapeControls(name);
 }
 
 /// Trident's coordinates are in pixels, and STAMP's in micrometres.

@@ -70,7 +70,8 @@ void RefuseAbsent(const std::vector<const Source*>& absent, bool are_all, const 
   for (size_t i = 0; i < shown; ++i) {
     const Source& source = *absent[i];
     if (i != 0)
-      others += Text(i == 1 ? "" : ", ", '"', Inert(source.name), "\" on line ", source.line);
+      others +=
+          Text(i == 1 ? "" : ", ", '"', EscapeControls(source.name), "\" on line ", source.line);
     if (const auto near = listing.FindAnywhere(source.name); elsewhere.empty() && !near.empty())
       elsewhere = Text("name a file by its path in the folder, such as ", Quoted(near[0]), ", ");
   }
@@ -109,7 +110,7 @@ void TakeNamed(const std::string& folder, const Listing& listing, Cohort& data, 
   for (const auto& [stem, file] : listing.bag_files) {
     if (!line_of.contains(stem)) unused.push_back(file);
   }
-  NoteUnused(unused, Text("have no row in ", Inert(data.path)), notices);
+  NoteUnused(unused, Text("have no row in ", EscapeControls(data.path)), notices);
 }
 
 }  // namespace

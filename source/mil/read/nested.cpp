@@ -41,7 +41,7 @@ void NameAsModelDoes(std::vector<Link>& links, const TreeSchema& expected, bool 
   if (needs_all && !lacking.empty())
     place.Refuse("the model was trained with the linked table ", Quoted(lacking[0].first),
                  "; give its file, as in ",
-                 Setting{"link", Inert(lacking[0].first + ".csv:" + lacking[0].second)});
+                 Setting{"link", EscapeControls(lacking[0].first + ".csv:" + lacking[0].second)});
 }
 
 std::vector<Link> LinksOf(const ReadOptions& options) {

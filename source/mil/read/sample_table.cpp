@@ -180,7 +180,7 @@ class SampleTable {
             "the rows of bag ", Quoted(bag), " differ in ", Quoted(member.name),
             ", of which a bag can have only one; check ",
             asked_.SettingOf(columns.has(kMerge) ? kMerge : kBag), ", or pass ",
-            Setting{"ignore_column", Inert(member.name)});
+            Setting{"ignore_column", EscapeControls(member.name)});
       };
       if (is_new) continue;
       for (const Leaf& field : root_.fields) {

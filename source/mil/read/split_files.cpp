@@ -166,8 +166,8 @@ std::vector<Part> PartsIn(const std::string& path, const ReadOptions& options, c
         "; check ", options.SettingOf(kBag), " and ", options.SettingOf(kGroup), ", or pass ",
         Setting{"skip_unlabelled"});
   if (!absent.empty())
-    notices.Add("unlabelled", absent.size(), " ids of ", Inert(path), ", such as ", absent[0],
-                ", have no label and are not used");
+    notices.Add("unlabelled", absent.size(), " ids of ", EscapeControls(path), ", such as ",
+                absent[0], ", have no label and are not used");
   return parts;
 }
 

@@ -62,7 +62,7 @@ std::vector<std::string> FilesOfSamples(const Branch& root, const Cells& names,
       tables, [&](const std::string& file) { return line_of.contains(file); });
   if (unused != tables.end())
     notices.Add("unused_files", tables.size() - files.size(), " files, such as ", Quoted(*unused),
-                ", have no row in ", Inert(path), " and are not used");
+                ", have no row in ", EscapeControls(path), " and are not used");
   return files;
 }
 

@@ -147,7 +147,7 @@ class Plot {
 
 std::string Html(std::string_view text) {
   std::string html;
-  for (const char c : Inert(text))
+  for (const char c : EscapeControls(text))
     html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c)
                                                                          : Text("&#", int{c}, ';');
   return html;

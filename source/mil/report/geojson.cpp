@@ -10,8 +10,9 @@
 namespace sheaf::mil {
 namespace {
 
-/// Inert text has no control character, and so only its quotes and backslashes need escaping.
-std::string JsonString(const std::string& text) { return Text(std::quoted(Inert(text))); }
+/// EscapeControls text has no control character, and so only its quotes and backslashes need
+/// escaping.
+std::string JsonString(const std::string& text) { return Text(std::quoted(EscapeControls(text))); }
 
 /// A closed ring, or nothing if a corner is too far out for a number.
 std::string SquareAt(double left, double top, double side) {

@@ -140,7 +140,7 @@ void Report::Add(const Pipeline& model, const Explanation& explanation) {
       std::ranges::max_element(explanation.scores, {}, highest) - explanation.scores.begin();
   const auto& [about, values] = explanation.scores[task];
   const int64_t top = std::ranges::max_element(values) - values.begin();
-  const Whereabouts place = WhereaboutsOf(data, explanation, top);
+  const InstanceLocation place = LocationOf(data, explanation, top);
   std::string name = data.names.empty() ? "" : data.names[explanation.table_rows[top]];
   if (name.empty()) name = Text("row ", place.row);
   if (!data.is_table() && data.schema.columns.has(kMerge)) name += " of " + place.source->name;

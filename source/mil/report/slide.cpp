@@ -11,7 +11,7 @@ std::vector<Slide> SlidesOf(const Cohort& data, const Explanation& explanation) 
   if (data.coordinates == 0) return slides;
   for (const Source& source : bag.sources) slides.push_back({&source});
   for (int64_t i = 0; i < bag.size; ++i) {
-    const auto [row, source, at] = WhereaboutsOf(data, explanation, i);
+    const auto [row, source, at] = LocationOf(data, explanation, i);
     if (at.empty() || !std::isfinite(at[0]) || !std::isfinite(at[1])) continue;
     Slide& slide = slides[source - bag.sources.data()];
     slide.points.push_back({at[0] / Slide::kShrink, at[1] / Slide::kShrink});

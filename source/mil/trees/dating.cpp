@@ -67,8 +67,8 @@ void CheckNoneIsLater(Branch& root, const Leaf& own, const Cohort& data, Notices
           Text(later.size(), " samples, such as ", Quoted(data.bags[later[0]].name),
                ", have rows whose ", Quoted(trail.PathOf(field)), " is after their own ",
                Quoted(own.name), ", and those may give the label away; ",
-               Setting{"as_of", Inert(own.name)}, " hides them, and ", Setting{"as_of", "none"},
-               " allows them");
+               Setting{"as_of", EscapeControls(own.name)}, " hides them, and ",
+               Setting{"as_of", "none"}, " allows them");
       // Someone has put a document together, whereas a table has all that ever happened.
       if (field.table != 0) Place{data.path}.Refuse(message);
       notices.Warn("later_rows", message);

@@ -93,8 +93,8 @@ void RefuseSpoiltNumbers(const Trail& trail, const Leaf& field, const Place& pla
   place.Refuse(
       Quoted(path), " holds amounts such as ", Quoted(example), "; write plain numbers",
       LooksNumeric(example) ? Text(", name a table's decimal mark with ", Setting{"decimal"}) : "",
-      ", or pass ", Setting{"ignore_column", Inert(path)}, " or ",
-      Setting{"category_column", Inert(path)});
+      ", or pass ", Setting{"ignore_column", EscapeControls(path)}, " or ",
+      Setting{"category_column", EscapeControls(path)});
 }
 
 /// Words are a text if new ones keep coming, which the share of those seen only once tells.

@@ -83,9 +83,9 @@ void NoteUnmatched(const Indices& keys, const FoundKey& found, const Link& link,
                                          ", such as ", example, ", have no row");
   if (are_all && trains) Place{link.file}.Refuse(message, " here; check ", Setting{"link"});
   if (are_all) {
-    notices.Warn("unmatched_keys", message, " in ", Inert(link.file));
+    notices.Warn("unmatched_keys", message, " in ", EscapeControls(link.file));
   } else {
-    notices.Add("unmatched_keys", message, " in ", Inert(link.file));
+    notices.Add("unmatched_keys", message, " in ", EscapeControls(link.file));
   }
 }
 
@@ -111,7 +111,7 @@ void JoinTable(Branch& root, Branch table, const Link& link, const TreeSchema* e
     place.Refuse("no earlier table has the key ", Quoted(theirs),
                  "; give the links in order, or "
                  "its other name as in ",
-                 Setting{"link", Inert(link.file + ':' + key->name) + "=OTHER"});
+                 Setting{"link", EscapeControls(link.file + ':' + key->name) + "=OTHER"});
   if (root.Paths() + table.Paths() > kMostPaths)
     place.Refuse("the tables have more than ", kMostPaths, " columns together");
   if (std::ssize(found.trail.branches) > kMostDepth)

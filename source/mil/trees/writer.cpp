@@ -25,10 +25,11 @@ int DocumentWriter::AddPath(Path path) {
     const Path& widest =
         *std::ranges::max_element(paths_, {}, [](const Path& one) { return one.fields.size(); });
     const std::string name = PathOf(widest);
-    place().Refuse("there are more than ", kMostPaths, " fields, of which ", widest.fields.size(),
-                   " are in ", name.empty() ? "the samples themselves" : Quoted(name),
-                   "; where the names are data, write a list of names and values",
-                   name.empty() ? "" : Text(", or pass ", Setting{"ignore_column", Inert(name)}));
+    place().Refuse(
+        "there are more than ", kMostPaths, " fields, of which ", widest.fields.size(), " are in ",
+        name.empty() ? "the samples themselves" : Quoted(name),
+        "; where the names are data, write a list of names and values",
+        name.empty() ? "" : Text(", or pass ", Setting{"ignore_column", EscapeControls(name)}));
   }
   path.is_skipped = std::ranges::any_of(skipped_, [&](const std::string& setting) {
     return IsCovered(setting, PathOf(path), path.member);
