@@ -78,6 +78,8 @@ def test_opcheck_of_grouping(device):
         Segments.from_lengths(keys, 8)
         Segments.from_offsets(keys.new_tensor([0, 1, 4]), 4)
         Segments.from_edges(keys, keys, 3, 3)
+        Segments.from_ranges(keys, keys + 1, 6)
+        sheaf.windows(keys, keys, keys, keys + 1, span=2)
         sheaf.scatter.scatter_add(ones.cpu().T.requires_grad_(), keys.cpu(), 1, None, 3)
         sheaf.scatter.segment_max_csr(ones, keys.new_tensor([1, 1, 4]))
         sheaf.scatter.scatter_softmax(ones, keys[:, None].repeat(1, 2), 0, 100_000)
