@@ -221,12 +221,12 @@ Checkpoint::Result Checkpoint::TrainAndSave(Setup& setup) {
   const bool is_current = !IsOfEarlierFormat();
   Recipe& recipe = setup.recipe;
   if (!is_current) recipe.calibrates = recipe.stops_survival = false;
-  if (!is_current && !recipe.chosen.precision) recipe.is_mixed = false;
-  // Before format 5, a model was its network alone.
+  // Before format 5, a model was its network alone, and was trained in Float32 by default.
   const std::string format = !saved_      ? kCheckpointFormat
                              : is_current ? saved_->metadata[kCheckpointKey]
                                           : "2";
   if (format < "5") recipe.parts = Parts::Network;
+  if (format < "5" && !recipe.chosen.precision) recipe.is_mixed = false;
   Fit fit(setup, notices_, saved_ ? &VariantOf(saved_->metadata, path_) : nullptr);
   const char* const variant = fit.variant().name;
   const std::string run =

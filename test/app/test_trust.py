@@ -1,6 +1,5 @@
 """What a model's answers can be trusted for."""
 
-import random
 import re
 from statistics import fmean
 
@@ -71,19 +70,18 @@ def test_intervals_at_the_edges():
 
 def test_given_folds_with_uneven_classes_are_noticed():
     def cv(positives, flags=""):
-        """Three folds of ten bags of noise, with so many positive ones."""
+        """Folds of ten bags, with so many positive ones. Half of each class has each value."""
         bags = [(fold, int(i < count)) for fold, count in enumerate(positives) for i in range(10)]
-        draw = random.Random(1).random
-        lines = [[f"b{n}", label, fold, draw()] for n, (fold, label) in enumerate(bags)]
+        lines = [[f"b{n}", label, fold, n % 2] for n, (fold, label) in enumerate(bags)]
         write("folds.csv", lines, "bag,label,part,x")
-        return mil(f"cv folds.csv --fold-column part --hidden 4 {flags}")
+        return mil(f"cv folds.csv --fold-column part --no-groups --hidden 4 {flags}")
 
-    # Of the 225 pairs, 24 are ranked rightly by the training bags' shares, and 57 tie.
-    said = cv([2, 5, 8])
+    # Of the 224 pairs, 24 are ranked rightly by the training bags' shares, and 56 tie.
+    said = cv([2, 4, 8])
     found = re.search(r"shares would score 0\.23\. Among .* the AUC is ([\d.]+)", said.err)
     assert float(found[1]) > float(re.search(r"^auc +(\S+)", said.out, re.MULTILINE)[1])
     assert "With --balance" in cv([0, 10, 10, 0]).err
-    assert "given folds" not in cv([5, 5, 5]).err + cv([2, 5, 8], "--balance").err
+    assert "given folds" not in cv([4, 4, 4]).err + cv([2, 4, 8], "--balance").err
 
 
 def test_other_data_is_refused():
