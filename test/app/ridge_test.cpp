@@ -164,8 +164,8 @@ TEST_P(RidgeDescent, FindsTheLeastPenalisedLossOfEachKindOfTask) {
     terms.data<float>()[bag * 4 + bag % 4] = 0.5;
     const double signal =
         design.dense.data<float>()[bag * kDense + 1] + static_cast<double>(bag % 4);
-    data.bags.push_back({.labels = {Text(std::clamp<int64_t>(std::lround(signal), 0, 2)),
-                                    Text(bag % 3 == 0 ? 0 : 1)}});
+    data.bags.emplace_back().labels = {Text(std::clamp<int64_t>(std::lround(signal), 0, 2)),
+                                       Text(bag % 3 == 0 ? 0 : 1)};
   }
   const XTensor x = Concatenate({design.dense, terms}, 1);
   const DesignMatrix matrix(design, kAll, device());

@@ -1,7 +1,9 @@
 """sheaf-mil finishes a run of each format that a release was killed in. The model must predict as
 that release's own did."""
 
+import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +34,17 @@ def resume(checkpoint, data, flags, place, suffix="csv"):
         f"train '{SAVED}/{data}.{suffix}' {flags} --model model --resume",
         err=f"resuming after epoch {place}",
     ).out
+
+
+def network_in(model):
+    """The bytes of each tensor of a nested network."""
+    file = Path(model).read_bytes()
+    start = 8 + int.from_bytes(file[:8], "little")
+    return {
+        name: file[start:][slice(*tensor["data_offsets"])]
+        for name, tensor in json.loads(file[8:start]).items()
+        if name.startswith("nested.")
+    }
 
 
 def test_format_1():
@@ -92,5 +105,7 @@ def test_models_of_format_4_predict_as_they_did():
 def test_format_5_goes_on_with_nested_samples():
     flags = "--hidden 2 --epochs 200 --seed 7 --device cpu"
     resume("mil-checkpoint-5", "mil-4", flags, "46 of 200, in inner fold 4", "jsonl")
-    # The ridge model's steps end by a rule that another processor's rounding can tip.
-    assert_predicts("model", "mil-4", tolerance=0.03, suffix="jsonl")
+    # Over so many epochs another processor's rounding leads to another network. But the last one is
+    # trained after the checkpoint, so an unbroken run on this processor gives the same.
+    mil(f"train '{SAVED}/mil-4.jsonl' {flags} --model unbroken")
+    assert network_in("model") == network_in("unbroken") != {}
