@@ -61,11 +61,6 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${SHEAF_WERROR})
 
 add_subdirectory(source)
-# The programs' files are short and their headers long, so several are compiled as one.
-if(NOT DEFINED CMAKE_UNITY_BUILD)
-  set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 9)
-endif()
 if(builds_program)
   add_subdirectory(app)
 endif()

@@ -9,6 +9,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 choose_sources(sources PNG_FOUND png)
 add_library(sheaf_mil_commands STATIC ${sources})
 compile_by_folder(sheaf_mil_commands)
+optimise_outside_kernels(sheaf_mil_commands -Os)
 target_include_directories(sheaf_mil_commands PUBLIC .)
 target_link_libraries(sheaf_mil_commands PUBLIC Sheaf::mil_read nlohmann_json::nlohmann_json
   PRIVATE CLI11::CLI11 ZLIB::ZLIB $<TARGET_NAME_IF_EXISTS:PNG::PNG>)

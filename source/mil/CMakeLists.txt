@@ -12,11 +12,12 @@ function(add_mil_library name)
     VERSION ${PROJECT_VERSION}
     INSTALL_RPATH "$ORIGIN"
     INSTALL_RPATH_USE_LINK_PATH ON)
-  # The first two let the loops that summarise rows be vectorised.
+  # The first two let plain loops be vectorised.
   target_compile_options(sheaf_${name} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math;-fno-math-errno;-fno-semantic-interposition>"
     "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-psabi>")
   compile_by_folder(sheaf_${name})
+  optimise_outside_kernels(sheaf_${name} -O2 -ftree-vectorize)
 endfunction()
 
 add_mil_library(mil ${sources})
@@ -24,11 +25,13 @@ target_link_libraries(sheaf_mil PUBLIC sheaf
   PRIVATE hwy::hwy $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(sheaf_mil PRIVATE
   SHEAF_CUDA_BUILT=$<BOOL:${SHEAF_CUDA}> "$<$<COMPILE_LANGUAGE:CXX>:${SHEAF_HWY_TARGETS}>")
+target_precompile_headers(sheaf_mil PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:${CMAKE_CURRENT_SOURCE_DIR}/base/precompiled.h>")
 set_source_files_properties(data/cpu/examine.cpp model/cpu/normalise.cpp PROPERTIES
-  COMPILE_DEFINITIONS "SHEAF_UNUSED_TARGETS=(${unused})")
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS "SHEAF_UNUSED_TARGETS=(${unused})")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   # Its bits are stored, so they must not depend on whether the processor can fuse two steps.
-  set_property(SOURCE data/cpu/examine.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+  set_property(SOURCE data/cpu/examine.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 endif()
 if(SHEAF_CUDA)
   target_sources(sheaf_mil PRIVATE model/cuda/input.cu model/cuda/junction.cu
