@@ -10,7 +10,7 @@ from sheaf._arrays import as_numpy
 from sheaf._zones import Zone, in_arrow, in_pandas, in_polars
 
 _LIBRARIES = ("pandas", "polars", "pyarrow")
-NOT_A_TIME = np.iinfo(np.int64).min
+NOT_A_TIME: int = np.iinfo(np.int64).min
 
 
 class Column(NamedTuple):

@@ -54,7 +54,10 @@ void CheckArchitecture(const Architecture& architecture, int64_t inputs, int64_t
   for (const auto& named : tensors) held += static_cast<double>(named.second.size());
   std::vector<int64_t> widths = architecture.hidden;
   // A nested network has only the last width.
-  if (inputs == 0 && !widths.empty()) widths = {inputs = widths.back()};
+  if (inputs == 0 && !widths.empty()) {
+    inputs = widths.back();
+    widths.erase(widths.begin(), widths.end() - 1);
+  }
   widths.push_back(outputs);
   for (const int64_t width : widths) {
     held -= static_cast<double>(inputs) * static_cast<double>(width) *
