@@ -39,15 +39,21 @@ struct EdgeSums {
   T* out;
 };
 
+/// A body that asks whether the bag `repeats`, as it has the row more than once. CUDA 12.0 needs
+/// the test to have a name.
+template <class Body, int kCount, class Inputs>
+concept AsksForRepeats = requires(const Body& body, const Inputs& inputs, const Cell& cell) {
+  body.template Compute<kCount>(inputs, cell, true);
+};
+
 /// The pieces come first, and then the rows.
 template <int kCount, class T, class Body>
 struct SumEdges {
   static constexpr int kLoads = sizeof(typename Body::template Inputs<kCount>) > 48 ? 2 : 4;
 
-  /// A body may ask whether the bag `repeats`, as it has the row more than once.
   template <class Inputs>
   __device__ auto TermsOf(const Inputs& inputs, const Cell& cell, bool repeats) const {
-    if constexpr (requires { body.template Compute<kCount>(inputs, cell, repeats); }) {
+    if constexpr (AsksForRepeats<Body, kCount, Inputs>) {
       return body.template Compute<kCount>(inputs, cell, repeats);
     } else {
       return body.template Compute<kCount>(inputs, cell);
