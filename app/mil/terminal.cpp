@@ -8,12 +8,23 @@
 #include "sheaf/mil/base/error.h"
 
 namespace sheaf::mil {
+namespace {
+
+/// `word`, in quotes if a shell would split or expand it.
+std::string ForShell(const std::string& word) {
+  if (word.find_first_of(" \t\"'\\$`&|;<>()*?[]{}#~!") == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + '\'';
+}
+
+}  // namespace
 
 std::string WithFlags(std::string_view message) {
   return Spelled(message, [](const Setting& setting) {
     std::string flag = Text("--", setting.name);
     std::ranges::replace(flag, '_', '-');
-    return setting.value.empty() ? flag : Text(flag, ' ', setting.value);
+    return setting.value.empty() ? flag : Text(flag, ' ', ForShell(setting.value));
   });
 }
 

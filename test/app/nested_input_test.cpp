@@ -198,7 +198,7 @@ TEST_F(NestedInput, RefusesAmountsThatAreNotPlain) {
   std::string doses = "k,v,host\n";
   for (int i = 0; i < 30; ++i) doses += Text("1,", i % 15, " mg,10.0.0.", i % 15, '\n');
   folder.Write("l.csv", doses);
-  EXPECT_THAT(Refusal(samples), HasSubstr("--category-column l[].v"));
+  EXPECT_THAT(Refusal(samples), HasSubstr("--category-column 'l[].v'"));
   options.coded = {"l[].v"};
   EXPECT_THAT(Trees(samples)[0], HasSubstr("{host='10.0.0.1' v='1 mg'}"));
 }

@@ -87,7 +87,7 @@ def test_what_cannot_be_explained_is_refused():
     refuses("predict bags --model labels.csv.model --explanations why.csv", "pass --instances")
     write_samples("some.jsonl", "outlier", 20)
     mil("train some.jsonl --parts ridge --model model")
-    refuses("predict some.jsonl --model model --instances rows.csv", "no instances to score")
+    refuses("predict some.jsonl --model model --instances rows.csv", "ask for --explanations")
     refuses("train some.jsonl --model model --pool max", "--pool is for a matrix of instances")
 
 

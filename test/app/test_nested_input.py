@@ -128,6 +128,8 @@ def test_a_label_in_later_rows_is_not_seen():
     refuses(command, "--as-of date hides them, and --as-of none allows them")
     assert json.loads(mil(f"{command} --as-of none").out)["auc"] > 0.95
     assert 0.38 < json.loads(mil(f"{command} --as-of date").out)["auc"] < 0.62
+    write("loans.csv", samples, "account,start date,label")
+    refuses(command, "--as-of 'start date' hides them")
 
 
 def drivers(part):

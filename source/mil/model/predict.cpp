@@ -252,7 +252,7 @@ std::vector<Prediction> Predict(const Pipeline& model, const Cohort& data, const
     Place{data.path}.Refuse(
         data.has_matrix()
             ? "the model has no network to score instances"
-            : "nested samples have no instances to score; ask for their explanations");
+            : Text("nested samples have no instances to score; ask for ", Setting{"explanations"}));
   if (!team.are_several()) return PredictOwn(model, data, bags, workplace, options);
   std::vector<Prediction> predictions;
   for (auto next = bags.begin(); next != bags.end();) {
