@@ -1,6 +1,7 @@
 #include "mil/input_flags.h"
 
 #include "sheaf/mil/base/encodings.h"
+#include "sheaf/mil/base/text.h"
 
 namespace sheaf::mil {
 namespace {

@@ -165,7 +165,7 @@ nb::tuple Kernel(const Library& library, std::string_view name, bool is_plain, c
   for (size_t first = 0; first + kCheckedTables <= nb::len(in.tables); first += kCheckedTables)
     known.push_back(LoanOf(in.tables, first));
   Loans loans = known;
-  if (job.may_leave_tape && in.kept.size() > 0 && !in.kept[1].is_none())
+  if (job.may_leave_tape && !in.kept.empty() && !in.kept[1].is_none())
     job.tape = HeldTape::Take(in.kept[1], known);
   Outcome outcome;
   {

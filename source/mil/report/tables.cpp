@@ -49,7 +49,7 @@ std::string ComparedScores(const char* title, const char* note,
 
 std::string InsightTables(const Insights& insights) {
   constexpr size_t kMostFields = 20;
-  const std::string html =
+  std::string html =
       ComparedScores("Baseline",
                      "Ridge on aggregates, such as counts, means and extremes, on the same folds.",
                      insights.baseline) +
