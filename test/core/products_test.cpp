@@ -11,7 +11,7 @@ namespace {
 SHEAF_ON_BOTH_DEVICES(LargeProducts);
 
 /// The norm of the difference over that of `exact`.
-double ErrorOf(const XTensor& found, const XTensor& exact) {
+double RelativeErrorOf(const XTensor& found, const XTensor& exact) {
   const XTensor gap = Cast(found, DataType::Float64) - exact;
   return std::sqrt(ReduceSum(gap * gap).Item<double>() / ReduceSum(exact * exact).Item<double>());
 }
@@ -37,7 +37,8 @@ TEST_P(LargeProducts, KeepTheDigitsOfFloat32WithTheirGradients) {
     const std::vector<XTensor> found = results(DataType::Float32);
     const std::vector<XTensor> exact = results(DataType::Float64);
     for (size_t i = 0; i < found.size(); ++i)
-      EXPECT_LT(ErrorOf(found[i], exact[i]), 1.5e-6) << "result " << i << " of " << rows << " rows";
+      EXPECT_LT(RelativeErrorOf(found[i], exact[i]), 1.5e-6)
+          << "result " << i << " of " << rows << " rows";
   }
 }
 
