@@ -29,7 +29,7 @@ def shorten(operator: Any, kernel: Callable[..., Any]) -> None:
     operator._op = call
 
 
-for _packet, _overload, _kernel in _operators.WITHOUT_GRADIENT:
-    shorten(getattr(getattr(torch.ops.sheaf, _packet), _overload or "default"), _kernel)
+for _operator, _kernel in _operators.WITHOUT_GRADIENT.items():
+    shorten(_operator, _kernel)
 torch.compiler.allow_in_graph(_operators.apply)
 torch.compiler.assume_constant_result(is_exporting)

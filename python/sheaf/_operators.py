@@ -5,8 +5,10 @@ options by name. After its results it gives the stash, which has what the gradie
 in `saves` will read. The overload `plain` has no gradient.
 """
 
+import zlib
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,8 +19,8 @@ from sheaf._segments import CHECKED
 from sheaf._table import OPERATIONS, Arrays, Axes, Options
 from sheaf._tensors import LIBRARY, is_transformed
 
-# The name, the overload and the kernel of each such operator.
-WITHOUT_GRADIENT: list[tuple[Any, ...]] = []
+# The kernel of each such operator.
+WITHOUT_GRADIENT: dict[Any, Any] = {}
 
 
 def _call(request: Request, tables: Arrays, arrays: Arrays, kept: Arrays = NOTHING_KEPT) -> Any:
@@ -159,17 +161,31 @@ def apply(name: str, options: Options, arrays: Arrays, axes: Axes, *rest: Any) -
     return results
 
 
+@cache
+def _build() -> str:
+    return f"sheaf-{_core.version}-{zlib.crc32(Path(_core.__file__).read_bytes()):08x}"
+
+
+def _fake(*given: Any, **named: Any) -> Any:
+    """PyTorch keeps compiled code on disk, with the shapes of one build's stashes in it."""
+    if _build() not in torch.compiler.config.cache_key_tag:
+        torch.compiler.config.cache_key_tag += _build()
+    return _core.fake(*given, **named)
+
+
 def _define(name: str, suffix: str, has_gradient: bool = False) -> None:
     whole, schema = f"sheaf::{name}{suffix}", _core.schema(name, "_backward" in suffix)
-    which = LIBRARY, name, suffix.endswith(".plain")
+    is_plain = suffix.endswith(".plain")
+    which = LIBRARY, name, is_plain
     kernel = partial(_core.kernel, *which)
     torch.library.define(whole, schema)
     torch.library.impl(whole, "CompositeExplicitAutograd", kernel)
-    torch.library.register_fake(whole, partial(_core.fake, *which))
+    torch.library.register_fake(whole, partial(_fake, *which))
     if has_gradient:
         torch.library.register_autograd(whole, _backward, setup_context=partial(_setup, name))
     else:
-        WITHOUT_GRADIENT.append((*(name + suffix).partition(".")[::2], kernel))
+        overloads = getattr(torch.ops.sheaf, name + suffix.removesuffix(".plain"))
+        WITHOUT_GRADIENT[overloads.plain if is_plain else overloads.default] = kernel
 
 
 for _name, _operation in OPERATIONS.items():

@@ -1,8 +1,11 @@
 """PyTorch's operators: under torch.compile, in CUDA graphs and in exported programs."""
 
 import collections
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -215,6 +218,26 @@ def test_inductor_with_new_values_at_each_step(mode, device):
         wanted = with_gradients(everything, *arguments)
         torch.testing.assert_close(found, wanted, rtol=1e-5, atol=1e-4)
     assert torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] == skips
+
+
+def test_code_that_was_compiled_for_another_build_is_not_reused(tmp_path):
+    program = """import sheaf, torch
+torch.compiler.config.cache_key_tag = "the user's"
+assert torch.compile(lambda x: sheaf.sum(x, 0))(torch.ones(3, 2)).tolist() == [3, 3]
+assert torch.compiler.config.cache_key_tag.startswith("the user's")
+print(torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"])
+"""
+    shutil.copytree(Path(sheaf.__file__).parent, tmp_path / "sheaf")
+    environment = {**os.environ, "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+
+    def count_reused():
+        command = [sys.executable, "-c", program]
+        return int(subprocess.check_output(command, cwd=tmp_path, env=environment))
+
+    assert [count_reused(), count_reused()] == [0, 1]
+    with open(tmp_path / "sheaf" / Path(sheaf._core.__file__).name, "ab") as module:
+        module.write(b"another build")
+    assert count_reused() == 0
 
 
 @pytest.mark.parametrize("kind", ["keys", "offsets", "edges"])
