@@ -209,7 +209,7 @@ void Checkpoint::Resume(Fit& fit) {
   saved_->tensors.clear();
   notices_.Add(
       "resume", "resuming after epoch ", fitter.trainer().epoch(), " of ", fit.recipe().epochs,
-      fitter.is_rehearsing() ? Text(", in inner fold ", fitter.record().finished + 1) : "",
+      fitter.is_in_inner_folds() ? Text(", in inner fold ", fitter.record().finished + 1) : "",
       is_current
           ? ""
           : "; an earlier release began this run, so the data is not screened for leaks, and "
@@ -217,7 +217,7 @@ void Checkpoint::Resume(Fit& fit) {
 }
 
 Checkpoint::Result Checkpoint::TrainAndSave(Setup& setup) {
-  // A run of an earlier format ends as it would have then, with neither rehearsals nor a profile.
+  // A run of an earlier format ends as it would have then, with neither inner folds nor a profile.
   const bool is_current = !IsOfEarlierFormat();
   Recipe& recipe = setup.recipe;
   if (!is_current) recipe.calibrates = recipe.stops_survival = false;

@@ -191,7 +191,7 @@ void EvaluateCommand(const Arguments& arguments) {
   if (arguments.ranks->is_first()) {
     findings.emplace(problem, trials, Bootstrap{arguments.predicting.bootstrap},
                      inference.Scores(arguments.predicting, applied.notices));
-    findings->insights.important_fields = inference.model.important_fields;
+    findings->skill_sources.important_fields = inference.model.important_fields;
     Results results = Describe(inference.data);
     results["bags"] = inference.trial.bags.size();
     results.update(ResultsOf(*findings, false));

@@ -138,7 +138,7 @@ Results ResultsOf(const Findings& findings, bool has_folds) {
     results["by_group"] = WithScores({{"groups", groups->size}}, groups->estimates, false);
   for (const auto& [name, size, estimates] : findings.strata)
     results["by_column"][name] = WithScores({{"bags", size}}, estimates, false);
-  const auto& [baseline, fields_alone, important_fields] = findings.insights;
+  const auto& [baseline, fields_alone, important_fields] = findings.skill_sources;
   if (!baseline.empty()) results["baseline"] = ResultsOf(baseline);
   if (!fields_alone.empty()) results["fields_alone"] = ResultsOf(fields_alone);
   if (!important_fields.empty()) results["important_fields"] = ResultsOf(important_fields);

@@ -32,13 +32,13 @@ void Lend(const Library& library, const Segments& bags, nb::handle tables) {
 /// Bags with a copy of these tables.
 Segments Restore(const Library& library, nb::handle tables, int64_t size, int64_t rows) {
   const Borrowed in(library, tables);
-  const Working working(library, in.device());
+  const CallScope scope(library, in.device());
   const Arrays given = in.Wrapped();
   Tables copies;
   for (size_t i = 0; i < given.size(); ++i) {
     if (given[i].defined()) copies.at(i) = Clone(given[i].bits);
   }
-  working.Finish();
+  scope.Finish();
   return Restored(copies, size, rows);
 }
 
@@ -50,9 +50,9 @@ Device DeviceOf(const Segments& bags) {
 nb::list AllTables(const Library& library, const Segments& bags) {
   Tables tables;
   {
-    const Working working(library, DeviceOf(bags));
+    const CallScope scope(library, DeviceOf(bags));
     tables = TablesOf(bags, true);
-    working.Finish();
+    scope.Finish();
   }
   nb::list arrays;
   for (const XTensor& table : tables) arrays.append(library.Give(table));
@@ -95,9 +95,9 @@ nb::tuple MakeBags(const Library& library, std::string_view name, nb::handle arr
   if (!rows.is_none()) invocation.options.rows = CountFrom(rows, "rows");
   std::optional<Segments> bags;
   {
-    const Working working(library, in.device(), defers_checks);
+    const CallScope scope(library, in.device(), defers_checks);
     bags = Group(invocation, in.Wrapped());
-    working.Finish();
+    scope.Finish();
   }
   return nb::make_tuple(bags->rows(), *bags);
 }
@@ -152,13 +152,13 @@ nb::tuple MakeWindows(const Library& library, nb::handle arrays,
 
 Fingerprint FingerprintOf(const Library& library, nb::handle arrays) {
   const Borrowed in(library, arrays);
-  const Working working(library, in.device());
+  const CallScope scope(library, in.device());
   return Fingerprint(in.Wrapped());
 }
 
 bool Matches(const Library& library, const Fingerprint& print, nb::handle arrays, bool waits) {
   const Borrowed in(library, arrays);
-  const Working working(library, in.device());
+  const CallScope scope(library, in.device());
   return waits ? print.Matches(in.Wrapped()) : print.MatchesOrAsserts(in.Wrapped());
 }
 

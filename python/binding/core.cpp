@@ -74,7 +74,7 @@ nb::list Replay(const Library& library, const Tape& tape, nb::handle arrays) {
 /// The arrays are the target, which must be dense, its elements and their keys.
 void ScatterInto(const Library& library, std::string_view reduce, int dim, nb::handle arrays) {
   const Borrowed in(library, arrays);
-  const Working working(library, in.device());
+  const CallScope scope(library, in.device());
   const Arrays given = in.Wrapped();
   ScatterInPlace(given.at(0).bits, given.at(1).bits, IntegersOf(given.at(2)), dim,
                  OperationNamed(reduce).reduction.value());

@@ -206,7 +206,7 @@ nb::object Library::Give(const Array& x) const {
   return nb::steal(static_cast<PyObject*>(array));
 }
 
-Borrowed::Lent::Lent(const dltensor& array, Type of)
+Borrowed::BorrowedArray::BorrowedArray(const dltensor& array, Type of)
     : shape(std::vector(array.shape, array.shape + array.ndim)),
       device(DeviceFrom(array.device)),
       type(of) {
@@ -249,7 +249,7 @@ std::optional<dltensor> Borrowed::InPlace(const Library& library, nb::handle arr
 }
 
 Device Borrowed::device() const {
-  for (const std::optional<Lent>& x : lent_) {
+  for (const std::optional<BorrowedArray>& x : lent_) {
     if (x) return x->device;
   }
   Refuse(kName, "there is no array");
@@ -261,13 +261,13 @@ bool Borrowed::StartsWithIntegers() const {
 
 Arrays Borrowed::Wrapped() const {
   Arrays arrays(lent_.size());
-  std::ranges::transform(lent_, arrays.begin(), [](const std::optional<Lent>& x) {
+  std::ranges::transform(lent_, arrays.begin(), [](const std::optional<BorrowedArray>& x) {
     return x ? Array(Wrap(x->data, x->shape, x->device, CarrierOf(x->type)), x->type) : Array();
   });
   return arrays;
 }
 
-Working::Working(const Library& library, Device device, bool defers_checks)
+CallScope::CallScope(const Library& library, Device device, bool defers_checks)
     : awaits_(device.is_cuda() && library.api_ == nullptr) {
   const ExchangeApi* const api = library.api_;
   void* const stream = library.StreamOf(device);
@@ -278,7 +278,7 @@ Working::Working(const Library& library, Device device, bool defers_checks)
                   api != nullptr && defers_checks);
 }
 
-void Working::Finish() const {
+void CallScope::Finish() const {
   if (awaits_) hosted_->Wait();
 }
 

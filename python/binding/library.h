@@ -38,7 +38,7 @@ class Library {
 
  private:
   friend class Borrowed;
-  friend class Working;
+  friend class CallScope;
 
   nb::object DenseCopy(nb::handle array) const;
 
@@ -63,13 +63,13 @@ class Borrowed {
   /// Whether the first one is given, and is not of floats.
   bool StartsWithIntegers() const;
 
-  /// Call it while Working, so that they count as written on that stream. They own nothing: a GPU
+  /// Call it while CallScope, so that they count as written on that stream. They own nothing: a GPU
   /// would be waited for to let an owner go.
   operations::Arrays Wrapped() const;
 
  private:
-  struct Lent {
-    Lent(const nb::dlpack::dltensor& array, operations::Type of);
+  struct BorrowedArray {
+    BorrowedArray(const nb::dlpack::dltensor& array, operations::Type of);
 
     void* data = nullptr;
     Shape shape;
@@ -79,15 +79,15 @@ class Borrowed {
 
   std::optional<nb::dlpack::dltensor> InPlace(const Library& library, nb::handle array);
 
-  std::vector<std::optional<Lent>> lent_;
+  std::vector<std::optional<BorrowedArray>> lent_;
   std::vector<nb::ndarray<nb::ro>> held_;
   std::vector<nb::object> copies_;
 };
 
 /// The scope of a call's work: without the GIL, and on a GPU with the library's stream and memory.
-class Working {
+class CallScope {
  public:
-  Working(const Library& library, Device device, bool defers_checks = true);
+  CallScope(const Library& library, Device device, bool defers_checks = true);
 
   /// Waits for a GPU if the library has no stream that its own work would follow.
   void Finish() const;
@@ -103,11 +103,11 @@ template <class Work>
 nb::list Answer(const Library& library, Device device, const Work& work) {
   operations::Arrays results;
   {
-    const Working working(library, device);
+    const CallScope scope(library, device);
     results = work();
     if (library.is_narrow())
       std::ranges::transform(results, results.begin(), operations::In32BitsIfTheyHold);
-    working.Finish();
+    scope.Finish();
   }
   nb::list arrays;
   for (const operations::Array& result : results) arrays.append(library.Give(result));

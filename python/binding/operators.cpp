@@ -169,7 +169,7 @@ nb::tuple Kernel(const Library& library, std::string_view name, bool is_plain, c
     job.tape = HeldTape::Take(in.kept[1], known);
   Outcome outcome;
   {
-    const Working working(library, device);
+    const CallScope scope(library, device);
     RestoreBags(invocation, tables.Wrapped(), sizes, device, &loans);
     job.arrays = arrays.Wrapped();
     job.into = into.Wrapped();

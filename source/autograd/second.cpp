@@ -38,8 +38,8 @@ XTensor Swapped(const XLink& link, const Step& step, const XTensor& values) {
   return values;
 }
 
-/// The gradients of the wanted inputs, by a pass through the link's plain form.
-std::vector<XTensor> ThroughPlainForm(const XLink& link, const Step& step) {
+/// The gradients of the wanted inputs, by a pass through the link's decomposition.
+std::vector<XTensor> ThroughDecomposition(const XLink& link, const Step& step) {
   std::vector<SavedTensor> arguments = LinkAccess::ArgumentsOf(link);
   LinkAccess::CheckUnchanged(kGradients, link, arguments);
   std::vector<XTensor> all(arguments.size());
@@ -80,8 +80,8 @@ XTensor RecordedGradient(const std::shared_ptr<XLink>& link, const Step& step,
     values = Detach(CallChecked(*link, step));
   }
   if (form == Form::Adjoint) return Swapped(*link, step, values);
-  if (form == Form::Plain && shared.empty()) shared = ThroughPlainForm(*link, step);
-  const XTensor slow = form == Form::Plain
+  if (form == Form::Decomposition && shared.empty()) shared = ThroughDecomposition(*link, step);
+  const XTensor slow = form == Form::Decomposition
                            ? shared[step.input]
                            : CallChecked(*link, WithSaved(step, Relinked(link), true));
   return LinkAccess::StandIn(values, SourceOf(kGradients, slow));

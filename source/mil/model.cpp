@@ -75,7 +75,7 @@ Predictions Model::Predict(const Dataset& data, const PredictOptions& options,
   if (pipeline_->profile) predictions.novelty = FromVector(inference.novelty, {bags});
   if (options.reasons > 0) {
     const Indices& answered = inference.trial.bags;
-    Reasoning found =
+    ReasonsAndImportance found =
         ReasonsFor(inference.model, inference.data, answered, inference.workplace, options.reasons);
     predictions.reasons.resize(bags);
     for (size_t i = 0; i < answered.size(); ++i)

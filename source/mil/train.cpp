@@ -56,13 +56,13 @@ const Estimate& CrossValidation::score(std::string_view name, std::string_view t
 }
 
 const std::vector<Comparison>& CrossValidation::baseline() const {
-  return state_->study->insights.baseline;
+  return state_->study->skill_sources.baseline;
 }
 const std::vector<Comparison>& CrossValidation::fields_alone() const {
-  return state_->study->insights.fields_alone;
+  return state_->study->skill_sources.fields_alone;
 }
 const std::vector<Importance>& CrossValidation::important_fields() const {
-  return state_->study->insights.important_fields;
+  return state_->study->skill_sources.important_fields;
 }
 
 std::vector<std::vector<Reason>> CrossValidation::Reasons(int64_t count) const {
@@ -70,7 +70,8 @@ std::vector<std::vector<Reason>> CrossValidation::Reasons(int64_t count) const {
   const Setup& setup = state_->study->setup;
   std::vector<std::vector<Reason>> reasons(names().size());
   for (const Explained& fold : state_->study->FoldsToExplain()) {
-    Reasoning found = ReasonsFor(*fold.model, setup.data, fold.bags, setup.workplace, count);
+    ReasonsAndImportance found =
+        ReasonsFor(*fold.model, setup.data, fold.bags, setup.workplace, count);
     for (size_t i = 0; i < fold.bags.size(); ++i) {
       std::vector<Reason>& own = reasons[setup.data.bags[fold.bags[i]].position];
       if (own.empty()) own = std::move(found.reasons[i]);

@@ -42,7 +42,8 @@ XTensor GatedScores(const XTensor& x, const nn::Linear& content, const nn::Linea
                      {.transpose_b = true});
   };
   return Record(kPooling, Gates{both, content.bias(), gate.bias(), weights}.Scores(),
-                TensorList(inputs), TensorList(inputs), rule, PlainForm(TensorList(inputs), plain));
+                TensorList(inputs), TensorList(inputs), rule,
+                Decomposition(TensorList(inputs), plain));
 }
 
 }  // namespace sheaf::detail

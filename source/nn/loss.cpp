@@ -44,8 +44,9 @@ XTensor MeanOfFew(const char* name, const RowKernel& kernel, const XTensor& x,
       [](const Step& step, Saved found) {
         return TensorState::Of(step.grad).is_one ? found : found * step.grad;
       },
-      PlainForm({x, targets},
-                [each](Saved values, Saved wanted) { return ReduceMean(each(values, wanted)); }));
+      Decomposition({x, targets}, [each](Saved values, Saved wanted) {
+        return ReduceMean(each(values, wanted));
+      }));
 }
 
 /// Huber's losses, or for an infinite delta the squares. Half of a difference cannot overflow.
@@ -75,7 +76,7 @@ XTensor MeanHuber(const char* name, const XTensor& x, const XTensor& y, double d
       [divisor](const Step& step, Saved half_slope) {
         return half_slope * (step.grad / (step.input == 0 ? divisor : -divisor));
       },
-      PlainForm({x, y}, [each](Saved a, Saved b) { return ReduceMean(each(a, b)); }));
+      Decomposition({x, y}, [each](Saved a, Saved b) { return ReduceMean(each(a, b)); }));
 }
 
 XTensor Regress(const char* name, const XTensor& predictions, const XTensor& targets, double delta,

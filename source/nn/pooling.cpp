@@ -72,7 +72,7 @@ XTensor SoftMaximum(const XTensor& x, const XTensor& r, const Segments& bags) {
         const XTensor mean = ReduceSum(Map(kName, Formula::Mask, {exponents, weights}), bags);
         return ReduceSum((mean / sharpness - rise) / sharpness, 0, {.weights = step.grad});
       },
-      PlainForm({x, r}, [bags, base](Saved values, Saved sharpness) {
+      Decomposition({x, r}, [bags, base](Saved values, Saved sharpness) {
         return LogMeanExp((values - Expand(base, bags)) * sharpness, bags) / sharpness;
       }));
 }
@@ -102,7 +102,7 @@ XTensor PowerMean(const XTensor& x, const XTensor& p, const Segments& bags) {
         const XTensor slopes = ReduceMean(rises, bags, {.empty = 0}) / order * result;
         return ReduceSum(slopes, 0, {.weights = step.grad});
       },
-      PlainForm({x, p}, plain));
+      Decomposition({x, p}, plain));
 }
 
 }  // namespace

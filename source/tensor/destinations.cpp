@@ -10,7 +10,7 @@ namespace sheaf::detail {
 namespace {
 
 thread_local constinit Destinations* current_destinations = nullptr;
-thread_local constinit bool is_outlasting = false;
+thread_local constinit bool uses_own_cache = false;
 
 uintptr_t StartOf(const XTensor& x) { return reinterpret_cast<uintptr_t>(TensorState::Of(x).data); }
 
@@ -30,7 +30,7 @@ Destinations::~Destinations() { current_destinations = outer_; }
 
 std::shared_ptr<void> Destinations::Take(Device device, int64_t bytes) {
   Destinations* const all = current_destinations;
-  if (all == nullptr || !all->is_open_ || is_outlasting) return nullptr;
+  if (all == nullptr || !all->is_open_ || uses_own_cache) return nullptr;
   for (size_t i = 0; i < all->tensors_.size(); ++i) {
     const XTensor& x = all->tensors_[i];
     if (!all->takers_[i].expired() || BytesOf(x) != bytes || x.device() != device ||
@@ -43,7 +43,7 @@ std::shared_ptr<void> Destinations::Take(Device device, int64_t bytes) {
   return nullptr;
 }
 
-bool Destinations::IsAvoided() { return is_outlasting && current_destinations != nullptr; }
+bool Destinations::IsAvoided() { return uses_own_cache && current_destinations != nullptr; }
 
 void Destinations::Fill(std::vector<XTensor> results) {
   is_open_ = false;
@@ -64,8 +64,8 @@ void Destinations::Fill(std::vector<XTensor> results) {
   }
 }
 
-Outlasting::Outlasting(bool is_on)
-    : was_on_(std::exchange(is_outlasting, is_outlasting || is_on)) {}
-Outlasting::~Outlasting() { is_outlasting = was_on_; }
+OwnCacheScope::OwnCacheScope(bool is_on)
+    : was_on_(std::exchange(uses_own_cache, uses_own_cache || is_on)) {}
+OwnCacheScope::~OwnCacheScope() { uses_own_cache = was_on_; }
 
 }  // namespace sheaf::detail

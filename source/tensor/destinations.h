@@ -24,7 +24,7 @@ class Destinations {
 
   /// Memory of one of this thread's destinations, or null.
   static std::shared_ptr<void> Take(Device device, int64_t bytes);
-  /// Whether this thread is making something Outlasting among destinations.
+  /// Whether this thread is making something OwnCacheScope among destinations.
   static bool IsAvoided();
 
  private:
@@ -36,12 +36,12 @@ class Destinations {
 
 /// Under Destinations, what is allocated while one of these is on comes from Sheaf's own cache. A
 /// compiler plans all of its allocator's memory, and expects a call to keep none but its results.
-class Outlasting {
+class OwnCacheScope {
  public:
-  explicit Outlasting(bool is_on);
-  ~Outlasting();
-  Outlasting(const Outlasting&) = delete;
-  Outlasting& operator=(const Outlasting&) = delete;
+  explicit OwnCacheScope(bool is_on);
+  ~OwnCacheScope();
+  OwnCacheScope(const OwnCacheScope&) = delete;
+  OwnCacheScope& operator=(const OwnCacheScope&) = delete;
 
  private:
   bool was_on_;

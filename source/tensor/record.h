@@ -64,7 +64,7 @@ bool IsTracked(const XTensor& x);
 /// Where the gradient of `x` goes. Refuses a result that has been changed since it was computed.
 XLink::Input SourceOf(const char* operation, const XTensor& x);
 
-/// What a plain form is given: a tensor for each of the first inputs, or null.
+/// What a decomposition is given: a tensor for each of the first inputs, or null.
 using Arguments = std::array<const XTensor*, 5>;
 
 struct LinkAccess {
@@ -157,11 +157,11 @@ Second<Rule> ComposedGradient(Rule rule) {
 /// any shape. For an input that it is linear in, the argument may be Nothing(), and is then zeros.
 /// The gradient's values are still the rule's.
 template <class Function>
-auto PlainForm(TensorList arguments, Function function) {
+auto Decomposition(TensorList arguments, Function function) {
   auto rule = [function = std::move(function)](const Step& step) {
     return CallWithSaved(function, step.saved_tensors);
   };
-  Second<decltype(rule)> second{Form::Plain, std::move(rule)};
+  Second<decltype(rule)> second{Form::Decomposition, std::move(rule)};
   for (size_t i = 0; i < arguments.size(); ++i) second.arguments.at(i) = &arguments[i].get();
   return second;
 }

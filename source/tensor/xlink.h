@@ -29,7 +29,7 @@ struct SavedTensor {
 };
 
 /// How a gradient is recorded, so that it has gradients of its own. record.h describes each.
-enum class Form { Recorded, Adjoint, ComposedGradient, Plain };
+enum class Form { Recorded, Adjoint, ComposedGradient, Decomposition };
 
 }  // namespace detail
 
@@ -67,7 +67,7 @@ class XLink {
   detail::GradientRule rule_;
   detail::Form form_ = detail::Form::Recorded;
   std::vector<detail::SavedTensor>
-      arguments_;  ///< Of a plain form, which alone needs them unchanged.
+      arguments_;  ///< Of a decomposition, which alone needs them unchanged.
 };
 
 /// While one of these lives, operations on its thread record no links.

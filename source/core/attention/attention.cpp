@@ -89,7 +89,7 @@ XTensor Attend(const XTensor& queries, const XTensor& keys, const XTensor& value
         }
         return std::move(grads[step.input]);
       },
-      PlainForm({queries, keys, values}, [setup](Saved q, Saved k, Saved v) {
+      Decomposition({queries, keys, values}, [setup](Saved q, Saved k, Saved v) {
         return PlainAttention(q, k, v, setup.query_bags, setup.key_bags, setup.scale, setup.causal);
       }));
 }

@@ -109,7 +109,7 @@ XTensor ByTeams(const XTensor& x, const XTensor& scores, const Slicing& s, int64
     return std::move(made[step.input]);
   };
   return Record(kPooling, y, {x, scores}, {x, scores, means, norms}, rule,
-                PlainForm({x, scores}, [held = Held(over)](Saved rows, Saved logits) {
+                Decomposition({x, scores}, [held = Held(over)](Saved rows, Saved logits) {
                   return InTwoSteps(rows, logits, Axes(*held));
                 }));
 }

@@ -126,7 +126,7 @@ XTensor AttendAtOnce(const char* name, const Graph& graph, const Attended& in, i
       name, out, {values, own.sources, own.targets, own.vector, own.bias},
       {values, own.sources, own.targets, own.vector, own.factors, means, norms},
       AtOnceRule{graph, kernel},
-      PlainForm(
+      Decomposition(
           {values, own.sources, own.targets, own.vector, own.bias},
           [in_steps, is_shared, factors = in.factors](Saved rows, Saved sources, Saved targets,
                                                       Saved vector, Saved bias) {

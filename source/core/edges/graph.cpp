@@ -101,10 +101,10 @@ XTensor WalkRectified(const char* name, const Graph& graph, const XTensor& other
         return step.input == 1 ? std::move(step.handed_on[0])
                                : SumTo(step.handed_on[1], step.shape);
       },
-      PlainForm({others, own, vector},
-                [graph, scoring](Saved sources, Saved targets, Saved factors) {
-                  return PlainRectified(graph, sources, targets, factors, scoring);
-                }));
+      Decomposition({others, own, vector},
+                    [graph, scoring](Saved sources, Saved targets, Saved factors) {
+                      return PlainRectified(graph, sources, targets, factors, scoring);
+                    }));
 }
 
 }  // namespace sheaf::detail

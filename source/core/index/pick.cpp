@@ -23,12 +23,12 @@ XTensor Pick(const char* operation, const XTensor& x, int dim, const XTensor& in
   if (checks_first) {
     LaunchLoop(x.device(), kernel);
   } else if (x.device().is_cuda()) {
-    RunCheck(operation, "index", x.device(), [&](const Verdict& verdict) {
+    RunCheck(operation, "index", x.device(), [&](const FaultSink& sink) {
       VisitWidth(kernel.element_bytes, [&]<class Word>(Word) {
         if constexpr (kCudaBuilt && sizeof(Word) <= 8) {
-          TallyOnCuda(x.device(), y.size(),
-                      PickCheck<Word>{{nullptr, nullptr, kernel.length, verdict, 0},
-                                      kernel.BodyFor<Word>()});
+          TallyOnCuda(
+              x.device(), y.size(),
+              PickCheck<Word>{{nullptr, nullptr, kernel.length, sink, 0}, kernel.BodyFor<Word>()});
         }
       });
     });

@@ -209,7 +209,7 @@ XTensor RecordProduct(const XTensor& a, const XTensor& b, const MatrixMulOptions
   if (rule.factor_type == b.dtype()) {
     record(kRecorded);
   } else {
-    record(PlainForm({a, b, options.bias}, [rule](Saved first, Saved second, Saved bias) {
+    record(Decomposition({a, b, options.bias}, [rule](Saved first, Saved second, Saved bias) {
       return RecordProduct(first, second, {rule.ta, rule.tb, bias, rule.activation});
     }));
   }

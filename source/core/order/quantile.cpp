@@ -244,9 +244,10 @@ XTensor Quantile(const char* name, const XTensor& x, const Quantiles& quantiles,
         return GradientOfQuantiles({plain.slicing, plain.method, plain.list, own_qs, kept, found},
                                    step.grad);
       },
-      PlainForm({Nothing(), Nothing()}, [request, slopes, dtype = x.dtype()](Saved dx, Saved dq) {
-        return PlainQuantiles(request, slopes, dx, dq, dtype);
-      }));
+      Decomposition({Nothing(), Nothing()},
+                    [request, slopes, dtype = x.dtype()](Saved dx, Saved dq) {
+                      return PlainQuantiles(request, slopes, dx, dq, dtype);
+                    }));
 }
 
 }  // namespace

@@ -11,14 +11,14 @@ namespace sheaf::detail {
 /// Writes each element's rank, as a double, at its own place.
 struct RankKernel {
   /// Where an element stands among those that are kept, counting from 0.
-  struct Standing {
+  struct RankPosition {
     int64_t first, end;  ///< Of its run of equals.
     int64_t own;         ///< Itself,
     int64_t run;         ///< and its run among the runs.
   };
 
-  SHEAF_SHARED double RankAt(const Standing& standing) const {
-    const auto [first, end, own, run] = standing;
+  SHEAF_SHARED double RankAt(const RankPosition& rank) const {
+    const auto [first, end, own, run] = rank;
     if (method == RankMethod::Average) return static_cast<double>(first + end + 1) / 2;
     if (method == RankMethod::Max) return static_cast<double>(end);
     return static_cast<double>(method == RankMethod::Min     ? first

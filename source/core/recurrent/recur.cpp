@@ -183,7 +183,7 @@ XTensor Recur(const XTensor& input_parts, const XTensor& weight, const XTensor& 
     return RecurPlainly(sequences, parts, factors, shifts, state);
   };
   return Record("Gru", y, TensorList(inputs), {weight, gates, before}, rule,
-                PlainForm(TensorList(inputs), plain));
+                Decomposition(TensorList(inputs), plain));
 }
 
 }  // namespace sheaf::detail

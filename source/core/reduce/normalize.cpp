@@ -70,7 +70,7 @@ XTensor CrossEntropyOfRows(const char* name, const XTensor& logits, const XTenso
     return takes_mean ? ReduceSum(each) : each;
   };
   return Record(name, takes_mean ? SumSlices(shares, OneSlice(shares.shape())) : shares, {logits},
-                {logits, sums, labels}, rule, PlainForm({logits}, plain));
+                {logits, sums, labels}, rule, Decomposition({logits}, plain));
 }
 
 std::pair<XTensor, XTensor> MeanLossAndGradient(RowKernel kernel, const XTensor& x,
@@ -111,7 +111,7 @@ XTensor NormalizeRows(const XTensor& x, const XTensor& weight, const XTensor& bi
              .kept = DataOf(kept),
              .weight = DataOf(factors)});
       },
-      PlainForm({x, weight, bias}, [epsilon](Saved input, Saved factors, Saved shifts) {
+      Decomposition({x, weight, bias}, [epsilon](Saved input, Saved factors, Saved shifts) {
         if (!shifts.defined())
           return input / Sqrt(ReduceMean(input * input, -1, {.keep_dim = true}) + epsilon) *
                  factors;

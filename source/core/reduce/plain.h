@@ -1,4 +1,4 @@
-// The recorded steps that the plain forms of reductions are made of.
+// The recorded steps that the decompositions of reductions are made of.
 #pragma once
 
 #include "sheaf/core/fold/slicing.h"
@@ -44,10 +44,10 @@ XTensor PlainLogSumExp(PlainSlices in);
 XTensor PlainNorm(PlainSlices in, double p);
 XTensor PlainProduct(const PlainSlices& in);
 
-/// The PlainForm that is `function(slices)`. Unless it `reads_x`, it is linear in the input.
+/// The Decomposition that is `function(slices)`. Unless it `reads_x`, it is linear in the input.
 template <class Function>
 auto OfSlices(const Sliced& in, bool reads_x, Function function) {
-  return PlainForm(
+  return Decomposition(
       {reads_x || in.skips_nan ? in.x : Nothing(), in.weights},
       [s = in.slicing, mask = in.mask, skips_nan = in.skips_nan, function](Saved x, Saved weights) {
         return function(PlainSlices({x, weights, s, false, mask, skips_nan}));

@@ -119,10 +119,10 @@ XTensor StandardizeByTeams(const XTensor& x, const Slicing& s, const Standardize
         const XTensor own = View(made[1], step.shape, (step.input - 1) * s.sizes.inner);
         return IsAligned(DataOf(own), 16) ? own : CopyTo(own, own.device());
       },
-      PlainForm(TensorList(inputs),
-                [s, epsilon](Saved input, Saved weight, Saved bias, Saved mean_scale) {
-                  return PlainStandardized(input, s, {epsilon, weight, bias, mean_scale});
-                }));
+      Decomposition(TensorList(inputs),
+                    [s, epsilon](Saved input, Saved weight, Saved bias, Saved mean_scale) {
+                      return PlainStandardized(input, s, {epsilon, weight, bias, mean_scale});
+                    }));
 }
 
 /// For slices along the last dimensions, with the kernel of LayerNorm.

@@ -193,7 +193,7 @@ XTensor EdgeWeighted(const char* name, bool is_mean, const Sliced& in, const XTe
                         {or_0(PerSlice(result, s)), or_0(PerSlice(states, s, MeanState::kRest)),
                          MapSlices(input, s, Formula::Maximum, {scale, Constant(1)})});
       },
-      PlainForm(
+      Decomposition(
           {for_weights || in.skips_nan ? in.x : Nothing(), weights},
           [s, dims, is_mean, mask = in.mask, skips_nan = in.skips_nan](Saved x, Saved factors) {
             const Sliced sliced{x, ByMember(Reshape(factors, dims), s), s, true, mask, skips_nan};

@@ -181,7 +181,7 @@ std::shared_ptr<const Bags> Bags::KeptBags(const TableKey& key,
                                            const std::function<Given()>& make) const {
   Entry entry = Find(key);
   if (!entry.bags) {
-    const Outlasting outlasting(is_lent_);
+    const OwnCacheScope own_cache(is_lent_);
     entry.bags = std::make_shared<Bags>(make());
     entry = Keep(std::move(entry));
   }

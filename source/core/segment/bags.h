@@ -122,7 +122,7 @@ class Bags {
   XTensor Cached(const TableKey& key, const Maker& make) const {
     const Entry found = Find(key);
     if (found.tensor.defined()) return found.tensor;
-    const Outlasting outlasting(is_lent_);
+    const OwnCacheScope own_cache(is_lent_);
     return Keep({key, found.capture, make()}).tensor;
   }
 

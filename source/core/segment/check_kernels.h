@@ -24,7 +24,7 @@ inline __device__ void FailAssertion(Fault::Kind kind) {
 #endif
 
 /// Where a check says what it found: to a caller that waits for it, or else to the GPU's box.
-struct Verdict {
+struct FaultSink {
   SHEAF_SHARED void Give(Fault::Kind kind, int64_t a = 0, int64_t b = 0, int64_t c = 0) const {
     const Fault fault{kind, {a, b, c}, operation, role};
     if (awaited) *awaited = fault;
@@ -64,7 +64,7 @@ struct RangeCheck {
     int64_t value = 0, position = kNowhere;
   };
 
-  bool is_silent() const { return verdict.awaited == nullptr; }
+  bool is_silent() const { return sink.awaited == nullptr; }
 
   SHEAF_SHARED In Read(int64_t i) const { return in[i]; }
   SHEAF_SHARED Total Of(int64_t i, int64_t value) const {
@@ -76,13 +76,13 @@ struct RangeCheck {
   SHEAF_SHARED void Conclude(const Total& worst) const {
     using enum Fault::Kind;
     const Fault::Kind kind = lowest == 0 ? OutOfRange : OutOfPaddedRange;
-    verdict.Give(worst.position == kNowhere ? None : kind, worst.value, worst.position, limit);
+    sink.Give(worst.position == kNowhere ? None : kind, worst.value, worst.position, limit);
   }
 
   const In* in;
   Out* out;
   int64_t limit;
-  Verdict verdict;
+  FaultSink sink;
   int64_t lowest;  ///< 0 or -1.
 };
 
@@ -118,19 +118,19 @@ struct BoundsCheck {
     return {is_good ? kNowhere : i};
   }
   SHEAF_SHARED void Conclude(const Total& all) const {
-    if (all.first_bad == kNowhere) return verdict.Give(Fault::Kind::None);
-    verdict.Give(kind, BitCast<int64_t>(static_cast<double>(in[all.first_bad])), all.first_bad);
+    if (all.first_bad == kNowhere) return sink.Give(Fault::Kind::None);
+    sink.Give(kind, BitCast<int64_t>(static_cast<double>(in[all.first_bad])), all.first_bad);
   }
 
   const T* in;
   T* out;
   T low, high;
   Fault::Kind kind;
-  Verdict verdict;
+  FaultSink sink;
 };
 
 /// Writes the offsets of bags that are given by their offsets or by their lengths. If those are
-/// bad, the last bag gets all the rows. A good verdict has the rows and the longest length.
+/// bad, the last bag gets all the rows. A check that passes gives the rows and the longest length.
 template <class In>
 struct OffsetsCheck {
   static constexpr uint64_t kOverflow = uint64_t{1} << 63;
@@ -168,15 +168,15 @@ struct OffsetsCheck {
   SHEAF_SHARED void Conclude(const Total& all) const {
     using Kind = Fault::Kind;
     const auto total = static_cast<int64_t>(all.rows);
-    if (IsGood(all)) return verdict.Give(Kind::None, total, all.longest);
+    if (IsGood(all)) return sink.Give(Kind::None, total, all.longest);
     if (all.bad == kNowhere) {
-      return all.rows == kOverflow ? verdict.Give(Kind::Overflow, all.longest)
-                                   : verdict.Give(Kind::Total, total, rows);
+      return all.rows == kOverflow ? sink.Give(Kind::Overflow, all.longest)
+                                   : sink.Give(Kind::Total, total, rows);
     }
     const Item item = Read(all.bad);
-    if (are_lengths) return verdict.Give(Kind::NegativeLength, all.bad - 1, item.end);
-    all.bad == 0 ? verdict.Give(Kind::FirstOffset, item.end)
-                 : verdict.Give(Kind::Fall, item.begin, item.end, all.bad);
+    if (are_lengths) return sink.Give(Kind::NegativeLength, all.bad - 1, item.end);
+    all.bad == 0 ? sink.Give(Kind::FirstOffset, item.end)
+                 : sink.Give(Kind::Fall, item.begin, item.end, all.bad);
   }
   SHEAF_SHARED bool Places(const Total& all) const { return are_lengths || !IsGood(all); }
   SHEAF_SHARED void Place(int64_t i, const Item& item, const Total& /*own*/, const Total& before,
@@ -188,7 +188,7 @@ struct OffsetsCheck {
   int64_t* out;
   int64_t bags, rows;
   bool are_lengths;
-  Verdict verdict;
+  FaultSink sink;
 };
 
 }  // namespace sheaf::detail

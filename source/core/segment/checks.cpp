@@ -55,7 +55,7 @@ class Checks {
     const auto check = [&]<class In, class Out>(In, Out) {
       Tally(device_, count,
             SliceKeysCheck<In, Out>{
-                {integers.data<In>(), static_cast<Out*>(DataOf(out)), limit, NextVerdict(role), 0},
+                {integers.data<In>(), static_cast<Out*>(DataOf(out)), limit, NextSink(role), 0},
                 Divider(integers.dim(1) * integers.dim(2)),
                 Divider(integers.dim(2))});
     };
@@ -66,13 +66,13 @@ class Checks {
     return out;
   }
 
-  Verdict NextVerdict(const char* role) {
+  FaultSink NextSink(const char* role) {
     Fault* const all = device_.is_cuda() ? far_.data() : found_.data();
     return {operation_, role, defers_ ? nullptr : all + count_++, BackendOf(device_).fault_box(),
             defers_ && AssertChecks::IsOn()};
   }
 
-  /// Throws the first fault, and else returns the first verdict unless it is deferred.
+  /// Throws the first fault, and else returns the first result unless it is deferred.
   std::optional<Fault> Finish() {
     if (count_ == 0) return std::nullopt;
     if (device_.is_cuda())
@@ -90,7 +90,7 @@ class Checks {
     VisitAmong<int32_t, int64_t>(integers.dtype(), [&]<class In>(In) {
       Tally(device_, integers.size(),
             RangeCheck<In, Out>{integers.data<In>(), static_cast<Out*>(DataOf(out)), limit,
-                                NextVerdict(role), lowest});
+                                NextSink(role), lowest});
     });
     return out;
   }
@@ -160,7 +160,7 @@ XTensor CheckedShares(const char* operation, const char* role, const XTensor& nu
   Checks checks(operation, numbers.device(), true);
   Tally(numbers.device(), numbers.size(),
         BoundsCheck<double>{numbers.data<double>(), shares.data<double>(), 0, 1,
-                            Fault::Kind::NotAShare, checks.NextVerdict(role)});
+                            Fault::Kind::NotAShare, checks.NextSink(role)});
   checks.Finish();
   return shares;
 }
@@ -175,15 +175,15 @@ void CheckWithin(const char* operation, const char* rule, const XTensor& numbers
     Checks checks(operation, device, true);
     Tally(device, numbers.size(),
           BoundsCheck<T>{numbers.data<T>(), nullptr, least, most, Fault::Kind::OutOfBounds,
-                         checks.NextVerdict(rule)});
+                         checks.NextSink(rule)});
     checks.Finish();
   });
 }
 
 void RunCheck(const char* operation, const char* role, Device device,
-              const std::function<void(const Verdict&)>& launch) {
+              const std::function<void(const FaultSink&)>& launch) {
   Checks checks(operation, device, true);
-  launch(checks.NextVerdict(role));
+  launch(checks.NextSink(role));
   checks.Finish();
 }
 
@@ -196,7 +196,7 @@ CheckedOffsets CheckOffsets(const char* operation, const XTensor& integers, bool
   VisitAmong<int32_t, int64_t>(integers.dtype(), [&]<class In>(In) {
     Tally(device, bags + 1,
           OffsetsCheck<In>{integers.data<In>(), offsets.data<int64_t>(), bags, rows, are_lengths,
-                           checks.NextVerdict("")});
+                           checks.NextSink("")});
   });
   const std::optional<Fault> found = checks.Finish();
   return {offsets, found ? found->numbers[0] : rows, found ? found->numbers[1] : rows};

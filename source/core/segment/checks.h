@@ -47,11 +47,11 @@ XTensor CheckedShares(const char* operation, const char* role, const XTensor& nu
 void CheckWithin(const char* operation, const char* rule, const XTensor& numbers, double low,
                  double high);
 
-struct Verdict;
+struct FaultSink;
 
 /// For a check that is part of another kernel, which `launch` starts. It can be deferred.
 void RunCheck(const char* operation, const char* role, Device device,
-              const std::function<void(const Verdict&)>& launch);
+              const std::function<void(const FaultSink&)>& launch);
 
 struct CheckedOffsets {
   XTensor offsets;  ///< Int64; they rise from 0 to `rows`.

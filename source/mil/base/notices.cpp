@@ -62,17 +62,17 @@ std::string Listed(const std::vector<std::string>& items, std::string_view betwe
 
 void Notices::Keep(Notice notice) {
   if (!messages_.insert(notice.message).second) return;
-  notice.message = audience_.spell(notice.message);
+  notice.message = callbacks_.spell(notice.message);
   all_.push_back(std::move(notice));
-  if (audience_.listen) audience_.listen(all_.back());
+  if (callbacks_.listen) callbacks_.listen(all_.back());
 }
 
 Meter Notices::MeterOf(std::string_view stage) const {
-  return audience_.watch ? audience_.watch(stage) : Meter();
+  return callbacks_.watch ? callbacks_.watch(stage) : Meter();
 }
 
 void Notices::ThrowIfStopped() const {
-  if (audience_.stop.stop_requested()) throw Cancelled();
+  if (callbacks_.stop.stop_requested()) throw Cancelled();
 }
 
 }  // namespace sheaf::mil

@@ -33,7 +33,7 @@ std::string Listed(const std::vector<std::string>& items, std::string_view betwe
 using Meter = std::function<void(double share)>;
 
 /// A front end's way to follow a job. Any part may be left out.
-struct Audience {
+struct Callbacks {
   /// Hears of each notice as it is made, with its settings spelled.
   std::function<void(const Notice&)> listen = {};
   std::function<Meter(std::string_view stage)> watch = {};
@@ -41,11 +41,11 @@ struct Audience {
   std::stop_token stop = {};
 };
 
-/// The notices of a job, and its link to its audience. One thread at a time may add to them.
+/// The notices of a job, and its callbacks. One thread at a time may add to them.
 class Notices {
  public:
   Notices() = default;
-  explicit Notices(Audience audience) : audience_(std::move(audience)) {}
+  explicit Notices(Callbacks callbacks) : callbacks_(std::move(callbacks)) {}
 
   template <class... Parts>
   void Add(const char* kind, const Parts&... parts) {
@@ -67,7 +67,7 @@ class Notices {
  private:
   void Keep(Notice notice);
 
-  Audience audience_;
+  Callbacks callbacks_;
   std::vector<Notice> all_;
   std::set<std::string> messages_;
 };

@@ -69,7 +69,7 @@ struct Bag {
 };
 
 /// Where a row of a table lies.
-struct Spot {
+struct RowLocation {
   std::array<double, 2> coords = {};  ///< NaN where they are missing.
   int64_t source_line = 0;            ///< Source::line of its source.
 };
@@ -111,7 +111,7 @@ struct Cohort {
   XTensor table;                         ///< `[instances, features]`.
   Indices lines;                         ///< Of each of its rows, if they are from a file.
   std::vector<std::string> names;        ///< Of each of its rows, if they have names.
-  std::vector<Spot> spots;               ///< Of each of its rows, if they have coordinates.
+  std::vector<RowLocation> locations;    ///< Of each of its rows, if they have coordinates.
   std::shared_ptr<const Forest> forest;  ///< With a sample for each Bag::position.
   /// Without a table: how a source's file is read. Any thread may call it.
   std::function<Stored(const std::string& path)> read_file;

@@ -141,14 +141,14 @@ std::string Spell(double value) {
 
 std::string Spell(float value) { return Shortest(value); }
 
-void NumberReader::Evidence::Add(std::string_view field, size_t mark, int64_t at) {
+void NumberReader::MarkSighting::Add(std::string_view field, size_t mark, int64_t at) {
   is_decimal = is_decimal || !IsGrouped(field, field[mark]);
   if (line != 0) return;
   example = field;
   line = at;
 }
 
-void NumberReader::Evidence::Merge(const Evidence& other) {
+void NumberReader::MarkSighting::Merge(const MarkSighting& other) {
   const bool either = is_decimal || other.is_decimal;
   if (other.line != 0 && (line == 0 || other.line < line)) *this = other;
   is_decimal = either;
@@ -184,7 +184,7 @@ void NumberReader::Finish(std::string_view path) const {
                                     Quoted(point_.example), " on line ", point_.line,
                                     " has a point", remedy);
   }
-  const Evidence& used = comma_.line != 0 || separator_ != ';' ? comma_ : point_;
+  const MarkSighting& used = comma_.line != 0 || separator_ != ';' ? comma_ : point_;
   if (used.line != 0 && !used.is_decimal)
     Place{path, used.line}.Refuse(Quoted(used.example), " could be a fraction or thousands",
                                   remedy);

@@ -81,9 +81,9 @@ class NumberReader {
 
  private:
   /// The first number with a mark, and whether any showed the mark to be a decimal one.
-  struct Evidence {
+  struct MarkSighting {
     void Add(std::string_view field, size_t mark, int64_t at);
-    void Merge(const Evidence& other);
+    void Merge(const MarkSighting& other);
 
     std::string example;
     int64_t line = 0;
@@ -92,7 +92,7 @@ class NumberReader {
 
   std::optional<char> decimal_;
   char separator_;
-  Evidence point_, comma_;
+  MarkSighting point_, comma_;
 };
 
 }  // namespace sheaf::mil

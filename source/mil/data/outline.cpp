@@ -8,22 +8,23 @@
 namespace sheaf::mil {
 namespace {
 
-struct Twig {
+struct OutlineNode {
   std::string text;
-  std::vector<Twig> twigs = {};
+  std::vector<OutlineNode> children = {};
 };
 
 /// Where a name such as `client.born` goes, within the records that lead to it.
-Twig& AddTwig(Twig& row, std::string_view name, const std::string& what) {
+OutlineNode& AddNode(OutlineNode& row, std::string_view name, const std::string& what) {
   const size_t point = name.find('.', 1);
   if (point == std::string_view::npos)
-    return row.twigs.emplace_back(
-        Twig{Text(name.empty() ? "(item)" : EscapeControls(name), ": ", what)});
+    return row.children.emplace_back(
+        OutlineNode{Text(name.empty() ? "(item)" : EscapeControls(name), ": ", what)});
   const std::string record = EscapeControls(name.substr(0, point)) + ": record";
-  const auto known = std::find_if(row.twigs.rbegin(), row.twigs.rend(),
-                                  [&](const Twig& twig) { return twig.text == record; });
-  return AddTwig(known != row.twigs.rend() ? *known : row.twigs.emplace_back(Twig{record}),
-                 name.substr(point + 1), what);
+  const auto known = std::find_if(row.children.rbegin(), row.children.rend(),
+                                  [&](const OutlineNode& node) { return node.text == record; });
+  return AddNode(
+      known != row.children.rend() ? *known : row.children.emplace_back(OutlineNode{record}),
+      name.substr(point + 1), what);
 }
 
 std::string AboutField(FieldKind kind, const Forest::Column& column) {
@@ -51,7 +52,7 @@ std::string AboutList(const TreeLevel& shape, const Forest::Level& level) {
   return level.dates.empty() ? about : about + ", of which a sample sees the earlier ones";
 }
 
-void AddLevel(const Cohort& data, int l, Twig& row) {
+void AddLevel(const Cohort& data, int l, OutlineNode& row) {
   const std::vector<TreeLevel>& levels = data.schema.tree.levels;
   const std::vector<TreeField>& fields = levels[l].fields;
   const auto vector_of = [](const TreeField& field) {
@@ -61,23 +62,23 @@ void AddLevel(const Cohort& data, int l, Twig& row) {
     const std::string vector = vector_of(fields[f]);
     while (!vector.empty() && end < fields.size() && vector_of(fields[end]) == vector) ++end;
     if (end - f > 1) {
-      AddTwig(row, vector.substr(0, vector.size() - 2), Text("vector of ", end - f, " numbers"));
+      AddNode(row, vector.substr(0, vector.size() - 2), Text("vector of ", end - f, " numbers"));
     } else {
-      AddTwig(row, fields[f].name, AboutField(fields[f].kind, data.forest->levels[l].columns[f]));
+      AddNode(row, fields[f].name, AboutField(fields[f].kind, data.forest->levels[l].columns[f]));
     }
   }
   for (int list = l + 1; list < std::ssize(levels); ++list) {
     if (levels[list].parent == l)
       AddLevel(data, list,
-               AddTwig(row, levels[list].name, AboutList(levels[list], data.forest->levels[list])));
+               AddNode(row, levels[list].name, AboutList(levels[list], data.forest->levels[list])));
   }
 }
 
-void DrawTwigs(const Twig& twig, const std::string& margin, std::string& lines) {
-  for (const Twig& next : twig.twigs) {
-    const bool is_last = &next == &twig.twigs.back();
+void DrawNodes(const OutlineNode& node, const std::string& margin, std::string& lines) {
+  for (const OutlineNode& next : node.children) {
+    const bool is_last = &next == &node.children.back();
     lines += margin + (is_last ? "└─ " : "├─ ") + next.text + '\n';
-    DrawTwigs(next, margin + (is_last ? "   " : "│  "), lines);
+    DrawNodes(next, margin + (is_last ? "   " : "│  "), lines);
   }
 }
 
@@ -85,11 +86,11 @@ void DrawTwigs(const Twig& twig, const std::string& margin, std::string& lines) 
 
 std::string OutlineOf(const Cohort& data) {
   const std::string& as_of = data.schema.tree.as_of;
-  Twig root = {as_of.empty() ? "sample" : "sample, as of its " + Quoted(as_of)};
+  OutlineNode root = {as_of.empty() ? "sample" : "sample, as of its " + Quoted(as_of)};
   AddLevel(data, 0, root);
-  if (data.has_matrix()) AddTwig(root, "instances", Text("matrix of ", data.width(), " features"));
+  if (data.has_matrix()) AddNode(root, "instances", Text("matrix of ", data.width(), " features"));
   std::string lines = root.text + '\n';
-  DrawTwigs(root, "", lines);
+  DrawNodes(root, "", lines);
   return lines;
 }
 

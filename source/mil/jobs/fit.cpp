@@ -26,7 +26,7 @@ Fit::Fit(const Setup& setup, Notices& notices, const Variant* variant)
       recipe_(variant_.Of(setup.recipe)),
       fitter_(setup.problem, fold_, recipe_, setup.workplace) {
   NoteChoice(variant_, setup.recipe, setup.problem.tasks, notices);
-  NoteIfUnrehearsed(recipe_, setup.problem.tasks, fitter_.inner_folds(), notices);
+  NoteIfNoInnerFolds(recipe_, setup.problem.tasks, fitter_.inner_folds(), notices);
   NoteFewPositives(recipe_, setup.problem, fold_.training, notices);
 }
 

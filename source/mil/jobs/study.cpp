@@ -22,13 +22,13 @@ Study::Study(const Dataset& bags, const TrainOptions& options, const FoldOptions
   std::vector<std::vector<Importance>> fields;
   fields.reserve(validation.fittings.size());
   for (const Fitting& fitting : validation.fittings) fields.push_back(fitting.important_fields);
-  insights = {compare(validation.baseline), compare(validation.fields_alone),
-              MeanImportances(fields)};
+  skill_sources = {compare(validation.baseline), compare(validation.fields_alone),
+                   MeanImportances(fields)};
 }
 
 Findings Study::Assess() const {
   Findings findings(setup.problem, validation.trials, bootstrap, estimates);
-  findings.insights = insights;
+  findings.skill_sources = skill_sources;
   return findings;
 }
 

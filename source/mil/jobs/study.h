@@ -36,7 +36,7 @@ struct Study {
   Validation validation;
   Bootstrap bootstrap;
   std::vector<Estimate> estimates;
-  Insights insights;
+  SkillSources skill_sources;
 };
 
 }  // namespace sheaf::mil

@@ -29,7 +29,7 @@ XTensor Normalised(const XTensor& rows) {
   return detail::Record(
       "Normalised", Normalise(rows), {rows}, {rows},
       [](const detail::Step& step, Saved x) { return Normalise(x, step.grad, step.TakeEarlier()); },
-      detail::PlainForm({rows}, [](Saved x) {
+      detail::Decomposition({rows}, [](Saved x) {
         const XTensor lengths = ReduceNorm(x, 1, {.keep_dim = true});
         return x * (std::sqrt(x.dim(1)) / (lengths + detail::NormaliseKernel::kSlack));
       }));

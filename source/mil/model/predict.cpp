@@ -223,10 +223,10 @@ XTensor TensorOf(const std::vector<Prediction>& predictions, const Tasks& tasks)
 InstanceLocation LocationOf(const Cohort& data, const Explanation& explanation, int64_t instance) {
   const std::vector<Source>& sources = data.bags[explanation.bag].sources;
   if (data.is_table()) {
-    if (data.spots.empty()) return {instance + 1};
-    const Spot& spot = data.spots[explanation.table_rows[instance]];
-    return {instance + 1, &*std::ranges::find(sources, spot.source_line, &Source::line),
-            spot.coords};
+    if (data.locations.empty()) return {instance + 1};
+    const RowLocation& location = data.locations[explanation.table_rows[instance]];
+    return {instance + 1, &*std::ranges::find(sources, location.source_line, &Source::line),
+            location.coords};
   }
   size_t source = 0;
   while (instance >= sources[source].size) instance -= sources[source++].size;

@@ -40,7 +40,7 @@ std::string SpellValue(FieldKind kind, double number, bool is_narrow) {
 }
 
 /// A value of a tree, or with kNoField the list that a row of the parent level holds.
-struct Site {
+struct ValueEffect {
   double effect;
   int level, field;
   int64_t row;
@@ -121,8 +121,8 @@ class Explainer {
   }
 
   /// Those of a sample that have any effect.
-  std::vector<Site> SitesOf(int64_t sample) const {
-    std::vector<Site> sites;
+  std::vector<ValueEffect> EffectsOf(int64_t sample) const {
+    std::vector<ValueEffect> sites;
     double total = 0;
     const auto add = [&](const std::vector<double>& effects, int level, int field,
                          const Indices& starts) {
@@ -150,7 +150,7 @@ class Explainer {
     return sites;
   }
 
-  Reason ReasonAt(const Site& site) const {
+  Reason ReasonAt(const ValueEffect& site) const {
     const auto [effect, level, field, row] = site;
     Reason reason{.effect = effect, .task = model_.tasks[task_].name};
     const auto spell_rows = [](int64_t rows) { return Text(rows, rows == 1 ? " row" : " rows"); };
@@ -175,7 +175,7 @@ class Explainer {
 
   /// What a site counts toward: its level and field, and the word of a key that gives the list's
   /// numbers their meaning.
-  std::tuple<int, int, int> FieldAt(const Site& site, const Coding& coding) const {
+  std::tuple<int, int, int> FieldAt(const ValueEffect& site, const Coding& coding) const {
     const int key = site.field == kNoField ? kNoField : coding[site.level].fields[site.field].key;
     return {site.level, site.field,
             key == kNoField ? -1 : tree_[site.level].categories[key][site.row]};
@@ -271,8 +271,8 @@ bool HasReasons(const Pipeline& model, const Cohort& data) {
 
 }  // namespace
 
-Reasoning ReasonsFor(const Pipeline& model, const Cohort& data, const Indices& bags,
-                     const Workplace& workplace, int64_t count) {
+ReasonsAndImportance ReasonsFor(const Pipeline& model, const Cohort& data, const Indices& bags,
+                                const Workplace& workplace, int64_t count) {
   if (!HasReasons(model, data))
     Place{data.path}.Refuse(
         "only a model that was trained on nested samples or on a table of at most 256 features "
@@ -284,7 +284,7 @@ Reasoning ReasonsFor(const Pipeline& model, const Cohort& data, const Indices& b
   const Coder coder(model.coding, data);
   std::optional<NestedInputs> inputs;
   if (!data.has_matrix()) inputs.emplace(model.coding, data, workplace.device);
-  Reasoning reasoning{std::vector<std::vector<Reason>>(bags.size()), {}};
+  ReasonsAndImportance reasoning{std::vector<std::vector<Reason>>(bags.size()), {}};
   std::vector<FieldMoments> moments(model.tasks.size());
   for (const std::span<const int64_t> chunk : ChunksOf(data, bags)) {
     const int64_t first = chunk.data() - bags.data();
@@ -295,18 +295,20 @@ Reasoning ReasonsFor(const Pipeline& model, const Cohort& data, const Indices& b
       if (model.network_shares[task] > 0) explainer.CreditNetwork(inputs);
       if (model.ridge) explainer.CreditRidge(*model.ridge);
       for (int64_t sample = 0; sample < std::ssize(chunk); ++sample) {
-        std::vector<Site> sites = explainer.SitesOf(sample);
+        std::vector<ValueEffect> sites = explainer.EffectsOf(sample);
         std::map<FieldMoments::key_type, double> totals;
-        for (const Site& site : sites) totals[explainer.FieldAt(site, model.coding)] += site.effect;
+        for (const ValueEffect& site : sites)
+          totals[explainer.FieldAt(site, model.coding)] += site.effect;
         for (const auto& [field, total] : totals) {
           moments[task][field].sum += total;
           moments[task][field].squares += total * total;
         }
         const auto end = sites.begin() + std::min(count, std::ssize(sites));
-        std::partial_sort(sites.begin(), end, sites.end(), [](const Site& a, const Site& b) {
-          return std::tuple(-std::abs(a.effect), a.level, a.row, a.field) <
-                 std::tuple(-std::abs(b.effect), b.level, b.row, b.field);
-        });
+        std::partial_sort(sites.begin(), end, sites.end(),
+                          [](const ValueEffect& a, const ValueEffect& b) {
+                            return std::tuple(-std::abs(a.effect), a.level, a.row, a.field) <
+                                   std::tuple(-std::abs(b.effect), b.level, b.row, b.field);
+                          });
         for (auto site = sites.begin(); site != end; ++site)
           reasoning.reasons[first + sample].push_back(explainer.ReasonAt(*site));
       }

@@ -245,8 +245,8 @@ void Collector::Add(const Stretch& stretch) {
     if (!stretch.strata.empty()) DescribeStratum(data_.bags[key], stretch.strata[r]);
     if (!row.has_values) continue;
     if (columns().has_places())
-      data_.spots.push_back({stretch.places[r], columns().has(kMerge)
-                                                    ? sources_.at({key, std::string(Field(kBag))})
+      data_.locations.push_back(
+          {stretch.places[r], columns().has(kMerge) ? sources_.at({key, std::string(Field(kBag))})
                                                     : data_.bags[key].line});
     for (const auto& [column, field] : texts)
       features_.AddText(column, field, std::ssize(keys_), key, row.line);

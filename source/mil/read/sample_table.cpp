@@ -235,7 +235,7 @@ Leaf* NamesOfBags(Branch& root, const ReadOptions& options, bool must) {
     const std::array rank = {
         is_models, is_known && PlainName(field.name).starts_with("bag"), is_known,
         must || name.IsId() || field.is_key,
-        !must && (name.IsName() || Meanings(field.cells, root.rows, field.name).AreSerial())};
+        !must && (name.IsName() || ParsedCells(field.cells, root.rows, field.name).AreSerial())};
     if (!IsOwn(field) || field.is_wanted || field.is_unused || rank <= highest) continue;
     if (!must && !(may_repeat && (is_known || is_models)) && !NamesEachRow(field, root.rows))
       continue;

@@ -121,7 +121,7 @@ void AddTables(Branch& root, const Cells& names, const std::string& path, const 
 bool AreMatrices(const Branch& instances) {
   return instances.lists.empty() && !instances.fields.empty() &&
          std::ranges::all_of(instances.fields, [&](const Leaf& field) {
-           const Meanings holds(field.cells, instances.rows, field.own_name());
+           const ParsedCells holds(field.cells, instances.rows, field.own_name());
            return field.is_unused || (holds.words == 0 && holds.dates == 0 && !field.is_key &&
                                       !Name(field.own_name()).IsClock());
          });

@@ -80,13 +80,13 @@ std::vector<double> ErrorsOf(const Task& task, const Outcomes& outcomes) {
 Report::Report(const Problem& problem, std::span<const Trial> trials)
     : problem_(problem),
       which_(trials.back().repeat > 0 ? " in the first repeat" : ""),
-      verdicts_(problem.data.size()) {
+      worst_results_(problem.data.size()) {
   Judge(Repeats(trials)[0]);
   for (size_t i = 0; i < std::min(kPictures, worst_first_.size()); ++i) pictures_[worst_first_[i]];
   // A negative bag that is rightly called so has little to show.
   size_t wanted = kPictures;
   for (auto bag = worst_first_.rbegin(); bag != worst_first_.rend() && wanted > 0; ++bag) {
-    const size_t task = verdicts_[*bag].task;
+    const size_t task = worst_results_[*bag].task;
     const bool is_negative = problem.tasks.size() == 1 && problem.tasks[0].is_binary() &&
                              problem.targets[task][*bag] == 0;
     if (!is_negative && pictures_.emplace(*bag, "").second) --wanted;
@@ -98,20 +98,20 @@ void Report::Judge(const Trial& first) {
     const Task& task = problem_.tasks[t];
     const Outcomes outcomes = OutcomesOf(problem_, t, first);
     const std::vector<double> errors = ErrorsOf(task, outcomes);
-    std::vector<bool> is_judged(verdicts_.size());
+    std::vector<bool> is_judged(worst_results_.size());
     for (int64_t i = 0; i < outcomes.size(); ++i) {
       const int64_t bag = first.bags[i];
       const int64_t call = outcomes.CallOf(i);
       const bool is_wrong =
           task.has_classes() ? call != std::llround(outcomes.targets[i]) : errors[i] > 0;
       if (!is_judged[bag] && t == 0) worst_first_.push_back(bag);
-      if (!is_judged[bag] && errors[i] > verdicts_[bag].error)
-        verdicts_[bag] = {errors[i], is_wrong, t, outcomes.predictions[i], call};
+      if (!is_judged[bag] && errors[i] > worst_results_[bag].error)
+        worst_results_[bag] = {errors[i], is_wrong, t, outcomes.predictions[i], call};
       is_judged[bag] = true;
     }
   }
   SortBy(worst_first_,
-         [&](int64_t a, int64_t b) { return verdicts_[a].error > verdicts_[b].error; });
+         [&](int64_t a, int64_t b) { return worst_results_[a].error > worst_results_[b].error; });
 }
 
 std::string Report::LabelOf(int64_t bag, size_t task) const {
@@ -123,10 +123,10 @@ std::string Report::LabelOf(int64_t bag, size_t task) const {
 }
 
 std::string Report::AnswerOf(int64_t bag) const {
-  const Prediction& prediction = verdicts_[bag].prediction;
-  const Task& task = problem_.tasks[verdicts_[bag].task];
+  const Prediction& prediction = worst_results_[bag].prediction;
+  const Task& task = problem_.tasks[worst_results_[bag].task];
   if (!task.has_classes()) return (task.is_survival ? "risk " : "") + Figure(prediction[0]);
-  const int64_t call = verdicts_[bag].call;
+  const int64_t call = worst_results_[bag].call;
   return Text(task.classes[call], " (", Figure(prediction[call]), ')');
 }
 
@@ -153,7 +153,7 @@ void Report::Add(const Pipeline& model, const Explanation& explanation) {
   if (top_.size() > kTopInstances) top_.erase(std::prev(top_.end()));
 
   if (!pictures_.contains(bag)) return;
-  const size_t shown = verdicts_[bag].task;
+  const size_t shown = worst_results_[bag].task;
   for (const Slide& slide : SlidesOf(data, explanation)) {
     pictures_[bag] += Picture(
         HeatMapOf(slide, LevelsOf(model, explanation, shown), {.instance = 1, .longest = 160}),
@@ -164,9 +164,9 @@ void Report::Add(const Pipeline& model, const Explanation& explanation) {
 std::string Report::Mistakes() const {
   std::vector<Cells> rows = {{"Bag", "Label", "Prediction"}};
   for (const int64_t bag : worst_first_) {
-    if (verdicts_[bag].is_wrong && rows.size() <= kWorstBags)
+    if (worst_results_[bag].is_wrong && rows.size() <= kWorstBags)
       rows.push_back(
-          {problem_.data.bags[bag].name, LabelOf(bag, verdicts_[bag].task), AnswerOf(bag)});
+          {problem_.data.bags[bag].name, LabelOf(bag, worst_results_[bag].task), AnswerOf(bag)});
   }
   if (rows.size() == 1) return Section("Worst mistakes", Text("There was none", which_, '.'), {});
   return Section(
@@ -197,7 +197,7 @@ std::string Report::HeatMaps() const {
   for (auto bag = worst_first_.rbegin(); bag != worst_first_.rend(); ++bag) {
     if (!pictures_.contains(*bag) || pictures_.at(*bag).empty()) continue;
     pictures += pictures_.at(*bag);
-    tasks.insert(verdicts_[*bag].task);
+    tasks.insert(worst_results_[*bag].task);
   }
   if (pictures.empty()) return "";
   for (const size_t task : tasks) bars += ColourBar(problem_.tasks[task]);

@@ -29,7 +29,7 @@ class Report {
 
  private:
   /// How a bag fared, in the task and the prediction where that was worst.
-  struct Verdict {
+  struct WorstResult {
     double error = -1;
     bool is_wrong = false;
     size_t task = 0;
@@ -49,7 +49,7 @@ class Report {
 
   const Problem& problem_;
   const char* which_;  ///< Says which repeat is shown, if there are several.
-  std::vector<Verdict> verdicts_;
+  std::vector<WorstResult> worst_results_;
   Indices worst_first_;                      ///< The bags that were scored.
   std::map<int64_t, std::string> pictures_;  ///< For the bags that get one.
   std::multimap<float, Cells, std::greater<>> top_;

@@ -47,18 +47,18 @@ std::string ComparedScores(const char* title, const char* note,
   return rows.size() == 1 ? "" : Section(title, note, rows);
 }
 
-std::string InsightTables(const Insights& insights) {
+std::string SkillTables(const SkillSources& skill_sources) {
   constexpr size_t kMostFields = 20;
   std::string html =
       ComparedScores("Baseline",
                      "Ridge on aggregates, such as counts, means and extremes, on the same folds.",
-                     insights.baseline) +
+                     skill_sources.baseline) +
       ComparedScores("The bags' own fields alone",
                      "Ridge on those fields, on the same folds. The gain is what the "
                      "instances and lists add to them.",
-                     insights.fields_alone);
+                     skill_sources.fields_alone);
   std::vector<Cells> rows = {{"Field", "Share"}};
-  for (const auto& [field, share] : insights.important_fields) {
+  for (const auto& [field, share] : skill_sources.important_fields) {
     if (rows.size() <= kMostFields) rows.push_back({field, Figure(share)});
   }
   if (rows.size() == 1) return html;
@@ -124,7 +124,7 @@ std::string Thresholds(const Findings& findings) {
 std::string ScoreTables(const Findings& findings) {
   const Columns& columns = findings.problem.data.schema.columns;
   std::string html =
-      OverallScores(findings) + Thresholds(findings) + InsightTables(findings.insights);
+      OverallScores(findings) + Thresholds(findings) + SkillTables(findings.skill_sources);
   if (findings.groups) html += GroupScores(columns, *findings.groups);
   if (findings.strata.empty()) return html;
   const std::string title = TitleOf(columns, columns.stratum);

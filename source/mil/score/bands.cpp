@@ -84,7 +84,7 @@ void OneClass::Fill(std::vector<BandedPoint>& points,
     }
     points[p].y = heights[p];
     std::tie(points[p].low, points[p].high) = ConfidenceInterval(
-        {"share", heights[p]}, ColumnOf(samples, p), resampler_.EvidenceOf(groups));
+        {"share", heights[p]}, ColumnOf(samples, p), resampler_.SampleSizesOf(groups));
   }
 }
 

@@ -59,7 +59,7 @@ std::vector<Indices> ScoredIn(const std::vector<Fold>& folds) {
 
 }  // namespace
 
-std::vector<HeldOut> Rehearsed::PartsOf(std::span<const double> predictions) const {
+std::vector<HeldOut> InnerFolds::PartsOf(std::span<const double> predictions) const {
   const int64_t outputs = FirstOutput(problem.tasks, problem.tasks.size());
   std::vector<HeldOut> parts;
   for (const Fold& fold : inner) {
@@ -69,7 +69,7 @@ std::vector<HeldOut> Rehearsed::PartsOf(std::span<const double> predictions) con
   return parts;
 }
 
-Calibration Rehearsed::Calibrate(std::span<const double> predictions) const {
+Calibration InnerFolds::Calibrate(std::span<const double> predictions) const {
   if (!recipe.calibrates || predictions.empty()) return Calibration::None(problem.tasks);
   return FitCalibration(problem, PartsOf(predictions), training, population, recipe.balance);
 }
@@ -88,7 +88,7 @@ std::vector<Prediction> Baseline::Predict(const Problem& problem, const Ranks& t
   return predictions;
 }
 
-Baseline FitBaseline(const Rehearsed& bags, const Workplace& workplace, bool lists,
+Baseline FitBaseline(const InnerFolds& bags, const Workplace& workplace, bool lists,
                      const std::function<void()>& check) {
   const Tasks& tasks = bags.problem.tasks;
   Coding coding = CodingOf(bags.problem.data, bags.training);
@@ -102,7 +102,7 @@ Baseline FitBaseline(const Rehearsed& bags, const Workplace& workplace, bool lis
   return {std::move(coding), std::move(ridge), std::move(held_out)};
 }
 
-Blended Blend(const Rehearsed& bags, const Baseline& baseline, std::span<const double> predictions,
+Blended Blend(const InnerFolds& bags, const Baseline& baseline, std::span<const double> predictions,
               Pipeline& model) {
   const Tasks& tasks = model.tasks;
   Ridge& ridge = model.ridge.emplace(baseline.ridge);
@@ -112,7 +112,7 @@ Blended Blend(const Rehearsed& bags, const Baseline& baseline, std::span<const d
   }
   std::vector<TaskAnswers> answers = AnswersOf(tasks, predictions);
   ApplyCalibration(model.calibration, tasks, answers);
-  // Without a network's rehearsals, the parts count the same.
+  // Without the network's inner folds, the parts count the same.
   std::vector<double> shares(tasks.size(), 0.5);
   for (size_t t = 0; t < tasks.size() && !predictions.empty(); ++t) {
     const HeldOutLikelihood judge(bags.problem, t, ScoredIn(bags.inner), bags.recipe.balance);

@@ -8,7 +8,7 @@
 namespace sheaf::mil {
 
 /// One model's training bags, and their inner folds.
-struct Rehearsed {
+struct InnerFolds {
   /// The `predictions` are those for each inner fold's bags, end to end.
   std::vector<HeldOut> PartsOf(std::span<const double> predictions) const;
   /// None, unless the recipe calibrates and there are predictions.
@@ -33,7 +33,7 @@ struct Baseline {
 };
 
 /// Unless it has `lists`, it sees only the bags' own fields. It calls `check` now and then.
-Baseline FitBaseline(const Rehearsed& bags, const Workplace& workplace, bool lists,
+Baseline FitBaseline(const InnerFolds& bags, const Workplace& workplace, bool lists,
                      const std::function<void()>& check);
 
 /// What the whole model would have said of the inner folds' bags, before its last `calibration`.
@@ -44,7 +44,7 @@ struct Blended {
 
 /// Adds the baseline to a `model` whose network is calibrated, and had made those `predictions`
 /// before that.
-Blended Blend(const Rehearsed& bags, const Baseline& baseline, std::span<const double> predictions,
+Blended Blend(const InnerFolds& bags, const Baseline& baseline, std::span<const double> predictions,
               Pipeline& model);
 
 }  // namespace sheaf::mil

@@ -38,7 +38,7 @@ Resampler::Resampler(const Cohort& data, std::span<const Trial> trials, const Bo
   groups_ = data.GroupsOf(order);
 }
 
-Evidence Resampler::EvidenceOf(double support) const {
+SampleSizes Resampler::SampleSizesOf(double support) const {
   return {static_cast<double>(groups_.size()), support, reuse_, static_cast<double>(repeats_)};
 }
 

@@ -25,7 +25,7 @@ class Resampler {
 
   /// The scored ones.
   const std::vector<Indices>& groups() const { return groups_; }
-  Evidence EvidenceOf(double support) const;
+  SampleSizes SampleSizesOf(double support) const;
 
   /// What `measure` gives for each sample, from a weight for each bag of the data. It runs on
   /// several threads, and the `ranks` share the samples.
@@ -39,7 +39,7 @@ class Resampler {
   double reuse_;
 };
 
-/// Evidence::reuse of some trials.
+/// SampleSizes::reuse of some trials.
 double ReuseOf(const Cohort& data, std::span<const Trial> trials);
 
 /// The values in one column of `rows` that are not NaN.

@@ -45,7 +45,7 @@ class Panel {
     return values;
   }
 
-  /// Evidence::support of each of the names.
+  /// SampleSizes::support of each of the names.
   Values Supports(const Problem& problem, const std::vector<Indices>& groups) const {
     Values supports(names_.size());
     for (size_t i = 0; i < kinds_.size(); ++i) {
@@ -109,8 +109,9 @@ std::vector<Estimate> Estimates(const Problem& problem, std::span<const Trial> t
     estimate.mean = Mean(ColumnOf(by_repeat, m));
     estimate.fold_deviation = Deviation(ColumnOf(by_fold, m));
     estimate.repeat_deviation = Deviation(ColumnOf(by_repeat, m));
-    std::tie(estimate.low, estimate.high) = ConfidenceInterval(
-        {estimate.name, estimate.mean}, ColumnOf(by_sample, m), resampler.EvidenceOf(supports[m]));
+    std::tie(estimate.low, estimate.high) =
+        ConfidenceInterval({estimate.name, estimate.mean}, ColumnOf(by_sample, m),
+                           resampler.SampleSizesOf(supports[m]));
   }
   return estimates;
 }
@@ -136,7 +137,7 @@ std::vector<Comparison> Comparisons(const Problem& problem, std::span<const Tria
     // Only the whole model has a threshold.
     const bool is_alike = named.name == "accuracy" && trials[0].thresholds.empty();
     if (!is_alike && named.name != "auc" && named.name != "r2" && named.name != "c_index") continue;
-    const double reach = resampler.EvidenceOf(0).Reach() * Deviation(ColumnOf(by_sample, m));
+    const double reach = resampler.SampleSizesOf(0).Reach() * Deviation(ColumnOf(by_sample, m));
     comparisons.push_back({named.name, named.task, scores[m], differences[m],
                            differences[m] - reach, differences[m] + reach});
   }

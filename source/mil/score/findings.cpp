@@ -99,7 +99,7 @@ Findings::Findings(const Problem& asked, std::span<const Trial> folds, const Boo
     strata = ScoresOfStrata(problem, trials, bootstrap);
   if (problem.tasks[0].is_survival)
     risks.emplace(problem, Repeats(merged)[0],
-                  Evidence{.reuse = ReuseOf(problem.data, trials)}.Inflation());
+                  SampleSizes{.reuse = ReuseOf(problem.data, trials)}.Inflation());
 }
 
 std::vector<double> Findings::ThresholdsOf(size_t task) const {

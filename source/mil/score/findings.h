@@ -14,7 +14,7 @@ struct Subset {
 };
 
 /// What a cross-validation says of where a model's skill comes from.
-struct Insights {
+struct SkillSources {
   std::vector<Comparison> baseline = {}, fields_alone = {};  ///< As in Validation.
   std::vector<Importance> important_fields = {};
 };
@@ -39,7 +39,7 @@ struct Findings {
   /// For survival. They are of the groups' mean risks in the first repeat, since a patient's bags
   /// are not independent.
   std::optional<RiskGroups> risks;
-  Insights insights;
+  SkillSources skill_sources;
 };
 
 }  // namespace sheaf::mil

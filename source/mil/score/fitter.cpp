@@ -21,7 +21,7 @@ int64_t RarestOf(const Problem& problem, const Indices& bags) {
 }
 
 /// Four folds, or of a large cohort only as many as hold out enough bags.
-std::vector<Fold> RehearsalsOf(const Problem& problem, const Indices& bags, uint64_t seed) {
+std::vector<Fold> InnerFoldsOf(const Problem& problem, const Indices& bags, uint64_t seed) {
   constexpr int64_t kFolds = 4, kEnough = 250;
   Generator generator(seed ^ 0x63616c);
   std::vector<Fold> folds = DrawFolds(problem, bags, kFolds, generator);
@@ -43,16 +43,16 @@ Fitter::Fitter(const Problem& problem, Fold fold, const Recipe& recipe, const Wo
       chooses_epoch_(recipe.StopsEarly(problem.tasks)),
       last_epoch_(recipe.parts == Parts::Ridge ? 0 : recipe.epochs) {
   if (recipe.patience > 0) DrawValidation(problem, recipe.seed, fold_);
-  inner_ = RehearsalsOf(problem, fold_.training, recipe.seed);
-  if (last_epoch_ > 0 && (recipe.calibrates || chooses_epoch_)) rehearsals_ = inner_.size();
+  inner_ = InnerFoldsOf(problem, fold_.training, recipe.seed);
+  if (last_epoch_ > 0 && (recipe.calibrates || chooses_epoch_)) inner_trainings_ = inner_.size();
   record_.predictions.resize(chooses_epoch_ ? recipe.epochs : 1);
   StartTraining();
 }
 
 double Fitter::ShareOf(size_t stage) const {
   size_t all = fold_.training.size();
-  for (const Fold& fold : std::span(inner_).first(rehearsals_)) all += fold.training.size();
-  return static_cast<double>((stage < rehearsals_ ? inner_[stage] : fold_).training.size()) /
+  for (const Fold& fold : std::span(inner_).first(inner_trainings_)) all += fold.training.size();
+  return static_cast<double>((stage < inner_trainings_ ? inner_[stage] : fold_).training.size()) /
          static_cast<double>(all);
 }
 
@@ -62,13 +62,13 @@ double Fitter::share_done() const {
   return share;
 }
 
-Rehearsed Fitter::RehearsedFor(const Indices& population) const {
+InnerFolds Fitter::InnerFoldsFor(const Indices& population) const {
   return {problem_, recipe_, fold_.training, inner_,
           population.empty() ? fold_.training : population};
 }
 
 void Fitter::StartTraining() {
-  if (is_rehearsing()) {
+  if (is_in_inner_folds()) {
     Recipe recipe = recipe_;
     recipe.seed = Generator(recipe_.seed + record_.finished)();
     trainer_.emplace(problem_, inner_[record_.finished].training, fold_.validation, recipe,
@@ -80,7 +80,7 @@ void Fitter::StartTraining() {
   std::vector<double> likelihoods;
   likelihoods.reserve(record_.predictions.size());
   for (const std::vector<double>& risks : record_.predictions)
-    likelihoods.push_back(CoxLikelihood(problem_, RehearsedFor({}).PartsOf(risks)));
+    likelihoods.push_back(CoxLikelihood(problem_, InnerFoldsFor({}).PartsOf(risks)));
   // Of equals the last, since bags too few to compare give no cause to stop.
   last_epoch_ = static_cast<int>(likelihoods.rend() -
                                  std::max_element(likelihoods.rbegin(), likelihoods.rend()));
@@ -98,7 +98,7 @@ double Fitter::RunEpoch(const Advance& advance) {
   const double loss = trainer_->RunEpoch([&](double share) {
     if (advance) advance(share * part);
   });
-  if (!is_rehearsing()) return loss;
+  if (!is_in_inner_folds()) return loss;
   if (chooses_epoch_) Note(trainer_->model(), trainer_->epoch() - 1);
   if (!HasEnded()) return loss;
   if (!chooses_epoch_) Note(trainer_->Finish(), 0);
@@ -108,14 +108,14 @@ double Fitter::RunEpoch(const Advance& advance) {
 }
 
 Baseline Fitter::FitBaseline(const Indices& population, bool lists, const Advance& advance) const {
-  return mil::FitBaseline(RehearsedFor(population), workplace_, lists, [&] {
+  return mil::FitBaseline(InnerFoldsFor(population), workplace_, lists, [&] {
     if (advance) advance(0);
   });
 }
 
 Pipeline Fitter::Finish(const Indices& population, const Baseline* baseline) {
   Pipeline model = trainer_->Finish();
-  const Rehearsed bags = RehearsedFor(population);
+  const InnerFolds bags = InnerFoldsFor(population);
   Blended said{record_.predictions[chooses_epoch_ ? last_epoch_ - 1 : 0], {}};
   said.calibration = model.calibration = bags.Calibrate(said.predictions);
   // A matrix's network needs no coding, but its reasons do.
@@ -139,7 +139,7 @@ void Fitter::Resume(Record record, TensorFile checkpoint) {
   const auto require = [](bool holds) {
     if (!holds) throw Error("its inner folds are not those of this run");
   };
-  require(record.finished <= rehearsals_ &&
+  require(record.finished <= inner_trainings_ &&
           record.predictions.size() == record_.predictions.size());
   const size_t outputs = FirstOutput(problem_.tasks, problem_.tasks.size());
   size_t noted = 0;
@@ -151,8 +151,8 @@ void Fitter::Resume(Record record, TensorFile checkpoint) {
   trainer_->Resume(std::move(checkpoint));
 }
 
-void NoteIfUnrehearsed(const Recipe& recipe, const Tasks& tasks, size_t inner_folds,
-                       Notices& notices) {
+void NoteIfNoInnerFolds(const Recipe& recipe, const Tasks& tasks, size_t inner_folds,
+                        Notices& notices) {
   if (inner_folds == 0 && (recipe.calibrates || recipe.StopsEarly(tasks)))
     notices.Warn("uncalibrated",
                  "a model's training bags are all of one group, so none could be held out to "

@@ -6,12 +6,12 @@
 
 namespace sheaf::mil {
 
-/// First rehearses on inner folds of the training bags. What those models say of the bags that they
+/// First trains on inner folds of the training bags. What those models say of the bags that they
 /// did not see calibrates the final one, weighs it against the ridge model, and chooses its
 /// threshold, or for survival its last epoch.
 class Fitter {
  public:
-  /// All that is kept of the rehearsals.
+  /// All that is kept of the inner folds.
   struct Record {
     size_t finished = 0;
     /// The held-out bags' predictions, end to end: after each epoch if one is to be chosen, and
@@ -24,11 +24,11 @@ class Fitter {
 
   /// There are none if the training bags are all of one group.
   size_t inner_folds() const { return inner_.size(); }
-  bool is_rehearsing() const { return record_.finished < rehearsals_; }
+  bool is_in_inner_folds() const { return record_.finished < inner_trainings_; }
   const Record& record() const { return record_; }
-  /// That of the rehearsal under way, or of the final model.
+  /// That of the inner fold under way, or of the final model.
   const Trainer& trainer() const { return *trainer_; }
-  bool done() const { return !is_rehearsing() && HasEnded(); }
+  bool done() const { return !is_in_inner_folds() && HasEnded(); }
   double share_done() const;
 
   /// Returns the mean loss.
@@ -49,9 +49,9 @@ class Fitter {
 
  private:
   bool HasEnded() const { return trainer_->done() || trainer_->epoch() >= last_epoch_; }
-  /// The part of all the work that is a rehearsal, or after those the final training.
+  /// The part of all the work that is an inner fold, or after those the final training.
   double ShareOf(size_t stage) const;
-  Rehearsed RehearsedFor(const Indices& population) const;
+  InnerFolds InnerFoldsFor(const Indices& population) const;
   void StartTraining();
   void Note(const Pipeline& model, size_t slot);
 
@@ -61,14 +61,14 @@ class Fitter {
   Workplace workplace_;
   bool chooses_epoch_;
   std::vector<Fold> inner_;
-  size_t rehearsals_ = 0;  ///< How many of them a network is trained on: all or none.
+  size_t inner_trainings_ = 0;  ///< How many of them a network is trained on: all or none.
   Record record_;
   std::optional<Trainer> trainer_;
   int last_epoch_;
 };
 
-/// Says so if the recipe called for rehearsals and a model has had none.
-void NoteIfUnrehearsed(const Recipe& recipe, const Tasks& tasks, size_t inner_folds,
-                       Notices& notices);
+/// Says so if the recipe called for inner folds and a model has had none.
+void NoteIfNoInnerFolds(const Recipe& recipe, const Tasks& tasks, size_t inner_folds,
+                        Notices& notices);
 
 }  // namespace sheaf::mil

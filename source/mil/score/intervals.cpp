@@ -42,7 +42,7 @@ std::pair<double, double> IntervalOfShare(double score, double deviation, double
 
 }  // namespace
 
-double Evidence::Inflation() const {
+double SampleSizes::Inflation() const {
   // The bootstrap keeps the models fixed. But where a chance likeness of two bags helps a model of
   // the first to score the second, it also helps a model of the second to score the first. Those
   // terms are the same and not independent, which doubles their variance. That leaves out what is
@@ -50,7 +50,7 @@ double Evidence::Inflation() const {
   return 1 + reuse / (1 + 0.5 / repeats);
 }
 
-double Evidence::Reach() const { return StudentQuantile(groups - 1) * std::sqrt(Inflation()); }
+double SampleSizes::Reach() const { return StudentQuantile(groups - 1) * std::sqrt(Inflation()); }
 
 double SupportOf(const std::string& metric, const Problem& problem, size_t task,
                  const std::vector<Indices>& groups) {
@@ -79,14 +79,14 @@ double SupportOf(const std::string& metric, const Problem& problem, size_t task,
 
 std::pair<double, double> ConfidenceInterval(const Metric& metric,
                                              const std::vector<double>& samples,
-                                             const Evidence& evidence) {
+                                             const SampleSizes& sizes) {
   if (samples.size() < 2 || std::isnan(metric.value)) return {NAN, NAN};
-  const double reach = evidence.Reach();
+  const double reach = sizes.Reach();
   const XTensor values = FromVector(samples, {std::ssize(samples)});
   if (metric.name == "rmse") return IntervalOfError(metric.value, values, reach);
   if (metric.name != "r2")
     return IntervalOfShare(std::clamp(metric.value, 0.0, 1.0), Deviation(samples), reach,
-                           evidence.support);
+                           sizes.support);
   const auto [low, high] = IntervalOfError(1 - metric.value, 1 - values, reach);
   return {1 - high, 1 - low};
 }

@@ -9,7 +9,7 @@ namespace sheaf::mil {
 inline constexpr double kNormalQuantile = 1.959964;
 
 /// What a score rests on.
-struct Evidence {
+struct SampleSizes {
   /// By how much the variance of training multiplies that of fixed predictions.
   double Inflation() const;
   /// How many of a bootstrap's deviations an interval reaches to each side.
@@ -23,13 +23,13 @@ struct Evidence {
   double repeats = 1;
 };
 
-/// Evidence::support of a task's metric, for the scored `groups`.
+/// SampleSizes::support of a task's metric, for the scored `groups`.
 double SupportOf(const std::string& metric, const Problem& problem, size_t task,
                  const std::vector<Indices>& groups);
 
 /// NaN with fewer than two `samples`.
 std::pair<double, double> ConfidenceInterval(const Metric& metric,
                                              const std::vector<double>& samples,
-                                             const Evidence& evidence);
+                                             const SampleSizes& sizes);
 
 }  // namespace sheaf::mil

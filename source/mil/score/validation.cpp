@@ -52,7 +52,7 @@ Validation CrossValidate(const Problem& problem, const Recipe& recipe,
     Recipe own = variants[i]->Of(recipe);
     own.seed = folds[i].seed;
     Fitter fitter(problem, fold, own, workplace);
-    while (fitter.is_rehearsing()) fitter.RunEpoch(advance);
+    while (fitter.is_in_inner_folds()) fitter.RunEpoch(advance);
     while (!fitter.done()) {
       fitting.training_losses.push_back(fitter.RunEpoch(advance));
       if (options.traces) fitting.held_out_losses.push_back(fitter.trainer().LossOn(fold.scored));
@@ -91,7 +91,7 @@ Validation CrossValidate(const Problem& problem, const Recipe& recipe,
             [&](double share) { progress.Advance(share); });
   for (const Fitting& fitting : validation.fittings) {
     NoteChoice(*fitting.variant, recipe, problem.tasks, notices);
-    NoteIfUnrehearsed(recipe, problem.tasks, fitting.inner_folds, notices);
+    NoteIfNoInnerFolds(recipe, problem.tasks, fitting.inner_folds, notices);
   }
   if (population.empty() && !recipe.balance)
     NoteUnevenFolds(problem, std::span(validation.trials).first(folds.size() / options.repeats),

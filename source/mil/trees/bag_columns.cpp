@@ -40,7 +40,7 @@ std::string BagColumn::TextOf(int64_t sample) const {
 
 TreeOptions FollowSettings(Branch& root, const TreeOptions& options) {
   std::set<std::string> used;
-  const auto is_named = [&](const std::vector<std::string>& settings, const Trail& trail,
+  const auto is_named = [&](const std::vector<std::string>& settings, const BranchPath& trail,
                             const Member& member) {
     bool is_found = false;
     for (const std::string& setting : settings) {
@@ -50,7 +50,7 @@ TreeOptions FollowSettings(Branch& root, const TreeOptions& options) {
     }
     return is_found;
   };
-  ForEachBranch(root, [&](const Trail& trail) {
+  ForEachBranch(root, [&](const BranchPath& trail) {
     for (Leaf& field : trail.branch().fields) {
       field.is_coded = is_named(options.coded, trail, field);
       field.is_wanted = is_named(options.wanted, trail, field) || field.is_coded;
@@ -69,7 +69,7 @@ TreeOptions FollowSettings(Branch& root, const TreeOptions& options) {
 std::vector<BagColumn> BagColumnsOf(Branch& root,
                                     const std::function<bool(std::string_view)>& may_take) {
   std::vector<BagColumn> columns;
-  ForEachBranch(root, [&](const Trail& trail) {
+  ForEachBranch(root, [&](const BranchPath& trail) {
     for (Leaf& field : trail.branch().fields) {
       if (field.is_element || (field.repeats_key && !field.is_wanted)) continue;
       if (trail.is_root()) {

@@ -25,7 +25,7 @@ Indices Namesakes(std::vector<T>& members, const std::vector<T>& others) {
   return places;
 }
 
-void VisitFrom(const Trail& trail, const std::function<void(const Trail&)>& visit) {
+void VisitFrom(const BranchPath& trail, const std::function<void(const BranchPath&)>& visit) {
   visit(trail);
   for (Branch& list : trail.branch().lists) VisitFrom(trail.Into(list), visit);
 }
@@ -111,17 +111,17 @@ std::vector<RowRange> Branch::GroupBy(const Indices& keys, int64_t count) {
   return of_keys;
 }
 
-Trail Trail::Into(Branch& list) const {
-  Trail longer = {branches, PathOf(list) + "[]"};
+BranchPath BranchPath::Into(Branch& list) const {
+  BranchPath longer = {branches, PathOf(list) + "[]"};
   longer.branches.push_back(&list);
   return longer;
 }
 
-void ForEachBranch(Branch& root, const std::function<void(const Trail&)>& visit) {
+void ForEachBranch(Branch& root, const std::function<void(const BranchPath&)>& visit) {
   VisitFrom({{&root}}, visit);
 }
 
-Indices OneRowOfEach(const Trail& trail, const std::function<bool(int64_t)>& has,
+Indices OneRowOfEach(const BranchPath& trail, const std::function<bool(int64_t)>& has,
                      const std::function<int64_t(int64_t, int64_t)>& choose) {
   Indices chosen;
   const auto of_row = [&](size_t depth, int64_t row) {

@@ -36,9 +36,9 @@ struct Leaf : Member {
   bool is_element = false;   ///< Whether it is one number of a vector.
   bool is_instance = false;  ///< Whether it is from the file of a bag.
   bool is_label = false;
-  bool is_wanted = false;                 ///< As a feature, by a setting.
-  bool is_coded = false;                  ///< As a category, by a setting.
-  std::optional<Meanings> meanings = {};  ///< Once no row or field moves any more.
+  bool is_wanted = false;                  ///< As a feature, by a setting.
+  bool is_coded = false;                   ///< As a category, by a setting.
+  std::optional<ParsedCells> parsed = {};  ///< Once no row or field moves any more.
 };
 
 /// The samples, or the rows of a list.
@@ -68,23 +68,23 @@ struct Branch : Member {
 };
 
 /// The way from the samples down to a branch.
-struct Trail {
+struct BranchPath {
   Branch& branch() const { return *branches.back(); }
   bool is_root() const { return branches.size() == 1; }
   std::string PathOf(const Member& member) const { return PathIn(row_path, member.name); }
   /// One step further, into a list of this branch.
-  Trail Into(Branch& list) const;
+  BranchPath Into(Branch& list) const;
 
   std::vector<Branch*> branches;
   std::string row_path = {};  ///< Such as `atoms[].bonds[]`.
 };
 
 /// Visits the samples and then each list, before those within it, which the visit may change.
-void ForEachBranch(Branch& root, const std::function<void(const Trail&)>& visit);
+void ForEachBranch(Branch& root, const std::function<void(const BranchPath&)>& visit);
 
 /// For each sample, one of its rows at the end of the `trail`, or -1 if it `has` none. Of two rows
 /// `choose` gives one, or -1 to give up, in which case the result is empty.
-Indices OneRowOfEach(const Trail& trail, const std::function<bool(int64_t)>& has,
+Indices OneRowOfEach(const BranchPath& trail, const std::function<bool(int64_t)>& has,
                      const std::function<int64_t(int64_t, int64_t)>& choose);
 
 /// Whether a setting such as `value`, `events.value` or `events[].value` names a field or a list.

@@ -94,7 +94,7 @@ void Cells::Append(int64_t rows, const Cells& other) {
   for (const int32_t code : other.codes_) codes_.push_back(code < 0 ? -1 : codes[code]);
 }
 
-Meanings::Meanings(const Cells& cells, int64_t rows, std::string_view name)
+ParsedCells::ParsedCells(const Cells& cells, int64_t rows, std::string_view name)
     : uses(cells.texts().size()), cells_(&cells), has_digit_dates_(Name(name).IsDate()) {
   const std::vector<std::string>& texts = cells.texts();
   for (int64_t row = 0; row < rows; ++row) {
@@ -123,7 +123,7 @@ Meanings::Meanings(const Cells& cells, int64_t rows, std::string_view name)
 }
 
 /// Of `3/4/2024`, the reading holds that suits more of the texts.
-void Meanings::ReadDates() {
+void ParsedCells::ReadDates() {
   const std::vector<std::string>& texts = cells_->texts();
   dates_.assign(texts.size(), NAN);
   std::vector<double> day_first = dates_;
@@ -141,7 +141,7 @@ void Meanings::ReadDates() {
   if (lead != 0) doubtful_date.clear();
 }
 
-bool Meanings::AreSerial() const {
+bool ParsedCells::AreSerial() const {
   constexpr size_t kShortestHash = 8, kNamesForEachForm = 5;
   std::unordered_set<std::string> forms;
   size_t names = 0;
@@ -159,19 +159,19 @@ bool Meanings::AreSerial() const {
   return names != 0 && kNamesForEachForm * forms.size() <= names;
 }
 
-double Meanings::NumberAt(int64_t row) const {
+double ParsedCells::NumberAt(int64_t row) const {
   const double number = cells_->NumberAt(row);
   if (!std::isnan(number)) return has_digit_dates_ ? NAN : number;
   return cells_->CodeAt(row) < 0 ? NAN : hours_[cells_->CodeAt(row)];
 }
 
-double Meanings::DateAt(int64_t row) const {
+double ParsedCells::DateAt(int64_t row) const {
   const double number = cells_->NumberAt(row);
   if (!std::isnan(number)) return has_digit_dates_ ? DateOfDigits(number).value_or(NAN) : NAN;
   return cells_->CodeAt(row) < 0 ? NAN : dates_[cells_->CodeAt(row)];
 }
 
-bool Meanings::IsWord(int64_t row) const {
+bool ParsedCells::IsWord(int64_t row) const {
   const int32_t code = cells_->CodeAt(row);
   return code >= 0 && uses[code] != 0 && std::isnan(cells_->NumberAt(row));
 }

@@ -55,10 +55,10 @@ class Cells {
 };
 
 /// What the cells of a field mean: each is a number, a date, a word or missing.
-class Meanings {
+class ParsedCells {
  public:
   /// The field's own `name` says whether 20240331 is a date. The cells must outlive this.
-  Meanings(const Cells& cells, int64_t rows, std::string_view name);
+  ParsedCells(const Cells& cells, int64_t rows, std::string_view name);
 
   double NumberAt(int64_t row) const;
   double DateAt(int64_t row) const;

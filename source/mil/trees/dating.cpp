@@ -11,15 +11,15 @@ using Leaves = std::vector<const Leaf*>;
 
 /// A birth says nothing of when a row was written.
 bool HoldsDates(const Leaf& field) {
-  return field.meanings->dates > field.meanings->words && !Name(field.own_name()).IsBirth();
+  return field.parsed->dates > field.parsed->words && !Name(field.own_name()).IsBirth();
 }
 
 bool CountsTime(const Leaf& field) {
-  return field.meanings->numbers > field.meanings->words && Name(field.own_name()).IsClock();
+  return field.parsed->numbers > field.parsed->words && Name(field.own_name()).IsClock();
 }
 
 int64_t Filled(const Leaf& field) {
-  return field.meanings->numbers + field.meanings->dates + field.meanings->words;
+  return field.parsed->numbers + field.parsed->dates + field.parsed->words;
 }
 
 /// Keeps those of which it `holds`, unless that is none.
@@ -28,7 +28,7 @@ void Prefer(Leaves& fields, const std::function<bool(const Leaf*)>& holds) {
 }
 
 /// The samples that have a later value in a field than their own date.
-Indices SamplesWithLater(const Trail& trail, const Leaf& field, const SampleDates& dates) {
+Indices SamplesWithLater(const BranchPath& trail, const Leaf& field, const SampleDates& dates) {
   const auto time = [&](int64_t row) { return dates.TimeAt(field, row); };
   const Indices latest = OneRowOfEach(
       trail, [&](int64_t row) { return !std::isnan(time(row)); },
@@ -41,20 +41,20 @@ Indices SamplesWithLater(const Trail& trail, const Leaf& field, const SampleDate
 }
 
 SampleDates DatesIn(const Leaf& field, int64_t samples) {
-  SampleDates dates = {&field, field.meanings->dates == 0};
+  SampleDates dates = {&field, field.parsed->dates == 0};
   for (int64_t sample = 0; sample < samples; ++sample)
     dates.values.push_back(dates.TimeAt(field, sample));
   return dates;
 }
 
 /// Whether a field is in the samples themselves, or in a record beside their date.
-bool IsBesideDate(const Trail& trail, const Leaf& field, const SampleDates& dates) {
+bool IsBesideDate(const BranchPath& trail, const Leaf& field, const SampleDates& dates) {
   return trail.is_root() && dates.field->record().starts_with(field.record());
 }
 
 void CheckNoneIsLater(Branch& root, const Leaf& own, const Cohort& data, Notices& notices) {
   const SampleDates dates = DatesIn(own, root.rows);
-  ForEachBranch(root, [&](const Trail& trail) {
+  ForEachBranch(root, [&](const BranchPath& trail) {
     for (const Leaf& field : trail.branch().fields) {
       if (trail.branch().is_unused || IsBesideDate(trail, field, dates) ||
           (trail.is_root() && (field.is_unused || field.table == 0)) ||
@@ -83,7 +83,7 @@ class DateChooser {
     names_[0] = dates.field->own_name();
   }
 
-  void Visit(const Trail& trail) {
+  void Visit(const BranchPath& trail) {
     const Branch& branch = trail.branch();
     if (branch.is_unused) return;
     std::map<std::string_view, Leaves> records;
@@ -121,8 +121,8 @@ class DateChooser {
   std::vector<std::string> undated;
 
  private:
-  const Leaf* Checked(const Trail& trail, const Leaf* field) const {
-    const Meanings& holds = *field->meanings;
+  const Leaf* Checked(const BranchPath& trail, const Leaf* field) const {
+    const ParsedCells& holds = *field->parsed;
     if (2 * (dates_.are_numbers ? holds.numbers : holds.dates) <= Filled(*field))
       place_.Refuse(Quoted(trail.PathOf(*field)), " should date its rows, but it does not hold ",
                     dates_.are_numbers ? "numbers" : "dates such as 2024-03-31", ", as ",
@@ -132,7 +132,7 @@ class DateChooser {
     return field;
   }
 
-  const Leaf* DateAmong(const Trail& trail, const Leaves& fields, bool are_of_list) {
+  const Leaf* DateAmong(const BranchPath& trail, const Leaves& fields, bool are_of_list) {
     for (size_t i = names_.size(); i-- > 0;) {
       for (const Leaf* field : fields) {
         if (!IsCalled(names_[i], trail.PathOf(*field), *field)) continue;
@@ -174,8 +174,8 @@ class DateChooser {
 }  // namespace
 
 void CheckOrderOfDays(const Leaf& field, const std::string& path, const Place& place) {
-  if (field.meanings->doubtful_date.empty()) return;
-  place.Refuse("in ", Quoted(path), ", dates such as ", Quoted(field.meanings->doubtful_date),
+  if (field.parsed->doubtful_date.empty()) return;
+  place.Refuse("in ", Quoted(path), ", dates such as ", Quoted(field.parsed->doubtful_date),
                " could start with the day or the month; write them as 2024-03-31");
 }
 
@@ -230,7 +230,7 @@ std::map<std::string, std::string> ChooseDates(Branch& root, const SampleDates& 
     return {};
   }
   DateChooser chooser(dates, options, {data.path});
-  ForEachBranch(root, [&](const Trail& trail) { chooser.Visit(trail); });
+  ForEachBranch(root, [&](const BranchPath& trail) { chooser.Visit(trail); });
   chooser.CheckNamesAreUsed();
   if (chooser.dated_by.empty())
     Place{data.path}.Refuse("no list or record has a date for ", Setting{"as_of"},

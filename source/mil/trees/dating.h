@@ -9,7 +9,7 @@ namespace sheaf::mil {
 struct SampleDates {
   /// A field's value on the samples' own scale, which is days or a plain number; or NaN.
   double TimeAt(const Leaf& dated, int64_t row) const {
-    return are_numbers ? dated.meanings->NumberAt(row) : dated.meanings->DateAt(row);
+    return are_numbers ? dated.parsed->NumberAt(row) : dated.parsed->DateAt(row);
   }
 
   const Leaf* field = nullptr;  ///< Null if the samples see all their rows.

@@ -9,7 +9,7 @@ namespace sheaf::mil {
 namespace {
 
 /// Where a level's values come from.
-struct Supply {
+struct LevelSource {
   Leaf* FieldNamed(const std::string& name) const {
     const auto found = fields.find(name);
     return found == fields.end() ? nullptr : found->second;
@@ -23,9 +23,9 @@ struct Supply {
 };
 
 /// The innermost of the dated records that hold a field or a list.
-int VeilOf(const Supply& supply, std::string_view name) {
-  for (int veil = static_cast<int>(supply.records.size()) - 1; veil >= 0; --veil) {
-    if (name.starts_with(supply.records[veil])) return veil;
+int VeilOf(const LevelSource& source, std::string_view name) {
+  for (int veil = static_cast<int>(source.records.size()) - 1; veil >= 0; --veil) {
+    if (name.starts_with(source.records[veil])) return veil;
   }
   return Forest::kNoVeil;
 }
@@ -54,99 +54,99 @@ class Filler {
 
  private:
   /// A row without a date is never seen.
-  std::vector<double> DatesOf(const Supply& supply, const std::string& name) const {
-    const Leaf* const field = supply.FieldNamed(name);
-    std::vector<double> times(supply.order.size(), INFINITY);
+  std::vector<double> DatesOf(const LevelSource& source, const std::string& name) const {
+    const Leaf* const field = source.FieldNamed(name);
+    std::vector<double> times(source.order.size(), INFINITY);
     for (size_t row = 0; field != nullptr && row < times.size(); ++row) {
-      if (const double time = dates_.TimeAt(*field, supply.order[row]); !std::isnan(time))
+      if (const double time = dates_.TimeAt(*field, source.order[row]); !std::isnan(time))
         times[row] = time;
     }
-    if (field != nullptr) CheckOrderOfDays(*field, PathIn(supply.row_path, name), place_);
+    if (field != nullptr) CheckOrderOfDays(*field, PathIn(source.row_path, name), place_);
     return times;
   }
 
   double NumberAt(const Leaf& field, FieldKind kind, int64_t row) const {
     if (kind == FieldKind::Age) return dates_.TimeAt(field, row);
-    if (kind == FieldKind::Date) return field.meanings->DateAt(row);
+    if (kind == FieldKind::Date) return field.parsed->DateAt(row);
     const double number = field.cells.NumberAt(row);
-    return std::isnan(number) ? field.meanings->NumberAt(row) : number;
+    return std::isnan(number) ? field.parsed->NumberAt(row) : number;
   }
 
   /// Sorts each range by the `times` of its rows, which are in the order given.
-  static void SortRanges(const std::vector<double>& times, Supply& supply) {
+  static void SortRanges(const std::vector<double>& times, LevelSource& source) {
     std::vector<bool> is_sorted(times.size());
-    for (const auto [begin, end] : supply.branch->ranges) {
+    for (const auto [begin, end] : source.branch->ranges) {
       if (begin == end || is_sorted[begin]) continue;
       is_sorted[begin] = true;
       if (std::is_sorted(times.begin() + begin, times.begin() + end)) continue;
-      std::stable_sort(supply.order.begin() + begin, supply.order.begin() + end,
+      std::stable_sort(source.order.begin() + begin, source.order.begin() + end,
                        [&](int64_t a, int64_t b) { return times[a] < times[b]; });
     }
   }
 
-  void SortRows(const TreeLevel& shape, Supply& supply, Forest::Level& level) {
-    if (const auto dated = schema_.dated_by.find(supply.row_path);
+  void SortRows(const TreeLevel& shape, LevelSource& source, Forest::Level& level) {
+    if (const auto dated = schema_.dated_by.find(source.row_path);
         dated != schema_.dated_by.end()) {
-      SortRanges(DatesOf(supply, dated->second), supply);
-      level.dates = DatesOf(supply, dated->second);
+      SortRanges(DatesOf(source, dated->second), source);
+      level.dates = DatesOf(source, dated->second);
       if (const int64_t undated = std::ranges::count(level.dates, INFINITY); undated != 0)
         notices_.Warn("undated", undated, " rows lack a date in ",
-                      Quoted(PathIn(supply.row_path, dated->second)), ", so no sample sees them");
+                      Quoted(PathIn(source.row_path, dated->second)), ", so no sample sees them");
       return;
     }
     if (shape.clock == TreeLevel::kNone) return;
     const auto& [name, kind] = shape.fields[shape.clock];
-    const Leaf* const clock = supply.FieldNamed(name);
+    const Leaf* const clock = source.FieldNamed(name);
     if (clock == nullptr) return;
     std::vector<double> times(level.rows);
     for (int64_t row = 0; row < level.rows; ++row) {
       const double time = NumberAt(*clock, kind, row);
       times[row] = std::isnan(time) ? -HUGE_VAL : time;
     }
-    SortRanges(times, supply);
+    SortRanges(times, source);
   }
 
-  void AddVeils(Supply& supply, Forest::Level& level) const {
-    const std::string start = PathIn(supply.row_path, "a");
+  void AddVeils(LevelSource& source, Forest::Level& level) const {
+    const std::string start = PathIn(source.row_path, "a");
     const size_t outer = start.size() - 1;
     for (const auto& [owner, name] : schema_.dated_by) {
       if (owner.size() <= outer || !owner.starts_with(std::string_view(start).substr(0, outer)) ||
           !name.starts_with(owner.substr(outer)))
         continue;
-      std::vector<double> times = DatesOf(supply, name);
-      if (const int around = VeilOf(supply, name); around != Forest::kNoVeil)
+      std::vector<double> times = DatesOf(source, name);
+      if (const int around = VeilOf(source, name); around != Forest::kNoVeil)
         std::ranges::transform(times, level.veils[around], times.begin(), std::ranges::max);
-      supply.records.push_back(owner.substr(outer));
+      source.records.push_back(owner.substr(outer));
       level.veils.push_back(std::move(times));
     }
   }
 
   void PlaceRows(int l, Branch& root) {
     const TreeLevel& shape = schema_.levels[l];
-    Supply supply = {&root};
+    LevelSource source = {&root};
     Forest::Level level;
     if (l != 0) {
-      const Supply& parent = supplies_[shape.parent];
-      supply = {parent.branch == nullptr ? nullptr : parent.branch->ListNamed(shape.name),
+      const LevelSource& parent = supplies_[shape.parent];
+      source = {parent.branch == nullptr ? nullptr : parent.branch->ListNamed(shape.name),
                 PathIn(parent.row_path, shape.name) + "[]"};
       level.veil = VeilOf(parent, shape.name);
       level.ranges.resize(parent.order.size());
-      for (size_t row = 0; supply.branch != nullptr && row < parent.order.size(); ++row)
-        level.ranges[row] = supply.branch->ranges[parent.order[row]];
+      for (size_t row = 0; source.branch != nullptr && row < parent.order.size(); ++row)
+        level.ranges[row] = source.branch->ranges[parent.order[row]];
     }
-    if (supply.branch != nullptr) {
-      level.rows = supply.branch->rows;
-      supply.order = Count(level.rows);
-      for (Leaf& field : supply.branch->fields) supply.fields[field.name] = &field;
-      SortRows(shape, supply, level);
+    if (source.branch != nullptr) {
+      level.rows = source.branch->rows;
+      source.order = Count(level.rows);
+      for (Leaf& field : source.branch->fields) source.fields[field.name] = &field;
+      SortRows(shape, source, level);
     }
     level.positions.assign(level.rows, l == 0 ? 0 : -1);
     for (const auto [begin, end] : level.ranges) {
       for (int64_t row = begin; row < end && level.positions[row] < 0; ++row)
-        level.positions[row] = static_cast<int32_t>(supply.order[row] - begin);
+        level.positions[row] = static_cast<int32_t>(source.order[row] - begin);
     }
-    AddVeils(supply, level);
-    supplies_.push_back(std::move(supply));
+    AddVeils(source, level);
+    supplies_.push_back(std::move(source));
     forest_.levels.push_back(std::move(level));
   }
 
@@ -160,7 +160,7 @@ class Filler {
     };
     for (size_t at = 0; at < order.size(); ++at) {
       const int64_t row = order[at];
-      const Meanings& holds = *field.meanings;
+      const ParsedCells& holds = *field.parsed;
       if (!field.cells.Has(row) ||
           (!holds.IsWord(row) && (std::isnan(holds.DateAt(row)) ? taken.numbers : taken.dates)))
         continue;
@@ -198,15 +198,15 @@ class Filler {
     column.words = std::move(words);
   }
 
-  Forest::Column ColumnOf(const Supply& supply, const TreeField& shape, Taken taken) {
-    Forest::Column column = {.values = {}, .veil = VeilOf(supply, shape.name)};
-    if (shape.has_words()) column.values.codes.assign(supply.order.size(), -1);
-    if (!shape.has_words()) column.values.numbers.assign(supply.order.size(), NAN);
-    const Leaf* const field = supply.FieldNamed(shape.name);
+  Forest::Column ColumnOf(const LevelSource& source, const TreeField& shape, Taken taken) {
+    Forest::Column column = {.values = {}, .veil = VeilOf(source, shape.name)};
+    if (shape.has_words()) column.values.codes.assign(source.order.size(), -1);
+    if (!shape.has_words()) column.values.numbers.assign(source.order.size(), NAN);
+    const Leaf* const field = source.FieldNamed(shape.name);
     if (field == nullptr) return column;
-    const std::string path = PathIn(supply.row_path, shape.name);
+    const std::string path = PathIn(source.row_path, shape.name);
     if (shape.has_words()) {
-      FillWords(*field, supply.order, taken, column);
+      FillWords(*field, source.order, taken, column);
       SortWords(
           column,
           shape.kind == FieldKind::Category && !options_.keeps_spellings && !options_.expected,
@@ -214,17 +214,17 @@ class Filler {
       return column;
     }
     if (shape.kind != FieldKind::Number) CheckOrderOfDays(*field, path, place_);
-    std::ranges::transform(supply.order, column.values.numbers.begin(),
+    std::ranges::transform(source.order, column.values.numbers.begin(),
                            [&](int64_t row) { return NumberAt(*field, shape.kind, row); });
     // A sample knows its own plans, such as the day on which a loan is due.
     column.hides_future =
         shape.kind == FieldKind::Age &&
-        !(supply.row_path.empty() && dates_.field->record().starts_with(field->record()));
+        !(source.row_path.empty() && dates_.field->record().starts_with(field->record()));
     return column;
   }
 
   void FillColumns(int l) {
-    const Supply& supply = supplies_[l];
+    const LevelSource& source = supplies_[l];
     const std::vector<TreeField>& fields = schema_.levels[l].fields;
     ByText<Taken> taken;
     for (const TreeField& field : fields) {
@@ -235,14 +235,14 @@ class Filler {
     }
     for (size_t f = 0; f < fields.size(); ++f) {
       const Taken kinds = taken[fields[f].name];
-      forest_.levels[l].columns.push_back(ColumnOf(supply, fields[f], kinds));
-      Leaf* const field = supply.FieldNamed(fields[f].name);
+      forest_.levels[l].columns.push_back(ColumnOf(source, fields[f], kinds));
+      Leaf* const field = source.FieldNamed(fields[f].name);
       if (field == nullptr || (f + 1 < fields.size() && fields[f + 1].name == field->name))
         continue;
-      const Meanings& holds = *field->meanings;
+      const ParsedCells& holds = *field->parsed;
       if (!kinds.words && (holds.words != 0 || (holds.numbers != 0 && !kinds.numbers) ||
                            (holds.dates != 0 && !kinds.dates)))
-        misfits_.push_back(Quoted(PathIn(supply.row_path, field->name)));
+        misfits_.push_back(Quoted(PathIn(source.row_path, field->name)));
       field->cells = {};
     }
   }
@@ -253,7 +253,7 @@ class Filler {
   Place place_;
   Notices& notices_;
   Forest forest_;
-  std::vector<Supply> supplies_;
+  std::vector<LevelSource> supplies_;
   std::vector<std::string> misfits_;
 };
 

@@ -37,25 +37,25 @@ bool NamesRowsOrDates(const Leaf& field, int64_t rows, const Leaf* clock) {
 bool CountsRows(const Leaf& field, int64_t rows, int64_t tried) {
   std::unordered_set<double> seen;
   for (int64_t row = 0; row < rows; ++row) {
-    const double number = field.meanings->NumberAt(row);
+    const double number = field.parsed->NumberAt(row);
     if (number != std::floor(number) || !seen.insert(number).second) return false;
   }
   const auto [low, high] = std::ranges::minmax(seen);
   return CouldOnlyBeCounting(rows, high - low + 1, tried);
 }
 
-bool IsRowId(const Trail& trail, const Leaf& field, const Leaf* clock) {
+bool IsRowId(const BranchPath& trail, const Leaf& field, const Leaf* clock) {
   const Branch& branch = trail.branch();
   const Name name(field.own_name());
-  if (field.is_element || &field == clock || field.meanings->dates != 0) return false;
+  if (field.is_element || &field == clock || field.parsed->dates != 0) return false;
   if (name.IsIndex()) return true;
   if (name.IsId()) return NamesRowsOrDates(field, branch.rows, clock);
-  if (field.meanings->words == 0)
+  if (field.parsed->words == 0)
     return !name.IsMeasurement() && !name.IsClock() &&
            CountsRows(field, branch.rows, std::ssize(branch.fields));
-  const Indices& uses = field.meanings->uses;
-  if (std::ranges::max(uses) > 1 || field.meanings->words < field.meanings->numbers) return false;
-  return (trail.is_root() && name.IsName()) || field.meanings->AreSerial();
+  const Indices& uses = field.parsed->uses;
+  if (std::ranges::max(uses) > 1 || field.parsed->words < field.parsed->numbers) return false;
+  return (trail.is_root() && name.IsName()) || field.parsed->AreSerial();
 }
 
 /// What stands around the number in `$5` or `12 mg`, which is nothing in `1,250.5`. Other words
@@ -75,9 +75,9 @@ std::optional<std::string> UnitOf(const std::string& word) {
 }
 
 /// As words, amounts would lose their order.
-void RefuseSpoiltNumbers(const Trail& trail, const Leaf& field, const Place& place) {
+void RefuseSpoiltNumbers(const BranchPath& trail, const Leaf& field, const Place& place) {
   constexpr int64_t kFewestAmounts = 10;
-  const Indices& uses = field.meanings->uses;
+  const Indices& uses = field.parsed->uses;
   std::optional<std::string> unit;
   std::string example;
   int64_t amounts = 0;
@@ -87,8 +87,7 @@ void RefuseSpoiltNumbers(const Trail& trail, const Leaf& field, const Place& pla
     if (amounts++ == 0) unit = UnitOf(example);
     if (!unit || UnitOf(example) != unit) return;
   }
-  if (!unit || (amounts < kFewestAmounts && !(unit->empty() && field.meanings->numbers != 0)))
-    return;
+  if (!unit || (amounts < kFewestAmounts && !(unit->empty() && field.parsed->numbers != 0))) return;
   const std::string path = trail.PathOf(field);
   place.Refuse(
       Quoted(path), " holds amounts such as ", Quoted(example), "; write plain numbers",
@@ -100,11 +99,11 @@ void RefuseSpoiltNumbers(const Trail& trail, const Leaf& field, const Place& pla
 /// Words are a text if new ones keep coming, which the share of those seen only once tells.
 FieldKind KindOfWords(const Leaf& field) {
   constexpr int64_t kFewWords = 64;
-  const Indices& uses = field.meanings->uses;
+  const Indices& uses = field.parsed->uses;
   const int64_t distinct = std::ssize(uses) - std::ranges::count(uses, 0),
                 once = std::ranges::count(uses, 1);
-  const bool is_open = distinct > kFewWords ? 100 * once > field.meanings->words
-                                            : once > 4 && 2 * once > field.meanings->words;
+  const bool is_open = distinct > kFewWords ? 100 * once > field.parsed->words
+                                            : once > 4 && 2 * once > field.parsed->words;
   return is_open ? FieldKind::Text : FieldKind::Category;
 }
 
@@ -115,7 +114,7 @@ class Inferrer {
     for (const Bag& bag : data.bags) labels_.insert(bag.labels.begin(), bag.labels.end());
   }
 
-  void Add(const Trail& trail, int parent) {
+  void Add(const BranchPath& trail, int parent) {
     Branch& branch = trail.branch();
     const Leaf* clock = trail.is_root() ? nullptr : ClockOf(branch);
     const auto dated = schema.dated_by.find(trail.row_path);
@@ -171,7 +170,7 @@ class Inferrer {
     for (const Indices& group : groups_) {
       const auto differs = [&](int64_t sample) { return !field.cells.AreSame(group[0], sample); };
       if (std::ranges::any_of(group, differs)) return false;
-      if (!field.meanings->IsWord(group[0])) continue;
+      if (!field.parsed->IsWord(group[0])) continue;
       if (std::ranges::count(field.cells.TextAt(group[0]), ' ') > 2) return false;
       codes.insert(field.cells.CodeAt(group[0]));
       ++named;
@@ -179,8 +178,8 @@ class Inferrer {
     return named >= kFewestGroups && 5 * codes.size() > 4 * named;
   }
 
-  bool IsFeature(const Trail& trail, const Leaf& field, const Leaf* clock) {
-    const Meanings& holds = *field.meanings;
+  bool IsFeature(const BranchPath& trail, const Leaf& field, const Leaf* clock) {
+    const ParsedCells& holds = *field.parsed;
     if (field.is_unused || holds.numbers + holds.dates + holds.words == 0) return false;
     if (holds.words != 0 && !field.is_coded && !field.is_key && !Name(field.own_name()).IsId())
       RefuseSpoiltNumbers(trail, field, {data_.path});
@@ -199,10 +198,10 @@ class Inferrer {
     return false;
   }
 
-  std::vector<FieldKind> KindsOf(const Trail& trail, const Leaf& field) const {
+  std::vector<FieldKind> KindsOf(const BranchPath& trail, const Leaf& field) const {
     // Among so many words, a number or a date is one more word.
     constexpr int64_t kWordsForEach = 20;
-    const Meanings& holds = *field.meanings;
+    const ParsedCells& holds = *field.parsed;
     if (field.is_coded || holds.has_codes ||
         (Name(field.own_name()).IsId() && !field.is_element && (!field.is_wanted || field.is_key)))
       return {FieldKind::Category};

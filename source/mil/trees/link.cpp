@@ -7,14 +7,14 @@ namespace {
 
 /// A column of the tables so far.
 struct FoundKey {
-  Trail trail;
+  BranchPath trail;
   Leaf* field = nullptr;
 };
 
 FoundKey FindKey(Branch& root, const std::string& name) {
   FoundKey best;
   std::tuple<int, size_t, size_t, bool> first;
-  ForEachBranch(root, [&](const Trail& trail) {
+  ForEachBranch(root, [&](const BranchPath& trail) {
     for (Leaf& field : trail.branch().fields) {
       const std::tuple rank(field.table, trail.branches.size(), field.record_size,
                             field.own_name() != name);
@@ -122,7 +122,7 @@ void JoinTable(Branch& root, Branch table, const Link& link, const TreeSchema* e
   const Indices of_rows = numbers.Of(key->cells, table.rows, true);
   const Indices of_parents = numbers.Of(found.field->cells, parent.rows, false);
   NoteUnmatched(of_parents, found, link, expected == nullptr, notices);
-  ForEachBranch(table, [&](const Trail& trail) {
+  ForEachBranch(table, [&](const BranchPath& trail) {
     trail.branch().table = link.number;
     for (Leaf& field : trail.branch().fields) field.table = link.number;
   });

@@ -40,7 +40,7 @@ void CompareWithModel(Branch& root, const SampleDates& dates, const TreeOptions&
   const std::set<std::string> known = schema.Paths();
   std::set<std::string> present;
   std::vector<std::string> unseen, absent;
-  ForEachBranch(root, [&](const Trail& trail) {
+  ForEachBranch(root, [&](const BranchPath& trail) {
     if (trail.branch().rows == 0) return;
     if (known.contains(trail.row_path)) present.insert(trail.row_path);
     for (const Leaf& field : trail.branch().fields) {
@@ -84,11 +84,11 @@ void Plant(Branch root, Cohort& data, const TreeOptions& options, Notices& notic
   Indices samples;
   for (const Bag& bag : data.bags) samples.push_back(bag.position);
   root.Select(samples);
-  ForEachBranch(root, [](const Trail& trail) {
+  ForEachBranch(root, [](const BranchPath& trail) {
     Branch& branch = trail.branch();
     if (!trail.is_root()) Prune(branch);
     for (Leaf& field : branch.fields)
-      field.meanings.emplace(field.cells, branch.rows, field.own_name());
+      field.parsed.emplace(field.cells, branch.rows, field.own_name());
   });
   const SampleDates dates = DatesOfSamples(root, data, options);
   if (expected != nullptr && expected->empty()) return;

@@ -66,7 +66,7 @@ bool IsRecord(const Branch& list, const std::string& path, const std::set<std::s
 }
 
 /// Returns whether any list became a record.
-bool MakeRecords(const Trail& trail, const std::set<std::string>* known, bool takes_last,
+bool MakeRecords(const BranchPath& trail, const std::set<std::string>* known, bool takes_last,
                  const Place& place) {
   Branch& branch = trail.branch();
   std::vector<Branch> records;
@@ -126,13 +126,13 @@ std::map<std::string, ModelsLevel> LevelsOf(const TreeSchema& schema) {
 /// The one length of a list of plain numbers, or 0.
 int64_t WidthAsVector(const Branch& list) {
   if (!list.lists.empty() || list.fields.size() != 1 || !list.fields[0].name.empty()) return 0;
-  const Meanings meanings(list.fields[0].cells, list.rows, "");
+  const ParsedCells parsed(list.fields[0].cells, list.rows, "");
   int64_t width = 0;
   for (const RowRange& range : list.ranges) {
     if (width == 0) width = range.size();
     if (range.size() != 0 && range.size() != width) return 0;
   }
-  return width > 1 && meanings.words == 0 && meanings.dates == 0 ? width : 0;
+  return width > 1 && parsed.words == 0 && parsed.dates == 0 ? width : 0;
 }
 
 void AddElements(Branch& branch, Branch& list, int64_t width) {
@@ -159,7 +159,7 @@ void Reshape(Branch& root, const TreeOptions& options, const Place& place) {
   const std::set<std::string> known = schema.Paths();
   std::map<std::string, ModelsLevel> levels = LevelsOf(schema);
   int64_t room = kMostPaths - root.Paths();
-  ForEachBranch(root, [&](const Trail& trail) {
+  ForEachBranch(root, [&](const BranchPath& trail) {
     Branch& branch = trail.branch();
     const ModelsLevel& of_model = levels[trail.row_path];
     do {

@@ -20,17 +20,17 @@ namespace {
 
 /// Some members of a bag, and the rows where their sums go.
 template <class T>
-struct Stint {
+struct MemberRange {
   Piece piece;
   T *sums, *second_sums;
 };
 
-/// Mends a stint's dots, and its sums if they are those of a whole bag.
+/// Mends a range's dots, and its sums if they are those of a whole bag.
 template <class T>
-HWY_NOINLINE void Mend(const WalkKernel& kernel, const Stint<T>& stint) {
-  const Piece& piece = stint.piece;
+HWY_NOINLINE void Mend(const WalkKernel& kernel, const MemberRange<T>& range) {
+  const Piece& piece = range.piece;
   for (int64_t c = 0; SumsOf(kernel.pass) > 0 && piece.slot < 0 && c < kernel.layout.inner; ++c)
-    stint.sums[c] = kernel.MendedSum<T>(stint.sums[c], piece.bag, c);
+    range.sums[c] = kernel.MendedSum<T>(range.sums[c], piece.bag, c);
   for (int64_t member = piece.begin; HasDots(kernel.pass) && member < piece.end; ++member) {
     const int64_t row = kernel.layout.members[member];
     T* const dots = static_cast<T*>(kernel.dots) + kernel.PlaceOf(member) * kernel.heads;
@@ -42,10 +42,10 @@ HWY_NOINLINE void Mend(const WalkKernel& kernel, const Stint<T>& stint) {
 /// Walks `kVectors` vectors from `column` on, each of `lanes` lanes. They are within one head, or
 /// else each lane `kIsHead`. `probe` stays 0 for as long as all the results are finite.
 template <WalkPass kPass, int kVectors, bool kIsHead, class T>
-HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int64_t head,
+HWY_INLINE void WalkColumns(const WalkKernel& kernel, const MemberRange<T>& range, int64_t head,
                             int64_t column, Pack<T>& probe, int64_t lanes = Pack<T>::kLanes) {
   using V = Pack<T>;
-  const Piece& piece = stint.piece;
+  const Piece& piece = range.piece;
   const int64_t inner = kernel.layout.inner;
   const int64_t* const members = kernel.layout.members;
   const T* const others = static_cast<const T*>(kernel.others) + column;
@@ -110,18 +110,18 @@ HWY_INLINE void WalkColumns(const WalkKernel& kernel, const Stint<T>& stint, int
     const V bias = adds_rest && kernel.bias ? at(kernel.bias, 0, k) : V(0);
     const int64_t to = column + k * V::kLanes;
     const V sum = walkers[k].Sum(scale, bias);
-    sum.Store(stint.sums + to, lanes);
+    sum.Store(range.sums + to, lanes);
     probe = probe + sum * 0;
-    if (SumsOf(kPass) > 1) (walkers[k].second_sum * scale).Store(stint.second_sums + to, lanes);
+    if (SumsOf(kPass) > 1) (walkers[k].second_sum * scale).Store(range.second_sums + to, lanes);
   }
 }
 
 template <WalkPass kPass, class T>
-void WalkStint(const WalkKernel& kernel, const Stint<T>& stint) {
+void WalkRange(const WalkKernel& kernel, const MemberRange<T>& range) {
   constexpr int64_t kLanes = Pack<T>::kLanes;
   Pack<T> probe = 0;
   for (int64_t head = 0; kernel.width == 1 && head < kernel.heads; head += kLanes) {
-    WalkColumns<kPass, 1, true>(kernel, stint, head, head, probe,
+    WalkColumns<kPass, 1, true>(kernel, range, head, head, probe,
                                 std::min(kLanes, kernel.heads - head));
   }
   for (int64_t head = 0, column = 0; kernel.width > 1 && head < kernel.heads; ++head) {
@@ -129,14 +129,14 @@ void WalkStint(const WalkKernel& kernel, const Stint<T>& stint) {
     if constexpr (kLanes > 1) {
       constexpr int kMost = kPass <= WalkPass::Convolution || SumsOf(kPass) == 0 ? 8 : 4;
       for (; column + kMost * kLanes <= end; column += kMost * kLanes)
-        WalkColumns<kPass, kMost, false>(kernel, stint, head, column, probe);
+        WalkColumns<kPass, kMost, false>(kernel, range, head, column, probe);
       for (; column + 2 * kLanes <= end; column += 2 * kLanes)
-        WalkColumns<kPass, 2, false>(kernel, stint, head, column, probe);
+        WalkColumns<kPass, 2, false>(kernel, range, head, column, probe);
     }
     for (; column < end; column = std::min(column + kLanes, end))
-      WalkColumns<kPass, 1, false>(kernel, stint, head, column, probe, end - column);
+      WalkColumns<kPass, 1, false>(kernel, range, head, column, probe, end - column);
   }
-  if (!Rectifies(kPass) && !All(IsNumber(probe))) Mend(kernel, stint);
+  if (!Rectifies(kPass) && !All(IsNumber(probe))) Mend(kernel, range);
 }
 
 /// Adds up the pieces of each cut bag. A slot of `partials` has a row for each of a column's sums.
@@ -158,7 +158,7 @@ void JoinPieces(const WalkKernel& kernel, const Plan& plan, const T* partials) {
 }
 
 template <class T>
-void WalkAll(const WalkKernel& kernel, void (*walk)(const WalkKernel&, const Stint<T>&)) {
+void WalkAll(const WalkKernel& kernel, void (*walk)(const WalkKernel&, const MemberRange<T>&)) {
   const Layout& layout = kernel.layout;
   const int64_t inner = layout.inner;
   const int sums = SumsOf(kernel.pass);
@@ -187,7 +187,7 @@ void WalkAll(const WalkKernel& kernel, void (*walk)(const WalkKernel&, const Sti
 
 void RunWalk(const WalkKernel& kernel) {
   VisitFloat(kernel.dtype, [&]<class T>(T) {
-    VisitPass(kernel.pass, [&]<class P>(P) { WalkAll<T>(kernel, WalkStint<P::value, T>); });
+    VisitPass(kernel.pass, [&]<class P>(P) { WalkAll<T>(kernel, WalkRange<P::value, T>); });
   });
 }
 

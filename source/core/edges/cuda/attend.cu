@@ -19,8 +19,8 @@ class Scorer {
   static constexpr int kCount = Attention::ColumnsFor(sizeof(S));
   static constexpr bool kStretches = false, kHasPlaces = true;
 
-  __device__ __forceinline__ Scorer(const Kernel& kernel, const Seat& seat)
-      : kernel_(kernel), seat_(seat) {}
+  __device__ __forceinline__ Scorer(const Kernel& kernel, const LanePosition& position)
+      : kernel_(kernel), position_(position) {}
 
  protected:
   using Row = Vector<S, kCount>;
@@ -32,7 +32,7 @@ class Scorer {
   };
 
   __device__ __forceinline__ auto OwnAt(const void* rows, int64_t bag) const {
-    return WidenedAt<S, kCount>(rows, kernel_.layout.inner, bag, seat_.column);
+    return WidenedAt<S, kCount>(rows, kernel_.layout.inner, bag, position_.column);
   }
 
   __device__ __forceinline__ void StartScores(int32_t bag) {
@@ -41,12 +41,13 @@ class Scorer {
                                                : kernel_.values;
     if constexpr (kHasRows) {
       const auto own = OwnAt(rows, bag);
-      const auto vector = kIsDot ? own : WidenedAt<T, kCount>(kernel_.vector, 0, 0, seat_.column);
+      const auto vector =
+          kIsDot ? own : WidenedAt<T, kCount>(kernel_.vector, 0, 0, position_.column);
 #pragma unroll
       for (int k = 0; k < kCount; ++k)
         scorers_[k].own = own.at[k], scorers_[k].vector = vector.at[k];
     } else {
-      scorers_[0].own = WidenedAt<S, 1>(rows, kernel_.heads, bag, seat_.head).at[0];
+      scorers_[0].own = WidenedAt<S, 1>(rows, kernel_.heads, bag, position_.head).at[0];
     }
   }
 
@@ -71,7 +72,7 @@ class Scorer {
   __device__ __forceinline__ T FactorOf(const Member& member) const {
     if (kernel_.factors == nullptr || !member.counts) return 1;
     const int64_t place = member.is_added_loop ? kernel_.layout.rows + member.row : member.place;
-    return WidenedAt<S, 1>(kernel_.factors, kernel_.heads, place, seat_.head).at[0];
+    return WidenedAt<S, 1>(kernel_.factors, kernel_.heads, place, position_.head).at[0];
   }
 
   /// The score of the lane's member. It is rounded, so that all the walks find the same.
@@ -84,7 +85,7 @@ class Scorer {
         const auto other = static_cast<T>(others.scored[i / kCount].at[i % kCount]);
         parts[i / kCount] = scorers_[i % kCount].Add(other, 0, slope_, parts[i / kCount]);
       }
-      score = SumOfOwnInHead(parts, seat_);
+      score = SumOfOwnInHead(parts, position_);
     } else {
       score = scorers_[0].Add(number, 0, slope_, 0);
     }
@@ -92,12 +93,12 @@ class Scorer {
   }
 
   const Kernel& kernel_;
-  const Seat& seat_;
+  const LanePosition& position_;
   const Strided<const S> carried_{kOfSources ? kernel_.grad : kernel_.values, kernel_.layout.inner,
-                                  seat_.column};
+                                  position_.column};
   const Strided<const S> scored_{kOfSources ? kernel_.targets : kernel_.sources,
                                  kHasRows ? kernel_.layout.inner : kernel_.heads,
-                                 kHasRows ? seat_.column : seat_.head};
+                                 kHasRows ? position_.column : position_.head};
   const T slope_ = static_cast<T>(kernel_.slope), scale_ = static_cast<T>(kernel_.scale);
   Walker<kIsDot ? WalkPass::Dots : WalkPass::RectifiedDots, T> scorers_[kCount];
 };
@@ -239,7 +240,7 @@ struct GradientsKeeper {
 template <EdgeScore kKind, class S, bool kOfSources>
 class GradientPass : public Scorer<kKind, S, kOfSources> {
   using Base = Scorer<kKind, S, kOfSources>;
-  using Base::kernel_, Base::seat_, Base::scorers_, Base::slope_, Base::kHasRows;
+  using Base::kernel_, Base::position_, Base::scorers_, Base::slope_, Base::kHasRows;
 
  public:
   using Base::Base, Base::kCount;
@@ -256,12 +257,14 @@ class GradientPass : public Scorer<kKind, S, kOfSources> {
       walkers_[k].own = scorers_[k].own, walkers_[k].vector = scorers_[k].vector;
     if constexpr (!kOfSources) {
       const auto means =
-          WidenedAt<T, kCount>(kernel_.means, kernel_.layout.inner, bag, seat_.column);
-      const auto norms = WidenedAt<T, Attention::kNorms>(
-          kernel_.norms, kernel_.heads * Attention::kNorms, bag, seat_.head * Attention::kNorms);
-      const T of_mean = SumInHead(seat_.is_real ? DotWithOwn(means) : 0, seat_);
+          WidenedAt<T, kCount>(kernel_.means, kernel_.layout.inner, bag, position_.column);
+      const auto norms =
+          WidenedAt<T, Attention::kNorms>(kernel_.norms, kernel_.heads * Attention::kNorms, bag,
+                                          position_.head * Attention::kNorms);
+      const T of_mean = SumInHead(position_.is_real ? DotWithOwn(means) : 0, position_);
       terms_ = {norms.at[0], norms.at[1], of_mean, scorers_[0].own};
-      if (is_real && seat_.reports && threadIdx.x % kQuad == 0) terms_.Store(all_terms_.At(bag));
+      if (is_real && position_.reports && threadIdx.x % kQuad == 0)
+        terms_.Store(all_terms_.At(bag));
     }
   }
 
@@ -276,7 +279,7 @@ class GradientPass : public Scorer<kKind, S, kOfSources> {
     const T share = Decay(terms.at[Attention::kPeak] - this->ScoreOf(others, number)) *
                     terms.at[Attention::kInverseTotal];
     const T of_score =
-        share * (SumOfOwnInHead(parts, seat_) * factor - terms.at[Attention::kGradientOfMean]);
+        share * (SumOfOwnInHead(parts, position_) * factor - terms.at[Attention::kGradientOfMean]);
     if (!kHasRows && member.counts) walkers_[0].Add(number, of_score, slope_, 0);
     const auto of_scores = kHasRows ? OfQuad(of_score) : Vector<T, kQuad>{};
     const auto shares = kOfSources ? OfQuad(share * factor) : Vector<T, kQuad>{};
@@ -326,7 +329,7 @@ class GradientPass : public Scorer<kKind, S, kOfSources> {
   }
 
   const Strided<T> all_terms_{kernel_.terms, kernel_.heads* Attention::kTerms,
-                              seat_.head* Attention::kTerms};
+                              position_.head* Attention::kTerms};
   Vector<T, kCount> own_;  ///< A source's values, or the gradient of a target's result.
   Terms terms_ = {};       ///< A target's own.
   Walker<kTermsOfScores, T> walkers_[kCount];
@@ -336,18 +339,18 @@ class GradientPass : public Scorer<kKind, S, kOfSources> {
 template <EdgeScore kKind, class S>
 void AttendAs(const Stream& stream, const Attention& kernel) {
   using enum Attention::Walk;
-  const Course course{kernel.layout,
-                      kernel.heads,
-                      kernel.width,
-                      kernel.places,
-                      kernel.loops != Loops::Keep,
-                      kernel.loops == Loops::Replace,
-                      kernel.factors == nullptr};
+  const TraversalInput input{kernel.layout,
+                             kernel.heads,
+                             kernel.width,
+                             kernel.places,
+                             kernel.loops != Loops::Keep,
+                             kernel.loops == Loops::Replace,
+                             kernel.factors == nullptr};
   if (kernel.walk == Forward)
-    return Traverse<ForwardPass<kKind, S>, MeansKeeper<S>>(stream, kernel, course);
+    return Traverse<ForwardPass<kKind, S>, MeansKeeper<S>>(stream, kernel, input);
   kernel.walk == OfSources
-      ? Traverse<GradientPass<kKind, S, true>, GradientsKeeper<S>>(stream, kernel, course)
-      : Traverse<GradientPass<kKind, S, false>, GradientsKeeper<S>>(stream, kernel, course);
+      ? Traverse<GradientPass<kKind, S, true>, GradientsKeeper<S>>(stream, kernel, input)
+      : Traverse<GradientPass<kKind, S, false>, GradientsKeeper<S>>(stream, kernel, input);
 }
 
 }  // namespace

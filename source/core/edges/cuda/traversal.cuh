@@ -26,7 +26,7 @@ namespace sheaf::detail::cuda {
 inline constexpr int kQuad = 4;
 
 /// What a traversal goes through.
-struct Course {
+struct TraversalInput {
   Layout layout;
   int64_t heads, width;
   const int64_t* places;  ///< As in a WalkKernel.
@@ -37,7 +37,7 @@ struct Course {
 
 /// How the teams are laid out. A unit of work has a team for each part. The units are the slots
 /// that the plan may have, and then the bags.
-struct Crew : Course {
+struct TeamGrid : TraversalInput {
   Plan plan;
   bool shares;    ///< There are no slots, and a block's teams share its long bags.
   int lane_bits;  ///< A team has 2^lane_bits lanes.
@@ -50,7 +50,7 @@ struct Crew : Course {
 
 /// Where a lane is in a row. One beyond the last column or head stands at the first. It reads like
 /// the others, so that no branch parts the loads, but writes nothing.
-struct Seat {
+struct LanePosition {
   int head, column;
   int head_lanes;
   bool is_real;
@@ -99,22 +99,22 @@ __device__ inline unsigned CountedInQuad(const Member& member) {
 
 /// The sum over a head's lanes, from the lanes `gap` apart on.
 template <class T>
-__device__ __forceinline__ T SumInHead(T part, const Seat& seat, int gap = 1) {
+__device__ __forceinline__ T SumInHead(T part, const LanePosition& position, int gap = 1) {
 #pragma unroll 1
-  for (; gap < seat.head_lanes; gap *= 2) part += __shfl_xor_sync(kAllLanes, part, gap);
+  for (; gap < position.head_lanes; gap *= 2) part += __shfl_xor_sync(kAllLanes, part, gap);
   return part;
 }
 
 /// The same for the lane's own member, from parts for all four. Lanes trade half of theirs twice.
 template <class T>
-__device__ __forceinline__ T SumOfOwnInHead(const T (&parts)[kQuad], const Seat& seat) {
+__device__ __forceinline__ T SumOfOwnInHead(const T (&parts)[kQuad], const LanePosition& position) {
   const auto trade = [](T lower, T upper, int gap) {
     const bool is_upper = threadIdx.x & gap;
     return (is_upper ? upper : lower) + __shfl_xor_sync(kAllLanes, is_upper ? lower : upper, gap);
   };
-  const auto part = [&](int i) { return seat.is_real ? parts[i] : 0; };
+  const auto part = [&](int i) { return position.is_real ? parts[i] : 0; };
   const T first = trade(part(0), part(1), 1), second = trade(part(2), part(3), 1);
-  return SumInHead(trade(first, second, 2), seat, kQuad);
+  return SumInHead(trade(first, second, 2), position, kQuad);
 }
 
 /// The vector at `column` of a row of a matrix.
@@ -182,70 +182,72 @@ __device__ inline int LongestInWarp(int length) {
 }
 
 /// Members of a bag, of which there is none if it is -1.
-struct Stint {
+struct MemberRange {
   int32_t bag = -1;
   uint32_t begin = 0;
   int given = 0;
   bool ends_bag = false;
 };
 
-__device__ inline Stint StintOf(const Layout& layout, int64_t bag, int64_t begin, int64_t end) {
+__device__ inline MemberRange RangeOf(const Layout& layout, int64_t bag, int64_t begin,
+                                      int64_t end) {
   return {static_cast<int32_t>(bag), static_cast<uint32_t>(begin), static_cast<int>(end - begin),
           end == layout.offsets[bag + 1]};
 }
 
 /// A spare unit has no members, and neither has that of a long bag.
-__device__ inline Stint StintOfUnit(const Crew& crew, int64_t unit) {
-  const Layout& layout = crew.layout;
-  const int64_t bag = unit - crew.plan.most.slots;
+__device__ inline MemberRange RangeOfUnit(const TeamGrid& grid, int64_t unit) {
+  const Layout& layout = grid.layout;
+  const int64_t bag = unit - grid.plan.most.slots;
   if (bag < 0) {
-    if (unit >= crew.plan.counted->slots) return {};
-    const Piece piece = crew.plan.PieceAt(layout, unit);
-    return StintOf(layout, piece.bag, piece.begin, piece.end);
+    if (unit >= grid.plan.counted->slots) return {};
+    const Piece piece = grid.plan.PieceAt(layout, unit);
+    return RangeOf(layout, piece.bag, piece.begin, piece.end);
   }
   if (bag >= layout.bags) return {};
   const int64_t begin = layout.offsets[bag], end = layout.offsets[bag + 1];
-  return end - begin <= crew.plan.piece_rows ? StintOf(layout, bag, begin, end) : Stint{};
+  return end - begin <= grid.plan.piece_rows ? RangeOf(layout, bag, begin, end) : MemberRange{};
 }
 
 /// The teams of a warp keep step. Each looks its next members up while it reads the rows of these.
 template <class Pass>
-__device__ __forceinline__ void GoThrough(const Crew& crew, const Stint& stint, Pass& pass) {
-  const int length = stint.given + (crew.adds_loops && stint.ends_bag);
+__device__ __forceinline__ void GoThrough(const TeamGrid& grid, const MemberRange& range,
+                                          Pass& pass) {
+  const int length = range.given + (grid.adds_loops && range.ends_bag);
   const int longest = LongestInWarp(length);
   const auto look_up = [&](int number) {
     // Beyond the members, the row is one that is read anyway.
-    Member member{crew.adds_loops ? static_cast<uint32_t>(Greatest(stint.bag, 0)) : 0};
-    if (number >= stint.given) return member;
-    const uint32_t at = stint.begin + number;
-    member.row = __ldg(crew.layout.members + at);
-    member.place = Pass::kHasPlaces && crew.places ? __ldcs(crew.places + at) : at;
+    Member member{grid.adds_loops ? static_cast<uint32_t>(Greatest(range.bag, 0)) : 0};
+    if (number >= range.given) return member;
+    const uint32_t at = range.begin + number;
+    member.row = __ldg(grid.layout.members + at);
+    member.place = Pass::kHasPlaces && grid.places ? __ldcs(grid.places + at) : at;
     return member;
   };
   int number = threadIdx.x % kQuad;
   Member next = look_up(number), later = look_up(number + kQuad);
-  pass.Start(Greatest(stint.bag, 0), stint.bag >= 0, length);
+  pass.Start(Greatest(range.bag, 0), range.bag >= 0, length);
 #pragma unroll 1
   for (int done = 0; done < longest; done += kQuad, number += kQuad) {
     Member member = next;
     next = later;
     later = look_up(number + 2 * kQuad);
-    member.is_added_loop = number >= stint.given;
-    member.counts = number < length && (member.is_added_loop || !crew.skips_loops ||
-                                        member.row != uint32_t(stint.bag));
-    pass.Add(member, stint.begin + number);
+    member.is_added_loop = number >= range.given;
+    member.counts = number < length && (member.is_added_loop || !grid.skips_loops ||
+                                        member.row != uint32_t(range.bag));
+    pass.Add(member, range.begin + number);
   }
 }
 
 /// The block's next long bag from `bag` on, of which this team gets its share.
-__device__ inline Stint NextShare(const Crew& crew, int64_t bag) {
-  const Layout& layout = crew.layout;
-  const int teams = blockDim.x >> crew.lane_bits, team = threadIdx.x >> crew.lane_bits;
+__device__ inline MemberRange NextShare(const TeamGrid& grid, int64_t bag) {
+  const Layout& layout = grid.layout;
+  const int teams = blockDim.x >> grid.lane_bits, team = threadIdx.x >> grid.lane_bits;
   for (const int64_t end = Least(layout.bags, (bag & -teams) + teams); bag < end; ++bag) {
     const int64_t begin = layout.offsets[bag];
     const int length = layout.offsets[bag + 1] - begin;
-    if (length > crew.plan.piece_rows)
-      return StintOf(layout, bag, begin + length * team / teams,
+    if (length > grid.plan.piece_rows)
+      return RangeOf(layout, bag, begin + length * team / teams,
                      begin + length * (team + 1) / teams);
   }
   return {};
@@ -253,11 +255,11 @@ __device__ inline Stint NextShare(const Crew& crew, int64_t bag) {
 
 /// Gives the block's first team the states of all its teams.
 template <class State, int kCount>
-__device__ __forceinline__ void MergeTeams(const Crew& crew, State (&states)[kCount]) {
+__device__ __forceinline__ void MergeTeams(const TeamGrid& grid, State (&states)[kCount]) {
   auto* const all = reinterpret_cast<State(*)[WalkPolicy::kThreads]>(SharedBytes());
   __syncthreads();
 #pragma unroll 1
-  for (unsigned half = WalkPolicy::kThreads / 2; half >= 1U << crew.lane_bits; half /= 2) {
+  for (unsigned half = WalkPolicy::kThreads / 2; half >= 1U << grid.lane_bits; half /= 2) {
 #pragma unroll
     for (int k = 0; k < kCount && threadIdx.x >= half && threadIdx.x < 2 * half; ++k)
       all[k][threadIdx.x] = states[k];
@@ -271,58 +273,58 @@ __device__ __forceinline__ void MergeTeams(const Crew& crew, State (&states)[kCo
 template <class Pass, class T = typename Pass::T>
 __global__ void __launch_bounds__(WalkPolicy::kThreads,
                                   ResidentBlocks(Pass::kBlocks, WalkPolicy::kThreads))
-    Walk(const __grid_constant__ typename Pass::Kernel kernel, const __grid_constant__ Crew crew,
-         T* partials) {
+    Walk(const __grid_constant__ typename Pass::Kernel kernel,
+         const __grid_constant__ TeamGrid grid, T* partials) {
   using State = typename Pass::State;
   constexpr int kCount = Pass::kCount;
-  const int lanes = 1 << crew.lane_bits, width = crew.width;
-  const int64_t team = ThreadIndex() >> crew.lane_bits, slower = team / crew.by_quicker;
-  const uint32_t quicker = team - slower * crew.by_quicker.divisor();
-  const uint32_t part = crew.in_rounds ? slower : quicker;
-  const uint32_t unit = part >= crew.parts ? crew.units : crew.in_rounds ? quicker : slower;
+  const int lanes = 1 << grid.lane_bits, width = grid.width;
+  const int64_t team = ThreadIndex() >> grid.lane_bits, slower = team / grid.by_quicker;
+  const uint32_t quicker = team - slower * grid.by_quicker.divisor();
+  const uint32_t part = grid.in_rounds ? slower : quicker;
+  const uint32_t unit = part >= grid.parts ? grid.units : grid.in_rounds ? quicker : slower;
   const int lane = part * lanes + (threadIdx.x & (lanes - 1));
-  const int head = lane / crew.head_lanes, head_lanes = crew.head_lanes.divisor();
+  const int head = lane / grid.head_lanes, head_lanes = grid.head_lanes.divisor();
   const int rank = lane - head * head_lanes;
 #pragma unroll 1
   for (int stretch = 0; stretch < (Pass::kStretches ? width : 1); stretch += kWarp * kCount) {
     const int within = stretch + rank * kCount;
-    const bool has_head = head < crew.heads, is_real = has_head && within < width;
-    const Seat seat{has_head ? head : 0,
-                    is_real ? head * width + within : 0,
-                    head_lanes,
-                    is_real,
-                    has_head && rank < kQuad,
-                    !Pass::kStretches || stretch == 0,
-                    !Pass::kStretches || width - stretch <= kWarp * kCount};
-    Stint stint = StintOfUnit(crew, unit);
+    const bool has_head = head < grid.heads, is_real = has_head && within < width;
+    const LanePosition position{has_head ? head : 0,
+                                is_real ? head * width + within : 0,
+                                head_lanes,
+                                is_real,
+                                has_head && rank < kQuad,
+                                !Pass::kStretches || stretch == 0,
+                                !Pass::kStretches || width - stretch <= kWarp * kCount};
+    MemberRange range = RangeOfUnit(grid, unit);
     // The team's own unit comes first, and then the bags that the block shares.
 #pragma unroll 1
     for (bool is_shared = false;; is_shared = true) {
-      Pass pass(kernel, seat);
-      GoThrough(crew, stint, pass);
+      Pass pass(kernel, position);
+      GoThrough(grid, range, pass);
       if constexpr (State::kFields > 0) {
         State states[kCount];
         pass.Seal(states);
-        if (is_shared) MergeTeams(crew, states);
-        const bool keeps = is_real && stint.bag >= 0 && (!is_shared || threadIdx.x < lanes);
-        if (keeps && unit >= crew.plan.most.slots) {
-          Pass::Keep(kernel, stint.bag, seat.head, seat.column, states);
+        if (is_shared) MergeTeams(grid, states);
+        const bool keeps = is_real && range.bag >= 0 && (!is_shared || threadIdx.x < lanes);
+        if (keeps && unit >= grid.plan.most.slots) {
+          Pass::Keep(kernel, range.bag, position.head, position.column, states);
         } else if (keeps) {
 #pragma unroll
           for (int i = 0; i < State::kFields; ++i) {
             const int64_t row = int64_t{unit} * State::kFields + i;
-            StoreAt<T, kCount>(partials, row * crew.layout.inner + seat.column,
+            StoreAt<T, kCount>(partials, row * grid.layout.inner + position.column,
                                [&](int k) { return states[k].fields[i]; });
           }
         }
       }
-      if (!crew.shares) break;
-      const int last = (WalkPolicy::kThreads >> crew.lane_bits) - 1;
-      if (is_shared ? (stint.bag & last) == last
-                    : !__syncthreads_or(stint.bag < 0 && unit < crew.layout.bags))
+      if (!grid.shares) break;
+      const int last = (WalkPolicy::kThreads >> grid.lane_bits) - 1;
+      if (is_shared ? (range.bag & last) == last
+                    : !__syncthreads_or(range.bag < 0 && unit < grid.layout.bags))
         break;
-      stint = NextShare(crew, is_shared ? stint.bag + 1 : unit & ~last);
-      if (stint.bag < 0) break;
+      range = NextShare(grid, is_shared ? range.bag + 1 : unit & ~last);
+      if (range.bag < 0) break;
     }
   }
 }
@@ -332,10 +334,10 @@ __global__ void __launch_bounds__(WalkPolicy::kThreads,
 template <class Pass, class T = typename Pass::T>
 __global__ void __launch_bounds__(WalkPolicy::kJoinThreads)
     JoinWalks(const __grid_constant__ typename Pass::Kernel kernel,
-              const __grid_constant__ Crew crew, const T* partials, Divider by_inner) {
+              const __grid_constant__ TeamGrid grid, const T* partials, Divider by_inner) {
   using State = typename Pass::State;
   using Wide = typename State::template In<double>;
-  const Layout& layout = crew.layout;
+  const Layout& layout = grid.layout;
   const int64_t inner = layout.inner;
   const auto merged = [&](const CutBag& cut, int column, int first, int step) {
     Wide all;
@@ -351,11 +353,11 @@ __global__ void __launch_bounds__(WalkPolicy::kJoinThreads)
   };
   const auto keep = [&](const CutBag& cut, int column, const Wide& all) {
     const State states[] = {Converted<State>(all)};
-    Pass::Keep(kernel, cut.bag, column / static_cast<int>(crew.width), column, states);
+    Pass::Keep(kernel, cut.bag, column / static_cast<int>(grid.width), column, states);
   };
-  const Portions portions = crew.plan.exactly();
+  const Portions portions = grid.plan.exactly();
   for (int64_t i = ThreadIndex(); i < portions.cuts * inner; i += gridDim.x * blockDim.x) {
-    const CutBag cut = crew.plan.CutAt(layout, i / by_inner);
+    const CutBag cut = grid.plan.CutAt(layout, i / by_inner);
     const int column = i - i / by_inner * inner;
     if (cut.pieces <= Portions::kLightPieces) keep(cut, column, merged(cut, column, 0, 1));
   }
@@ -364,7 +366,7 @@ __global__ void __launch_bounds__(WalkPolicy::kJoinThreads)
   const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
   const int64_t stretches = CeilDiv(inner, kWarp), tasks = portions.heavy_cuts * stretches;
   for (int64_t task = gridDim.x - 1 - blockIdx.x; task < tasks; task += gridDim.x) {
-    const CutBag cut = crew.plan.CutAt(layout, task / stretches, true);
+    const CutBag cut = grid.plan.CutAt(layout, task / stretches, true);
     const int column = task % stretches * kWarp + lane;
     Wide all = of_warps[warp][lane] = column < inner ? merged(cut, column, warp, kWarps) : Wide();
     __syncthreads();
@@ -379,48 +381,50 @@ __global__ void __launch_bounds__(WalkPolicy::kJoinThreads)
 
 /// For lanes that read `count` elements of `bytes` each. Those of a head that `has_dots` are a
 /// power of two in one warp.
-inline Crew CrewFor(Device device, const Course& course, int count, int64_t bytes, bool has_dots) {
+inline TeamGrid GridFor(Device device, const TraversalInput& input, int count, int64_t bytes,
+                        bool has_dots) {
   using Policy = WalkPolicy;
-  const Layout& layout = course.layout;
-  Crew crew{course};
-  crew.shares = layout.rows <= Policy::kFewEdges;
-  crew.plan.piece_rows = Policy::kUnsharedRows;
-  if (!crew.shares) crew.plan = PlanFor(layout, device, Policy::GpuGrain(layout));
-  const int64_t quads = CeilDiv(course.width / count, kQuad);
+  const Layout& layout = input.layout;
+  TeamGrid grid{input};
+  grid.shares = layout.rows <= Policy::kFewEdges;
+  grid.plan.piece_rows = Policy::kUnsharedRows;
+  if (!grid.shares) grid.plan = PlanFor(layout, device, Policy::GpuGrain(layout));
+  const int64_t quads = CeilDiv(input.width / count, kQuad);
   const int64_t head_lanes =
       has_dots ? Least<int64_t>(PowerOfTwoAtLeast(quads) * kQuad, kWarp) : quads * kQuad;
-  const int64_t lanes = course.heads * head_lanes;
-  crew.in_rounds = crew.shares || course.has_rounds;
+  const int64_t lanes = input.heads * head_lanes;
+  grid.in_rounds = grid.shares || input.has_rounds;
   const int64_t line =
-      (crew.in_rounds ? Policy::kRoundBytes : Policy::kLineBytes) / (count * bytes);
-  crew.lane_bits = BitsFor(
+      (grid.in_rounds ? Policy::kRoundBytes : Policy::kLineBytes) / (count * bytes);
+  grid.lane_bits = BitsFor(
       Greatest<int64_t>(Least<int64_t>(Least(lanes, line), kWarp), has_dots ? head_lanes : kQuad));
-  crew.head_lanes = Divider(head_lanes);
-  const int64_t in_block = Policy::kThreads >> crew.lane_bits;
-  crew.units = CeilDiv(crew.plan.most.slots + layout.bags, in_block) * in_block;
-  crew.parts = CeilDiv(lanes, 1 << crew.lane_bits);
-  crew.by_quicker = Divider(crew.in_rounds ? crew.units : crew.parts);
-  return crew;
+  grid.head_lanes = Divider(head_lanes);
+  const int64_t in_block = Policy::kThreads >> grid.lane_bits;
+  grid.units = CeilDiv(grid.plan.most.slots + layout.bags, in_block) * in_block;
+  grid.parts = CeilDiv(lanes, 1 << grid.lane_bits);
+  grid.by_quicker = Divider(grid.in_rounds ? grid.units : grid.parts);
+  return grid;
 }
 
 /// `Joined` is a pass with the same states and Keep, so that passes can share a kernel.
 template <class Pass, class Joined = Pass>
-void Traverse(const Stream& stream, const typename Pass::Kernel& kernel, const Course& course) {
+void Traverse(const Stream& stream, const typename Pass::Kernel& kernel,
+              const TraversalInput& input) {
   using Policy = WalkPolicy;
   using State = typename Pass::State;
-  const int64_t inner = course.layout.inner;
-  const Crew crew =
-      CrewFor(stream.device(), course, Pass::kCount, sizeof(typename Pass::Stored), Pass::kHasDots);
+  const int64_t inner = input.layout.inner;
+  const TeamGrid grid =
+      GridFor(stream.device(), input, Pass::kCount, sizeof(typename Pass::Stored), Pass::kHasDots);
   const Scratch<typename Pass::T> partials(stream.device(),
-                                           crew.plan.most.slots * State::kFields * inner);
-  Queue(stream, Walk<Pass>, (crew.units * crew.parts << crew.lane_bits) / Policy::kThreads,
-        {Policy::kThreads, crew.shares ? Policy::kThreads * Pass::kCount * sizeof(State) : 0},
-        kernel, crew, partials.data());
+                                           grid.plan.most.slots * State::kFields * inner);
+  Queue(stream, Walk<Pass>, (grid.units * grid.parts << grid.lane_bits) / Policy::kThreads,
+        {Policy::kThreads, grid.shares ? Policy::kThreads * Pass::kCount * sizeof(State) : 0},
+        kernel, grid, partials.data());
   if constexpr (State::kFields > 0) {
     Queue(stream, JoinWalks<Joined>,
-          Least(crew.plan.most.cuts * CeilDiv(inner, kWarp), Policy::kJoinBlocks),
+          Least(grid.plan.most.cuts * CeilDiv(inner, kWarp), Policy::kJoinBlocks),
           {Policy::kJoinThreads, Policy::kJoinThreads * State::kFields * sizeof(double)}, kernel,
-          crew, partials.data(), Divider(inner));
+          grid, partials.data(), Divider(inner));
   }
 }
 

@@ -50,18 +50,18 @@ class PlainPass : public SumsKeeper<S, SumsOf(kPass)> {
   static constexpr bool kHasDots = HasDots(kPass), kStretches = kHasDots, kHasPlaces = true;
   static constexpr int kBlocks = WalkPolicy::BlocksFor(kPass > WalkPass::Convolution, sizeof(S));
 
-  __device__ __forceinline__ PlainPass(const WalkKernel& kernel, const Seat& seat)
-      : kernel_(kernel), seat_(seat) {}
+  __device__ __forceinline__ PlainPass(const WalkKernel& kernel, const LanePosition& position)
+      : kernel_(kernel), position_(position) {}
 
   __device__ __forceinline__ void Start(int32_t bag, bool /*is_real*/, int /*length*/) {
     bag_ = bag;
     if (kConvolves) scale_ = kernel_.OrOne<T>(kernel_.bag_factors, bag);
     if (kPass <= WalkPass::Convolution) return;
-    const auto own = WidenedAt<S, kCount>(kernel_.own, kernel_.layout.inner, bag, seat_.column);
+    const auto own = WidenedAt<S, kCount>(kernel_.own, kernel_.layout.inner, bag, position_.column);
 #pragma unroll
     for (int k = 0; k < kCount; ++k) walkers_[k].own = own.at[k];
     if (!Rectifies(kPass) || kernel_.vector == nullptr) return;
-    const auto vector = WidenedAt<T, kCount>(kernel_.vector, 0, 0, seat_.column);
+    const auto vector = WidenedAt<T, kCount>(kernel_.vector, 0, 0, position_.column);
 #pragma unroll
     for (int k = 0; k < kCount; ++k) walkers_[k].vector = vector.at[k];
   }
@@ -82,7 +82,7 @@ class PlainPass : public SumsKeeper<S, SumsOf(kPass)> {
         if (counted >> i & 1) dots[i] = walkers_[k].Add(other, weights.at[i], slope_, dots[i]);
       }
     }
-    if constexpr (kHasDots) AddDot(SumOfOwnInHead(dots, seat_), member, number);
+    if constexpr (kHasDots) AddDot(SumOfOwnInHead(dots, position_), member, number);
   }
 
   template <class State>
@@ -109,20 +109,20 @@ class PlainPass : public SumsKeeper<S, SumsOf(kPass)> {
 
   /// Adds a member's dot over a stretch to that over the stretches before.
   __device__ __forceinline__ void AddDot(T dot, const Member& member, uint32_t number) const {
-    if (!member.counts || !seat_.reports) return;
+    if (!member.counts || !position_.reports) return;
     T& out = *dots_.At(member.place);
-    dot = (seat_.is_first ? 0 : out) + dot * scale_;
+    dot = (position_.is_first ? 0 : out) + dot * scale_;
     const bool may_hide = kernel_.hides_loops && member.row == static_cast<uint32_t>(bag_);
-    if (may_hide || (!Rectifies(kPass) && seat_.is_last && !isfinite(dot)))
-      dot = RareDot<S>(kernel_, dot, seat_.is_last, number, bag_, seat_.head);
+    if (may_hide || (!Rectifies(kPass) && position_.is_last && !isfinite(dot)))
+      dot = RareDot<S>(kernel_, dot, position_.is_last, number, bag_, position_.head);
     out = dot;
   }
 
   const WalkKernel& kernel_;
-  const Seat& seat_;
-  const Strided<const S> rows_{kernel_.others, kernel_.layout.inner, seat_.column};
-  const Strided<const T> weights_{kernel_.weights, kernel_.heads, seat_.head};
-  const Strided<T> dots_{kernel_.dots, kernel_.heads, seat_.head};
+  const LanePosition& position_;
+  const Strided<const S> rows_{kernel_.others, kernel_.layout.inner, position_.column};
+  const Strided<const T> weights_{kernel_.weights, kernel_.heads, position_.head};
+  const Strided<T> dots_{kernel_.dots, kernel_.heads, position_.head};
   const T slope_ = static_cast<T>(kernel_.slope);
   T scale_ = static_cast<T>(kernel_.scale);
   int32_t bag_ = 0;
@@ -139,16 +139,16 @@ void WalkAs(const Stream& stream, const WalkKernel& kernel) {
         static_cast<const void*>(kernel.sums), static_cast<const void*>(kernel.second_sums)})
     wide = wide && IsAligned(rows, 16);
   // Rounds would each go to scattered weights again, or write parts of the dots' sectors.
-  const Course course{kernel.layout,
-                      kernel.heads,
-                      kernel.width,
-                      kernel.places,
-                      kConvolves && kernel.own,
-                      kConvolves && kernel.hides_loops,
-                      !HasDots(kPass) && !kernel.places};
+  const TraversalInput input{kernel.layout,
+                             kernel.heads,
+                             kernel.width,
+                             kernel.places,
+                             kConvolves && kernel.own,
+                             kConvolves && kernel.hides_loops,
+                             !HasDots(kPass) && !kernel.places};
   using Keeper = SumsKeeper<Stored, SumsOf(kPass)>;
-  wide ? Traverse<PlainPass<kPass, Stored, kCount>, Keeper>(stream, kernel, course)
-       : Traverse<PlainPass<kPass, Stored, 1>, Keeper>(stream, kernel, course);
+  wide ? Traverse<PlainPass<kPass, Stored, kCount>, Keeper>(stream, kernel, input)
+       : Traverse<PlainPass<kPass, Stored, 1>, Keeper>(stream, kernel, input);
 }
 
 }  // namespace

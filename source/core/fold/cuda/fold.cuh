@@ -98,7 +98,7 @@ struct Accumulator {
   using Values = Vector<Stored, kCount>;
 
   /// What is read beside the values.
-  struct Beside {
+  struct WeightsAndFlags {
     Values weights;
     Vector<Truth, kCount> flags;
   };
@@ -114,8 +114,9 @@ struct Accumulator {
     return made;
   }
 
-  __device__ Beside BesideAt(int64_t bag, int64_t member, int64_t row, int64_t column) const {
-    Beside beside = {};
+  __device__ WeightsAndFlags WeightsAndFlagsAt(int64_t bag, int64_t member, int64_t row,
+                                               int64_t column) const {
+    WeightsAndFlags beside = {};
     if constexpr (IsWeighted(kFold)) {
       beside.weights = ReadOperand<Stored, kCount>(
           job.weights, {bag, job.weights.by_member ? member : row, column / job.by_width, column});
@@ -125,7 +126,7 @@ struct Accumulator {
     return beside;
   }
 
-  __device__ void Add(const Values& values, const Beside& beside, int position) {
+  __device__ void Add(const Values& values, const WeightsAndFlags& beside, int position) {
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       const Item<T> item{T(values.at[k]), T(beside.weights.at[k]), T(position)};
@@ -276,7 +277,7 @@ struct Accumulator {
         const Stored stored = job.x[row * job.layout.inner + column + k];
         if (!J::kOmits || job.omission.Keeps(T(stored), piece.bag, row, column + k))
           value = T(stored);
-        part.Add({stored}, part.BesideAt(piece.bag, piece.begin + r, row, column + k), 0);
+        part.Add({stored}, part.WeightsAndFlagsAt(piece.bag, piece.begin + r, row, column + k), 0);
         if ((r + 1) % FoldPolicy::kRefoldedRows != 0) continue;
         total.states[0] = total.reducer().Merge(total.states[0], part.states[0]);
         part.states[0] = part.reducer().Start();

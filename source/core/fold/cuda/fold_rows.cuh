@@ -22,7 +22,7 @@ template <class J, int kCount>
 __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece& piece,
                                         int64_t column, int first, int step) {
   using Values = Vector<typename J::Stored, kCount>;
-  using Beside = typename Accumulator<J, kCount>::Beside;
+  using WeightsAndFlags = typename Accumulator<J, kCount>::WeightsAndFlags;
   constexpr int kLoads =
       FoldPolicy::LoadsInFlight(kCount, IsWeighted(J::kFold) || J::kFold == Fold::Several);
   const J& job = sum.job;
@@ -34,12 +34,12 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
     const auto* from = x + (piece.begin + r) * pitch;
     for (; r + (kLoads - 1) * step < rows; r += kLoads * step) {
       Values values[kLoads];
-      Beside beside[kLoads];
+      WeightsAndFlags beside[kLoads];
 #pragma unroll
       for (int i = 0; i < kLoads; ++i, from += step * pitch) {
         values[i] = Values::Load(from);
         const int64_t row = piece.begin + r + i * step;
-        beside[i] = sum.BesideAt(piece.bag, row, row, column);
+        beside[i] = sum.WeightsAndFlagsAt(piece.bag, row, row, column);
       }
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) sum.Add(values[i], beside[i], r + i * step);
@@ -49,7 +49,7 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
   for (; r < rows; r += kFew * step) {
     int64_t at[kFew];
     Values values[kFew];
-    Beside beside[kFew];
+    WeightsAndFlags beside[kFew];
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {
       at[i] = job.layout.RowOf(piece.begin + Least(r + i * step, rows - 1));
@@ -57,8 +57,8 @@ __device__ __forceinline__ void AddRows(Accumulator<J, kCount>& sum, const Piece
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {
       values[i] = Values::Load(x + at[i] * pitch);
-      beside[i] =
-          sum.BesideAt(piece.bag, piece.begin + Least(r + i * step, rows - 1), at[i], column);
+      beside[i] = sum.WeightsAndFlagsAt(piece.bag, piece.begin + Least(r + i * step, rows - 1),
+                                        at[i], column);
     }
 #pragma unroll
     for (int i = 0; i < kFew; ++i) {

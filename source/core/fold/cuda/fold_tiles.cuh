@@ -53,7 +53,8 @@ __device__ __forceinline__ void FoldTile(const J& job, const Tile tile) {
 #pragma unroll 4
     for (int r = first; r < of.length; r += step, at += step * inner) {
       const int64_t row = tile.begin + of.row + r;
-      sum.Add({staged[Padded(at)]}, sum.BesideAt(tile.bag + of.bag, row, row, of.column), r);
+      sum.Add({staged[Padded(at)]}, sum.WeightsAndFlagsAt(tile.bag + of.bag, row, row, of.column),
+              r);
     }
     sum.MergeLanes(first, step, 1);
     return sum.states[0];

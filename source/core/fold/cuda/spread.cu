@@ -5,7 +5,7 @@ namespace sheaf::detail {
 namespace cuda {
 
 template <class Word>
-struct Everywhere {
+struct ToEveryElement {
   static constexpr int kVectors = 4;
 
   template <int kCount>
@@ -128,7 +128,7 @@ void SpreadAs(const Stream& stream, const SpreadKernel& kernel) {
   };
   indices.data
       ? run(AtIndices<Word, Index>{values, indices, layout.is_ragged() ? 0 : layout.longest})
-      : run(Everywhere<Word>{values});
+      : run(ToEveryElement<Word>{values});
 }
 
 template <class T, class Index>

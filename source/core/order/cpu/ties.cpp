@@ -30,33 +30,32 @@ namespace {
 /// Ranks the elements of a sorted slice, a stretch at a time.
 template <class Key>
 struct Ranker {
-  using Standing = RankKernel::Standing;
-  static constexpr Standing kAtStart = {0, 0, 0, -1};
+  using RankPosition = RankKernel::RankPosition;
+  static constexpr RankPosition kAtStart = {0, 0, 0, -1};
 
   bool IsRanked(const Placed<Key>& item) const {
     return has_ranks && (!kernel.kept || slice.Keeps(item.position, item.key));
   }
 
-  /// `standing` is as the items before `begin` have left it.
-  void Write(int64_t begin, int64_t end, Standing standing) const {
+  /// `rank` is as the items before `begin` have left it.
+  void Write(int64_t begin, int64_t end, RankPosition rank) const {
     for (int64_t i = begin; i < end; ++i) {
       const Placed<Key> item = items[i];
-      if (i == standing.end && i < kept) {
-        for (standing.first = i; standing.end < kept && items[standing.end].key == item.key;)
-          ++standing.end;
-        ++standing.run;
+      if (i == rank.end && i < kept) {
+        for (rank.first = i; rank.end < kept && items[rank.end].key == item.key;) ++rank.end;
+        ++rank.run;
       }
       const bool is_ranked = IsRanked(item);
-      kernel.OutAt(slice, item.position) = is_ranked ? kernel.RankAt(standing) : NAN;
-      standing.own += is_ranked;
+      kernel.OutAt(slice, item.position) = is_ranked ? kernel.RankAt(rank) : NAN;
+      rank.own += is_ranked;
     }
   }
 
   /// The run that a stretch ends in, and how many ranked items and runs it has.
-  Standing Survey(int64_t begin, int64_t end) const {
+  RankPosition Survey(int64_t begin, int64_t end) const {
     const auto run = std::ranges::equal_range(items, items + kept, items[Least(end, kept) - 1].key,
                                               {}, &Placed<Key>::key);
-    Standing found{run.begin() - items, run.end() - items, 0, 0};
+    RankPosition found{run.begin() - items, run.end() - items, 0, 0};
     if (kernel.method != RankMethod::Dense && kernel.method != RankMethod::Ordinal) return found;
     for (int64_t i = begin; i < end; ++i) {
       found.own += IsRanked(items[i]);
@@ -66,7 +65,7 @@ struct Ranker {
   }
 
   void WriteTogether(const ThreadParts& parts) const {
-    std::vector<Standing> before(parts.size() + 1, kAtStart);
+    std::vector<RankPosition> before(parts.size() + 1, kAtStart);
     parts.ForEach([&](int64_t part, int64_t begin, int64_t end) {
       if (has_ranks) before[part + 1] = Survey(begin, end);
     });

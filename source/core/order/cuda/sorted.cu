@@ -122,13 +122,13 @@ struct WriteRanks {
       out = NAN;
       return;
     }
-    RankKernel::Standing standing{place, Least(place + 1, kept), place, 0};
+    RankKernel::RankPosition rank{place, Least(place + 1, kept), place, 0};
     if (place > 0 && keys[place - 1] == key)
-      standing.first = Boundary(0, place, [&](int64_t k) { return keys[k] < key; });
-    if (standing.end < kept && keys[standing.end] == key)
-      standing.end = Boundary(standing.end, kept, [&](int64_t k) { return keys[k] == key; });
-    if (has_sums) standing.own = standing.run = all.TotalOf(slice, place + 1) - 1;
-    out = kernel.RankAt(standing);
+      rank.first = Boundary(0, place, [&](int64_t k) { return keys[k] < key; });
+    if (rank.end < kept && keys[rank.end] == key)
+      rank.end = Boundary(rank.end, kept, [&](int64_t k) { return keys[k] == key; });
+    if (has_sums) rank.own = rank.run = all.TotalOf(slice, place + 1) - 1;
+    out = kernel.RankAt(rank);
   }
 
   Sorted<Key> all;

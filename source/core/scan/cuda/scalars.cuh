@@ -23,7 +23,7 @@ struct Carry {
 };
 
 template <class Total>
-struct Board {
+struct LookBackTable {
   static constexpr int kLevelBits = 5;
 
   struct Entry {
@@ -75,8 +75,9 @@ inline constexpr int kScanItems = ScanPolicy::kTileBytes / ScanPolicy::kThreads 
 
 template <class T>
 __global__ void __launch_bounds__(ScanPolicy::kThreads, ResidentBlocks(5, ScanPolicy::kThreads))
-    ScanTiles(const __grid_constant__ Scanning<T> scan, Board<typename Scanning<T>::Total> board,
-              BagFinder finder, Divider by_length) {
+    ScanTiles(const __grid_constant__ Scanning<T> scan,
+              LookBackTable<typename Scanning<T>::Total> table, BagFinder finder,
+              Divider by_length) {
   using Total = typename Scanning<T>::Total;
   using Out = typename Scanning<T>::Out;
   constexpr int kItems = kScanItems<T>, kThreads = ScanPolicy::kThreads, kWarps = kThreads / kWarp;
@@ -85,7 +86,7 @@ __global__ void __launch_bounds__(ScanPolicy::kThreads, ResidentBlocks(5, ScanPo
   __shared__ Out staged[kThreads * (kItems + 1)];
   __shared__ unsigned tile;
   const Layout& layout = scan.layout;
-  if (threadIdx.x == 0) tile = atomicAdd(board.next_tile, 1);
+  if (threadIdx.x == 0) tile = atomicAdd(table.next_tile, 1);
   __syncthreads();
   const int64_t first = int64_t{tile} * kThreads * kItems;
   const int size = Least<int64_t>(kThreads * kItems, layout.rows - first);
@@ -136,7 +137,7 @@ __global__ void __launch_bounds__(ScanPolicy::kThreads, ResidentBlocks(5, ScanPo
   __syncthreads();
   if (threadIdx.x < kWarp) {
     const Carry<Total> before = ScanInWarp(Lane() < kWarps ? of_warp[Lane()] : Carry<Total>{}, all);
-    const Carry<Total> earlier = board.LookBack(tile, all, !(FromLane(starts, 0) & 1));
+    const Carry<Total> earlier = table.LookBack(tile, all, !(FromLane(starts, 0) & 1));
     if (Lane() < kWarps) of_warp[Lane()] = earlier + before;
   }
   __syncthreads();
@@ -149,7 +150,7 @@ __global__ void __launch_bounds__(ScanPolicy::kThreads, ResidentBlocks(5, ScanPo
 
 template <class T>
 void ScanScalars(const Stream& stream, const Scanning<T>& scan) {
-  using Posts = Board<typename Scanning<T>::Total>;
+  using Posts = LookBackTable<typename Scanning<T>::Total>;
   const Layout& layout = scan.layout;
   const int64_t tiles = CeilDiv(layout.rows, ScanPolicy::kThreads * kScanItems<T>);
   const int64_t count = Posts::EntriesFor(tiles);
