@@ -75,6 +75,7 @@ std::vector<Case> OverEdges();
 std::vector<Case> Omissions(const std::vector<Case>& plain);
 std::vector<Case> Statistics(const std::vector<Case>& earlier);
 std::vector<Case> Layers();
+std::vector<Case> RandomDraws();
 std::vector<Case> MoreLosses(const std::vector<Case>& earlier);
 
 /// One slice's elements, weights and indices.

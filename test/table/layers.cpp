@@ -1,4 +1,4 @@
-// The table's pooling layers, normalisation and losses.
+// The table's pooling layers, embeddings, normalisation and losses.
 #include <algorithm>
 #include <cmath>
 
@@ -34,6 +34,26 @@ Case Pooled(const char* name, nn::Pooling (*make)(), double (*plain)(Sample&)) {
              name, run, [=](Sample s) { return s.x.empty() ? 0 : plain(s); },
              OnDistinctData(PoolingProblems))
       .NearZeroAsNearOne();
+}
+
+/// The input is the table, of which the indices name the rows from last to first.
+Case Embedded(const char* name, sheaf::Reduction reduction, bool sparse, double (*plain)(Sample&)) {
+  const auto run = [=](const Call& call) {
+    const XTensor& x = call.in[0];
+    const int64_t spare = 2, count = x.dim(0) + spare;
+    Generator generator(0);
+    const nn::EmbeddingBag layer = Like(
+        x,
+        nn::EmbeddingBag(count, x.dim(1), generator, {.reduction = reduction, .sparse = sparse}));
+    const XTensor indices = x.dim(0) - 1 - Range(x.dim(0), x.device());
+    const XTensor unused = Ones({spare, x.dim(1)}, x.device(), x.dtype());
+    layer.set_state({{"weight", Concatenate({Gather(Detach(x), indices), unused})}});
+    return layer(indices, std::get<Segments>(call.over));
+  };
+  return Reduction(
+             name, run, [=](Sample s) { return s.x.empty() ? 0 : plain(s); }, PoolingProblems)
+      .WithoutGradient()
+      .WithoutThreads();
 }
 
 Case Loss(const char* name, XTensor (*run)(const XTensor&, const XTensor&),
@@ -108,6 +128,12 @@ std::vector<Case> Layers() {
             for (double& x : s.x) x = std::pow(std::abs(x), 1 + kStart);
             return std::pow(ref::Mean(s), 1 / (1 + kStart));
           }),
+      Embedded("EmbeddingBagOfSums", sheaf::Reduction::Sum, false,
+               [](Sample& s) { return ref::Sum(s); }),
+      Embedded("SparseEmbeddingBagOfMeans", sheaf::Reduction::Mean, true,
+               [](Sample& s) { return ref::Mean(s); }),
+      Embedded("EmbeddingBagOfMaxima", sheaf::Reduction::Max, false,
+               [](Sample& s) { return ref::Extreme(s, false); }),
       Transform(
           "LayerNorm",
           [](const Call& call) {

@@ -322,7 +322,7 @@ const std::vector<Case>& Table() {
     for (const auto& family :
          {Elementwise(), MathFunctions(), Reductions(), Combinations(), OrderStatistics(),
           Rearrangements(), Indexing(), Images(), Attentions(), OverEdges(), Layers(), Bagwise(),
-          Recurrences(), Others()}) {
+          Recurrences(), RandomDraws(), Others()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     const std::vector<Case> statistics = Statistics(all);
