@@ -64,7 +64,7 @@ void WritePredictions(std::ostream& out, const Cohort& data, const Tasks& tasks,
     out << CsvText(data.bags[bag].name)
         << BagFields(data.bags[bag], tasks, predictions[bag],
                      [&](size_t t) { return tasks[t].threshold; });
-    if (!novelty.empty()) out << ',' << (predictions[bag].empty() ? "" : Spell(novelty[bag]));
+    if (!novelty.empty()) out << ',' << (std::isnan(novelty[bag]) ? "" : Spell(novelty[bag]));
     out << '\n';
   }
 }

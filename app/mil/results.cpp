@@ -1,5 +1,6 @@
 #include "mil/results.h"
 
+#include <cmath>
 #include <iomanip>
 #include <utility>
 
@@ -183,7 +184,7 @@ void PrintPredictions(std::ostream& out, const Cohort& data, const Tasks& tasks,
     }
     if (are_named) out << "}}";
     if (!novelty.empty())
-      out << R"(,"novelty":)" << (predictions[bag].empty() ? "null" : JsonFloat(novelty[bag]));
+      out << R"(,"novelty":)" << (std::isnan(novelty[bag]) ? "null" : JsonFloat(novelty[bag]));
     if (bag == 0 && !notices.all().empty()) out << R"(,"notices":)" << JsonText(ResultsOf(notices));
     out << '}';
   }

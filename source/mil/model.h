@@ -18,8 +18,8 @@ struct Predictions {
   /// Float64 `[bags, outputs]`: each class's probability, the value or the logarithm of the
   /// relative hazard, for each task in turn.
   XTensor values;
-  /// Float64 `[bags]`: the distance from the training bags, where theirs is about 1. It is
-  /// undefined for a model of format 1 or 2.
+  /// Float64 `[bags]`: the distance from the training bags, where theirs is about 1, or NaN for a
+  /// bag without numbers. It is undefined for a model of format 1 or 2.
   XTensor novelty;
   /// With PredictOptions::instances, Float32 `[rows, tasks]` for each bag: the network's output if
   /// the poolings see only that row. For classes it is the log-odds of the positive or the

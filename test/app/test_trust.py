@@ -1,6 +1,9 @@
 """What a model's answers can be trusted for."""
 
+import json
+import random
 import re
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -109,6 +112,27 @@ def test_other_data_is_refused():
         out=r'"novelty":[0-9.]+,"notices":\[\{"kind":"novel_bags",'
         r'"message":"1 of the 31 bags, such as ."odd29',
     )
+
+
+def test_samples_without_numbers_have_no_novelty_and_do_not_set_its_scale():
+    draw = random.Random(1)
+
+    def samples(path):
+        each = [
+            {"label": i % 2, "rows": [{"x": draw.gauss(0, 1)} for _ in range(3 * (i % 3 == 0))]}
+            for i in range(300)
+        ]
+        Path(path).write_text("\n".join(map(json.dumps, each)))
+
+    samples("old.jsonl")
+    samples("new.jsonl")
+    mil("train old.jsonl --model model --epochs 1")
+    novelty = [
+        row.split(",")[-1] for row in mil("predict new.jsonl --model model").out.splitlines()[1:]
+    ]
+    assert [bool(each) for each in novelty] == [i % 3 == 0 for i in range(300)]
+    assert 0.75 < fmean(float(each) ** 2 for each in novelty if each) ** 0.5 < 1.25
+    mil("predict new.jsonl --model model --json", out='"novelty":null')
 
 
 def test_training_bags_are_not_scored():

@@ -72,7 +72,7 @@ class Model:
     def novelty(self, bags: Iterable[Any]) -> NDArray[np.float64]:
         """Each bag's distance from the training bags, where theirs is about 1.
 
-        No shift is refused here. A bag without rows gets NaN.
+        No shift is refused here. A bag without numbers gets NaN.
         """
         novelty = self._predict(bags, allow_shift=True).novelty
         if novelty is None:

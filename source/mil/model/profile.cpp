@@ -66,6 +66,7 @@ struct Distance {
   double whole = 0;
   /// The same with a cap on each, so that it takes many features to raise it.
   double broad = 0;
+  bool is_known = false;  ///< Whether the bag has a value of any feature that varied.
 };
 
 Distance DistanceOf(const Profile& profile, const Summary& bag) {
@@ -79,7 +80,8 @@ Distance DistanceOf(const Profile& profile, const Summary& bag) {
     broad += std::min(square, kCap * kCap);
     ++count;
   }
-  return count > 0 ? Distance{std::sqrt(whole / count), std::sqrt(broad / count)} : Distance();
+  return count > 0 ? Distance{std::sqrt(whole / count), std::sqrt(broad / count), true}
+                   : Distance();
 }
 
 /// The spread that is too wide for `bags` new bags to reach by chance. The longer the tail of the
@@ -228,9 +230,11 @@ Profile ProfileOf(const Cohort& data, const Ranks& team, const Indices& bags) {
     }
     for (size_t c = 0; c < found->second.size(); ++c) profile.features[input++].least = 0;
   }
+  double measured = 0;
   ForEachProfile(data, team, bags, [&](size_t, const Summary& bag) {
-    const auto [whole, broad] = DistanceOf(profile, bag);
-    profile.usual += whole * whole / static_cast<double>(bags.size());
+    const auto [whole, broad, is_known] = DistanceOf(profile, bag);
+    profile.usual += whole * whole;
+    measured += is_known ? 1 : 0;
     profile.furthest = std::max(profile.furthest, broad);
     for (size_t f = 0; f < bag.size(); ++f) {
       auto& [mean, deviation, reach, least, varied] = profile.features[f];
@@ -241,7 +245,7 @@ Profile ProfileOf(const Cohort& data, const Ranks& team, const Indices& bags) {
       least = std::min(least, SpreadAbout(bag[f], 0));
     }
   });
-  profile.usual = std::sqrt(profile.usual);
+  profile.usual = std::sqrt(profile.usual / std::max(measured, 1.0));
   // These come from single bags, and are rounded so that they give no value away.
   for (Profile::Feature& feature : profile.features) {
     feature.reach = std::ceil(4 * feature.reach) / 4;
@@ -262,8 +266,8 @@ std::vector<double> NoveltyOf(const Profile& profile, const Cohort& data, const 
   OutlierCounts departures(profile, std::ssize(bags));
   Indices far;
   ForEachProfile(data, team, bags, [&](size_t i, const Summary& summary) {
-    const auto [whole, broad] = DistanceOf(profile, summary);
-    novelty.push_back(whole / std::max(profile.usual, 1e-3));
+    const auto [whole, broad, is_known] = DistanceOf(profile, summary);
+    novelty.push_back(is_known ? whole / std::max(profile.usual, 1e-3) : NAN);
     if (departures.Add(summary, static_cast<double>(data.bags[bags[i]].size), broad))
       far.push_back(bags[i]);
   });

@@ -34,8 +34,9 @@ int64_t ProfiledIn(const Schema& schema);
 
 Profile ProfileOf(const Cohort& data, const Ranks& team, const Indices& bags);
 
-/// Each of `bags`' distance from the training bags, where theirs is about 1. Unless it
-/// `allows_shift`, refuses another encoder's features, and bags of which most are far from them.
+/// Each of `bags`' distance from the training bags, where theirs is about 1, or NaN if it has no
+/// number to judge by. Unless it `allows_shift`, refuses another encoder's features, and bags of
+/// which most are far from them.
 std::vector<double> NoveltyOf(const Profile& profile, const Cohort& data, const Ranks& team,
                               const Indices& bags, bool allows_shift, Notices& notices);
 
