@@ -373,7 +373,8 @@ def expand(y: Any, bags: Segments) -> Any:
 
     Args:
         y: An array with a row for each bag.
-        bags: Each row must be in exactly one.
+        bags: No row may be in two. A row in none gets a null, or NaN, for which an array must
+            be of floats.
 
     Example:
         >>> sheaf.expand([10, 20], sheaf.Segments.from_keys([1, 0, 1]))

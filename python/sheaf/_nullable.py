@@ -51,13 +51,21 @@ def _or_null(name: str, numbers: Any, options: Options, run: Run) -> list[Any]:
     return [_with_nulls(values, more[0] < 0 if more else run("count", numbers)[0] == 0), *more]
 
 
-def _expanded(column: Column, rows: Any) -> Any:
-    numbers = column.numbers[rows]
-    if column.known is None or column.time is not None:
+def _expanded(column: Column, owners: Any) -> Any:
+    """The `owners` are each row's bag, or NaN. A row in none takes a null from after the last."""
+    numbers, known = column.numbers, column.known
+    if np.isnan(owners).any():
+        null = np.full((1, *numbers.shape[1:]), 0 if column.time is None else NOT_A_TIME)
+        known = np.ones(numbers.shape, bool) if known is None else known
+        known = np.concatenate([known, np.zeros(null.shape, bool)])
+        numbers = np.concatenate([numbers, null.astype(numbers.dtype)])
+    rows = np.nan_to_num(owners, nan=-1).astype(np.int64)
+    numbers = numbers[rows]
+    if known is None or column.time is not None:
         return column.restored(numbers)
     if column.labels is not None:
         numbers = column.labels[numbers] if len(column.labels) else numbers.astype(object)
-    return _with_nulls(numbers, ~column.known[rows])
+    return _with_nulls(numbers, ~known[rows])
 
 
 def _mean(run: Run, ticks: Any, empty: int) -> Any:
@@ -126,7 +134,7 @@ def evaluate_column(name: str, x: Any, options: Options, takes_mask: bool, plain
     """`plain(name, numbers, options)` is the same call for an array of numbers."""
     column = column_of(x)
     if name == "expand" and column.numbers.ndim > 0:
-        return [_expanded(column, plain(name, np.arange(len(column.numbers)), {})[0])]
+        return [_expanded(column, plain(name, np.arange(len(column.numbers), dtype=float), {})[0])]
     if column.labels is not None and name not in _COUNTING:
         if column.labels.dtype.kind in "biuf":
             column = Column(as_numpy(x), column.known)

@@ -214,6 +214,33 @@ def test_dates_keep_their_zone(library):
         sheaf.windows(keys, x, keys, hours.dt.tz_localize(None))
 
 
+@pytest.mark.parametrize("keys", [["b", None, "a", "b", None], [None] * 5])
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.Series([1.5, 2, -3, 4, 5]),
+        pd.Series([1, 2, None, 4, 5], dtype="Float64"),
+        pd.Series(list("vwxyz")),
+        pd.Series(pd.date_range("2024-03-01", periods=5, tz="Europe/Paris")),
+    ],
+)
+def test_expand_gives_nulls_to_rows_without_a_key_as_pandas_does(keys, values):
+    keys = pd.Series(keys, dtype="string")
+    _, bags = sheaf.group_by(keys)
+    found = pd.Series(sheaf.expand(sheaf.first(values, bags), bags))
+    wanted = values.groupby(keys).transform("first")
+    assert found.isna().tolist() == wanted.isna().tolist()
+    assert found.dropna().tolist() == wanted.dropna().tolist()
+
+
+def test_only_columns_of_integers_are_expanded_to_rows_without_a_key():
+    bags = Segments.from_keys([1, -1, 0], skip=-1)
+    assert_array_equal(sheaf.expand(pd.Series([3, 4]), bags), [4, np.nan, 3])
+    assert sheaf.expand(pl.Series([3, 2**62 + 1]), bags).tolist() == [2**62 + 1, None, 3]
+    with pytest.raises(ValueError, match="in no bag gets NaN, so the values must be floats"):
+        sheaf.expand(np.array([3, 4]), bags)
+
+
 def test_expand_takes_text_and_nulls():
     bags = Segments.from_keys([1, 0, 1])
     modes = sheaf.mode(pd.Series(["b", None, "b"]), bags).values
@@ -285,6 +312,20 @@ def test_bags_are_made_in_compiled_code_or_passed_to_it(kind, device):
     ]
     wanted, *found = (torch.cat([loss[None], *torch.autograd.grad(loss, x)]) for loss in losses)
     assert wanted.count_nonzero() > 2 and all(torch.equal(each, wanted) for each in found)
+
+
+def test_rows_in_no_bag_are_expanded_to_nan_and_pass_no_gradient_on(device):
+    torch = pytest.importorskip("torch")
+    keys = torch.tensor(KEYS, device=device)
+    y = torch.tensor([5.0, 7], device=device, requires_grad=True)
+
+    def expanded(y, keys):
+        return sheaf.expand(y, Segments.from_keys(keys, 2, skip=-1))
+
+    for function in expanded, torch.compile(expanded, fullgraph=True, backend="aot_eager"):
+        rows = function(y, keys)
+        assert_array_equal(rows.tolist(), [5, np.nan, 5, 7])
+        assert torch.autograd.grad(rows, y, rows.new_tensor(VALUES))[0].tolist() == [6, 9]
 
 
 @pytest.mark.parametrize("kind", ["windows", "ranges"])

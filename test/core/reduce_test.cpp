@@ -294,6 +294,8 @@ TEST_P(Reduce, RefusesWhatItCannotHonour) {
   EXPECT_REFUSED(ReduceSum(XTensor()), "ReduceSum: the tensor is undefined");
   EXPECT_REFUSED(Softmax(x, Segments::FromLists({{0, 1, 2, 2}}, 4)), "exactly one bag");
   EXPECT_REFUSED(Expand(x, bags), "a row for each of 2 bags");
+  EXPECT_REFUSED(Expand(Ones({2}, device()), Segments::FromLists({{0}, {0}}, 4)), "in two bags");
+  EXPECT_REFUSED(Expand(Range(1, device()), Segments::FromLists({{0}}, 4)), "must be floats");
 }
 
 TEST_P(Reduce, SeveralRefusesWhatItCannotHonour) {

@@ -1,5 +1,5 @@
-// Counts, ranks, lists of quantiles, weighted moments, searches, reductions over ranges and
-// windows, and changes of rows in place.
+// Counts, ranks, lists of quantiles, weighted moments, searches, reductions over ranges, windows
+// and ids, and changes of rows in place.
 #include "table/statistics.h"
 
 #include <algorithm>
@@ -154,6 +154,63 @@ Case InRows(const char* name, bool adds) {
   return Case{name, problems, run, reference}.WithoutGradient().WithoutThreads();
 }
 
+/// Over the bags that `group` makes of the rows' ids. A row whose id is -1 is in none.
+Case OverIds(Case row, const char* name, int64_t (*id_of)(int64_t),
+             Segments (*group)(const XTensor& ids)) {
+  row.name += name;
+  row.problems = [id_of] {
+    std::vector<Problem> problems;
+    for (const Shape& shape : {Shape{9}, Shape{16, 3}, Shape{1030, 5}, Shape{5000}}) {
+      std::map<int64_t, std::vector<int64_t>> by_id;
+      for (int64_t i = 0; i < shape[0]; ++i) by_id[id_of(i)].push_back(i);
+      by_id.erase(-1);
+      BagLists bags{BagLists::Lists, {}, false};
+      for (const auto& [id, list] : by_id) bags.lists.push_back(list);
+      problems.push_back({{{shape}}, bags});
+    }
+    return problems;
+  };
+  row.run = [=, run = row.run](Call call) {
+    call.over = group(ForEachRow(call.in[0], id_of));
+    return run(call);
+  };
+  return row.WithoutThreads();
+}
+
+std::vector<Case> OverEachGrouping(const Case& row) {
+  const auto sparse = [](int64_t i) { return i * i % 37 * 1000003; };
+  return {OverIds(row, "ByIds", sparse, [](const XTensor& ids) { return GroupBy(ids).bags; }),
+          OverIds(row, "ByTwoColumns", sparse,
+                  [](const XTensor& ids) {
+                    return GroupBy({FloorDivide(ids, 5000000), Mod(ids, 5000000)}).bags;
+                  }),
+          OverIds(
+              row, "ByKeysThatAreSkipped", [](int64_t i) { return i % 4 - 1; },
+              [](const XTensor& keys) { return KeySplit(keys, 3, {.skip = -1}); })};
+}
+
+/// Of each three rows, the first and the last are a bag, and the second is in none.
+Case ExpandedToSomeRows() {
+  const auto problems = [] {
+    return std::vector<Problem>{{{{Shape{1}}}}, {{{Shape{16, 3}}}}, {{{Shape{700, 2, 4}}}}};
+  };
+  const auto run = [](const Call& call) {
+    const XTensor& y = call.in[0];
+    const XTensor rows = Range(3 * y.dim(0), y.device());
+    const XTensor keys = Where(Mod(rows, 3) == 1, -1, FloorDivide(rows, 3));
+    // The NaN itself would spoil the checks of the gradient.
+    const XTensor all = Expand(y, KeySplit(keys, y.dim(0), {.skip = -1}));
+    const XTensor firsts = Range(y.dim(0), y.device()) * 3;
+    return Where(IsNan(Gather(all, firsts + 1)), Gather(all, firsts) + Gather(all, firsts + 2), 7);
+  };
+  const auto reference = [](const Problem& problem) {
+    Array twice = problem.inputs[0];
+    for (double& value : twice.values) value *= 2;
+    return twice;
+  };
+  return Case{"ExpandToSomeRows", problems, run, reference}.WithoutThreads();
+}
+
 Array Searched(const Problem& problem, bool right) {
   Array result = problem.inputs[0];
   for (double& x : result.values) {
@@ -245,9 +302,13 @@ std::vector<Case> Statistics(const std::vector<Case>& earlier) {
     rows.push_back(
         OverRanges(*std::ranges::find(earlier, name, &Case::name), name.starts_with("Weighted")));
   }
-  for (const std::string name : {"ReduceSum", "ReduceLast"})
-    rows.push_back(OverWindows(*std::ranges::find(earlier, name, &Case::name)));
-  rows.insert(rows.end(), {InRows("AddToRows", true), InRows("AssignRows", false).Exact()});
+  for (const std::string name : {"ReduceSum", "ReduceLast"}) {
+    const Case& row = *std::ranges::find(earlier, name, &Case::name);
+    rows.push_back(OverWindows(row));
+    for (const Case& grouped : OverEachGrouping(row)) rows.push_back(grouped);
+  }
+  rows.insert(rows.end(), {InRows("AddToRows", true), InRows("AssignRows", false).Exact(),
+                           ExpandedToSomeRows()});
   return rows;
 }
 

@@ -4,7 +4,6 @@
 #include "sheaf/core/order/held.h"
 #include "sheaf/core/order/ties.h"
 #include "sheaf/core/reduce/ranges.h"
-#include "sheaf/core/segment/bags.h"
 #include "sheaf/tensor/xlink.h"
 
 namespace sheaf::detail {
@@ -37,13 +36,10 @@ XTensor RankOver(const XTensor& x, const Axes& over, const RankOptions& options)
   const NoGrad no_grad;
   const Sliced in = SliceUp(kName, x, over, {.mask = options.mask, .skip_nan = options.skip_nan});
   const Slicing& s = in.slicing;
-  const bool is_partition = IsPartition(over);
-  if (!is_partition &&
-      (s.bags->edges() > s.bags->rows() || s.bags->TransposedOn(s.device)->Longest() > 1))
-    Fail(kName, "no row may be in two bags, or twice in one");
-  const XTensor ranks = is_partition ? Empty(s.input, DataType::Float64, x.device())
-                                     : Filled(s.input, DataType::Float64, x.device(),
-                                              {kName, NAN, DataType::Float64});
+  CheckDisjoint(kName, over, s.device);
+  const XTensor ranks = IsPartition(over) ? Empty(s.input, DataType::Float64, x.device())
+                                          : Filled(s.input, DataType::Float64, x.device(),
+                                                   {kName, NAN, DataType::Float64});
   if (ranks.size() > 0 && s.result.size() > 0) {
     const HeldSlices held(in, LayoutForSorting(s), static_cast<bool>(options.descending), true);
     const XTensor kept = CountKept(in);

@@ -152,6 +152,13 @@ void CheckPartition(const char* name, const Axes& over) {
   if (over.segments) Bags::Of(*over.segments)->CheckPartition(name);
 }
 
+void CheckDisjoint(const char* name, const Axes& over, Device device) {
+  if (IsPartition(over)) return;
+  const Bags& bags = *Bags::Of(*over.segments);
+  if (bags.edges() > bags.rows() || bags.TransposedOn(device)->Longest() > 1)
+    Fail(name, "no row may be in two bags, or twice in one");
+}
+
 XTensor RestoreOrder(const XTensor& y, const Slicing& slicing) {
   return slicing.order.empty() ? y : Reorder(y, InverseOrder(slicing.order));
 }

@@ -28,6 +28,8 @@ bool IsPartition(const Axes& over);
 
 /// Refuses Segments in which some row is not in exactly one bag.
 void CheckPartition(const char* name, const Axes& over);
+/// Rows may be in no bag, but not in two. Unless the bags are a partition, it may wait once.
+void CheckDisjoint(const char* name, const Axes& over, Device device);
 
 /// Gives a tensor of the arranged shape the order of dimensions that the caller's had.
 XTensor RestoreOrder(const XTensor& y, const Slicing& slicing);

@@ -11,6 +11,7 @@
 #include "sheaf/core/reduce/arrange.h"
 #include "sheaf/core/reduce/plain.h"
 #include "sheaf/core/reduce/record.h"
+#include "sheaf/core/reduce/reduce.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/widen.h"
 #include "sheaf/tensor/checks.h"
@@ -113,9 +114,15 @@ XTensor detail::LogSoftmaxOver(const XTensor& x, const Axes& over, const Softmax
 
 XTensor Expand(const XTensor& y, const Segments& bags) {
   CheckDefined("Expand", y);
-  CheckPartition("Expand", Axes(bags));
+  CheckDisjoint("Expand", Axes(bags), y.device());
   if (y.order() == 0 || y.dim(0) != bags.size()) {
     Fail("Expand", "shape ", y.shape(), " does not have a row for each of ", bags.size(), " bags");
+  }
+  if (!IsPartition(Axes(bags))) {
+    if (!IsFloat(y.dtype()))
+      Fail("Expand", "a row that is in no bag gets NaN, so the values must be floats, not ",
+           y.dtype());
+    return ReduceSum(y, Bags::Shared(Bags::Of(bags)->TransposedOn(y.device())), {.empty = NAN});
   }
   const Slicing slicing = InBags(WithRows(y.shape(), {bags.rows()}), Bags::Of(bags), y.device());
   return RecordedSpread("Expand", y, slicing);

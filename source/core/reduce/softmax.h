@@ -39,7 +39,8 @@ XTensor LogSoftmax(const XTensor& x, const O& over, const SoftmaxOptions& option
   return detail::LogSoftmaxOver(x, detail::Axes(over), options);
 }
 
-/// Repeats each bag's row of `y` for the bag's members, so `[bags, ...]` becomes `[N, ...]`.
+/// Repeats each bag's row of `y` for the bag's members, so `[bags, ...]` becomes `[N, ...]`. No
+/// row may be in two bags. A row that is in none gets NaN, for which `y` must be of floats.
 XTensor Expand(const XTensor& y, const Segments& bags);
 
 }  // namespace sheaf
