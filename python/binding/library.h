@@ -63,8 +63,8 @@ class Borrowed {
   /// Whether the first one is given, and is not of floats.
   bool StartsWithIntegers() const;
 
-  /// Call it while CallScope, so that they count as written on that stream. They own nothing: a GPU
-  /// would be waited for to let an owner go.
+  /// Call it within a CallScope, so that they count as written on that stream. They own nothing: a
+  /// GPU would be waited for to let an owner go.
   operations::Arrays Wrapped() const;
 
  private:

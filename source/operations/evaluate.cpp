@@ -250,8 +250,8 @@ Outcome Perform(const Invocation& invocation, Job job) {
     if (job.into.empty()) outputs.emplace_back(job.stash);
     return {outputs};
   }
-  // Nothing that rebuilds the links is an output, but the tables that it makes may be
-  // OwnCacheScope.
+  // Nothing that rebuilds the links is an output, but the tables that it makes may outlast
+  // the call.
   std::optional<Destinations> none;
   if (!job.into.empty()) none.emplace(Tensors());
   const XTensor root = Relinked(invocation, job, job.arrays[places].bits);

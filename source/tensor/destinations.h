@@ -24,7 +24,7 @@ class Destinations {
 
   /// Memory of one of this thread's destinations, or null.
   static std::shared_ptr<void> Take(Device device, int64_t bytes);
-  /// Whether this thread is making something OwnCacheScope among destinations.
+  /// Whether this thread has destinations, but is within an OwnCacheScope.
   static bool IsAvoided();
 
  private:

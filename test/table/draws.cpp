@@ -22,7 +22,7 @@ uint64_t Drawn(uint64_t i, uint64_t range) {
   return (__uint128_t{high} * range + (__uint128_t{Mixed(high)} * range >> 64)) >> 64;
 }
 
-std::vector<Problem> Shapes() {
+std::vector<Problem> DrawnShapes() {
   std::vector<Problem> problems;
   for (const Shape& shape : {Shape{0}, Shape{1}, Shape{33}, Shape{5000}, Shape{70001}})
     problems.push_back({.inputs = {{shape}}, .is_distinct = true});
@@ -40,7 +40,7 @@ Case Integers(const char* name, int64_t low, int64_t high, DataType dtype) {
       y.values[i] = static_cast<double>(low + static_cast<int64_t>(Drawn(i, high - low)));
     return y;
   };
-  return Case{name, Shapes, run, reference}.WithoutGradient().Exact();
+  return Case{name, DrawnShapes, run, reference}.WithoutGradient().Exact();
 }
 
 Case Permutations() {
@@ -55,7 +55,7 @@ Case Permutations() {
                       [](double i) { return Drawn(static_cast<uint64_t>(i), UINT64_MAX); });
     return y;
   };
-  return Case{"Permutation", Shapes, run, reference}.WithoutGradient().Exact();
+  return Case{"Permutation", DrawnShapes, run, reference}.WithoutGradient().Exact();
 }
 
 }  // namespace
