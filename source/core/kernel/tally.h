@@ -5,6 +5,8 @@
 // - Conclude(all), which is called once.
 // - Perhaps Places(all): whether there is a second pass, of Place(i, item, own, before, all). There
 //   `before` is the total of the earlier items.
+// - Perhaps After(i): a later index, such that the items in between are neutral and place nothing.
+//   The CPU skips them.
 //
 // The family's .cu file instantiates TallyOnCuda for it.
 #pragma once
@@ -22,6 +24,12 @@ concept Placing = requires(Body body, typename Body::Total all) {
 };
 
 template <class Body>
+int64_t NextItem(const Body& body, int64_t i) {
+  if constexpr (requires { body.After(i); }) return body.After(i);
+  return i + 1;
+}
+
+template <class Body>
 void TallyOnCpu(int64_t count, const Body& shared_body) {
   using Total = typename Body::Total;
   constexpr int64_t kSteps = 4;  // For an item.
@@ -30,7 +38,8 @@ void TallyOnCpu(int64_t count, const Body& shared_body) {
   ParallelRanges(count, kSteps, [&](int64_t begin, int64_t end) {
     const Body body = shared_body;  // A local copy cannot alias what it writes.
     Total total;
-    for (int64_t i = begin; i < end; ++i) total = total + body.Of(i, body.Read(i));
+    for (int64_t i = begin; i < end; i = NextItem(body, i))
+      total = total + body.Of(i, body.Read(i));
     totals[begin / kPart] = total;
   });
   Total all;
@@ -41,7 +50,7 @@ void TallyOnCpu(int64_t count, const Body& shared_body) {
     ParallelRanges(count, kSteps, [&](int64_t begin, int64_t end) {
       const Body body = shared_body;
       Total before = totals[begin / kPart];
-      for (int64_t i = begin; i < end; ++i) {
+      for (int64_t i = begin; i < end; i = NextItem(body, i)) {
         const auto item = body.Read(i);
         const Total own = body.Of(i, item);
         body.Place(i, item, own, before, all);

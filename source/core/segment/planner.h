@@ -35,6 +35,18 @@ struct Planner {
     const auto pieces = static_cast<int32_t>((length - 1) / by_piece_rows + 1);
     return {{pieces, pieces, 0, 0, 1, pieces > Portions::kLightPieces}};
   }
+  /// Gallops over bags that are all short, and continue the tile of `bag`.
+  int64_t After(int64_t bag) const {
+    int64_t last = bags, limit = offsets[bag] + short_rows;
+    if (has_tiles) {
+      last = Least(last, (bag | bag_mask) + 1);
+      limit = Least(limit, (offsets[bag] / window + 1) * window.divisor() - 1);
+    }
+    int64_t next = bag + 1;
+    for (int64_t step = 1; next + step <= last && offsets[next + step] <= limit; step *= 2)
+      next += step;
+    return next;
+  }
   SHEAF_SHARED void Conclude(const Total& all) const {
     *plan.counted = {all.slots, all.most_pieces, all.tiles, all.wholes, all.cuts, all.heavy_cuts};
   }
