@@ -4,8 +4,9 @@
 //            however long. It serves the folds of whole.h and the teams of fused/team_kernels.h.
 // - Rows     A softmax of consecutive numbers, with a team for each slice, which stays in registers
 //            or in the cache. See fused/row_kernels.h.
-// - Keys     Totals, peaks and softmax of many narrow rows by unsorted keys, and on the CPU their
-//            moments. The rows are read in order, and the keys are not split. See by_keys.h.
+// - Keys     Totals, peaks and softmax of narrow rows by unsorted keys, and on the CPU the moments
+//            of single numbers. The rows are read in order, and the keys are not split. See
+//            by_keys.h.
 // - Planned  Everything else: a plan packs short bags into tiles and cuts long ones into pieces.
 //            Each device then picks a kernel for the rows' width; see cpu/tasks.inc and
 //            cuda/dispatch.cuh.
@@ -42,7 +43,10 @@ struct KeysPolicy {
   static constexpr int64_t kWidest = 4;
   static constexpr int64_t kWidestIntegers = 8;  ///< That a GPU adds up, with one atomic each.
   static constexpr int64_t kMostCells = 1 << 26;
-  static constexpr int64_t kFewestRows = 1 << 15;  ///< Fewer are split in one launch.
+  /// Fewer are split in one launch, or within the CPU's cache.
+  static constexpr int64_t kFewestRows = 1 << 15;
+  /// The CPU's table for rows wider than 2, unless it is of 32-bit numbers' totals.
+  static constexpr int64_t kMostWideCells = 1 << 21;
   /// At least so many rows for each bag, as each result has a few states or counters.
   static constexpr int64_t kRowsPerBag = 2;
   static constexpr int64_t kGpuRowsPerBag = 8;
@@ -61,13 +65,22 @@ bool KeysFit(const Layout& sizes, DataType dtype, bool is_cuda) {
          sizes.bags * sizes.inner <= KeysPolicy::kMostCells / CountersFactor(dtype, is_cuda);
 }
 
-bool KeysPay(const Layout& sizes, DataType dtype, Sought sought, bool is_cuda) {
-  const int64_t factor = sought == Sought::Peaks ? 1 : CountersFactor(dtype, is_cuda);
-  const bool adds_integers = is_cuda && sought == Sought::Totals && !IsFloat(dtype);
+bool KeysPayOnCuda(const Layout& sizes, DataType dtype, Sought sought) {
+  const int64_t factor = sought == Sought::Peaks ? 1 : CountersFactor(dtype, true);
+  const bool adds_integers = sought == Sought::Totals && !IsFloat(dtype);
   return sizes.inner <= (adds_integers ? KeysPolicy::kWidestIntegers : KeysPolicy::kWidest) &&
          sizes.rows > KeysPolicy::kFewestRows &&
-         sizes.rows >=
-             sizes.bags * factor * (is_cuda ? KeysPolicy::kGpuRowsPerBag : KeysPolicy::kRowsPerBag);
+         sizes.rows >= sizes.bags * factor * KeysPolicy::kGpuRowsPerBag;
+}
+
+/// This route takes a row's columns one by one, where a plan takes them in a vector.
+bool KeysPayOnCpu(const Layout& sizes, DataType dtype, Sought sought) {
+  if (sizes.rows < sizes.bags * KeysPolicy::kRowsPerBag) return false;
+  const bool are_many = sizes.rows > KeysPolicy::kFewestRows;
+  if (sought == Sought::Moments) return sizes.inner == 1 && are_many;
+  const bool is_cheap = sizes.inner <= 2 || (sought == Sought::Totals && SizeOf(dtype) <= 4);
+  return sizes.inner == 1 || (are_many && sizes.inner <= KeysPolicy::kWidest &&
+                              (is_cheap || sizes.bags * sizes.inner <= KeysPolicy::kMostWideCells));
 }
 
 bool CanDo(Route route, const Reducing& work) {
@@ -103,7 +116,7 @@ bool Pays(Route route, const Reducing& work) {
       return sizes.rows <= RowsPolicy::kRaggedElements;
     return sizes.bags >= RowsPolicy::kMany || sizes.rows / sizes.bags <= RowsPolicy::kLongest;
   }
-  return KeysPay(sizes, work.dtype, work.sought, work.device.is_cuda());
+  return (work.device.is_cuda() ? KeysPayOnCuda : KeysPayOnCpu)(sizes, work.dtype, work.sought);
 }
 
 }  // namespace
