@@ -305,6 +305,19 @@ def test_out_changes_in_place_as_its_copy_in_float64_does(dtype, width):
             torch.testing.assert_close(found, wanted, rtol=0, atol=0, equal_nan=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_crowded_place_of_a_large_out_keeps_its_digits_and_its_range(dtype, width):
+    count, limits = 50_000, torch.finfo(dtype)
+    src = torch.full((count, width), limits.eps / 4, dtype=dtype)
+    index, out = torch.full((count,), 7), torch.ones(count, width, dtype=dtype)
+    src[-3:], index[-3:] = src.new_tensor([[1], [1], [-1]]) * limits.max, 9
+    scatter.scatter_add(src, index, 0, out)
+    wanted = torch.ones_like(out)
+    wanted[7], wanted[9] = 1 + (count - 3) * limits.eps / 4, limits.max
+    torch.testing.assert_close(out, wanted, rtol=8 * limits.eps, atol=0)
+
+
 def test_a_change_in_place_is_whole_and_seen():
     out, index = torch.tensor([1.0, 2, 4], dtype=torch.float64), torch.tensor([1, 2, 2])
     with pytest.raises(IndexError, match="key 3 at position 1"):

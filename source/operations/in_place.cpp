@@ -1,13 +1,16 @@
 // An *item* is a key with its row of elements, and a *place* is a row of the target. The items of
-// each place are chained in order, and one thread takes a whole chain. Where nothing is rounded and
-// rows are narrow, it is quicker for one thread to take all the items as they come.
+// each place are chained in order, and one thread takes a whole chain. Where rows are narrow, it is
+// quicker for one thread to take the items as they come. A sum that rounds then leaves to the
+// chains only what would cost it digits or overflow.
 #include "sheaf/operations/in_place.h"
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <tuple>
+#include <vector>
 
 #include "sheaf/core/copy/copy.h"
 #include "sheaf/core/segment/checks.h"
@@ -24,8 +27,11 @@ struct InPlacePolicy {
   static constexpr int64_t kNarrow = 4;
   static constexpr int64_t kColumns = 64;  ///< Whose totals are at hand at once.
   static constexpr int64_t kItemsAhead = 8;
+  static constexpr int64_t kNumbersAhead = 48;  ///< The same for narrow rows.
   /// Float64 numbers are added one by one in their own type only up to so many.
   static constexpr int64_t kLongestInDouble = 4096;
+  /// So many items of a place may be added as they come, with a rounding each.
+  static constexpr uint8_t kMostRoundings = 16;
 };
 
 /// Each item's place, in the slice or slices that the keys cover.
@@ -120,8 +126,51 @@ struct Scatterer {
     }
   }
 
+  /// Places that share a counter only reach its limit sooner, so there need be no more counters
+  /// than items.
+  void AddAsTheyCome(T* to, const T* from, const int64_t* places, int64_t items, int64_t size,
+                     auto columns) const {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    const int bits = std::bit_width<uint64_t>(items / 2 + 1);
+    std::vector<uint8_t> memory(size_t{1} << bits);
+    uint8_t* const counters = memory.data();
+    std::vector<int64_t> left_places;
+    std::vector<T> left;
+    for (int64_t i = 0; i < items; ++i) {
+      __builtin_prefetch(to +
+                         places[std::min(i + InPlacePolicy::kNumbersAhead, items - 1)] * columns);
+      uint8_t& counter = counters[places[i] * kGoldenRatio >> (64 - bits)];
+      const bool has_room = counter < InPlacePolicy::kMostRoundings;
+      counter += has_room;
+      for (int64_t c = 0; c < columns; ++c) {
+        const int64_t cell = places[i] * columns + c;
+        const T term = from[i * columns + c], sum = to[cell] + term;
+        if (has_room && std::isfinite(sum)) [[likely]] {
+          to[cell] = sum;
+        } else {
+          left_places.push_back(cell);
+          left.push_back(term);
+        }
+      }
+    }
+    if (!left.empty())
+      Scatterer{to, left.data(), 1}.RunChains(left_places.data(), std::ssize(left), size * columns,
+                                              1);
+  }
+
   /// All the `slices` have the same places.
   void Run(const int64_t* places, int64_t items, int64_t size, int64_t slices) {
+    if constexpr (kRounds && std::is_floating_point_v<T>) {
+      if (width <= InPlacePolicy::kNarrow) {
+        return ParallelFor(slices, slices * items, [&](int64_t slice) {
+          T* const to = target + slice * size * width;
+          const T* const from = x + slice * items * width;
+          width == 1
+              ? AddAsTheyCome(to, from, places, items, size, std::integral_constant<int64_t, 1>())
+              : AddAsTheyCome(to, from, places, items, size, width);
+        });
+      }
+    }
     if (!kRounds && width <= InPlacePolicy::kNarrow) {
       return ParallelFor(slices, slices * items, [&](int64_t slice) {
         const Scatterer own = *this;  // A local copy cannot alias what it writes.
@@ -133,6 +182,10 @@ struct Scatterer {
         }
       });
     }
+    RunChains(places, items, size, slices);
+  }
+
+  void RunChains(const int64_t* places, int64_t items, int64_t size, int64_t slices) {
     const Chains chains(places, items, size);
     next = chains.next.data();
     ParallelRanges(slices * items, width + 4, [&](int64_t begin, int64_t end) {
