@@ -213,13 +213,13 @@ std::vector<double> Aggregates::Reduce(const Block& block) const {
   if (numbers == 0) return out;
   const XTensor x = detail::Empty({members, numbers}, DataType::Float64, Device::Cpu());
   double* const gathered = x.data<double>();
+  bool has_gaps = false;
   for (int64_t n = 0; n < numbers; ++n) {
     const double* const values = NumbersOf(block.level, block.numbers[n]).data();
     const int64_t* const rows = cells.members.data();
-    for (int64_t m = 0; m < members; ++m) gathered[m * numbers + n] = values[rows[m]];
+    for (int64_t m = 0; m < members; ++m)
+      has_gaps |= std::isnan(gathered[m * numbers + n] = values[rows[m]]);
   }
-  const bool has_gaps = std::any_of(gathered, gathered + members * numbers,
-                                    [](double value) { return std::isnan(value); });
   const std::vector<Reduced> reduced =
       ReduceEach(x, block.statistics, Segments::FromOffsets(cells.offsets), has_gaps);
   for (size_t s = 0; s < reduced.size(); ++s, column += numbers) {
