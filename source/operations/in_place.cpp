@@ -131,7 +131,7 @@ struct Scatterer {
   void AddAsTheyCome(T* to, const T* from, const int64_t* places, int64_t items, int64_t size,
                      auto columns) const {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    const int bits = std::bit_width<uint64_t>(items / 2 + 1);
+    const int bits = static_cast<int>(std::bit_width<uint64_t>(items / 2 + 1));
     std::vector<uint8_t> memory(size_t{1} << bits);
     uint8_t* const counters = memory.data();
     std::vector<int64_t> left_places;
