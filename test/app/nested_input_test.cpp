@@ -203,6 +203,14 @@ TEST_F(NestedInput, RefusesAmountsThatAreNotPlain) {
   EXPECT_THAT(Trees(samples)[0], HasSubstr("{host='10.0.0.1' v='1 mg'}"));
 }
 
+TEST_F(NestedInput, TakesNoTypesetNumberForAWord) {
+  const std::string samples = "k,label\n1,0\n2,1\n";
+  Link("l.csv", "k", "k;v\n1;1\u00a0250,5\n1;3,5\n2;\u22124\n");
+  EXPECT_THAT(Trees(samples), ElementsAre("l[{v=1250.5}{v=3.5}]", "l[{v=-4}]"));
+  folder.Write("l.csv", "k,v\n1,\uff17\uff0e\uff15\n1,3.5\n2,4\n");
+  EXPECT_THAT(Refusal(samples), HasSubstr("write plain numbers"));
+}
+
 TEST_F(NestedInput, TellsLongKeysApart) {
   Link("l.csv", "k", "k,v\n9007199254740993,1\n9007199254740992,2\n9007199254740992,3\n");
   EXPECT_THAT(Trees("k,label\n9007199254740992,0\n9007199254740993,1\n"),

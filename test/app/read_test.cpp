@@ -58,6 +58,21 @@ TEST(Numbers, AreReadAsStrtodReadsThem) {
     EXPECT_FALSE(reader.Read(word, 1)) << word;
 }
 
+TEST(Numbers, MayHaveATrueMinusAndNoBreakSpaces) {
+  NumberReader reader(std::nullopt, ';');
+  EXPECT_EQ(reader.Read("7\u00a0259,25", 1), 7259.25);
+  EXPECT_EQ(reader.Read("\u22121\u202f234\u202f567", 2), -1234567);
+  EXPECT_EQ(reader.Read("\u22120,5", 3), -0.5);
+  EXPECT_NO_THROW(reader.Finish("file"));
+  for (const char* word : {"1 234", "12\u00a034", "1\u00a0234.5\u00a06", "\u2212", "\u2212-1",
+                           "1\u22122", "10\u00b2", "5\u00a0mg"})
+    EXPECT_FALSE(reader.Read(word, 4)) << word;
+
+  NumberReader doubtful(std::nullopt, ';');
+  doubtful.Read("\u22121,250", 1);
+  EXPECT_ANY_THROW(doubtful.Finish("file"));
+}
+
 TEST_F(Reading, NamesTheLineTheCauseAndTheFlag) {
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {"", "the file is empty"},

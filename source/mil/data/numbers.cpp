@@ -12,8 +12,11 @@
 namespace sheaf::mil {
 namespace {
 
+constexpr std::string_view kMinus = "\u2212";
+
 /// Whether `whole` is digits in groups of three, such as -12,345,678.
 bool IsGrouped(std::string_view whole, char mark) {
+  if (whole.starts_with(kMinus)) whole.remove_prefix(kMinus.size());
   if (whole.starts_with('-') || whole.starts_with('+')) whole.remove_prefix(1);
   if (whole.size() < 5 || whole.size() % 4 == 0 || whole[0] == '0') return false;
   for (size_t i = 0; i < whole.size(); ++i) {
@@ -34,6 +37,21 @@ std::optional<double> ParseWith(std::string_view field, char decimal) {
   }
   if (plain.find(grouping) != std::string::npos) return std::nullopt;
   std::replace(plain.begin(), plain.end(), decimal, '.');
+  return ParseNumber(plain);
+}
+
+/// A number with a true minus sign, or with no-break spaces between its thousands, as spreadsheets
+/// write it in Swedish or French. Plain spaces could also separate two numbers.
+std::optional<double> ParseTypeset(std::string_view field) {
+  std::string plain(field);
+  if (plain.starts_with(kMinus)) plain.replace(0, kMinus.size(), "-");
+  for (const std::string_view space : {"\u00a0", "\u202f"}) {
+    for (size_t at = plain.find(space); at != std::string::npos; at = plain.find(space, at))
+      plain.replace(at, space.size(), " ");
+  }
+  if (plain == field) return std::nullopt;
+  const std::string whole = plain.substr(0, plain.find('.'));
+  if (IsGrouped(whole, ' ') && plain.rfind(' ') < whole.size()) std::erase(plain, ' ');
   return ParseNumber(plain);
 }
 
@@ -94,9 +112,9 @@ std::optional<double> ParseNumber(std::string_view field) {
   if (field.starts_with('+') && !field.starts_with("+-")) field.remove_prefix(1);
   double value = 0;
   const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
-  if (error == std::errc::invalid_argument || end != field.data() + field.size() ||
-      std::isnan(value))
-    return std::nullopt;
+  if (end != field.data() + field.size())
+    return static_cast<unsigned char>(*end) < 0x80 ? std::nullopt : ParseTypeset(field);
+  if (error == std::errc::invalid_argument || std::isnan(value)) return std::nullopt;
   return error == std::errc() ? value : std::strtod(std::string(field).c_str(), nullptr);
 }
 

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <unordered_set>
 
+#include "sheaf/mil/base/encodings.h"
 #include "sheaf/mil/data/facts.h"
 #include "sheaf/mil/data/names.h"
 #include "sheaf/mil/data/numbers.h"
@@ -58,9 +59,11 @@ bool IsRowId(const BranchPath& trail, const Leaf& field, const Leaf* clock) {
   return (trail.is_root() && name.IsName()) || field.parsed->AreSerial();
 }
 
-/// What stands around the number in `$5` or `12 mg`, which is nothing in `1,250.5`. Other words
-/// have no unit.
+/// What stands around the number in `$5` or `12 mg`, which is nothing in `1,250.5` and beside
+/// full-width digits. Other words have no unit.
 std::optional<std::string> UnitOf(const std::string& word) {
+  if (const std::string ascii = AsciiSpelling(word); ascii != word && LooksNumeric(ascii))
+    return "";
   const size_t first = word.find_first_of("0123456789"), end = word.find_last_of("0123456789") + 1;
   if (first == std::string::npos || std::isalpha(static_cast<unsigned char>(word[0])) != 0)
     return std::nullopt;
