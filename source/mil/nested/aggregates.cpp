@@ -16,30 +16,11 @@ Reduction ReductionOf(Statistic statistic) {
   return kReductions[static_cast<int>(statistic)];
 }
 
-/// Where one statistic's values lie: a cell's numbers are side by side, and cells `stride` apart.
-struct Reduced {
-  XTensor values;
-  int64_t first, stride;
-};
-
-std::vector<Reduced> ReduceEach(const XTensor& x, const std::vector<Statistic>& statistics,
-                                const Segments& cells, bool has_gaps) {
-  const ReduceOptions options{.empty = NAN, .skip_nan = has_gaps};
-  std::vector<Reduction> together;
-  for (const Statistic statistic : statistics) {
-    if (statistic < Statistic::First) together.push_back(ReductionOf(statistic));
-  }
-  const XTensor several = together.empty() ? XTensor() : ReduceSeveral(x, together, cells, options);
-  std::vector<Reduced> reduced;
-  for (int64_t taken = 0; const Statistic statistic : statistics) {
-    if (statistic < Statistic::First) {
-      reduced.push_back({several, taken++ * x.dim(1), std::ssize(together) * x.dim(1)});
-    } else {
-      reduced.push_back({ReduceSegmented(x, cells, ReductionOf(statistic), options), 0, x.dim(1)});
-    }
-  }
-  return reduced;
+/// Sums of numbers that fit a float may not.
+void Store(float& to, double value) {
+  to = static_cast<float>(std::clamp<double>(value, -FLT_MAX, FLT_MAX));
 }
+void Store(double& to, double value) { to = value; }
 
 /// Each of some values' part in a statistic of them, up to a factor. A sum or a mean that is high
 /// is so for the values above the mean.
@@ -123,8 +104,9 @@ Aggregates::Aggregates(const Coder& coder, const std::vector<Block>& blocks, con
       inner_(tree.size()) {
   for (const Block& block : blocks) {
     if (!block.is_inner) continue;
-    const std::vector<double> values = Reduce(block);
     const int parent = schema_.levels[block.level].parent;
+    std::vector<double> values(tree[parent].size() * block.width());
+    Reduce(block, values.data(), block.width());
     for (int64_t column = 0, width = block.width(); column < width; ++column) {
       std::vector<double>& numbers = inner_[parent].emplace_back(tree[parent].size());
       for (size_t row = 0; row < numbers.size(); ++row) numbers[row] = values[row * width + column];
@@ -195,22 +177,28 @@ Aggregates::Cells Aggregates::SplitBy(const Cells& whole, const std::vector<int3
   return cells;
 }
 
-std::vector<double> Aggregates::Reduce(const Block& block) const {
+template <class T>
+void Aggregates::Reduce(const Block& block, T* out, int64_t stride) const {
   const Cells& cells = CellsOf(block);
-  const int64_t count = std::ssize(cells.offsets) - 1, width = block.cell_width(),
-                numbers = std::ssize(block.numbers), members = std::ssize(cells.members);
-  std::vector<double> out(count * width);
-  int64_t column = 0;
-  for (const Statistic statistic : block.of_rows) {
-    for (int64_t cell = 0; const int64_t total : cells.totals) {
-      const double of = statistic == Statistic::Share ? static_cast<double>(total) : 1;
-      for (const int64_t end = cell + block.categories; cell < end; ++cell)
-        out[cell * width + column] =
-            static_cast<double>(cells.offsets[cell + 1] - cells.offsets[cell]) / of;
+  const int64_t width = block.cell_width(), numbers = std::ssize(block.numbers),
+                members = std::ssize(cells.members);
+  const auto add_column = [&](const auto& value_of) {
+    for (int64_t group = 0, cell = 0; group < std::ssize(cells.totals); ++group) {
+      for (int64_t category = 0; category < block.categories; ++category)
+        Store(out[group * stride + category * width], value_of(group, cell++));
     }
-    ++column;
+    ++out;
+  };
+  const auto rows_in = [&](int64_t cell) {
+    return static_cast<double>(cells.offsets[cell + 1] - cells.offsets[cell]);
+  };
+  for (const Statistic statistic : block.of_rows) {
+    add_column([&](int64_t group, int64_t cell) {
+      return rows_in(cell) /
+             (statistic == Statistic::Share ? static_cast<double>(cells.totals[group]) : 1);
+    });
   }
-  if (numbers == 0) return out;
+  if (numbers == 0) return;
   const XTensor x = detail::Empty({members, numbers}, DataType::Float64, Device::Cpu());
   double* const gathered = x.data<double>();
   bool has_gaps = false;
@@ -220,32 +208,29 @@ std::vector<double> Aggregates::Reduce(const Block& block) const {
     for (int64_t m = 0; m < members; ++m)
       has_gaps |= std::isnan(gathered[m * numbers + n] = values[rows[m]]);
   }
-  const std::vector<Reduced> reduced =
-      ReduceEach(x, block.statistics, Segments::FromOffsets(cells.offsets), has_gaps);
-  for (size_t s = 0; s < reduced.size(); ++s, column += numbers) {
-    const double* const values = reduced[s].values.data<double>() + reduced[s].first;
-    const bool is_sum = block.statistics[s] == Statistic::Sum;
+  const Segments bags = Segments::FromOffsets(cells.offsets);
+  XTensor sums;
+  for (const Statistic statistic : block.statistics) {
+    const bool divides_sums = statistic == Statistic::Mean && sums.defined() && !has_gaps;
+    ReduceOptions options{.skip_nan = has_gaps};
+    if (statistic > Statistic::Sum) options.empty = NAN;
+    const XTensor reduced =
+        divides_sums ? sums
+                     : Cast(ReduceSegmented(x, bags, ReductionOf(statistic), options), x.dtype());
+    if (statistic == Statistic::Sum) sums = reduced;
     for (int64_t n = 0; n < numbers; ++n) {
-      for (int64_t cell = 0; cell < count; ++cell) {
-        const double value = values[cell * reduced[s].stride + n];
-        out[cell * width + column + n] = is_sum && std::isnan(value) ? 0 : value;
-      }
+      add_column([&, values = reduced.data<double>() + n](int64_t, int64_t cell) {
+        return divides_sums ? values[cell * numbers] / rows_in(cell) : values[cell * numbers];
+      });
     }
   }
-  return out;
 }
 
 void Aggregates::Write(float* out, int64_t stride) const {
   for (const Block& block : blocks_) {
     if (block.is_inner) continue;
-    const std::vector<double> values = Reduce(block);
-    const int64_t width = block.width();
-    for (int64_t sample = 0; sample < tree_[0].size(); ++sample) {
-      for (int64_t c = 0; c < width; ++c)
-        out[sample * stride + c] =
-            static_cast<float>(std::clamp<double>(values[sample * width + c], -FLT_MAX, FLT_MAX));
-    }
-    out += width;
+    Reduce(block, out, stride);
+    out += block.width();
   }
 }
 

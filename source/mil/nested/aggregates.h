@@ -57,8 +57,9 @@ class Aggregates {
   const Cells& CellsOf(const Block& block) const;
   static Cells SplitBy(const Cells& whole, const std::vector<int32_t>& places, int64_t categories);
   const std::vector<double>& NumbersOf(int level, int number) const;
-  /// `[cells, cell_width]`.
-  std::vector<double> Reduce(const Block& block) const;
+  /// Writes the block's columns for each sample or parent row, `stride` apart.
+  template <class T>
+  void Reduce(const Block& block, T* out, int64_t stride) const;
   /// Gives some `rows` their parts in a statistic's effect, and returns what is left over. Without
   /// a value in any of them, that is nothing at all.
   std::optional<double> CreditRows(double effect, Statistic statistic, double side, int level,
