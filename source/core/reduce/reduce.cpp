@@ -20,6 +20,8 @@
 #include "sheaf/core/reduce/widen.h"
 #include "sheaf/core/segment/bags.h"
 #include "sheaf/core/shape/create.h"
+#include "sheaf/core/shape/parts.h"
+#include "sheaf/core/shape/shape.h"
 #include "sheaf/tensor/checks.h"
 
 namespace sheaf::detail {
@@ -118,6 +120,12 @@ XTensor AtEnd(const char* name, bool is_last, const XTensor& x, const Axes& over
   const Sliced in = SliceUp(name, x, over, options, kEmpty);
   const Number empty = EmptyValue(name, options, x.dtype(), IsFloat(x.dtype()) ? Scalar(kNaN) : 0);
   if (AreRanges(in)) return TakeFromRanges(in, EndRowsOfRanges(in, is_last), empty);
+  if (const Layout& sizes = in.slicing.sizes; !in.slicing.bags && !in.omits() && x.size() > 0) {
+    const Profiled profiled(name);
+    const XTensor slices = Reshape(in.x, {sizes.bags, sizes.longest, sizes.inner});
+    const int64_t at = is_last ? sizes.longest - 1 : 0;
+    return Reshape(Slice(slices, at, at + 1, 1), in.slicing.result);
+  }
   XTensor indices = Empty(in.slicing.result, DataType::Int64, x.device());
   FillSaved({&indices}, [&] {
     CopyElements(indices, in.omits() ? EndsOfKept(in, is_last)
