@@ -54,7 +54,8 @@ void CheckTogether(const TrainOptions& options, const Recipe& recipe) {
   if (options.dropout > 0 && options.hidden.size() < 2)
     throw InputError(Text(Setting{"dropout"}, ": it acts between layers, and ", Setting{"hidden"},
                           " gives only one"));
-  if (options.sample_rows && DefaultVariant(recipe, {Task{}}).Of(recipe).architecture.Pools("sum"))
+  const bool sums = DefaultVariant(recipe, {Task{}}).Of(recipe).architecture.Pools("sum");
+  if (options.sample_rows && sums)
     throw InputError(Text(Setting{"sample_rows"}, ": the pooling sum needs all of a bag's rows"));
   if (options.tune && !options.recipe.empty())
     throw InputError(Text(Setting{"recipe"}, " excludes ", Setting{"tune"}));

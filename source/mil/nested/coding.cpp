@@ -63,7 +63,8 @@ TreeRows MatrixRows(const Cohort& data, std::span<const int64_t> bags) {
 CodedTree TakeTrees(const Cohort& data, const TreeSchema& schema, std::span<const int64_t> bags,
                     int64_t most_rows) {
   const int64_t samples = std::ssize(bags);
-  Tree tree = data.has_trees() ? TreesOf(data, bags, most_rows) : Tree{{{0, samples}}};
+  Tree tree = {{{0, samples}}};
+  if (data.has_trees()) tree = TreesOf(data, bags, most_rows);
   if (tree.size() < schema.levels.size()) tree.push_back(MatrixRows(data, bags));
   CodedTree coded;
   for (size_t level = 0; level < tree.size(); ++level) {
