@@ -84,12 +84,10 @@ XTensor Dispersion(const char* name, bool root, const XTensor& x, const Axes& ov
                [=](const PlainSlices& all) { return PlainDispersion(all, correction, root); }));
 }
 
-/// The index of each slice's first or last element, which takes no pass over the input. Empty: -1.
+/// The index of each bag's first or last row, which takes no pass over the input. Empty: -1. Along
+/// dimensions, only input without elements gets here.
 XTensor EndsOfSlices(const Slicing& s, bool is_last, Device device) {
-  if (!s.bags) {
-    const int64_t length = s.sizes.longest;
-    return Full(s.result, is_last || length == 0 ? length - 1 : 0, device, DataType::Int64);
-  }
+  if (!s.bags) return Full(s.result, -1, device, DataType::Int64);
   const XTensor offsets = s.bags->OffsetsOn(device);
   const XTensor begins = View(offsets, {s.bags->size()}), ends = View(offsets, begins.shape(), 1);
   XTensor rows = Where(Less(begins, ends), is_last ? ends - 1 : begins, -1);
