@@ -189,12 +189,9 @@ void Aggregates::Reduce(const Block& block, T* out, int64_t stride) const {
     }
     ++out;
   };
-  const auto rows_in = [&](int64_t cell) {
-    return static_cast<double>(cells.offsets[cell + 1] - cells.offsets[cell]);
-  };
   for (const Statistic statistic : block.of_rows) {
     add_column([&](int64_t group, int64_t cell) {
-      return rows_in(cell) /
+      return static_cast<double>(cells.offsets[cell + 1] - cells.offsets[cell]) /
              (statistic == Statistic::Share ? static_cast<double>(cells.totals[group]) : 1);
     });
   }
@@ -209,20 +206,14 @@ void Aggregates::Reduce(const Block& block, T* out, int64_t stride) const {
       has_gaps |= std::isnan(gathered[m * numbers + n] = values[rows[m]]);
   }
   const Segments bags = Segments::FromOffsets(cells.offsets);
-  XTensor sums;
   for (const Statistic statistic : block.statistics) {
-    const bool divides_sums = statistic == Statistic::Mean && sums.defined() && !has_gaps;
     ReduceOptions options{.skip_nan = has_gaps};
     if (statistic > Statistic::Sum) options.empty = NAN;
     const XTensor reduced =
-        divides_sums ? sums
-                     : Cast(ReduceSegmented(x, bags, ReductionOf(statistic), options), x.dtype());
-    if (statistic == Statistic::Sum) sums = reduced;
-    for (int64_t n = 0; n < numbers; ++n) {
-      add_column([&, values = reduced.data<double>() + n](int64_t, int64_t cell) {
-        return divides_sums ? values[cell * numbers] / rows_in(cell) : values[cell * numbers];
-      });
-    }
+        Cast(ReduceSegmented(x, bags, ReductionOf(statistic), options), x.dtype());
+    const double* const values = reduced.data<double>();
+    for (int64_t n = 0; n < numbers; ++n)
+      add_column([&](int64_t, int64_t cell) { return values[cell * numbers + n]; });
   }
 }
 
