@@ -65,6 +65,38 @@ TEST_P(OrderStatistic, EvenlySpacedValuesSortStably) {
   }
 }
 
+TEST_P(OrderStatistic, LongSlicesSortWhicheverOfTheirBytesVary) {
+  std::mt19937_64 random(3);
+  constexpr int64_t kLength = 9001;
+  for (const uint64_t bits : {0x0ULL, 0x3fULL, 0x700ULL, 0x30007ULL, 0x3000003000100ULL,
+                              0x8100000000000000ULL, 0x8101010101010101ULL}) {
+    std::vector<int64_t> values(2 * kLength), order, distinct, modes;
+    // The bytes that stay the same differ from slice to slice, and one key alone has a third byte.
+    for (int64_t i = 0; i < 2 * kLength; ++i)
+      values[i] = static_cast<int64_t>((random() & bits) ^ (i < kLength ? 0 : 0x1122334455667788));
+    if (bits == 0x3f) values.back() ^= 0x10000;
+    for (const auto slice : {values.begin(), values.begin() + kLength}) {
+      std::multimap<int64_t, int64_t> places;
+      std::map<int64_t, int64_t> counts;
+      for (int64_t i = 0; i < kLength; ++i) {
+        places.emplace(slice[i], i);
+        ++counts[slice[i]];
+      }
+      for (const auto& entry : places) order.push_back(entry.second);
+      distinct.push_back(std::ssize(counts));
+      modes.push_back(std::ranges::max_element(counts, {}, [](const auto& each) {
+                        return each.second;
+                      })->first);
+    }
+    const XTensor x = Reshape(Vector(values), {2, kLength});
+    ASSERT_EQ(Sort(x, 1).indices.ToVector<int64_t>(), order) << bits;
+    EXPECT_EQ(CountDistinct(x, 1).ToVector<int64_t>(), distinct) << bits;
+    EXPECT_EQ(ReduceMode(x, 1).values.ToVector<int64_t>(), modes) << bits;
+    const XTensor ranks = Cast(Rank(x, 1, {.method = RankMethod::Ordinal}), DataType::Int64);
+    EXPECT_EQ(TakeAlong(Sort(x, 1).values, ranks - 1, 1).ToVector<int64_t>(), values) << bits;
+  }
+}
+
 TEST_P(OrderStatistic, TheModeTakesAnyNumberOfSlices) {
   for (const Shape& shape : {Shape{65537, 50}, Shape{3, 1025}, Shape{3, 2049}}) {
     // All the values differ, but that the last of each row repeats its eighth.

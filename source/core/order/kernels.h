@@ -25,20 +25,23 @@ void RunOnCpu(const ModeKernel& kernel);
 void RunOnCuda(Device device, const ModeKernel& kernel);
 
 /// A stable sort. With `top`, it writes up to that many indices for each slice into
-/// `[bags, top, inner]`; with 0, all of them into the slice's own places. With `keys`, it
-/// writes those and their positions instead, for all the slices end to end.
+/// `[bags, top, inner]`; with 0, all of them into the slice's own places. With `keys`, a GPU writes
+/// those instead, for all the slices end to end, and their positions if there are `indices`.
 struct SortKernel {
   template <class Key>
   SHEAF_SHARED void Emit(const KeySlice<Key>& slice, int64_t rank, int64_t position) const {
     if (rank >= (top > 0 ? Least(top, slice.length) : slice.length)) return;
-    if (keys) {
-      static_cast<Key*>(keys)[slice.start + rank] = slice[position];
-      indices[slice.start + rank] = position;
-      return;
-    }
     const Layout& layout = slices.layout;
     const int64_t row = top > 0 ? slice.bag * top + rank : layout.RowOf(slice.begin + rank);
     indices[row * layout.inner + slice.column] = layout.IndexOf(slice.begin, position);
+  }
+
+  template <class Key>
+  SHEAF_SHARED void Emit(const KeySlice<Key>& slice, int64_t rank, Placed<Key> element) const {
+    if (!keys) return Emit(slice, rank, element.position);
+    if (rank >= slice.length) return;
+    static_cast<Key*>(keys)[slice.start + rank] = element.key;
+    if (indices) indices[slice.start + rank] = element.position;
   }
 
   KeySlices slices;

@@ -149,7 +149,7 @@ void ModeAs(const Stream& stream, const ModeKernel& kernel) {
         kernel);
   if (division.slots() == 0) return;
   const Scratch<Key> keys(stream.device(), layout.rows * layout.inner);
-  SortLongSlices(stream, division, keys.data(), nullptr);
+  SortLongSlices<Key>(stream, division, {kernel.slices, 0, nullptr, keys.data()});
   const Scratch<Findings> findings(stream.device(), division.slots());
   Check(cudaMemsetAsync(findings.data(), 0x7f, division.slots() * sizeof(Findings), stream),
         "filling memory");

@@ -1,6 +1,6 @@
 // A stable radix sort of all the long slices at once, a byte at a time. Counts are laid out slice
 // by slice, digit by digit and piece by piece, so one scan over them all gives each piece its
-// places.
+// places. The first pass finds the bytes that vary, and the passes of the others do nothing.
 #include "sheaf/core/kernel/cuda/radix.cuh"
 #include "sheaf/core/order/cuda/slices.cuh"
 
@@ -9,11 +9,26 @@ namespace {
 
 static_assert(kRadixTile == SlicePolicy::kSortedPiece);
 
+/// A bit for each byte of a key.
+using ByteSet = unsigned;
+
 template <class Key>
 struct Pass {
+  struct Buffer {
+    Key* keys;
+    Indices positions;
+  };
+
   __device__ uint32_t Digit(Key key) const {
-    return (key ^ ~kHighestKey<Key>) >> shift & (kDigits - 1);
+    return (key ^ ~kHighestKey<Key>) >> byte * kDigitBits & (kDigits - 1);
   }
+
+  __device__ bool IsSkipped() const { return byte > 0 && (*varying >> byte & 1) == 0; }
+  __device__ int PassesLeft() const { return __popc(*varying >> byte >> 1); }
+
+  /// The passes take turns at the buffers, so that the last one writes the first.
+  __device__ const Buffer& source() const { return buffers[1 - PassesLeft() % 2]; }
+  __device__ const Buffer& target() const { return buffers[PassesLeft() % 2]; }
 
   /// Loads a piece, padded with the highest key, and returns where its counts are.
   __device__ int64_t Load(const Share<Key>& share, Key (&items)[kRadixItems]) const {
@@ -23,30 +38,46 @@ struct Pass {
         items[i] =
             RadixPosition(i) < share.size ? keys[share.first + RadixPosition(i)] : kHighestKey<Key>;
     };
-    shift == 0 ? share.slice.ByMask(load) : load(keys_in + share.slice.start);
+    byte == 0 ? share.slice.ByMask(load) : load(source().keys + share.slice.start);
     return (share.slot - share.number) * kDigits +
            threadIdx.x * division.PiecesOf(share.slice.length) + share.number;
   }
 
+  /// Notes the bytes in which the piece differs from the first key of its slice.
+  __device__ void NoteVarying(const Share<Key>& share, const Key (&items)[kRadixItems]) const {
+    const Key first = share.slice[0];
+    Key bits = 0;
+#pragma unroll
+    for (int i = 0; i < kRadixItems; ++i)
+      bits |= RadixPosition(i) < share.size ? items[i] ^ first : 0;
+    ByteSet bytes = 0;
+#pragma unroll
+    for (int i = 1; i < int{sizeof(Key)}; ++i)
+      bytes |= __any_sync(kAllLanes, (bits >> i * kDigitBits & (kDigits - 1)) != 0) ? 1U << i : 0;
+    if (Lane() == 0 && (bytes & ~__ldcg(varying)) != 0) atomicOr(varying, bytes);
+  }
+
   Division division;
-  int shift;
+  int byte;
+  ByteSet* varying;
   int64_t* places;  ///< First the counts, and then their exclusive scan.
-  Key *keys_in, *keys_out;
-  int64_t *positions_in, *positions_out;  ///< Null if only keys are sorted.
+  Buffer buffers[2];
 };
 
 template <class Key>
 __global__ void __launch_bounds__(kDigits) CountPieces(const __grid_constant__ Pass<Key> pass) {
+  if (pass.IsSkipped()) return;
   pass.division.template ForEachShare<Key, true>([&](const Share<Key>& share) {
     Key items[kRadixItems];
     const int64_t at = pass.Load(share, items);
     const int padding = threadIdx.x == kDigits - 1 ? kRadixTile - share.size : 0;
     pass.places[at] = CountDigits(items, pass) - padding;
+    if (pass.byte == 0) pass.NoteVarying(share, items);
   });
 }
 
 template <class Key>
-__global__ void __launch_bounds__(kDigits)
+__global__ void __launch_bounds__(kDigits, sizeof(Key) == 4 ? 3 : 2)
     DealPieces(const __grid_constant__ Pass<Key> pass, const __grid_constant__ SortKernel sort) {
   __shared__ union {
     typename DigitRanker::TempStorage ranker;
@@ -54,6 +85,7 @@ __global__ void __launch_bounds__(kDigits)
   } shared;
   __shared__ uint16_t sources[kRadixTile];
   __shared__ int64_t shifts[kDigits];
+  if (pass.IsSkipped()) return;
   pass.division.template ForEachShare<Key, true>([&](const Share<Key>& share) {
     Key items[kRadixItems];
     const int64_t place =
@@ -66,21 +98,32 @@ __global__ void __launch_bounds__(kDigits)
 #pragma unroll
     for (int i = 0; i < kRadixItems; ++i) {
       shared.keys[ranks[i]] = items[i];
-      if (pass.positions_out) sources[ranks[i]] = RadixPosition(i);
+      if (sort.indices) sources[ranks[i]] = RadixPosition(i);
     }
     __syncthreads();
+    const auto source = pass.source(), target = pass.target();
+    const bool emits = sort.indices && pass.PassesLeft() == 0;
     const int64_t start = share.slice.start;
-    for (int rank = threadIdx.x; rank < share.size; rank += kDigits) {
-      const Key key = shared.keys[rank];
-      const int64_t to = shifts[pass.Digit(key)] + rank;
-      pass.keys_out[start + to] = key;
-      if (pass.positions_out == nullptr) continue;
-      const int64_t from = share.first + sources[rank];
-      const int64_t position = pass.shift == 0 ? from : pass.positions_in[start + from];
-      if (pass.shift == 8 * sizeof(Key) - kDigitBits) {
-        sort.Emit(share.slice, to, position);
-      } else {
-        pass.positions_out[start + to] = position;
+    constexpr int kLoads = SlicePolicy::kLoadsInFlight;
+    for (int first = threadIdx.x; first < share.size; first += kLoads * kDigits) {
+      int64_t positions[kLoads] = {};
+#pragma unroll
+      for (int i = 0; i < kLoads && sort.indices; ++i) {
+        const int64_t from = share.first + sources[Least(first + i * kDigits, share.size - 1)];
+        positions[i] = pass.byte == 0 ? from : source.positions[start + from];
+      }
+#pragma unroll
+      for (int i = 0; i < kLoads; ++i) {
+        const int rank = first + i * kDigits;
+        if (rank >= share.size) break;
+        const Key key = shared.keys[rank];
+        const int64_t to = shifts[pass.Digit(key)] + rank;
+        if (emits) {
+          sort.Emit(share.slice, to, Placed<Key>{key, positions[i]});
+        } else {
+          target.keys[start + to] = key;
+          if (sort.indices) target.positions.Set(start + to, positions[i]);
+        }
       }
     }
   });
@@ -89,31 +132,32 @@ __global__ void __launch_bounds__(kDigits)
 }  // namespace
 
 template <class Key>
-void SortLongSlices(const Stream& stream, const Division& division, Key* keys,
-                    const SortKernel* sort) {
-  const int64_t size = division.slices.layout.rows * division.slices.layout.inner;
-  const int64_t counters = division.slots() * kDigits;
-  const Scratch<Key> spare(stream.device(), size);
-  const Scratch<int64_t> positions(stream.device(), sort ? 2 * size : 0);
-  const Scratch<int64_t> places(stream.device(), counters);
-  // The number of passes is even, so the last one writes to `keys`.
-  Pass<Key> pass{division,
-                 0,
-                 places.data(),
-                 keys,
-                 spare.data(),
-                 positions.data(),
-                 sort ? &positions[size] : nullptr};
-  for (; pass.shift < 8 * int{sizeof(Key)}; pass.shift += kDigitBits) {
+void SortLongSlices(const Stream& stream, const Division& division, const SortKernel& sort) {
+  const Device device = stream.device();
+  const Layout& layout = division.slices.layout;
+  const int64_t size = layout.rows * layout.inner, counters = division.slots() * kDigits;
+  const bool is_wide = layout.longest > INT32_MAX;
+  const int64_t words = !sort.indices ? 0 : is_wide ? 2 * size : size;
+  const Scratch<Key> own(device, sort.keys ? 0 : size), spare(device, size);
+  const Scratch<int32_t> positions(device, words), spare_positions(device, words);
+  const Scratch<int64_t> places(device, counters);
+  const Scratch<ByteSet> varying(device, 1);
+  Check(cudaMemsetAsync(varying.data(), 0, sizeof(ByteSet), stream), "clearing memory");
+  Pass<Key> pass{
+      division,
+      0,
+      varying.data(),
+      places.data(),
+      {{sort.keys ? static_cast<Key*>(sort.keys) : own.data(), {positions.data(), is_wide}},
+       {spare.data(), {spare_positions.data(), is_wide}}}};
+  for (; pass.byte < int{sizeof(Key)}; ++pass.byte) {
     Queue(stream, CountPieces<Key>, division.slots(), kDigits, pass);
     ScanInPlace(stream, places.data(), counters);
-    Queue(stream, DealPieces<Key>, division.slots(), kDigits, pass, sort ? *sort : SortKernel{});
-    std::swap(pass.keys_in, pass.keys_out);
-    std::swap(pass.positions_in, pass.positions_out);
+    Queue(stream, DealPieces<Key>, division.slots(), kDigits, pass, sort);
   }
 }
 
-template void SortLongSlices(const Stream&, const Division&, int32_t*, const SortKernel*);
-template void SortLongSlices(const Stream&, const Division&, int64_t*, const SortKernel*);
+template void SortLongSlices<int32_t>(const Stream&, const Division&, const SortKernel&);
+template void SortLongSlices<int64_t>(const Stream&, const Division&, const SortKernel&);
 
 }  // namespace sheaf::detail::cuda

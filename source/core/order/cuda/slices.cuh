@@ -132,11 +132,9 @@ __device__ Placed<Key> LeastInBlock(const Placed<Key>& own) {
   return {key, LeastInBlock(own.key == key ? own.position : kHighestKey<int64_t>)};
 }
 
-/// Sorts the keys of the slices that are longer than kSortedPiece into `keys`, laid out as the
-/// slices are. With `sort` it gives that kernel their order instead. This is in radix_sort.cu.
+/// Runs a SortKernel on the slices that are longer than kSortedPiece. This is in radix_sort.cu.
 template <class Key>
-void SortLongSlices(const Stream& stream, const Division& division, Key* keys,
-                    const SortKernel* sort);
+void SortLongSlices(const Stream& stream, const Division& division, const SortKernel& sort);
 
 /// Runs a SortKernel that wants up to kMostSelected, where the pieces are kSelectedPiece long; for
 /// short slices, only if it wants up to kMostPicked. This is in top.cu.

@@ -6,7 +6,6 @@
 #include <cub/block/block_radix_sort.cuh>
 
 #include "sheaf/core/order/cuda/slices.cuh"
-#include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
 namespace cuda {
@@ -18,8 +17,9 @@ __global__ void SortShort(const __grid_constant__ Division division,
   KeySlice<Key> slice;
   if (!division.ShortSlice(slice)) return;
   const bool active = Lane() < slice.length;
-  const int rank = RankInWarp(active ? slice[Lane()] : Key{0}, slice.length, [](int, bool) {});
-  if (active) kernel.Emit(slice, rank, Lane());
+  const Key key = active ? slice[Lane()] : Key{0};
+  const int rank = RankInWarp(key, slice.length, [](int, bool) {});
+  if (active) kernel.Emit(slice, rank, Placed<Key>{key, Lane()});
 }
 
 /// For slices longer than `above`.
@@ -41,7 +41,8 @@ __global__ void __launch_bounds__(kThreads, kItems > 8 ? 2 : 1024 / kThreads)
     }
     Sorter(storage).SortBlockedToStriped(keys, positions);
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) kernel.Emit(slice, i * kThreads + threadIdx.x, positions[i]);
+    for (int i = 0; i < kItems; ++i)
+      kernel.Emit(slice, i * kThreads + threadIdx.x, Placed<Key>{keys[i], positions[i]});
   });
 }
 
@@ -74,9 +75,7 @@ void SortAs(const Stream& stream, const SortKernel& kernel) {
   done = SortPieces<Key, 128, 8>(stream, division, kernel, done);
   done = SortPieces<Key, 256, 8>(stream, division, kernel, done);
   SortPieces<Key, 256, SlicePolicy::kSortedPiece / 256>(stream, division, kernel, done);
-  if (division.slots() == 0) return;
-  const Scratch<Key> keys(stream.device(), kernel.slices.layout.rows * kernel.slices.layout.inner);
-  SortLongSlices(stream, division, keys.data(), &kernel);
+  if (division.slots() > 0) SortLongSlices<Key>(stream, division, kernel);
 }
 
 }  // namespace

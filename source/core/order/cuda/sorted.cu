@@ -45,16 +45,21 @@ struct WriteTerms {
   int64_t count;
 };
 
+/// Which of Sorted's arrays are wanted beside the keys.
+struct Needs {
+  bool positions = true, sums = true;
+};
+
 /// Sorts, and holds the memory.
 template <class Key>
 class Sorting {
  public:
-  Sorting(const Stream& stream, const KeySlices& slices, bool has_sums)
+  Sorting(const Stream& stream, const KeySlices& slices, Needs needs)
       : stream_(stream),
         count_(slices.layout.rows * slices.layout.inner),
         keys_(stream.device(), count_),
-        positions_(stream.device(), count_),
-        sums_(stream.device(), has_sums ? count_ + 1 : 0) {
+        positions_(stream.device(), needs.positions ? count_ : 0),
+        sums_(stream.device(), needs.sums ? count_ + 1 : 0) {
     const Layout& layout = slices.layout;
     sorted = {slices,
               layout.offsets ? FinderFor(layout, stream.device()) : BagFinder(),
@@ -62,10 +67,10 @@ class Sorting {
               Divider(layout.longest),
               Divider(layout.inner),
               keys_.data(),
-              positions_.data(),
+              needs.positions ? positions_.data() : nullptr,
               sums_.data()};
     if (count_ > 0)
-      RunOnCuda(stream.device(), SortKernel{slices, 0, positions_.data(), keys_.data()});
+      RunOnCuda(stream.device(), SortKernel{slices, 0, sorted.positions, sorted.keys});
   }
 
   template <class Term>
@@ -187,7 +192,7 @@ struct PickQuantiles {
 template <class Key>
 void PickFromSorted(const Stream& stream, const QuantilesKernel& kernel) {
   const SelectKernel& select = kernel.select;
-  const Sorting<Key> sorting(stream, select.slices, select.weights != nullptr);
+  const Sorting<Key> sorting(stream, select.slices, {.sums = select.weights != nullptr});
   if (select.weights) sorting.AddUp(MassOf{select});
   for (int64_t first = 0; first < kernel.count; first += PickQuantiles<Key>::kMost) {
     PickQuantiles<Key> pick{sorting.sorted, kernel.At(first), Divider(kernel.cells()), {}};
@@ -208,7 +213,7 @@ void RunOnCuda(Device device, const RankKernel& kernel) {
   const bool counts_kept = kernel.method == RankMethod::Ordinal && kernel.kept && !slices.is_float;
   const bool counts_runs = kernel.method == RankMethod::Dense;
   VisitKey(slices, [&]<class Key>(Key) {
-    const Sorting<Key> sorting(stream, slices, counts_kept || counts_runs);
+    const Sorting<Key> sorting(stream, slices, {.sums = counts_kept || counts_runs});
     if (counts_kept) sorting.AddUp(IsKept());
     if (counts_runs) sorting.AddUp(StartsRun());
     Loop(stream, slices.layout.rows * slices.layout.inner,
@@ -220,7 +225,7 @@ void RunOnCuda(Device device, const DistinctKernel& kernel) {
   using namespace cuda;
   const Stream stream(device);
   VisitKey(kernel.slices, [&]<class Key>(Key) {
-    const Sorting<Key> sorting(stream, kernel.slices, true);
+    const Sorting<Key> sorting(stream, kernel.slices, {.positions = false});
     sorting.AddUp(StartsRun());
     Loop(stream, kernel.slices.layout.bags * kernel.slices.layout.inner,
          CountRuns<Key>{sorting.sorted, kernel.kept, kernel.counts});
