@@ -13,11 +13,13 @@ __device__ inline int Lane() { return threadIdx.x % kWarp; }
 /// Another lane's `value`; the lane's number wraps around.
 template <class T>
 __device__ __forceinline__ T FromLane(T value, int lane) {
-  int words[sizeof(T) / sizeof(int)];
+  constexpr int kWords = sizeof(T) / sizeof(int);
+  int words[kWords];
   static_assert(sizeof(words) == sizeof(T));
   memcpy(words, &value, sizeof(T));
+  // With a loop over the range, nvcc would keep the words in memory.
 #pragma unroll
-  for (int& word : words) word = __shfl_sync(kAllLanes, word, lane);
+  for (int i = 0; i < kWords; ++i) words[i] = __shfl_sync(kAllLanes, words[i], lane);
   memcpy(&value, words, sizeof(T));
   return value;
 }

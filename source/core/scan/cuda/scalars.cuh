@@ -26,9 +26,35 @@ template <class Total>
 struct LookBackTable {
   static constexpr int kLevelBits = 5;
 
+  /// Each word has 32 bits of a carry and a flag that they are there, so it needs no fence.
   struct Entry {
-    Carry<Total> carry;
-    int is_ready;
+    static constexpr int kWords = sizeof(Carry<Total>) / sizeof(uint32_t);
+    static constexpr uint64_t kReady = uint64_t{1} << 32;
+
+    __device__ void Publish(const Carry<Total>& carry) volatile {
+      uint32_t bits[kWords];
+      memcpy(bits, &carry, sizeof(bits));
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) words[i] = kReady | bits[i];
+    }
+
+    __device__ Carry<Total> Await() const volatile {
+      uint32_t bits[kWords];
+      for (uint64_t ready = 0; ready == 0;) {
+        ready = kReady;
+#pragma unroll
+        for (int i = 0; i < kWords; ++i) {
+          const uint64_t word = words[i];
+          ready &= word;
+          bits[i] = static_cast<uint32_t>(word);
+        }
+      }
+      Carry<Total> carry;
+      memcpy(&carry, bits, sizeof(bits));
+      return carry;
+    }
+
+    uint64_t words[kWords];
   };
 
   static int64_t EntriesFor(int64_t tiles) {
@@ -42,21 +68,12 @@ struct LookBackTable {
     Entry* level = entries;
     bool publishes = true;
     for (int64_t count = tiles;; level += count, count >>= kLevelBits, tile >>= kLevelBits) {
-      if (publishes && threadIdx.x == 0) {
-        level[tile].carry = own;
-        __threadfence();
-        static_cast<volatile int&>(level[tile].is_ready) = 1;
-      }
+      if (publishes && threadIdx.x == 0) level[tile].Publish(own);
       const int rank = tile % kWarp;
       publishes = publishes && rank == kWarp - 1;
       if (tile == 0 || (!publishes && (!is_needed || before.starts))) return before;
       Carry<Total> earlier = {}, all;
-      if (threadIdx.x < rank) {
-        Entry& entry = level[tile - rank + threadIdx.x];
-        while (!static_cast<volatile int&>(entry.is_ready)) continue;
-        __threadfence();
-        earlier = entry.carry;
-      }
+      if (threadIdx.x < rank) earlier = level[tile - rank + threadIdx.x].Await();
       __syncwarp();
       ScanInWarp(earlier, all);
       before = all + before;
