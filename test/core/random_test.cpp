@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "support/testing.h"
 
@@ -37,6 +38,26 @@ TEST_P(Random, DependsOnTheSeedAlone) {
   EXPECT_EQ(ValuesOf(Uniform({999}, here)), ValuesOf(Uniform({999}, there, device())));
   Generator resumed(there.state());
   EXPECT_EQ(ValuesOf(Normal({999}, there, device())), ValuesOf(Normal({999}, resumed, device())));
+}
+
+TEST_P(Random, NormalNumbersAreTheTransformOfTheirHashes) {
+  // A draw is the hash of a state that advances by this step.
+  constexpr uint64_t kStep = 0x9e3779b97f4a7c15;
+  const auto hash = [](uint64_t bits) { return Generator(bits - kStep)(); };
+  for (const auto& [dtype, digits, tolerance] :
+       {std::tuple(DataType::Float32, 24, 4e-6), std::tuple(DataType::Float64, 53, 1e-13)}) {
+    Generator generator(3);
+    const uint64_t key = Generator(3)();
+    const std::vector<double> values = ValuesOf(Normal({kCount + 3}, generator, device(), dtype));
+    const auto fraction = [kept = digits](uint64_t bits) {
+      return std::ldexp(static_cast<double>(bits >> (64 - kept)), -kept);
+    };
+    for (size_t i = 0; i < values.size(); ++i) {
+      const uint64_t bits = hash(key + i * kStep);
+      const double radius = std::sqrt(-2 * std::log1p(-fraction(bits)));
+      ASSERT_NEAR(values[i], radius * std::cos(2 * M_PI * fraction(hash(bits))), tolerance) << i;
+    }
+  }
 }
 
 TEST_P(Random, SuccessiveTensorsAreUncorrelated) {

@@ -2,9 +2,9 @@
 // order. The hash is the output function of SplitMix64 (Steele, Lea and Flood).
 #pragma once
 
-#include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 #include "sheaf/core/kernel/launch.h"
 #include "sheaf/core/segment/layout.h"
@@ -24,28 +24,20 @@ SHEAF_SHARED uint64_t Scramble(uint64_t bits) {
 template <class T>
 SHEAF_SHARED T Fraction(uint64_t bits) {
   constexpr int kDigits = sizeof(T) == 4 ? 24 : 53;
-  return static_cast<T>(static_cast<int64_t>(bits >> (64 - kDigits))) / (int64_t{1} << kDigits);
+  using Whole = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+  return static_cast<T>(static_cast<Whole>(bits >> (64 - kDigits))) / (int64_t{1} << kDigits);
 }
 
-enum class Distribution { Uniform, Normal, DropoutMask };
-
-struct RandomKernel {
+/// Fractions, or with `is_mask` the factors of dropout at that `rate`.
+struct UniformKernel {
   template <class T>
   struct Body {
     SHEAF_SHARED void operator()(int64_t i) const {
       const uint64_t bits = Scramble(key + i * kRandomStep);
-      if (distribution == Distribution::Uniform) {
-        out[i] = Fraction<T>(bits);
-      } else if (distribution == Distribution::Normal) {
-        // Box and Muller's transform.
-        const T radius = std::sqrt(-2 * std::log(1 - Fraction<T>(bits)));
-        out[i] = radius * std::cos(static_cast<T>(2 * M_PI) * Fraction<T>(Scramble(bits)));
-      } else {
-        out[i] = kept * static_cast<T>(bits >> 1 >= dropped_below);
-      }
+      out[i] = is_mask ? kept * static_cast<T>(bits >> 1 >= dropped_below) : Fraction<T>(bits);
     }
     T* out;
-    Distribution distribution;
+    bool is_mask;
     uint64_t key;
     uint64_t dropped_below;
     T kept;
@@ -53,22 +45,30 @@ struct RandomKernel {
 
   void operator()(const auto& loop) const {
     VisitFloat(dtype, [&]<class T>(T) {
-      loop(count,
-           Body<T>{static_cast<T*>(out), distribution, key, static_cast<uint64_t>(rate * 0x1p63),
-                   static_cast<T>(rate < 1 ? 1 / (1 - rate) : 0)});
+      loop(count, Body<T>{static_cast<T*>(out), is_mask, key, static_cast<uint64_t>(rate * 0x1p63),
+                          static_cast<T>(rate < 1 ? 1 / (1 - rate) : 0)});
     });
   }
 
   void* out;
   DataType dtype;
   int64_t count;
-  Distribution distribution;
   uint64_t key;
+  bool is_mask;
   double rate;
 };
 
-/// The same normal numbers, to rounding, computed in vectors.
-void DrawNormalOnCpu(const RandomKernel& kernel);
+/// Box and Muller's transform of an element's hash, which gives the radius, and of the hash of
+/// that, which gives the angle.
+struct NormalKernel {
+  void* out;
+  DataType dtype;
+  int64_t count;
+  uint64_t key;
+};
+
+void RunOnCpu(const NormalKernel& kernel);
+void RunOnCuda(Device device, const NormalKernel& kernel);
 
 /// Draws from the `range` integers from `low` on. Two hashes make 128 bits, so that none of them is
 /// favoured by more than 2^-64 of its share.

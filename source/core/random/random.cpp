@@ -16,6 +16,8 @@ using namespace detail;
 
 namespace {
 
+enum class Distribution { Uniform, Normal, DropoutMask };
+
 XTensor Draw(const char* name, Distribution distribution, const Shape& shape, Generator& generator,
              Device device, DataType dtype, double rate = 0) {
   if (!IsFloat(dtype)) Fail(name, "needs a floating-point type, not ", dtype);
@@ -27,9 +29,12 @@ XTensor Draw(const char* name, Distribution distribution, const Shape& shape, Ge
     return Cast(distribution == Distribution::Uniform ? Floor(wide * steps) / steps : wide, dtype);
   }
   XTensor x = Empty(shape, dtype, device);
-  const RandomKernel kernel{DataOf(x), dtype, x.size(), distribution, generator(), rate};
-  distribution == Distribution::Normal && !device.is_cuda() ? DrawNormalOnCpu(kernel)
-                                                            : LaunchLoop(device, kernel);
+  if (distribution == Distribution::Normal) {
+    Launch(device, NormalKernel{DataOf(x), dtype, x.size(), generator()});
+  } else {
+    LaunchLoop(device, UniformKernel{DataOf(x), dtype, x.size(), generator(),
+                                     distribution == Distribution::DropoutMask, rate});
+  }
   return x;
 }
 

@@ -1,5 +1,6 @@
 // Normal numbers on the CPU, where a logarithm and a cosine are worth computing in vectors.
 #include <algorithm>
+#include <cmath>
 
 #include "sheaf/core/random/kernels.h"
 
@@ -34,7 +35,7 @@ void FillNormal(T* out, uint64_t key, int64_t begin, int64_t end) {
 
 }  // namespace
 
-void RunNormal(const RandomKernel& kernel) {
+void RunNormal(const NormalKernel& kernel) {
   VisitFloat(kernel.dtype, [&]<class T>(T) {
     ParallelRanges(kernel.count, 4, [&](int64_t begin, int64_t end) {
       FillNormal(static_cast<T*>(kernel.out), kernel.key, begin, end);
@@ -49,7 +50,7 @@ HWY_AFTER_NAMESPACE();
 namespace sheaf::detail {
 
 HWY_EXPORT(RunNormal);
-void DrawNormalOnCpu(const RandomKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunNormal)(kernel); }
+void RunOnCpu(const NormalKernel& kernel) { HWY_DYNAMIC_DISPATCH(RunNormal)(kernel); }
 
 }  // namespace sheaf::detail
 #endif
