@@ -333,27 +333,41 @@ struct SetBitsTally {
   int64_t* count;
 };
 
-/// Lists the positions of those bits. An item is a word, or with `by_bits` one bit, so that a GPU's
-/// neighbouring threads write neighbouring positions.
+/// Lists the positions of those bits. An item is a word. With `by_bits` it is the same bit of a few
+/// words, so that a GPU's neighbouring threads write neighbouring positions.
 struct ListBitsKernel {
+  static constexpr int kWords = 4;
+
   void operator()(const std::invocable<int64_t, ListBitsKernel, int64_t> auto& loop) const {
-    loop(by_bits ? count * kWordFlags : count, *this, 8);
+    loop(by_bits ? CeilDiv(count, kWords) * kWordFlags : count, *this, 8);
   }
 
   SHEAF_SHARED void operator()(int64_t i) const {
-    const int64_t word = by_bits ? i / kWordFlags : i;
+    by_bits ? ListBit(i / kWordFlags * kWords, static_cast<int>(i % kWordFlags)) : ListWord(i);
+  }
+
+  SHEAF_SHARED void ListWord(int64_t word) const {
     uint32_t bits = words[word];
-    if (by_bits) {
-      const uint32_t own = 1U << i % kWordFlags;
-      if ((bits & own) != 0) positions[before[word] + CountBits(bits & (own - 1))] = i;
-      return;
-    }
     for (int64_t at = before[word]; bits != 0; bits &= bits - 1) {
 #ifdef __CUDA_ARCH__
       positions[at++] = word * kWordFlags + __ffs(bits) - 1;
 #else
       positions[at++] = word * kWordFlags + std::countr_zero(bits);
 #endif
+    }
+  }
+
+  SHEAF_SHARED void ListBit(int64_t first, int bit) const {
+    uint32_t bits[kWords];
+    int64_t at[kWords];
+    for (int k = 0; k < kWords; ++k) {
+      bits[k] = first + k < count ? words[first + k] : 0;
+      at[k] = first + k < count ? before[first + k] : 0;
+    }
+    const uint32_t own = 1U << bit;
+    for (int k = 0; k < kWords; ++k) {
+      if ((bits[k] & own) != 0)
+        positions[at[k] + CountBits(bits[k] & (own - 1))] = (first + k) * kWordFlags + bit;
     }
   }
 

@@ -9,8 +9,11 @@
 namespace sheaf::detail {
 
 /// Fills `[outer, count, inner]` from `[outer, length, inner]`, with an index for each element or
-/// one for each place of the middle dimension. As a loop, it needs them to have been checked.
+/// one for each place of the middle dimension. As a loop it takes only the latter, once checked.
 struct PickKernel {
+  /// An item of the loop is an element of so many slices, whose loads overlap.
+  static constexpr int64_t kSlices = 4;
+
   template <class Word>
   struct Body {
     /// What element i of the result is with that index.
@@ -18,29 +21,38 @@ struct PickKernel {
       const int64_t row = i / inner;
       return in[(row / count * length + index - row) * inner.divisor() + i];
     }
-    SHEAF_SHARED void operator()(int64_t i) const {
-      const int64_t row = i / inner;
-      out[i] = At(i, indices[are_shared ? row - row / count * count.divisor() : i]);
+    SHEAF_SHARED void operator()(int64_t item) const {
+      const int64_t row = item / inner, group = row / count, width = inner.divisor();
+      const int64_t place = row - group * count.divisor(), column = item - row * width;
+      const int64_t first = group * kSlices, slices = Least(kSlices, outer - first);
+      const Word* const from = in + (first * length + indices[place]) * width + column;
+      Word* const to = out + (first * count.divisor() + place) * width + column;
+      Word picked[kSlices] = {};
+      for (int64_t k = 0; k < kSlices; ++k) {
+        if (k < slices) picked[k] = from[k * length * width];
+      }
+      for (int64_t k = 0; k < kSlices; ++k) {
+        if (k < slices) to[k * count.divisor() * width] = picked[k];
+      }
     }
 
     const Word* in;
     Indices indices;
-    bool are_shared;
-    int64_t length;
+    int64_t outer, length;
     Divider count, inner;
     Word* out;
   };
 
   template <class Word>
   Body<Word> BodyFor() const {
-    return {
-        static_cast<const Word*>(in), indices, are_shared, length, Divider(count), Divider(inner),
-        static_cast<Word*>(out)};
+    return {static_cast<const Word*>(in), indices, outer, length, Divider(count), Divider(inner),
+            static_cast<Word*>(out)};
   }
 
   void operator()(const auto& loop) const {
-    VisitWidth(element_bytes,
-               [&]<class Word>(Word) { loop(outer * count * inner, BodyFor<Word>()); });
+    VisitWidth(element_bytes, [&]<class Word>(Word) {
+      loop(CeilDiv(outer, kSlices) * count * inner, BodyFor<Word>());
+    });
   }
 
   int64_t element_bytes, outer, length, count, inner;

@@ -34,7 +34,7 @@ XTensor SearchSorted(const XTensor& sorted, const XTensor& values, const SearchO
   XTensor places = Empty(values.shape(), DataType::Int64, values.device());
   LaunchLoop(places.device(),
              SearchKernel{among.dtype(), DataOf(among), DataOf(sought), among.size(), sought.size(),
-                          static_cast<bool>(options.right), !places.device().is_cuda(),
+                          static_cast<bool>(options.right), places.device().is_cuda(),
                           places.data<int64_t>()});
   return places;
 }

@@ -21,9 +21,16 @@ SHEAF_SHARED int64_t Boundary(int64_t low, int64_t high, const Predicate& is_bef
 }
 
 struct SearchKernel {
-  /// An item is `kBatch` values. A CPU searches for several in step, so that their loads overlap.
-  template <class T, int kBatch>
+  /// An item searches for several values in step, so that their loads overlap. They are adjacent on
+  /// a CPU, and on a GPU they lie apart, so that those of neighbouring threads are adjacent.
+  template <class T, bool kLieApart>
   struct Body {
+    static constexpr int kBatch = kLieApart ? 2 : 16;
+
+    SHEAF_SHARED int64_t ValueOf(int64_t item, int k) const {
+      return Least(kLieApart ? item + k * CeilDiv(count, kBatch) : item * kBatch + k, count - 1);
+    }
+
     SHEAF_SHARED bool IsBefore(T element, T value) const {
       // NOLINTBEGIN(misc-redundant-expression): tests for NaN.
       if (right) return (element <= value) | (value != value);
@@ -34,13 +41,13 @@ struct SearchKernel {
     SHEAF_SHARED void operator()(int64_t item) const {
       T sought[kBatch];
       int64_t places[kBatch] = {};
-      for (int k = 0; k < kBatch; ++k) sought[k] = values[Least(item * kBatch + k, count - 1)];
+      for (int k = 0; k < kBatch; ++k) sought[k] = values[ValueOf(item, k)];
       for (int64_t left = length; left > 0; left /= 2) {
         const int64_t step = left - left / 2;
         for (int k = 0; k < kBatch; ++k)
           places[k] += step & -int64_t{IsBefore(sorted[places[k] + step - 1], sought[k])};
       }
-      for (int k = 0; k < kBatch; ++k) out[Least(item * kBatch + k, count - 1)] = places[k];
+      for (int k = 0; k < kBatch; ++k) out[ValueOf(item, k)] = places[k];
     }
 
     const T *sorted, *values;
@@ -49,21 +56,22 @@ struct SearchKernel {
     int64_t* out;
   };
 
-  template <int kBatch>
+  template <bool kLieApart>
   void Run(const auto& loop) const {
     VisitNumeric(dtype, [&]<class T>(T) {
+      constexpr int kBatch = Body<T, kLieApart>::kBatch;
       loop(CeilDiv(count, kBatch),
-           Body<T, kBatch>{static_cast<const T*>(sorted), static_cast<const T*>(values), length,
-                           count, right, out},
+           Body<T, kLieApart>{static_cast<const T*>(sorted), static_cast<const T*>(values), length,
+                              count, right, out},
            kBatch * BitsFor(length));
     });
   }
-  void operator()(const auto& loop) const { in_batches ? Run<16>(loop) : Run<1>(loop); }
+  void operator()(const auto& loop) const { is_cuda ? Run<true>(loop) : Run<false>(loop); }
 
   DataType dtype;
   const void *sorted, *values;
   int64_t length, count;
-  bool right, in_batches;
+  bool right, is_cuda;
   int64_t* out;
 };
 
