@@ -2,10 +2,12 @@
 // of as many bags as there are lanes. Equal, very short bags are transposed first instead.
 // tasks.inc includes this inside the namespace of each target.
 
+/// Lanes past the end repeat the last row. Without a branch, the vector is made in registers.
 template <class V, class Stored>
 HWY_NOINLINE V GatherDown(const Stored* column, const int64_t* rows, int64_t count) {
-  Stored values[V::kLanes] = {};
-  for (int64_t i = 0; i < std::min(count, V::kLanes); ++i) values[i] = column[rows[i]];
+  Stored values[V::kLanes];
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < V::kLanes; ++i) values[i] = column[rows[std::min(i, count - 1)]];
   return V::Load(values);
 }
 
