@@ -19,6 +19,8 @@ HWY_NOINLINE void FoldRowsAs(const J& job, const Piece& piece, int64_t abreast, 
   // Rows a large power of two apart share cache sets. Prefetches trail the loads by a little, or
   // they would push out what is about to be read.
   const int64_t lag = layout.inner > Policy::kColumns ? Policy::kTrailingBytes / sizeof(Stored) : 0;
+  // A cache line holds several vectors of 16-bit floats, which need not each ask for it.
+  constexpr int64_t kPrefetched = kIsHalf<Stored> ? 64 / sizeof(Stored) : J::kLanes;
   int64_t member = piece.begin;
   do {
     const Stored* rows[Policy::kGroupRows];
@@ -42,15 +44,16 @@ HWY_NOINLINE void FoldRowsAs(const J& job, const Piece& piece, int64_t abreast, 
     // Adjacent rows are prefetched in the order of memory, which the hardware then runs ahead of.
     const bool adjacent =
         !layout.members && columns == abreast * layout.inner && columns <= Policy::kColumns / 2;
-    for (int64_t r = 1; adjacent && r < group; ++r) later[r] = later[0] + r * J::kLanes;
+    for (int64_t r = 1; adjacent && r < group; ++r) later[r] = later[0] + r * kPrefetched;
     const int64_t pace = adjacent ? group : 1;
     for (int64_t c = 0; c < columns; c += J::kLanes) {
+      const bool prefetches = kPrefetched == J::kLanes || c % kPrefetched == 0;
       // Where merging is one instruction, summing each group apart is as quick and more accurate.
       constexpr bool kApart = J::kPlainFields == 1;
       State state = fresh || kApart ? reducer.Start() : J::LoadState(states + c);
       Item<V> item{0, 0, first_position};
       for (int64_t r = 0; r < group; ++r) {
-        adjacent ? Prefetch(later[r] + c * pace) : PrefetchFar(later[r] + c);
+        if (prefetches) adjacent ? Prefetch(later[r] + c * pace) : PrefetchFar(later[r] + c);
         item.value = V::Load(rows[r] + c, columns - c);
         if constexpr (IsWeighted(J::kFold)) {
           item.weight =

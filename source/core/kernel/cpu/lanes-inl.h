@@ -276,7 +276,12 @@ SHEAF_LANES auto IsNumber(V x) {
 /// The larger one, or NaN if either is.
 template <class V>
 SHEAF_LANES V Larger(V a, V b) {
-  return Select(b <= a || !IsNumber(a), a, b);
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
+  // For equals and for NaN, this instruction gives its second argument.
+  return Select(IsNumber(b), V(hn::Max(b.raw, a.raw)), b);
+#else
+  return Select(a < b || !IsNumber(b), b, a);
+#endif
 }
 
 template <Real V>
