@@ -305,8 +305,8 @@ struct SplitBlock {
         const unsigned place = count % Stages::kCount;
         stages.filled[place].Await(count / Stages::kCount);
         if (has_rows) MultiplyStage(stages.at[place], top, products, row_sums);
-        __syncwarp();
-        if (thread % kWarp == 0) stages.emptied[place].Arrive();
+        // One lane could arrive for its warp, but racecheck would then report the others' reads.
+        stages.emptied[place].Arrive();
 #pragma unroll
         for (int i = 0; i < kColumns / 2; ++i) sums[i] += products[i];
       }
@@ -329,7 +329,7 @@ __global__ void __launch_bounds__(kBuiltThreads, 1)
   auto& stages = *reinterpret_cast<Stages*>(bytes + -SharedAddress(bytes) % alignof(Stages));
   if (threadIdx.x < Stages::kCount) {
     stages.filled[threadIdx.x].Start(2 * kGroupThreads);
-    stages.emptied[threadIdx.x].Start(2 * kGroupThreads / kWarp);
+    stages.emptied[threadIdx.x].Start(2 * kGroupThreads);
   }
   __syncthreads();
   const SplitBlock<kColumns, kTurnsA, kTurnsB> block{product, stages, threadIdx.x % kGroupThreads};
