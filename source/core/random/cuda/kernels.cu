@@ -9,7 +9,7 @@ __device__ double BoxMuller(double f, double turns) {
   return sqrt(-2 * log(1 - f)) * cospi(2 * turns);
 }
 
-/// With the GPU's own approximations, whose errors are those of a few roundings of the result.
+/// With the GPU's own approximations. The error is absolute, and a few millionths at most.
 __device__ float BoxMuller(float f, float turns) {
   // Near 0 a series stands in for the logarithm, whose absolute error the root would magnify.
   const float square = f < 0x1p-4F ? f * (2 + f * (1 + f * (2.0F / 3 + f * (0.5F + f * 0.4F))))
