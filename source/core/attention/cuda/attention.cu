@@ -49,7 +49,7 @@ bool RunTiles(const Stream& stream, AttentionJob<T> job, const Layout& own, cons
   job.partial[1] = partial.data() + shared * job.widths[0];
   AttentionJob<T> of_blocks = job;
   if (job.shares > 1) of_blocks.states = states.data();
-  Check(cudaMemsetAsync(job.is_spoilt, 0, sizeof(int), stream), "clearing memory");
+  Clear(stream, job.is_spoilt, 1);
   Queue(stream, kernel, per_head * job.heads * job.shares,
         {warps * kWarp, Kind::SharedBytesFor(warps)}, of_blocks, static_cast<int>(per_head));
   for (int sum = 0; job.shares > 1 && sum < 2; ++sum) {

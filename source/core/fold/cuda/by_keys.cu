@@ -157,14 +157,10 @@ struct KeptWholes {
   KeyedElements elements;
 };
 
-void Clear(const Stream& stream, void* counters, int64_t count) {
-  Check(cudaMemsetAsync(counters, 0, count * sizeof(Counter), stream), "clearing memory");
-}
-
 template <class Terms>
 void AddUpWholes(const Stream& stream, const KeyedElements& elements, const Terms& terms,
                  void* totals) {
-  Clear(stream, totals, elements.cells);
+  Clear(stream, static_cast<Counter*>(totals), elements.cells);
   Queue(stream, AddWholes<Terms>, BlocksFor(elements), KeyPolicy::kThreads, elements, terms,
         Divider(elements.inner), static_cast<Counter*>(totals));
 }

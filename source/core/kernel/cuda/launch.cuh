@@ -59,6 +59,17 @@ void Queue(const Stream& stream, void (*kernel)(Parameters...), int64_t blocks, 
   Check(cudaGetLastError(), "launching a kernel");
 }
 
+/// Sets each byte of `count` elements.
+template <class T>
+void SetBytes(const Stream& stream, T* elements, int64_t count, int byte) {
+  Check(cudaMemsetAsync(elements, byte, count * sizeof(T), stream), "filling memory");
+}
+
+template <class T>
+void Clear(const Stream& stream, T* elements, int64_t count) {
+  SetBytes(stream, elements, count, 0);
+}
+
 __device__ inline int64_t ThreadIndex() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
 template <class Body>

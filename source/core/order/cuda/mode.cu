@@ -151,8 +151,7 @@ void ModeAs(const Stream& stream, const ModeKernel& kernel) {
   const Scratch<Key> keys(stream.device(), layout.rows * layout.inner);
   SortLongSlices<Key>(stream, division, {kernel.slices, 0, nullptr, keys.data()});
   const Scratch<Findings> findings(stream.device(), division.slots());
-  Check(cudaMemsetAsync(findings.data(), 0x7f, division.slots() * sizeof(Findings), stream),
-        "filling memory");
+  SetBytes(stream, findings.data(), division.slots(), 0x7f);
   for (const Pass pass : {Pass::Count, Pass::Key, Pass::Position, Pass::Emit}) {
     Queue(stream, kernel.slices.omits ? ModeOfLong<Key, true> : ModeOfLong<Key, false>,
           division.slots(), pass == Pass::Emit ? 1 : SlicePolicy::kLongModeThreads, division,

@@ -142,7 +142,7 @@ void SortLongSlices(const Stream& stream, const Division& division, const SortKe
   const Scratch<int32_t> positions(device, words), spare_positions(device, words);
   const Scratch<int64_t> places(device, counters);
   const Scratch<ByteSet> varying(device, 1);
-  Check(cudaMemsetAsync(varying.data(), 0, sizeof(ByteSet), stream), "clearing memory");
+  Clear(stream, varying.data(), 1);
   Pass<Key> pass{
       division,
       0,

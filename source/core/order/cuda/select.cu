@@ -280,7 +280,7 @@ void SelectAs(const Stream& stream, const SelectKernel& kernel) {
   const Scratch<SharedOf<Key, kWeighted, kOmits>> shared(stream.device(), states);
   const Scratch<Placed<Key>> afters(stream.device(), division.slots());
   const Scratch<Shortlist> lists(stream.device(), division.slots());
-  Check(cudaMemsetAsync(shared.data(), 0, states * sizeof(shared[0]), stream), "clearing memory");
+  Clear(stream, shared.data(), states);
   const int bits = BitsFor(LongSearcher<Key, kWeighted, kOmits>::kBins);
   const int64_t rounds =
       CeilDiv(Search<Key>::kKeyBits, bits) + CeilDiv(BitsFor(layout.longest), bits);

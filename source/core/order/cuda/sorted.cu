@@ -67,7 +67,7 @@ class Sorting {
               Divider(layout.longest),
               Divider(layout.inner),
               keys_.data(),
-              needs.positions ? positions_.data() : nullptr,
+              positions_.data(),
               sums_.data()};
     if (count_ > 0)
       RunOnCuda(stream.device(), SortKernel{slices, 0, sorted.positions, sorted.keys});

@@ -150,8 +150,7 @@ void SelectTop(const Stream& stream, const Division& division, const SortKernel&
       SlicePolicy::SelectThreadsFor(Greatest(division.typical_length(), 8 * sort.top));
   Queue(stream, SortCollected<Key, false>, division.single_blocks(), {threads, bytes}, job);
   if (division.slots() == 0) return;
-  Check(cudaMemsetAsync(counts.data(), 0, division.slots() * sizeof(int), stream),
-        "clearing memory");
+  Clear(stream, counts.data(), division.slots());
   Queue(stream, CollectFromLong<Key>, division.slots(), SlicePolicy::kSelectThreads, job);
   Queue(stream, SortCollected<Key, true>, division.slots(), {SlicePolicy::kSelectThreads, bytes},
         job);

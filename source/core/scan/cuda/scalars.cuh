@@ -172,8 +172,7 @@ void ScanScalars(const Stream& stream, const Scanning<T>& scan) {
   const int64_t tiles = CeilDiv(layout.rows, ScanPolicy::kThreads * kScanItems<T>);
   const int64_t count = Posts::EntriesFor(tiles);
   const Scratch<typename Posts::Entry> entries(stream.device(), count + 1);
-  Check(cudaMemsetAsync(entries.data(), 0, (count + 1) * sizeof(entries[0]), stream),
-        "clearing memory");
+  Clear(stream, entries.data(), count + 1);
   Queue(stream, ScanTiles<T>, tiles, ScanPolicy::kThreads, scan,
         Posts{tiles, entries.data(), reinterpret_cast<unsigned*>(entries.data() + count)},
         layout.offsets ? FinderFor(layout, stream.device()) : BagFinder{}, Divider(layout.longest));

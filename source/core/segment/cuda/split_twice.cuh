@@ -245,7 +245,7 @@ inline void Split(const Stream& stream, const SplitKernel& kernel) {
   const Rounds job{kernel,        low_bits,     groups,
                    tiles,         tile_keys,    reinterpret_cast<int*>(words.data() + kernel.count),
                    halves.data(), words.data(), halves.data() + (groups + 1) * tiles};
-  Check(cudaMemsetAsync(job.sizes, 0, groups * sizeof(int), stream), "clearing memory");
+  Clear(stream, job.sizes, groups);
   Queue(stream, SortTiles, tiles, kThreads, job);
   Queue(stream, CountPieces, pieces, kThreads, job);
   Queue(stream, SortPieces, pieces, kThreads, job);
