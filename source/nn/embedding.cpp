@@ -1,11 +1,13 @@
 #include "sheaf/nn/embedding.h"
 
 #include "sheaf/core/copy/copy.h"
+#include "sheaf/core/fold/fold.h"
 #include "sheaf/core/group/group.h"
 #include "sheaf/core/index/index.h"
 #include "sheaf/core/index/rows.h"
 #include "sheaf/core/index/sparse.h"
 #include "sheaf/core/segment/bags.h"
+#include "sheaf/core/shape/shape.h"
 #include "sheaf/nn/checks.h"
 #include "sheaf/operations/segmented.h"
 #include "sheaf/tensor/record.h"
@@ -21,6 +23,30 @@ XTensor DrawTable(const char* name, int64_t count, int64_t width, Generator& gen
   return Normal({Positive(name, "count", count), Positive(name, "width", width)}, generator);
 }
 
+XTensor CheckedRows(const char* name, const XTensor& table, const XTensor& indices) {
+  CheckSameDevice(name, table, indices);
+  CheckInteger(name, "indices", indices);
+  return CheckedIndices(name, "index", indices, table.dim(0));
+}
+
+bool IsTrackedLeaf(const XTensor& table) { return IsTracked(table) && table.link() == nullptr; }
+
+/// The `rows` of such a table, whose gradient holds only those.
+XTensor TakeSparsely(const char* name, const XTensor& table, const XTensor& rows, bool do_ascend) {
+  const auto rule = [do_ascend](const Step& step, Saved taken) {
+    const XTensor used = View(taken, {taken.size()});
+    const Shape matrix = WithRows(step.shape, used.shape());
+    if (IsRecording()) {
+      const DeferChecks known_good;
+      return ReduceSum(Reshape(step.grad, matrix), KeySplit(used, step.shape[0]));
+    }
+    if (do_ascend) return WithSparseRows(step.grad, used);
+    const auto [distinct, bags] = GroupBy(used);
+    return WithSparseRows(SumBags(View(step.grad, matrix), bags), distinct);
+  };
+  return Record(name, TakeRows(table, rows), {table}, {rows}, rule, kRecorded);
+}
+
 /// A table, and checked Int64 indices of its rows.
 struct Lookup {
   XTensor table, indices;
@@ -28,18 +54,10 @@ struct Lookup {
 
 /// For a sparse gradient, the table is a copy of the rows that are used.
 Lookup LookupIn(const char* name, const XTensor& table, const XTensor& indices, bool is_sparse) {
-  CheckSameDevice(name, table, indices);
-  CheckInteger(name, "indices", indices);
-  const XTensor checked = CheckedIndices(name, "index", indices, table.dim(0));
-  if (!is_sparse || !IsTracked(table) || table.link() != nullptr) return {table, checked};
-  const auto [rows, bags] = GroupBy(View(checked, {checked.size()}));
-  const auto rule = [](const Step& step, Saved used) {
-    if (!IsRecording()) return WithSparseRows(step.grad, used);
-    const DeferChecks known_good;
-    return ReduceSum(step.grad, KeySplit(used, step.shape[0]));
-  };
-  return {Record(name, TakeRows(table, rows), {table}, {rows}, rule, kRecorded),
-          View(BagOfRows(bags, table.device()), indices.shape())};
+  const XTensor checked = CheckedRows(name, table, indices);
+  if (!is_sparse || !IsTrackedLeaf(table)) return {table, checked};
+  const auto [rows, bags] = GroupBy(checked);
+  return {TakeSparsely(name, table, rows, true), BagOfRows(bags, table.device())};
 }
 
 }  // namespace
@@ -50,8 +68,11 @@ Embedding::Embedding(int64_t count, int64_t width, Generator& generator,
       is_sparse_(options.sparse) {}
 
 XTensor Embedding::operator()(const XTensor& indices) const {
-  const Lookup lookup = LookupIn("Embedding", weight_, indices, is_sparse_);
-  return CopiedBy("Embedding", GatherRows(lookup.table, lookup.indices));
+  constexpr const char* kName = "Embedding";
+  const XTensor rows = CheckedRows(kName, weight_, indices);
+  return CopiedBy(kName, is_sparse_ && IsTrackedLeaf(weight_)
+                             ? TakeSparsely(kName, weight_, rows, false)
+                             : GatherRows(weight_, rows));
 }
 
 EmbeddingBag::EmbeddingBag(int64_t count, int64_t width, Generator& generator,

@@ -51,6 +51,22 @@ TEST_P(Sparse, AGradientHoldsTheRowsOfEveryUseAndPass) {
   EXPECT_THAT(ReduceSum(Gradients(ReduceSum(slope), {table.weight()})[0]), Holds({12}));
 }
 
+TEST_P(Sparse, IndicesOfAnyShapeGiveTheRowsOfTheDenseGradient) {
+  Generator generator(1);
+  for (const Shape& shape : {Shape{}, {0, 2}, {4, 3}, {2, 150, 3}}) {
+    const XTensor indices = RandomIntegers(shape, 0, 50, generator, device());
+    const auto found = [&](bool sparse) {
+      const auto table = MadeOn<nn::Embedding>(device(), nn::EmbeddingOptions{.sparse = sparse});
+      const XTensor weight = table.weight();
+      const auto loss = [&] { return ReduceSum(Tanh(table(indices))); };
+      const XTensor slope = Gradients(loss(), {weight}, {.create_graph = true})[0];
+      return Concatenate({Gradients(loss(), {weight})[0], Detach(slope),
+                          Gradients(ReduceSum(slope * slope), {weight})[0]});
+    };
+    EXPECT_THAT(found(true), Holds(ValuesOf(found(false)), 1e-4)) << shape;
+  }
+}
+
 TEST_P(Sparse, OptimisersStepTheUsedRowsAsIfTheOthersWereNotThere) {
   const auto train = [&](bool sparse, bool is_adam) {
     const auto table = MadeOn<nn::Embedding>(device(), nn::EmbeddingOptions{.sparse = sparse});
