@@ -66,6 +66,18 @@ TEST_P(Indices, PadFillsBothEnds) {
   EXPECT_THAT(Pad(Vector<bool>({}), 1, 0, 0, {.fill = true}), Holds({1}));
 }
 
+TEST_P(Indices, ABadOneIsFoundWhereverItIsInASlice) {
+  constexpr int64_t kCount = 11;
+  const XTensor x = Zeros({2, 40}, device());
+  for (int64_t bad = 0; bad < 2 * kCount; ++bad) {
+    std::vector<int64_t> indices(2 * kCount, 39);
+    indices[bad] = 40;
+    const std::string message = "index 40 at position " + std::to_string(bad) + " is not";
+    EXPECT_REFUSED(Gather(x, Vector(indices), {.dim = 1}), message);
+    EXPECT_REFUSED(TakeAlong(x, Reshape(Vector(indices), {2, kCount}), 1), message);
+  }
+}
+
 TEST_P(Indices, ErrorsNameTheCause) {
   const XTensor x = Zeros({2, 3}, device());
   const XTensor two = Vector<int32_t>({1, -1});
