@@ -16,6 +16,7 @@
 #include "sheaf/core/segment/checks.h"
 #include "sheaf/operations/keyed_sizes.h"
 #include "sheaf/tensor/checks.h"
+#include "sheaf/tensor/cpu/cache_line.h"
 #include "sheaf/tensor/state.h"
 
 namespace sheaf::operations {
@@ -205,7 +206,7 @@ struct Scatterer {
   }
 
   void Prefetch(const T* row) const {
-    for (int64_t c = 0; c < std::min(width, InPlacePolicy::kColumns); c += 64 / sizeof(T))
+    for (int64_t c = 0; c < std::min(width, InPlacePolicy::kColumns); c += kPerLine<T>)
       __builtin_prefetch(row + c);
   }
 

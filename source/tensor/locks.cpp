@@ -6,14 +6,16 @@
 #include <array>
 #include <cstdint>
 
+#include "sheaf/tensor/cpu/cache_line.h"
+
 namespace sheaf::detail {
 namespace {
 
 constexpr int kTableLocks = 13;
 constexpr int kCacheLocks = 17;
 
-/// A cache line each. They are trivially destructible, so tensors can outlive main().
-struct alignas(64) Lock {
+/// They are trivially destructible, so tensors can outlive main().
+struct alignas(kCacheLine) Lock {
   std::mutex mutex;
 };
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "sheaf/tensor/cpu/cache_line.h"
 #include "sheaf/tensor/cpu/parallel.h"
 
 namespace sheaf::detail {
@@ -13,7 +14,6 @@ namespace {
 class Host final : public Backend {
  public:
   void* Allocate(int64_t bytes) override {
-    constexpr int64_t kCacheLine = 64;
     constexpr int64_t kHugePage = 2 << 20;
     const bool huge = bytes >= 2 * kHugePage;
     void* block = nullptr;

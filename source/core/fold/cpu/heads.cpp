@@ -42,7 +42,7 @@ void DotsOf(const DotsKernel kernel, int64_t begin, int64_t end) {
   for (int64_t member = begin, bag = BagOf(layout, begin); member < end; ++member) {
     while (layout.Begin(bag + 1) <= member) ++bag;
     const T* const later = x + layout.RowOf(std::min(member + kRowsAhead, end - 1)) * layout.inner;
-    for (int64_t c = 0; layout.members && c < layout.inner; c += 64 / sizeof(T))
+    for (int64_t c = 0; layout.members && c < layout.inner; c += kPerLine<T>)
       __builtin_prefetch(later + c);
     T* const out =
         static_cast<T*>(kernel.out) + (kernel.places ? kernel.places[member] : member) * heads;

@@ -19,8 +19,9 @@ HWY_NOINLINE void FoldRowsAs(const J& job, const Piece& piece, int64_t abreast, 
   // Rows a large power of two apart share cache sets. Prefetches trail the loads by a little, or
   // they would push out what is about to be read.
   const int64_t lag = layout.inner > Policy::kColumns ? Policy::kTrailingBytes / sizeof(Stored) : 0;
-  // A cache line holds several vectors of 16-bit floats, which need not each ask for it.
-  constexpr int64_t kPrefetched = kIsHalf<Stored> ? 64 / sizeof(Stored) : J::kLanes;
+  // A cache line holds several vectors of 16-bit floats, which need not each ask for it. Wider
+  // types gain nothing by that.
+  constexpr int64_t kPrefetched = kIsHalf<Stored> ? kPerLine<Stored> : J::kLanes;
   int64_t member = piece.begin;
   do {
     const Stored* rows[Policy::kGroupRows];

@@ -78,7 +78,7 @@ struct Team : Place {
 
 template <class T>
 HWY_INLINE void PrefetchLines(const void* tensor, int64_t first, int64_t count) {
-  for (int64_t c = 0; tensor != nullptr && c < count; c += 64 / sizeof(T))
+  for (int64_t c = 0; tensor != nullptr && c < count; c += kPerLine<T>)
     __builtin_prefetch(static_cast<const T*>(tensor) + first + c, 0, 2);
 }
 

@@ -19,6 +19,7 @@
 #include <numbers>
 #include <type_traits>
 
+#include "sheaf/tensor/cpu/cache_line.h"
 #include "sheaf/tensor/half.h"
 
 #define SHEAF_LANES HWY_INLINE

@@ -4,6 +4,7 @@
 #include "sheaf/core/matrix/bag_kernels.h"
 #include "sheaf/core/matrix/cpu/gemm.h"
 #include "sheaf/core/matrix/policy.h"
+#include "sheaf/tensor/cpu/cache_line.h"
 #include "sheaf/tensor/storage.h"
 
 namespace sheaf::detail {
@@ -27,7 +28,7 @@ class Adjacent {
     for (int64_t member = begin; member < end; ++member) {
       const T* const later =
           rows + layout_.members[std::min(member + kRowsAhead, end - 1)] * width_;
-      for (int64_t c = 0; c < width_; c += 64 / sizeof(T)) __builtin_prefetch(later + c);
+      for (int64_t c = 0; c < width_; c += kPerLine<T>) __builtin_prefetch(later + c);
       std::copy_n(rows + layout_.members[member] * width_, width_,
                   &room_[(member - begin) * width_]);
     }

@@ -47,7 +47,7 @@ HWY_NOINLINE void Update(const UpdateRule<double>& r, const UpdateKernel::Parame
   for (int64_t row = begin / width; row <= last; ++row) {
     if (rows && row + kRowsAhead <= last) {
       for (const T* const table : {values, means, squares}) {
-        for (int64_t c = 0; table && c < width; c += 64 / sizeof(T))
+        for (int64_t c = 0; table && c < width; c += kPerLine<T>)
           __builtin_prefetch(table + rows[row + kRowsAhead] * width + c, 1);
       }
     }

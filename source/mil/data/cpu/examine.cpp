@@ -9,6 +9,7 @@
 
 #include "sheaf/core/random/kernels.h"
 #include "sheaf/mil/data/examine_kernel.h"
+#include "sheaf/tensor/cpu/cache_line.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "sheaf/mil/data/cpu/examine.cpp"
@@ -23,7 +24,6 @@ namespace {
 
 /// So many rows are added while a feature's sums are in registers.
 constexpr int kTogether = 4;
-constexpr size_t kCacheLine = 64;
 
 template <int kRows>
 HWY_NOINLINE void AddRows(const float* const* some, int64_t width, float* HWY_RESTRICT firsts,
@@ -74,7 +74,7 @@ const float* RowOf(const ExamineKernel& kernel, int64_t r, float* room) {
     row = InFloats(stored, kernel.width, room);
     // The arithmetic on these rows hides the wait for the next ones.
     if (kernel.picked || r + kTogether >= kernel.count) return;
-    for (int64_t f = 0; f < kernel.width; f += kCacheLine / sizeof(T))
+    for (int64_t f = 0; f < kernel.width; f += kPerLine<T>)
       __builtin_prefetch(stored + kTogether * kernel.width + f, 0, 2);
   });
   return row;
