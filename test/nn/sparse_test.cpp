@@ -57,7 +57,7 @@ TEST_P(Sparse, IndicesOfAnyShapeGiveTheRowsOfTheDenseGradient) {
     const XTensor indices = RandomIntegers(shape, 0, 50, generator, device());
     const auto found = [&](bool sparse) {
       const auto table = MadeOn<nn::Embedding>(device(), nn::EmbeddingOptions{.sparse = sparse});
-      const XTensor weight = table.weight();
+      const XTensor& weight = table.weight();
       const auto loss = [&] { return ReduceSum(Tanh(table(indices))); };
       const XTensor slope = Gradients(loss(), {weight}, {.create_graph = true})[0];
       return Concatenate({Gradients(loss(), {weight})[0], Detach(slope),
