@@ -16,6 +16,13 @@ from torch.utils.checkpoint import checkpoint  # noqa: E402
 from sheaf import scatter  # noqa: E402
 
 
+@pytest.fixture(autouse=True)
+def in_one_thread():
+    """PyTorch's own thread for a GPU lets go of gradients only some time after a backward pass."""
+    with torch.autograd.set_multithreading_enabled(False):
+        yield
+
+
 def in_use(device):
     return sheaf._core.bytes_in_use() if device == "cpu" else torch.cuda.memory_allocated()
 
